@@ -1,0 +1,15 @@
+"""The built-in extractors."""
+
+DIVERGENCE_AUTOENCODER = {
+    "class": "imbtk.extractors:DivergenceAutoencoder",
+    "summary": "An autoencoder whose bottleneck pushes the two classes apart.",
+    "accepts": ["unscaled"],
+    "requires": ["torch"],
+    "extra": "torch",
+}
+PCA = {
+    "class": "sklearn.decomposition:PCA",
+    "summary": "Principal components that keep a share of the variance.",
+    "defaults": {"n_components": 0.95},
+    "search_space": {"n_components": {"low": 0.7, "high": 0.999}},
+}

@@ -1,0 +1,29 @@
+"""The exceptions and the warning that imbtk raises."""
+
+
+class ImbtkError(Exception):
+    """The root of imbtk's exceptions. Its message is written for the user."""
+
+
+class InputError(ImbtkError, ValueError):
+    """The data or the options cannot be used as given. Commands exit with status 2."""
+
+
+class ComponentError(InputError):
+    """A component is unknown, ambiguous, broken or not installed."""
+
+
+class FitError(ImbtkError):
+    """A component failed on the rows that it was given."""
+
+
+class ModelError(ImbtkError):
+    """A stored model cannot be loaded faithfully here."""
+
+
+class TrackingError(ImbtkError):
+    """The MLflow store cannot be reached or written."""
+
+
+class ImbtkWarning(UserWarning):
+    """Something about the data or the result that the user should know."""
