@@ -28,7 +28,9 @@ class Range:
         keys = set(spec) - {"learner"} if isinstance(spec, Mapping) else set()
         if keys == {"choices"} and isinstance(spec["choices"], list | tuple) and spec["choices"]:
             return cls(choices=tuple(spec["choices"]), learner=spec.get("learner"))
-        if keys - {"log"} == {"low", "high"} and all(type(spec[end]) in (int, float) for end in ("low", "high")):
+        if keys - {"log"} == {"low", "high"} and all(
+            type(spec[end]) in (int, float) for end in ("low", "high")
+        ):
             if not spec["low"] <= spec["high"] or (spec.get("log") and spec["low"] <= 0):
                 raise InputError(
                     f"The range of {name} needs low <= high, and low > 0 on a log scale; got {spec!r}."

@@ -1,0 +1,5 @@
+"""imbtk's own learners."""
+
+from imbtk.learners._tree import HistogramTreeClassifier
+
+__all__ = ["HistogramTreeClassifier"]

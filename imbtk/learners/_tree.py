@@ -1,0 +1,81 @@
+"""The default weak learner."""
+
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from imbtk.learners._binary import BinaryClassifier, check_number
+from imbtk.learners._binning import bin_columns
+from imbtk.learners._tree_growth import MAX_DEPTH, Growth, draw_columns, empty_nodes, grow_tree
+from imbtk.learners._tree_routing import export_trees, weighted_shares
+
+
+class HistogramTreeClassifier(BinaryClassifier):
+    """A decision tree for two classes, grown on binned columns. It takes missing values.
+
+    Parameters
+    ----------
+    max_depth : int, optional
+        At most 14. Left unset, it is the boosting ensembler's `max_depth`, or 14 anywhere else.
+    min_leaf_weight : float
+        The least weight in a leaf, in rows of average weight.
+    max_features : float
+        The share of the columns that the tree may use, drawn at random.
+    max_bins : int
+        From 2 to 255, for each column.
+    random_state : int, optional
+
+    Examples
+    --------
+    >>> from imbtk.learners import HistogramTreeClassifier
+    >>> tree = HistogramTreeClassifier().fit([[0.0], [1.0], [2.0], [3.0]], ["ok", "ok", "ok", "fault"])
+    >>> tree.predict([[0.5], [2.9]]).tolist()
+    ['ok', 'fault']
+    """
+
+    def __init__(
+        self,
+        max_depth: int | None = None,
+        min_leaf_weight: float = 1.0,
+        max_features: float = 1.0,
+        max_bins: int = 63,
+        random_state: Any = None,
+    ) -> None:
+        self.max_depth = max_depth
+        self.min_leaf_weight = min_leaf_weight
+        self.max_features = max_features
+        self.max_bins = max_bins
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Grow the tree."""
+        X, positive, weight = self._check_training(X, y, sample_weight)
+        growth = growth_of(self, X.shape[1], MAX_DEPTH)
+        bins = bin_columns(X, positive, self.max_bins)
+        rows = np.argsort(~positive, kind="stable")
+        weights = np.ones(len(rows)) if weight is None else weight[rows]
+        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
+        nodes = empty_nodes(1, growth, len(rows))
+        columns = draw_columns(X.shape[1], growth.n_columns, rng)
+        grow_tree(bins, rows, int(positive.sum()), weights, columns, growth, nodes, 0)
+        self.trees_ = export_trees(nodes, 1, bins.edges)
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Each class's share of the weight in a row's leaf."""
+        X = self._check_query(X)
+        share = weighted_shares(self.trees_, np.ones(1), X)
+        return np.column_stack([1 - share, share])
+
+
+def growth_of(tree: HistogramTreeClassifier, n_columns: int, default_depth: int) -> Growth:
+    """A tree's parameters, checked, as the compiled code takes them."""
+    depth = default_depth if tree.max_depth is None else tree.max_depth
+    check_number("max_depth", depth, 1, MAX_DEPTH, whole=True)
+    check_number("min_leaf_weight", tree.min_leaf_weight, 0)
+    check_number("max_features", tree.max_features, 0, 1)
+    check_number("max_bins", tree.max_bins, 2, 255, whole=True)
+    return Growth(
+        int(depth), float(tree.min_leaf_weight), max(1, int(np.ceil(tree.max_features * n_columns)))
+    )
