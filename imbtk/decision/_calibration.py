@@ -1,0 +1,82 @@
+"""A strictly increasing map from scores to probabilities."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import brentq, minimize
+from scipy.special import expit, logit
+
+_EDGE = 1e-7
+_LEAST_SLOPE = 1e-3
+#: Beyond this many negative rows, an even sample of them stands for all.
+_MOST_NEGATIVES = 100_000
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """logit p = a·ln u − b·ln(1 − u) + c·u + d, with u the score brought into (0, 1).
+
+    With a, b, c > 0 it keeps the ranking. It holds Platt's map (c) and beta calibration (a, b) as cases.
+    """
+
+    #: "vote" for scores in [−1, 1], "probability" for [0, 1], "margin" for any number.
+    scale: str
+    slopes: tuple[float, float, float]
+    intercept: float
+
+    @classmethod
+    def fit(
+        cls, y: np.ndarray, scores: np.ndarray, scale: str, weight: np.ndarray | None = None
+    ) -> "Calibration":
+        weight = np.ones(len(y)) if weight is None else weight / weight.mean()
+        positive, negative = np.flatnonzero(y == 1), np.flatnonzero(y != 1)
+        if len(negative) > _MOST_NEGATIVES:
+            total = weight[negative].sum()
+            negative = negative[np.argsort(scores[negative], kind="stable")]
+            marks = (np.arange(_MOST_NEGATIVES) + 0.5) * total / _MOST_NEGATIVES
+            negative = negative[np.searchsorted(np.cumsum(weight[negative]), marks)]
+            weight[negative] = total / _MOST_NEGATIVES
+        rows = np.concatenate([positive, negative])
+        terms, weight = _terms(scores[rows], scale), weight[rows] / weight[rows].sum()
+        # Platt's softened targets keep the slopes finite when the scores separate the classes.
+        target = np.where(y[rows] == 1, (len(positive) + 1) / (len(positive) + 2), 1 / ((y != 1).sum() + 2))
+        centre = (terms * weight).sum(axis=1, keepdims=True)
+        spread = np.sqrt(((terms - centre) ** 2 * weight).sum(axis=1)) + 1e-6
+        standard = (terms - centre) / spread[:, None]
+
+        def loss(theta: np.ndarray) -> tuple[float, np.ndarray]:
+            z = (theta[:3, None] * standard).sum(axis=0) + theta[3]
+            residual = weight * (expit(z) - target)
+            gradient = np.append((standard * residual).sum(axis=1), residual.sum())
+            return (weight * (np.logaddexp(0, z) - target * z)).sum(), gradient
+
+        bounds = [*((_LEAST_SLOPE * s, None) for s in spread), (None, None)]
+        start = np.append(_LEAST_SLOPE * spread + 0.1, logit((weight * target).sum()))
+        theta = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-12).x
+        a, b, c = (theta[:3] / spread).tolist()
+        return cls(scale, (a, b, c), float(theta[3] - np.dot([a, b, c], centre[:, 0])))
+
+    def log_odds(self, scores: np.ndarray) -> np.ndarray:
+        (a, b, c), terms = self.slopes, _terms(scores, self.scale)
+        return a * terms[0] + b * terms[1] + c * terms[2] + self.intercept
+
+    def probability(self, scores: np.ndarray) -> np.ndarray:
+        return expit(self.log_odds(scores))
+
+    def score_for(self, probability: float) -> float:
+        """The score that maps to a probability, or the end of the scale where none does."""
+        low, high = {"vote": (-1.0, 1.0), "probability": (0.0, 1.0), "margin": (-1e9, 1e9)}[self.scale]
+
+        def gap(score: float) -> float:
+            return float(self.probability(np.array([score]))[0]) - probability
+
+        if gap(low) > 0:
+            return float(np.nextafter(low, -np.inf))
+        return high if gap(high) <= 0 else float(brentq(gap, low, high, xtol=1e-14, maxiter=500))
+
+
+def _terms(scores: np.ndarray, scale: str) -> np.ndarray:
+    if scale == "margin":
+        scores = scores / (1 + np.abs(scores))  # unlike a sigmoid, this does not saturate into ties
+    u = np.clip(scores if scale == "probability" else (1 + scores) / 2, 0, 1)
+    return np.stack([np.log(u + _EDGE), -np.log(1 - u + _EDGE), u])
