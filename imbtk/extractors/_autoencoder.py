@@ -1,0 +1,204 @@
+"""The divergence autoencoder as a scikit-learn transformer."""
+
+import math
+from collections.abc import Iterator
+from importlib.util import find_spec
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import ClassifierTags, Tags, gen_batches
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from imbtk.errors import ComponentError, FitError, InputError
+from imbtk.extractors import _checks
+from imbtk.extractors._batches import balanced_batches, shift_and_mirror
+from imbtk.extractors._encoder import encode
+
+#: Inputs encoded at a time. Small enough that a chunk's layers stay in the processor's cache.
+_CHUNK_VALUES = 2**16
+
+
+class DivergenceAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """An autoencoder that rebuilds its input and pushes two classes apart in its bottleneck.
+
+    The bottleneck's activations are the features. It learns from the labels, so fit it inside each
+    fold. Fitting needs PyTorch; transforming needs only NumPy.
+
+    Parameters
+    ----------
+    n_components : int
+        Units in the bottleneck, which is the number of features.
+    image_shape : (height, width) or (height, width, channels), optional
+        Makes the encoder convolutional. X is then an array of such images, or their flattened rows.
+    random_state : int, optional
+    divergence_weight : float
+        γ, the reward for the divergence between the classes. A large one memorises a small minority.
+    hidden_size : int
+        Units in the dense layer on each side of the bottleneck.
+    n_steps : int
+        Training batches. The cost of a fit follows this, and not the number of rows.
+    batch_size : int
+        Rows in a batch, half from each class. An odd number is rounded down.
+    learning_rate : float
+        Adam's step size.
+    l2_penalty : float
+        The loss gains this times half the sum of the squared parameters.
+    max_shift : int
+        Training images are moved at random by up to this many pixels. Tables ignore it.
+    mirror : bool
+        Whether training images are mirrored left to right at random. Tables ignore it.
+    device : {"auto", "cpu", "cuda", "cuda:N"}
+        Where to train. "auto" takes CUDA when there is one.
+
+    Attributes
+    ----------
+    reconstruction_curve_, divergence_curve_ : ndarray of shape (n_steps,)
+        The cross-entropy and the divergence on each training batch.
+    weights_, biases_ : list of ndarray
+        The encoder's layers.
+    offset_, scale_ : ndarray
+        ``(X - offset_) * scale_`` lies in [0, 1] for the training rows.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import load_digits
+    >>> from imbtk.extractors import DivergenceAutoencoder
+    >>> digits = load_digits()
+    >>> encoder = DivergenceAutoencoder(12, image_shape=(8, 8), random_state=0, n_steps=20)
+    >>> encoder.fit(digits.images, digits.target == 8).transform(digits.images).shape
+    (1797, 12)
+    """
+
+    def __init__(
+        self,
+        n_components: int = 64,
+        image_shape: tuple[int, ...] | list[int] | None = None,
+        random_state: Any = None,
+        *,
+        divergence_weight: float = 0.01,
+        hidden_size: int = 128,
+        n_steps: int = 200,
+        batch_size: int = 64,
+        learning_rate: float = 0.003,
+        l2_penalty: float = 1e-6,
+        max_shift: int = 1,
+        mirror: bool = False,
+        device: str = "auto",
+    ) -> None:
+        self.n_components = n_components
+        self.image_shape = image_shape
+        self.random_state = random_state
+        self.divergence_weight = divergence_weight
+        self.hidden_size = hidden_size
+        self.n_steps = n_steps
+        self.batch_size = batch_size
+        self.learning_rate = learning_rate
+        self.l2_penalty = l2_penalty
+        self.max_shift = max_shift
+        self.mirror = mirror
+        self.device = device
+
+    def fit(self, X: Any, y: Any) -> Self:
+        """Train on rows with two labels, of which the rarer is the minority."""
+        self._check_params()
+        rng = _checks.generator_of(self.random_state)
+        if find_spec("torch") is None:
+            raise ComponentError(
+                'Fitting a DivergenceAutoencoder needs torch. Run pip install ".[torch]" in a checkout of imbtk.'
+            )
+        from imbtk.extractors._training import Plan, train
+
+        X, y = validate_data(self, self._flatten(X), y)
+        shape, minority = self._row_shape(), _checks.minority_of(y)
+        # All pixels share one scale, as they share the kernels.
+        axis = 0 if self.image_shape is None else None
+        low, high = (np.atleast_1d(end).astype(np.float64) for end in (X.min(axis), X.max(axis)))
+        self.offset_, self.scale_ = low, 1 / np.where(high > low, high - low, np.inf)
+
+        plan = Plan(
+            shape=shape,
+            hidden_size=int(self.hidden_size),
+            n_components=int(self.n_components),
+            n_steps=int(self.n_steps),
+            divergence_weight=float(self.divergence_weight),
+            learning_rate=float(self.learning_rate),
+            l2_penalty=float(self.l2_penalty),
+            device=self.device,
+            seed=int(rng.integers(2**63)),
+        )
+        trained = train(self._batches(X, minority, rng), plan)
+        if not all(np.isfinite(array).all() for array in trained.weights + trained.biases):
+            raise FitError(
+                f"The autoencoder's training diverged. Lower learning_rate from {self.learning_rate}."
+            )
+        self.weights_, self.biases_, self.reconstruction_curve_, self.divergence_curve_ = trained
+        return self
+
+    def transform(self, X: Any) -> np.ndarray:
+        """The bottleneck's activations, between 0 and 1, as float32."""
+        check_is_fitted(self, "weights_")
+        X = validate_data(self, self._flatten(X), reset=False)
+        features = np.empty((len(X), self._n_features_out), dtype=np.float32)
+        for rows in gen_batches(len(X), max(1, _CHUNK_VALUES // max(X.shape[1], self.hidden_size))):
+            features[rows] = encode(self._scaled(X[rows]), self.weights_, self.biases_)
+        return features
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.biases_[-1])
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        tags.transformer_tags.preserves_dtype = ["float32"]
+        tags.input_tags.three_d_array = self.image_shape is not None
+        # scikit-learn has no other tag that says "y has two classes".
+        tags.classifier_tags = ClassifierTags(multi_class=False)
+        return tags
+
+    def _check_params(self) -> None:
+        for name in ("n_components", "hidden_size", "n_steps"):
+            _checks.check_whole(name, getattr(self, name), 1)
+        _checks.check_whole("batch_size", self.batch_size, 2)
+        _checks.check_whole("max_shift", self.max_shift, 0)
+        _checks.check_real("divergence_weight", self.divergence_weight, zero=True)
+        _checks.check_real("l2_penalty", self.l2_penalty, zero=True)
+        _checks.check_real("learning_rate", self.learning_rate, zero=False)
+        _checks.check_flag("mirror", self.mirror)
+        _checks.check_device(self.device)
+
+    def _flatten(self, X: Any) -> Any:
+        """An array of images as rows of pixels; any other X as it is."""
+        shape = _checks.image_shape_of(self.image_shape)
+        given = np.shape(X) if hasattr(X, "shape") else np.asarray(X).shape
+        if len(given) <= 2:
+            return X
+        if shape not in (given[1:], (*given[1:], 1)):
+            raise InputError(
+                f"X holds images of shape {given[1:]}, and image_shape is {self.image_shape!r}. "
+                "Set it to their (height, width) or (height, width, channels)."
+            )
+        return np.reshape(X, (given[0], math.prod(given[1:])))
+
+    def _row_shape(self) -> tuple[int, ...]:
+        shape = _checks.image_shape_of(self.image_shape) or (self.n_features_in_,)
+        if math.prod(shape) != self.n_features_in_:
+            raise InputError(
+                f"image_shape is {self.image_shape!r}, which needs {math.prod(shape)} columns; "
+                f"X has {self.n_features_in_}."
+            )
+        return shape
+
+    def _scaled(self, rows: np.ndarray) -> np.ndarray:
+        scaled = np.clip((rows - self.offset_) * self.scale_, 0, 1)
+        return scaled.astype(np.float32).reshape(len(rows), *self._row_shape())
+
+    def _batches(self, X: np.ndarray, minority: np.ndarray, rng: np.random.Generator) -> Iterator[np.ndarray]:
+        for rows in balanced_batches(minority, self.batch_size // 2, rng):
+            batch = self._scaled(X[rows])
+            yield (
+                batch
+                if self.image_shape is None
+                else shift_and_mirror(batch, self.max_shift, self.mirror, rng)
+            )
