@@ -19,3 +19,53 @@ LIGHTGBM = {
         "colsample_bytree": {"low": 0.3, "high": 1.0},
     },
 }
+WEIGHTED_KNN = {
+    "class": "imbtk.learners:ClassWeightedKNeighborsClassifier",
+    "summary": "Nearest neighbours in which a rare class's vote counts for more.",
+    "search_space": {
+        "n_neighbors": {"low": 3, "high": 50, "log": True},
+        "weights": {"choices": ["inverse_distance", "uniform"]},
+    },
+}
+XGBOOST = {
+    "class": "xgboost:XGBClassifier",
+    "summary": "XGBoost's gradient-boosted trees.",
+    # XGBoost leaves these as None, which a study could not start from.
+    "defaults": {"learning_rate": 0.1, "max_depth": 6, "min_child_weight": 1.0, "colsample_bytree": 1.0},
+    "accepts": ["missing", "sparse", "unscaled"],
+    "requires": ["xgboost"],
+    "extra": "xgboost",
+    "search_space": {
+        "learning_rate": {"low": 0.02, "high": 0.3, "log": True},
+        "max_depth": {"low": 2, "high": 8},
+        "min_child_weight": {"low": 0.1, "high": 10.0, "log": True},
+        "colsample_bytree": {"low": 0.3, "high": 1.0},
+    },
+}
+_FOREST = {
+    "defaults": {"n_estimators": 200},
+    # Not "missing": these trees refuse missing values in a sparse matrix, and imputing costs the least.
+    "accepts": ["sparse", "unscaled"],
+    "search_space": {
+        "min_samples_leaf": {"low": 1, "high": 10, "log": True},
+        "max_features": {"choices": ["sqrt", 0.3, 0.6]},
+        "criterion": {"choices": ["gini", "entropy"]},
+    },
+}
+RANDOM_FOREST = {
+    "class": "sklearn.ensemble:RandomForestClassifier",
+    "summary": "scikit-learn's random forest.",
+    **_FOREST,
+}
+EXTRA_TREES = {
+    "class": "sklearn.ensemble:ExtraTreesClassifier",
+    "summary": "scikit-learn's extremely randomised trees.",
+    **_FOREST,
+}
+LOGISTIC = {
+    "class": "sklearn.linear_model:LogisticRegression",
+    "summary": "Logistic regression with an L2 penalty.",
+    "defaults": {"max_iter": 1000},
+    "accepts": ["sparse"],
+    "search_space": {"C": {"low": 0.001, "high": 100.0, "log": True}},
+}

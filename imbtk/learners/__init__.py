@@ -1,5 +1,6 @@
 """imbtk's own learners."""
 
 from imbtk.learners._tree import HistogramTreeClassifier
+from imbtk.learners._weighted_knn import ClassWeightedKNeighborsClassifier
 
-__all__ = ["HistogramTreeClassifier"]
+__all__ = ["ClassWeightedKNeighborsClassifier", "HistogramTreeClassifier"]

@@ -63,7 +63,7 @@ def _very_large(unit: np.ndarray, positive: np.ndarray) -> np.ndarray:
 
 
 def _lowest_units(unit: np.ndarray, positive: np.ndarray, share: float) -> np.ndarray:
-    """Which rows are held out when whole units are taken, lowest number first, up to `share` of each class."""
+    """The rows held out when whole units are taken, lowest number first, up to `share` of each class."""
     held = np.zeros(unit.max(initial=-1) + 1, dtype=bool)
     decided = held.copy()
     # A unit with both labels is decided with the positives, and its negatives count towards their share.
