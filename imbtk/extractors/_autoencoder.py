@@ -12,11 +12,12 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from imbtk.errors import ComponentError, FitError, InputError
 from imbtk.extractors import _checks
-from imbtk.extractors._batches import balanced_batches, shift_and_mirror
+from imbtk.extractors._batches import Batch, augmented, balanced_batches
 from imbtk.extractors._encoder import encode
 
 #: Inputs encoded at a time. Small enough that a chunk's layers stay in the processor's cache.
 _CHUNK_VALUES = 2**16
+_MOST_STEPS = 500
 
 
 class DivergenceAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -33,21 +34,21 @@ class DivergenceAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
         Makes the encoder convolutional. X is then an array of such images, or their flattened rows.
     random_state : int, optional
     divergence_weight : float
-        γ, the reward for the divergence between the classes. A large one memorises a small minority.
+        γ, the reward for the divergence between the classes. With 0 it is a plain autoencoder.
     hidden_size : int
         Units in the dense layer on each side of the bottleneck.
-    n_steps : int
-        Training batches. The cost of a fit follows this, and not the number of rows.
+    n_steps : int, optional
+        Training batches. Left unset, it is 40 and 4 more for each minority row, and at most 500.
     batch_size : int
         Rows in a batch, half from each class. An odd number is rounded down.
     learning_rate : float
         Adam's step size.
     l2_penalty : float
         The loss gains this times half the sum of the squared parameters.
-    max_shift : int
-        Training images are moved at random by up to this many pixels. Tables ignore it.
-    mirror : bool
-        Whether training images are mirrored left to right at random. Tables ignore it.
+    augment : bool
+        Whether training images get random shifts, changes of brightness and noise. Tables ignore it.
+    pixel_power : float
+        Scaled pixels are raised to this power. Below 1 it brings out dark detail. Tables ignore it.
     device : {"auto", "cpu", "cuda", "cuda:N"}
         Where to train. "auto" takes CUDA when there is one.
 
@@ -76,14 +77,14 @@ class DivergenceAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
         image_shape: tuple[int, ...] | list[int] | None = None,
         random_state: Any = None,
         *,
-        divergence_weight: float = 0.01,
+        divergence_weight: float = 0.5,
         hidden_size: int = 128,
-        n_steps: int = 200,
+        n_steps: int | None = None,
         batch_size: int = 64,
         learning_rate: float = 0.003,
         l2_penalty: float = 1e-6,
-        max_shift: int = 1,
-        mirror: bool = False,
+        augment: bool = True,
+        pixel_power: float = 0.5,
         device: str = "auto",
     ) -> None:
         self.n_components = n_components
@@ -95,8 +96,8 @@ class DivergenceAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
         self.batch_size = batch_size
         self.learning_rate = learning_rate
         self.l2_penalty = l2_penalty
-        self.max_shift = max_shift
-        self.mirror = mirror
+        self.augment = augment
+        self.pixel_power = pixel_power
         self.device = device
 
     def fit(self, X: Any, y: Any) -> Self:
@@ -105,7 +106,7 @@ class DivergenceAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
         rng = _checks.generator_of(self.random_state)
         if find_spec("torch") is None:
             raise ComponentError(
-                'Fitting a DivergenceAutoencoder needs torch. Run pip install ".[torch]" in a checkout of imbtk.'
+                'The divergence autoencoder needs torch. Run pip install ".[torch]" in a checkout of imbtk.'
             )
         from imbtk.extractors._training import Plan, train
 
@@ -120,7 +121,8 @@ class DivergenceAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
             shape=shape,
             hidden_size=int(self.hidden_size),
             n_components=int(self.n_components),
-            n_steps=int(self.n_steps),
+            # A few minority rows are soon memorised; more of them repay longer training.
+            n_steps=int(self.n_steps or min(40 + 4 * minority.sum(), _MOST_STEPS)),
             divergence_weight=float(self.divergence_weight),
             learning_rate=float(self.learning_rate),
             l2_penalty=float(self.l2_penalty),
@@ -158,14 +160,16 @@ class DivergenceAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
         return tags
 
     def _check_params(self) -> None:
-        for name in ("n_components", "hidden_size", "n_steps"):
+        for name in ("n_components", "hidden_size"):
             _checks.check_whole(name, getattr(self, name), 1)
         _checks.check_whole("batch_size", self.batch_size, 2)
-        _checks.check_whole("max_shift", self.max_shift, 0)
+        if self.n_steps is not None:
+            _checks.check_whole("n_steps", self.n_steps, 1)
         _checks.check_real("divergence_weight", self.divergence_weight, zero=True)
         _checks.check_real("l2_penalty", self.l2_penalty, zero=True)
         _checks.check_real("learning_rate", self.learning_rate, zero=False)
-        _checks.check_flag("mirror", self.mirror)
+        _checks.check_real("pixel_power", self.pixel_power, zero=False)
+        _checks.check_flag("augment", self.augment)
         _checks.check_device(self.device)
 
     def _flatten(self, X: Any) -> Any:
@@ -191,14 +195,12 @@ class DivergenceAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
         return shape
 
     def _scaled(self, rows: np.ndarray) -> np.ndarray:
-        scaled = np.clip((rows - self.offset_) * self.scale_, 0, 1)
-        return scaled.astype(np.float32).reshape(len(rows), *self._row_shape())
+        scaled = np.clip((rows - self.offset_) * self.scale_, 0, 1).astype(np.float32)
+        if self.image_shape is not None:
+            scaled **= float(self.pixel_power)
+        return scaled.reshape(len(rows), *self._row_shape())
 
-    def _batches(self, X: np.ndarray, minority: np.ndarray, rng: np.random.Generator) -> Iterator[np.ndarray]:
-        for rows in balanced_batches(minority, self.batch_size // 2, rng):
+    def _batches(self, X: np.ndarray, minority: np.ndarray, rng: np.random.Generator) -> Iterator[Batch]:
+        for rows in balanced_batches(minority, int(self.batch_size) // 2, rng):
             batch = self._scaled(X[rows])
-            yield (
-                batch
-                if self.image_shape is None
-                else shift_and_mirror(batch, self.max_shift, self.mirror, rng)
-            )
+            yield augmented(batch, rng) if self.augment and self.image_shape is not None else (batch, batch)

@@ -52,6 +52,11 @@ class Network:
         layers = [*self.convolutions, self.hidden, self.bottleneck, *self.decoder]
         return [tensor for layer in layers for tensor in layer]
 
+    @torch.no_grad()
+    def start_from_mean(self, batch: torch.Tensor) -> None:
+        """Make the decoder begin at the mean row, which would otherwise take most of a short training."""
+        self.decoder[-1].bias.copy_(batch.flatten(1).mean(0).logit(eps=0.01))
+
     def encode(self, batch: torch.Tensor) -> torch.Tensor:
         """The bottleneck's activations, normalised over this batch before the sigmoid."""
         inputs = self._bottleneck_inputs(batch)

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch.nn import functional
 
+from imbtk.extractors._batches import Batch
 from imbtk.extractors._network import Network
 from imbtk.extractors._runtime import find_device, training_mode
 
@@ -41,21 +42,21 @@ def class_divergence(codes: torch.Tensor) -> torch.Tensor:
     return ((p - q) * (p.logit() - q.logit())).mean()
 
 
-def train(batches: Iterator[np.ndarray], plan: Plan) -> Trained:
+def train(batches: Iterator[Batch], plan: Plan) -> Trained:
     """Train on batches of values in [0, 1], each half minority and then half majority."""
     device = find_device(plan.device)
     with training_mode(device):
-        tensors = (torch.from_numpy(batch).to(device) for batch in batches)
+        tensors = ([torch.from_numpy(part).to(device) for part in batch] for batch in batches)
         network = Network(plan.shape, plan.hidden_size, plan.n_components, plan.seed, device)
+        network.start_from_mean(next(tensors)[1])
         optimizer = torch.optim.Adam(
             network.parameters(), lr=plan.learning_rate, weight_decay=plan.l2_penalty, fused=True
         )
         curves = []
-        for batch in islice(tensors, plan.n_steps):
-            codes = network.encode(batch)
-            reconstruction = functional.binary_cross_entropy_with_logits(
-                network.decode(codes), batch.flatten(1)
-            )
+        for noisy, clean in islice(tensors, plan.n_steps):
+            codes = network.encode(noisy)
+            logits = network.decode(codes)
+            reconstruction = functional.binary_cross_entropy_with_logits(logits, clean.flatten(1))
             divergence = class_divergence(codes)
             # Unbounded, the reward would have no optimum.
             loss = reconstruction - plan.divergence_weight * divergence / (1 + divergence)
@@ -64,5 +65,5 @@ def train(batches: Iterator[np.ndarray], plan: Plan) -> Trained:
             optimizer.step()
             # Kept as tensors: reading a number at each step would make the CPU wait for a GPU.
             curves.append(torch.stack([reconstruction, divergence]).detach())
-        weights, biases = network.export(list(islice(tensors, _SETTLING_BATCHES)))
+        weights, biases = network.export([clean for _, clean in islice(tensors, _SETTLING_BATCHES)])
         return Trained(weights, biases, *np.array(torch.stack(curves).T.tolist()))
