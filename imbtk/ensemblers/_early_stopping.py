@@ -28,7 +28,7 @@ def boosting_library(learner: Any) -> str | None:
 
 
 def with_fitting_leaves(learner: Any, n_rows: int) -> Any:
-    """LightGBM's default of 20 rows in a leaf becomes a tenth of a small draw. Another value is the user's."""
+    """LightGBM's default of 20 rows in a leaf becomes a tenth of a small draw. Other values are kept."""
     leaf_rows = learner.get_params(deep=False).get("min_child_samples")
     if leaf_rows == _LIGHTGBM_LEAF_ROWS:
         return clone(learner).set_params(min_child_samples=min(leaf_rows, max(1, n_rows // 10)))

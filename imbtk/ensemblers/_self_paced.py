@@ -58,7 +58,8 @@ class SelfPacedClassifier(Ensembler):
             if i > 0:
                 missed += np.abs(positive_probability(self.estimators_[-1], X) - labels)[common]
             chances = draw_chances(missed / max(i, 1), pace(i, self.n_estimators), self.n_bins)
-            drawn = np.random.default_rng(seed).choice(common, len(rare), replace=False, p=chances)
+            # With replacement, so that a bin of a few hard rows still gets its whole share.
+            drawn = np.random.default_rng(seed).choice(common, len(rare), p=chances)
             rows = np.concatenate([rare, drawn])
             weights = None if weight is None else weight[rows]
             self.estimators_.append(

@@ -51,3 +51,9 @@ def test_every_sampler_of_imbalanced_learn_is_registered():
     modules = imblearn.over_sampling, imblearn.under_sampling, imblearn.combine
     theirs = {getattr(module, name) for module in modules for name in module.__all__}
     assert theirs <= {loaded(param.values[0]).cls for param in built_in("sampler")}
+
+
+@pytest.mark.parametrize("name", ["easy_ensemble", "balanced_random_forest", "classic_rusboost"])
+def test_imbalanced_learns_ensembles_take_sparse_rows(name):
+    model = registry.create("ensembler", name, n_estimators=2, random_state=0)
+    assert model.fit(sparse.csr_matrix(X), Y).predict_proba(sparse.csr_matrix(X)).shape == (200, 2)
