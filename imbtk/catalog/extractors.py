@@ -6,6 +6,11 @@ DIVERGENCE_AUTOENCODER = {
     "accepts": ["unscaled"],
     "requires": ["torch"],
     "extra": "torch",
+    # Few values, so that trials often share a fitted extractor.
+    "search_space": {
+        "n_components": {"choices": [16, 64]},
+        "divergence_weight": {"choices": ["auto", 0.01, 0.15]},
+    },
 }
 PCA = {
     "class": "sklearn.decomposition:PCA",

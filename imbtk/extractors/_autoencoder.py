@@ -2,8 +2,7 @@
 
 import math
 from collections.abc import Iterator
-from importlib.util import find_spec
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
@@ -33,12 +32,13 @@ class DivergenceAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
     image_shape : (height, width) or (height, width, channels), optional
         Makes the encoder convolutional. X is then an array of such images, or their flattened rows.
     random_state : int, optional
-    divergence_weight : float
+    divergence_weight : float or "auto"
         γ, the reward for the divergence between the classes. With 0 it is a plain autoencoder.
+        "auto" is 0.05 for tables and 0.5 for images.
     hidden_size : int
         Units in the dense layer on each side of the bottleneck.
-    n_steps : int, optional
-        Training batches. Left unset, it is 40 and 4 more for each minority row, and at most 500.
+    n_steps : int or "auto"
+        Training batches. "auto" is 40 and 4 more for each minority row, and at most 500.
     batch_size : int
         Rows in a batch, half from each class. An odd number is rounded down.
     learning_rate : float
@@ -77,9 +77,9 @@ class DivergenceAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
         image_shape: tuple[int, ...] | list[int] | None = None,
         random_state: Any = None,
         *,
-        divergence_weight: float = 0.5,
+        divergence_weight: float | Literal["auto"] = "auto",
         hidden_size: int = 128,
-        n_steps: int | None = None,
+        n_steps: int | Literal["auto"] = "auto",
         batch_size: int = 64,
         learning_rate: float = 0.003,
         l2_penalty: float = 1e-6,
@@ -104,11 +104,13 @@ class DivergenceAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
         """Train on rows with two labels, of which the rarer is the minority."""
         self._check_params()
         rng = _checks.generator_of(self.random_state)
-        if find_spec("torch") is None:
+        try:
+            from imbtk.extractors._training import Plan, train
+        except ModuleNotFoundError as error:
             raise ComponentError(
-                'The divergence autoencoder needs torch. Run pip install ".[torch]" in a checkout of imbtk.'
-            )
-        from imbtk.extractors._training import Plan, train
+                f'The divergence autoencoder needs torch ({error}). Run pip install ".[torch]" '
+                "in a checkout of imbtk."
+            ) from error
 
         X, y = validate_data(self, self._flatten(X), y)
         shape, minority = self._row_shape(), _checks.minority_of(y)
@@ -121,9 +123,8 @@ class DivergenceAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
             shape=shape,
             hidden_size=int(self.hidden_size),
             n_components=int(self.n_components),
-            # A few minority rows are soon memorised; more of them repay longer training.
-            n_steps=int(self.n_steps or min(40 + 4 * minority.sum(), _MOST_STEPS)),
-            divergence_weight=float(self.divergence_weight),
+            n_steps=self._n_steps(int(minority.sum())),
+            divergence_weight=self._divergence_weight(),
             learning_rate=float(self.learning_rate),
             l2_penalty=float(self.l2_penalty),
             device=self.device,
@@ -163,14 +164,23 @@ class DivergenceAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
         for name in ("n_components", "hidden_size"):
             _checks.check_whole(name, getattr(self, name), 1)
         _checks.check_whole("batch_size", self.batch_size, 2)
-        if self.n_steps is not None:
-            _checks.check_whole("n_steps", self.n_steps, 1)
-        _checks.check_real("divergence_weight", self.divergence_weight, zero=True)
+        _checks.check_whole("n_steps", self.n_steps, 1, auto=True)
+        _checks.check_real("divergence_weight", self.divergence_weight, zero=True, auto=True)
         _checks.check_real("l2_penalty", self.l2_penalty, zero=True)
         _checks.check_real("learning_rate", self.learning_rate, zero=False)
         _checks.check_real("pixel_power", self.pixel_power, zero=False)
         _checks.check_flag("augment", self.augment)
         _checks.check_device(self.device)
+
+    def _n_steps(self, n_minority: int) -> int:
+        # A few minority rows are soon memorised; more of them repay longer training.
+        return min(40 + 4 * n_minority, _MOST_STEPS) if self.n_steps == "auto" else int(self.n_steps)
+
+    def _divergence_weight(self) -> float:
+        if self.divergence_weight != "auto":
+            return float(self.divergence_weight)
+        # Nothing augments a table's rows, so a large reward would only memorise them.
+        return 0.05 if self.image_shape is None else 0.5
 
     def _flatten(self, X: Any) -> Any:
         """An array of images as rows of pixels; any other X as it is."""

@@ -10,15 +10,14 @@ import numpy as np
 from imbtk.errors import InputError
 
 
-def check_whole(name: str, value: Any, least: int) -> None:
-    if not _is_whole(value, least):
-        raise InputError(f"{name} must be a whole number of at least {least}; got {value!r}.")
+def check_whole(name: str, value: Any, least: int, *, auto: bool = False) -> None:
+    _require(_is_whole(value, least), name, value, f"a whole number of at least {least}", auto)
 
 
-def check_real(name: str, value: Any, *, zero: bool) -> None:
+def check_real(name: str, value: Any, *, zero: bool, auto: bool = False) -> None:
     number = isinstance(value, Real) and not isinstance(value, bool) and math.isfinite(value)
-    if not number or value < 0 or (value == 0 and not zero):
-        raise InputError(f"{name} must be a number {'of at least' if zero else 'above'} 0; got {value!r}.")
+    valid = number and (value >= 0 if zero else value > 0)
+    _require(valid, name, value, "a number of at least 0" if zero else "a number above 0", auto)
 
 
 def check_flag(name: str, value: Any) -> None:
@@ -65,3 +64,9 @@ def minority_of(y: np.ndarray) -> np.ndarray:
 
 def _is_whole(value: Any, least: int) -> bool:
     return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= least
+
+
+def _require(valid: bool, name: str, value: Any, allowed: str, auto: bool) -> None:
+    if not valid and not (auto and isinstance(value, str) and value == "auto"):
+        allowed += " or 'auto'" if auto else ""
+        raise InputError(f"{name} must be {allowed}; got {value!r}.")
