@@ -8,7 +8,7 @@ import numpy as np
 
 from ._cells import key
 
-_TRUTH_WORDS = {"1": ("yes", "y", "t"), "0": ("no", "n", "f")}
+_TRUTH_WORDS = {"yes": "1", "no": "0"}
 
 
 @dataclass(frozen=True)
@@ -56,19 +56,14 @@ class Column:
         """The code of each category, by key."""
         codes = {key(category, self.keep_case): float(i) for i, category in enumerate(self.categories)}
         # A form or an API sends true where the training file said "yes".
-        for truth, words in _TRUTH_WORDS.items():
-            if "0" not in codes or "1" not in codes:
-                for word in words:
-                    if word in codes:
-                        codes.setdefault(f"\0{truth}", codes[word])
+        if "0" not in codes and "1" not in codes:
+            codes |= {truth: codes[word] for word, truth in _TRUTH_WORDS.items() if word in codes}
         return codes
 
     def code(self, value: Any) -> float | None:
         """NaN for a missing value, and None for a category that training did not have."""
         found = key(value, self.keep_case)
-        if not found:
-            return np.nan
-        return self.codes.get(found, self.codes.get(f"\0{found}"))
+        return self.codes.get(found) if found else np.nan
 
     def to_dict(self) -> dict[str, Any]:
         stored = {f.name: getattr(self, f.name) for f in fields(self) if getattr(self, f.name) != f.default}

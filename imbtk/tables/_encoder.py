@@ -151,8 +151,8 @@ class Encoder:
         if not self.can_densify(X.shape):
             raise InputError(
                 f"A step needs dense rows, and {X.shape[0]:,} × {X.shape[1]:,} sparse values would take "
-                f"{4 * X.shape[0] * X.shape[1] / GIB:.1f} GiB, over the limit of 1 GiB. Choose components that "
-                "accept sparse input, such as the learners lightgbm and logistic."
+                f"{4 * X.shape[0] * X.shape[1] / GIB:.1f} GiB, over the limit of 1 GiB. Choose "
+                "components that accept sparse input, such as the learners lightgbm and logistic."
             )
         return X.astype(np.float32).toarray()
 

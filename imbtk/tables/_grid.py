@@ -16,7 +16,7 @@ from ._options import ReadOptions
 Line = tuple[int, list[Any]]
 
 HEAD_LINES = 100
-_TOTAL = re.compile(r"(grand |sub-?)?(totals?|totale|totaal|sum|summe|gesamt|average|mean|合计|合計|итого):?")
+_TOTAL = re.compile(r"(grand |sub-?)?(totals?|totale|totaal|sum|summe|gesamt|合计|合計|итого):?")
 
 
 def _filled(cell: Any) -> bool:
@@ -55,6 +55,14 @@ def _is_data(header: list[Any], body: list[Line]) -> bool:
     return bool(names) and not rising
 
 
+def _is_unit(cell: Any) -> bool:
+    return (
+        isinstance(cell, str)
+        and (cell.strip() == "-" or parse_number(cell) is None)
+        and not looks_like_number(cell)
+    )
+
+
 class Grid:
     """The header of a grid and, on iteration, its data rows, each as wide as the header."""
 
@@ -84,6 +92,7 @@ class Grid:
                 f"Took line {self.header_line} of {name} as the header and skipped the lines above it. "
                 "--header-line names another."
             )
+        self._refuse_units()
         if ragged:
             width = max(len(row) for _, row in head[index:])
             self.header = self.header + [None] * (width - len(self.header))
@@ -116,6 +125,24 @@ class Grid:
             f"has {width}: {listing(row, 4)}. Correct it or pass --skip-line {line}. If the table was "
             "misread, --header-line and --separator settle that."
         )
+
+    def _refuse_units(self) -> None:
+        """A first row such as `(kg), -, (%)` has no number in any of the columns of numbers."""
+        if len(self._head) < 4:
+            return
+        (line, row), below = self._head[0], [other for _, other in self._head[1:4]]
+        cells = [
+            cell
+            for i, cell in enumerate(row)
+            if _filled(cell) and all(i < len(other) and looks_like_number(other[i]) for other in below)
+        ]
+        # Beside other values, a dash is a missing number.
+        only_dashes = all(cell == "-" for cell in row if _filled(cell))
+        if len(cells) > 1 and all(map(_is_unit, cells)) and (only_dashes or set(cells) != {"-"}):
+            raise InputError(
+                f"Line {line} of {self.name} looks like units or a second header: {listing(cells, 4)}. Pass "
+                f"--skip-line {line} or, if it holds the column names, --header-line {line}."
+            )
 
     def _refuse_totals(self, line: int, row: list[Any]) -> None:
         position = next(i for i, cell in enumerate(row) if _filled(cell))

@@ -86,7 +86,7 @@ def _plain(value: Any) -> Any:
 
 
 def _user_values(values: list[Any], untyped: bool) -> list[Any]:
-    """Labels as JSON values. Delimited text has no types, so there 1 is a number and TRUE a boolean."""
+    """Labels as JSON values. In delimited text, which has no types, 1 is a number and TRUE a boolean."""
     texts = [spelling(value) for value in values]
     if untyped and all(text.casefold() in BOOLEANS for text in texts):
         return [text.casefold() == "true" for text in texts]
@@ -103,7 +103,7 @@ def _user_values(values: list[Any], untyped: bool) -> list[Any]:
 
 
 def infer_labels(table: Table, position: int, roles: Roles, keep_case: bool) -> tuple[Labels, list[str]]:
-    """The positive class is the rarer label unless the user names it; of two as common, the later in order."""
+    """The positive class is the rarer label unless the user names it; in a tie, the later in order."""
     name = table.columns[position]
     cells = Cells.of(table.values(position))
     asked = [None if label is None else key(label, keep_case) for label in (roles.positive, roles.negative)]
@@ -140,8 +140,8 @@ def infer_labels(table: Table, position: int, roles: Roles, keep_case: bool) -> 
         rarest = cells.values.index(spellings[by_rarity[0]][0][1])
         raise InputError(
             f"Column {name!r} has {len(counts):,} labels: {shown}; the rarest is first on "
-            f"{table.place(cells.first_row(rarest))}. Name the rare class with --positive, and the other with "
-            f"--negative LABEL or --negative rest.{default}"
+            f"{table.place(cells.first_row(rarest))}. Name the rare class with --positive, and the "
+            f"other with --negative LABEL or --negative rest.{default}"
         )
     positive = positive or next(found for found in by_rarity if found != negative)
     untyped = table.separator is not None

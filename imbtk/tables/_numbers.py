@@ -47,6 +47,12 @@ def parse_number(value: Any, decimal: str = ".") -> float | None:
         return float(BOOLEANS[text])
     if _INFINITY.fullmatch(text):
         return np.inf
+    if text[0] + text[-1] == "()" or text[-1] == "-":
+        # Accountants write -88 as (88) or as 88-.
+        digits = text[1:-1] if text[-1] == ")" else text[:-1]
+        if digits[:1].isdigit() or digits[:1] in tuple(CURRENCIES):
+            amount = parse_number(digits, decimal) if digits[-1] != "-" else None
+            return None if amount is None else -amount
     if any(sign in text for sign in CURRENCIES + "%") and (parts := _AFFIXES.fullmatch(text)):
         sign, digits, percent = parts.groups()
         if _GRAMMARS[decimal].fullmatch(sign + digits):

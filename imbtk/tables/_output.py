@@ -23,7 +23,7 @@ from ._cells import is_numeric
 
 _SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet", ".xlsx", ".jsonl", ".jsonl.gz", ".ndjson")
 _SHEET_ROWS = 1_048_576
-_FORMULA = re.compile(r"[\t\r]|\s*(?![+-][\d.,]*(?:[eE][+-]?\d+)?\s*\Z)[=+\-@]")
+_FORMULA = re.compile(r"\t|\s*(?![+-][\d.,]*(?:[eE][+-]?\d+)?\s*\Z)[=+\-@]")
 
 
 def _suffix(path: Path) -> str:
@@ -40,10 +40,11 @@ def check_output(path: str | os.PathLike | None, inputs: Iterable[Any] = ()) -> 
     output = Path(path).expanduser()
     resolved = output.resolve()
     for source in [inputs] if isinstance(inputs, str | os.PathLike) else inputs:
-        if isinstance(source, str | os.PathLike) and (given := Path(source).expanduser()).exists():
-            if any(place.exists() and place.samefile(given) for place in (resolved, *resolved.parents)):
-                relation = "lies inside" if given.is_dir() else "would overwrite"
-                raise InputError(f"The output {output} {relation} the input {given}. Choose another path.")
+        if not isinstance(source, str | os.PathLike) or not (given := Path(source).expanduser()).exists():
+            continue
+        if any(place.exists() and place.samefile(given) for place in (resolved, *resolved.parents)):
+            relation = "lies inside" if given.is_dir() else "would overwrite"
+            raise InputError(f"The output {output} {relation} the input {given}. Choose another path.")
     _suffix(output)
     if output.is_dir():
         raise InputError(f"The output {output} is a folder. Name a file.")
@@ -92,7 +93,11 @@ def write_table(frames: Iterable[pd.DataFrame], path: str | os.PathLike | None =
 
 
 def _defused(value: Any) -> Any:
-    return "'" + value if isinstance(value, str) and _FORMULA.match(value) else value
+    if not isinstance(value, str):
+        return value
+    # The csv module may leave a lone carriage return unquoted, and what follows would start a row.
+    text = value.replace("\r\n", "\n").replace("\r", "\n")
+    return "'" + text if _FORMULA.match(text) else text
 
 
 def _write_delimited(frames: Iterator[pd.DataFrame], file: TextIO, separator: str) -> None:
@@ -120,22 +125,15 @@ def _write_json_lines(frames: Iterator[pd.DataFrame], file: TextIO) -> None:
 
 
 def _arrow_array(column: pd.Series, wanted: pa.DataType | None) -> pa.Array:
-    # A column of objects may be mixed, such as 1 and "not 1", even where this part of it is not.
-    if (
-        column.dtype != object
-        or (wanted is None and column.notna().any())
-        or wanted not in (None, pa.large_string())
-    ):
-        try:
-            array = pa.array(column, from_pandas=True)
-            array = array.cast(array.type.value_type) if pa.types.is_dictionary(array.type) else array
-            if column.dtype != object or not pa.types.is_primitive(array.type):
-                return array if wanted is None else array.cast(wanted)
-        except (pa.ArrowInvalid, pa.ArrowTypeError, OverflowError):
-            if column.dtype != object:
-                raise
-    text = pa.array(column.map(str, na_action="ignore").astype(object), pa.large_string(), from_pandas=True)
-    return text if wanted is None else text.cast(wanted)
+    if column.dtype == object:
+        # It may be mixed, such as 1 and "not 1", even where this part of it is not.
+        text = [None if absent else str(value) for value, absent in zip(column, column.isna(), strict=True)]
+        array = pa.array(text, pa.large_string())
+    else:
+        array = pa.array(column, from_pandas=True)
+    if pa.types.is_dictionary(array.type):
+        array = array.cast(array.type.value_type)
+    return array if wanted is None else array.cast(wanted)
 
 
 def _write_parquet(frames: Iterator[pd.DataFrame], path: Path) -> None:

@@ -67,8 +67,10 @@ class Reader:
             return "."
         if not strict:
             return None
+        cells = Cells.of(values)
+        row = cells.first_row(cells.values.index(ambiguous))
         raise InputError(
-            f"In {self.table.name}, {self.table.place(values.tolist().index(ambiguous))}, column "
+            f"In {self.table.name}, {self.table.place(row)}, column "
             f"{self.table.columns[position]!r}: {ambiguous!r} could be {parse_number(ambiguous, '.'):g} or "
             f"{parse_number(ambiguous, ','):g}. Pass --decimal . for the first or --decimal , for the second."
         )
@@ -81,9 +83,9 @@ class Reader:
         if values.dtype.kind == "m":
             return values.dt.total_seconds().to_numpy(np.float64, na_value=np.nan)
         mark = self.decimal(position, column.decimal, strict=strict) or "."
-        if isinstance(values.dtype, pd.StringDtype) and len(values) > _HEAD.stop:
-            if (plain := parse_plain(values, mark)) is not None:
-                return plain
+        is_long_text = isinstance(values.dtype, pd.StringDtype) and len(values) > _HEAD.stop
+        if is_long_text and (plain := parse_plain(values, mark)) is not None:
+            return plain
         cells = Cells.of(values)
         if strict:
             self._refuse_mixed_currencies(position, cells)
@@ -91,6 +93,8 @@ class Reader:
         def problem(value: Any) -> str:
             if looks_like_number(value):
                 return f"is not a number with the decimal mark {mark!r}, which --decimal sets"
+            if column.role == "time":
+                return "is neither a number nor a date in a column of dates, as --time needs"
             return "is not a number, but the column holds numbers"
 
         parsed = [parse_number(value, mark) for value in cells.values]
@@ -104,7 +108,7 @@ class Reader:
             raise self.refuse(position, cells.first_row(index), f"is in another currency than {signs[0]}")
 
     def date_order(self, position: int, trained: str | None = None, *, strict: bool = True) -> str | None:
-        """Whether the day or the month comes first, or None if the column has no date for which it matters."""
+        """Whether the day or the month comes first, or None if that matters to none of the dates."""
         if self.options.date_order or self.table.dtypes[position].kind == "M":
             return self.options.date_order
         found = order_evidence(Cells.of(self.table.values(position)).values)

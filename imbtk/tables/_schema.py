@@ -189,8 +189,9 @@ class Schema:
         for column, position in located:
             if column.role == "target":
                 return position
-        if self.roles.target is None and table.n_columns - 1 not in [position for _, position in located]:
-            return table.n_columns - 1
+        last = table.n_columns - 1
+        if self.roles.target is None and last >= self.sparse_width and last not in [at for _, at in located]:
+            return last
         return table.position(self.roles.target or "y", "--target at training")
 
     def _locate(self, table: Table) -> Located:
@@ -210,8 +211,9 @@ class Schema:
         if missing:
             hint = " It was read as one column; --separator names the separator." * (table.n_columns == 1)
             raise InputError(
-                f"{table.name} lacks {'the column' if len(missing) == 1 else 'the columns'} {listing(missing)}, "
-                f"which the model needs.{table.suggestion(missing[0])}{hint if table.separator else ''}"
+                f"{table.name} lacks {'the column' if len(missing) == 1 else 'the columns'} "
+                f"{listing(missing)}, which the model needs.{table.suggestion(missing[0])}"
+                f"{hint if table.separator else ''}"
             )
         needed = [position for column, position in named if column.width or column.role == "target"]
         for position in needed:

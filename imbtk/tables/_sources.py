@@ -76,7 +76,8 @@ def _read_path(source: str | os.PathLike, options: ReadOptions, rows: int | None
             yield read_json_lines(path, options)
         elif inner in _OTHER_FORMATS:
             raise InputError(
-                f"{path.name}: {inner} files cannot be read. Save it as CSV, Parquet, .xlsx, JSON Lines or .npz."
+                f"{path.name}: {inner} files cannot be read. "
+                "Save it as CSV, Parquet, .xlsx, JSON Lines or .npz."
             )
         else:
             yield from read_delimited(path, options, rows)
@@ -133,7 +134,7 @@ def _from_array(name: str, source: Any, labels: np.ndarray | None = None) -> Tab
 
 def _as_array(source: Any) -> np.ndarray:
     if isinstance(source, np.ma.MaskedArray):
-        return source.astype(float if is_numeric(source.dtype) else object).filled(np.nan)
+        return np.ma.filled(source.astype(float if is_numeric(source.dtype) else object), np.nan)
     try:
         array = np.asarray(source)
     except ValueError as error:

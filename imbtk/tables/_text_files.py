@@ -85,13 +85,8 @@ def _find_separator(head: list[str]) -> str:
 
     scores = {separator: agreement(separator) for separator in _SEPARATORS}
     best = max(_SEPARATORS, key=lambda separator: scores[separator])
-    return best if 2 * scores[best][0] >= sum(1 for line in head if line.strip()) > 0 else _fallback(scores)
-
-
-def _fallback(scores: dict[str, tuple[int, int]]) -> str:
-    # Long titles or multi-line cells lower every score; a lone stray tab must still not win.
-    best = max(scores, key=lambda separator: scores[separator])
-    return best if scores[best][0] > 1 else ","
+    # A stray tab in a file of one column is no separator.
+    return best if scores[best][0] >= min(2, sum(1 for line in head if line.strip())) else ","
 
 
 def _records(name: str, text: Iterable[str], separator: str) -> Iterator[Line]:
@@ -120,7 +115,7 @@ def _holds_rows(cell: str, separator: str, width: int) -> bool:
 
 
 def read_delimited(path: Path, options: ReadOptions, rows: int | None) -> Iterator[Table]:
-    """Tables of up to `rows` rows, or one table. Every cell stays text, so chunks cannot disagree on types."""
+    """Tables of up to `rows` rows, or one table. Cells stay text, so chunks cannot differ in type."""
     with _open_text(path, options.encoding) as text:
         start = (options.header_line or 1) - 1
         head = list(islice(text, start + HEAD_LINES))
