@@ -95,11 +95,13 @@ class Cells:
 
     @classmethod
     def of(cls, column: pd.Series) -> "Cells":
+        if isinstance(column.dtype, np.dtype) and not column.dtype.isnative:
+            column = column.astype(column.dtype.newbyteorder("="))  # As in image files; pandas refuses it.
         try:
             codes, values = pd.factorize(column.array)
         except (TypeError, NotImplementedError):  # Lists and dicts cannot be hashed.
             codes, values = pd.factorize(column.astype(object).map(str, na_action="ignore").array)
-        if is_numeric(values.dtype) and values.dtype.kind == "f" and values.dtype.itemsize == 4:
+        if values.dtype.kind == "f" and np.asarray(values[:0]).dtype == np.float32:
             # As Python floats they would gain digits: 0.1 would be spelled 0.10000000149.
             return cls(codes, list(np.asarray(values, dtype=np.float32)))
         return cls(codes, values.tolist())

@@ -250,3 +250,9 @@ def test_any_table_is_read_consistently_or_refused(frame):
 def test_dropped_columns_never_fail(frame):
     dropped = tuple(frame.columns[:-1])
     assert read_training(frame.assign(a=1.5), Roles(target="y", drop=dropped)).schema.inputs == ["a"]
+
+
+@pytest.mark.parametrize("dtype", ["float32", "Float32", "float32[pyarrow]", "Sparse[float32]", ">f4"])
+def test_a_decimal_is_the_same_category_in_every_float_type(dtype):
+    schema = read_training(table(a=["0.1", "0.2"]), options=ReadOptions(categorical=("a",))).schema
+    assert schema.transform(pd.DataFrame({"a": [0.2, 0.1]}).astype(dtype)).tolist() == [[1], [0]]
