@@ -45,6 +45,20 @@ class Range:
     def whole(self) -> bool:
         return isinstance(self.low, int) and isinstance(self.high, int)
 
+    def __contains__(self, value: Any) -> bool:
+        if self.choices:
+            return value in self.choices
+        return type(value) in ((int,) if self.whole else (int, float)) and self.low <= value <= self.high
+
+    def nearest(self, value: Any) -> Any:
+        """`value` if it is in the range, or else the closest that is."""
+        if value in self:
+            return value
+        if self.choices:
+            return self.choices[0]
+        inside = min(max(value, self.low), self.high) if isinstance(value, int | float) else self.low
+        return round(inside) if self.whole else inside
+
     def to_dict(self) -> dict[str, Any]:
         if self.choices:
             return {"choices": list(self.choices)}

@@ -1,5 +1,7 @@
 """The exceptions and the warning that imbtk raises."""
 
+import re
+
 
 class ImbtkError(Exception):
     """The root of imbtk's exceptions. Its message is written for the user."""
@@ -27,3 +29,9 @@ class TrackingError(ImbtkError):
 
 class ImbtkWarning(UserWarning):
     """Something about the data or the result that the user should know."""
+
+
+def redacted(text: str) -> str:
+    """`text` without the passwords and tokens of any URL in it."""
+    text = re.sub(r"(://[^/:@\s]*:)\S*@", r"\1***@", text)
+    return re.sub(r"(?i)([?&;][\w-]*(?:password|pwd|token|secret|signature|sig)=)[^&;\s'\"]+", r"\1***", text)

@@ -1,9 +1,10 @@
 """Metrics, objectives, thresholds, calibration and intervals: arrays in, numbers out. Label 1 is positive."""
 
 from imbtk.decision._calibration import Calibration
-from imbtk.decision._intervals import FEW_POSITIVES, Evaluation, bootstrap, evaluate_scores
-from imbtk.decision._metrics import METRICS, RATES, Confusion, Ranking, metrics_at
+from imbtk.decision._intervals import FEW_POSITIVES, Evaluation, bootstrap_values, interval
+from imbtk.decision._metrics import METRICS, RATES, Confusion, Ranking
 from imbtk.decision._objectives import Objective, OperatingPoint
+from imbtk.decision._scored import Scored
 
 __all__ = [
     "FEW_POSITIVES",
@@ -15,7 +16,7 @@ __all__ = [
     "Objective",
     "OperatingPoint",
     "Ranking",
-    "bootstrap",
-    "evaluate_scores",
-    "metrics_at",
+    "Scored",
+    "bootstrap_values",
+    "interval",
 ]

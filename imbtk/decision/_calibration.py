@@ -19,7 +19,7 @@ class Calibration:
     With a, b, c > 0 it keeps the ranking. It holds Platt's map (c) and beta calibration (a, b) as cases.
     """
 
-    #: "vote" for scores in [−1, 1], "probability" for [0, 1], "margin" for any number.
+    #: "vote" for scores in [−1, 1], "probability" for scores in [0, 1].
     scale: str
     slopes: tuple[float, float, float]
     intercept: float
@@ -65,7 +65,7 @@ class Calibration:
 
     def score_for(self, probability: float) -> float:
         """The score that maps to a probability, or the end of the scale where none does."""
-        low, high = {"vote": (-1.0, 1.0), "probability": (0.0, 1.0), "margin": (-1e9, 1e9)}[self.scale]
+        low, high = -1.0 if self.scale == "vote" else 0.0, 1.0
 
         def gap(score: float) -> float:
             return float(self.probability(np.array([score]))[0]) - probability
@@ -76,7 +76,5 @@ class Calibration:
 
 
 def _terms(scores: np.ndarray, scale: str) -> np.ndarray:
-    if scale == "margin":
-        scores = scores / (1 + np.abs(scores))  # unlike a sigmoid, this does not saturate into ties
     u = np.clip(scores if scale == "probability" else (1 + scores) / 2, 0, 1)
     return np.stack([np.log(u + _EDGE), -np.log(1 - u + _EDGE), u])

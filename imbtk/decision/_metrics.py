@@ -77,15 +77,6 @@ class Ranking:
         tp, fp = (np.concatenate([[0.0], np.cumsum(side)]) for side in (self.positives, self.negatives))
         return Confusion(tp, fp, tp[-1] - tp, fp[-1] - fp)
 
-    def confusion_at(self, threshold: float) -> Confusion:
-        n = int((self.scores > threshold).sum())
-        return Confusion(
-            *(
-                side.sum()
-                for side in (self.positives[:n], self.negatives[:n], self.positives[n:], self.negatives[n:])
-            )
-        )
-
     def roc_auc(self) -> float:
         below = self.negatives.sum() - np.cumsum(self.negatives)
         wins = (self.positives * (below + self.negatives / 2)).sum()
@@ -94,21 +85,3 @@ class Ranking:
     def average_precision(self) -> float:
         precision = RATES["precision"](self.confusions())[1:]
         return float(_ratio((self.positives * precision).sum(), self.positives.sum(), np.nan))
-
-    def metrics(self, threshold: float) -> dict[str, float]:
-        """Every metric but the Brier score. One that needs an absent class is NaN."""
-        confusion = self.confusion_at(threshold)
-        rates = {name: float(rate(confusion)) for name, rate in RATES.items()}
-        return {"roc_auc": self.roc_auc(), "average_precision": self.average_precision(), **rates}
-
-
-def metrics_at(
-    y: np.ndarray,
-    scores: np.ndarray,
-    probability: np.ndarray,
-    threshold: float,
-    weight: np.ndarray | None = None,
-) -> dict[str, float]:
-    """All of METRICS, with a row flagged when its score exceeds the threshold."""
-    brier = float(np.average((probability - y) ** 2, weights=weight))
-    return Ranking.of(y, scores, weight).metrics(threshold) | {"brier": brier}

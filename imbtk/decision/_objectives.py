@@ -64,7 +64,7 @@ class Objective:
 
     @property
     def measure(self) -> str:
-        """What `value_at` gives, in words."""
+        """What `value` gives, in words."""
         return {"cost": "minus the cost per row", "top": f"recall in the top {self.level * 100:g}%"}.get(
             self.kind, _FLOORS.get(self.kind, self.kind)
         )
@@ -74,8 +74,8 @@ class Objective:
         balanced = self.kind in ("g_mean", "balanced_accuracy", "roc_auc", "recall", "cost")
         return ranking.roc_auc() if balanced else ranking.average_precision()
 
-    def value_at(self, ranking: Ranking, threshold: float) -> float:
-        """The maximised quantity at a given threshold, whether or not a floor holds there."""
+    def value(self, ranking: Ranking, confusion: Confusion) -> float:
+        """The maximised quantity for given decisions, whether or not a floor holds for them."""
         if self.kind == "average_precision":
             return ranking.average_precision()
         if self.kind == "roc_auc":
@@ -84,7 +84,7 @@ class Objective:
             # Rows tied at the cut count in proportion, so that all models flag the same number.
             c = ranking.confusions()
             return float(np.interp(self.level, RATES["flagged_rate"](c), RATES["recall"](c)))
-        return float(self._merit(ranking.confusion_at(threshold)))
+        return float(self._merit(confusion))
 
     def sweep(self, ranking: Ranking, low: float = -np.inf, high: float = np.inf) -> OperatingPoint:
         """The best threshold from `low` to `high`, of all that lie midway between neighbouring scores."""
@@ -103,9 +103,11 @@ class Objective:
             if floored.max() < self.level - _ROUNDING:
                 reachable = float(floored.max())
             merit = np.where(floored >= min(self.level, floored.max()) - _ROUNDING, merit, -np.inf)
-        threshold = float(thresholds[np.argmax(merit)])
-        value = self.value_at(ranking, threshold) if reachable is None else reachable - self.level
-        return OperatingPoint(threshold, value, reachable)
+        best = np.argmax(merit)
+        value = self.value(ranking, Confusion(*(counts[best] for counts in c)))
+        return OperatingPoint(
+            float(thresholds[best]), value if reachable is None else reachable - self.level, reachable
+        )
 
     def _merit(self, c: Confusion) -> np.ndarray:
         """What the threshold is set to maximise."""

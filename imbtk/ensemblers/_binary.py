@@ -41,12 +41,14 @@ def seeded_clone(estimator: Any, seed: int, n_jobs: int | None = 1) -> Any:
     return copy.set_params(**wanted)
 
 
-def fit_weighted(learner: Any, X: Any, y: np.ndarray, weight: np.ndarray | None, seed: int) -> Any:
+def fit_weighted(
+    learner: Any, X: Any, y: np.ndarray, weight: np.ndarray | None, seed: int, **extra: Any
+) -> Any:
     """Fit on labels 0 and 1. A learner that takes no weights gets rows drawn in proportion to them."""
     if weight is None:
-        return learner.fit(X, y)
+        return learner.fit(X, y, **extra)
     if has_fit_parameter(learner, "sample_weight"):
-        return learner.fit(X, y, sample_weight=weight)
+        return learner.fit(X, y, sample_weight=weight, **extra)
     rng = np.random.default_rng(seed)
     drawn = []
     for label in (0, 1):
@@ -55,7 +57,8 @@ def fit_weighted(learner: Any, X: Any, y: np.ndarray, weight: np.ndarray | None,
         size = max(1, round(len(y) * total / weight.sum()))
         drawn.append(rng.choice(rows, size, p=weight[rows] / total))
     rows = np.concatenate(drawn)
-    return learner.fit(X[rows], y[rows])
+    by_row = {name: values[rows] for name, values in extra.items() if name in ("groups", "time")}
+    return learner.fit(X[rows], y[rows], **by_row)
 
 
 def positive_probability(learner: Any, X: Any) -> np.ndarray:

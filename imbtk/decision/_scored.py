@@ -1,0 +1,69 @@
+"""Labelled rows as a model scored them."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from imbtk.decision._metrics import RATES, Confusion, Ranking
+from imbtk.decision._objectives import Objective
+
+
+@dataclass(frozen=True)
+class Scored:
+    """One entry for each row. Methods take `counts`, how often each row occurs in a resample."""
+
+    y: np.ndarray
+    score: np.ndarray
+    probability: np.ndarray
+    flagged: np.ndarray
+    weight: np.ndarray | None = None
+    groups: np.ndarray | None = None
+
+    def take(self, rows: np.ndarray) -> "Scored":
+        weight, groups = (None if values is None else values[rows] for values in (self.weight, self.groups))
+        return Scored(
+            self.y[rows], self.score[rows], self.probability[rows], self.flagged[rows], weight, groups
+        )
+
+    def ranking(self) -> Ranking:
+        return Ranking.of(self.y, self.score, self.weight)
+
+    def metrics(self, counts: np.ndarray | None = None) -> dict[str, float]:
+        """All of METRICS. One that needs an absent class is NaN."""
+        weight = self._weight(counts)
+        ranking, confusion = self._tally(weight)
+        return {
+            "roc_auc": ranking.roc_auc(),
+            "average_precision": ranking.average_precision(),
+            **{name: float(rate(confusion)) for name, rate in RATES.items()},
+            "brier": float((weight * self._squared_error).sum() / (weight.sum() or np.nan)),
+        }
+
+    def value(self, objective: Objective, counts: np.ndarray | None = None) -> float:
+        return objective.value(*self._tally(self._weight(counts)))
+
+    def _weight(self, counts: np.ndarray | None) -> np.ndarray:
+        counts = np.ones(len(self.y)) if counts is None else counts
+        return counts if self.weight is None else counts * self.weight
+
+    def _tally(self, weight: np.ndarray) -> tuple[Ranking, Confusion]:
+        cell, n_levels = self._cells
+        sums = np.bincount(cell, weight, minlength=4 * n_levels).reshape(n_levels, 2, 2).astype(float)
+        (tn, fp), (fn, tp) = sums.sum(axis=0)
+        negatives, positives = sums.sum(axis=2).T
+        return Ranking(-np.arange(n_levels), positives, negatives), Confusion(tp, fp, fn, tn)
+
+    @cached_property
+    def _cells(self) -> tuple[np.ndarray, int]:
+        """Each row's (level, label, flag) as one number, so that a resample needs no sorting.
+
+        No metric depends on the order of the negatives between two positives, so they share a level.
+        """
+        marks = np.unique(self.score[self.y == 1])
+        below = np.searchsorted(marks, self.score, "left") + np.searchsorted(marks, self.score, "right")
+        return 4 * (2 * len(marks) - below) + 2 * (self.y == 1) + self.flagged, 2 * len(marks) + 1
+
+    @cached_property
+    def _squared_error(self) -> np.ndarray:
+        return (self.probability - self.y) ** 2

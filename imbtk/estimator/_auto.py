@@ -1,0 +1,205 @@
+"""The `auto` ensembler: scores a portfolio of unlike recipes out of fold, and blends them."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from time import monotonic
+from typing import Any
+
+import numpy as np
+
+from imbtk.decision import Calibration, Scored
+from imbtk.errors import ComponentError, ImbtkError, InputError
+from imbtk.estimator._blend_weights import blend_weights
+from imbtk.recipe import Backend, Blend, Fold, FoldScores, Recipe, Spec, Workspace, check_fit, resolve_recipe
+from imbtk.registry import entries, load, suggestion
+from imbtk.tuning import Budget, Observer, Tuned, tune
+
+MEMBERS = "ensembler.members"
+#: In the order of fitting: when time runs out, the last ones are left out.
+_PORTFOLIO = {
+    "bagging_rusboost": Spec({"ensembler": "imbtk:bagging_rusboost"}),
+    "lightgbm": Spec({"ensembler": "imbtk:single", "learner": "imbtk:lightgbm"}),
+    "logistic": Spec({"ensembler": "imbtk:single", "learner": "imbtk:logistic"}),
+    "extra_trees": Spec({"ensembler": "imbtk:single", "learner": "imbtk:extra_trees"}),
+    "self_paced": Spec({"ensembler": "imbtk:self_paced"}),
+    "under_bagging": Spec({"ensembler": "imbtk:under_bagging"}),
+    "weighted_knn": Spec({"ensembler": "imbtk:single", "learner": "imbtk:weighted_knn"}),
+}
+#: The cost of these grows fastest with the table, and a fit cannot be stopped once it has begun.
+_MOST_ROWS = {"extra_trees": 200_000, "weighted_knn": 50_000}
+
+
+@dataclass
+class Blended:
+    blend: Blend
+    tuned: Tuned
+    refit_seconds: float
+    components: list[dict[str, str]]
+    notes: list[str]
+
+
+@dataclass
+class _Member:
+    name: str
+    recipe: Recipe
+    params: dict[str, Any]
+    scores: list[np.ndarray]
+    #: The likely time of its fit on all rows.
+    refit_seconds: float
+
+
+def portfolio(
+    recipe: Recipe, workspace: Workspace, folds: Sequence[Fold]
+) -> tuple[dict[str, Recipe], list[str]]:
+    """The members that can work on these rows, and a note on each of the others."""
+    specs = _PORTFOLIO | _from_plugins()
+    named = recipe.pinned.get(MEMBERS)
+    names = [name.strip() for name in named.split(",")] if isinstance(named, str) else list(named or specs)
+    keys = [
+        key for key in (*recipe.pinned, *recipe.search) if key.startswith("ensembler.") and key != MEMBERS
+    ]
+    for name in (*names, *(key.split(".")[1] for key in keys)):
+        if name not in specs:
+            raise InputError(
+                f"auto has no member {name!r}.{suggestion(name, specs)} Its members are {', '.join(specs)}, and "
+                "their parameters have keys like ensembler.lightgbm.learner.num_leaves."
+            )
+    members, notes = {}, []
+    for name in names:
+        sections = {part: _of_member(name, getattr(recipe, part)) for part in ("pinned", "found")}
+        search = {key: values.to_dict() for key, values in _of_member(name, recipe.search).items()}
+        member = resolve_recipe(
+            replace(specs[name], objective=recipe.objective.text, search=search, **sections)
+        )
+        try:
+            if not named and len(folds[-1].train) > _MOST_ROWS.get(name, np.inf):
+                raise InputError(f"it is too slow above {_MOST_ROWS[name]:,} rows.")
+            check_fit(member, workspace, folds)
+        except InputError as error:
+            if named:
+                raise
+            notes.append(f"auto leaves out {name}: {error}")
+        else:
+            members[name] = member
+    return members, notes
+
+
+def fit_blend(
+    recipe: Recipe, backend: Backend, folds: Sequence[Fold], whole: Fold, budget: Budget, observer: Observer
+) -> Blended:
+    """Score the members untuned, weigh them, spend the trials on the leading one, and refit."""
+    deadline = monotonic() + (budget.timeout or np.inf)
+    candidates, notes = portfolio(recipe, backend.workspace, folds)
+    members = _score_members(candidates, backend, folds, deadline, notes)
+    rows, tested = backend.workspace.rows, np.concatenate([fold.test for fold in folds])
+    weight, groups = (None if values is None else values[tested] for values in (rows.weight, rows.groups))
+
+    def calibrate(member: _Member) -> Calibration:
+        scale = "vote" if member.recipe.votes else "probability"
+        return Calibration.fit(rows.y[tested], np.concatenate(member.scores), scale, weight)
+
+    probabilities = [calibrate(member).probability(np.concatenate(member.scores)) for member in members]
+    scored = [Scored(rows.y[tested], p, p, p > 0.5, weight, groups) for p in probabilities]
+    # Weights come before tuning: a tuned member's out-of-fold scores are optimistic, and would win too much.
+    weights = blend_weights(scored, recipe.objective)
+    members, weights = [m for m, w in zip(members, weights, strict=True) if w > 0], weights[weights > 0]
+
+    leader, study = members[int(np.argmax(weights))], Tuned({}, [])
+    # A tuned member can be several times as slow as the untuned one.
+    spare = deadline - monotonic() - _refit_reserve(members) - (3 + 3 * len(folds)) * leader.refit_seconds
+    if budget.n_trials and (spare > 0 or observer.shared):
+        study = tune(leader.recipe, backend, folds, replace(budget, timeout=max(spare, 1e-3)), observer)
+        leader.params, leader.scores = study.params, study.scores
+        notes.append(f"The trials tuned {leader.name}, the blend's leading member.")
+
+    backend.forget()
+    started = monotonic()
+    pipelines = backend.fit([(member.recipe, member.params, whole) for member in members])
+    blend = Blend([m.name for m in members], pipelines, list(map(calibrate, members)), weights.tolist())
+    shares = sorted(zip(blend.weights, blend.names, strict=True), reverse=True)
+    notes.append("auto blends " + ", ".join(f"{name} {share:.0%}" for share, name in shares) + ".")
+    found = {
+        f"ensembler.{member.name}.{key}": value
+        for member in members
+        for key, value in member.params.items()
+        if member.recipe.found or (member is leader and study.trials)
+    }
+    scores = [blend.combine([member.scores[i] for member in members]) for i in range(len(folds))]
+    components = [c for member in members for c in member.recipe.components() if c["kind"] != "splitter"]
+    return Blended(
+        blend, replace(study, params=found, scores=scores), monotonic() - started, components, notes
+    )
+
+
+def _score_members(
+    candidates: Mapping[str, Recipe],
+    backend: Backend,
+    folds: Sequence[Fold],
+    deadline: float,
+    notes: list[str],
+) -> list[_Member]:
+    members: list[_Member] = []
+    errors: list[ImbtkError] = []
+    for name, recipe in candidates.items():
+        # The first member that works is finished whatever the clock says, so that there is a model.
+        limit = deadline - _refit_reserve(members) if members else np.inf
+        try:
+            results = _score_in_time(recipe, backend, folds, limit)
+        except ImbtkError as error:
+            errors.append(error)
+            notes.append(f"auto leaves out {name}: {error}")
+            continue
+        if results:
+            members.append(
+                _Member(name, recipe, recipe.start(), [r.scores for r in results], _refit_time(results))
+            )
+        else:
+            notes.append(f"auto leaves out {name}: there is no time for it.")
+    if not members:
+        raise errors[0]
+    return members
+
+
+def _score_in_time(recipe: Recipe, backend: Backend, folds: Sequence[Fold], limit: float) -> list[FoldScores]:
+    """Every fold's scores, or none once it is clear that the folds and the refit will not end by `limit`."""
+    started, done = monotonic(), []
+    if started > limit:
+        return []
+    with closing(backend.score([(recipe, recipe.start(), fold) for fold in folds])) as results:
+        for result in results:
+            done.append(result)
+            waves_left = (len(folds) - len(done)) // backend.n_jobs
+            if (
+                monotonic() + waves_left * (result.fit_seconds + result.predict_seconds) + _refit_time(done)
+                > limit
+            ):
+                return []
+    return done
+
+
+def _refit_time(results: Sequence[FoldScores]) -> float:
+    return 1.4 * min(result.fit_seconds for result in results)
+
+
+def _refit_reserve(members: Sequence[_Member]) -> float:
+    return 1 + sum(member.refit_seconds for member in members)
+
+
+def _from_plugins() -> dict[str, Spec]:
+    specs = {}
+    for kind in ("learner", "ensembler", "sampler", "extractor"):
+        for entry in entries(kind):
+            try:
+                joins = load(entry).declaration.portfolio
+            except ComponentError:
+                continue  # a broken plugin breaks only itself
+            if joins:
+                name = entry.qualified_name if entry.name in _PORTFOLIO | specs else entry.name
+                specs[name] = Spec({"ensembler": "imbtk:single", kind: entry.qualified_name})
+    return specs
+
+
+def _of_member(name: str, section: Mapping[str, Any]) -> dict[str, Any]:
+    prefix = f"ensembler.{name}."
+    return {key.removeprefix(prefix): value for key, value in section.items() if key.startswith(prefix)}

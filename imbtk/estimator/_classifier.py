@@ -1,0 +1,152 @@
+"""The whole procedure as one scikit-learn classifier."""
+
+import warnings
+from collections.abc import Mapping
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from imbtk.contract import KINDS
+from imbtk.errors import ImbtkWarning
+from imbtk.estimator._fitting import fit_model
+from imbtk.recipe import Spec, Workspace, open_backend, resolve_recipe
+from imbtk.tables import from_arrays
+from imbtk.tuning import Budget
+
+
+class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
+    """Tunes a recipe, sets its threshold and calibrates it, all in `fit`. It needs no MLflow.
+
+    X may be a data frame with numbers, text, categories, dates and missing values, an array, or a
+    sparse matrix.
+
+    Parameters
+    ----------
+    ensembler, learner, sampler, extractor, splitter : str or object, optional
+        A component's name, or an object; what is set on an object is pinned. The ensembler is
+        ``bagging_rusboost``, or ``single`` when a sampler is given. The splitter follows `time` or `groups`.
+    objective : str
+        ``g_mean``, ``f1``, ``f2``, ``balanced_accuracy``, ``mcc``, ``average_precision``, ``roc_auc``,
+        ``recall>=0.9``, ``precision>=0.5``, ``cost=50:1`` or ``top=2%``.
+    pos_label : optional
+        The positive label; the rarer one unless given.
+    n_trials : int
+        0 skips the study. The threshold and the calibration are still fitted.
+    timeout : float, optional
+        Seconds for the study or, with ``auto``, for the whole fit.
+    n_jobs : int, optional
+        Threads; -1 means all cores. The model is the same for any number.
+    random_state : int, optional
+    pinned : dict, optional
+        Parameters that the study leaves alone, such as ``{"ensembler.sensitivity": 0.2}``.
+    search : dict, optional
+        Ranges, each ``(low, high)`` or a list of choices, such as ``{"threshold": (-0.1, 0.1)}``.
+    config : path or dict, optional
+        A recipe. The other arguments, where they are not at their defaults, override it.
+
+    Attributes
+    ----------
+    best_params_ : dict
+    threshold_ : float
+        A row is positive when its score exceeds it.
+    pos_label_
+    out_of_fold_metrics_ : dict
+        These rows served for selection, so the figures are optimistic.
+    study_ : optuna.Study or None
+    model_ : the fitted model, as `imbtk.load_model` gives it.
+
+    Examples
+    --------
+    >>> import imbtk
+    >>> table = imbtk.demo_table()
+    >>> X, y = table.drop(columns="fraud"), table["fraud"]
+    >>> model = imbtk.ImbalancedClassifier(n_trials=2, random_state=0).fit(X, y)
+    >>> list(model.predict_frame(X).columns)
+    ['prediction', 'probability', 'score']
+    """
+
+    def __init__(
+        self,
+        ensembler: Any = None,
+        learner: Any = None,
+        sampler: Any = None,
+        extractor: Any = None,
+        splitter: Any = None,
+        objective: str = "g_mean",
+        pos_label: Any = None,
+        n_trials: int = 30,
+        timeout: float | None = None,
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        *,
+        pinned: Mapping[str, Any] | None = None,
+        search: Mapping[str, Any] | None = None,
+        config: Any = None,
+    ) -> None:
+        self.ensembler = ensembler
+        self.learner = learner
+        self.sampler = sampler
+        self.extractor = extractor
+        self.splitter = splitter
+        self.objective = objective
+        self.pos_label = pos_label
+        self.n_trials = n_trials
+        self.timeout = timeout
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.pinned = pinned
+        self.search = search
+        self.config = config
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.classifier_tags.multi_class = False
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        tags.input_tags.string = tags.input_tags.categorical = True
+        return tags
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None) -> Self:
+        """Tune and fit. No fold splits one of the `groups`, or trains on a later `time` than it scores."""
+        budget = Budget(self.n_trials, self.timeout)
+        objective = None if self.objective == "g_mean" else self.objective
+        slots = {kind: getattr(self, kind) for kind in KINDS}
+        spec = Spec.read(self.config).overridden(slots, objective, self.pinned, self.search)
+        data = from_arrays(X, y, positive=self.pos_label, weight=sample_weight, groups=groups, time=time)
+        recipe = resolve_recipe(spec, data)
+        given = self.random_state
+        seed = (
+            int(given) if isinstance(given, Integral) else int(check_random_state(given).randint(2**31 - 1))
+        )
+        with open_backend(Workspace(data.rows, data.schema, seed), self.n_jobs) as backend:
+            fit = fit_model(recipe, backend, budget)
+        for message in (*data.warnings, *fit.warnings):
+            warnings.warn(message, ImbtkWarning, stacklevel=2)
+
+        self.model_, self.study_, self.best_params_ = fit.model, fit.tuned.study, fit.best_params
+        self.threshold_, self.pos_label_ = fit.model.threshold, fit.model.positive_label
+        self.classes_, self.n_features_in_ = fit.model.classes_, np.shape(X)[1]
+        if hasattr(X, "columns"):
+            self.feature_names_in_ = np.asarray(X.columns, dtype=object)
+        self.out_of_fold_metrics_ = fit.out_of_fold.metrics()
+        self.notes_ = [*data.notes, *recipe.notes, *fit.notes]
+        return self
+
+    def predict_frame(self, X: Any) -> pd.DataFrame:
+        """`prediction`, `probability` (calibrated, of the positive class) and `score` for each row."""
+        check_is_fitted(self)
+        return self.model_.predict_frame(X)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The label of each row, at the tuned threshold."""
+        check_is_fitted(self)
+        return self.model_.predict(X)
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Calibrated probabilities, with one column for each of `classes_`."""
+        check_is_fitted(self)
+        return self.model_.predict_proba(X)

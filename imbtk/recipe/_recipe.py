@@ -1,0 +1,151 @@
+"""A recipe whose components are found and whose parameters are checked."""
+
+import copy
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from imbtk.contract import ABILITIES, Range
+from imbtk.decision import Objective
+from imbtk.recipe._spec import RECIPE_FORMAT
+from imbtk.registry import Component
+
+THRESHOLD = "threshold"
+#: Not a parameter of the extractor: it hands the extractor to the ensembler, which fits one for each member.
+PER_MEMBER = "extractor.per_member"
+SLOT_ORDER = ("ensembler", "learner", "sampler", "extractor", "splitter")
+
+
+@dataclass(frozen=True)
+class Slot:
+    component: Component
+    #: The object that the user gave in place of a name.
+    prototype: Any = None
+
+    def defaults(self) -> dict[str, Any]:
+        params = self.component.default_params()
+        return params | {
+            name: getattr(self.prototype, name) for name in params if hasattr(self.prototype, name)
+        }
+
+    def build(self, params: Mapping[str, Any], supplied: Mapping[str, Any]) -> Any:
+        """A fresh object. `supplied` fills those of its parameters that exist and are still unset."""
+        defaults = self.defaults()
+        unset = {
+            name for name in supplied if name in defaults and (defaults[name] is None or name == "n_jobs")
+        }
+        if not {**defaults, **params}.get("shuffle", True) and self.component.kind == "splitter":
+            unset.discard("random_state")  # scikit-learn refuses a seed for folds in order
+        params = {name: supplied[name] for name in unset} | dict(params)
+        if self.prototype is None:
+            return self.component.create(**params)
+        if hasattr(self.prototype, "set_params"):
+            return clone(self.prototype).set_params(**params)
+        splitter = copy.deepcopy(self.prototype)
+        vars(splitter).update(params)
+        return splitter
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """One component for each filled slot, with parameters under keys like `learner.num_leaves`."""
+
+    slots: Mapping[str, Slot]
+    objective: Objective
+    pinned: Mapping[str, Any] = field(default_factory=dict)
+    #: Ranges that the user gave, beside or in place of the declared ones.
+    search: Mapping[str, Range] = field(default_factory=dict)
+    found: Mapping[str, Any] = field(default_factory=dict)
+    #: Choices made for the user, to be shown.
+    notes: tuple[str, ...] = ()
+
+    @property
+    def is_auto(self) -> bool:
+        return self.slots["ensembler"].component.qualified_name == "imbtk:auto"
+
+    @property
+    def votes(self) -> bool:
+        return self.slots["ensembler"].component.declaration.votes
+
+    @property
+    def per_member(self) -> bool:
+        return bool(self.pinned.get(PER_MEMBER))
+
+    @property
+    def label(self) -> str:
+        """Such as `smote + single(lightgbm)`."""
+        name = {kind: slot.component.name for kind, slot in self.slots.items()}
+        model = name["ensembler"] + (f"({name['learner']})" if "learner" in name else "")
+        return " + ".join([*(name[kind] for kind in ("extractor", "sampler") if kind in name), model])
+
+    def accepts(self, *kinds: str) -> frozenset[str]:
+        """What all the components in these slots accept."""
+        return ABILITIES.intersection(
+            *(self.slots[kind].component.declaration.accepts for kind in kinds if kind in self.slots)
+        )
+
+    def space(self) -> dict[str, Range]:
+        """What the study varies between fits: everything with a range that is not pinned, but the threshold."""
+        learner = self.slots["learner"].component.name if "learner" in self.slots else None
+        declared = {
+            f"{kind}.{name}": values
+            for kind, slot in self.slots.items()
+            for name, values in slot.component.declaration.search_space.items()
+            # Trials are compared on the same folds, so a splitter is never tuned.
+            if kind != "splitter" and values.learner in (None, learner)
+        }
+        ranges = declared | dict(self.search)
+        return {key: values for key, values in ranges.items() if key not in self.pinned and key != THRESHOLD}
+
+    def threshold_range(self) -> tuple[float, float]:
+        if THRESHOLD in self.pinned:
+            return self.pinned[THRESHOLD], self.pinned[THRESHOLD]
+        if THRESHOLD in self.search:
+            return self.search[THRESHOLD].low, self.search[THRESHOLD].high
+        return -np.inf, np.inf
+
+    def start(self) -> dict[str, Any]:
+        """The first trial: what an earlier study found, or else the defaults, inside the user's ranges."""
+        start = {
+            key: value for key, value in self.found.items() if key != THRESHOLD and key not in self.pinned
+        }
+        for key, values in self.space().items():
+            kind, _, name = key.partition(".")
+            value = start.get(key, self.slots[kind].defaults().get(name))
+            start[key] = values.nearest(value) if key in self.search else value
+        return start
+
+    def build(self, kind: str, params: Mapping[str, Any], **supplied: Any) -> Any:
+        """The component of one slot, with the pinned parameters and those of a trial."""
+        own = {
+            key.removeprefix(f"{kind}."): value
+            for key, value in {**params, **self.pinned}.items()
+            if key.startswith(f"{kind}.") and key != PER_MEMBER
+        }
+        return self.slots[kind].build(own, supplied)
+
+    def components(self) -> list[dict[str, str]]:
+        names = "kind", "name", "distribution", "version"
+        return [{name: getattr(slot.component, name) for name in names} for slot in self.slots.values()]
+
+    def to_dict(self) -> dict[str, Any]:
+        """The content of a recipe file."""
+        # A declared range that leaves out the default stays implicit, or a rerun would start elsewhere.
+        start = self.start()
+        ranges = {key: values for key, values in self.space().items() if start[key] in values}
+        if THRESHOLD not in self.pinned:
+            ranges[THRESHOLD] = self.search.get(THRESHOLD, Range(-1.0, 1.0))
+        return {
+            "format": RECIPE_FORMAT,
+            "objective": self.objective.text,
+            **{
+                kind: self.slots[kind].component.qualified_name if kind in self.slots else None
+                for kind in SLOT_ORDER
+            },
+            "pinned": dict(self.pinned),
+            "search": {key: values.to_dict() for key, values in ranges.items()},
+            "found": dict(self.found),
+        }

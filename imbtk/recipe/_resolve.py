@@ -1,0 +1,225 @@
+"""From what the user asked for to a recipe: fills in the defaults, and refuses what cannot work."""
+
+import inspect
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from imbtk.contract import Range
+from imbtk.decision import Objective
+from imbtk.errors import InputError
+from imbtk.recipe._recipe import PER_MEMBER, SLOT_ORDER, THRESHOLD, Recipe, Slot
+from imbtk.recipe._spec import Spec
+from imbtk.registry import component_of, find, suggestion
+from imbtk.tables import Labelled, Rows
+
+_METHODS = {
+    "sampler": "fit_resample",
+    "splitter": "split",
+    "extractor": "transform",
+    "learner": "fit",
+    "ensembler": "fit",
+}
+#: Parameters that the recipe fills itself.
+_WIRING = ("estimator", "extractor", "n_jobs")
+
+
+def resolve_recipe(spec: Spec, data: Labelled | None = None) -> Recipe:
+    """The default splitter, and an extractor's image shape, follow the `data`."""
+    slots = {kind: _slot(kind, given) for kind, given in spec.slots.items() if not _is_none(given)}
+    pinned, notes = dict(spec.pinned), []
+    _choose_ensembler(slots, pinned, notes)
+    _lift_nested(slots, pinned)
+    ensembler = slots["ensembler"].component
+    if "learner" not in slots and ensembler.declaration.learner:
+        slots["learner"] = _slot("learner", ensembler.declaration.learner)
+    if "splitter" not in slots:
+        slots["splitter"] = _slot("splitter", default_splitter(data.rows if data else None))
+    slots = {kind: slots[kind] for kind in SLOT_ORDER if kind in slots}
+
+    for kind, slot in slots.items():
+        pinned = _changed_params(kind, slot) | pinned
+    if (
+        data
+        and data.table.image_shape
+        and "extractor" in slots
+        and "image_shape" in slots["extractor"].defaults()
+    ):
+        pinned.setdefault("extractor.image_shape", data.table.image_shape)
+    search = dict(spec.search)
+    if ensembler.declaration.votes:  # δ is the recipe's one threshold
+        for section in (pinned, search):
+            if "ensembler.threshold" in section:
+                section.setdefault(THRESHOLD, section.pop("ensembler.threshold"))
+    recipe = Recipe(
+        slots,
+        Objective.parse(spec.objective or "g_mean"),
+        {key: _plain(value) for key, value in pinned.items()},
+        {key: _range(key, values, slots) for key, values in search.items()},
+        dict(spec.found),
+    )
+    _check_combination(recipe)
+    for key in dict.fromkeys([*recipe.pinned, *recipe.search, *recipe.found]):
+        notes += _check_key(recipe, key)
+    return replace(recipe, notes=tuple(notes))
+
+
+def default_splitter(rows: Rows | None) -> str:
+    if rows is not None and rows.time is not None:
+        return "imbtk:time"
+    return "imbtk:stratified" if rows is None or rows.groups is None else "imbtk:group"
+
+
+def _is_none(given: Any) -> bool:
+    return isinstance(given, str) and given.strip().lower() == "none"
+
+
+def _slot(kind: str, given: Any) -> Slot:
+    if isinstance(given, type):
+        raise InputError(f"The {kind} must be a name or an object, such as {given.__name__}(), not a class.")
+    slot = Slot(find(kind, given)) if isinstance(given, str) else Slot(component_of(kind, given), given)
+    if not hasattr(slot.component.cls, _METHODS[kind]):
+        raise InputError(f"{given!r} cannot be the {kind}: it has no method {_METHODS[kind]}.")
+    return slot
+
+
+def _choose_ensembler(slots: dict[str, Slot], pinned: dict[str, Any], notes: list[str]) -> None:
+    if "splitter" in slots and slots["splitter"].component.qualified_name == "imbtk:under_bagging":
+        if "ensembler" in slots and slots["ensembler"].component.qualified_name != "imbtk:under_bagging":
+            raise InputError(
+                "The splitter under_bagging is a way to train, and stands for the ensembler under_bagging; "
+                f"it cannot be used with the ensembler {slots['ensembler'].component.name}."
+            )
+        splitter = slots.pop("splitter")
+        slots.setdefault("ensembler", _slot("ensembler", "imbtk:under_bagging"))
+        if splitter.prototype is not None:
+            pinned.setdefault("ensembler.n_estimators", splitter.prototype.get_n_splits())
+        if "splitter.n_splits" in pinned:
+            pinned.setdefault("ensembler.n_estimators", pinned.pop("splitter.n_splits"))
+        notes.append(
+            "The folds of under_bagging never have the real class ratio, so they fit the members of the "
+            "under_bagging ensembler, and ordinary folds measure the result."
+        )
+    if "ensembler" not in slots and "sampler" in slots:
+        slots["ensembler"] = _slot("ensembler", "imbtk:single")
+        notes.append(
+            "The ensembler is single, because a rebalancing ensembler would hide the sampler's effect."
+        )
+    if "ensembler" not in slots:
+        slots["ensembler"] = _slot("ensembler", "imbtk:bagging_rusboost")
+
+
+def _lift_nested(slots: dict[str, Slot], pinned: dict[str, Any]) -> None:
+    """A learner or extractor inside an ensembler object fills its own slot."""
+    ensembler = slots["ensembler"]
+    if ensembler.prototype is None:
+        return
+    if ensembler.component.qualified_name == "imbtk:auto":
+        raise InputError('Give ensembler="auto" by name; one ImbalancedClassifier cannot hold another.')
+    bare = clone(ensembler.prototype)
+    for param, kind in (("estimator", "learner"), ("extractor", "extractor")):
+        if (inner := getattr(bare, param, None)) is not None:
+            if kind in slots:
+                raise InputError(f"The {kind} is given twice: by itself, and as the ensembler's {param}.")
+            slots[kind] = _slot(kind, inner)
+            bare.set_params(**{param: None})
+            if kind == "extractor":
+                pinned[PER_MEMBER] = True
+    slots["ensembler"] = Slot(ensembler.component, bare)
+
+
+def _changed_params(kind: str, slot: Slot) -> dict[str, Any]:
+    """What the user set on an object is pinned."""
+    if slot.prototype is None:
+        return {}
+    usual = slot.component.default_params()
+    in_signature = {p.name: p.default for p in inspect.signature(slot.component.cls).parameters.values()}
+    return {
+        f"{kind}.{name}": value
+        for name, given in slot.defaults().items()
+        if isinstance(value := _plain(given), bool | int | float | str | list)
+        and name not in _WIRING
+        and repr(value) not in (repr(_plain(usual[name])), repr(_plain(in_signature.get(name))))
+    }
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, tuple | range):
+        return list(value)
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def _range(key: str, given: Any, slots: Mapping[str, Slot]) -> Range:
+    """A range from its mapping, from `(low, high)`, or from a list of choices."""
+    if isinstance(given, tuple) and len(given) == 2:
+        given = {"low": given[0], "high": given[1]}
+    values = Range.parse(key, {"choices": given} if isinstance(given, list) else given)
+    if key == THRESHOLD and values.choices:
+        raise InputError(
+            "The threshold's range needs a low and a high end, not choices: it is swept exactly."
+        )
+    kind, _, name = key.partition(".")
+    if (
+        values.whole
+        and not values.choices
+        and kind in slots
+        and isinstance(slots[kind].defaults().get(name), float)
+    ):
+        return replace(
+            values, low=float(values.low), high=float(values.high)
+        )  # 0..1 for λ is not just 0 or 1
+    return values
+
+
+def _check_combination(recipe: Recipe) -> None:
+    for slot in recipe.slots.values():
+        for kind, reason in slot.component.declaration.refuses.items():
+            if kind in recipe.slots:
+                own = slot.component
+                raise InputError(f"The {own.kind} {own.name} takes no {kind}: {reason.rstrip('.')}.")
+    ensembler = recipe.slots["ensembler"]
+    if "learner" in recipe.slots and "estimator" not in ensembler.defaults():
+        raise InputError(f"The ensembler {ensembler.component.name} takes no learner: it has its own.")
+    if recipe.per_member and not ("extractor" in recipe.slots and "extractor" in ensembler.defaults()):
+        raise InputError(
+            f"{PER_MEMBER} needs an extractor, and an ensembler that takes one: bagging_rusboost."
+        )
+    if THRESHOLD in recipe.pinned:
+        low, value = -1 if recipe.votes else 0, recipe.pinned[THRESHOLD]
+        if type(value) not in (int, float) or not low <= value <= 1:
+            raise InputError(
+                f"The threshold of {recipe.label} must be a number from {low} to 1; got {value!r}."
+            )
+
+
+def _check_key(recipe: Recipe, key: str) -> list[str]:
+    """Refuse a parameter that no component has. Gives a note where that cannot be told."""
+    kind, _, name = str(key).partition(".")
+    if key in (THRESHOLD, PER_MEMBER) or (recipe.is_auto and kind == "ensembler"):
+        return []  # the portfolio checks its members' parameters
+    known = [f"{k}.{n}" for k, slot in recipe.slots.items() for n in slot.defaults() if n not in _WIRING]
+    if kind == "splitter" and key in recipe.search:
+        raise InputError(f"{key} cannot be searched: all trials are scored on the same folds.")
+    if key in known:
+        return []
+    own = [candidate for candidate in known if candidate.startswith(f"{kind}.")]
+    if kind in recipe.slots and name not in _WIRING:
+        component = recipe.slots[kind].component
+        open_ended = any(
+            p.kind is p.VAR_KEYWORD for p in inspect.signature(component.cls).parameters.values()
+        )
+        if open_ended and not suggestion(
+            name, [candidate.partition(".")[2] for candidate in own], cutoff=0.85
+        ):
+            return [f"{key} is not a named parameter of {component.name}; it is passed on unchecked."]
+    listing = (
+        f"The {kind} has {', '.join(own)}."
+        if own
+        else f"Keys start with {', '.join(recipe.slots)}, or are threshold."
+    )
+    raise InputError(
+        f"The recipe {recipe.label} has no parameter {key!r}.{suggestion(str(key), known)} {listing}"
+    )

@@ -1,0 +1,113 @@
+"""A recipe as the user wrote it, in a file or in options, and the file's format."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from imbtk.contract import KINDS
+from imbtk.errors import InputError
+from imbtk.registry import suggestion
+
+RECIPE_FORMAT = 1
+_SECTIONS = ("pinned", "search", "found")
+_KEYS = ("format", "objective", "experiment", *KINDS, *_SECTIONS)
+
+
+@dataclass(frozen=True)
+class Spec:
+    """Nothing here is checked against the components yet. Parameters have keys like `learner.num_leaves`."""
+
+    #: For each kind given, a name, an object, or "none".
+    slots: Mapping[str, Any] = field(default_factory=dict)
+    objective: str | None = None
+    pinned: Mapping[str, Any] = field(default_factory=dict)
+    search: Mapping[str, Any] = field(default_factory=dict)
+    found: Mapping[str, Any] = field(default_factory=dict)
+    experiment: str | None = None
+
+    @classmethod
+    def read(cls, config: str | PathLike[str] | Mapping[str, Any] | None) -> "Spec":
+        """From a recipe file, or from the mapping that it would hold."""
+        if config is None:
+            return cls()
+        where = "The recipe" if isinstance(config, Mapping) else f"The recipe {config}"
+        try:
+            data = (
+                config if isinstance(config, Mapping) else yaml.safe_load(Path(config).read_text("utf-8-sig"))
+            )
+        except (OSError, UnicodeError, yaml.YAMLError) as error:
+            raise InputError(f"{where} cannot be read: {error}") from error
+        if not isinstance(data, Mapping):
+            raise InputError(f"{where} must be a YAML mapping with some of the keys {', '.join(_KEYS)}.")
+        data = {str(key).strip().lower(): value for key, value in data.items() if value is not None}
+        if data.get("format", RECIPE_FORMAT) != RECIPE_FORMAT:
+            raise InputError(
+                f"{where} has format {data['format']!r}, and this imbtk reads format {RECIPE_FORMAT}. Upgrade imbtk."
+            )
+        for key, value in data.items():
+            if key not in _KEYS:
+                raise InputError(
+                    f"{where} has the unknown key {key!r}.{suggestion(key, _KEYS)} The keys are {', '.join(_KEYS)}."
+                )
+            if key in _SECTIONS and not isinstance(value, Mapping):
+                raise InputError(f"{where}: {key} must map keys like ensembler.sensitivity to values.")
+            if key not in ("format", *_SECTIONS) and not isinstance(value, str):
+                raise InputError(
+                    f"{where}: {key} must be a name; got {value!r}. Parameters go under `pinned`."
+                )
+        pinned, search, found = (_numbers_restored(data.get(section, {})) for section in _SECTIONS)
+        slots = {kind: data[kind] for kind in KINDS if kind in data}
+        return cls(slots, data.get("objective"), pinned, search, found, data.get("experiment"))
+
+    def overridden(
+        self,
+        slots: Mapping[str, Any],
+        objective: str | None = None,
+        pinned: Mapping[str, Any] | None = None,
+        search: Mapping[str, Any] | None = None,
+    ) -> "Spec":
+        """With options laid over it. Another component in a slot takes the old one's parameters away."""
+        slots = {kind: given for kind, given in slots.items() if given is not None}
+        changed = {
+            kind
+            for kind, given in slots.items()
+            if kind in self.slots and _bare(given) != _bare(self.slots[kind])
+        }
+
+        def kept(section: Mapping[str, Any]) -> dict[str, Any]:
+            return {key: value for key, value in section.items() if key.partition(".")[0] not in changed}
+
+        unpinned = {key: value for key, value in kept(self.pinned).items() if key not in (search or {})}
+        return replace(
+            self,
+            slots={**self.slots, **slots},
+            objective=objective or self.objective,
+            pinned=unpinned | dict(pinned or {}),
+            search=kept(self.search) | dict(search or {}),
+            found=kept(self.found),
+        )
+
+
+def dump_recipe(recipe: Mapping[str, Any]) -> str:
+    """The text of a recipe file, from `Recipe.to_dict()`."""
+    return yaml.safe_dump(dict(recipe), sort_keys=False, allow_unicode=True)
+
+
+def _bare(given: Any) -> Any:
+    return given.rpartition(":")[2] if isinstance(given, str) else type(given)
+
+
+def _numbers_restored(value: Any) -> Any:
+    """YAML 1.1 reads 1e-3 as text."""
+    if isinstance(value, Mapping):
+        return {key: _numbers_restored(item) for key, item in value.items()}
+    if isinstance(value, str) and "e" in value.lower():
+        try:
+            return float(value)
+        except ValueError:
+            pass
+    return value

@@ -1,0 +1,97 @@
+"""One study in a database, worked on by several processes.
+
+Study names are unique in the database, so creating a study is an election that exactly one process wins.
+One election picks who opens the MLflow run, and another who fits the final model.
+"""
+
+import secrets
+from collections.abc import Callable
+from time import monotonic, sleep
+
+import optuna
+from optuna.exceptions import DuplicatedStudyError
+from optuna.trial import TrialState
+
+from imbtk.errors import InputError, redacted
+from imbtk.tuning._quiet import quiet
+
+#: A trial whose process has been silent for three heartbeats is marked as failed.
+_HEARTBEAT_SECONDS = 10
+_PATIENCE_SECONDS = 120
+
+
+class SharedStudy:
+    """Joins the study `name`, or begins it. `fingerprint` stands for the data and the settings."""
+
+    class LeftToAnother(Exception):
+        """The trials are done, and another process fits the final model."""
+
+    def __init__(self, url: str, name: str, fingerprint: str) -> None:
+        self.worker = secrets.randbits(32)
+        self._name = name
+        with quiet():
+            self._storage = _connect(url)
+            self._first = self._win(name)
+            self.study = optuna.load_study(study_name=name, storage=self._storage)
+        if self._first:
+            self.study.set_user_attr("fingerprint", fingerprint)
+        elif self._wait_for("fingerprint") != fingerprint:
+            raise InputError(
+                f"The study {name!r} was begun with other data or settings. Use another --study name."
+            )
+        #: Set when resuming, to take over from a process that died during the final fit.
+        self.takes_over = False
+
+    def run_id(self, open_run: Callable[[], str]) -> str:
+        """The parent run of all the processes; the first of them opens it."""
+        if self._first:
+            self.study.set_user_attr("run_id", open_run())
+        return self._wait_for("run_id")
+
+    def claim_final_fit(self) -> None:
+        """Wait for the others' trials, and return in exactly one process."""
+        while self.study.get_trials(deepcopy=False, states=[TrialState.RUNNING]):
+            sleep(0.2)
+            optuna.storages.fail_stale_trials(self.study)
+        if not self._win(f"{self._name}/final") and not self.takes_over:
+            raise self.LeftToAnother
+
+    def _win(self, name: str) -> bool:
+        try:
+            optuna.create_study(storage=self._storage, study_name=name, direction="maximize")
+        except DuplicatedStudyError:
+            return False
+        return True
+
+    def _wait_for(self, key: str) -> str:
+        deadline = monotonic() + _PATIENCE_SECONDS
+        while key not in self.study.user_attrs:
+            if monotonic() > deadline:
+                raise InputError(
+                    f"The study {self._name!r} was not set up by imbtk. Use another --study name."
+                )
+            sleep(0.1)
+        return self.study.user_attrs[key]
+
+
+def _connect(url: str) -> optuna.storages.RDBStorage:
+    # The extra installs psycopg 3, whichever driver SQLAlchemy takes by default.
+    url = url.replace("postgresql://", "postgresql+psycopg://", 1)
+    timeouts = {"connect_args": {"connect_timeout": 5}} if url.startswith("postgresql") else {}
+    for attempt in range(1, 5):
+        try:
+            return optuna.storages.RDBStorage(
+                url,
+                {"pool_pre_ping": True, **timeouts},
+                heartbeat_interval=_HEARTBEAT_SECONDS,
+                grace_period=3 * _HEARTBEAT_SECONDS,
+            )
+        except ImportError as error:
+            raise InputError(
+                '--storage needs a database driver. For PostgreSQL, run pip install ".[postgres]" in a checkout of imbtk.'
+            ) from error
+        except Exception as error:
+            # Processes that start together race to create the tables, and the losers succeed on a later try.
+            reason = str(error).splitlines()[0]
+            sleep(attempt * (0.2 + secrets.randbelow(200) / 1000))
+    raise InputError(redacted(f"The study storage {url} cannot be opened: {reason}"))

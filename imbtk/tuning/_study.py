@@ -1,0 +1,204 @@
+"""Runs the trials of one recipe on fixed folds."""
+
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+from statistics import median
+from time import monotonic
+from typing import Any
+
+import numpy as np
+import optuna
+from optuna.trial import FrozenTrial, TrialState
+
+from imbtk.decision import Ranking
+from imbtk.errors import FitError, ImbtkError, InputError
+from imbtk.recipe import THRESHOLD, Backend, Fold, Recipe
+from imbtk.tuning._quiet import quiet
+from imbtk.tuning._shared import SharedStudy
+from imbtk.tuning._trial import Trial, running_means, suggest
+
+_RANDOM_TRIALS = 8
+
+
+@dataclass(frozen=True)
+class Budget:
+    n_trials: int = 30
+    #: Seconds. No trial starts that would likely end later, but the first always runs.
+    timeout: float | None = None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.n_trials, int | np.integer) or self.n_trials < 0:
+            raise InputError(
+                f"The number of trials must be a whole number, 0 or more; got {self.n_trials!r}."
+            )
+        if self.timeout is not None and not self.timeout > 0:
+            raise InputError(f"The timeout must be a number of seconds above 0; got {self.timeout!r}.")
+
+
+@dataclass
+class Observer:
+    """How a caller follows a study, and hands it the trials of an interrupted one."""
+
+    on_trial: Callable[[Trial], None] = lambda trial: None
+    earlier: Sequence[Trial] = ()
+    shared: SharedStudy | None = None
+
+
+@dataclass
+class Tuned:
+    #: The best parameters, without the threshold.
+    params: dict[str, Any]
+    #: Their scores on each fold's test part.
+    scores: list[np.ndarray]
+    trials: list[Trial] = field(default_factory=list)
+    study: optuna.Study | None = None
+
+    def importances(self) -> dict[str, float]:
+        """How much each parameter mattered; empty when the trials are too few to tell."""
+        if self.study is None or len(self.trials) < _RANDOM_TRIALS:
+            return {}
+        # Pruned trials say the most about what is bad, so all are judged by the folds that all of them reached.
+        scored = [t for t in self.study.trials if len(t.intermediate_values) > 1 and t.state.is_finished()]
+        with quiet(), suppress(ValueError, RuntimeError):
+            study = optuna.create_study(direction="maximize")
+            for t in scored:
+                study.add_trial(
+                    optuna.trial.create_trial(
+                        params=t.params, distributions=t.distributions, value=t.intermediate_values[1]
+                    )
+                )
+            found = optuna.importance.get_param_importances(study)
+            return {key: float(share) for key, share in found.items() if key != THRESHOLD}
+        return {}
+
+
+class BelowMedianPruner(optuna.pruners.BasePruner):
+    """After two folds or more, stops a trial that ranks rows worse than half the complete ones did by then.
+
+    Optuna's MedianPruner compares a trial's best step so far, so one easy first fold would spare every trial.
+    """
+
+    def prune(self, study: optuna.Study, trial: FrozenTrial) -> bool:
+        step = trial.last_step
+        rivals = study.get_trials(deepcopy=False, states=[TrialState.COMPLETE])
+        if not step or len(rivals) < 4:
+            return False
+        return trial.intermediate_values[step] < median(rival.intermediate_values[step] for rival in rivals)
+
+
+def tune(
+    recipe: Recipe, backend: Backend, folds: Sequence[Fold], budget: Budget, observer: Observer
+) -> Tuned:
+    """The best parameters. With no trials, the starting ones."""
+    if budget.n_trials == 0:
+        return Tuned(recipe.start(), _scores(recipe, recipe.start(), backend, folds))
+    with quiet():
+        study = observer.shared.study if observer.shared else optuna.create_study(direction="maximize")
+        study.pruner = BelowMedianPruner()
+        if not observer.shared:
+            study.add_trials([trial.frozen(recipe.space()) for trial in observer.earlier])
+        objective = _Objective(recipe, backend, folds)
+        _run_trials(study, objective, budget, observer)
+        if observer.shared:
+            observer.shared.claim_final_fit()
+    trials = [Trial.of(frozen) for frozen in study.trials if frozen.state.is_finished()]
+    complete = [trial for trial in trials if trial.value is not None]
+    if not complete:
+        raise objective.first_error or FitError(f"Every trial failed. The first: {trials[0].reason}")
+    best = max(complete, key=lambda trial: trial.value or 0.0)
+    params = {key: value for key, value in best.params.items() if key != THRESHOLD}
+    scores = (
+        objective.best_scores
+        if objective.best_number == best.number
+        else _scores(recipe, params, backend, folds)
+    )
+    return Tuned(params, scores, trials, study)
+
+
+def _run_trials(study: optuna.Study, objective: "_Objective", budget: Budget, observer: Observer) -> None:
+    # With nothing to vary, every trial would repeat the first.
+    n_trials = budget.n_trials if objective.space else 1
+    deadline = monotonic() + (budget.timeout or np.inf)
+    durations: list[float] = []
+    while (begun := sum(t.state != TrialState.WAITING for t in study.get_trials(deepcopy=False))) < n_trials:
+        started = monotonic()
+        if durations and started + max(durations[-3:]) > deadline:
+            return
+        # A seed for each trial makes a resumed study go on exactly as it would have.
+        entropy = [objective.backend.workspace.seed, begun, observer.shared.worker if observer.shared else 0]
+        seed = int(np.random.SeedSequence(entropy).generate_state(1)[0])
+        study.sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=_RANDOM_TRIALS)
+        if begun == 0:
+            study.enqueue_trial(objective.first_params, skip_if_exists=True)
+        study.optimize(
+            objective,
+            n_trials=1,
+            catch=(ImbtkError,),
+            callbacks=[lambda _, frozen: observer.on_trial(Trial.of(frozen))],
+        )
+        durations.append(monotonic() - started)
+
+
+class _Objective:
+    """One trial: fits fold by fold, then sweeps the threshold on the scores, which needs no refit."""
+
+    def __init__(self, recipe: Recipe, backend: Backend, folds: Sequence[Fold]) -> None:
+        self.recipe, self.backend, self.folds = recipe, backend, folds
+        self.space, self.start = recipe.space(), recipe.start()
+        self.first_params = {
+            key: self.start[key] for key, values in self.space.items() if self.start[key] in values
+        }
+        self.first_error: ImbtkError | None = None
+        self.best_number, self.best_value = -1, -np.inf
+        self.best_scores: list[np.ndarray] = []
+
+    def __call__(self, trial: optuna.Trial) -> float:
+        # A default outside its range, such as None, is still tried first.
+        searched = self.first_params if trial.number == 0 else self.space
+        params = self.start | {key: suggest(trial, key, self.space[key]) for key in searched}
+        trial.set_user_attr("params", params)
+        started = monotonic()
+        try:
+            scores = self._fit_folds(trial, params)
+        except ImbtkError as error:
+            self.first_error = self.first_error or error
+            trial.set_user_attr("reason", str(error))
+            raise
+        finally:
+            trial.set_user_attr("seconds", monotonic() - started)
+        tested = np.concatenate([fold.test for fold in self.folds[: len(scores)]])
+        point = self.recipe.objective.sweep(
+            self._ranking(tested, np.concatenate(scores)), *self.recipe.threshold_range()
+        )
+        trial.suggest_float(THRESHOLD, point.threshold, point.threshold)
+        if len(scores) < len(self.folds):
+            raise optuna.TrialPruned
+        if point.value > self.best_value:
+            self.best_number, self.best_value, self.best_scores = trial.number, point.value, scores
+        return point.value
+
+    def _fit_folds(self, trial: optuna.Trial, params: dict[str, Any]) -> list[np.ndarray]:
+        scores: list[np.ndarray] = []
+        qualities: list[float] = []
+        with closing(self.backend.score([(self.recipe, params, fold) for fold in self.folds])) as results:
+            for step, (fold, result) in enumerate(zip(self.folds, results, strict=True)):
+                scores.append(result.scores)
+                qualities.append(
+                    self.recipe.objective.ranking_quality(self._ranking(fold.test, result.scores))
+                )
+                trial.report(running_means(qualities)[-1], step)
+                if len(scores) < len(self.folds) and trial.should_prune():
+                    break
+        trial.set_user_attr("fold_scores", qualities)
+        return scores
+
+    def _ranking(self, tested: np.ndarray, scores: np.ndarray) -> Ranking:
+        rows = self.backend.workspace.rows
+        return Ranking.of(rows.y[tested], scores, None if rows.weight is None else rows.weight[tested])
+
+
+def _scores(
+    recipe: Recipe, params: dict[str, Any], backend: Backend, folds: Sequence[Fold]
+) -> list[np.ndarray]:
+    return [result.scores for result in backend.score([(recipe, params, fold) for fold in folds])]

@@ -1,0 +1,76 @@
+"""A finished trial as plain data, which is how trials are stored, and its Optuna form."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
+from optuna.trial import FrozenTrial, TrialState, create_trial
+
+from imbtk.contract import Range
+from imbtk.recipe import THRESHOLD
+
+_STATES = {TrialState.COMPLETE: "complete", TrialState.PRUNED: "pruned", TrialState.FAIL: "failed"}
+
+
+@dataclass(frozen=True)
+class Trial:
+    number: int
+    #: "complete", "pruned" or "failed".
+    state: str
+    #: With the threshold, unless it failed.
+    params: dict[str, Any]
+    #: The objective on its out-of-fold scores; None unless it is complete.
+    value: float | None
+    #: The ranking quality of each fold that it reached.
+    fold_scores: list[float]
+    seconds: float
+    #: Why it failed.
+    reason: str | None = None
+
+    @classmethod
+    def of(cls, frozen: FrozenTrial) -> "Trial":
+        notes = frozen.user_attrs
+        return cls(
+            frozen.number,
+            _STATES[frozen.state],
+            notes.get("params", {}) | frozen.params,
+            frozen.value if frozen.state == TrialState.COMPLETE else None,
+            notes.get("fold_scores", []),
+            notes.get("seconds", 0.0),
+            notes.get("reason"),
+        )
+
+    def frozen(self, space: Mapping[str, Range]) -> FrozenTrial:
+        """For a study that goes on where an earlier one stopped."""
+        ranges = dict(space)
+        if THRESHOLD in self.params:
+            ranges[THRESHOLD] = Range(float(self.params[THRESHOLD]), float(self.params[THRESHOLD]))
+        params = {key: value for key, value in self.params.items() if key in ranges and value in ranges[key]}
+        return create_trial(
+            state=next(state for state, name in _STATES.items() if name == self.state),
+            value=self.value,
+            params=params,
+            distributions={key: _distribution(ranges[key]) for key in params},
+            intermediate_values=dict(enumerate(running_means(self.fold_scores))),
+            user_attrs={name: getattr(self, name) for name in ("params", "fold_scores", "seconds", "reason")},
+        )
+
+
+def running_means(fold_scores: list[float]) -> list[float]:
+    return [sum(fold_scores[:n]) / n for n in range(1, len(fold_scores) + 1)]
+
+
+def suggest(trial: Any, key: str, values: Range) -> Any:
+    if values.choices:
+        return trial.suggest_categorical(key, values.choices)
+    method = trial.suggest_int if values.whole else trial.suggest_float
+    return method(key, values.low, values.high, log=values.log)
+
+
+def _distribution(values: Range) -> BaseDistribution:
+    if values.choices:
+        return CategoricalDistribution(values.choices)
+    if values.whole:
+        return IntDistribution(int(values.low), int(values.high), log=values.log)
+    return FloatDistribution(values.low, values.high, log=values.log)
