@@ -1,0 +1,62 @@
+"""Adds versions to MLflow's model registry."""
+
+import re
+
+from mlflow import MlflowClient
+from mlflow.exceptions import MlflowException
+
+from imbtk.errors import InputError
+
+CHALLENGER = "challenger"
+# MLflow refuses "/" and ":". It accepts the others, but `models:/NAME@champion` would not find the model.
+_UNUSABLE = re.compile(r"[/\\:@?#%\x00-\x1f]")
+_LONGEST_NAME = 256
+
+
+def check_model_name(name: str) -> None:
+    """Refuse a name that cannot be registered, or cannot be loaded again by its URI."""
+    if (
+        not isinstance(name, str)
+        or not 0 < len(name) <= _LONGEST_NAME
+        or name != name.strip()
+        or name == "."
+        or name.startswith("..")
+        or _UNUSABLE.search(name)
+    ):
+        raise InputError(
+            f"{name!r} cannot name a registered model. A name has 1 to {_LONGEST_NAME} characters, none of "
+            "/ \\ : @ ? # %, no space at either end and no '..' at the start. Give the bare name, such as "
+            "'fraud', not a URI."
+        )
+
+
+def register_model(client: MlflowClient, name: str, model_uri: str, run_id: str) -> int:
+    """Add a version of `name`, make it the challenger and return its number.
+
+    Several processes may do so at once: each gets its own number, and the highest ends as challenger.
+    """
+    check_model_name(name)
+    try:
+        client.create_registered_model(name)
+    except MlflowException as error:
+        if error.error_code != "RESOURCE_ALREADY_EXISTS":
+            raise
+    logged = re.fullmatch(r"models:/(m-\w+)", model_uri)
+    created = client.create_model_version(name, model_uri, run_id, model_id=logged[1] if logged else None)
+    challenge_with(client, name, int(created.version))
+    return int(created.version)
+
+
+def challenge_with(client: MlflowClient, name: str, version: int) -> None:
+    # The last write of an alias wins, so a slow process must put back any newer version that it overwrote.
+    while True:
+        client.set_registered_model_alias(name, CHALLENGER, str(version))
+        newest = newest_version(client, name)
+        if newest <= version:
+            return
+        version = newest
+
+
+def newest_version(client: MlflowClient, name: str) -> int:
+    """The highest version number of `name`, or 0 where it has none."""
+    return max((int(v.version) for v in client.get_registered_model(name).latest_versions or ()), default=0)
