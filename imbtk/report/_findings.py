@@ -1,0 +1,67 @@
+"""What a run hands to the report."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+from imbtk.decision import Evaluation, Objective, Scored
+from imbtk.recipe import Model
+from imbtk.report._words import figure, measure_name
+from imbtk.tables import Rows
+
+_CONTROL = "the control (untuned LightGBM with a tuned threshold)"
+
+
+@dataclass(frozen=True)
+class Control:
+    """The objective's value for the recipe and for untuned LightGBM, on the same unseen rows."""
+
+    measure: str
+    own: float
+    control: float
+    #: The 95% interval of `own` minus `control`.
+    interval: list[float]
+
+    @property
+    def verdict(self) -> str:
+        """One of "better", "worse", "tie" and "unknown"."""
+        low, high = self.interval
+        if not all(map(math.isfinite, (self.own, self.control, low, high))):
+            return "unknown"
+        return "better" if low > 0 else "worse" if high < 0 else "tie"
+
+    def sentence(self) -> str:
+        """Whether the recipe beat the control, lost to it, or is within noise of it."""
+        if self.verdict == "unknown":
+            return f"These rows cannot compare the recipe with {_CONTROL}."
+        verb = {"better": "beat", "worse": "lost to", "tie": "is within noise of"}[self.verdict]
+        low, high = self.interval
+        return (
+            f"The recipe {verb} {_CONTROL}: {measure_name(self.measure)} is {figure(self.own)} against "
+            f"{figure(self.control)}, and the 95% interval of the difference is {low:+.3f} to {high:+.3f}."
+        )
+
+
+@dataclass
+class Findings:
+    """Everything that the report shows of one run."""
+
+    data_name: str
+    recipe_label: str
+    model: Model
+    objective: Objective
+    best_params: dict[str, Any]
+    evaluation: Evaluation
+    #: The unseen rows. Under nested cross-validation the score is the calibrated probability.
+    scored: Scored
+    #: The unseen rows' features; None under nested cross-validation.
+    rows: Rows | None
+    training: Rows
+    out_of_fold: Scored
+    #: Each has number, state, params, value, fold_scores, seconds and reason.
+    trials: list[dict[str, Any]] = field(default_factory=list)
+    #: How much each parameter mattered in the study.
+    importances: dict[str, float] = field(default_factory=dict)
+    control: Control | None = None
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
