@@ -4,6 +4,7 @@ from imbtk.decision._calibration import Calibration
 from imbtk.decision._intervals import FEW_POSITIVES, Evaluation, bootstrap_values, interval
 from imbtk.decision._metrics import METRICS, RATES, Confusion, Ranking
 from imbtk.decision._objectives import Objective, OperatingPoint
+from imbtk.decision._permutation import permutation_p_value
 from imbtk.decision._scored import Scored
 
 __all__ = [
@@ -19,4 +20,5 @@ __all__ = [
     "Scored",
     "bootstrap_values",
     "interval",
+    "permutation_p_value",
 ]
