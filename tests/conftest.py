@@ -1,8 +1,16 @@
+import contextlib
 import os
+import shutil
+import signal as signal_module
+import socket
+import subprocess
+import sys
+import time
 from pathlib import Path
 
 import numpy as np
 import pytest
+import requests
 from hypothesis import settings
 from sklearn.datasets import make_classification
 
@@ -29,3 +37,76 @@ def signal():
 def noise():
     """500 rows whose last 25 are positive, with nothing to learn."""
     return np.random.default_rng(0).normal(size=(500, 5)), (np.arange(500) >= 475).astype(int)
+
+
+@pytest.fixture(scope="session")
+def empty_store(tmp_path_factory):
+    """An MLflow database to copy, since creating one takes seconds."""
+    import mlflow
+
+    path = tmp_path_factory.mktemp("store") / "mlflow.db"
+    with contextlib.chdir(path.parent):
+        mlflow.MlflowClient(f"sqlite:///{path}").search_registered_models()
+    return path
+
+
+@pytest.fixture(autouse=True)
+def own_store(empty_store, tmp_path_factory, monkeypatch):
+    """Each test works in an empty folder, with a SQLite store of its own."""
+    folder = tmp_path_factory.mktemp("work")
+    shutil.copy(empty_store, folder / "mlflow.db")
+    monkeypatch.chdir(folder)
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{folder / 'mlflow.db'}")
+    for name in ("MLFLOW_RUN_ID", "MLFLOW_EXPERIMENT_NAME", "MLFLOW_EXPERIMENT_ID"):
+        monkeypatch.delenv(name, raising=False)
+    return folder
+
+
+@pytest.fixture
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+class Server:
+    """A real `mlflow server` on loopback."""
+
+    def __init__(self, folder, port):
+        self.folder, self.port, self.uri = folder, port, f"http://127.0.0.1:{port}"
+
+    def start(self):
+        command = [sys.executable, "-m", "mlflow", "server", "--host", "127.0.0.1", "--port", str(self.port)]
+        command += ["--workers", "1", "--backend-store-uri", f"sqlite:///{self.folder / 'mlflow.db'}"]
+        with (self.folder / "server.log").open("a") as log:
+            self.process = subprocess.Popen(
+                command,
+                cwd=self.folder,
+                env=os.environ | {"MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"},
+                stdout=log,
+                stderr=log,
+                start_new_session=True,
+            )
+        for _ in range(900):
+            with contextlib.suppress(requests.RequestException):
+                if requests.get(f"{self.uri}/health", timeout=2).ok:
+                    return
+            time.sleep(0.1)
+        pytest.fail((self.folder / "server.log").read_text())
+
+    def stop(self):
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(self.process.pid, signal_module.SIGKILL)
+        self.process.wait()
+
+
+@pytest.fixture
+def tracking_server(empty_store, tmp_path_factory, free_port, monkeypatch):
+    """A running server that MLFLOW_TRACKING_URI names. It has `uri`, `stop()` and `start()`."""
+    server = Server(tmp_path_factory.mktemp("server"), free_port)
+    shutil.copy(empty_store, server.folder / "mlflow.db")
+    try:
+        server.start()
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", server.uri)
+        yield server
+    finally:
+        server.stop()

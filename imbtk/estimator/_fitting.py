@@ -141,7 +141,7 @@ def nested_scores(
     backend: Backend,
     budget: Budget,
     folds: Sequence[Fold],
-    on_fold: Callable[[], None] = lambda: None,
+    on_fold: Callable[[int], None] = lambda done: None,
 ) -> Nested:
     """Run the whole procedure inside each fold."""
     rows = backend.workspace.rows
@@ -154,7 +154,7 @@ def nested_scores(
             fit_seconds + fit.refit_seconds,
             predict_seconds + perf_counter() - started,
         )
-        on_fold()
+        on_fold(len(parts))
     tested = np.concatenate([fold.test for fold in folds])
     probability, flagged = (
         np.concatenate([getattr(p, name) for p in parts]) for name in ("probability", "flagged")

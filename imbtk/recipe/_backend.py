@@ -19,6 +19,9 @@ Task = tuple[Recipe, Mapping[str, Any], Fold]
 class Backend:
     """Threads. Either the folds run side by side, or one component uses all the threads: pools never nest."""
 
+    #: How many recipes `compare` should work on side by side.
+    studies_at_once = 1
+
     def __init__(self, workspace: Workspace, n_jobs: int) -> None:
         self.workspace = workspace
         self.n_jobs = n_jobs

@@ -29,12 +29,15 @@ class ClusterBackend(Backend):
     def __init__(self, workspace: Workspace, client: Client, name: str) -> None:
         super().__init__(workspace, max(1, sum(client.nthreads().values())))
         self._client, self._name = client, name
+        self.studies_at_once = max(2, self.n_jobs // 2)
 
     def score(self, tasks: Sequence[Task]) -> Generator[FoldScores, None, None]:
         return self._submit("score_fold", tasks)
 
     def fit(self, tasks: Sequence[Task]) -> list[Pipeline]:
-        if len(tasks) > 1 or not tasks[0][0].slots["ensembler"].component.declaration.threads:
+        recipe, _, fold = tasks[0]
+        final = len(tasks) == 1 and len(fold.train) == len(self.workspace.rows)
+        if not final or not recipe.slots["ensembler"].component.declaration.threads:
             return list(self._submit("fit", tasks))
         with self._client.as_current(), parallel_config(backend="dask"):  # one model: spread its members
             return super().fit(tasks)

@@ -79,20 +79,23 @@ class Model:
 
         Either threshold, if given, replaces the model's own for this call.
         """
+        frame = self.decide(self.schema.transform(X), score_threshold, probability_threshold)
+        return frame.set_axis(X.index) if isinstance(X, pd.DataFrame) and len(X) == len(frame) else frame
+
+    def decide(
+        self, encoded: Any, score_threshold: float | None, probability_threshold: float | None
+    ) -> pd.DataFrame:
+        """`predict_frame` for rows that the schema has read."""
         check_thresholds(score_threshold, probability_threshold)
-        score = self.scorer.score(self.schema.transform(X))
+        score = self.scorer.score(encoded)
         probability = self.calibration.probability(score)
         if probability_threshold is not None:
             flagged = probability > probability_threshold
         else:
             flagged = score > (self.threshold if score_threshold is None else score_threshold)
-        columns = {
-            "prediction": self.schema.labels.decode(flagged),
-            "probability": probability,
-            "score": score,
-        }
-        same_rows = isinstance(X, pd.DataFrame) and len(X) == len(score)
-        return pd.DataFrame(columns, index=X.index if same_rows else None)
+        return pd.DataFrame(
+            {"prediction": self.schema.labels.decode(flagged), "probability": probability, "score": score}
+        )
 
     def predict(self, X: Any) -> np.ndarray:
         """The label of each row, at the model's threshold."""

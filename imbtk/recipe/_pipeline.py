@@ -151,9 +151,9 @@ class Workspace:
         self._memo.clear()
 
     def _once(self, key: tuple[Any, ...], make: Callable[[], Any]) -> Any:
-        if key not in self._memo:
-            self._memo[key] = make()
-        return self._memo[key]
+        if (made := self._memo.get(key)) is None:
+            made = self._memo[key] = make()
+        return made
 
     def _cache(self, stage: tuple[Any, ...], recipe: Recipe) -> dict[Any, Any]:
         """The ensembler's cache for this very X. Each fold keeps only its latest, as it can be large."""

@@ -16,6 +16,8 @@ from imbtk.registry import Component
 THRESHOLD = "threshold"
 #: Not a parameter of the extractor: it hands the extractor to the ensembler, which fits one for each member.
 PER_MEMBER = "extractor.per_member"
+#: Parameters that the recipe fills itself.
+WIRING = ("estimator", "extractor", "n_jobs")
 SLOT_ORDER = ("ensembler", "learner", "sampler", "extractor", "splitter")
 
 
@@ -86,6 +88,16 @@ class Recipe:
         return ABILITIES.intersection(
             *(self.slots[kind].component.declaration.accepts for kind in kinds if kind in self.slots)
         )
+
+    def keys(self) -> list[str]:
+        """Every parameter that can be pinned or searched."""
+        own = [
+            f"{kind}.{name}"
+            for kind, slot in self.slots.items()
+            for name in slot.defaults()
+            if name not in WIRING
+        ]
+        return [*own, THRESHOLD, *([PER_MEMBER] if "extractor" in self.slots else [])]
 
     def space(self) -> dict[str, Range]:
         """What the study varies between fits: everything with a range that is not pinned, but the threshold."""

@@ -11,7 +11,7 @@ from sklearn.base import clone
 from imbtk.contract import Range
 from imbtk.decision import Objective
 from imbtk.errors import InputError
-from imbtk.recipe._recipe import PER_MEMBER, SLOT_ORDER, THRESHOLD, Recipe, Slot
+from imbtk.recipe._recipe import PER_MEMBER, SLOT_ORDER, THRESHOLD, WIRING, Recipe, Slot
 from imbtk.recipe._spec import Spec
 from imbtk.registry import component_of, find, suggestion
 from imbtk.tables import Labelled, Rows
@@ -23,8 +23,6 @@ _METHODS = {
     "learner": "fit",
     "ensembler": "fit",
 }
-#: Parameters that the recipe fills itself.
-_WIRING = ("estimator", "extractor", "n_jobs")
 
 
 def resolve_recipe(spec: Spec, data: Labelled | None = None) -> Recipe:
@@ -141,7 +139,7 @@ def _changed_params(kind: str, slot: Slot) -> dict[str, Any]:
         f"{kind}.{name}": value
         for name, given in slot.defaults().items()
         if isinstance(value := _plain(given), bool | int | float | str | list)
-        and name not in _WIRING
+        and name not in WIRING
         and repr(value) not in (repr(_plain(usual[name])), repr(_plain(in_signature.get(name))))
     }
 
@@ -198,15 +196,15 @@ def _check_combination(recipe: Recipe) -> None:
 def _check_key(recipe: Recipe, key: str) -> list[str]:
     """Refuse a parameter that no component has. Gives a note where that cannot be told."""
     kind, _, name = str(key).partition(".")
-    if key in (THRESHOLD, PER_MEMBER) or (recipe.is_auto and kind == "ensembler"):
+    if recipe.is_auto and kind == "ensembler":
         return []  # the portfolio checks its members' parameters
-    known = [f"{k}.{n}" for k, slot in recipe.slots.items() for n in slot.defaults() if n not in _WIRING]
+    known = recipe.keys()
     if kind == "splitter" and key in recipe.search:
         raise InputError(f"{key} cannot be searched: all trials are scored on the same folds.")
     if key in known:
         return []
     own = [candidate for candidate in known if candidate.startswith(f"{kind}.")]
-    if kind in recipe.slots and name not in _WIRING:
+    if kind in recipe.slots and name not in WIRING:
         component = recipe.slots[kind].component
         open_ended = any(
             p.kind is p.VAR_KEYWORD for p in inspect.signature(component.cls).parameters.values()

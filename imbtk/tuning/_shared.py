@@ -26,7 +26,7 @@ class SharedStudy:
     class LeftToAnother(Exception):
         """The trials are done, and another process fits the final model."""
 
-    def __init__(self, url: str, name: str, fingerprint: str) -> None:
+    def __init__(self, url: str, name: str, fingerprint: str, *, takes_over: bool = False) -> None:
         self.worker = secrets.randbits(32)
         self._name = name
         with quiet():
@@ -40,7 +40,7 @@ class SharedStudy:
                 f"The study {name!r} was begun with other data or settings. Use another --study name."
             )
         #: Set when resuming, to take over from a process that died during the final fit.
-        self.takes_over = False
+        self.takes_over = takes_over
 
     def run_id(self, open_run: Callable[[], str]) -> str:
         """The parent run of all the processes; the first of them opens it."""

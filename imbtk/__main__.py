@@ -1,0 +1,5 @@
+"""`python -m imbtk`."""
+
+from imbtk.cli import main
+
+raise SystemExit(main())

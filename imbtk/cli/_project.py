@@ -1,0 +1,42 @@
+"""What MLproject runs: `python -m imbtk.cli._project CALLER_DIRECTORY COMMAND ...`.
+
+`mlflow run` starts in the project's folder, and passes each `-P key=value` on as `--key value`. This
+returns to the caller's folder, so that relative paths mean what they did there, and turns those pairs
+into the command's own options.
+"""
+
+import os
+import shlex
+import sys
+from collections.abc import Sequence
+
+from imbtk.cli import main
+
+_SWITCHES = (
+    "json",
+    "dry-run",
+    "allow-new-columns",
+    "keep-seen-rows",
+    "no-control",
+    "no-report",
+    "no-real-example",
+)
+
+
+def command_line(arguments: Sequence[str]) -> list[str]:
+    first_option = next((i for i, word in enumerate(arguments) if word.startswith("--")), len(arguments))
+    words, pairs = list(arguments[:first_option]), arguments[first_option:]
+    for key, value in zip(pairs[::2], pairs[1::2], strict=True):
+        name = key.removeprefix("--").replace("_", "-")
+        if name == "options":
+            words += shlex.split(value)
+        elif name in _SWITCHES and value.lower() in ("true", "false", "yes", "no", "1", "0"):
+            words += [f"--{name}"] * (value.lower() in ("true", "yes", "1"))
+        elif value:
+            words.append(f"--{name}={value}")
+    return words
+
+
+if __name__ == "__main__":
+    os.chdir(sys.argv[1])
+    raise SystemExit(main(command_line(sys.argv[2:])))

@@ -1,0 +1,114 @@
+"""The summaries that `train`, `compare` and `evaluate` print."""
+
+from typing import Any
+
+from imbtk.cli._output import say, show_table, warn
+
+_KINDS = {"holdout": "Holdout", "test_data": "Test data", "nested_cv": "Nested cross-validation"}
+_SHOWN = (
+    "recall",
+    "precision",
+    "specificity",
+    "g_mean",
+    "f1",
+    "mcc",
+    "roc_auc",
+    "average_precision",
+    "brier",
+    "flagged_rate",
+)
+_SYMBOLS = {"ensembler.sensitivity": " (λ)", "ensembler.n_estimators": " (size)", "threshold": " (δ)"}
+
+
+def show_training(result: Any) -> None:
+    data = result.data
+    say(f"Data      {data['name']}: {data['n_rows']:,} rows, {data['n_columns']:,} columns used")
+    share = data["n_positive"] / data["n_rows"]
+    say(f"Positive  {data['target']} = {result.positive_label}: {data['n_positive']:,} rows ({share:.1%})")
+    say(
+        f"Recipe    {result.recipe}, for {result.objective}"
+        + (f", best of {result.n_trials} trials" if result.n_trials else "")
+    )
+    for key, value in result.best_params.items():
+        say(
+            f"            {key}{_SYMBOLS.get(key, '')} = {f'{value:.4g}' if isinstance(value, float) else value}"
+        )
+    if result.model_uri:
+        say()
+        show_evaluation(result)
+    if result.control:
+        say(result.control["summary"])
+    show_remarks(result)
+    say()
+    say(f"Run       {result.run_id} in {result.store}")
+    if result.model_uri:
+        say(
+            f"Model     {result.model_uri}"
+            + (f", registered as version {result.version}" if result.version else "")
+        )
+    say(f"UI        {result.viewer}")
+
+
+def show_evaluation(result: Any) -> None:
+    evaluation, counts = result.evaluation, result.evaluation["confusion"]
+    say(f"{_KINDS[evaluation['kind']]}: {evaluation['n_rows']:,} rows, {evaluation['n_positive']:,} positive")
+    rows = [(name, figure(result.metrics[name]), span(evaluation["intervals"][name])) for name in _SHOWN]
+    show_table(("metric", "value", "95% interval"), rows)
+    say()
+    matrix = [
+        ("positive", f"{counts['tp']:,}", f"{counts['fn']:,}"),
+        ("negative", f"{counts['fp']:,}", f"{counts['tn']:,}"),
+    ]
+    show_table(("", "flagged", "not flagged"), matrix)
+    say()
+    say(result.summary)
+
+
+def show_remarks(result: Any) -> None:
+    for note in result.notes:
+        say(f"Note: {note}")
+    for warning in result.warnings:
+        warn(warning)
+
+
+def show_leaderboard(result: Any) -> None:
+    say(f"Ranked by {result.measure}, on folds that no recipe's tuning or threshold saw:")
+    header = (
+        "",
+        "recipe",
+        "value",
+        "95% interval",
+        "against the best",
+        "avg. precision",
+        "Brier",
+        "fit s",
+        "predict s",
+    )
+    show_table(header, [_line(entry) for entry in result.leaderboard if entry.rank])
+    for entry in result.leaderboard:
+        if entry.error:
+            say(f"  Failed: {entry.name}: {entry.error}")
+    say()
+
+
+def _line(entry: Any) -> tuple[Any, ...]:
+    verdict = "within noise" if entry.within_noise else "worse"
+    return (
+        entry.rank,
+        entry.name,
+        figure(entry.value),
+        span(entry.interval),
+        "misses the floor" if entry.misses_floor else "best" if entry.rank == 1 else verdict,
+        figure(entry.metrics["average_precision"]),
+        f"{entry.metrics['brier']:.4f}",
+        f"{entry.fit_seconds:.2f}",
+        f"{entry.predict_seconds:.3f}",
+    )
+
+
+def figure(value: float) -> str:
+    return "-" if value != value else f"{value:.3f}"
+
+
+def span(ends: list[float]) -> str:
+    return f"{figure(ends[0])} to {figure(ends[1])}"

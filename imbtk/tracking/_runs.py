@@ -1,0 +1,163 @@
+"""A parent run and its children. The children are also how a study's trials are stored."""
+
+import json
+import os
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from time import time
+from typing import Any
+
+import mlflow
+from mlflow.entities import Metric, Param, RunTag
+
+from imbtk.errors import InputError, TrackingError, redacted
+from imbtk.tracking._store import Store, failures_explained
+
+_PARENT, _SETTINGS, _TRIAL = "mlflow.parentRunId", "imbtk.settings", "imbtk.trial"
+TRIAL_FORMAT = 1
+
+
+def launched_run_id() -> str | None:
+    """The run that `mlflow run` made for this process. Only the first caller gets it."""
+    return os.environ.pop("MLFLOW_RUN_ID", None)
+
+
+@dataclass
+class Run:
+    store: Store
+    id: str
+    experiment_id: str
+    #: Trials that could not be logged when they finished.
+    unlogged: list[dict[str, Any]] = field(default_factory=list)
+
+    @classmethod
+    def start(cls, store: Store, name: str, experiment: str | None = None) -> "Run":
+        """A new run, or the one that `mlflow run` made, whatever experiment is named."""
+        with failures_explained(f"No run can be started in {store.shown}"):
+            if launched := launched_run_id():
+                return cls.of(store, launched)
+            outer = mlflow.active_run()
+            tags = {_PARENT: outer.info.run_id} if outer else {}
+            where = outer.info.experiment_id if outer and not experiment else store.experiment_id(experiment)
+            return cls(store, store.client.create_run(where, tags=tags, run_name=name).info.run_id, where)
+
+    @classmethod
+    def of(cls, store: Store, run_id: str) -> "Run":
+        try:
+            return cls(store, run_id, store.client.get_run(run_id).info.experiment_id)
+        except mlflow.MlflowException as error:
+            if error.error_code not in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
+                raise TrackingError(redacted(str(error))) from None
+            raise InputError(f"There is no run {run_id} in {store.shown}.") from None
+
+    @classmethod
+    def resume(cls, store: Store, run_id: str, settings: Mapping[str, str]) -> "Run":
+        """Reopen a run that was begun with the same `settings`, and did not finish."""
+        run = cls.of(store, run_id)
+        stored = store.client.get_run(run_id)
+        if _SETTINGS not in stored.data.tags:
+            raise InputError(f"The run {run_id} was not begun by imbtk train, so it cannot be resumed.")
+        if stored.info.status == "FINISHED":
+            raise InputError(f"The run {run_id} has finished; there is nothing to resume.")
+        before = json.loads(stored.data.tags[_SETTINGS])
+        if changed := [name for name in before if before[name] != settings.get(name)]:
+            raise InputError(
+                f"The run {run_id} cannot be resumed, as this differs from its start: {', '.join(changed)}. "
+                "Give the same data and options as then."
+            )
+        store.client.update_run(run_id, status="RUNNING")
+        return run
+
+    @contextmanager
+    def ending(self, unless: Any = ()) -> Iterator[None]:
+        """Whatever is raised inside, but for the exception class `unless`, the run does not stay RUNNING."""
+        try:
+            yield
+        except unless:
+            raise
+        except BaseException as error:
+            with suppress(TrackingError):
+                self.end("KILLED" if isinstance(error, KeyboardInterrupt) else "FAILED")
+            raise
+
+    def end(self, status: str = "FINISHED") -> None:
+        with self.writing():
+            self.store.client.set_terminated(self.id, status)
+
+    def writing(self) -> Any:
+        return failures_explained(f"The MLflow store {self.store.shown} cannot be written")
+
+    def log(
+        self,
+        params: Mapping[str, Any] | None = None,
+        metrics: Mapping[str, float | Sequence[float]] | None = None,
+        tags: Mapping[str, Any] | None = None,
+    ) -> None:
+        """A metric with several values gets one step for each."""
+        now = int(1000 * time())
+        series = {key: [v] if isinstance(v, int | float) else v for key, v in (metrics or {}).items()}
+        with self.writing():
+            self.store.client.log_batch(
+                self.id,
+                [
+                    Metric(key, value, now, step)
+                    for key, values in series.items()
+                    for step, value in enumerate(values)
+                ],
+                [Param(key, redacted(str(value))[:6000]) for key, value in (params or {}).items()],
+                [RunTag(key, redacted(str(value))[:5000]) for key, value in (tags or {}).items()],
+            )
+
+    def remember(self, settings: Mapping[str, str]) -> None:
+        self.log(tags={_SETTINGS: json.dumps(settings)})
+
+    def child(self, name: str, tags: Mapping[str, str] | None = None, started: int | None = None) -> "Run":
+        with self.writing():
+            made = self.store.client.create_run(
+                self.experiment_id, started, {_PARENT: self.id, **(tags or {})}, name
+            )
+        return Run(self.store, made.info.run_id, self.experiment_id)
+
+    def log_trial(self, trial: dict[str, Any]) -> None:
+        """If the store has gone away, the study goes on, and its trials wait in `unlogged`."""
+        self.unlogged.append(trial)
+        if len(self.unlogged) == 1:
+            with suppress(TrackingError):
+                self.flush()
+
+    def flush(self) -> None:
+        while self.unlogged:
+            trial = self.unlogged[0]
+            # The whole trial is in the call that creates the run, so it is stored in full or not at all.
+            stored = {"format": TRIAL_FORMAT, **trial, "reason": trial["reason"] and trial["reason"][:500]}
+            started = int(1000 * (time() - trial["seconds"]))
+            self.child(f"trial {trial['number']}", {_TRIAL: json.dumps(stored)}, started)._describe(trial)
+            self.unlogged.pop(0)
+
+    def trials(self) -> list[dict[str, Any]]:
+        """The stored trials, in order. One whose logging was cut short is completed."""
+        found, token = {}, None
+        while True:
+            page = self.store.client.search_runs(
+                [self.experiment_id], f"tags.`{_PARENT}` = '{self.id}'", page_token=token
+            )
+            for child in page:
+                if _TRIAL in child.data.tags:
+                    trial = json.loads(child.data.tags[_TRIAL])
+                    del trial["format"]
+                    found[trial["number"]] = trial
+                    if child.info.status == "RUNNING":
+                        Run(self.store, child.info.run_id, self.experiment_id)._describe(trial)
+            if not (token := page.token):
+                return [found[number] for number in sorted(found)]
+
+    def _describe(self, trial: Mapping[str, Any]) -> None:
+        metrics = {"fold_score": trial["fold_scores"]} | (
+            {} if trial["value"] is None else {"objective": trial["value"]}
+        )
+        tags = {"imbtk.state": trial["state"]} | (
+            {"imbtk.reason": trial["reason"]} if trial["reason"] else {}
+        )
+        self.log(trial["params"], metrics, tags)
+        self.end("FAILED" if trial["state"] == "failed" else "FINISHED")

@@ -1,0 +1,83 @@
+"""`imbtk rethreshold`."""
+
+import re
+from dataclasses import dataclass, field, replace
+
+from imbtk import tracking
+from imbtk.decision import RATES, Confusion, Objective
+from imbtk.estimator import floor_warnings
+from imbtk.recipe import THRESHOLD, Model
+from imbtk.workflows._final import model_record
+from imbtk.workflows._result import NOT_IN_JSON, Result
+
+
+@dataclass
+class RethresholdResult(Result):
+    run_id: str
+    model_uri: str
+    objective: str
+    threshold: float
+    previous_threshold: float
+    #: Optimistic: the threshold was chosen on these scores.
+    out_of_fold_metrics: dict[str, float]
+    warnings: list[str]
+    version: int | None = field(metadata={"optional": True})
+    model: Model = field(repr=False, metadata=NOT_IN_JSON)
+
+
+def rethreshold(
+    model_uri: str, objective: str, *, register: str | None = None, experiment: str | None = None
+) -> RethresholdResult:
+    """Log a copy of a model with its threshold set for another objective, from its out-of-fold scores.
+
+    Parameters
+    ----------
+    model_uri : str
+    objective : str
+    register : str, optional
+        The registered model that gets the new version; unless given, the one that `model_uri` names, if any.
+    experiment : str, optional
+
+    Examples
+    --------
+    >>> import imbtk
+    >>> result = imbtk.train(imbtk.demo_table(), target="fraud", trials=0)
+    >>> imbtk.rethreshold(result.model_uri, "recall>=0.95").out_of_fold_metrics["recall"] >= 0.95
+    True
+    """
+    wanted = Objective.parse(objective)
+    if register is None and (named := re.fullmatch(r"models:/([^/@]+)[/@].+", str(model_uri))):
+        register = named[1]
+    if register is not None:
+        tracking.check_model_name(register)
+    source = tracking.load_model(model_uri)
+    point = wanted.sweep(source.out_of_fold)
+    n_flagged = int((source.out_of_fold.scores > point.threshold).sum())
+    confusion = Confusion(*(counts[n_flagged] for counts in source.out_of_fold.confusions()))
+    metrics = {name: float(rate(confusion)) for name, rate in RATES.items()}
+
+    recipe = source.recipe | {
+        "objective": wanted.text,
+        "found": source.recipe["found"] | {THRESHOLD: point.threshold},
+    }
+    for section in ("pinned", "search"):
+        recipe[section] = {key: value for key, value in recipe[section].items() if key != THRESHOLD}
+    # The old figures were taken at the old threshold, so they do not describe this model.
+    model = replace(source, threshold=point.threshold, recipe=recipe, evaluation=None)
+    record = model_record(model, register)
+    record.params = {"run.source": model_uri, "run.objective": wanted.text, "best.threshold": point.threshold}
+    record.metrics = {f"out_of_fold_{name}": value for name, value in metrics.items()}
+    run = tracking.Run.start(tracking.open_store(), f"threshold for {wanted.text}", experiment)
+    with run.ending():
+        published = tracking.publish(run, record)
+    return RethresholdResult(
+        run.id,
+        published.model_uri,
+        wanted.text,
+        point.threshold,
+        source.threshold,
+        metrics,
+        floor_warnings(wanted, point),
+        published.version,
+        model,
+    )
