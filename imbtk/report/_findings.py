@@ -65,3 +65,18 @@ class Findings:
     control: Control | None = None
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+
+    @property
+    def nested(self) -> bool:
+        return self.evaluation.kind == "nested_cv"
+
+    @property
+    def on_model_scale(self) -> Scored:
+        """The best rows whose scores can be compared with the model's threshold."""
+        return self.out_of_fold if self.nested else self.scored
+
+    @property
+    def complete_trials(self) -> list[dict[str, Any]]:
+        """The trials that have a value, in order."""
+        valued = (t for t in self.trials if t["value"] is not None and math.isfinite(t["value"]))
+        return sorted(valued, key=lambda trial: trial["number"])

@@ -1,11 +1,63 @@
 """Puts the report together."""
 
-from html import escape
+from base64 import b64encode
+from collections import Counter
+from functools import cache
 
+from jinja2 import Environment, PackageLoader, StrictUndefined, Template
+
+from imbtk.decision import Confusion, Scored
+from imbtk.report import _words
 from imbtk.report._findings import Findings
-from imbtk.report._words import headline
+from imbtk.report._importance import column_importance
+from imbtk.report._operating import operating_points
 
 
 def render(findings: Findings) -> dict[str, bytes]:
-    text = escape(headline(findings.evaluation, findings.model.positive_label))
-    return {"report.html": f"<!doctype html><meta charset=utf-8><h1>{text}</h1>".encode()}
+    """The files of the report: `report.html`, which needs no other, and `plots/NAME.png` for each plot."""
+    from imbtk.report._plots import draw_plots  # matplotlib is slow to import
+
+    plots, labels = draw_plots(findings), findings.model.schema.labels
+    warnings = dict.fromkeys([*findings.warnings, *findings.evaluation.warnings()])
+    page = _template().render(
+        run=findings,
+        positive=labels.positive,
+        negative="any other label" if labels.others == "negative" else labels.negative,
+        headline=_words.headline(findings.evaluation, labels.positive),
+        images={name: b64encode(png).decode() for name, png in plots.items()},
+        points=operating_points(findings),
+        flat_brier=_flat_brier(findings.scored),
+        states=Counter(trial["state"] for trial in findings.trials),
+        importance=column_importance(findings),
+        columns=findings.model.schema.describe(),
+        # The first is repeated at the top of the page, and a leak makes every figure doubtful.
+        warnings=sorted(warnings, key=lambda warning: "likely leak" not in warning),
+    )
+    files = {f"plots/{name}.png": png for name, png in plots.items()}
+    return {"report.html": page.encode(errors="replace"), **files}
+
+
+def _flat_brier(scored: Scored) -> float:
+    """The Brier score of giving every row the share of positives."""
+    c = Confusion.of(scored.y, scored.flagged, scored.weight)
+    return float((c.tp + c.fn) * (c.fp + c.tn) / (sum(c) ** 2 or float("nan")))
+
+
+@cache
+def _template() -> Template:
+    environment = Environment(
+        loader=PackageLoader("imbtk.report", "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "counted": _words.count,
+        "figure": _words.figure,
+        "measure_name": _words.measure_name,
+        "number": "{:,}".format,
+        "percent": _words.percent,
+        "setting": _words.setting,
+    }
+    return environment.get_template("report.html.jinja")

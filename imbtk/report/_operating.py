@@ -1,0 +1,48 @@
+"""What the same model does at the thresholds of other objectives."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from imbtk.decision import RATES, Confusion, Objective
+from imbtk.report._findings import Findings
+
+_ALTERNATIVES = {
+    "recall>=0.95": "Miss almost none",
+    "recall>=0.8": "Find most",
+    "g_mean": "Treat both classes alike",
+    "f1": "Balance finds and false alarms",
+    "precision>=0.5": "Be right half the time",
+    "precision>=0.9": "Be nearly sure",
+    "top=1%": "Review few rows",
+}
+
+
+@dataclass(frozen=True)
+class Point:
+    goal: str
+    objective: str
+    threshold: float
+    probability: float
+    rates: dict[str, float]
+    #: False when no threshold meets the objective's floor out of fold.
+    reached: bool = True
+
+
+def operating_points(findings: Findings) -> list[Point]:
+    """The model's own point, then the others. Thresholds are chosen on out-of-fold scores alone."""
+    model, scored = findings.model, findings.on_model_scale
+
+    def point(goal: str, objective: str, threshold: float, reached: bool = True) -> Point:
+        confusion = Confusion.of(scored.y, scored.score > threshold, scored.weight)
+        with np.errstate(invalid="ignore"):  # rows that all weigh nothing
+            rates = {name: float(rate(confusion)) for name, rate in RATES.items()}
+        probability = float(model.calibration.probability(np.array([threshold]))[0])
+        return Point(goal, objective, threshold, probability, rates, reached)
+
+    points = [point("This model", findings.objective.text, model.threshold)]
+    for text, goal in _ALTERNATIVES.items():
+        if text != findings.objective.text:
+            best = Objective.parse(text).sweep(model.out_of_fold)
+            points.append(point(goal, text, best.threshold, best.reachable is None))
+    return points

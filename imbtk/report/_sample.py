@@ -1,0 +1,17 @@
+"""A sample of bounded size that keeps the rare class."""
+
+import numpy as np
+
+from imbtk.tables import Rows
+
+
+def class_sample(rows: Rows, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """At most `size` positions, up to half of them of the rarer class, and how many rows each stands for."""
+    rng = np.random.default_rng(0)
+    rare, common = sorted((np.flatnonzero(rows.y == 1), np.flatnonzero(rows.y != 1)), key=len)
+    n_rare = min(len(rare), size // 2)
+    positions, stands_for = [], []
+    for members, n in ((rare, n_rare), (common, min(len(common), size - n_rare))):
+        positions.append(np.sort(rng.choice(members, n, replace=False)))
+        stands_for.append(np.full(n, len(members) / max(n, 1)))
+    return np.concatenate(positions), np.concatenate(stands_for)

@@ -1,0 +1,52 @@
+from dataclasses import asdict
+
+import numpy as np
+import pytest
+
+from imbtk import demo_table
+from imbtk.decision import Evaluation
+from imbtk.estimator import fit_model
+from imbtk.recipe import Spec, Workspace, open_backend, resolve_recipe
+from imbtk.report import Control, Findings
+from imbtk.tables import from_arrays
+from imbtk.tuning import Budget
+
+
+@pytest.fixture(scope="session")
+def fit_findings():
+    """Fits a real model on three rows in four, and scores the rest."""
+
+    def fit(X, y, trials=0, weight=None, pinned=None, **slots):
+        data = from_arrays(X, y, weight=weight)
+        recipe = resolve_recipe(Spec.read(None).overridden(slots, None, pinned, None), data)
+        held = np.arange(len(data.rows)) % 4 == 0
+        with open_backend(Workspace(data.rows, data.schema, 0), 1) as backend:
+            fitted = fit_model(recipe, backend, Budget(trials, None), np.flatnonzero(~held))
+        unseen = data.rows.take(held)
+        scored = fitted.model.scored(unseen)
+        return Findings(
+            "payments.csv",
+            recipe.label,
+            fitted.model,
+            recipe.objective,
+            fitted.best_params,
+            Evaluation.of("holdout", scored),
+            scored,
+            unseen,
+            data.rows.take(~held),
+            fitted.out_of_fold,
+            [asdict(trial) for trial in fitted.tuned.trials],
+            {"ensembler.sensitivity": 0.7, "ensembler.n_estimators": 0.3} if trials else {},
+            Control("g_mean", 0.9, 0.8, [0.05, 0.15]),
+        )
+
+    return fit
+
+
+@pytest.fixture(scope="session")
+def findings(fit_findings):
+    """A run whose names and labels would be markup, or mathematics, if they were not kept as text."""
+    names = {"amount": "<script>", "account_age_days": "$\\frac{年齢$", "hour": "<img src=x>"}
+    table = demo_table(1200).drop(columns="payment_id").rename(columns=names)
+    y = table.pop("fraud").map({"yes": "<b>詐欺 $x^$", "no": "</table>"})
+    return fit_findings(table, y, trials=3)
