@@ -1,0 +1,135 @@
+"""Reads and moves a registered model's champion, keeping its history true at every step."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+
+from mlflow import MlflowClient
+from mlflow.exceptions import MlflowException
+
+from imbtk.errors import InputError, TrackingError, redacted
+from imbtk.tracking._decisions import Decision, decode, encode, next_key
+from imbtk.tracking._lock import locked
+from imbtk.tracking._registry import CHALLENGER, challenge_with, check_model_name, newest_version
+
+CHAMPION = "champion"
+
+
+@dataclass(frozen=True)
+class Standing:
+    """A registered model at one moment."""
+
+    aliases: dict[str, int]
+    #: By tag, oldest first, each with the outcome that it really had.
+    decisions: dict[str, Decision]
+    #: The tags of moves whose process has not yet recorded how they ended.
+    pending: list[str]
+
+    @property
+    def champion(self) -> int | None:
+        return self.aliases.get(CHAMPION)
+
+
+@dataclass(frozen=True)
+class RegisteredModel:
+    """One name in one store."""
+
+    client: MlflowClient
+    name: str
+
+    def __post_init__(self) -> None:
+        check_model_name(self.name)
+
+    def uri(self, version: int) -> str:
+        return f"models:/{self.name}/{version}"
+
+    def standing(self) -> Standing:
+        with self._translated():
+            model = self.client.get_registered_model(self.name)
+        aliases = {alias: int(version) for alias, version in model.aliases.items()}
+        stored = decode(model.tags)
+        decisions = {
+            key: replace(decision, outcome="unfinished")
+            if pending and aliases.get(CHAMPION) != decision.version
+            else decision
+            for key, (decision, pending) in stored.items()
+        }
+        return Standing(aliases, decisions, [key for key, (_, pending) in stored.items() if pending])
+
+    def has(self, version: int) -> bool:
+        with self._translated():
+            try:
+                self.client.get_model_version(self.name, str(version))
+            except MlflowException as error:
+                if error.error_code != "RESOURCE_DOES_NOT_EXIST":
+                    raise
+                return False
+        return True
+
+    def resolve(self, version: int | str) -> int:
+        """The number of a version that is given as a number, an alias or "latest"."""
+        aliases = self.standing().aliases
+        with self._translated():
+            newest = newest_version(self.client, self.name)
+        text = str(version).strip().removeprefix("@")
+        number = int(text) if text.isdecimal() else {**aliases, "latest": newest}.get(text, 0)
+        if not (0 < number <= newest and self.has(number)):
+            raise InputError(
+                f"{self.name!r} has no version {version!r}. Give a version's number (the highest is "
+                f"{newest}) or one of: {', '.join([*sorted(aliases), 'latest'])}."
+            )
+        return number
+
+    def record(self, decision: Decision, basis: Standing) -> bool:
+        """Store a decision and make its move. False, with neither done, if the champion is not `basis`'s."""
+        with self._translated(), locked(self.client, self.name) as confirm:
+            now = self._settle()
+            if now.champion != basis.champion:
+                return False
+            # A rollback's target follows from the history, which can grow and leave the same champion.
+            if decision.action == "rollback" and _n_moves(now) != _n_moves(basis):
+                return False
+            key = next_key(now.decisions)
+            if decision.moves:
+                # Written first, so that no kill can leave a champion that the history does not explain.
+                self.client.set_registered_model_tag(self.name, key, encode(decision, pending=True))
+                confirm()
+                self.client.set_registered_model_alias(self.name, CHAMPION, str(decision.version))
+            self._close(key, decision)
+        return True
+
+    def _settle(self) -> Standing:
+        """Record how killed processes' moves ended, while the alias still shows it."""
+        now = self.standing()
+        for key in now.pending:
+            self._close(key, now.decisions[key])
+        return now
+
+    def _close(self, key: str, decision: Decision) -> None:
+        if decision.moves and self.standing().aliases.get(CHALLENGER) == decision.version:
+            self.client.delete_registered_model_alias(self.name, CHALLENGER)
+            # Registering takes no lock, so the alias may have just passed to a new version.
+            if (newest := newest_version(self.client, self.name)) > decision.version:
+                challenge_with(self.client, self.name, newest)
+        self.client.set_registered_model_tag(self.name, key, encode(decision))
+
+    @contextmanager
+    def _translated(self) -> Iterator[None]:
+        store = redacted(self.client.tracking_uri)
+        try:
+            yield
+        except MlflowException as error:
+            reason = redacted(str(error)).strip().rstrip(".")
+            if error.error_code == "RESOURCE_DOES_NOT_EXIST":
+                raise InputError(
+                    f"{store} lacks a registered model or version: {reason}. Check the name and "
+                    f"MLFLOW_TRACKING_URI, or train with --register {self.name}."
+                ) from error
+            raise TrackingError(
+                f"The registry in {store} failed: {reason}. `imbtk history {self.name}` shows which version "
+                "is champion."
+            ) from error
+
+
+def _n_moves(standing: Standing) -> int:
+    return sum(decision.moves for decision in standing.decisions.values())
