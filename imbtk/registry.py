@@ -5,7 +5,7 @@ import inspect
 import pkgutil
 import re
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib.metadata import entry_points
 from importlib.util import find_spec
@@ -139,15 +139,20 @@ def register(kind: str, name: str, component: type, **declaration: Any) -> None:
     >>> imbtk.create("learner", "bayes")
     GaussianNB()
     """
-    _check_kind(kind)
     if not re.fullmatch(r"[\w.-]+", name):
         raise InputError(f"A component's name has letters, digits, '_', '.' and '-'; got {name!r}.")
-    if not isinstance(component, type):
-        raise InputError(f"Register the class, not an object; got {component!r}.")
-    target = {**getattr(component, "imbtk_declaration", {}), **declaration, "class": component}
-    entry = Entry(kind, name, LOCAL, "", component.__module__, lambda: target)
+    entry = replace(entry_of_class(kind, component, **declaration), name=name)
     load(entry)
-    _registered[kind, name] = entry
+    _registered[kind, _canonical(name)] = entry
+
+
+def entry_of_class(kind: str, cls: type, /, **declaration: Any) -> Entry:
+    """An entry for a class that no entry point names."""
+    _check_kind(kind)
+    if not isinstance(cls, type):
+        raise InputError(f"Give the class, not an object; got {cls!r}.")
+    target = {**getattr(cls, "imbtk_declaration", {}), **declaration, "class": cls}
+    return Entry(kind, cls.__name__, LOCAL, "", cls.__module__, lambda: target)
 
 
 def entries(kind: str) -> list[Entry]:
@@ -159,6 +164,11 @@ def entries(kind: str) -> list[Entry]:
 
 def find(kind: str, name: str) -> Component:
     """The one component that `name` or `distribution:name` means."""
+    return load(entry_named(kind, name))
+
+
+def entry_named(kind: str, name: str) -> Entry:
+    """The entry of `find`'s component, with nothing imported."""
     distribution, _, bare = name.strip().rpartition(":")
     known = entries(kind)
     matches = [
@@ -175,7 +185,7 @@ def find(kind: str, name: str) -> Component:
         raise ComponentError(
             f"There is no {kind} named {name!r}.{suggestion(name, names)} Installed: {', '.join(names)}."
         )
-    return load(matches[0])
+    return matches[0]
 
 
 def load(entry: Entry) -> Component:
