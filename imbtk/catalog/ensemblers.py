@@ -4,7 +4,7 @@ _ANYTHING = ["missing", "sparse", "categories", "unscaled"]
 _BOOSTING = {"accepts": ["missing", "categories", "unscaled"], "learner": "tree", "votes": True}
 _BOOSTING_SPACE = {
     "sensitivity": {"low": 0.0, "high": 0.5},
-    "max_depth": {"low": 2, "high": 8, "learner": "tree"},
+    "max_depth": {"low": 2, "high": 10, "learner": "tree"},
 }
 
 BAGGING_RUSBOOST = {

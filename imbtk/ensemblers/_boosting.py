@@ -88,7 +88,7 @@ def _fit_and_score_tree(weak, slot, drawn, weights, rng, out):  # type: ignore[n
     def on_bins(weak, slot, drawn, weights, rng, out):  # type: ignore[no-untyped-def]
         columns = draw_columns(len(weak.by_column), weak.growth.n_columns, rng)
         grow_tree(
-            weak.bins, weak.rows[drawn], len(drawn) // 2, weights, columns, weak.growth, weak.nodes, slot
+            weak.bins, weak.rows[drawn], len(drawn) // 2, weights, columns, weak.growth, weak.nodes, slot, rng
         )
         shares_of_codes(weak.by_column, len(weak.bins.edges), weak.nodes, slot, out)
 

@@ -12,6 +12,8 @@ from imbtk.learners._tree import HistogramTreeClassifier, growth_of
 from imbtk.learners._tree_growth import empty_nodes
 from imbtk.learners._tree_routing import codes_by_column, export_trees, weighted_shares
 
+_RANDOM_CUTS = 0.75
+
 
 class VotingBooster(Ensembler):
     """What one booster and a bag of them share: the rules of a round, and the use of a vote in [−1, 1].
@@ -80,7 +82,7 @@ class VotingBooster(Ensembler):
     ) -> Bins | None:
         if (tree := self._tree()) is None:
             return None
-        growth_of(tree, X.shape[1], self.max_depth)
+        growth_of(tree, X.shape[1], self.max_depth, _RANDOM_CUTS)
         cache = {} if cache is None else cache
         if (key := ("bins", tree.max_bins)) not in cache:
             cache[key] = bin_columns(X, minority, tree.max_bins, n_jobs)
@@ -111,11 +113,11 @@ class HistoryRUSBoostClassifier(VotingBooster):
         sensitivity: float = 0.1,
         threshold: float = 0.0,
         n_rounds: int = 50,
-        max_depth: int = 3,
+        max_depth: int = 8,
         random_state: Any = None,
         *,
         estimator: Any = None,
-        learning_rate: float = 0.3,
+        learning_rate: float = 0.5,
         history: bool = True,
         draw: str = "weighted",
         error_on: str = "all",
@@ -151,7 +153,7 @@ class HistoryRUSBoostClassifier(VotingBooster):
             self.alphas_ = boost.py_func(learners, start, n, rules, rng)
             self.estimators_ = [learners.fitted[slot] for slot in range(len(self.alphas_))]
         else:
-            growth = growth_of(tree, bins.codes.shape[1], self.max_depth)
+            growth = growth_of(tree, bins.codes.shape[1], self.max_depth, _RANDOM_CUTS)
             nodes = empty_nodes(rules.n_rounds, growth, 2 * n)
             trees = TreeRounds(bins, rows, codes_by_column(bins.codes, rows), growth, nodes)
             self.alphas_ = boost(trees, start, n, rules, rng)

@@ -24,12 +24,15 @@ class HistogramTreeClassifier(BinaryClassifier):
         The share of the columns that the tree may use, drawn at random.
     max_bins : int
         From 2 to 255, for each column.
+    random_cuts : float, optional
+        The chance that a node tries one random cut in each column, not all cuts. That smooths an
+        ensemble. Left unset, it is 0.75 in a boosting ensembler and 0 anywhere else.
     random_state : int, optional
 
     Examples
     --------
     >>> from imbtk.learners import HistogramTreeClassifier
-    >>> tree = HistogramTreeClassifier().fit([[0.0], [1.0], [2.0], [3.0]], ["ok", "ok", "ok", "fault"])
+    >>> tree = HistogramTreeClassifier().fit([[0.0], [1.0], [2.0], [3.0]], ["ok", "ok", "fault", "fault"])
     >>> tree.predict([[0.5], [2.9]]).tolist()
     ['ok', 'fault']
     """
@@ -37,28 +40,30 @@ class HistogramTreeClassifier(BinaryClassifier):
     def __init__(
         self,
         max_depth: int | None = None,
-        min_leaf_weight: float = 1.0,
+        min_leaf_weight: float = 2.0,
         max_features: float = 1.0,
         max_bins: int = 63,
+        random_cuts: float | None = None,
         random_state: Any = None,
     ) -> None:
         self.max_depth = max_depth
         self.min_leaf_weight = min_leaf_weight
         self.max_features = max_features
         self.max_bins = max_bins
+        self.random_cuts = random_cuts
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Grow the tree."""
         X, positive, weight = self._check_training(X, y, sample_weight)
-        growth = growth_of(self, X.shape[1], MAX_DEPTH)
+        growth = growth_of(self, X.shape[1], MAX_DEPTH, 0.0)
         bins = bin_columns(X, positive, self.max_bins)
         rows = np.argsort(~positive, kind="stable")
         weights = np.ones(len(rows)) if weight is None else weight[rows]
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
         nodes = empty_nodes(1, growth, len(rows))
         columns = draw_columns(X.shape[1], growth.n_columns, rng)
-        grow_tree(bins, rows, int(positive.sum()), weights, columns, growth, nodes, 0)
+        grow_tree(bins, rows, int(positive.sum()), weights, columns, growth, nodes, 0, rng)
         self.trees_ = export_trees(nodes, 1, bins.edges)
         return self
 
@@ -69,13 +74,16 @@ class HistogramTreeClassifier(BinaryClassifier):
         return np.column_stack([1 - share, share])
 
 
-def growth_of(tree: HistogramTreeClassifier, n_columns: int, default_depth: int) -> Growth:
+def growth_of(
+    tree: HistogramTreeClassifier, n_columns: int, default_depth: int, default_cuts: float
+) -> Growth:
     """A tree's parameters, checked, as the compiled code takes them."""
     depth = default_depth if tree.max_depth is None else tree.max_depth
     check_number("max_depth", depth, 1, MAX_DEPTH, whole=True)
     check_number("min_leaf_weight", tree.min_leaf_weight, 0)
     check_number("max_features", tree.max_features, 0, 1)
     check_number("max_bins", tree.max_bins, 2, 255, whole=True)
-    return Growth(
-        int(depth), float(tree.min_leaf_weight), max(1, int(np.ceil(tree.max_features * n_columns)))
-    )
+    cuts = default_cuts if tree.random_cuts is None else tree.random_cuts
+    check_number("random_cuts", cuts, 0, 1)
+    n_used = max(1, int(np.ceil(tree.max_features * n_columns)))
+    return Growth(int(depth), float(tree.min_leaf_weight), n_used, float(cuts))

@@ -10,6 +10,7 @@ import numpy as np
 
 from imbtk.learners._binning import Bins
 from imbtk.learners._compile import compiled
+from imbtk.learners._tree_splits import best_split, merge_at_random_cuts
 
 WEIGHT_UNITS = 2**30
 #: Nodes are numbered in 16 bits when rows are routed.
@@ -22,6 +23,8 @@ class Growth(NamedTuple):
     min_leaf_weight: float
     #: How many columns each tree may use.
     n_columns: int
+    #: The chance that a node tries only one random cut in each column.
+    random_cuts: float
 
 
 class Nodes(NamedTuple):
@@ -51,6 +54,7 @@ def grow_tree(
     growth: Growth,
     nodes: Nodes,
     tree: int,
+    rng: np.random.Generator,
 ) -> int:
     """Fill `nodes[tree]` by the Gini criterion. The first `n_positive` of `rows` are positive.
 
@@ -66,6 +70,7 @@ def grow_tree(
     # One histogram for each open node: (class, bin, column), so that scans run along the columns.
     histograms = np.empty((growth.max_depth + 1, 2, n_slots, len(columns)), np.int32)
     scratch = np.empty((3, len(columns)))
+    cuts, merged = np.empty(len(columns), np.int32), np.empty((2, 3, len(columns)), np.int32)
     stack = np.empty((growth.max_depth + 1, 6), np.int64)
 
     positive, negative = units[:n_positive].sum(), units[n_positive:].sum()
@@ -76,9 +81,20 @@ def grow_tree(
     while top >= 0:
         node, start, end, depth, negative, positive = stack[top]
         histogram = histograms[top]
-        j, cut, missing_left, left_negative, left_positive = _best_split(
-            histogram, negative, positive, min_leaf, bins.has_missing, scratch
-        )
+        if min(negative, positive) == 0 or negative + positive < 2 * min_leaf:
+            top -= 1
+            continue
+        j, cut, missing_left, left_negative, left_positive = -1, 0, False, 0, 0
+        if growth.random_cuts > 0 and rng.random() < growth.random_cuts:
+            merge_at_random_cuts(histogram, rng, cuts, merged)
+            j, cut, missing_left, left_negative, left_positive = best_split(
+                merged, negative, positive, min_leaf, bins.has_missing, scratch
+            )
+            cut = cuts[j] if cut == 0 else n_slots - 2
+        if j < 0:
+            j, cut, missing_left, left_negative, left_positive = best_split(
+                histogram, negative, positive, min_leaf, bins.has_missing, scratch
+            )
         if j < 0:
             top -= 1
             continue
@@ -159,65 +175,6 @@ def _partition(
     for k in range(n_right):
         members[n_left + k] = spare[k]
     return n_left
-
-
-@compiled
-def _purity(
-    left_negative: float, left_positive: float, negative: float, positive: float, least: float
-) -> float:
-    """Σ positive² / weight over both children, which rises as their Gini impurity falls; 0 if one is small."""
-    left, right_positive = left_negative + left_positive, positive - left_positive
-    right = negative + positive - left
-    purity = (left_positive * left_positive * right + right_positive * right_positive * left) / (left * right)
-    return purity if (left >= least) & (right >= least) else 0.0
-
-
-@compiled
-def _best_split(
-    histogram: np.ndarray, negative: int, positive: int, least: float, has_missing: bool, scratch: np.ndarray
-) -> tuple[int, int, bool, int, int]:
-    """The best column (-1 for none), its cut, where missing values go, and the left child's two weights."""
-    if negative == 0 or positive == 0 or negative + positive < 2 * least:
-        return -1, 0, False, 0, 0
-    n_bins, width = histogram.shape[1] - 1, histogram.shape[2]
-    negatives, positives, best = scratch[0], scratch[1], scratch[2]
-    top, column, missing_left = positive * float(positive) / (negative + positive) * (1 + 1e-9), -1, False
-    for with_missing in range(1 + has_missing):
-        for j in range(width):
-            negatives[j] = histogram[0, n_bins, j] * with_missing
-            positives[j] = histogram[1, n_bins, j] * with_missing
-            best[j] = 0.0
-        for b in range(n_bins):
-            more_negative, more_positive = histogram[0, b], histogram[1, b]
-            for j in range(width):
-                negatives[j] += more_negative[j]
-                positives[j] += more_positive[j]
-                purity = _purity(negatives[j], positives[j], float(negative), float(positive), least)
-                best[j] = purity if purity > best[j] else best[j]
-        for j in range(width):
-            if best[j] > top:
-                top, column, missing_left = best[j], j, with_missing == 1
-    if column < 0:
-        return -1, 0, False, 0, 0
-
-    counts = histogram[:, :, column]
-    left_negative, left_positive, cut = counts[0, n_bins] * missing_left, counts[1, n_bins] * missing_left, 0
-    for cut in range(n_bins):
-        left_negative += counts[0, cut]
-        left_positive += counts[1, cut]
-        if (
-            _purity(float(left_negative), float(left_positive), float(negative), float(positive), least)
-            >= top
-        ):
-            break
-    # Any cut through the empty bins that follow is as good; the middle one leaves the widest margin.
-    last = cut
-    while last + 1 < n_bins and counts[0, last + 1] + counts[1, last + 1] == 0:
-        last += 1
-    cut = last if last + 1 == n_bins else (cut + last) // 2
-    if counts[0, n_bins] + counts[1, n_bins] == 0:
-        missing_left = 2 * (left_negative + left_positive) > negative + positive
-    return column, cut, missing_left, left_negative, left_positive
 
 
 @compiled

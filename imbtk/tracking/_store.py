@@ -11,7 +11,6 @@ from urllib.parse import urlsplit
 
 import mlflow
 import requests
-from filelock import FileLock
 
 from imbtk.errors import ImbtkError, InputError, TrackingError, redacted
 
@@ -86,6 +85,8 @@ def _ready(uri: str, create: bool) -> AbstractContextManager[Any]:
     """Fails within seconds where nothing answers. Gives the lock under which the store may be opened."""
     scheme = urlsplit(uri).scheme.partition("+")[0]
     if scheme == "sqlite":
+        from filelock import FileLock  # a served model imports this module, and does not carry filelock
+
         path = Path(uri.partition(":///")[2].partition("?")[0])
         if not create and not path.exists():
             raise InputError(

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 import optuna
-from optuna.trial import FrozenTrial, TrialState
+from optuna.trial import FrozenTrial, TrialState, create_trial
 
 from imbtk.decision import Ranking
 from imbtk.errors import FitError, ImbtkError, InputError
@@ -58,18 +58,19 @@ class Tuned:
         """How much each parameter mattered; empty when the trials are too few to tell."""
         if self.study is None or len(self.trials) < _RANDOM_TRIALS:
             return {}
-        # Pruned trials say the most about what is bad, so all are judged by the folds that all of them reached.
+        # Pruned trials say the most about what is bad, so all are judged on the first two folds.
         scored = [t for t in self.study.trials if len(t.intermediate_values) > 1 and t.state.is_finished()]
         with quiet(), suppress(ValueError, RuntimeError):
             study = optuna.create_study(direction="maximize")
-            for t in scored:
+            for trial in scored:
+                ranges = {key: values for key, values in trial.distributions.items() if key != THRESHOLD}
+                params = {key: trial.params[key] for key in ranges}
                 study.add_trial(
-                    optuna.trial.create_trial(
-                        params=t.params, distributions=t.distributions, value=t.intermediate_values[1]
-                    )
+                    create_trial(params=params, distributions=ranges, value=trial.intermediate_values[1])
                 )
-            found = optuna.importance.get_param_importances(study)
-            return {key: float(share) for key, share in found.items() if key != THRESHOLD}
+            return {
+                key: float(share) for key, share in optuna.importance.get_param_importances(study).items()
+            }
         return {}
 
 
