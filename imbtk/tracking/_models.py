@@ -131,9 +131,7 @@ def _download(uri: str, folder: str) -> Path:
         if code not in _NOT_FOUND and "API request" in reason:
             raise TrackingError(f"The model {redacted(uri)} cannot be downloaded: {reason}.") from error
         store = f" in {redacted(mlflow.get_tracking_uri())}" if uri.startswith(_STORE_SCHEMES) else ""
-        raise InputError(
-            f"There is no model {redacted(uri)}{store}: {reason}. Give {_URI_FORMS}."
-        ) from error
+        raise InputError(f"There is no model {redacted(uri)}{store}: {reason}. Give {_URI_FORMS}.") from error
 
 
 def _read(folder: Path, uri: str) -> Model:

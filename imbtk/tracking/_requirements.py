@@ -16,8 +16,8 @@ from imbtk.recipe import Recipe
 from imbtk.tracking._wheels import comes_from_an_index, top_level_modules
 
 #: What loading and predicting always import. mlflow-skinny serves models, without the store and the plots.
-_ALWAYS = ("mlflow-skinny", "imbtk", "joblib", "numba", "numpy", "pandas", "pyarrow", "pyyaml")
-_ALWAYS += ("scikit-learn", "scipy", "threadpoolctl")
+_ALWAYS = ["mlflow-skinny", "imbtk", "joblib", "numba", "numpy", "pandas", "pyarrow", "pyyaml"]
+_ALWAYS += ["scikit-learn", "scipy", "threadpoolctl"]
 #: Spares a search through every installed distribution.
 _USUAL_OWNERS = {"sklearn": ("scikit-learn",), "imblearn": ("imbalanced-learn",), "xgboost": ("xgboost-cpu",)}
 _STORED_KINDS = ("ensembler", "learner", "extractor")

@@ -115,7 +115,9 @@ def _locations(module: str) -> list[Path]:
     spec = find_spec(module)
     if spec is None:
         return []
-    return [Path(place).resolve() for place in spec.submodule_search_locations or [spec.origin] if place]
+    return [
+        Path(place).resolve() for place in spec.submodule_search_locations or [spec.origin or ""] if place
+    ]
 
 
 def _digest(data: bytes) -> str:
