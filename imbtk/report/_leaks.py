@@ -56,7 +56,7 @@ def leak_warnings(rows: Rows, schema: Schema) -> list[str]:
             if best and best[0] > leaks.get(name, (0.0,))[0]:
                 leaks[name] = (
                     best[0],
-                    f"The column '{name}' is a likely leak: {rules.how} alone picks out {percent(best[1])} "
+                    f"The column '{name}' is a likely leak: {rules.how} picks out {percent(best[1])} "
                     f"of the '{schema.labels.positive}' rows and {percent(best[2])} of the others. If it is "
                     "not known at the time of prediction, leave it out with --drop.",
                 )
@@ -91,15 +91,15 @@ def _rules(values: np.ndarray, y: np.ndarray, is_category: bool) -> Iterator[_Ru
 
     has_missing = bool(np.isnan(levels[-1]))
     if has_missing:
-        yield either_side("whether it is missing", counts[:, -1:])
+        yield either_side("just asking whether it is missing", counts[:, -1:])
     if not is_category:
         below = np.cumsum(counts, axis=1)[:, :-1]
         picked = np.hstack([below, below + counts[:, -1:]]) if has_missing else below
-        yield either_side("a cut on its value", picked)
+        yield either_side("one cut on its value", picked)
     if is_category or 2 < n <= _FEW_VALUES:
         richest_first = np.argsort(-counts[0] / counts.sum(axis=0), kind="stable")
         tp, fp = np.cumsum(counts[:, richest_first], axis=1)[:, :-1]
-        yield _Rules("its value", tp, fp, _log_choose(n, np.arange(1, n)) + np.log(n))
+        yield _Rules("its value alone", tp, fp, _log_choose(n, np.arange(1, n)) + np.log(n))
 
 
 def _best_rule(

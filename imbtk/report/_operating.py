@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from imbtk.decision import RATES, Confusion, Objective
+from imbtk.decision import RATES, Confusion, Objective, Ranking
 from imbtk.report._findings import Findings
 
 _ALTERNATIVES = {
@@ -16,6 +16,7 @@ _ALTERNATIVES = {
     "precision>=0.9": "Be nearly sure",
     "top=1%": "Review few rows",
 }
+_MOST_RUNS = 50_000
 
 
 @dataclass(frozen=True)
@@ -40,9 +41,19 @@ def operating_points(findings: Findings) -> list[Point]:
         probability = float(model.calibration.probability(np.array([threshold]))[0])
         return Point(goal, objective, threshold, probability, rates, reached)
 
+    ranking = _coarse(model.out_of_fold)
     points = [point("This model", findings.objective.text, model.threshold)]
     for text, goal in _ALTERNATIVES.items():
         if text != findings.objective.text:
-            best = Objective.parse(text).sweep(model.out_of_fold)
+            best = Objective.parse(text).sweep(ranking)
             points.append(point(goal, text, best.threshold, best.reachable is None))
     return points
+
+
+def _coarse(ranking: Ranking) -> Ranking:
+    """Runs of negatives merged, for quick sweeps. The best cuts lie just below a positive, and stay exact."""
+    starts = ranking.positives > 0
+    starts[1:] |= starts[:-1].copy()
+    starts[:: 1 + len(starts) // _MOST_RUNS] = True
+    at = np.flatnonzero(starts)
+    return Ranking(ranking.scores[at], ranking.positives[at], np.add.reduceat(ranking.negatives, at))

@@ -1,5 +1,6 @@
 """Puts the report together."""
 
+import re
 from base64 import b64encode
 from collections import Counter
 from functools import cache
@@ -53,11 +54,14 @@ def _template() -> Template:
         lstrip_blocks=True,
     )
     environment.filters |= {
+        "aim": _words.aim,
         "counted": _words.count,
         "figure": _words.figure,
         "measure_name": _words.measure_name,
         "number": "{:,}".format,
+        "split_at_options": re.compile(r"(?<!\S)(--[a-z][a-z-]*)").split,
         "percent": _words.percent,
         "setting": _words.setting,
     }
+    environment.globals["zip"] = zip
     return environment.get_template("report.html.jinja")

@@ -145,9 +145,9 @@ def _study(findings: Findings) -> Axes:
     axes.plot(numbers, values, "o", color=_BLUE, markersize=5, label="Complete", zorder=3)
     axes.plot([*numbers, last], [*best, best[-1]], color=_ORANGE, drawstyle="steps-post", label="Best so far")
     if stopped := [trial["number"] for trial in findings.trials if trial["state"] != "complete"]:
-        # These have no value, so they sit on the axis.
-        along_axis = {"transform": axes.get_xaxis_transform(), "clip_on": False}
-        axes.plot(stopped, [0] * len(stopped), "x", color=_GREY, label="Stopped", **along_axis)
+        # These have no value, so they sit by the axis.
+        along_axis: dict[str, Any] = {"transform": axes.get_xaxis_transform()}
+        axes.plot(stopped, [0.03] * len(stopped), "x", color=_GREY, label="Stopped", **along_axis)
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
     axes.margins(y=0.12)
     return axes

@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from imbtk.decision import Evaluation
+from imbtk.decision import Evaluation, Objective
 
 MISSING = "–"
 _NAMES = {
@@ -14,6 +14,19 @@ _NAMES = {
     "npv": "NPV",
     "roc_auc": "ROC AUC",
     "brier": "Brier score",
+}
+_AIMS = {
+    "g_mean": "G-mean, which is high only when positives are found and negatives are passed",
+    "balanced_accuracy": "balanced accuracy, the mean of the recalls of the two classes",
+    "f1": "F1, which is high only when both recall and precision are",
+    "f2": "F2, which balances recall and precision and counts recall more",
+    "mcc": "MCC, the correlation between the flags and the labels",
+    "average_precision": "average precision, which judges the ranking; its threshold gives the best F1",
+    "roc_auc": "ROC AUC, which judges the ranking; its threshold gives the best G-mean",
+    "recall": "the best precision at a recall of {percent:g}% or more",
+    "precision": "the best recall at a precision of {percent:g}% or more",
+    "cost": "the least cost, where a miss costs {level:g} and a false alarm {alarm:g}",
+    "top": "the most positives among the {percent:g}% of rows with the highest scores",
 }
 
 
@@ -29,9 +42,17 @@ def headline(evaluation: Evaluation, positive_label: Any) -> str:
         return f"{found}, with no false alarms." if tp else f"{found}: it flags nothing."
     if tp == 0:
         return f"{found}, and raises {count(fp, 'false alarm')}."
-    if fp >= tp:
+    if 2 * fp > tp:
         return f"{found}, at {count(_rounded(fp / tp), 'false alarm')} for each one found."
     return f"{found}, at 1 false alarm for every {_rounded(tp / fp):,} found."
+
+
+def aim(objective: Objective) -> str:
+    """What a model with this objective is tuned for."""
+    words = _AIMS.get(objective.kind, objective.text)
+    return words.format(
+        percent=100 * objective.level, level=objective.level, alarm=objective.false_alarm_cost
+    )
 
 
 def measure_name(measure: str) -> str:
@@ -45,7 +66,7 @@ def count(n: float, noun: str) -> str:
 def figure(value: float | None) -> str:
     if value is None or not math.isfinite(value):
         return MISSING
-    return f"{value:#.2g}" if 0 < abs(value) < 0.01 else f"{value:,.3f}"
+    return f"{value:#.3g}" if 0 < abs(value) < 0.1 else f"{value:,.3f}"
 
 
 def percent(share: float) -> str:

@@ -7,7 +7,8 @@ import matplotlib
 import numpy as np
 import pytest
 
-from imbtk.decision import Evaluation, Scored
+from imbtk.decision import Evaluation, Objective, Ranking, Scored
+from imbtk.recipe import Blend
 from imbtk.report import render, training_curves
 from imbtk.report._operating import operating_points
 from imbtk.report._reliability import reliability
@@ -24,7 +25,7 @@ def text_of(files):
 
 @pytest.fixture(scope="module")
 def warned(findings):
-    return replace(findings, notes=["A note."], warnings=["Odd.", "'x' is a likely leak."])
+    return replace(findings, notes=["A note."], warnings=["Odd. Use --drop <i>.", "'x' is a likely leak."])
 
 
 @pytest.fixture(scope="module")
@@ -36,7 +37,7 @@ def test_sections_come_in_order(files):
     parts = (
         *("Finds", "beat the control", "likely leak", "Precision and recall", "ROC.", "Both recalls"),
         *("Other operating points", "Calibration", "Confusion matrix", "3 trials", "What mattered"),
-        *("Which columns matter", "Warnings and notes", "Odd.", "A note."),
+        *("Which columns matter", "Warnings and notes", "Odd. Use --drop &lt;i&gt;.", "A note."),
     )
     places = [text_of(files).index(part) for part in parts]
     assert places == sorted(places)
@@ -69,6 +70,15 @@ def test_other_thresholds_ignore_the_unseen_rows(findings):
     assert points[0].rates["recall"] == pytest.approx(findings.evaluation.metrics["recall"])
 
 
+def test_thresholds_of_a_long_table_are_those_of_the_full_sweep(findings):
+    rng = np.random.default_rng(0)
+    y = rng.random(200_000) < 0.01
+    ranking = Ranking.of(y, np.tanh(y + rng.normal(size=len(y)) / 3))
+    for point in operating_points(replace(findings, model=replace(findings.model, out_of_fold=ranking)))[1:]:
+        slack = 1e-3 if point.objective.startswith("top") else 0
+        assert abs(point.threshold - Objective.parse(point.objective).sweep(ranking).threshold) <= slack
+
+
 def test_true_probabilities_lie_on_the_diagonal():
     rng = np.random.default_rng(0)
     p = rng.beta(0.3, 6, 100_000)
@@ -83,6 +93,12 @@ def test_nested_reports_say_which_figures_are_optimistic(findings):
     text = text_of(render(replace(findings, evaluation=evaluation, scored=scored, rows=None)))
     assert "out-of-fold scores (optimistic)" in text
     assert "The model has seen these rows" in text
+
+
+def test_a_blend_shows_its_members(findings):
+    model = findings.model
+    blend = Blend(["light", "heavy"], [model.scorer] * 2, [model.calibration] * 2, [0.25, 0.75])
+    assert "heavy 75% light 25%" in text_of(render(replace(findings, model=replace(model, scorer=blend))))
 
 
 ODD_ROWS = {

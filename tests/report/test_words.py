@@ -12,6 +12,7 @@ from imbtk.report._words import percent
     [
         (78, 22, 234, "Finds 78 of 100 'fraud' rows, at 3 false alarms for each one found."),
         (10, 0, 14, "Finds 10 of 10 'fraud' rows, at 1.4 false alarms for each one found."),
+        (280, 92, 259, "Finds 280 of 372 'fraud' rows, at 0.9 false alarms for each one found."),
         (1000, 200, 4, "Finds 1,000 of 1,200 'fraud' rows, at 1 false alarm for every 250 found."),
         (1, 0, 0, "Finds 1 of 1 'fraud' row, with no false alarms."),
         (0, 5, 0, "Finds none of 5 'fraud' rows: it flags nothing."),
