@@ -124,7 +124,8 @@ def promote(
     registered = RegisteredModel(store.client, name)
     number, run_id = registered.resolve(version), launched_run_id()
 
-    candidacy, notes = None, []
+    candidacy = None
+    notes: list[str] = []
     for _ in range(_ATTEMPTS):
         standing = registered.standing()
         if standing.champion == number:
