@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import brentq, minimize
+from scipy.optimize import minimize
 from scipy.special import expit, logit
 
 _EDGE = 1e-7
@@ -62,17 +62,6 @@ class Calibration:
 
     def probability(self, scores: np.ndarray) -> np.ndarray:
         return expit(self.log_odds(scores))
-
-    def score_for(self, probability: float) -> float:
-        """The score that maps to a probability, or the end of the scale where none does."""
-        low, high = -1.0 if self.scale == "vote" else 0.0, 1.0
-
-        def gap(score: float) -> float:
-            return float(self.probability(np.array([score]))[0]) - probability
-
-        if gap(low) > 0:
-            return float(np.nextafter(low, -np.inf))
-        return high if gap(high) <= 0 else float(brentq(gap, low, high, xtol=1e-14, maxiter=500))
 
 
 def _terms(scores: np.ndarray, scale: str) -> np.ndarray:

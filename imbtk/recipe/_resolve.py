@@ -210,7 +210,7 @@ def _check_key(recipe: Recipe, key: str) -> list[str]:
             p.kind is p.VAR_KEYWORD for p in inspect.signature(component.cls).parameters.values()
         )
         if open_ended and not suggestion(
-            name, [candidate.partition(".")[2] for candidate in own], cutoff=0.85
+            name, [candidate.partition(".")[2] for candidate in own], cutoff=0.8
         ):
             return [f"{key} is not a named parameter of {component.name}; it is passed on unchecked."]
     listing = (

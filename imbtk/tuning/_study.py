@@ -99,7 +99,7 @@ def tune(
         study.pruner = BelowMedianPruner()
         if not observer.shared:
             study.add_trials([trial.frozen(recipe.space()) for trial in observer.earlier])
-        objective = _Objective(recipe, backend, folds)
+        objective = _Objective(recipe, backend, folds, observer.shared.worker if observer.shared else 0)
         _run_trials(study, objective, budget, observer)
         if observer.shared:
             observer.shared.claim_final_fit()
@@ -127,7 +127,7 @@ def _run_trials(study: optuna.Study, objective: "_Objective", budget: Budget, ob
         if durations and started + max(durations[-3:]) > deadline:
             return
         # A seed for each trial makes a resumed study go on exactly as it would have.
-        entropy = [objective.backend.workspace.seed, begun, observer.shared.worker if observer.shared else 0]
+        entropy = [objective.backend.workspace.seed, begun, objective.worker]
         seed = int(np.random.SeedSequence(entropy).generate_state(1)[0])
         study.sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=_RANDOM_TRIALS)
         if begun == 0:
@@ -144,8 +144,8 @@ def _run_trials(study: optuna.Study, objective: "_Objective", budget: Budget, ob
 class _Objective:
     """One trial: fits fold by fold, then sweeps the threshold on the scores, which needs no refit."""
 
-    def __init__(self, recipe: Recipe, backend: Backend, folds: Sequence[Fold]) -> None:
-        self.recipe, self.backend, self.folds = recipe, backend, folds
+    def __init__(self, recipe: Recipe, backend: Backend, folds: Sequence[Fold], worker: int) -> None:
+        self.recipe, self.backend, self.folds, self.worker = recipe, backend, folds, worker
         self.space, self.start = recipe.space(), recipe.start()
         self.first_params = {
             key: self.start[key] for key, values in self.space.items() if self.start[key] in values
@@ -159,6 +159,7 @@ class _Objective:
         searched = self.first_params if trial.number == 0 else self.space
         params = self.start | {key: suggest(trial, key, self.space[key]) for key in searched}
         trial.set_user_attr("params", params)
+        trial.set_user_attr("worker", self.worker)
         started = monotonic()
         try:
             scores = self._fit_folds(trial, params)

@@ -1,0 +1,68 @@
+"""`mlflow run`, and the files that make imbtk a project."""
+
+import hashlib
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import mlflow
+import pandas as pd
+
+import imbtk
+from imbtk.cli import build_parser
+from imbtk.cli._project import command_line
+
+ROOT = Path(__file__).parent.parent
+
+
+def mlflow_run(*arguments):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    command = [sys.executable, "-m", "mlflow", "run", ROOT, "--env-manager", "local", *arguments]
+    done = subprocess.run(command, env=os.environ | {"PATH": path}, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def test_mlflow_run_from_another_folder_adopts_its_run_and_keeps_relative_paths():
+    imbtk.demo_table(600).to_csv("my data.csv", index=False)
+    imbtk.demo_table(300, 1).to_csv("new.csv", index=False)
+    Path("r.yaml").write_text("experiment: another\npinned: {ensembler.n_rounds: 5}\n")
+    given = [
+        "data=my data.csv",
+        "target=fraud",
+        "test_data=new.csv",
+        "config=r.yaml",
+        "trials=2",
+        "json=true",
+    ]
+    given += ["set=ensembler.sensitivity=0.10", "options=--no-control --no-report"]
+    result = json.loads(mlflow_run(*(word for pair in given for word in ("-P", pair))))
+    run = mlflow.get_run(result["run_id"])
+    assert run.data.tags["mlflow.project.entryPoint"] == "main" and run.info.status == "FINISHED"
+    assert run.data.params["best.ensembler.sensitivity"] == "0.1" and result["evaluation"]["n_rows"] == 300
+    assert mlflow.get_experiment_by_name("another") is None
+
+    mlflow_run(
+        "-e", "predict", "-P", f"model_uri={result['model_uri']}", "-P", "data=new.csv", "-P", "output=p.csv"
+    )
+    assert len(pd.read_csv("p.csv")) == 300
+
+
+def test_every_switch_can_be_given_as_a_parameter():
+    commands = next(action for action in build_parser()._actions if action.choices).choices
+    for name in ("train", "compare", "predict", "evaluate", "promote"):
+        for action in commands[name]._actions:
+            if action.nargs == 0 and action.dest != "help":
+                flag = action.option_strings[0]
+                assert command_line([name, "--" + flag[2:].replace("-", "_"), "True"]) == [name, flag]
+                assert command_line([name, flag, "false"]) == [name]
+
+
+def test_conda_yaml_changes_with_what_it_installs():
+    files = ["pyproject.toml", "constraints.txt", "plugins/imbtk-baselines/pyproject.toml"]
+    digest = hashlib.sha256("".join((ROOT / name).read_text() for name in files).encode()).hexdigest()[:16]
+    assert f"# digest: {digest}\n" in (ROOT / "conda.yaml").read_text(), (
+        f"Set the digest in conda.yaml to {digest}."
+    )
