@@ -36,6 +36,17 @@ class Evaluation:
         samples = [scored.metrics(counts) for counts in _resamples(scored)]
         intervals = {name: interval([sample[name] for sample in samples]) for name in metrics}
         confusion = {name: int(n) for name, n in Confusion.of(scored.y, scored.flagged)._asdict().items()}
+        tp, fp, fn, tn = confusion.values()
+        for name, n in (
+            ("recall", tp + fn),
+            ("specificity", tn + fp),
+            ("precision", tp + fp),
+            ("npv", tn + fn),
+        ):
+            if n and metrics[name] in (0, 1):
+                # Every resample repeats a rate of 0 or 1, so the exact binomial bound stands in.
+                bound = ((1 - CONFIDENCE) / 2) ** (1 / n)
+                intervals[name] = [bound, 1.0] if metrics[name] else [0.0, 1 - bound]
         return cls(kind, len(scored.y), int((scored.y == 1).sum()), metrics, intervals, confusion)
 
     def summary(self) -> dict[str, Any]:

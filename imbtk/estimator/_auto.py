@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from imbtk.decision import Calibration, Scored
+from imbtk.decision import Calibration
 from imbtk.errors import ComponentError, ImbtkError, InputError
 from imbtk.estimator._blend_weights import blend_weights
 from imbtk.recipe import Backend, Blend, Fold, FoldScores, Recipe, Spec, Workspace, check_fit, resolve_recipe
@@ -16,15 +16,31 @@ from imbtk.registry import entries, load, suggestion
 from imbtk.tuning import Budget, Observer, Tuned, tune
 
 MEMBERS = "ensembler.members"
+
+
+def _single(learner: str, **params: Any) -> Spec:
+    pinned = {f"learner.{name}": value for name, value in params.items()}
+    return Spec({"ensembler": "imbtk:single", "learner": f"imbtk:{learner}"}, pinned=pinned)
+
+
 #: In the order of fitting: when time runs out, the last ones are left out.
 _PORTFOLIO = {
     "bagging_rusboost": Spec({"ensembler": "imbtk:bagging_rusboost"}),
-    "lightgbm": Spec({"ensembler": "imbtk:single", "learner": "imbtk:lightgbm"}),
-    "logistic": Spec({"ensembler": "imbtk:single", "learner": "imbtk:logistic"}),
-    "extra_trees": Spec({"ensembler": "imbtk:single", "learner": "imbtk:extra_trees"}),
+    "lightgbm": _single("lightgbm"),
+    "logistic": _single("logistic", C=0.3),
+    "smooth_lightgbm": _single(
+        "lightgbm",
+        extra_trees=True,
+        n_estimators=200,
+        learning_rate=0.06,
+        min_child_samples=5,
+        colsample_bytree=0.7,
+        reg_lambda=1.0,
+    ),
+    "extra_trees": _single("extra_trees", criterion="entropy", n_estimators=150),
     "self_paced": Spec({"ensembler": "imbtk:self_paced"}),
+    "weighted_knn": _single("weighted_knn", n_neighbors=20),
     "under_bagging": Spec({"ensembler": "imbtk:under_bagging"}),
-    "weighted_knn": Spec({"ensembler": "imbtk:single", "learner": "imbtk:weighted_knn"}),
 }
 #: The cost of these grows fastest with the table, and a fit cannot be stopped once it has begun.
 _MOST_ROWS = {"extra_trees": 200_000, "weighted_knn": 50_000}
@@ -47,6 +63,7 @@ class _Member:
     scores: list[np.ndarray]
     #: The likely time of its fit on all rows.
     refit_seconds: float
+    share: float = 0.0
 
 
 def portfolio(
@@ -67,11 +84,9 @@ def portfolio(
             )
     members, notes = {}, []
     for name in names:
-        sections = {part: _of_member(name, getattr(recipe, part)) for part in ("pinned", "found")}
         search = {key: values.to_dict() for key, values in _of_member(name, recipe.search).items()}
-        member = resolve_recipe(
-            replace(specs[name], objective=recipe.objective.text, search=search, **sections)
-        )
+        spec = specs[name].overridden({}, recipe.objective.text, _of_member(name, recipe.pinned), search)
+        member = resolve_recipe(replace(spec, found=_of_member(name, recipe.found)))
         try:
             if not named and len(folds[-1].train) > _MOST_ROWS.get(name, np.inf):
                 raise InputError(f"it is too slow above {_MOST_ROWS[name]:,} rows.")
@@ -93,42 +108,57 @@ def fit_blend(
     candidates, notes = portfolio(recipe, backend.workspace, folds)
     members = _score_members(candidates, backend, folds, deadline, notes)
     rows, tested = backend.workspace.rows, np.concatenate([fold.test for fold in folds])
-    weight, groups = (None if values is None else values[tested] for values in (rows.weight, rows.groups))
+    y, weight = rows.y[tested], None if rows.weight is None else rows.weight[tested]
 
     def calibrate(member: _Member) -> Calibration:
-        scale = "vote" if member.recipe.votes else "probability"
-        return Calibration.fit(rows.y[tested], np.concatenate(member.scores), scale, weight)
+        return Calibration.fit(y, np.concatenate(member.scores), member.recipe.scale, weight)
 
-    probabilities = [calibrate(member).probability(np.concatenate(member.scores)) for member in members]
-    scored = [Scored(rows.y[tested], p, p, p > 0.5, weight, groups) for p in probabilities]
-    # Weights come before tuning: a tuned member's out-of-fold scores are optimistic, and would win too much.
-    weights = blend_weights(scored, recipe.objective)
-    members, weights = [m for m, w in zip(members, weights, strict=True) if w > 0], weights[weights > 0]
+    # Shares come before tuning: a tuned member's out-of-fold scores are optimistic, and would win too much.
+    log_odds = np.array([calibrate(member).log_odds(np.concatenate(member.scores)) for member in members])
+    for member, share in zip(members, blend_weights(log_odds, y, weight), strict=True):
+        member.share = float(share)
+    members = [member for member in members if member.share > 0]
 
-    leader, study = members[int(np.argmax(weights))], Tuned({}, [])
-    # A tuned member can be several times as slow as the untuned one.
-    spare = deadline - monotonic() - _refit_reserve(members) - (3 + 3 * len(folds)) * leader.refit_seconds
-    if budget.n_trials and (spare > 0 or observer.shared):
-        study = tune(leader.recipe, backend, folds, replace(budget, timeout=max(spare, 1e-3)), observer)
-        leader.params, leader.scores = study.params, study.scores
-        notes.append(f"The trials tuned {leader.name}, the blend's leading member.")
-
+    study = _tune_leader(members, backend, folds, budget, observer, deadline)
     backend.forget()
     started = monotonic()
     pipelines = backend.fit([(member.recipe, member.params, whole) for member in members])
-    blend = Blend([m.name for m in members], pipelines, list(map(calibrate, members)), weights.tolist())
+    blend = Blend(
+        [m.name for m in members], pipelines, list(map(calibrate, members)), [m.share for m in members]
+    )
     shares = sorted(zip(blend.weights, blend.names, strict=True), reverse=True)
     notes.append("auto blends " + ", ".join(f"{name} {share:.0%}" for share, name in shares) + ".")
-    found = {
-        f"ensembler.{member.name}.{key}": value
-        for member in members
-        for key, value in member.params.items()
-        if member.recipe.found or (member is leader and study.trials)
-    }
     scores = [blend.combine([member.scores[i] for member in members]) for i in range(len(folds))]
     components = [c for member in members for c in member.recipe.components() if c["kind"] != "splitter"]
-    return Blended(
-        blend, replace(study, params=found, scores=scores), monotonic() - started, components, notes
+    return Blended(blend, replace(study, scores=scores), monotonic() - started, components, notes)
+
+
+def _tune_leader(
+    members: list[_Member],
+    backend: Backend,
+    folds: Sequence[Fold],
+    budget: Budget,
+    observer: Observer,
+    deadline: float,
+) -> Tuned:
+    """Tune the member with the largest share. The result joins `members` with half of that share.
+
+    Without trials, what an earlier study found joins in the same way.
+    """
+    tunable = [m for m in members if (m.recipe.space() if budget.n_trials else m.recipe.found)]
+    if not tunable:
+        return Tuned({}, [])
+    leader = max(tunable, key=lambda member: member.share)
+    # Room for one more trial and for the tuned model's refit, each slower than the untuned ones.
+    spare = deadline - monotonic() - _refit_reserve(members) - (3 + len(folds)) * leader.refit_seconds
+    if spare <= 0 and not observer.shared:
+        return Tuned({}, [])
+    study = tune(leader.recipe, backend, folds, replace(budget, timeout=max(spare, 1e-3)), observer)
+    if study.params != leader.params:
+        leader.share /= 2
+        members.append(replace(leader, name=f"tuned {leader.name}", params=study.params, scores=study.scores))
+    return replace(
+        study, params={f"ensembler.{leader.name}.{key}": value for key, value in study.params.items()}
     )
 
 
@@ -152,7 +182,7 @@ def _score_members(
             continue
         if results:
             members.append(
-                _Member(name, recipe, recipe.start(), [r.scores for r in results], _refit_time(results))
+                _Member(name, recipe, _untuned(recipe), [r.scores for r in results], _refit_time(results))
             )
         else:
             notes.append(f"auto leaves out {name}: there is no time for it.")
@@ -166,7 +196,7 @@ def _score_in_time(recipe: Recipe, backend: Backend, folds: Sequence[Fold], limi
     started, done = monotonic(), []
     if started > limit:
         return []
-    with closing(backend.score([(recipe, recipe.start(), fold) for fold in folds])) as results:
+    with closing(backend.score([(recipe, _untuned(recipe), fold) for fold in folds])) as results:
         for result in results:
             done.append(result)
             waves_left = (len(folds) - len(done)) // backend.n_jobs
@@ -176,6 +206,10 @@ def _score_in_time(recipe: Recipe, backend: Backend, folds: Sequence[Fold], limi
             ):
                 return []
     return done
+
+
+def _untuned(recipe: Recipe) -> dict[str, Any]:
+    return replace(recipe, found={}).start()
 
 
 def _refit_time(results: Sequence[FoldScores]) -> float:

@@ -1,11 +1,31 @@
 """How much each member of a blend counts."""
 
-from collections.abc import Sequence
-
 import numpy as np
+from scipy.optimize import minimize
+from scipy.special import expit
 
-from imbtk.decision import Objective, Scored
+#: The pull toward the plain average, against a loss that is summed over rows. It decides when positives
+#: are few, and fades as they grow.
+_PULL = 10.0
+#: A member below this share is not worth its time and size.
+_LEAST_SHARE = 0.02
 
 
-def blend_weights(members: Sequence[Scored], objective: Objective) -> np.ndarray:
-    return np.full(len(members), 1 / len(members))
+def blend_weights(log_odds: np.ndarray, y: np.ndarray, weight: np.ndarray | None) -> np.ndarray:
+    """Shares for the members' calibrated log-odds (members, rows), by a logistic fit with no negative weight.
+
+    The log loss is used whatever the objective: it is far steadier than a metric of a few top rows.
+    """
+    count = len(log_odds)
+    row_weight = np.ones(len(y)) if weight is None else weight / weight.mean()
+
+    def loss(theta: np.ndarray) -> tuple[float, np.ndarray]:
+        z, away = np.einsum("m,mr->r", theta[:-1], log_odds) + theta[-1], theta[:-1] - 1 / count
+        residual = row_weight * (expit(z) - y)
+        gradient = np.append(np.einsum("mr,r->m", log_odds, residual) + 2 * _PULL * away, residual.sum())
+        return (row_weight * (np.logaddexp(0, z) - y * z)).sum() + _PULL * (away**2).sum(), gradient
+
+    start, bounds = np.append(np.full(count, 1 / count), 0), [(0, None)] * count + [(None, None)]
+    shares = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds).x[:-1] + 1e-9
+    shares[shares < min(_LEAST_SHARE * shares.sum(), shares.max())] = 0
+    return shares / shares.sum()

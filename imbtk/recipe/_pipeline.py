@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.special import expit
 from sklearn.utils.validation import has_fit_parameter
 
 from imbtk.decision import Calibration
@@ -50,7 +51,7 @@ class Pipeline:
 
 @dataclass
 class Blend:
-    """The weighted mean of several pipelines' calibrated probabilities."""
+    """The weighted mean of several pipelines' calibrated log-odds, as a probability."""
 
     names: list[str]
     members: list[Pipeline]
@@ -63,9 +64,7 @@ class Blend:
 
     def combine(self, scores: Sequence[np.ndarray]) -> np.ndarray:
         parts = zip(self.weights, self.calibrations, scores, strict=True)
-        return np.sum(
-            [weight * calibration.probability(score) for weight, calibration, score in parts], axis=0
-        )
+        return expit(sum(weight * calibration.log_odds(score) for weight, calibration, score in parts))
 
 
 @dataclass(frozen=True)
@@ -145,7 +144,7 @@ class Workspace:
         }
         with _blaming(f"The recipe {recipe.label} failed to fit"):
             fit_weighted(ensembler, rows.X, rows.y, rows.weight, self.seed, **extra)
-        return Pipeline(encoder, extractor, recoder, ensembler, "vote" if recipe.votes else "probability")
+        return Pipeline(encoder, extractor, recoder, ensembler, recipe.scale)
 
     def forget(self) -> None:
         self._memo.clear()

@@ -34,10 +34,12 @@ class Slot:
         }
 
     def build(self, params: Mapping[str, Any], supplied: Mapping[str, Any]) -> Any:
-        """A fresh object. `supplied` fills those of its parameters that exist and are still unset."""
+        """A fresh object. `supplied` fills those of its parameters that exist; a seed only where none is set."""
         defaults = self.defaults()
         unset = {
-            name for name in supplied if name in defaults and (defaults[name] is None or name == "n_jobs")
+            name
+            for name in supplied
+            if name in defaults and (defaults[name] is None or name in ("n_jobs", "categorical_features"))
         }
         if not {**defaults, **params}.get("shuffle", True) and self.component.kind == "splitter":
             unset.discard("random_state")  # scikit-learn refuses a seed for folds in order
@@ -71,6 +73,11 @@ class Recipe:
     @property
     def votes(self) -> bool:
         return self.slots["ensembler"].component.declaration.votes
+
+    @property
+    def scale(self) -> str:
+        """What its score is, as `Calibration` names it."""
+        return "vote" if self.votes else "probability"
 
     @property
     def per_member(self) -> bool:

@@ -1,3 +1,5 @@
+from itertools import pairwise
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -94,7 +96,7 @@ def reference_tree(X, y, weight, depth, least):
     best = None
     for j in range(X.shape[1] if depth and 0 < y.sum() < len(y) else 0):
         values = np.unique(X[:, j])
-        for low, high in zip(values, values[1:], strict=False):
+        for low, high in pairwise(values):
             cut = (low + high - 1) // 2 + 0.5  # the values are whole numbers; cut in the middle of a gap
             sides = X[:, j] <= cut, X[:, j] > cut
             totals = [weight[side].sum() for side in sides]

@@ -1,0 +1,115 @@
+"""How whole commands grow with the table, and how quick small jobs are. Linux or macOS; see docs/benchmarks.md."""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+IMBTK = [sys.executable, "-m", "imbtk"]
+
+
+def measure(*command: Any) -> tuple[float, float]:
+    """Seconds, and peak memory in MB."""
+    started = perf_counter()
+    process = subprocess.Popen(
+        [str(word) for word in command], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"Failed: {command}")
+    return perf_counter() - started, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
+
+
+def write_parquet(path: str, n_rows: int, n_columns: int) -> None:
+    """1% of the rows are positive, and shifted in three columns."""
+    rng = np.random.default_rng(0)
+    schema = pa.schema([*((f"x{j}", pa.float32()) for j in range(n_columns)), ("y", pa.int8())])
+    with pq.ParquetWriter(path, schema, use_dictionary=False) as writer:
+        for _ in range(n_rows // 100_000):
+            X, y = rng.standard_normal((n_columns, 100_000), np.float32), rng.random(100_000) < 0.01
+            X[:3, y] += 1
+            writer.write_table(pa.table([*X, y.astype(np.int8)], schema=schema))
+
+
+def growth(sizes: list[tuple[int, int]]) -> None:
+    print("| rows | columns | train, s | train, MB | predict, s | predict, MB |\n" + "|---" * 6 + "|")
+    for number, (n_rows, n_columns) in enumerate(sizes, 1):
+        write_parquet("t.parquet", n_rows, n_columns)
+        options = (
+            "--target",
+            "y",
+            "--trials",
+            0,
+            "--no-control",
+            "--set",
+            "ensembler.max_depth=3",
+            "--register",
+            "m",
+        )
+        train = measure(*IMBTK, "train", "t.parquet", *options)
+        predict = measure(*IMBTK, "predict", f"models:/m/{number}", "t.parquet", "--output", "p.parquet")
+        print(
+            f"| {n_rows:,} | {n_columns} | "
+            + " | ".join(f"{value:.0f}" for value in (*train, *predict))
+            + " |",
+            flush=True,
+        )
+
+
+def small_jobs(bank: Path) -> None:
+    commands = [*IMBTK, "--help"], [sys.executable, "-c", "import numpy"]
+    ours, numpy = (min(measure(*command)[0] for _ in range(10)) for command in commands)
+    print(f"imbtk --help takes {ours / numpy:.2f} times as long as importing NumPy ({ours:.3f} s).")
+
+    import cProfile
+    import pstats
+
+    import imbtk
+
+    for store in ("new", "existing"):
+        profile = cProfile.Profile(subcalls=False, builtins=False)
+        result = profile.runcall(imbtk.train, bank, "y")
+        spent = {key[2]: value[3] for key, value in pstats.Stats(profile).stats.items() if "imbtk" in key[0]}
+        tracking = sum(spent[name] for name in ("open_store", "start", "log_trial", "publish"))
+        print(
+            f"Tracking in the {store} store: {tracking:.1f} s of a default run's {spent['train']:.1f} s, under a profiler."
+        )
+    row, times = pd.read_csv(bank, sep=";", nrows=1), []
+    for _ in range(200):
+        started = perf_counter()
+        result.model.predict_frame(row)
+        times.append(perf_counter() - started)
+    print(f"Predicting one raw row: {1000 * np.median(times):.1f} ms.")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--parts", nargs="+", choices=["small", "growth"], default=["small", "growth"])
+    parser.add_argument(
+        "--data", type=Path, default=os.environ.get("IMBTK_DATA_DIR"), help="default: IMBTK_DATA_DIR"
+    )
+    arguments = parser.parse_args()
+    if "small" in arguments.parts and arguments.data is None:
+        parser.error("Set IMBTK_DATA_DIR or --data to the folder that holds tables/bank.csv.")
+    bank = (arguments.data or Path()).resolve() / "tables" / "bank.csv"
+    with tempfile.TemporaryDirectory() as folder:
+        os.chdir(folder)
+        os.environ["MLFLOW_TRACKING_URI"] = f"sqlite:///{folder}/mlflow.db"
+        if "growth" in arguments.parts:
+            growth([(100_000, 80), (1_000_000, 80), (1_000_000, 10), (10_000_000, 10)])
+        if "small" in arguments.parts:
+            os.environ["MLFLOW_TRACKING_URI"] = f"sqlite:///{folder}/small.db"
+            small_jobs(bank)
+
+
+if __name__ == "__main__":
+    main()
