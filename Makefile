@@ -7,7 +7,7 @@ PLUGINS := $(wildcard plugins/*/pyproject.toml)
 export PATH := $(BIN):$(PATH)
 export MLFLOW_DISABLE_TELEMETRY := true
 
-.PHONY: install run test lint
+.PHONY: install run test test-oldest lint
 
 install: $(VENV)/.installed
 
@@ -23,6 +23,14 @@ run: install
 
 test: install
 	"$(BIN)/pytest" --numprocesses 2 --dist worksteal
+
+# The lowest versions that pyproject.toml allows. torch comes first, since uv would fetch a GPU build.
+test-oldest: install
+	$(PYTHON) -m venv --clear .venv-oldest
+	.venv-oldest/bin/python -m pip install --quiet --constraint constraints.txt torch
+	"$(BIN)/uv" pip install --quiet --python .venv-oldest --resolution lowest-direct \
+		--editable ".[torch,xgboost,dask,postgres,dev]" $(addprefix --editable ./,$(dir $(PLUGINS)))
+	PATH="$(CURDIR)/.venv-oldest/bin:$$PATH" pytest --numprocesses 2 --dist worksteal
 
 lint: install
 	"$(BIN)/ruff" check .

@@ -144,7 +144,7 @@ def mixed_table(n=300):
 def test_row_pickers_never_look_at_values():
     X, y = mixed_table()
     everything, picked = (
-        spied(X, y, RandomUnderSampler(sampling_strategy={0: 270})),
+        spied(X, y, RandomUnderSampler(sampling_strategy={})),
         spied(X, y, "random_under"),
     )
     assert len(picked.X_) == 60 and np.isnan(picked.X_).any()

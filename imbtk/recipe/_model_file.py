@@ -1,4 +1,4 @@
-"""A model as a folder: `model.json`, and the files to which it points (see docs/formats.md)."""
+"""A model as a folder: `model.json`, and the files to which it points (see docs/architecture.md)."""
 
 import json
 import platform

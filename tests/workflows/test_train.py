@@ -10,6 +10,7 @@ from numpy.testing import assert_array_equal
 import imbtk
 from imbtk.contract import KINDS
 from imbtk.errors import InputError
+from imbtk.recipe import Spec, resolve_recipe
 from imbtk.registry import entries
 
 SMALL = {"ensembler.n_rounds": 5}
@@ -119,13 +120,13 @@ CHEAP = {
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize(("kind", "name"), EVERY)
 def test_every_component_trains_logs_reloads_and_predicts(kind, name):
-    from imbtk.recipe import Spec, resolve_recipe
-
-    table = imbtk.demo_table(500)
+    table = imbtk.demo_table(1000).assign(shop=np.arange(1000) % 50)
     slots = {kind: name} if kind == "ensembler" else {"ensembler": "single", "learner": "tree", kind: name}
     if name == "imbtk:under_bagging" and kind == "splitter":
         del slots["ensembler"]
     keys = resolve_recipe(Spec(slots)).keys()
+    if name == "imbtk:group":
+        slots["group"] = "shop"
     pinned = {key: value for key, value in CHEAP.items() if key in keys}
     result = imbtk.train(
         table, "fraud", **slots, **QUICK | {"pinned": pinned, "trials": int(name != "imbtk:auto")}
@@ -158,12 +159,12 @@ def test_predictions_keep_ids_and_follow_the_chosen_threshold(table):
 
 def test_a_new_threshold_is_the_one_that_training_would_have_set(table):
     first = imbtk.train(table, "fraud", register="fraud", **QUICK)
-    changed = imbtk.rethreshold("models:/fraud/1", "recall>=0.95")
-    direct = imbtk.train(table, "fraud", objective="recall>=0.95", **QUICK)
+    changed = imbtk.rethreshold("models:/fraud/1", "precision>=0.5")
+    direct = imbtk.train(table, "fraud", objective="precision>=0.5", **QUICK)
     assert changed.version == 2 and changed.threshold == direct.model.threshold != first.model.threshold
     loaded = imbtk.load_model("models:/fraud/2")
     assert loaded.predict_frame(table).equals(direct.model.predict_frame(table))
-    assert loaded.recipe["objective"] == "recall>=0.95" and loaded.evaluation is None
+    assert loaded.recipe["objective"] == "precision>=0.5" and loaded.evaluation is None
 
 
 def test_compare_ranks_on_the_same_folds_and_survives_a_failing_recipe(table):

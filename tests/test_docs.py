@@ -1,0 +1,64 @@
+"""The manual's examples run, its commands parse, and its links lead somewhere."""
+
+import doctest
+import importlib
+import pkgutil
+import re
+import shlex
+from pathlib import Path
+
+import pytest
+import yaml
+
+import imbtk
+from imbtk import registry
+from imbtk.cli import build_parser
+from imbtk.recipe import Spec, resolve_recipe
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+SOURCES = {
+    module.name: Path(module.module_finder.path, module.name.rpartition(".")[2] + ".py")
+    for module in pkgutil.walk_packages(imbtk.__path__, "imbtk.")
+    if not module.ispkg
+}
+
+
+@pytest.fixture(autouse=True)
+def registrations_end_with_the_test(monkeypatch):
+    monkeypatch.setattr(registry, "_registered", {})
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
+def test_python_examples_run(page):
+    exec(compile("\n".join(blocks(page, "python")), page.name, "exec"), {"__name__": "__main__"})
+
+
+@pytest.mark.parametrize("name", [name for name, path in SOURCES.items() if ">>>" in path.read_text()])
+def test_docstring_examples_run(name):
+    assert doctest.testmod(importlib.import_module(name)).failed == 0
+
+
+def test_commands_parse():
+    lines = [line for page in PAGES for block in blocks(page, "sh") for line in block.replace("\\\n", "").splitlines()]
+    commands = [shlex.split(line.removesuffix("&"), comments=True)[1:] for line in lines if line.startswith("imbtk ")]
+    assert len(commands) > 20 and all(build_parser().parse_args(command).run for command in commands)
+
+
+def test_the_recipe_in_the_manual_is_valid():
+    (text,) = blocks(ROOT / "docs" / "training.md", "yaml")
+    assert resolve_recipe(Spec.read(yaml.safe_load(text))).start()["ensembler.n_estimators"] == 12
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE)
+            assert anchor in {re.sub(r"[^\w -]", "", text).lower().replace(" ", "-") for text in headings}
