@@ -126,7 +126,14 @@ def draw(
 @compiled
 def mean_loss(loss: np.ndarray, weights: np.ndarray) -> float:
     """ε = Σ D·ℓ / Σ D."""
-    return _sum(loss * weights) / _sum(weights)
+    total = 0.0
+    products = np.empty(1024)  # a product of all rows at once would fault in fresh pages every round
+    for first in range(0, len(loss), len(products)):
+        some, their_weights = loss[first : first + len(products)], weights[first:]
+        for i in range(len(some)):
+            products[i] = some[i] * their_weights[i]
+        total += _sum(products[: len(some)])
+    return total / _sum(weights)
 
 
 @compiled

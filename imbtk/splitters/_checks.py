@@ -15,7 +15,9 @@ def count_rows(X: Any) -> int:
 def row_values(name: str, values: Any, n_rows: int) -> np.ndarray:
     """`values` as an array with one entry for each row."""
     if values is None:
-        raise InputError(f"This splitter needs {name}, with one value for each row; got None. In a command, use --group.")
+        raise InputError(
+            f"This splitter needs {name}, with one value for each row; got None. In a command, use --group."
+        )
     array = np.asarray(values)
     if array.shape not in ((n_rows,), (n_rows, 1)):
         raise InputError(

@@ -19,6 +19,9 @@ from imbtk.tuning._shared import SharedStudy
 from imbtk.tuning._trial import Trial, running_means, suggest
 
 _RANDOM_TRIALS = 8
+_LEAST_RIVALS = 3
+#: A first fold with this many positives says enough to prune on; otherwise two folds are awaited.
+_TELLING_POSITIVES = 50
 
 
 @dataclass(frozen=True)
@@ -58,15 +61,16 @@ class Tuned:
         """How much each parameter mattered; empty when the trials are too few to tell."""
         if self.study is None or len(self.trials) < _RANDOM_TRIALS:
             return {}
-        # Pruned trials say the most about what is bad, so all are judged on the first two folds.
-        scored = [t for t in self.study.trials if len(t.intermediate_values) > 1 and t.state.is_finished()]
+        # Pruned trials say the most about what is bad, so all are judged on the folds that all reached.
+        scored = [t for t in self.study.trials if t.state in (TrialState.COMPLETE, TrialState.PRUNED)]
+        step = min(len(trial.intermediate_values) for trial in scored) - 1
         with quiet(), suppress(ValueError, RuntimeError):
             study = optuna.create_study(direction="maximize")
             for trial in scored:
                 ranges = {key: values for key, values in trial.distributions.items() if key != THRESHOLD}
                 params = {key: trial.params[key] for key in ranges}
                 study.add_trial(
-                    create_trial(params=params, distributions=ranges, value=trial.intermediate_values[1])
+                    create_trial(params=params, distributions=ranges, value=trial.intermediate_values[step])
                 )
             return {
                 key: float(share) for key, share in optuna.importance.get_param_importances(study).items()
@@ -75,15 +79,18 @@ class Tuned:
 
 
 class BelowMedianPruner(optuna.pruners.BasePruner):
-    """After two folds or more, stops a trial that ranks rows worse than half the complete ones did by then.
+    """Stops a trial that has so far ranked rows worse than half of the complete ones did by then.
 
     Optuna's MedianPruner compares a trial's best step so far, so one easy first fold would spare every trial.
     """
 
+    def __init__(self, first_step: int) -> None:
+        self._first_step = first_step
+
     def prune(self, study: optuna.Study, trial: FrozenTrial) -> bool:
         step = trial.last_step
         rivals = study.get_trials(deepcopy=False, states=[TrialState.COMPLETE])
-        if not step or len(rivals) < 4:
+        if step is None or step < self._first_step or len(rivals) < _LEAST_RIVALS:
             return False
         return trial.intermediate_values[step] < median(rival.intermediate_values[step] for rival in rivals)
 
@@ -96,7 +103,9 @@ def tune(
         return Tuned(recipe.start(), _scores(recipe, recipe.start(), backend, folds))
     with quiet():
         study = observer.shared.study if observer.shared else optuna.create_study(direction="maximize")
-        study.pruner = BelowMedianPruner()
+        study.pruner = BelowMedianPruner(
+            int(backend.workspace.rows.y[folds[0].test].sum() < _TELLING_POSITIVES)
+        )
         if not observer.shared:
             study.add_trials([trial.frozen(recipe.space()) for trial in observer.earlier])
         objective = _Objective(recipe, backend, folds, observer.shared.worker if observer.shared else 0)
