@@ -9,15 +9,21 @@ export MLFLOW_DISABLE_TELEMETRY := true
 
 .PHONY: install run test test-oldest lint
 
-install: $(VENV)/.installed
+PIP_INSTALL := "$(BIN)/python" -m pip install --quiet --constraint constraints.txt
+
+install: $(VENV)/.with-extras
 
 $(VENV)/.installed: pyproject.toml constraints.txt $(PLUGINS)
 	test -x "$(BIN)/python" || $(PYTHON) -m venv "$(VENV)"
-	"$(BIN)/python" -m pip install --quiet --constraint constraints.txt \
-		--editable ".[torch,xgboost,dask,postgres,dev]" $(addprefix --editable ./,$(dir $(PLUGINS)))
+	$(PIP_INSTALL) --editable . $(addprefix --editable ./,$(dir $(PLUGINS)))
 	touch "$@"
 
-run: install
+# Kept apart, so that a first run does not wait for torch.
+$(VENV)/.with-extras: $(VENV)/.installed
+	$(PIP_INSTALL) --editable ".[torch,xgboost,dask,postgres,dev]"
+	touch "$@"
+
+run: $(VENV)/.installed
 	"$(BIN)/imbtk" demo demo.csv
 	"$(BIN)/mlflow" run . --env-manager local -P data=demo.csv -P target=fraud
 

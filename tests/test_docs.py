@@ -33,7 +33,9 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name)
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name
+)
 def test_python_examples_run(page):
     exec(compile("\n".join(blocks(page, "python")), page.name, "exec"), {"__name__": "__main__"})
 
@@ -44,8 +46,15 @@ def test_docstring_examples_run(name):
 
 
 def test_commands_parse():
-    lines = [line for page in PAGES for block in blocks(page, "sh") for line in block.replace("\\\n", "").splitlines()]
-    commands = [shlex.split(line.removesuffix("&"), comments=True)[1:] for line in lines if line.startswith("imbtk ")]
+    lines = [
+        line
+        for page in PAGES
+        for block in blocks(page, "sh")
+        for line in block.replace("\\\n", "").splitlines()
+    ]
+    commands = [
+        shlex.split(line.removesuffix("&"), comments=True)[1:] for line in lines if line.startswith("imbtk ")
+    ]
     assert len(commands) > 20 and all(build_parser().parse_args(command).run for command in commands)
 
 

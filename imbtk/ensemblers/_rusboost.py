@@ -168,6 +168,7 @@ class HistoryRUSBoostClassifier(VotingBooster):
         if self._tree() is not None:
             probability = weighted_shares(self.trees_, weights, X)
         else:
-            rounds = zip(weights, self.estimators_, strict=True)
-            probability = sum(weight * positive_probability(learner, X) for weight, learner in rounds)
+            probability = np.zeros(X.shape[0])
+            for weight, learner in zip(weights, self.estimators_, strict=True):
+                probability += weight * positive_probability(learner, X)
         return np.clip(2 * probability - 1, -1, 1)

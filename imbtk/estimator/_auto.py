@@ -221,7 +221,7 @@ def _refit_reserve(members: Sequence[_Member]) -> float:
 
 
 def _from_plugins() -> dict[str, Spec]:
-    specs = {}
+    specs: dict[str, Spec] = {}
     for kind in ("learner", "ensembler", "sampler", "extractor"):
         for entry in entries(kind):
             try:

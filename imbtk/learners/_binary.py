@@ -62,11 +62,8 @@ class BinaryClassifier(ClassifierMixin, BaseEstimator):
 
 
 def check_number(name: str, value: Any, low: float, high: float = np.inf, *, whole: bool = False) -> None:
-    if (
-        isinstance(value, bool)
-        or not isinstance(value, Integral if whole else Real)
-        or not low <= value <= high
-    ):
+    is_number: bool = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
+    if not is_number or not low <= value <= high:
         limits = f"of at least {low}" if high == np.inf else f"from {low} to {high}"
         raise InputError(f"{name} must be a {'whole ' if whole else ''}number {limits}; got {value!r}.")
 

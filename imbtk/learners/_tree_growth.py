@@ -35,7 +35,7 @@ class Nodes(NamedTuple):
     missing_left: np.ndarray
     left: np.ndarray  # the right child follows the left one
     share: np.ndarray  # the positive class's share of the node's weight
-    count: np.ndarray  # (trees,): the nodes in use
+    size: np.ndarray  # (trees,): the nodes in use
 
 
 def empty_nodes(n_trees: int, growth: Growth, n_rows: int) -> Nodes:
@@ -122,7 +122,7 @@ def grow_tree(
             span, weight = spans[side], sums[side]
             _put(stack[at], left + side, span[0], span[1], depth + 1, weight[0], weight[1])
         top += 1
-    nodes.count[tree] = n_nodes
+    nodes.size[tree] = n_nodes
     return counted * len(columns)
 
 

@@ -15,11 +15,11 @@ _BLOCK = 512
 
 def export_trees(nodes: Nodes, n_trees: int, edges: np.ndarray) -> dict[str, np.ndarray]:
     """Trees in their stored form: nodes end to end, with thresholds in the columns' own units."""
-    used = np.arange(nodes.column.shape[1]) < nodes.count[:n_trees, None]
+    used = np.arange(nodes.column.shape[1]) < nodes.size[:n_trees, None]
     column, cut, missing_left, left, share = (values[:n_trees][used] for values in nodes[:5])
     leaf = column < 0
     return {
-        "start": np.concatenate([[0], np.cumsum(nodes.count[:n_trees], dtype=np.int64)]),
+        "start": np.concatenate([[0], np.cumsum(nodes.size[:n_trees], dtype=np.int64)]),
         "column": column,
         "threshold": np.where(leaf, np.float32(0), edges[cut, column]),
         "missing_left": missing_left & ~leaf,
@@ -84,7 +84,7 @@ def shares_of_codes(by_column: np.ndarray, n_bins: int, nodes: Nodes, tree: int,
         part = out[first : first + len(buffer)]
         at = buffer[: len(part)]
         at[:] = 0
-        for node in range(nodes.count[tree]):
+        for node in range(nodes.size[tree]):
             if nodes.column[tree, node] >= 0:
                 codes = by_column[nodes.column[tree, node]][first:]
                 ceiling = np.uint8(n_bins - nodes.missing_left[tree, node])

@@ -19,8 +19,8 @@ from imbtk.tables import Schema
 MODEL_FORMAT = 1
 _MANIFEST = "model.json"
 _AS_JSON = ("threshold", "recipe", "components", "evaluation")
-_LIBRARIES = ("imbtk", "numpy", "scipy", "pandas", "numba", "scikit-learn", "imbalanced-learn", "skops")
-_LIBRARIES += ("lightgbm", "xgboost", "xgboost-cpu", "torch", "optuna", "mlflow")
+_LIBRARIES = ["imbtk", "numpy", "scipy", "pandas", "numba", "scikit-learn", "imbalanced-learn", "skops"]
+_LIBRARIES += ["lightgbm", "xgboost", "xgboost-cpu", "torch", "optuna", "mlflow"]
 _N_PROBES = 16
 #: Another processor may change the last digits of a float32 sum, and nothing more.
 _TOLERANCE = 1e-4

@@ -28,7 +28,8 @@ _METHODS = {
 def resolve_recipe(spec: Spec, data: Labelled | None = None) -> Recipe:
     """The default splitter, and an extractor's image shape, follow the `data`."""
     slots = {kind: _slot(kind, given) for kind, given in spec.slots.items() if not _is_none(given)}
-    pinned, notes = dict(spec.pinned), []
+    pinned = dict(spec.pinned)
+    notes: list[str] = []
     _choose_ensembler(slots, pinned, notes)
     _lift_nested(slots, pinned)
     ensembler = slots["ensembler"].component

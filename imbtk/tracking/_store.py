@@ -16,8 +16,12 @@ from imbtk.errors import ImbtkError, InputError, TrackingError, redacted
 
 _URI = "MLFLOW_TRACKING_URI"
 _PATIENCE_SECONDS = 5
-#: With MLflow's own settings, a server that has gone away is tried for minutes on every call.
-_RETRIES = {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "3", "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "1"}
+#: Used unless the user sets them. With MLflow's own, a server that has gone away is tried for minutes on every call.
+_SETTINGS = {
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "3",
+    "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "1",
+    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
+}
 _defaults_given: set[str] = set()
 
 
@@ -55,7 +59,7 @@ class Store:
 
 def open_store(create: bool = True) -> Store:
     """The store that MLflow's settings name, or else SQLite in the working directory."""
-    for name, value in _RETRIES.items():
+    for name, value in _SETTINGS.items():
         os.environ.setdefault(name, value)
     if not mlflow.is_tracking_uri_set() or mlflow.get_tracking_uri() in _defaults_given:
         # Unlike set_tracking_uri, the variable does not override one that the user sets later.

@@ -134,7 +134,7 @@ def finish(
         out_of_fold_metrics=fit.out_of_fold.metrics(),
         n_trials=len(fit.tuned.trials),
         summary=headline(evaluation, model.positive_label),
-        control=control and asdict(control) | {"summary": control.sentence()},
+        control=asdict(control) | {"summary": control.sentence()} if control else None,
         notes=notes,
         warnings=warnings,
         model=model,

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 from warnings import warn
 
@@ -74,7 +74,11 @@ def load_job(
             f"--holdout must be a share between 0 and 1; got {holdout}. To train on all rows, use --outer-folds 5."
         )
     table = read_table(source, options)
-    data = read_training(table, roles, options)
+    # `mlflow run` takes a parameter only once, so several names may come in one.
+    drop = [
+        part for name in roles.drop for part in ([name] if table.find(name) is not None else name.split(","))
+    ]
+    data = read_training(table, replace(roles, drop=tuple(drop)), options)
     rows, notes, warnings = data.rows, list(data.notes), list(data.warnings)
     settings = {"data": table.digest, "columns": data.schema.to_dict(), "lines": options, "seed": int(seed)}
     positions, unseen = np.arange(len(rows)), None

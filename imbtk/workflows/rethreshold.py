@@ -56,10 +56,8 @@ def rethreshold(
     confusion = Confusion(*(counts[n_flagged] for counts in source.out_of_fold.confusions()))
     metrics = {name: float(rate(confusion)) for name, rate in RATES.items()}
 
-    recipe = source.recipe | {
-        "objective": wanted.text,
-        "found": source.recipe["found"] | {THRESHOLD: point.threshold},
-    }
+    recipe = dict(source.recipe, objective=wanted.text)
+    recipe["found"] = recipe["found"] | {THRESHOLD: point.threshold}
     for section in ("pinned", "search"):
         recipe[section] = {key: value for key, value in recipe[section].items() if key != THRESHOLD}
     # The old figures were taken at the old threshold, so they do not describe this model.

@@ -127,7 +127,9 @@ def test_the_interval_of_recall_is_the_binomial_one():
 def test_finding_all_of_ten_positives_is_not_certainty():
     y = (np.arange(100) < 10).astype(int)
     intervals = Evaluation.of("holdout", Scored(y, y * 1.0, y * 1.0, y == 1)).intervals
-    assert_allclose(intervals["recall"], [0.6915, 1], atol=1e-4)  # Clopper and Pearson's interval for 10 of 10
+    assert_allclose(
+        intervals["recall"], [0.6915, 1], atol=1e-4
+    )  # Clopper and Pearson's interval for 10 of 10
 
 
 def test_few_positives_bring_a_warning():

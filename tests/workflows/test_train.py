@@ -70,7 +70,7 @@ def test_other_test_data_leaves_the_model_the_same(table):
 
 def test_the_holdout_ignores_the_seed_the_row_order_and_dropped_columns(table):
     usual = imbtk.train(table, "fraud", **QUICK)
-    other = imbtk.train(table.sample(frac=1, random_state=0), "fraud", seed=5, drop=table.columns[1], **QUICK)
+    other = imbtk.train(table.sample(frac=1, random_state=0), "fraud", seed=5, drop="amount,hour", **QUICK)
     assert_array_equal(usual.model.lineage.rows, other.model.lineage.rows)
 
 
