@@ -13,6 +13,8 @@ from imbtk.ensemblers import BaggingRUSBoostClassifier
 from imbtk.extractors import DivergenceAutoencoder
 
 PAPER_DELTA = 0.1
+#: Chosen with --validation. At the default rate, reweighting overfits a handful of minority images.
+IMAGE_LEARNING_RATE = 0.03
 FULL = "full"
 TITLES = {
     FULL: "Bagging-RUSBoost",
@@ -53,12 +55,14 @@ def applies(method: str, experiment: Experiment) -> bool:
 
 
 def build(method: str, experiment: Experiment, seed: int) -> Any:
-    """An unfitted model on one thread. Nothing is tuned, and every booster has trees of depth 3."""
+    """An unfitted model on one thread. Every booster has trees of depth 3."""
     if method in _CHANGES:
         extractor = DivergenceAutoencoder(image_shape=experiment.image_shape)
         model = BaggingRUSBoostClassifier(
             n_estimators=10, sensitivity=0.2, threshold=PAPER_DELTA, max_depth=3, extractor=extractor
         )
+        if experiment.image_shape:
+            model.set_params(learning_rate=IMAGE_LEARNING_RATE)
         return model.set_params(random_state=seed, n_jobs=1, **_CHANGES[method])
     if method == "xgboost":
         return imbtk.create("learner", "xgboost", random_state=seed, n_jobs=1)
