@@ -23,7 +23,8 @@ def _single(learner: str, **params: Any) -> Spec:
     return Spec({"ensembler": "imbtk:single", "learner": f"imbtk:{learner}"}, pinned=pinned)
 
 
-#: In the order of fitting: when time runs out, the last ones are left out.
+#: In the order of fitting: when time runs out, the last ones are left out. k-NN is no member: it adds
+#: nothing measurable to these, and would put the training rows into the model.
 _PORTFOLIO = {
     "bagging_rusboost": Spec({"ensembler": "imbtk:bagging_rusboost"}),
     "lightgbm": _single("lightgbm"),
@@ -39,11 +40,10 @@ _PORTFOLIO = {
     ),
     "extra_trees": _single("extra_trees", criterion="entropy", n_estimators=150),
     "self_paced": Spec({"ensembler": "imbtk:self_paced"}),
-    "weighted_knn": _single("weighted_knn", n_neighbors=20),
     "under_bagging": Spec({"ensembler": "imbtk:under_bagging"}),
 }
-#: The cost of these grows fastest with the table, and a fit cannot be stopped once it has begun.
-_MOST_ROWS = {"extra_trees": 200_000, "weighted_knn": 50_000}
+#: Its cost grows fastest with the table, and a fit cannot be stopped once it has begun.
+_MOST_ROWS = {"extra_trees": 200_000}
 
 
 @dataclass

@@ -141,25 +141,27 @@ def finish(
     )
     record = _record(job, result, model, extras)
     if extras.report:
-        record.files |= render(
-            Findings(
-                data_name=job.data.table.name,
-                recipe_label=recipe.label,
-                model=model,
-                objective=recipe.objective,
-                best_params=fit.best_params,
-                evaluation=evaluation,
-                scored=scored,
-                rows=job.unseen,
-                training=job.workspace.rows,
-                out_of_fold=fit.out_of_fold,
-                trials=[asdict(trial) for trial in fit.tuned.trials],
-                importances=fit.tuned.importances(),
-                control=control,
-                notes=notes,
-                warnings=warnings,
-            )
+        findings = Findings(
+            data_name=job.data.table.name,
+            recipe_label=recipe.label,
+            model=model,
+            objective=recipe.objective,
+            best_params=fit.best_params,
+            evaluation=evaluation,
+            scored=scored,
+            rows=job.unseen,
+            training=job.workspace.rows,
+            out_of_fold=fit.out_of_fold,
+            trials=[asdict(trial) for trial in fit.tuned.trials],
+            importances=fit.tuned.importances(),
+            control=control,
+            notes=notes,
+            warnings=warnings,
         )
+        try:
+            record.files |= render(findings)
+        except Exception as error:  # no fault in drawing is worth a fitted model
+            warnings.append(f"The report could not be made: {error!r}")
     published = publish(run, record)
     return replace(result, model_uri=published.model_uri, version=published.version)
 

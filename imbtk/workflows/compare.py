@@ -131,13 +131,18 @@ def compare(
             for warning in tracking.portability_warnings(best.recipe):
                 job.warn_now(warning)
             progress("Training the winner", 0, 1)
-            job.notes.append(
-                f"{best.name} ranked first of {len(entries)} recipes in {len(outer)} outer folds."
-            )
+            job.notes.append(_standing(entries))
             fit = estimator.fit_model(best.recipe, backend, _budget_of(best, budget))
             extras = Extras(control=False, report=report, real_example=real_example, register=register)
             winner = finish(run, job, best.recipe, fit, backend, budget, [], extras, progress)
     return CompareResult(run.id, control.objective.measure, entries, winner, folds)
+
+
+def _standing(entries: Sequence[Entry]) -> str:
+    best, control = entries[0], next(entry for entry in entries if entry.name == CONTROL)
+    verdict = "within noise of the control" if control.within_noise else "clearly ahead of the control"
+    ending = "." if best is control or control.error else f", {verdict}."
+    return f"Of {len(entries)} recipes, {best.name} ranked first on the outer folds{ending}"
 
 
 def _budget_of(entry: Entry, budget: Budget) -> Budget:
