@@ -31,10 +31,10 @@ test: install
 	"$(BIN)/pytest" --numprocesses 2 --dist worksteal
 
 # The lowest versions that pyproject.toml allows. torch comes first, since uv would fetch a GPU build.
-test-oldest: install
+test-oldest:
 	$(PYTHON) -m venv --clear .venv-oldest
-	.venv-oldest/bin/python -m pip install --quiet --constraint constraints.txt torch
-	"$(BIN)/uv" pip install --quiet --python .venv-oldest --resolution lowest-direct \
+	.venv-oldest/bin/python -m pip install --quiet --constraint constraints.txt torch uv
+	.venv-oldest/bin/uv pip install --quiet --python .venv-oldest --resolution lowest-direct \
 		--editable ".[torch,xgboost,dask,postgres,dev]" $(addprefix --editable ./,$(dir $(PLUGINS)))
 	PATH="$(CURDIR)/.venv-oldest/bin:$$PATH" pytest --numprocesses 2 --dist worksteal
 
