@@ -1,6 +1,6 @@
 # MLflow reuses an environment for as long as this file stays the same. The digest of the files that
 # decide what is installed makes it change with them; a test says when it is out of date.
-# digest: 586558525bde7975
+# digest: 16930b6e13f6246c
 name: imbtk
 channels:
   - conda-forge
@@ -10,4 +10,4 @@ dependencies:
   - pip:
       - --constraint constraints.txt
       - -e .[torch,xgboost]
-      - -e ./plugins/imbtk-baselines
+      - ./plugins/imbtk-baselines

@@ -61,8 +61,14 @@ def test_every_switch_can_be_given_as_a_parameter():
 
 
 def test_conda_yaml_changes_with_what_it_installs():
-    files = ["pyproject.toml", "constraints.txt", "plugins/imbtk-baselines/pyproject.toml"]
-    digest = hashlib.sha256("".join((ROOT / name).read_text() for name in files).encode()).hexdigest()[:16]
+    plugin = ROOT / "plugins" / "imbtk-baselines"
+    files = [
+        ROOT / "pyproject.toml",
+        ROOT / "constraints.txt",
+        plugin / "pyproject.toml",
+        *sorted(plugin.glob("imbtk_baselines/*.py")),
+    ]
+    digest = hashlib.sha256("".join(path.read_text() for path in files).encode()).hexdigest()[:16]
     assert f"# digest: {digest}\n" in (ROOT / "conda.yaml").read_text(), (
         f"Set the digest in conda.yaml to {digest}."
     )

@@ -43,7 +43,13 @@ class Slot:
         }
         if not {**defaults, **params}.get("shuffle", True) and self.component.kind == "splitter":
             unset.discard("random_state")  # scikit-learn refuses a seed for folds in order
-        params = {name: supplied[name] for name in unset} | dict(params)
+        # Copied, since a value may be an estimator; and a recipe file has lists where tuples were.
+        params = {name: supplied[name] for name in unset} | {
+            name: tuple(value)
+            if isinstance(value, list) and isinstance(defaults.get(name), tuple)
+            else clone(value, safe=False)
+            for name, value in params.items()
+        }
         if self.prototype is None:
             return self.component.create(**params)
         if hasattr(self.prototype, "set_params"):
@@ -164,7 +170,18 @@ class Recipe:
                 kind: self.slots[kind].component.qualified_name if kind in self.slots else None
                 for kind in SLOT_ORDER
             },
-            "pinned": dict(self.pinned),
+            "pinned": _written(self.pinned),
             "search": {key: values.to_dict() for key, values in ranges.items()},
-            "found": dict(self.found),
+            "found": _written(self.found),
         }
+
+
+def _written(value: Any) -> Any:
+    """As YAML and JSON can hold it. An object leaves only its description."""
+    if isinstance(value, Mapping):
+        return {key: _written(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | range | np.ndarray):
+        return [_written(item) for item in value]
+    if isinstance(value, np.generic):
+        return value.item()
+    return value if value is None or isinstance(value, bool | int | float | str) else repr(value)

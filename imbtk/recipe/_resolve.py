@@ -56,7 +56,7 @@ def resolve_recipe(spec: Spec, data: Labelled | None = None) -> Recipe:
     recipe = Recipe(
         slots,
         Objective.parse(spec.objective or "g_mean"),
-        {key: _plain(value) for key, value in pinned.items()},
+        {key: value.item() if isinstance(value, np.generic) else value for key, value in pinned.items()},
         {key: _range(key, values, slots) for key, values in search.items()},
         dict(spec.found),
     )
@@ -138,17 +138,9 @@ def _changed_params(kind: str, slot: Slot) -> dict[str, Any]:
     in_signature = {p.name: p.default for p in inspect.signature(slot.component.cls).parameters.values()}
     return {
         f"{kind}.{name}": value
-        for name, given in slot.defaults().items()
-        if isinstance(value := _plain(given), bool | int | float | str | list)
-        and name not in WIRING
-        and repr(value) not in (repr(_plain(usual[name])), repr(_plain(in_signature.get(name))))
+        for name, value in slot.defaults().items()
+        if name not in WIRING and repr(value) not in (repr(usual[name]), repr(in_signature.get(name)))
     }
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, tuple | range):
-        return list(value)
-    return value.item() if isinstance(value, np.generic) else value
 
 
 def _range(key: str, given: Any, slots: Mapping[str, Slot]) -> Range:

@@ -175,7 +175,7 @@ def model_record(model: Model, register: str | None) -> Record:
             **component
         )
     files = {
-        "recipe.yaml": dump_recipe(plain(model.recipe)).encode(),
+        "recipe.yaml": dump_recipe(model.recipe).encode(),
         "columns.json": _json(model.schema.describe()),
     }
     return Record(model, tags=tags, files=files, register=register)

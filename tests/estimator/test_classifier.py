@@ -161,9 +161,7 @@ def test_auto_blends_without_trials_and_reuses_what_a_study_found():
     assert len(untuned.model_.scorer.members) >= 3
     assert sum(untuned.model_.scorer.weights) == pytest.approx(1)
     assert untuned.out_of_fold_metrics_["roc_auc"] > 0.8
-    tuned = fit(
-        X, y, ensembler="auto", n_trials=3, pinned={"ensembler.members": ["logistic", "lightgbm"]}
-    )
+    tuned = fit(X, y, ensembler="auto", n_trials=3, pinned={"ensembler.members": ["logistic", "lightgbm"]})
     assert fit(X, y, config=tuned.model_.recipe).predict_frame(X).equals(tuned.predict_frame(X))
 
 

@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import mlflow
 import numpy as np
@@ -6,6 +7,10 @@ import pandas as pd
 import pytest
 import yaml
 from numpy.testing import assert_array_equal
+from sklearn.decomposition import PCA
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MinMaxScaler
 
 import imbtk
 from imbtk.contract import KINDS
@@ -54,9 +59,21 @@ def test_a_run_records_the_whole_job(table):
     assert imbtk.evaluate(result.model_uri, "t.csv").n_trained_on == 1000 - result.evaluation["n_rows"]
 
     recipe = mlflow.artifacts.download_artifacts(f"runs:/{result.run_id}/recipe.yaml", dst_path=".")
-    assert yaml.safe_load(open(recipe))["found"].items() <= result.best_params.items()  # noqa: PTH123, SIM115
+    assert yaml.safe_load(Path(recipe).read_text())["found"].items() <= result.best_params.items()
     again = imbtk.train("t.csv", "fraud", config=recipe, seed=7, trials=0, control=False, report=False)
     assert again.best_params == result.best_params and again.metrics == result.metrics
+
+
+def test_objects_with_nested_parameters_are_copied_for_each_fit_and_logged(table):
+    extractor = make_pipeline(MinMaxScaler((0, 2)), PCA(3))
+    learner = LogisticRegression(class_weight={0: 1, 1: 5})
+    result = imbtk.train(
+        table, "fraud", ensembler="single", learner=learner, extractor=extractor, **QUICK | {"pinned": {}}
+    )
+    assert not hasattr(extractor[-1], "components_")
+    recipe = yaml.safe_load(mlflow.artifacts.load_text(f"runs:/{result.run_id}/recipe.yaml"))
+    assert recipe["pinned"]["learner.class_weight"] == {0: 1, 1: 5}
+    assert imbtk.load_model(result.model_uri).predict_frame(table).equals(result.model.predict_frame(table))
 
 
 def test_other_test_data_leaves_the_model_the_same(table):
