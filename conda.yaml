@@ -1,6 +1,6 @@
 # MLflow reuses an environment for as long as this file stays the same. The digest of the files that
 # decide what is installed makes it change with them; a test says when it is out of date.
-# digest: 16930b6e13f6246c
+# digest: ad9dcf62bec84226
 name: imbtk
 channels:
   - conda-forge
