@@ -1,6 +1,6 @@
 # MLflow reuses an environment for as long as this file stays the same. The digest of the files that
 # decide what is installed makes it change with them; a test says when it is out of date.
-# digest: ad9dcf62bec84226
+# digest: 30479c62fe661720
 name: imbtk
 channels:
   - conda-forge

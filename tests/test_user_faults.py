@@ -41,7 +41,7 @@ def rare(n_common, n_rare):
 class Spy(ClassifierMixin, BaseEstimator):
     """Keeps what it was fitted on."""
 
-    imbtk_declaration = {"accepts": ["missing", "categories", "unscaled"]}  # noqa: RUF012
+    imbtk_declaration = {"accepts": ["missing", "unscaled"]}  # noqa: RUF012
 
     def fit(self, X, y, sample_weight=None):
         self.X_, self.y_, self.weight_, self.classes_ = X, y, sample_weight, np.arange(2)
@@ -151,9 +151,10 @@ def test_row_pickers_never_look_at_values():
     assert {row.tobytes() for row in picked.X_} <= {row.tobytes() for row in everything.X_}
 
 
-def test_smote_keeps_fractions_and_valid_categories():
+@pytest.mark.parametrize("sampler", ["smote", "smote_nc"])
+def test_smote_keeps_fractions_and_valid_categories(sampler):
     X, y = mixed_table()
-    seen = spied(X[["count", "text"]].fillna(0), y, "smote").X_
+    seen = spied(X[["count", "text"]].fillna(0), y, sampler).X_
     assert seen.shape == (540, 4) and len(np.unique(seen[300:, 0])) > 200
     assert set(np.unique(seen[:, 1:])) == {0, 1} and (seen[:, 1:].sum(axis=1) == 1).all()
 

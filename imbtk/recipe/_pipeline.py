@@ -17,7 +17,7 @@ from imbtk.errors import FitError, InputError
 from imbtk.recipe._folds import Fold
 from imbtk.recipe._recipe import Recipe
 from imbtk.recipe._resample import resample
-from imbtk.tables import Encoder, Rows, Schema
+from imbtk.tables import Encoder, Feature, Rows, Schema
 
 _ROWS_AT_ONCE = 100_000
 
@@ -28,7 +28,7 @@ class Pipeline:
 
     encoder: Encoder
     extractor: Any
-    #: Prepares the extractor's output for the ensembler.
+    #: Prepares the extractor's output, or the category codes that a sampler needed, for the ensembler.
     recoder: Encoder | None
     ensembler: Any
     #: "vote" or "probability", as for `Calibration`.
@@ -42,8 +42,10 @@ class Pipeline:
 
     def _score(self, X: Any) -> np.ndarray:
         X = self.encoder.transform(X)
+        if self.extractor is not None:
+            X = _extract(self.extractor, X)
         if self.recoder is not None:
-            X = self.recoder.transform(_extract(self.extractor, X))
+            X = self.recoder.transform(X)
         if self.scale == "vote":
             return np.asarray(self.ensembler.decision_function(X), dtype=np.float64)
         return positive_probability(self.ensembler, X)
@@ -126,6 +128,10 @@ class Workspace:
             ):
                 rows = resample(sampler, rows)
             rows = replace(rows, X=last.snap(rows.X))
+            if _sampler_needs_codes(recipe):
+                coded = [Feature("", "", int(j in encoder.categorical_)) for j in range(rows.X.shape[1])]
+                recoder = last = Encoder(coded, recipe.accepts("ensembler", "learner")).fit(rows.X)
+                rows = replace(rows, X=recoder.transform(rows.X))
 
         ensembler = build("ensembler", n_jobs=n_jobs)
         if "learner" in recipe.slots:
@@ -171,12 +177,21 @@ class Workspace:
 def input_abilities(recipe: Recipe) -> frozenset[str]:
     """What is accepted by all the components that receive the encoded table."""
     if "extractor" not in recipe.slots:
-        return recipe.accepts("sampler", "ensembler", "learner")
+        codes = {"categories"} if _sampler_needs_codes(recipe) else set()
+        return recipe.accepts("sampler", "ensembler", "learner") | codes
     return (
         recipe.accepts("extractor", "sampler", "ensembler")
         if recipe.per_member
         else recipe.accepts("extractor")
     )
+
+
+def _sampler_needs_codes(recipe: Recipe) -> bool:
+    """Such a sampler gets category codes even where they are one-hot encoded for the learner afterwards."""
+    sampler = recipe.slots.get("sampler")
+    if sampler is None or "extractor" in recipe.slots or "categories" not in recipe.accepts("sampler"):
+        return False
+    return "categorical_features" in sampler.defaults()
 
 
 def check_fit(recipe: Recipe, workspace: Workspace, folds: Sequence[Fold]) -> None:

@@ -12,6 +12,7 @@ import mlflow
 from mlflow.entities import Metric, Param, RunTag
 
 from imbtk.errors import InputError, TrackingError, redacted
+from imbtk.tracking._signals import interrupts_deferred
 from imbtk.tracking._store import Store, failures_explained
 
 _PARENT, _SETTINGS, _TRIAL = "mlflow.parentRunId", "imbtk.settings", "imbtk.trial"
@@ -85,8 +86,13 @@ class Run:
         with self.writing():
             self.store.client.set_terminated(self.id, status)
 
-    def writing(self) -> Any:
-        return failures_explained(f"The MLflow store {self.store.shown} cannot be written")
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        with (
+            interrupts_deferred(),
+            failures_explained(f"The MLflow store {self.store.shown} cannot be written"),
+        ):
+            yield
 
     def log(
         self,
@@ -123,7 +129,7 @@ class Run:
         """If the store has gone away, the study goes on, and its trials wait in `unlogged`."""
         self.unlogged.append(trial)
         if len(self.unlogged) == 1:
-            with suppress(TrackingError):
+            with suppress(TrackingError), interrupts_deferred():
                 self.flush()
 
     def flush(self) -> None:
