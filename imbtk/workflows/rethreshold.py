@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from imbtk import tracking
 from imbtk.decision import RATES, Confusion, Objective
@@ -56,7 +57,7 @@ def rethreshold(
     confusion = Confusion(*(counts[n_flagged] for counts in source.out_of_fold.confusions()))
     metrics = {name: float(rate(confusion)) for name, rate in RATES.items()}
 
-    recipe = dict(source.recipe, objective=wanted.text)
+    recipe: dict[str, Any] = dict(source.recipe, objective=wanted.text)
     recipe["found"] = recipe["found"] | {THRESHOLD: point.threshold}
     for section in ("pinned", "search"):
         recipe[section] = {key: value for key, value in recipe[section].items() if key != THRESHOLD}
