@@ -89,7 +89,7 @@ def test_the_message_names_the_option_that_settles_it(save, content, message, op
         (CLEAN.replace("Bern,no", 'Bern,"no', 1), "a.csv", "quote on line 3"),
         ("a,b,y\n-,-,\n1,2,0\n3,4,1\n5,6,0\n", "a.csv", "units.*--skip-line 2"),
         ("a,y\n$1,0\n€2,1\n", "a.csv", "another currency"),
-        (gzip.compress(CLEAN.encode())[:-9], "a.csv.gz", "cut short"),
+        (gzip.compress(CLEAN.encode(), mtime=0)[:-9], "a.csv.gz", "cut short"),
         (CLEAN, "a.csv.gz", "cannot be read"),
         (CLEAN, "a.parquet", "as Parquet"),
         (CLEAN, "a.xlsx", "workbook"),
