@@ -50,7 +50,11 @@ def register_model(client: MlflowClient, name: str, model_uri: str, run_id: str)
 def challenge_with(client: MlflowClient, name: str, version: int) -> None:
     # The last write of an alias wins, so a slow process must put back any newer version that it overwrote.
     while True:
-        client.set_registered_model_alias(name, CHALLENGER, str(version))
+        try:
+            client.set_registered_model_alias(name, CHALLENGER, str(version))
+        except MlflowException:
+            # Of processes that create the alias at once, all but one break a unique key. It now exists.
+            client.set_registered_model_alias(name, CHALLENGER, str(version))
         newest = newest_version(client, name)
         if newest <= version:
             return

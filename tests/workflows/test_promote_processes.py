@@ -11,6 +11,7 @@ from pathlib import Path
 import mlflow
 import pandas as pd
 import pytest
+from sqlalchemy import Engine, event
 
 import imbtk
 from imbtk.errors import TrackingError
@@ -83,6 +84,23 @@ def test_processes_at_once_on_one_machine_and_on_several(models):
     tags = mlflow.MlflowClient().get_registered_model("several").tags
     assert tags["count"] == "15" and not [key for key in tags if key.startswith(CLAIM)]
     assert imbtk.history("new").challenger == 3
+
+
+def test_registering_survives_a_rival_that_creates_the_alias_first(models):
+    (uri,), run_id = logged(models[:1])
+    client, rivals = mlflow.MlflowClient(), []
+
+    def rival(connection, cursor, statement, *_):
+        if statement.startswith("INSERT INTO registered_model_aliases") and not rivals:
+            rivals.append(statement)
+            register_model(client, "fraud", uri, run_id)
+
+    event.listen(Engine, "before_cursor_execute", rival)
+    try:
+        assert register_model(client, "fraud", uri, run_id) == 1
+    finally:
+        event.remove(Engine, "before_cursor_execute", rival)
+    assert rivals and imbtk.history("fraud").challenger == 2
 
 
 def test_a_promotion_killed_at_each_of_its_writes(models):
