@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from imbtk.learners._binning import Bins
-from imbtk.learners._compile import compiled
+from imbtk.learners._compile import compiled, prefetch
 from imbtk.learners._tree_splits import best_split, merge_at_random_cuts
 
 WEIGHT_UNITS = 2**30
@@ -146,7 +146,11 @@ def _count(
     # Unsigned indices spare the check for negative ones in the innermost loop.
     flat, width = histogram.reshape(-1), np.uint64(len(columns))
     flat[:] = 0
-    for i in members:
+    for k, i in enumerate(members):
+        # The drawn rows lie far apart, and waiting for each would take longer than counting it.
+        ahead = codes.ctypes.data + np.uint64(rows[members[min(k + 8, len(members) - 1)]] * codes.shape[1])
+        prefetch(ahead)
+        prefetch(ahead + np.uint64(codes.shape[1] - 1))
         row, weight = codes[rows[i]], units[i]
         base = np.uint64(len(flat) // 2 if i < n_positive else 0)
         for j in range(len(columns)):

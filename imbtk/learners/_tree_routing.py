@@ -55,7 +55,8 @@ def _weighted_shares(
     share: np.ndarray,
 ) -> np.ndarray:
     total = np.zeros(len(X))
-    block = np.empty((X.shape[1], min(_BLOCK, len(X))), np.float32)
+    # Without the padding, a row's values would all compete for the same few places in the cache.
+    block = np.empty((X.shape[1], min(_BLOCK, len(X)) + 16), np.float32)
     infinity = np.float32(np.inf)
     for first in range(0, len(X), _BLOCK):
         sums = total[first : first + _BLOCK]
