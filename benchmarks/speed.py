@@ -1,6 +1,6 @@
 """imbtk's speed as ratios to its peers, in one run and on the same number of threads.
 
-Needs a quiet machine, and about five minutes on two cores. See docs/benchmarks.md.
+Needs a quiet machine, and about a quarter of an hour on two cores. See docs/benchmarks.md.
 """
 
 import argparse
@@ -48,14 +48,15 @@ def bag(jobs: int, **params: Any) -> Any:
 def fitting(X: np.ndarray, y: np.ndarray, jobs: int) -> list[Line]:
     X, X_new, y, y_new = train_test_split(X, y, test_size=0.2, stratify=y, random_state=0)
     bag(jobs).fit(X[:5000], y[:5000]).predict(X[:10])  # compiling is not fitting
-    fit, model = timed(lambda: bag(jobs).fit(X, y), 3)
+    # In turns, so that a slow spell of the machine falls on both.
+    turns = [[timed(lambda n=n: bag(n).fit(X, y))[0] for n in (jobs, 1)] for _ in range(5)]
+    (fit, alone), model = np.min(turns, axis=0), bag(jobs).fit(X, y)
     predict, probability = timed(lambda: model.predict_proba(X_new)[:, 1], 3)
     auc = roc_auc_score(y_new, probability)
     gbm_fit, gbm = timed(lambda: lightgbm.LGBMClassifier(n_jobs=jobs, verbose=-1).fit(X, y), 3)
     easy_fit, easy = timed(lambda: EasyEnsembleClassifier(n_jobs=jobs, random_state=0).fit(X, y))
     easy_predict, easy_probability = timed(lambda: easy.predict_proba(X_new)[:, 1])
     easy_auc, gbm_auc = (roc_auc_score(y_new, p) for p in (easy_probability, gbm.predict_proba(X_new)[:, 1]))
-    alone, _ = timed(lambda: bag(1).fit(X, y), 3)
     deep_fit, deep = timed(lambda: bag(jobs, max_depth=8).fit(X, y))
 
     print(

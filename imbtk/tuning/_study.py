@@ -3,25 +3,22 @@
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
-from statistics import median
 from time import monotonic
 from typing import Any
 
 import numpy as np
 import optuna
-from optuna.trial import FrozenTrial, TrialState, create_trial
+from optuna.trial import TrialState, create_trial
 
 from imbtk.decision import Ranking
 from imbtk.errors import FitError, ImbtkError, InputError
 from imbtk.recipe import THRESHOLD, Backend, Fold, Recipe
+from imbtk.tuning._pruner import FoldPruner
 from imbtk.tuning._quiet import quiet
 from imbtk.tuning._shared import SharedStudy
 from imbtk.tuning._trial import Trial, running_means, suggest
 
 _RANDOM_TRIALS = 8
-_LEAST_RIVALS = 3
-#: A first fold with this many positives says enough to prune on; otherwise two folds are awaited.
-_TELLING_POSITIVES = 50
 
 
 @dataclass(frozen=True)
@@ -78,23 +75,6 @@ class Tuned:
         return {}
 
 
-class BelowMedianPruner(optuna.pruners.BasePruner):
-    """Stops a trial that has so far ranked rows worse than half of the complete ones did by then.
-
-    Optuna's MedianPruner compares a trial's best step so far, so one easy first fold would spare every trial.
-    """
-
-    def __init__(self, first_step: int) -> None:
-        self._first_step = first_step
-
-    def prune(self, study: optuna.Study, trial: FrozenTrial) -> bool:
-        step = trial.last_step
-        rivals = study.get_trials(deepcopy=False, states=[TrialState.COMPLETE])
-        if step is None or step < self._first_step or len(rivals) < _LEAST_RIVALS:
-            return False
-        return trial.intermediate_values[step] < median(rival.intermediate_values[step] for rival in rivals)
-
-
 def tune(
     recipe: Recipe, backend: Backend, folds: Sequence[Fold], budget: Budget, observer: Observer
 ) -> Tuned:
@@ -103,9 +83,7 @@ def tune(
         return Tuned(recipe.start(), _scores(recipe, recipe.start(), backend, folds))
     with quiet():
         study = observer.shared.study if observer.shared else optuna.create_study(direction="maximize")
-        study.pruner = BelowMedianPruner(
-            int(backend.workspace.rows.y[folds[0].test].sum() < _TELLING_POSITIVES)
-        )
+        study.pruner = FoldPruner(int(backend.workspace.rows.y[folds[0].test].sum()))
         if not observer.shared:
             study.add_trials([trial.frozen(recipe.space()) for trial in observer.earlier])
         objective = _Objective(recipe, backend, folds, observer.shared.worker if observer.shared else 0)
