@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 from time import perf_counter
 from typing import Any
@@ -65,23 +66,42 @@ def growth(sizes: list[tuple[int, int]]) -> None:
         )
 
 
+def clocked(function: Callable[..., Any], spent: list[float]) -> Callable[..., Any]:
+    def call(*args: Any, **kwargs: Any) -> Any:
+        started = perf_counter()
+        result = function(*args, **kwargs)
+        spent.append(perf_counter() - started)
+        return result
+
+    return call
+
+
 def small_jobs(bank: Path) -> None:
     commands = [*IMBTK, "--help"], [sys.executable, "-c", "import numpy"]
     ours, numpy = (min(measure(*command)[0] for _ in range(10)) for command in commands)
     print(f"imbtk --help takes {ours / numpy:.2f} times as long as importing NumPy ({ours:.3f} s).")
 
-    import cProfile
-    import pstats
-
     import imbtk
+    from imbtk import tracking
+    from imbtk.workflows import _final
 
-    for store in ("new", "existing"):
-        profile = cProfile.Profile(subcalls=False, builtins=False)
-        result = profile.runcall(imbtk.train, bank, "y")
-        spent = {key[2]: value[3] for key, value in pstats.Stats(profile).stats.items() if "imbtk" in key[0]}
-        tracking = sum(spent[name] for name in ("open_store", "start", "log_trial", "publish"))
+    imbtk.train(bank, "y", trials=1)  # imports are not tracking
+    spent: list[float] = []
+    for owner, name in (
+        (tracking, "open_store"),
+        (tracking.Run, "start"),
+        (tracking.Run, "log_trial"),
+        (_final, "publish"),
+    ):
+        setattr(owner, name, clocked(getattr(owner, name), spent))
+    os.environ["MLFLOW_TRACKING_URI"] = f"sqlite:///{Path('new.db').resolve()}"
+    for store in ("a new", "an existing"):
+        spent.clear()
+        started = perf_counter()
+        result = imbtk.train(bank, "y")
+        whole = perf_counter() - started
         print(
-            f"Tracking in the {store} store: {tracking:.1f} s of a default run's {spent['train']:.1f} s, under a profiler."
+            f"Tracking in {store} store: {sum(spent):.1f} s of a run's {whole:.1f} s ({sum(spent) / whole:.0%})."
         )
     row, times = pd.read_csv(bank, sep=";", nrows=1), []
     for _ in range(200):
@@ -107,7 +127,6 @@ def main() -> None:
         if "growth" in arguments.parts:
             growth([(100_000, 80), (1_000_000, 80), (1_000_000, 10), (10_000_000, 10)])
         if "small" in arguments.parts:
-            os.environ["MLFLOW_TRACKING_URI"] = f"sqlite:///{folder}/small.db"
             small_jobs(bank)
 
 
