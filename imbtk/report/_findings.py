@@ -4,9 +4,9 @@ import math
 from dataclasses import dataclass, field
 from typing import Any
 
-from imbtk.decision import Evaluation, Objective, Scored
+from imbtk.decision import FEW_POSITIVES, Evaluation, Objective, Scored
 from imbtk.recipe import Model
-from imbtk.report._words import figure, measure_name
+from imbtk.report._words import count, figure, measure_name
 from imbtk.tables import Rows
 
 _CONTROL = "the control (untuned LightGBM with a tuned threshold)"
@@ -21,6 +21,7 @@ class Control:
     control: float
     #: The 95% interval of `own` minus `control`.
     interval: list[float]
+    n_positive: int
 
     @property
     def verdict(self) -> str:
@@ -28,17 +29,24 @@ class Control:
         low, high = self.interval
         if not all(map(math.isfinite, (self.own, self.control, low, high))):
             return "unknown"
+        # Where both models find the same few positives, the bootstrap takes their recalls for exactly equal.
+        if self.n_positive < FEW_POSITIVES:
+            return "tie"
         return "better" if low > 0 else "worse" if high < 0 else "tie"
 
     def sentence(self) -> str:
         """Whether the recipe beat the control, lost to it, or is within noise of it."""
         if self.verdict == "unknown":
             return f"These rows cannot compare the recipe with {_CONTROL}."
+        figures = f"{measure_name(self.measure)} is {figure(self.own)} against {figure(self.control)}"
+        if self.n_positive < FEW_POSITIVES:
+            few = count(self.n_positive, "positive")
+            return f"On only {few}, the recipe cannot be told from {_CONTROL}: {figures}."
         verb = {"better": "beat", "worse": "lost to", "tie": "is within noise of"}[self.verdict]
         low, high = self.interval
         return (
-            f"The recipe {verb} {_CONTROL}: {measure_name(self.measure)} is {figure(self.own)} against "
-            f"{figure(self.control)}, and the 95% interval of the difference is {low:+.3f} to {high:+.3f}."
+            f"The recipe {verb} {_CONTROL}: {figures}, and the 95% interval of the difference is "
+            f"{low:+.3f} to {high:+.3f}."
         )
 
 

@@ -216,6 +216,7 @@ def _against_control(
         own.value(objective),
         theirs.value(objective),
         interval(values[:, 0] - values[:, 1]),
+        int(own.y.sum()),
     )
 
 

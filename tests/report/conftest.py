@@ -37,7 +37,7 @@ def fit_findings():
             fitted.out_of_fold,
             [asdict(trial) for trial in fitted.tuned.trials],
             {"ensembler.sensitivity": 0.7, "ensembler.n_estimators": 0.3} if trials else {},
-            Control("g_mean", 0.9, 0.8, [0.05, 0.15]),
+            Control("g_mean", 0.9, 0.8, [0.05, 0.15], 30),
         )
 
     return fit

@@ -36,7 +36,12 @@ def test_headline(tp, fn, fp, expected):
     ],
 )
 def test_the_interval_decides_the_verdict(interval, words):
-    assert words in Control("g_mean", 0.8, 0.7, interval).sentence()
+    assert words in Control("g_mean", 0.8, 0.7, interval, 30).sentence()
+
+
+def test_few_positives_name_no_winner():
+    control = Control("g_mean", 0.81, 0.778, [0.016, 0.046], 29)
+    assert control.verdict == "tie" and control.sentence().startswith("On only 29 positives")
 
 
 @pytest.mark.parametrize("share", [3e-6, 0.0002, 0.00049, 0.001, 0.9996, 0.99999])
