@@ -93,7 +93,7 @@ def report(folds: pd.DataFrame, arguments: argparse.Namespace) -> None:
         by_set = ranking.pivot(index="set", columns="method", values="average_precision")
         summary = ranking.groupby("method")[["average_precision", "roc_auc", "brier"]].mean()
         summary["mean_rank"] = by_set.rank(axis=1, ascending=False).mean()
-        summary["longest_fit_s"] = folds.groupby("method")["seconds"].max()
+        summary["longest_fit_s"] = folds[folds["method"].isin(RANKERS)].groupby("method")["seconds"].max()
         print(summary.sort_values("mean_rank").round(4).to_string(), end="\n\n")
         peers = by_set.drop(columns=list(RANKERS), errors="ignore")
         ours = by_set[[name for name in RANKERS if name in by_set]]

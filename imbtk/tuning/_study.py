@@ -24,7 +24,7 @@ _RANDOM_TRIALS = 8
 @dataclass(frozen=True)
 class Budget:
     n_trials: int = 30
-    #: Seconds. No trial starts that would likely end later, but the first always runs.
+    #: Seconds. No trial starts or goes on that would likely end later, but the first always runs.
     timeout: float | None = None
 
     def __post_init__(self) -> None:
@@ -113,6 +113,8 @@ def _run_trials(study: optuna.Study, objective: "_Objective", budget: Budget, ob
         started = monotonic()
         if durations and started + max(durations[-3:]) > deadline:
             return
+        if study.get_trials(deepcopy=False, states=[TrialState.COMPLETE]):
+            objective.deadline = deadline
         # A seed for each trial makes a resumed study go on exactly as it would have.
         entropy = [objective.backend.workspace.seed, begun, objective.worker]
         seed = int(np.random.SeedSequence(entropy).generate_state(1)[0])
@@ -137,6 +139,7 @@ class _Objective:
         self.first_params = {
             key: self.start[key] for key, values in self.space.items() if self.start[key] in values
         }
+        self.deadline = np.inf
         self.first_error: ImbtkError | None = None
         self.best_number, self.best_value = -1, -np.inf
         self.best_scores: list[np.ndarray] = []
@@ -170,6 +173,7 @@ class _Objective:
     def _fit_folds(self, trial: optuna.Trial, params: dict[str, Any]) -> list[np.ndarray]:
         scores: list[np.ndarray] = []
         qualities: list[float] = []
+        started = monotonic()
         with closing(self.backend.score([(self.recipe, params, fold) for fold in self.folds])) as results:
             for step, (fold, result) in enumerate(zip(self.folds, results, strict=True)):
                 scores.append(result.scores)
@@ -177,7 +181,9 @@ class _Objective:
                     self.recipe.objective.ranking_quality(self._ranking(fold.test, result.scores))
                 )
                 trial.report(running_means(qualities)[-1], step)
-                if len(scores) < len(self.folds) and trial.should_prune():
+                # One trial can be many times slower than those before. If it wins, it needs one more fit.
+                ends = started + (monotonic() - started) / len(scores) * (len(self.folds) + 1)
+                if len(scores) < len(self.folds) and (ends > self.deadline or trial.should_prune()):
                     break
         trial.set_user_attr("fold_scores", qualities)
         return scores

@@ -12,11 +12,13 @@ from sklearn.decomposition import PCA
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import KFold, cross_val_score
+from sklearn.naive_bayes import GaussianNB
 
 import imbtk
 from imbtk import ImbalancedClassifier
 from imbtk.ensemblers import BaggingRUSBoostClassifier
 from imbtk.errors import ImbtkError, ImbtkWarning, InputError
+from imbtk.tuning import _study
 
 SMALL = {"ensembler.n_rounds": 8}
 THREE = {"ensembler.sensitivity", "ensembler.n_estimators", "threshold"}
@@ -82,6 +84,20 @@ def test_what_is_set_on_an_object_is_pinned(signal):
 
 def test_a_timeout_cuts_the_study_but_not_its_first_trial(signal):
     assert len(fit(*signal, n_trials=50, timeout=1e-6, pinned=SMALL).study_.trials) == 1
+
+
+def test_a_timeout_stops_a_slow_trial_between_folds(signal, monkeypatch):
+    clock = [0]
+
+    class Slowing(GaussianNB):
+        def fit(self, X, y):
+            clock[0] += 1 if clock[0] < 5 else 30  # the first trial's five folds are quick
+            return super().fit(X, y)
+
+    monkeypatch.setattr(_study, "monotonic", lambda: clock[0])
+    search = {"learner.var_smoothing": (1e-9, 1e-3)}
+    model = fit(*signal, ensembler="single", learner=Slowing(), search=search, n_trials=2, timeout=100)
+    assert [len(trial.intermediate_values) for trial in model.study_.trials] == [5, 1]
 
 
 @pytest.mark.parametrize(
