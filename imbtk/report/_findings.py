@@ -29,9 +29,6 @@ class Control:
         low, high = self.interval
         if not all(map(math.isfinite, (self.own, self.control, low, high))):
             return "unknown"
-        # Where both models find the same few positives, the bootstrap takes their recalls for exactly equal.
-        if self.n_positive < FEW_POSITIVES:
-            return "tie"
         return "better" if low > 0 else "worse" if high < 0 else "tie"
 
     def sentence(self) -> str:
@@ -39,9 +36,11 @@ class Control:
         if self.verdict == "unknown":
             return f"These rows cannot compare the recipe with {_CONTROL}."
         figures = f"{measure_name(self.measure)} is {figure(self.own)} against {figure(self.control)}"
-        if self.n_positive < FEW_POSITIVES:
+        # Where both models find the same few positives, the bootstrap takes their recalls for exactly equal.
+        if self.verdict != "tie" and self.n_positive < FEW_POSITIVES:
+            place = "ahead of" if self.verdict == "better" else "behind"
             few = count(self.n_positive, "positive")
-            return f"On only {few}, the recipe cannot be told from {_CONTROL}: {figures}."
+            return f"The recipe is {place} {_CONTROL}: {figures}. On only {few}, that may be chance."
         verb = {"better": "beat", "worse": "lost to", "tie": "is within noise of"}[self.verdict]
         low, high = self.interval
         return (

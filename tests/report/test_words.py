@@ -39,9 +39,10 @@ def test_the_interval_decides_the_verdict(interval, words):
     assert words in Control("g_mean", 0.8, 0.7, interval, 30).sentence()
 
 
-def test_few_positives_name_no_winner():
-    control = Control("g_mean", 0.81, 0.778, [0.016, 0.046], 29)
-    assert control.verdict == "tie" and control.sentence().startswith("On only 29 positives")
+@pytest.mark.parametrize(("interval", "place"), [([0.01, 0.2], "ahead of"), ([-0.2, -0.01], "behind")])
+def test_a_lead_on_few_positives_may_be_chance(interval, place):
+    sentence = Control("g_mean", 0.8, 0.7, interval, 29).sentence()
+    assert place in sentence and sentence.endswith("On only 29 positives, that may be chance.")
 
 
 @pytest.mark.parametrize("share", [3e-6, 0.0002, 0.00049, 0.001, 0.9996, 0.99999])
