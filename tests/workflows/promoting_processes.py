@@ -53,7 +53,8 @@ def race(name, data, machines, *versions):
             return data
 
     def run(version):
-        Path(f"{name}-{version}.json").write_text(json.dumps(promote(name, version, LatePath()).to_dict()))
+        result = promote(name, version, LatePath(), objective="roc_auc")
+        Path(f"{name}-{version}.json").write_text(json.dumps(result.to_dict()))
 
     return together(run, versions, machines)
 

@@ -70,8 +70,11 @@ def check_race(name):
 
 def test_processes_at_once_on_one_machine_and_on_several(models):
     uris, run_id = logged(models)
-    for name in ("one", "several"):
+    for name in ("one", "several", "in turn"):
         enter(name, uris, run_id)
+    # Either racer may come first, so each version must clearly beat the one before it.
+    for version in (2, 3):
+        assert imbtk.promote("in turn", version, "new.csv", objective="roc_auc").outcome == "promoted"
     codes = processes(
         ("race", "one", "new.csv", 1, 2, 3),
         ("race", "several", "new.csv", 2, 2, 3),
