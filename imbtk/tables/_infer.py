@@ -177,12 +177,11 @@ def _text_feature(reader: Reader, position: int, forced: bool, keep_case: bool) 
         counts[i] for i, value in enumerate(cells.values) if isinstance(value, str) and not value.strip()
     )
     n_present = int(counts.sum() - n_blank)
+    doubt = "" if forced else _doubt_on_measurements(name, cells)
     if not forced and n_present >= _MIN_ID_ROWS and len(counts) >= _ID_SHARE * n_present:
-        head = [spelling(value) for value in cells.values[:_SAMPLE_ROWS]]
-        if 2 * sum(_QUANTITY.fullmatch(text) is not None for text in head) > len(head):
+        if doubt:
             raise InputError(
-                f"Column {name!r} seems to hold measurements written as text, such as {head[-1]!r}. Write "
-                "them as plain numbers, or pass --categorical or --drop for this column."
+                f"{doubt} Write them as plain numbers, or pass --categorical or --drop for this column."
             )
         return Column(name, "text", "id-like"), []
     if len(counts) > MAX_CATEGORIES:
@@ -197,4 +196,18 @@ def _text_feature(reader: Reader, position: int, forced: bool, keep_case: bool) 
         return Column(name, "text", "constant"), []
     # In order of key, so that the codes depend neither on the order of rows nor on spelling.
     categories = tuple(spelling(spellings[found][0][1]) for found in sorted(spellings))
-    return Column(name, "category", categories=categories, keep_case=keep_case), merge_note(name, spellings)
+    notes = merge_note(name, spellings)
+    if doubt and len(categories) > _FEW_LEVELS:
+        notes.append(
+            f"{doubt} It is read as {len(categories):,} categories, which have no order; plain numbers keep it."
+        )
+    return Column(name, "category", categories=categories, keep_case=keep_case), notes
+
+
+def _doubt_on_measurements(name: str, cells: Cells) -> str:
+    """A sentence if most values are like "72 kg" or "13:45", and otherwise none."""
+    head = [spelling(value) for value in cells.values[:_SAMPLE_ROWS]]
+    found = [text for text in head if _QUANTITY.fullmatch(text)]
+    if 2 * len(found) <= len(head):
+        return ""
+    return f"Column {name!r} seems to hold measurements written as text, such as {found[-1]!r}."

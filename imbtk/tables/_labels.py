@@ -121,6 +121,8 @@ def infer_labels(table: Table, position: int, roles: Roles, keep_case: bool) -> 
     )
     if len(counts) < 2:
         has = f"only one class, {shown}" if counts else "no labels"
+        if counts and (n_blank := len(cells.codes) - sum(counts.values())):
+            has += f", and {_rows(n_blank)} with no label; if those are the other class, write its label in"
         raise InputError(f"Column {name!r} of {table.name} has {has}. Training needs two classes.{default}")
     positive, negative = asked
     rest = roles.negative == "rest" and not (len(counts) == 2 and negative in counts)

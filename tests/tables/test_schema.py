@@ -47,6 +47,21 @@ def test_ids_are_left_out_and_quantities_kept():
         read_training(frame[["name", "y"]])
 
 
+@pytest.mark.parametrize("form", ["{} kg", "13:{}"])
+def test_measurements_that_become_categories_are_named(form):
+    def notes(levels, **options):
+        frame = table(m=[form.format(10 + i % levels) for i in range(200)])
+        return " ".join(read_training(frame, options=ReadOptions(**options)).notes)
+
+    assert "read as 40 categories" in notes(40)
+    assert "measurements" not in notes(3) + notes(40, categorical=("m",))
+
+
+def test_blank_negatives_are_named_as_the_cause_of_one_class():
+    with pytest.raises(InputError, match=r"only one class, 'x' \(1 row\), and 3 rows with no label"):
+        read_training(pd.DataFrame({"a": range(4), "y": ["x", "", None, " "]}))
+
+
 def test_spellings_merge_unless_kept_apart():
     frame = table(code=["ab", "AB", "ab", "NA", ""])
     merged = read_training(frame)
