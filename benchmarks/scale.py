@@ -83,7 +83,7 @@ def small_jobs(bank: Path) -> None:
 
     import imbtk
     from imbtk import tracking
-    from imbtk.workflows import _final
+    from imbtk.workflows import _outcome
 
     imbtk.train(bank, "y", trials=1)  # imports are not tracking
     spent: list[float] = []
@@ -91,7 +91,7 @@ def small_jobs(bank: Path) -> None:
         (tracking, "open_store"),
         (tracking.Run, "start"),
         (tracking.Run, "log_trial"),
-        (_final, "publish"),
+        (_outcome, "publish"),
     ):
         setattr(owner, name, clocked(getattr(owner, name), spent))
     os.environ["MLFLOW_TRACKING_URI"] = f"sqlite:///{Path('new.db').resolve()}"

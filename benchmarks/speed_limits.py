@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from imbtk.ensemblers._bagging import draw_bag
-from imbtk.learners._binning import bin_columns
-from imbtk.learners._tree_growth import Growth, empty_nodes, grow_tree
+from imbtk.trees import Growth, bin_columns, empty_nodes, grow_tree
 
 
 def extra_memory(work: Callable[[], Any]) -> int:

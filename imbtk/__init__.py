@@ -8,7 +8,7 @@ _HOMES = {
     "ImbalancedClassifier": "imbtk.estimator",
     "compare": "imbtk.workflows.compare",
     "create": "imbtk.registry",
-    "demo_table": "imbtk.tables",
+    "demo_table": "imbtk.demo",
     "evaluate": "imbtk.workflows.evaluate",
     "history": "imbtk.workflows.promote",
     "load_model": "imbtk.tracking",

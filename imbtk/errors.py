@@ -1,10 +1,21 @@
-"""The exceptions and the warning that imbtk raises."""
+"""The exceptions and the warning that imbtk raises.
+
+A message names an option as Python spells it, between backticks: `decimal=` or `decimal=','`. Being text,
+that survives logs, reports and other processes; the command line spells it as a flag when it prints.
+"""
 
 import re
+
+OPTION = re.compile(r"`(\w+=[^`]*)`")
 
 
 class ImbtkError(Exception):
     """The root of imbtk's exceptions. Its message is written for the user."""
+
+    @property
+    def options(self) -> list[str]:
+        """The names of the options that the message points to."""
+        return list(dict.fromkeys(found.partition("=")[0] for found in OPTION.findall(str(self))))
 
 
 class InputError(ImbtkError, ValueError):

@@ -10,14 +10,13 @@ from collections.abc import Sequence
 from typing import Any
 
 from imbtk.cli import _models, _plugins, _promote, _train
-from imbtk.errors import ImbtkError, ImbtkWarning, InputError, redacted
+from imbtk.cli._output import fail, warn
+from imbtk.errors import ImbtkError, ImbtkWarning, InputError
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command. Gives 0 when done, 2 for bad input, 3 for a refused promotion, and 1 for anything else."""
     args = build_parser().parse_args(argv)
-    from imbtk.cli._output import warn
-
     for name, value in _QUIET_MLFLOW.items():
         os.environ.setdefault(name, value)
     if threading.current_thread() is threading.main_thread():
@@ -28,14 +27,14 @@ def main(argv: Sequence[str] | None = None) -> int:
             warnings.showwarning = lambda message, *_, **__: warn(str(message))
             return args.run(args) or 0
     except ImbtkError as error:
-        print(f"imbtk: {redacted(str(error))}", file=sys.stderr)
+        fail(str(error))
         return 2 if isinstance(error, InputError) else 1
     except KeyboardInterrupt as interrupt:
-        print("imbtk: Interrupted.", *getattr(interrupt, "__notes__", ()), file=sys.stderr)
+        fail(" ".join(["Interrupted.", *getattr(interrupt, "__notes__", ())]))
     except BrokenPipeError:  # as with `imbtk predict ... | head`
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except OSError as error:
-        print(f"imbtk: {redacted(str(error))}", file=sys.stderr)
+        fail(str(error))
     return 1
 
 

@@ -5,7 +5,11 @@ import re
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
+from textwrap import indent
 from typing import Any
+
+from imbtk.cli._flags import with_flags
+from imbtk.errors import redacted
 
 _warned: set[str] = set()
 
@@ -21,16 +25,33 @@ def warn(message: str) -> None:
         print(f"Warning: {_printable(message)}", file=sys.stderr)
 
 
+def fail(message: str) -> None:
+    print(f"imbtk: {_printable(redacted(message))}", file=sys.stderr)
+
+
 def print_json(value: Any) -> None:
-    print(json.dumps(value, indent=2, default=str))
+    print(json.dumps(_spelled(value), indent=2, default=str))
+
+
+def _spelled(value: Any, key: str = "") -> Any:
+    """With flags in the fields that are messages."""
+    if isinstance(value, dict):
+        return {name: _spelled(item, name) for name, item in value.items()}
+    if isinstance(value, list):
+        return [_spelled(item, key) for item in value]
+    return (
+        with_flags(value)
+        if isinstance(value, str) and key in ("notes", "warnings", "detail", "error")
+        else value
+    )
 
 
 def show_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
     """Columns as wide as their content, so that nothing is cut or wrapped."""
-    lines = [[str(cell) for cell in row] for row in (header, *rows)]
-    widths = [max(len(line[i]) for line in lines) for i in range(len(header))]
-    for line in lines:
-        say("  " + "  ".join(cell.ljust(width) for cell, width in zip(line, widths, strict=True)).rstrip())
+    from tabulate import tabulate
+
+    lines = [[with_flags(str(cell)) for cell in row] for row in rows]
+    say(indent(tabulate(lines, header, tablefmt="plain", disable_numparse=True), "  "))
 
 
 @contextmanager
@@ -58,4 +79,8 @@ def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
 def _printable(text: str) -> str:
     """Without control characters, and in whatever encoding the terminal has."""
     encoding = sys.stdout.encoding or "utf-8"
-    return re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", text).encode(encoding, "replace").decode(encoding)
+    return (
+        re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", with_flags(text))
+        .encode(encoding, "replace")
+        .decode(encoding)
+    )

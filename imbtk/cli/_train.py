@@ -149,7 +149,8 @@ def _log(args: argparse.Namespace) -> None:
 
 
 def _demo(args: argparse.Namespace) -> None:
-    from imbtk.tables import check_output, demo_table, write_table
+    from imbtk.demo import demo_table
+    from imbtk.io import check_output, write_table
 
     check_output(args.output, [])
     write_table([demo_table(args.rows, args.seed)], args.output)

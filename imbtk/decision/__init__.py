@@ -6,19 +6,3 @@ from imbtk.decision._metrics import METRICS, RATES, Confusion, Ranking
 from imbtk.decision._objectives import Objective, OperatingPoint
 from imbtk.decision._permutation import permutation_p_value
 from imbtk.decision._scored import Scored
-
-__all__ = [
-    "FEW_POSITIVES",
-    "METRICS",
-    "RATES",
-    "Calibration",
-    "Confusion",
-    "Evaluation",
-    "Objective",
-    "OperatingPoint",
-    "Ranking",
-    "Scored",
-    "bootstrap_values",
-    "interval",
-    "permutation_p_value",
-]

@@ -56,7 +56,7 @@ class Evaluation:
         if self.n_positive >= FEW_POSITIVES:
             return []
         advice = (
-            "" if self.kind == "nested_cv" else " Training with --outer-folds 5 scores every row instead."
+            "" if self.kind == "nested_cv" else " Training with `outer_folds=5` scores every row instead."
         )
         return [
             f"The scored rows have only {self.n_positive} positive{'s' * (self.n_positive != 1)}, too few to "

@@ -6,10 +6,9 @@ import joblib
 import numpy as np
 from joblib import Parallel, delayed
 
-from imbtk.ensemblers._binary import member_seeds, seeded_clone
+from imbtk.components import check_choice, check_number, member_seeds, seeded_clone
 from imbtk.ensemblers._rusboost import HistoryRUSBoostClassifier, VotingBooster
-from imbtk.learners._binary import check_choice, check_number
-from imbtk.learners._binning import Bins
+from imbtk.trees import Bins
 
 #: Rows of each class on which a member's recall is taken. The weights are nearly equal, so more would not matter.
 _RECALL_ROWS = 1000

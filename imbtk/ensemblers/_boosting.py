@@ -9,17 +9,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba.extending import overload
 
-from imbtk.ensemblers._binary import fit_weighted, positive_probability, seeded_clone
-from imbtk.learners._binning import Bins
-from imbtk.learners._compile import compiled
-from imbtk.learners._tree_growth import Growth, Nodes, draw_columns, grow_tree
-from imbtk.learners._tree_routing import shares_of_codes
+from imbtk.components import fit_weighted, positive_probability, seeded_clone
+from imbtk.trees import Bins, Growth, Nodes, compiled, draw_columns, grow_tree, shares_of_codes
 
 REDRAWS = 5
 LEAST_ERROR = 1e-6
 
 
-class Rules(NamedTuple):
+class RoundRules(NamedTuple):
     n_rounds: int
     sensitivity: float
     learning_rate: float
@@ -48,7 +45,7 @@ class LearnerRounds(NamedTuple):
 
 @compiled
 def boost(
-    weak: Any, weights: np.ndarray, n_minority: int, rules: Rules, rng: np.random.Generator
+    weak: Any, weights: np.ndarray, n_minority: int, rules: RoundRules, rng: np.random.Generator
 ) -> np.ndarray:
     """Run the rounds from the row weights D, and give the α of each one that was kept."""
     drawn, drawn_weights = np.empty(2 * n_minority, np.int64), np.empty(2 * n_minority)
@@ -150,7 +147,7 @@ def reweight(
     loss: np.ndarray,
     n_minority: int,
     alphas: np.ndarray,
-    rules: Rules,
+    rules: RoundRules,
 ) -> None:
     """D ← D · exp(α · ℓ · (2 − β) · c), normalised. `record` holds Σ α(1 − ℓ), which is β · Σ α."""
     alpha, to_beta = alphas[-1], 1 / _sum(alphas)

@@ -4,13 +4,18 @@ from typing import Any, Self
 
 import numpy as np
 
-from imbtk.ensemblers._binary import Ensembler, member_seeds, positive_probability
-from imbtk.ensemblers._boosting import LearnerRounds, Rules, TreeRounds, boost
-from imbtk.learners._binary import check_choice, check_number
-from imbtk.learners._binning import Bins, bin_columns
-from imbtk.learners._tree import HistogramTreeClassifier, growth_of
-from imbtk.learners._tree_growth import empty_nodes
-from imbtk.learners._tree_routing import codes_by_column, export_trees, weighted_shares
+from imbtk.components import Ensembler, check_choice, check_number, member_seeds, positive_probability
+from imbtk.ensemblers._boosting import LearnerRounds, RoundRules, TreeRounds, boost
+from imbtk.learners import HistogramTreeClassifier
+from imbtk.trees import (
+    Bins,
+    bin_columns,
+    codes_by_column,
+    empty_nodes,
+    export_trees,
+    growth_of,
+    weighted_shares,
+)
 
 _RANDOM_CUTS = 0.75
 
@@ -51,7 +56,7 @@ class VotingBooster(Ensembler):
     def _vote(self, X: Any) -> np.ndarray:
         raise NotImplementedError
 
-    def _rules(self) -> Rules:
+    def _rules(self) -> RoundRules:
         check_number("n_rounds", self.n_rounds, 1, whole=True)
         check_number("sensitivity", self.sensitivity, 0)
         check_number("threshold", self.threshold, -0.999999, 0.999999)
@@ -59,7 +64,7 @@ class VotingBooster(Ensembler):
         check_choice("history", self.history, True, False)
         check_choice("draw", self.draw, "weighted", "uniform")
         check_choice("error_on", self.error_on, "all", "drawn")
-        return Rules(
+        return RoundRules(
             int(self.n_rounds),
             float(self.sensitivity),
             float(self.learning_rate),

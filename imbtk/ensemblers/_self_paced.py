@@ -4,9 +4,15 @@ from typing import Any, Self
 
 import numpy as np
 
-from imbtk.ensemblers._binary import Ensembler, fit_weighted, member_seeds, positive_probability, seeded_clone
-from imbtk.learners._binary import check_number
-from imbtk.learners._tree import HistogramTreeClassifier
+from imbtk.components import (
+    Ensembler,
+    check_number,
+    fit_weighted,
+    member_seeds,
+    positive_probability,
+    seeded_clone,
+)
+from imbtk.learners import HistogramTreeClassifier
 
 
 class SelfPacedClassifier(Ensembler):

@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from imbtk.ensemblers._binary import Ensembler, fit_weighted, member_seeds, positive_probability, seeded_clone
+from imbtk.components import Ensembler, fit_weighted, member_seeds, positive_probability, seeded_clone
 from imbtk.registry import create
 
 

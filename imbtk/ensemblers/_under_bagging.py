@@ -1,23 +1,33 @@
-"""Under-bagging: one member for each fold of UnderBagging K-Fold."""
+"""Under-bagging: one member for each fold of UnderBagging K-Parts."""
 
 from typing import Any, Self
 
 import numpy as np
 from joblib import Parallel, delayed
 
-from imbtk.ensemblers._binary import Ensembler, fit_weighted, member_seeds, positive_probability, seeded_clone
+from imbtk.components import (
+    Ensembler,
+    check_choice,
+    check_number,
+    fit_weighted,
+    hashed_groups,
+    member_seeds,
+    moments,
+    nearest_cuts,
+    positive_probability,
+    row_values,
+    seeded_clone,
+    separate_groups,
+    undersample,
+)
 from imbtk.ensemblers._early_stopping import boosting_library, fit_stopping, with_fitting_leaves
-from imbtk.learners._binary import check_choice, check_number
 from imbtk.registry import create
 from imbtk.splitters import BalancedGroupKFold, UnderBaggingKFold
-from imbtk.splitters._checks import row_values
-from imbtk.splitters._time import hashed_groups, moments, nearest_cuts, separate_groups
-from imbtk.splitters._under_bagging import undersample
 
 #: On fewer rows of a class, the best round is mostly noise, and the rows are worth more in training.
 LEAST_STOPPING_ROWS = 50
 
-Fold = tuple[np.ndarray, np.ndarray]
+Parts = tuple[np.ndarray, np.ndarray]
 
 
 class UnderBaggingClassifier(Ensembler):
@@ -147,7 +157,7 @@ def stopping_fold(
     time: np.ndarray | None,
     share: float,
     seed: int,
-) -> Fold | None:
+) -> Parts | None:
     """The kept rows to train on and to stop on, or None where a part would have too few of a class."""
     y = y[kept]
     if share * len(kept) < 2 * LEAST_STOPPING_ROWS:

@@ -13,9 +13,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from imbtk.contract import KINDS
 from imbtk.errors import ImbtkWarning
-from imbtk.estimator._fitting import fit_model
-from imbtk.recipe import Spec, Workspace, open_backend, resolve_recipe
-from imbtk.tables import from_arrays
+from imbtk.execution import open_backend
+from imbtk.fitting import Workspace
+from imbtk.recipe import Spec, resolve_recipe
+from imbtk.schema import from_arrays
+from imbtk.selection import fit_model
 from imbtk.tuning import Budget
 
 

@@ -5,10 +5,17 @@ from typing import Any, Self
 import numpy as np
 from sklearn.utils import check_random_state
 
-from imbtk.learners._binary import BinaryClassifier, check_number
-from imbtk.learners._binning import bin_columns
-from imbtk.learners._tree_growth import MAX_DEPTH, Growth, draw_columns, empty_nodes, grow_tree
-from imbtk.learners._tree_routing import export_trees, weighted_shares
+from imbtk.components import BinaryClassifier
+from imbtk.trees import (
+    MAX_DEPTH,
+    bin_columns,
+    draw_columns,
+    empty_nodes,
+    export_trees,
+    grow_tree,
+    growth_of,
+    weighted_shares,
+)
 
 
 class HistogramTreeClassifier(BinaryClassifier):
@@ -72,18 +79,3 @@ class HistogramTreeClassifier(BinaryClassifier):
         X = self._check_query(X)
         share = weighted_shares(self.trees_, np.ones(1), X)
         return np.column_stack([1 - share, share])
-
-
-def growth_of(
-    tree: HistogramTreeClassifier, n_columns: int, default_depth: int, default_cuts: float
-) -> Growth:
-    """A tree's parameters, checked, as the compiled code takes them."""
-    depth = default_depth if tree.max_depth is None else tree.max_depth
-    check_number("max_depth", depth, 1, MAX_DEPTH, whole=True)
-    check_number("min_leaf_weight", tree.min_leaf_weight, 0)
-    check_number("max_features", tree.max_features, 0, 1)
-    check_number("max_bins", tree.max_bins, 2, 255, whole=True)
-    cuts = default_cuts if tree.random_cuts is None else tree.random_cuts
-    check_number("random_cuts", cuts, 0, 1)
-    n_used = max(1, int(np.ceil(tree.max_features * n_columns)))
-    return Growth(int(depth), float(tree.min_leaf_weight), n_used, float(cuts))

@@ -10,8 +10,8 @@ from sklearn.neighbors import KDTree
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from imbtk.components import check_choice, check_number
 from imbtk.errors import InputError
-from imbtk.learners._binary import check_choice, check_number
 
 #: Numbers in the largest array that one chunk of query rows needs: 32 MB.
 _CHUNK_VALUES = 2**22

@@ -14,7 +14,7 @@ from imbtk.errors import InputError
 from imbtk.recipe._recipe import PER_MEMBER, SLOT_ORDER, THRESHOLD, WIRING, Recipe, Slot
 from imbtk.recipe._spec import Spec
 from imbtk.registry import component_of, find, suggestion
-from imbtk.tables import Labelled, Rows
+from imbtk.schema import Labelled, Rows
 
 _METHODS = {
     "sampler": "fit_resample",

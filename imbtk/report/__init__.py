@@ -5,5 +5,3 @@ from imbtk.report._findings import Control, Findings
 from imbtk.report._leaks import leak_warnings
 from imbtk.report._page import render
 from imbtk.report._words import headline
-
-__all__ = ["Control", "Findings", "headline", "leak_warnings", "render", "training_curves"]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from imbtk.recipe import Blend, Model
+from imbtk.model import Blend, Model
 
 
 def training_curves(model: Model) -> dict[str, list[float]]:

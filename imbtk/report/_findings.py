@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from imbtk.decision import FEW_POSITIVES, Evaluation, Objective, Scored
-from imbtk.recipe import Model
+from imbtk.model import Model
 from imbtk.report._words import count, figure, measure_name
-from imbtk.tables import Rows
+from imbtk.schema import Rows
 
 _CONTROL = "the control (untuned LightGBM with a tuned threshold)"
 

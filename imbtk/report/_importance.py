@@ -7,10 +7,10 @@ import numpy as np
 from scipy import sparse
 
 from imbtk.decision import Ranking
-from imbtk.recipe import Model
+from imbtk.model import Model
 from imbtk.report._findings import Findings
 from imbtk.report._sample import class_sample
-from imbtk.tables import Rows, Schema
+from imbtk.schema import Rows, Schema
 
 #: The rows that the model scores in all, and their cells.
 _MOST_SCORED, _MOST_CELLS = 60_000, 30_000_000

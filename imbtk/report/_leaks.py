@@ -14,7 +14,7 @@ from scipy.special import gammaln
 from imbtk.decision import RATES, Confusion
 from imbtk.report._sample import class_sample
 from imbtk.report._words import percent
-from imbtk.tables import Rows, Schema
+from imbtk.schema import Rows, Schema
 
 _MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 20_000, 400, 2_000_000
 _NEAR_MCC, _NEAR_BALANCED_ACCURACY = 0.85, 0.975
@@ -26,7 +26,7 @@ _MOST_NAMED = 5
 
 
 @dataclass(frozen=True)
-class _Rules:
+class _ColumnRules:
     """Rules on one column: the sampled rows of each class that each picks."""
 
     how: str
@@ -58,7 +58,7 @@ def leak_warnings(rows: Rows, schema: Schema) -> list[str]:
                     best[0],
                     f"The column '{name}' is a likely leak: {rules.how} picks out {percent(best[1])} "
                     f"of the '{schema.labels.positive}' rows and {percent(best[2])} of the others. If it is "
-                    "not known at the time of prediction, leave it out with --drop.",
+                    "not known at the time of prediction, leave it out with `drop=`.",
                 )
     messages = [message for _, message in sorted(leaks.values(), key=lambda leak: -leak[0])]
     if len(messages) > _MOST_NAMED:
@@ -77,7 +77,7 @@ def _columns(X: np.ndarray, y: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
     yield from zip(positions.tolist(), matrix[:, positions].toarray().T, strict=True)
 
 
-def _rules(values: np.ndarray, y: np.ndarray, is_category: bool) -> Iterator[_Rules]:
+def _rules(values: np.ndarray, y: np.ndarray, is_category: bool) -> Iterator[_ColumnRules]:
     levels, level = np.unique(values, return_inverse=True)
     n = len(levels)
     if n < 2:
@@ -85,9 +85,9 @@ def _rules(values: np.ndarray, y: np.ndarray, is_category: bool) -> Iterator[_Ru
     counts = np.stack([np.bincount(level[c], minlength=n) for c in (y, ~y)])
     total = counts.sum(axis=1, keepdims=True)
 
-    def either_side(how: str, picked: np.ndarray) -> _Rules:
+    def either_side(how: str, picked: np.ndarray) -> _ColumnRules:
         tp, fp = np.hstack([picked, total - picked])
-        return _Rules(how, tp, fp, float(np.log(len(tp))))
+        return _ColumnRules(how, tp, fp, float(np.log(len(tp))))
 
     has_missing = bool(np.isnan(levels[-1]))
     if has_missing:
@@ -99,11 +99,11 @@ def _rules(values: np.ndarray, y: np.ndarray, is_category: bool) -> Iterator[_Ru
     if is_category or 2 < n <= _FEW_VALUES:
         richest_first = np.argsort(-counts[0] / counts.sum(axis=0), kind="stable")
         tp, fp = np.cumsum(counts[:, richest_first], axis=1)[:, :-1]
-        yield _Rules("its value alone", tp, fp, _log_choose(n, np.arange(1, n)) + np.log(n))
+        yield _ColumnRules("its value alone", tp, fp, _log_choose(n, np.arange(1, n)) + np.log(n))
 
 
 def _best_rule(
-    rules: _Rules, sampled: tuple[int, int], scale: tuple[float, float], n_columns: int
+    rules: _ColumnRules, sampled: tuple[int, int], scale: tuple[float, float], n_columns: int
 ) -> tuple[float, float, float] | None:
     """The strength of the best rule that counts, with the share of each class that it picks."""
     n_positive, n_negative = sampled

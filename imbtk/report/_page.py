@@ -1,6 +1,5 @@
 """Puts the report together."""
 
-import re
 from base64 import b64encode
 from collections import Counter
 from functools import cache
@@ -8,6 +7,7 @@ from functools import cache
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
 from imbtk.decision import Confusion, Scored
+from imbtk.errors import OPTION
 from imbtk.report import _words
 from imbtk.report._findings import Findings
 from imbtk.report._importance import column_importance
@@ -59,7 +59,7 @@ def _template() -> Template:
         "figure": _words.figure,
         "measure_name": _words.measure_name,
         "number": "{:,}".format,
-        "split_at_options": re.compile(r"(?<!\S)(--[a-z][a-z-]*)").split,
+        "split_at_options": OPTION.split,
         "percent": _words.percent,
         "setting": _words.setting,
     }

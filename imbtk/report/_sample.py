@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from imbtk.tables import Rows
+from imbtk.schema import Rows
 
 
 def class_sample(rows: Rows, size: int) -> tuple[np.ndarray, np.ndarray]:

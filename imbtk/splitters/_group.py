@@ -8,8 +8,8 @@ import numpy as np
 from sklearn.model_selection import BaseCrossValidator, GroupKFold
 from sklearn.utils import check_random_state
 
+from imbtk.components import check_n_splits, count_rows, row_values
 from imbtk.errors import InputError
-from imbtk.splitters._checks import check_n_splits, count_rows, row_values
 
 
 class BalancedGroupKFold(BaseCrossValidator):

@@ -7,8 +7,8 @@ import numpy as np
 from sklearn.model_selection import BaseCrossValidator, train_test_split
 from sklearn.utils import check_random_state
 
+from imbtk.components import check_n_splits, count_rows, row_values, undersample
 from imbtk.errors import InputError
-from imbtk.splitters._checks import check_n_splits, count_rows, row_values
 
 
 class UnderBaggingKFold(BaseCrossValidator):
@@ -99,11 +99,3 @@ class UnderBaggingKFold(BaseCrossValidator):
                 f"The rarest class has {rarest} rows, too few to be in both parts of a fold with "
                 f"test_size={self.test_size}. Give more rows of it, or a test_size nearer 0.5."
             )
-
-
-def undersample(classes: list[np.ndarray], seed: int) -> np.ndarray:
-    """All rows of the rarest class and as many of each other: those that `RandomUnderSampler` keeps."""
-    rng, rarest = check_random_state(seed), min(classes, key=len)
-    return np.concatenate(
-        [rows if rows is rarest else rng.choice(rows, len(rarest), replace=False) for rows in classes]
-    )

@@ -10,9 +10,8 @@ import numpy as np
 from sklearn.base import clone
 
 from imbtk.contract import KINDS
-from imbtk.recipe import read_model, write_model
-from imbtk.recipe._codec import Reader, Writer
 from imbtk.registry import find
+from imbtk.storage import Packer, Unpacker, read_model, write_model
 from imbtk.testing._subject import N_COLUMNS, N_ROWS, Outcome, Subject, dense
 
 _METHODS = {
@@ -257,10 +256,10 @@ def _reloaded(subject: Subject, fitted: Any, folder: Path) -> Any:
     if subject.is_auto:  # it is a whole model, not a part of one
         write_model(fitted.model_, folder / "model")
         return read_model(folder / "model")
-    writer = Writer(folder)
+    writer = Packer(folder)
     stored = writer.encode(fitted)
     writer.close()
-    return Reader(folder).decode(stored)
+    return Unpacker(folder).decode(stored)
 
 
 def _same(first: np.ndarray, second: np.ndarray, tolerance: float = 1e-6) -> bool:

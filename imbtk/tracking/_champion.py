@@ -123,7 +123,7 @@ class RegisteredModel:
             if error.error_code == "RESOURCE_DOES_NOT_EXIST":
                 raise InputError(
                     f"{store} lacks a registered model or version: {reason}. Check the name and "
-                    f"MLFLOW_TRACKING_URI, or train with --register {self.name}."
+                    f"MLFLOW_TRACKING_URI, or train with `register={self.name!r}`."
                 ) from error
             raise TrackingError(
                 f"The registry in {store} failed: {reason}. `imbtk history {self.name}` shows which version "

@@ -12,7 +12,8 @@ from mlflow.entities import LoggedModelOutput
 from mlflow.exceptions import MlflowException
 
 from imbtk.errors import InputError, ModelError, TrackingError, redacted
-from imbtk.recipe import MODEL_FORMAT, Model, read_model, write_model
+from imbtk.model import Model
+from imbtk.storage import MODEL_FORMAT, read_model, write_model
 from imbtk.tracking import pyfunc
 from imbtk.tracking._requirements import requirements
 from imbtk.tracking._store import open_store

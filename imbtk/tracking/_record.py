@@ -11,7 +11,8 @@ from typing import Any
 import pandas as pd
 
 from imbtk.errors import InputError, TrackingError
-from imbtk.recipe import Model, read_model, write_model
+from imbtk.model import Model
+from imbtk.storage import read_model, write_model
 from imbtk.tracking._models import log_model
 from imbtk.tracking._registry import register_model
 from imbtk.tracking._runs import Run

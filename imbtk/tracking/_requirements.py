@@ -53,7 +53,7 @@ def portability_warnings(recipe: Recipe) -> list[str]:
             warnings.append(
                 f"The {kind} {component.name} is defined in {module}, which is in no installed package, so "
                 "the logged model will load only where that class is defined. To serve it elsewhere, make "
-                f"it a plugin: imbtk plugins new NAME --kind {kind}."
+                f"it a plugin: imbtk plugins new writes one."
             )
     return warnings
 

@@ -52,7 +52,7 @@ class Store:
                     raise
         if experiment.lifecycle_stage != "active":
             raise InputError(
-                f"The experiment {name!r} is deleted. Restore it, or name another with --experiment."
+                f"The experiment {name!r} is deleted. Restore it, or name another with `experiment=`."
             )
         return experiment.experiment_id
 

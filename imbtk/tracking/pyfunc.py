@@ -15,7 +15,8 @@ from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 from mlflow.types.schema import AnyType
 
 from imbtk.errors import InputError
-from imbtk.recipe import Model, read_model
+from imbtk.model import Model
+from imbtk.storage import read_model
 
 THRESHOLDS = ("score_threshold", "probability_threshold")
 #: MLflow checks a declared column cell by cell, and keeps the signature in YAML. Both are slow beyond this.

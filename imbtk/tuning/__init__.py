@@ -3,5 +3,3 @@
 from imbtk.tuning._shared import SharedStudy
 from imbtk.tuning._study import Budget, Observer, Tuned, tune
 from imbtk.tuning._trial import Trial
-
-__all__ = ["Budget", "Observer", "SharedStudy", "Trial", "Tuned", "tune"]

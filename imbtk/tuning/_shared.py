@@ -37,7 +37,7 @@ class SharedStudy:
             self.study.set_user_attr("fingerprint", fingerprint)
         elif self._wait_for("fingerprint") != fingerprint:
             raise InputError(
-                f"The study {name!r} was begun with other data or settings. Use another --study name."
+                f"The study {name!r} was begun with other data or settings. Use another name for `study=`."
             )
         #: Set when resuming, to take over from a process that died during the final fit.
         self.takes_over = takes_over
@@ -68,7 +68,7 @@ class SharedStudy:
         while key not in self.study.user_attrs:
             if monotonic() > deadline:
                 raise InputError(
-                    f"The study {self._name!r} was not set up by imbtk. Use another --study name."
+                    f"The study {self._name!r} was not set up by imbtk. Use another name for `study=`."
                 )
             sleep(0.1)
         return self.study.user_attrs[key]
@@ -88,7 +88,7 @@ def _connect(url: str) -> optuna.storages.RDBStorage:
             )
         except ImportError as error:
             raise InputError(
-                '--storage needs a database driver. For PostgreSQL, run pip install ".[postgres]" in a checkout of imbtk.'
+                '`storage=` needs a database driver. For PostgreSQL, run pip install ".[postgres]" in a checkout of imbtk.'
             ) from error
         except Exception as error:
             # Processes that start together race to create the tables, and the losers succeed on a later try.

@@ -12,11 +12,13 @@ from optuna.trial import TrialState, create_trial
 
 from imbtk.decision import Ranking
 from imbtk.errors import FitError, ImbtkError, InputError
-from imbtk.recipe import THRESHOLD, Backend, Fold, Recipe
+from imbtk.execution import Backend
+from imbtk.recipe import THRESHOLD, Recipe
 from imbtk.tuning._pruner import FoldPruner
 from imbtk.tuning._quiet import quiet
 from imbtk.tuning._shared import SharedStudy
 from imbtk.tuning._trial import Trial, running_means, suggest
+from imbtk.validation import Fold
 
 _RANDOM_TRIALS = 8
 

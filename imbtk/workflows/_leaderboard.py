@@ -11,10 +11,10 @@ import numpy as np
 from imbtk.contract import KINDS
 from imbtk.decision import Evaluation, Objective, bootstrap_values, interval
 from imbtk.errors import InputError
-from imbtk.estimator import Nested
 from imbtk.recipe import Recipe, Spec, resolve_recipe
 from imbtk.registry import find
-from imbtk.tables import Labelled
+from imbtk.schema import Labelled
+from imbtk.selection import Nested
 from imbtk.workflows._result import NOT_IN_JSON
 
 CONTROL = "control"
@@ -30,7 +30,7 @@ _DEFAULTS = (
 
 
 @dataclass
-class Entry:
+class Placing:
     """One line of the leaderboard. One that failed has only a name and an error."""
 
     name: str
@@ -53,12 +53,12 @@ class Entry:
 
 def candidates(
     options: Spec, configs: Sequence[Any], vary: Mapping[str, Sequence[Any]], data: Labelled
-) -> list[Entry]:
+) -> list[Placing]:
     """The recipes to compare, but for the control. `options` is laid over each where it applies."""
     for kind, choices in vary.items():
         if kind not in KINDS or kind == "splitter" or not choices:
             raise InputError(
-                f"--vary takes ensembler, learner, sampler or extractor, with names; got {kind!r}."
+                f"`vary=` takes ensembler, learner, sampler or extractor, with names; got {kind!r}."
             )
         for choice in choices:
             if isinstance(choice, str) and choice.lower() != "none":
@@ -74,11 +74,11 @@ def candidates(
     objectives = {options.objective or base.objective or "g_mean" for _, base in bases}
     if len(objectives) > 1:
         raise InputError(
-            f"The recipes have different objectives, {sorted(objectives)}. Choose one with --objective."
+            f"The recipes have different objectives, {sorted(objectives)}. Choose one with `objective=`."
         )
     objective = Objective.parse(objectives.pop()).text
 
-    entries: dict[str, Entry] = {}
+    entries: dict[str, Placing] = {}
     used: set[str] = set()
     for (file_name, base), chosen in product(bases, product(*vary.values())):
         varied = dict(zip(vary, chosen, strict=True))
@@ -92,11 +92,11 @@ def candidates(
             )
             used |= {*pinned, *search}
             recipe = resolve_recipe(spec.overridden({}, None, pinned, search), data)
-            entry = Entry(f"{file_name}{recipe.label}", recipe=recipe)
+            entry = Placing(f"{file_name}{recipe.label}", recipe=recipe)
         except InputError as error:
             if len(bases) == 1 and not vary:
                 raise
-            entry = Entry(file_name + " ".join(f"{k}={v}" for k, v in spec.slots.items()), error=str(error))
+            entry = Placing(file_name + " ".join(f"{k}={v}" for k, v in spec.slots.items()), error=str(error))
         twin = entries.get(entry.name)
         if twin is None or twin.recipe != entry.recipe:
             name = entry.name if twin is None else f"{entry.name} #{len(entries) + 1}"
@@ -108,7 +108,7 @@ def candidates(
     return list(entries.values())
 
 
-def ranked(entries: Sequence[Entry], objective: Objective) -> list[Entry]:
+def ranked(entries: Sequence[Placing], objective: Objective) -> list[Placing]:
     """Best first. A recipe that clearly misses the objective's floor comes after all that do not."""
     done = [(entry, entry.nested) for entry in entries if entry.nested is not None]
     samples = bootstrap_values(objective, [nested.scored for _, nested in done])

@@ -19,7 +19,7 @@ def no_progress(stage: str, done: int, total: int) -> None:
 
 @dataclass
 class Result:
-    """Its fields are those of the command's `--json`, and can be read as attributes or by key."""
+    """Its fields are those of the command's JSON, and can be read as attributes or by key."""
 
     def __getitem__(self, name: str) -> Any:
         if name not in {item.name for item in fields(self)}:

@@ -9,16 +9,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from imbtk import estimator, tracking
+from imbtk import tracking
 from imbtk.errors import FitError, ImbtkError
-from imbtk.recipe import Backend, Fold, Spec, open_backend
-from imbtk.tables import ReadOptions, Roles, check_output, write_table
+from imbtk.execution import Backend, open_backend
+from imbtk.io import ReadOptions, check_output, write_table
+from imbtk.recipe import Spec
+from imbtk.schema import Roles
+from imbtk.selection import check_recipe, fit_model, make_outer_folds, nested_scores
 from imbtk.tracking import Run
 from imbtk.tuning import Budget
-from imbtk.workflows._final import UNTUNED, Extras, TrainResult, control_recipe, finish, job_params
-from imbtk.workflows._job import load_job, names
-from imbtk.workflows._leaderboard import CONTROL, Entry, candidates, ranked
+from imbtk.validation import Fold
+from imbtk.workflows._leaderboard import CONTROL, Placing, candidates, ranked
+from imbtk.workflows._outcome import UNTUNED, Extras, TrainResult, control_recipe, finish, job_params
 from imbtk.workflows._result import NOT_IN_JSON, Progress, Result, no_progress
+from imbtk.workflows._training_data import load_job, names
 from imbtk.workflows.train import check_registration
 
 
@@ -27,7 +31,7 @@ class CompareResult(Result):
     run_id: str
     #: What the leaderboard's values are.
     measure: str
-    leaderboard: list[Entry]
+    leaderboard: list[Placing]
     #: The best recipe, fitted on all training rows and scored on the holdout.
     winner: TrainResult
     #: One row for each recipe and outer fold.
@@ -108,10 +112,10 @@ def compare(
     job = load_job(data, roles, ReadOptions(**read_options), seed, holdout, test_data)
     entries = candidates(Spec().overridden(slots, objective, pinned, search), configs, vary or {}, job.data)
     control = control_recipe(next(entry.recipe for entry in entries if entry.recipe))
-    entries.append(Entry(CONTROL, recipe=control))
-    outer = estimator.outer_folds(job.workspace, outer_folds)
+    entries.append(Placing(CONTROL, recipe=control))
+    outer = make_outer_folds(job.workspace, outer_folds)
     for fold in outer:
-        estimator.check_recipe(control, job.workspace, fold.train)
+        check_recipe(control, job.workspace, fold.train)
 
     store = tracking.open_store()
     with open_backend(job.workspace, jobs, scheduler) as backend:
@@ -132,38 +136,36 @@ def compare(
                 job.warn_now(warning)
             progress("Training the winner", 0, 1)
             job.notes.append(_standing(entries))
-            fit = estimator.fit_model(best.recipe, backend, _budget_of(best, budget))
+            fit = fit_model(best.recipe, backend, _budget_of(best, budget))
             extras = Extras(control=False, report=report, real_example=real_example, register=register)
             winner = finish(run, job, best.recipe, fit, backend, budget, [], extras, progress)
     return CompareResult(run.id, control.objective.measure, entries, winner, folds)
 
 
-def _standing(entries: Sequence[Entry]) -> str:
+def _standing(entries: Sequence[Placing]) -> str:
     best, control = entries[0], next(entry for entry in entries if entry.name == CONTROL)
     verdict = "within noise of the control" if control.within_noise else "clearly ahead of the control"
     ending = "." if best is control or control.error else f", {verdict}."
     return f"Of {len(entries)} recipes, {best.name} ranked first on the outer folds{ending}"
 
 
-def _budget_of(entry: Entry, budget: Budget) -> Budget:
+def _budget_of(entry: Placing, budget: Budget) -> Budget:
     return UNTUNED if entry.name == CONTROL else budget
 
 
 def _score_all(
-    entries: list[Entry], backend: Backend, budget: Budget, outer: Sequence[Fold], progress: Progress
+    entries: list[Placing], backend: Backend, budget: Budget, outer: Sequence[Fold], progress: Progress
 ) -> None:
     done = dict.fromkeys((entry.name for entry in entries), 0)
 
-    def score(entry: Entry) -> None:
+    def score(entry: Placing) -> None:
         def advance(n_folds: int) -> None:
             done[entry.name] = n_folds
             progress("Comparing", sum(done.values()), len(entries) * len(outer))
 
         try:
             if entry.recipe is not None:
-                entry.nested = estimator.nested_scores(
-                    entry.recipe, backend, _budget_of(entry, budget), outer, advance
-                )
+                entry.nested = nested_scores(entry.recipe, backend, _budget_of(entry, budget), outer, advance)
         except ImbtkError as error:
             entry.error = str(error)
         advance(len(outer))
@@ -176,7 +178,7 @@ def _score_all(
             list(pool.map(score, entries))
 
 
-def _log_entries(run: Run, entries: Sequence[Entry]) -> pd.DataFrame:
+def _log_entries(run: Run, entries: Sequence[Placing]) -> pd.DataFrame:
     """A child run for each recipe. Gives the scores of each fold, which are logged too."""
     rows = []
     for entry in entries:

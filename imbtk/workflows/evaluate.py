@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from imbtk.decision import Evaluation
-from imbtk.recipe import Model
+from imbtk.io import ReadOptions
+from imbtk.model import Model
 from imbtk.report import headline
-from imbtk.tables import ReadOptions
 from imbtk.tracking import Run, launched_run_id, load_model, open_store
 from imbtk.workflows._result import Result
 

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from imbtk.errors import InputError
-from imbtk.recipe import Model, check_thresholds
-from imbtk.tables import ReadOptions, check_output, iter_tables, write_table
+from imbtk.io import ReadOptions, check_output, iter_tables, write_table
+from imbtk.model import Model, check_thresholds
 from imbtk.tracking import load_model
 
 _OUTPUTS = ("prediction", "probability", "score")
@@ -54,11 +54,11 @@ def predict(
     """
     check_thresholds(score_threshold, probability_threshold)
     if top is not None and (top < 1 or score_threshold is not None or probability_threshold is not None):
-        raise InputError(f"--top must be 1 or more, and cannot go with a threshold; got {top}.")
+        raise InputError(f"`top=` must be 1 or more, and cannot go with a threshold; got {top}.")
     kept, options = [keep] if isinstance(keep, str) else list(keep), ReadOptions(**read_options)
     if clash := set(kept) & set(_OUTPUTS):
         raise InputError(
-            f"--keep {clash.pop()} would clash with a column of the result. Rename it in the data."
+            f"`keep={clash.pop()!r}` would clash with a column of the result. Rename it in the data."
         )
     if output not in (None, "-"):
         check_output(output, [data] if isinstance(data, str | PathLike) else [])

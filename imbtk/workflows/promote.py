@@ -6,12 +6,17 @@ from typing import Any
 
 from imbtk.decision import FEW_POSITIVES, Objective
 from imbtk.errors import InputError, TrackingError, redacted
-from imbtk.tables import ReadOptions, read_table
-from imbtk.tracking import Run, launched_run_id, load_model, open_store
-from imbtk.tracking._champion import RegisteredModel
-from imbtk.tracking._decisions import Decision, former_champions
-from imbtk.workflows._gates import Requirement, Rules
-from imbtk.workflows._promotion import Candidacy
+from imbtk.io import ReadOptions, read_table
+from imbtk.promotion import Criteria, PromotionRequest, Requirement
+from imbtk.tracking import (
+    Decision,
+    RegisteredModel,
+    Run,
+    former_champions,
+    launched_run_id,
+    load_model,
+    open_store,
+)
 from imbtk.workflows._result import Result
 
 #: How often a decision is made again because another process changed the champion meanwhile.
@@ -105,7 +110,7 @@ def promote(
     Returns
     -------
     result
-        The fields of ``imbtk promote --json``. A refusal raises nothing: `outcome` is ``"refused"``.
+        The fields of the command's JSON. A refusal raises nothing: `outcome` is ``"refused"``.
 
     Examples
     --------
@@ -116,28 +121,28 @@ def promote(
     'promoted'
     """
     bounds = Requirement.parse_all(require)
-    rules = Rules(bounds, confidence, margin, min_positives, allow_new_columns, keep_seen_rows)
+    criteria = Criteria(bounds, confidence, margin, min_positives, allow_new_columns, keep_seen_rows)
     goal = None if objective is None else Objective.parse(objective)
-    reason = None if force is None else _checked_reason(force, "--force")
+    reason = None if force is None else _checked_reason(force, "force")
     options = ReadOptions(**read_options)
     store = open_store(create=False)
     registered = RegisteredModel(store.client, name)
     number, run_id = registered.resolve(version), launched_run_id()
 
-    candidacy = None
+    request = None
     notes: list[str] = []
     for _ in range(_ATTEMPTS):
         standing = registered.standing()
         if standing.champion == number:
             return PromotionResult(name, store.shown, "unchanged", number, number, dry_run)
-        if candidacy is None:
+        if request is None:
             table, model = read_table(data, options), load_model(registered.uri(number))
-            candidacy = Candidacy(registered, number, model, table, options, goal, rules, reason)
-        decision, contest = candidacy.judge(standing.champion)
+            request = PromotionRequest(registered, number, model, table, options, goal, criteria, reason)
+        decision, paired = request.judge(standing.champion)
         if dry_run or registered.record(replace(decision, run_id=run_id), standing):
             if run_id and not dry_run:
                 _log(Run.of(store, run_id), decision)
-            said = {"notes": notes + contest.notes, "warnings": contest.warnings} if contest else {}
+            said = {"notes": notes + paired.notes, "warnings": paired.warnings} if paired else {}
             return _result(name, store.shown, decision, dry_run=dry_run, **said)
         notes = ["The champion changed during the comparison, so the candidate was compared again."]
     raise TrackingError(
@@ -172,7 +177,7 @@ def rollback(name: str, *, reason: str | None = None) -> PromotionResult:
     >>> imbtk.rollback("fraud", reason="Too many alerts").version  # doctest: +SKIP
     1
     """
-    reason = None if reason is None else _checked_reason(reason, "--reason")
+    reason = None if reason is None else _checked_reason(reason, "reason")
     store = open_store(create=False)
     registered = RegisteredModel(store.client, name)
     standing = registered.standing()
@@ -194,7 +199,7 @@ def rollback(name: str, *, reason: str | None = None) -> PromotionResult:
         return _result(name, store.shown, decision, notes=notes)
     raise InputError(
         f"{name!r} has no earlier champion to restore.{''.join(f' {note}' for note in notes)} To choose a "
-        f"version, use `imbtk promote {name} --version V --data FILE --force REASON`."
+        f"version, promote it with `force=`."
     )
 
 
@@ -246,12 +251,12 @@ def _log(run: Run, decision: Decision) -> None:
     run.log(metrics=metrics, tags={"imbtk.promotion": decision.outcome})
 
 
-def _checked_reason(reason: Any, flag: str) -> str:
+def _checked_reason(reason: Any, option: str) -> str:
     text = reason.strip() if isinstance(reason, str) else ""
     # `mlflow run -P force=false` must not force.
     if not 0 < len(text) <= _LONGEST_REASON or text.lower() in _SWITCH_WORDS:
         raise InputError(
-            f"{flag} needs a reason for the record, in words, of up to {_LONGEST_REASON} characters; "
+            f"`{option}=` needs a reason for the record, in words, of up to {_LONGEST_REASON} characters; "
             f"got {redacted(repr(reason))[:60]}."
         )
     return redacted(text)

@@ -6,9 +6,10 @@ from typing import Any
 
 from imbtk import tracking
 from imbtk.decision import RATES, Confusion, Objective
-from imbtk.estimator import floor_warnings
-from imbtk.recipe import THRESHOLD, Model
-from imbtk.workflows._final import model_record
+from imbtk.model import Model
+from imbtk.recipe import THRESHOLD
+from imbtk.selection import floor_warnings
+from imbtk.workflows._outcome import model_record
 from imbtk.workflows._result import NOT_IN_JSON, Result
 
 

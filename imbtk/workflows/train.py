@@ -7,15 +7,18 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from imbtk import estimator, tracking
+from imbtk import tracking
 from imbtk.errors import InputError
-from imbtk.recipe import Spec, open_backend, resolve_recipe
-from imbtk.tables import ReadOptions, Roles
+from imbtk.execution import open_backend
+from imbtk.io import ReadOptions
+from imbtk.recipe import Spec, resolve_recipe
+from imbtk.schema import Roles
+from imbtk.selection import check_recipe, fit_model, make_outer_folds
 from imbtk.tracking import Run
 from imbtk.tuning import Budget, Observer, SharedStudy, Trial
-from imbtk.workflows._final import Extras, TrainResult, finish, job_params
-from imbtk.workflows._job import load_job, names
+from imbtk.workflows._outcome import Extras, TrainResult, finish, job_params
 from imbtk.workflows._result import Progress, Result, no_progress
+from imbtk.workflows._training_data import load_job, names
 
 
 def train(
@@ -59,7 +62,7 @@ def train(
 ) -> TrainResult:
     """Tune a recipe on a table, score it on unseen rows, and log the run and the model to MLflow.
 
-    The arguments are the options of ``imbtk train`` (see docs/reference.md). `pinned` is ``--set``.
+    The arguments are the options of ``imbtk train`` (see docs/reference.md).
 
     Parameters
     ----------
@@ -75,7 +78,7 @@ def train(
     Returns
     -------
     TrainResult
-        The fields of ``--json``, and `model`.
+        The fields of the command's JSON, and `model`.
 
     Examples
     --------
@@ -87,7 +90,7 @@ def train(
     budget, extras = Budget(trials, timeout), Extras(control, report, real_example, register)
     check_registration(register, target)
     if (storage is None) != (study is None) or (storage and not trials):
-        raise InputError("A shared study needs both --storage and --study, and at least one trial.")
+        raise InputError("A shared study needs both `storage=` and `study=`, and at least one trial.")
     slots = {
         "ensembler": ensembler,
         "learner": learner,
@@ -99,10 +102,10 @@ def train(
     roles = Roles(target, positive, negative, names(drop), id, group, time, weight)
     job = load_job(data, roles, ReadOptions(**read_options), seed, holdout, test_data, outer_folds)
     recipe = resolve_recipe(spec, job.data)
-    estimator.check_recipe(recipe, job.workspace)
-    outer = [] if outer_folds is None else estimator.outer_folds(job.workspace, outer_folds)
+    check_recipe(recipe, job.workspace)
+    outer = [] if outer_folds is None else make_outer_folds(job.workspace, outer_folds)
     for fold in outer:
-        estimator.check_recipe(recipe, job.workspace, fold.train)
+        check_recipe(recipe, job.workspace, fold.train)
     for warning in tracking.portability_warnings(recipe):
         job.warn_now(warning)
 
@@ -135,23 +138,23 @@ def train(
             with run.ending(unless=SharedStudy.LeftToAnother):
                 earlier = [Trial(**stored) for stored in run.trials()] if resume else []
                 progress("Tuning" if trials else "Fitting", len(earlier), trials or 1)
-                fit = estimator.fit_model(
-                    recipe, backend, budget, observer=Observer(on_trial, earlier, shared)
-                )
+                fit = fit_model(recipe, backend, budget, observer=Observer(on_trial, earlier, shared))
                 return finish(run, job, recipe, fit, backend, budget, outer, extras, progress)
         except SharedStudy.LeftToAnother:
             run.flush()
             note = "The study's trials are done. Another process fits and logs the final model."
             return replace(TrainResult.begun(run, job, recipe), notes=[note])
         except KeyboardInterrupt as interrupt:
-            interrupt.add_note(f"The finished trials are stored. To go on, add: --resume {run.id}")
+            interrupt.add_note(f"The finished trials are stored. To go on, add: `resume={run.id!r}`")
             raise
 
 
 def check_registration(name: str | None, target: str | None) -> None:
     if name is not None:
         if target is None:
-            raise InputError("--register needs --target: a model must not be registered on a guessed label.")
+            raise InputError(
+                "`register=` needs `target=`: a model must not be registered on a guessed label."
+            )
         tracking.check_model_name(name)
 
 

@@ -13,7 +13,7 @@ from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from imbtk.ensemblers import BaggingRUSBoostClassifier, HistoryRUSBoostClassifier, SingleClassifier
 from imbtk.ensemblers._bagging import draw_bag
-from imbtk.ensemblers._boosting import Rules, draw, mean_loss, reweight, round_weight
+from imbtk.ensemblers._boosting import RoundRules, draw, mean_loss, reweight, round_weight
 from imbtk.errors import InputError
 from imbtk.extractors import DivergenceAutoencoder
 from imbtk.learners import HistogramTreeClassifier
@@ -55,7 +55,7 @@ WORKED = [
 
 
 def test_worked_example_step_by_step():
-    rules = Rules(2, 0.2, 1.0, True, False, False)
+    rules = RoundRules(2, 0.2, 1.0, True, False, False)
     weights, record, alphas = np.full(4, 0.25), np.zeros(4), []
     for p, error, alpha, beta, after in WORKED:
         loss = np.abs(np.array([1, 1, 0, 0]) - p)

@@ -4,7 +4,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.tree import DecisionTreeClassifier
 
 from imbtk.learners import HistogramTreeClassifier
-from imbtk.learners._binning import bin_columns
+from imbtk.trees import bin_columns
 
 
 @pytest.mark.parametrize("missing", [0, 0.2])

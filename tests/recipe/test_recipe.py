@@ -5,7 +5,8 @@ import yaml
 
 import imbtk
 from imbtk.errors import InputError, ModelError
-from imbtk.recipe import Spec, dump_recipe, read_model, resolve_recipe, write_model
+from imbtk.recipe import Spec, dump_recipe, resolve_recipe
+from imbtk.storage import read_model, write_model
 
 
 def test_the_default_recipe():

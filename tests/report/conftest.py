@@ -5,10 +5,12 @@ import pytest
 
 from imbtk import demo_table
 from imbtk.decision import Evaluation
-from imbtk.estimator import fit_model
-from imbtk.recipe import Spec, Workspace, open_backend, resolve_recipe
+from imbtk.execution import open_backend
+from imbtk.fitting import Workspace
+from imbtk.recipe import Spec, resolve_recipe
 from imbtk.report import Control, Findings
-from imbtk.tables import from_arrays
+from imbtk.schema import from_arrays
+from imbtk.selection import fit_model
 from imbtk.tuning import Budget
 
 

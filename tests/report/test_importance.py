@@ -6,7 +6,7 @@ import pytest
 from scipy import sparse
 
 from imbtk.report._importance import column_importance
-from imbtk.tables import Rows
+from imbtk.schema import Rows
 
 LINEAR = {"ensembler": "single", "learner": "logistic"}
 

@@ -5,7 +5,7 @@ from scipy import sparse
 
 from imbtk import demo_table
 from imbtk.report import leak_warnings
-from imbtk.tables import from_arrays
+from imbtk.schema import from_arrays
 
 
 def leaks(X, y):

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from imbtk.decision import Evaluation, Objective, Ranking, Scored
-from imbtk.recipe import Blend
+from imbtk.model import Blend
 from imbtk.report import render, training_curves
 from imbtk.report._operating import operating_points
 from imbtk.report._reliability import reliability
@@ -25,7 +25,7 @@ def text_of(files):
 
 @pytest.fixture(scope="module")
 def warned(findings):
-    return replace(findings, notes=["A note."], warnings=["Odd. Use --drop <i>.", "'x' is a likely leak."])
+    return replace(findings, notes=["A note."], warnings=["Odd. Use `drop=` <i>.", "'x' is a likely leak."])
 
 
 @pytest.fixture(scope="module")
@@ -37,7 +37,7 @@ def test_sections_come_in_order(files):
     parts = (
         *("Finds", "beat the control", "likely leak", "Precision and recall", "ROC.", "Both recalls"),
         *("Other operating points", "Calibration", "Confusion matrix", "3 trials", "What mattered"),
-        *("Which columns matter", "Warnings and notes", "Odd. Use --drop &lt;i&gt;.", "A note."),
+        *("Which columns matter", "Warnings and notes", "Odd. Use drop &lt;i&gt;.", "A note."),
     )
     places = [text_of(files).index(part) for part in parts]
     assert places == sorted(places)

@@ -16,10 +16,11 @@ from sklearn.naive_bayes import GaussianNB
 import imbtk
 from imbtk import registry
 from imbtk.errors import InputError, ModelError
-from imbtk.recipe import Spec, resolve_recipe, write_model
+from imbtk.recipe import Spec, resolve_recipe
+from imbtk.storage import write_model
+from imbtk.tracking import open_store, portability_warnings
 from imbtk.tracking._models import log_model, save_model
-from imbtk.tracking._requirements import portability_warnings, requirements
-from imbtk.tracking._store import open_store
+from imbtk.tracking._requirements import requirements
 from imbtk.tracking._wheels import write_wheel
 
 

@@ -132,7 +132,7 @@ def test_training_rows_are_left_out_which_may_leave_too_few(versions):
     assert failed(imbtk.promote("fraud", 2, NEW[NEW.fraud == "yes"])) == ["positives"]
     kept = imbtk.promote("fraud", 2, OLD, keep_seen_rows=True, dry_run=True)
     assert kept.data["n_scored"] == 2000 and "1,600" in kept.warnings[0]
-    with pytest.raises(InputError, match=r"'payment_id'.*--keep-seen-rows"):
+    with pytest.raises(InputError, match=r"'payment_id'.*`keep_seen_rows="):
         imbtk.promote("fraud", 2, NEW.drop(columns="payment_id"))
 
 
@@ -154,7 +154,7 @@ def test_the_objectives_floor_fails_only_when_clearly_missed(versions):
 
 def test_a_champion_that_does_not_load_is_replaced_only_by_force(versions):
     versions("deleted", "strong")
-    with pytest.raises(InputError, match="--force"):
+    with pytest.raises(InputError, match="`force="):
         imbtk.promote("fraud", 2, NEW, require="recall>=0.1")
     assert imbtk.promote("fraud", 2, NEW, force="its files are gone").outcome == "promoted"
     with pytest.raises(InputError, match="no model"):
@@ -202,7 +202,7 @@ def test_a_long_record_fits_the_tag_column(versions):
 @pytest.mark.parametrize(
     ("given", "message"),
     [
-        ({"name": "other"}, "--register other"),
+        ({"name": "other"}, "register='other'"),
         ({"name": "models:/fraud"}, "bare name"),
         ({"version": 9}, "highest is 2"),
         ({"version": "best"}, "challenger, champion, latest"),

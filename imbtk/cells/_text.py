@@ -1,0 +1,142 @@
+"""When two cells hold the same value. Stored models and row hashes depend on these rules."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import UTC, datetime, time
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+SPREADSHEET_ERRORS = frozenset(
+    {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!"}
+)
+# Missing among numbers and dates. In a text column "NA" may be Namibia, so there they are values.
+MISSING_MARKS = SPREADSHEET_ERRORS | frozenset(
+    {"", "na", "n/a", "n.a", "n.a.", "<na>", "nan", "-nan", "nat", "null", "none", "missing", "\\n"}
+    | {"?", "-", "--", "–", "—", "."}
+)
+BOOLEANS = {"true": 1, "false": 0}
+
+_INVISIBLE = dict.fromkeys([0x00, 0x200B, 0x200E, 0x200F, 0xFEFF])
+_PLAIN_NUMBER = re.compile(r"([+-]?)(?=\.?[0-9])([0-9]*)(?:\.([0-9]*))?")
+
+
+def tidy(text: str) -> str:
+    """The text without stray spaces, invisible marks or alternative Unicode forms."""
+    if not text.isascii() or "\0" in text:
+        text = unicodedata.normalize("NFKC", text.translate(_INVISIBLE))
+    return " ".join(text.split())
+
+
+def caseless(text: str) -> str:
+    return tidy(text).casefold()
+
+
+def spelling(value: Any) -> str:
+    """The value as text, the same whichever type a file format gave it."""
+    if isinstance(value, str):
+        return tidy(value)
+    if isinstance(value, float | np.floating):
+        return np.format_float_positional(value + 0, trim="-")
+    if isinstance(value, Decimal):
+        return format(value, "f")
+    if isinstance(value, datetime):
+        if value.tzinfo is not None:
+            value = value.astimezone(UTC).replace(tzinfo=None)
+        return value.date().isoformat() if value.time() == time() else value.isoformat(" ")
+    if isinstance(value, bytes):
+        return tidy(value.decode("utf-8", "backslashreplace"))
+    return str(value)
+
+
+def key(value: Any, keep_case: bool = False) -> str:
+    """What all spellings of a value share: `Yes` and `YES.`, or `1`, `1.0` and `True`. Empty if missing."""
+    text = spelling(value)
+    folded = text.casefold()
+    if folded in SPREADSHEET_ERRORS:
+        return ""
+    if keep_case:
+        return text
+    if folded in BOOLEANS:
+        return str(BOOLEANS[folded])
+    if number := _PLAIN_NUMBER.fullmatch(folded):
+        # Worked on as text, because a long id does not fit in a float.
+        sign, whole, fraction = number.groups("")
+        digits = f"{whole.lstrip('0') or '0'}.{fraction.rstrip('0')}".rstrip(".")
+        return "-" + digits if sign == "-" and digits != "0" else digits
+    return folded.rstrip(".") or folded
+
+
+def is_missing_mark(value: Any) -> bool:
+    return isinstance(value, str) and caseless(value) in MISSING_MARKS
+
+
+def is_numeric(dtype: Any) -> bool:
+    return getattr(dtype, "kind", "O") in "biuf"
+
+
+def listing(items: Iterable[Any], limit: int = 8) -> str:
+    """A few items for a message."""
+    items = list(items)
+    shown = ", ".join(repr(item) for item in items[:limit])
+    return shown if len(items) <= limit else f"{shown} and {len(items) - limit:,} more"
+
+
+@dataclass(frozen=True)
+class Cells:
+    """A column as its distinct values, so that each is interpreted once. A code of -1 is missing."""
+
+    codes: np.ndarray
+    values: list[Any]
+
+    @classmethod
+    def of(cls, column: pd.Series) -> "Cells":
+        if isinstance(column.dtype, np.dtype) and not column.dtype.isnative:
+            column = column.astype(column.dtype.newbyteorder("="))  # As in image files; pandas refuses it.
+        try:
+            codes, values = pd.factorize(column.array)
+        except (TypeError, NotImplementedError):  # Lists and dicts cannot be hashed.
+            codes, values = pd.factorize(column.astype(object).map(str, na_action="ignore").array)
+        if values.dtype.kind == "f" and np.asarray(values[:0]).dtype == np.float32:
+            # As Python floats they would gain digits: 0.1 would be spelled 0.10000000149.
+            return cls(codes, list(np.asarray(values, dtype=np.float32)))
+        return cls(codes, values.tolist())
+
+    def counts(self) -> np.ndarray:
+        return np.bincount(self.codes + 1, minlength=len(self.values) + 1)[1:]
+
+    def spread(self, per_value: Any, missing: Any, dtype: Any) -> np.ndarray:
+        """One result for each row, from one for each distinct value."""
+        return np.append(np.asarray(per_value, dtype=dtype), np.array(missing, dtype=dtype))[self.codes]
+
+    def first_row(self, value_index: int) -> int:
+        return int(np.argmax(self.codes == value_index))
+
+    def spellings(self, keep_case: bool) -> dict[str, list[tuple[int, Any]]]:
+        """For each key, its values with their counts, the commonest first."""
+        found: dict[str, list[tuple[int, Any]]] = {}
+        for value, count in zip(self.values, self.counts().tolist(), strict=True):
+            found.setdefault(key(value, keep_case), []).append((count, value))
+        found.pop("", None)
+        for variants in found.values():
+            if len(variants) > 1:
+                variants.sort(key=lambda variant: (-variant[0], spelling(variant[1])))
+        return found
+
+
+def merge_note(name: str, spellings: dict[str, list[tuple[int, Any]]]) -> list[str]:
+    merges = [
+        f"{listing(value for _, value in variants[1:])} as {variants[0][1]!r}"
+        for variants in spellings.values()
+        if len(variants) > 1
+    ]
+    if not merges:
+        return []
+    more = f"; and {len(merges) - 20:,} more" if len(merges) > 20 else ""
+    return [
+        f"Column {name!r}: read {'; '.join(merges[:20])}{more}. `keep_case=` keeps different codes apart."
+    ]

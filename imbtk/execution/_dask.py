@@ -1,0 +1,86 @@
+"""The Dask back end."""
+
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+from uuid import uuid4
+
+from distributed import Client, WorkerPlugin, get_worker
+from joblib import parallel_config
+from threadpoolctl import threadpool_limits
+
+from imbtk.errors import InputError
+from imbtk.execution._threads import Backend, Task
+from imbtk.fitting import FoldScores, Workspace
+from imbtk.model import Pipeline
+
+_PATIENCE_SECONDS = 10
+
+
+class _Holder(WorkerPlugin):
+    """The rows go to the scheduler once. It hands them to every worker, also to one that joins later."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self.workspace = workspace
+
+
+class ClusterBackend(Backend):
+    """Each fold is a task. Dask runs the tasks of a lost worker again elsewhere."""
+
+    def __init__(self, workspace: Workspace, client: Client, name: str) -> None:
+        super().__init__(workspace, max(1, sum(client.nthreads().values())))
+        self._client, self._name = client, name
+        self.studies_at_once = max(2, self.n_jobs // 2)
+
+    def score(self, tasks: Sequence[Task]) -> Generator[FoldScores, None, None]:
+        return self._submit("score_fold", tasks)
+
+    def fit(self, tasks: Sequence[Task]) -> list[Pipeline]:
+        recipe, _, fold = tasks[0]
+        final = len(tasks) == 1 and len(fold.train) == len(self.workspace.rows)
+        if not final or not recipe.slots["ensembler"].component.declaration.threads:
+            return list(self._submit("fit", tasks))
+        with self._client.as_current(), parallel_config(backend="dask"):  # one model: spread its members
+            return super().fit(tasks)
+
+    def forget(self) -> None:
+        super().forget()
+        self._client.run(_forget, self._name, on_error="ignore")
+
+    def _submit(self, method: str, tasks: Sequence[Task]) -> Generator[Any, None, None]:
+        futures = [
+            self._client.submit(_run, self._name, method, *task, pure=False, priority=-order)
+            for order, task in enumerate(tasks)
+        ]
+        try:
+            yield from (future.result() for future in futures)
+        finally:
+            self._client.cancel(futures)
+
+
+@contextmanager
+def open_cluster(workspace: Workspace, address: str) -> Iterator[ClusterBackend]:
+    try:
+        client = Client(address, timeout=_PATIENCE_SECONDS, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"No Dask scheduler answers at {address}: {error}") from error
+    name = f"imbtk-{uuid4().hex}"
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=6 * _PATIENCE_SECONDS)
+        except TimeoutError as error:
+            raise InputError(f"The Dask scheduler at {address} has no workers.") from error
+        client.register_plugin(_Holder(workspace), name=name)
+        try:
+            yield ClusterBackend(workspace, client, name)
+        finally:
+            client.unregister_worker_plugin(name)
+
+
+def _run(name: str, method: str, *task: Any) -> Any:
+    with threadpool_limits(1):
+        return getattr(get_worker().plugins[name].workspace, method)(*task, 1)
+
+
+def _forget(name: str, dask_worker: Any) -> None:
+    dask_worker.plugins[name].workspace.forget()

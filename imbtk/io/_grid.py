@@ -1,0 +1,159 @@
+"""Finds the table in a grid of cells, for delimited text and for worksheets alike."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import chain, islice, pairwise
+from typing import Any
+
+from imbtk.cells import caseless, listing, looks_like_number, parse_number
+from imbtk.errors import InputError
+from imbtk.io._limits import check_size
+from imbtk.io._options import ReadOptions
+
+Line = tuple[int, list[Any]]
+
+HEAD_LINES = 100
+_TOTAL = re.compile(r"(grand |sub-?)?(totals?|totale|totaal|sum|summe|gesamt|合计|合計|итого):?")
+
+
+def _filled(cell: Any) -> bool:
+    return cell is not None and (not isinstance(cell, str) or bool(cell.strip()))
+
+
+def _extent(row: list[Any]) -> int:
+    return next((i for i in range(len(row), 0, -1) if _filled(row[i - 1])), 0)
+
+
+def _header_index(head: list[Line]) -> int:
+    """Titles and export details fill few cells, so the header is the first row to fill over half."""
+    counts = [sum(map(_filled, row)) for _, row in head]
+    lengths = Counter(len(row) for _, row in head)
+    usual = max(lengths, key=lambda length: (lengths[length], length))
+    width = max(count for count, (_, row) in zip(counts, head, strict=True) if len(row) == usual)
+    for index, (count, (_, row)) in enumerate(zip(counts, head, strict=True)):
+        below_index_column = len(row) == 2 and not _filled(row[0])
+        if 2 * (count + below_index_column) > width:
+            return index
+    return 0
+
+
+def _is_data(header: list[Any], body: list[Line]) -> bool:
+    """Whether every column of numbers is headed by a number too."""
+    names = []
+    for i, name in enumerate(header):
+        below = [row[i] for _, row in body[:5] if i < len(row) and _filled(row[i])]
+        if _filled(name) and all(map(looks_like_number, below)):
+            if looks_like_number(name):
+                names.append(parse_number(name) or 0.0)
+            elif below:
+                return False
+    # Rising numbers are names: pandas' 0, 1, 2, years, wavelengths.
+    rising = all(a < b for a, b in pairwise(names)) and (len(names) > 3 or names[:2] == [0, 1])
+    return bool(names) and not rising
+
+
+def _is_unit(cell: Any) -> bool:
+    return (
+        isinstance(cell, str)
+        and (cell.strip() == "-" or parse_number(cell) is None)
+        and not looks_like_number(cell)
+    )
+
+
+class Grid:
+    """The header of a grid and, on iteration, its data rows, each as wide as the header."""
+
+    def __init__(self, name: str, lines: Iterable[Line], options: ReadOptions, *, ragged: bool) -> None:
+        self.name = name
+        self.notes: list[str] = []
+        self._ragged = ragged
+        self._skip = set(options.skip_lines)
+        self._lines = self._wanted(lines, options.header_line or 1)
+        head = list(islice(self._lines, HEAD_LINES))
+        if options.header_line is not None and (not head or head[0][0] != options.header_line):
+            raise InputError(f"`header_line=` is {options.header_line}, but that line of {name} is empty.")
+        if not head:
+            raise InputError(f"{name} is empty.")
+        index = 0 if options.header_line else _header_index(head)
+        self.header_line, self.header = head[index]
+        self._head = head[index + 1 :]
+        check_size(name, 0, len(self.header))
+        if options.header_line is None and _is_data(self.header, self._head):
+            raise InputError(
+                f"Line {self.header_line} of {name} looks like data, not column names: "
+                f"{listing(self.header, 4)}. Add a header line or, if these are the names, pass "
+                f"`header_line={self.header_line}`."
+            )
+        if index:
+            self.notes.append(
+                f"Took line {self.header_line} of {name} as the header and skipped the lines above it. "
+                "`header_line=` names another."
+            )
+        self._refuse_units()
+        if ragged:
+            width = max(len(row) for _, row in head[index:])
+            self.header = self.header + [None] * (width - len(self.header))
+
+    def _wanted(self, lines: Iterable[Line], first: int) -> Iterator[Line]:
+        for line, row in lines:
+            if line >= first and line not in self._skip and row and (_filled(row[0]) or _extent(row)):
+                yield line, row
+
+    def __iter__(self) -> Iterator[Line]:
+        header, width = self.header, len(self.header)
+        last = before_last = None
+        for line, row in chain(self._head, self._lines):
+            if len(row) != width:
+                row = self._fit(line, row)
+            if row == header:
+                self.notes.append(f"Skipped line {line} of {self.name}, which repeats the header.")
+                continue
+            before_last, last = last, (line, row)
+            yield last
+        if last and before_last:
+            self._refuse_totals(*last)
+
+    def _fit(self, line: int, row: list[Any]) -> list[Any]:
+        width = len(self.header)
+        if _extent(row) <= width and (self._ragged or len(row) >= _extent(self.header)):
+            return row[:width] + [None] * (width - len(row))
+        raise InputError(
+            f"Line {line} of {self.name} has {len(row)} values where the header on line {self.header_line} "
+            f"has {width}: {listing(row, 4)}. Correct it or pass `skip_lines=[{line}]`. If the table was "
+            "misread, `header_line=` and `separator=` settle that."
+        )
+
+    def _refuse_units(self) -> None:
+        """A first row such as `(kg), -, (%)` has no number in any of the columns of numbers."""
+        if len(self._head) < 4:
+            return
+        (line, row), below = self._head[0], [other for _, other in self._head[1:4]]
+        cells = [
+            cell
+            for i, cell in enumerate(row)
+            if _filled(cell) and all(i < len(other) and looks_like_number(other[i]) for other in below)
+        ]
+        # Beside other values, a dash is a missing number.
+        only_dashes = all(cell == "-" for cell in row if _filled(cell))
+        if len(cells) > 1 and all(map(_is_unit, cells)) and (only_dashes or set(cells) != {"-"}):
+            raise InputError(
+                f"Line {line} of {self.name} looks like units or a second header: {listing(cells, 4)}. Pass "
+                f"`skip_lines=[{line}]` or, if it holds the column names, `header_line={line}`."
+            )
+
+    def _refuse_totals(self, line: int, row: list[Any]) -> None:
+        position = next(i for i, cell in enumerate(row) if _filled(cell))
+        word = row[position]
+        if not isinstance(word, str) or not _TOTAL.fullmatch(caseless(word)):
+            return
+        is_category = any(other[position : position + 1] == [word] for n, other in self._head if n != line)
+        if not is_category and all(looks_like_number(cell) for cell in row[position + 1 :] if _filled(cell)):
+            raise InputError(
+                f"Line {line} of {self.name} looks like a row of totals: {listing(row, 4)}. "
+                f"Remove it or pass `skip_lines=[{line}]`."
+            )
+
+    def used(self, position: int, values: Iterable[Any]) -> bool:
+        """False for the nameless, empty column that a trailing separator or a margin leaves."""
+        return _filled(self.header[position]) or any(map(_filled, values))

@@ -1,0 +1,128 @@
+"""The fitted model: the whole recipe, from raw rows to labels."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from imbtk.decision import Calibration, Ranking, Scored
+from imbtk.errors import InputError
+from imbtk.model._pipeline import Blend, Pipeline
+from imbtk.schema import Rows, Schema
+
+
+@dataclass(frozen=True)
+class Lineage:
+    """Which rows a model was trained on, as hashes."""
+
+    rows: np.ndarray
+    groups: np.ndarray | None
+    last_time: float | None
+
+    @classmethod
+    def of(cls, rows: Rows, subset: np.ndarray) -> "Lineage":
+        return cls(
+            np.empty(0, np.uint64) if rows.hashes is None else np.unique(rows.hashes[subset]),
+            None if rows.groups is None else np.unique(rows.groups[subset]),
+            None if rows.time is None else float(rows.time[subset].max()),
+        )
+
+    def seen_rows(self, rows: Rows) -> np.ndarray | None:
+        """Which rows were trained on; None when the columns that identify a row are not all there."""
+        return None if rows.hashes is None else np.isin(rows.hashes, self.rows)
+
+    def seen_groups(self, rows: Rows) -> np.ndarray | None:
+        return None if rows.groups is None or self.groups is None else np.isin(rows.groups, self.groups)
+
+
+@dataclass
+class Model:
+    """A fitted recipe. Its methods take raw rows: a data frame, an array, or the path of a file.
+
+    Attributes
+    ----------
+    threshold : float
+        A row is positive when its `score` exceeds it.
+    recipe : dict
+        The content of its recipe file.
+    evaluation : dict or None
+        How it was evaluated, and with what result.
+    """
+
+    schema: Schema
+    scorer: Pipeline | Blend
+    calibration: Calibration
+    threshold: float
+    recipe: dict[str, Any]
+    #: Each component's kind, name, distribution and version.
+    components: list[dict[str, str]]
+    out_of_fold: Ranking
+    lineage: Lineage
+    #: A few synthetic rows, encoded, whose scores must not change when the model is loaded.
+    probes: Any
+    evaluation: dict[str, Any] | None = None
+
+    @property
+    def positive_label(self) -> Any:
+        return self.schema.labels.positive
+
+    @property
+    def classes_(self) -> np.ndarray:
+        """The two labels, sorted, as for the columns of `predict_proba`."""
+        return np.sort(self.schema.labels.decode(np.array([False, True])))
+
+    def predict_frame(
+        self, X: Any, *, score_threshold: float | None = None, probability_threshold: float | None = None
+    ) -> pd.DataFrame:
+        """`prediction`, `probability` (calibrated, of the positive class) and `score` for each row.
+
+        Either threshold, if given, replaces the model's own for this call.
+        """
+        frame = self.decide(self.schema.transform(X), score_threshold, probability_threshold)
+        return frame.set_axis(X.index) if isinstance(X, pd.DataFrame) and len(X) == len(frame) else frame
+
+    def decide(
+        self, encoded: Any, score_threshold: float | None, probability_threshold: float | None
+    ) -> pd.DataFrame:
+        """`predict_frame` for rows that the schema has read."""
+        check_thresholds(score_threshold, probability_threshold)
+        score = self.scorer.score(encoded)
+        probability = self.calibration.probability(score)
+        if probability_threshold is not None:
+            flagged = probability > probability_threshold
+        else:
+            flagged = score > (self.threshold if score_threshold is None else score_threshold)
+        return pd.DataFrame(
+            {"prediction": self.schema.labels.decode(flagged), "probability": probability, "score": score}
+        )
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The label of each row, at the model's threshold."""
+        return self.schema.labels.decode(self.scorer.score(self.schema.transform(X)) > self.threshold)
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Calibrated probabilities, with one column for each of `classes_`."""
+        positive = self.calibration.probability(self.scorer.score(self.schema.transform(X)))
+        columns = [1 - positive, positive]
+        return np.column_stack(columns if self.classes_[1] == self.positive_label else columns[::-1])
+
+    def scored(self, rows: Rows) -> Scored:
+        score = self.scorer.score(rows.X)
+        return Scored(
+            rows.y,
+            score,
+            self.calibration.probability(score),
+            score > self.threshold,
+            rows.weight,
+            rows.groups,
+        )
+
+
+def check_thresholds(score: float | None, probability: float | None) -> None:
+    if score is not None and probability is not None:
+        raise InputError("Give a score threshold or a probability threshold, not both.")
+    if score is not None and np.isnan(score):
+        raise InputError("The score threshold must be a number.")
+    if probability is not None and not 0 <= probability <= 1:
+        raise InputError(f"The probability threshold must be from 0 to 1; got {probability}.")

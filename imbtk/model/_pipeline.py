@@ -1,0 +1,69 @@
+"""What turns typed columns into scores: one fitted recipe, or a blend of several."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+from scipy.special import expit
+
+from imbtk.components import positive_probability
+from imbtk.decision import Calibration
+from imbtk.model._adapter import Adapter
+
+_ROWS_AT_ONCE = 100_000
+
+
+@dataclass
+class Pipeline:
+    """encode → extractor → ensembler → score. A sampler has done its work by now, and is not kept."""
+
+    encoder: Adapter
+    extractor: Any
+    #: Prepares the extractor's output, or the category codes that a sampler needed, for the ensembler.
+    recoder: Adapter | None
+    ensembler: Any
+    #: "vote" or "probability", as for `Calibration`.
+    scale: str
+
+    def score(self, X: Any) -> np.ndarray:
+        parts = [
+            self._score(X[start : start + _ROWS_AT_ONCE]) for start in range(0, X.shape[0], _ROWS_AT_ONCE)
+        ]
+        return np.concatenate([np.empty(0), *parts])
+
+    def _score(self, X: Any) -> np.ndarray:
+        X = self.encoder.transform(X)
+        if self.extractor is not None:
+            X = extract(self.extractor, X)
+        if self.recoder is not None:
+            X = self.recoder.transform(X)
+        if self.scale == "vote":
+            return np.asarray(self.ensembler.decision_function(X), dtype=np.float64)
+        return positive_probability(self.ensembler, X)
+
+
+@dataclass
+class Blend:
+    """The weighted mean of several pipelines' calibrated log-odds, as a probability."""
+
+    names: list[str]
+    members: list[Pipeline]
+    calibrations: list[Calibration]
+    weights: list[float]
+    scale: str = "probability"
+
+    def score(self, X: Any) -> np.ndarray:
+        return self.combine([member.score(X) for member in self.members])
+
+    def combine(self, scores: Sequence[np.ndarray]) -> np.ndarray:
+        parts = zip(self.weights, self.calibrations, scores, strict=True)
+        return expit(sum(weight * calibration.log_odds(score) for weight, calibration, score in parts))
+
+
+def extract(extractor: Any, X: Any) -> Any:
+    features = extractor.transform(X)
+    if sparse.issparse(features):
+        return features.tocsr().astype(np.float32)
+    return np.ascontiguousarray(features, dtype=np.float32)

@@ -1,0 +1,75 @@
+"""How one of the user's columns is read, and the features that it gives."""
+
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from imbtk.cells import key
+
+_TRUTH_WORDS = {"yes": "1", "no": "0"}
+
+
+@dataclass(frozen=True)
+class Feature:
+    """One column of X. `source` is the user's column, and `n_categories` is 0 for a number."""
+
+    name: str
+    source: str
+    n_categories: int = 0
+
+
+@dataclass(frozen=True)
+class Column:
+    """The stored description of a column; its fields are part of the model format.
+
+    `kind` is "number", "category", "date" or "text". `role` is "feature", "target", "id", "group", "time" or
+    "weight", or the reason for leaving the column out: "dropped", "index", "id-like", "constant" or "empty".
+    `typical` is a rounded range from which examples are drawn.
+    """
+
+    name: str
+    kind: str
+    role: str = "feature"
+    categories: tuple[str, ...] = ()
+    keep_case: bool = False
+    decimal: str | None = None
+    date_order: str | None = None
+    parts: tuple[str, ...] = ()
+    typical: tuple[float, ...] = ()
+
+    @property
+    def features(self) -> list[Feature]:
+        if self.role != "feature":
+            return []
+        if self.kind == "date":
+            return [Feature(f"{self.name} ({part})", self.name) for part in self.parts]
+        return [Feature(self.name, self.name, len(self.categories))]
+
+    @property
+    def width(self) -> int:
+        return (len(self.parts) or 1) if self.role == "feature" else 0
+
+    @cached_property
+    def codes(self) -> dict[str, float]:
+        """The code of each category, by key."""
+        codes = {key(category, self.keep_case): float(i) for i, category in enumerate(self.categories)}
+        # A form or an API sends true where the training file said "yes".
+        if "0" not in codes and "1" not in codes:
+            codes |= {truth: codes[word] for word, truth in _TRUTH_WORDS.items() if word in codes}
+        return codes
+
+    def code(self, value: Any) -> float | None:
+        """NaN for a missing value, and None for a category that training did not have."""
+        found = key(value, self.keep_case)
+        return self.codes.get(found) if found else np.nan
+
+    def to_dict(self) -> dict[str, Any]:
+        stored = {f.name: getattr(self, f.name) for f in fields(self) if getattr(self, f.name) != f.default}
+        return {name: list(value) if isinstance(value, tuple) else value for name, value in stored.items()}
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> "Column":
+        values: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in stored.items()}
+        return cls(**values)

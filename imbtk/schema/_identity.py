@@ -1,0 +1,132 @@
+"""Row identity. Stored models hold these hashes, so the arithmetic here can never change.
+
+A row's hash is the mixed sum, over its columns, of mix(cell × salt of the column's name). A sum ignores
+the order of columns, and a zero adds nothing, so sparse and dense forms agree. Numbers count as float32.
+"""
+
+import hashlib
+import re
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from imbtk.cells import MISSING_MARKS, Cells, caseless, is_numeric, key, parse_date, parse_number, typed_days
+from imbtk.io import row_blocks
+from imbtk.schema._columns import Column
+from imbtk.schema._parser import Parser
+
+_MISSING = np.uint64(0x7FC00000)
+_OFFSET = np.uint64(0x9E3779B97F4A7C15)
+_WHOLE = re.compile(r"-?[0-9]{1,18}")
+
+
+def _mix(values: np.ndarray) -> np.ndarray:
+    """The finaliser of SplitMix64, in place. It maps 0 to 0."""
+    values ^= values >> np.uint64(30)
+    values *= np.uint64(0xBF58476D1CE4E5B9)
+    values ^= values >> np.uint64(27)
+    values *= np.uint64(0x94D049BB133111EB)
+    values ^= values >> np.uint64(31)
+    return values
+
+
+def _text_hash(text: str) -> int:
+    return int.from_bytes(
+        hashlib.blake2b(text.encode("utf-8", "surrogatepass"), digest_size=8).digest(), "big"
+    )
+
+
+def _salts(names: Sequence[str]) -> np.ndarray:
+    bare = (caseless(name).replace(" ", "").replace("_", "") for name in names)
+    return np.array([_text_hash(name) | 1 for name in bare], dtype=np.uint64)
+
+
+def _number_cells(numbers: np.ndarray) -> np.ndarray:
+    with np.errstate(over="ignore"):
+        single = numbers.astype(np.float32, copy=False) + np.float32(0)  # -0.0 becomes 0.0
+    cells = single.view(np.uint32).astype(np.uint64)
+    cells[~np.isfinite(single)] = _MISSING
+    return cells
+
+
+def _date_cells(days: np.ndarray) -> np.ndarray:
+    milliseconds = np.rint(np.nan_to_num(days) * 86_400_000).astype(np.int64)
+    return np.where(np.isnan(days), _MISSING, milliseconds.view(np.uint64) + _OFFSET)
+
+
+def column_cells(parser: Parser, position: int, column: Column) -> np.ndarray:
+    """A canonical 64-bit value for each cell. No cell is refused."""
+    values = parser.table.values(position)
+    if is_numeric(values.dtype) or values.dtype.kind == "m":
+        return _number_cells(parser.numbers(position, column))
+    if values.dtype.kind == "M":
+        return _date_cells(typed_days(values))
+    cells = Cells.of(values)
+    if column.kind == "date":
+        order = parser.date_order(position, column.date_order, strict=False) or "dmy"
+        parsed = [parse_date(value, order) for value in cells.values]
+        hashed = _date_cells(np.array(parsed, dtype=np.float64))
+    else:
+        mark = parser.decimal(position, column.decimal, strict=False) if column.kind == "number" else None
+        parsed = [parse_number(value, mark or ".") for value in cells.values]
+        hashed = _number_cells(np.array(parsed, dtype=np.float64))
+    words = [i for i, number in enumerate(parsed) if number is None]
+    hashed[words] = np.array([_text_hash(key(cells.values[i])) for i in words], dtype=np.uint64)
+    return cells.spread(hashed, _MISSING, np.uint64)
+
+
+def value_hashes(values: pd.Series, keep_case: bool = False) -> tuple[np.ndarray, np.ndarray]:
+    """A hash of each id or group, exact to the last digit, and which rows have none."""
+    if values.dtype.kind == "i" and not values.hasnans:
+        whole = values.to_numpy(np.int64)
+        if not len(whole) or (whole.min() > -(10**18) and whole.max() < 10**18):
+            return _mix(whole.view(np.uint64) + _OFFSET), np.zeros(len(whole), bool)
+    cells = Cells.of(values)
+    keys = [key(value, keep_case) for value in cells.values]
+    hashed = [
+        int(text) % 2**64 if _WHOLE.fullmatch(text) and str(int(text)) == text else _text_hash(text)
+        for text in keys
+    ]
+    # "NA" may be a country, and so a group; "NULL" and "?" stand for no value.
+    absent = [text.casefold() in MISSING_MARKS and text.casefold() not in ("na", "none") for text in keys]
+    return _mix(cells.spread(hashed, 0, np.uint64) + _OFFSET), cells.spread(absent, True, bool)
+
+
+class RowHasher:
+    """Adds up the columns of some rows, in any order."""
+
+    def __init__(self, n_rows: int) -> None:
+        self._sums = np.zeros(n_rows, np.uint64)
+
+    def add_cells(self, name: str, cells: np.ndarray) -> None:
+        salt = _salts([name])[0]
+        for rows in row_blocks(len(cells), 1):
+            self._sums[rows] += _mix(cells[rows] * salt)
+
+    def add_numbers(self, names: Sequence[str], X: np.ndarray, indices: list[int]) -> None:
+        salts = _salts(names)
+        chosen: Any = slice(None) if indices == list(range(X.shape[1])) else indices
+        for rows in row_blocks(len(X), len(names), 2**15):
+            cells = _number_cells(X[rows, chosen])
+            cells *= salts
+            self._sums[rows] += _mix(cells).sum(axis=1, dtype=np.uint64)
+
+    def add_sparse(self, X: Any) -> None:
+        used, inverse = np.unique(X.indices, return_inverse=True)
+        terms = _mix(_number_cells(X.data) * _salts([f"x{i}" for i in used.tolist()])[inverse])
+        running = np.concatenate([np.zeros(1, np.uint64), np.cumsum(terms, dtype=np.uint64)])
+        self._sums += running[X.indptr[1:]] - running[X.indptr[:-1]]
+
+    def finish(self) -> np.ndarray:
+        return _mix(self._sums + _OFFSET)
+
+
+def with_context(hashes: np.ndarray, groups: np.ndarray | None, time: np.ndarray | None) -> np.ndarray:
+    """Row hashes that also cover groups and times given beside X."""
+    if groups is not None:
+        hashes = _mix(hashes + _mix(groups * _salts(["groups"])))
+    if time is not None:
+        hashes = _mix(hashes + _mix((time + 0.0).view(np.uint64) * _salts(["time"]) + _OFFSET))
+    return hashes

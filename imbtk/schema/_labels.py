@@ -1,0 +1,178 @@
+"""Which label is the positive class, and how labels are recognised later."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from imbtk.cells import BOOLEANS, MISSING_MARKS, Cells, key, listing, merge_note, spelling
+from imbtk.errors import InputError
+from imbtk.io import Table
+from imbtk.schema._roles import Roles
+
+# "None" beside "Fraud", or "-" beside "+", is a class.
+_NO_LABEL = MISSING_MARKS - {"none", "-"}
+_NUMBER = re.compile(r"[+-]?(0|[1-9][0-9]{0,17})(\.[0-9]*)?")
+
+
+@dataclass(frozen=True)
+class Labels:
+    """The two classes as the user's own values.
+
+    `others` says what any further label is: "refused", "skipped", or "negative" after `negative='rest'`.
+    """
+
+    positive: Any
+    negative: Any
+    others: str = "refused"
+    keep_case: bool = False
+
+    def decode(self, flagged: Any) -> np.ndarray:
+        """The user's label for each row, from whether it is positive."""
+        same_type = type(self.positive) is type(self.negative)
+        pair = np.array([self.negative, self.positive], dtype=None if same_type else object)
+        return pair[np.asarray(flagged, dtype=bool).astype(np.intp)]
+
+    def agrees_with(self, other: "Labels") -> bool:
+        """Whether both mean the same two classes, however they are spelled."""
+        keep_case = self.keep_case and other.keep_case
+        return all(
+            key(mine, keep_case) == key(theirs, keep_case)
+            for mine, theirs in ((self.positive, other.positive), (self.negative, other.negative))
+        )
+
+    def encode(self, table: Table, position: int) -> tuple[np.ndarray, list[str]]:
+        """1, 0, or -1 for a row to leave out; and notes that count those."""
+        cells = Cells.of(table.values(position))
+        known = {key(self.negative, self.keep_case): 0, key(self.positive, self.keep_case): 1}
+        classes, skipped = [], {}
+        for index, (value, count) in enumerate(zip(cells.values, cells.counts().tolist(), strict=True)):
+            found = key(value, self.keep_case)
+            if found in known or found.casefold() in _NO_LABEL:
+                classes.append(known.get(found, -1))
+            elif self.others == "refused":
+                raise InputError(
+                    f"In {table.name}, {table.place(cells.first_row(index))}, the label {value!r} is neither "
+                    f"{self.positive!r} nor {self.negative!r}, the labels of the training data."
+                )
+            elif self.others == "negative":
+                classes.append(0)
+            else:
+                classes.append(-1)
+                skipped[value] = count
+        y = cells.spread(classes, -1, np.int8)
+        notes = []
+        if n_unlabelled := int((y < 0).sum()) - sum(skipped.values()):
+            notes.append(f"Left out {_rows(n_unlabelled)} with no label.")
+        if skipped:
+            notes.append(f"Left out {_rows(sum(skipped.values()))} labelled {listing(skipped)}.")
+        return y, notes
+
+
+def _rows(count: int) -> str:
+    return "1 row" if count == 1 else f"{count:,} rows"
+
+
+def _plain(value: Any) -> Any:
+    value = value.item() if isinstance(value, np.generic) else value
+    return (
+        value
+        if isinstance(value, str | int) or (isinstance(value, float) and np.isfinite(value))
+        else spelling(value)
+    )
+
+
+def _user_values(values: list[Any], untyped: bool) -> list[Any]:
+    """Labels as JSON values. In delimited text, which has no types, 1 is a number and TRUE a boolean."""
+    texts = [spelling(value) for value in values]
+    if untyped and all(text.casefold() in BOOLEANS for text in texts):
+        return [text.casefold() == "true" for text in texts]
+    if all(
+        _NUMBER.fullmatch(t) and (untyped or not isinstance(v, str))
+        for v, t in zip(values, texts, strict=True)
+    ):
+        numbers = [float(text) if "." in key(text) else int(key(text)) for text in texts]
+        if len(set(numbers)) == len(numbers):
+            return numbers
+    return [
+        text if isinstance(value, str) else _plain(value) for value, text in zip(values, texts, strict=True)
+    ]
+
+
+def infer_labels(table: Table, position: int, roles: Roles, keep_case: bool) -> tuple[Labels, list[str]]:
+    """The positive class is the rarer label unless the user names it; in a tie, the later in order."""
+    name = table.columns[position]
+    cells = Cells.of(table.values(position))
+    asked = [None if label is None else key(label, keep_case) for label in (roles.positive, roles.negative)]
+    spellings = {
+        found: variants
+        for found, variants in cells.spellings(keep_case).items()
+        if found.casefold() not in _NO_LABEL or found in asked
+    }
+    counts = {found: sum(count for count, _ in variants) for found, variants in spellings.items()}
+    by_rarity = sorted(sorted(counts, reverse=True), key=lambda found: counts[found])
+    shown = ", ".join(f"{spellings[found][0][1]!r} ({_rows(counts[found])})" for found in by_rarity[::-1][:8])
+    shown += ", ..." if len(counts) > 8 else ""
+    default = " It was taken as the label because it is last; `target=` names another." * (
+        roles.target is None
+    )
+    if len(counts) < 2:
+        has = f"only one class, {shown}" if counts else "no labels"
+        if counts and (n_blank := len(cells.codes) - sum(counts.values())):
+            has += f", and {_rows(n_blank)} with no label; if those are the other class, write its label in"
+        raise InputError(f"Column {name!r} of {table.name} has {has}. Training needs two classes.{default}")
+    positive, negative = asked
+    rest = roles.negative == "rest" and not (len(counts) == 2 and negative in counts)
+    if rest:
+        negative = None
+    for option, found, label in (
+        ("positive", positive, roles.positive),
+        ("negative", negative, roles.negative),
+    ):
+        if found is not None and found not in counts:
+            raise InputError(
+                f"`{option}={label!r}` is not a label in column {name!r}, which has {shown}.{default}"
+            )
+    if positive is not None and positive == negative:
+        raise InputError(f"`positive=` and `negative=` both name {roles.positive!r}.")
+    if len(counts) > 2 and (positive is None or (negative is None and not rest)):
+        rarest = cells.values.index(spellings[by_rarity[0]][0][1])
+        raise InputError(
+            f"Column {name!r} has {len(counts):,} labels: {shown}; the rarest is first on "
+            f"{table.place(cells.first_row(rarest))}. Name the rare class with `positive=`, and the "
+            f"other with `negative=` or `negative='rest'`.{default}"
+        )
+    positive = positive or next(found for found in by_rarity if found != negative)
+    untyped = table.separator is not None
+    if rest:
+        (value,) = _user_values([spellings[positive][0][1]], untyped)
+        return Labels(value, f"not {value}", "negative", keep_case), merge_note(name, spellings)
+    others = "skipped" if negative else "refused"
+    negative = negative or next(found for found in by_rarity if found != positive)
+    first, second = _user_values([spellings[found][0][1] for found in (positive, negative)], untyped)
+    return Labels(first, second, others, keep_case), merge_note(name, spellings)
+
+
+def exact_labels(y: pd.Series, positive: Any) -> tuple[Labels, np.ndarray]:
+    """Two labels taken exactly as they are, as scikit-learn takes them."""
+    cells = Cells.of(y)
+    if (cells.codes < 0).any():
+        raise InputError(f"y has a missing label (NaN or None) in row {cells.first_row(-1) + 1}.")
+    values = cells.values
+    if len(values) < 2:
+        raise InputError(f"y has only one class, {listing(values)}. Training needs two classes.")
+    if len(values) > 2:
+        raise InputError(f"Only binary classification is supported. y has the labels {listing(values)}.")
+    if positive is None:
+        counts = cells.counts()
+        index = int(np.argmin(counts)) if counts[0] != counts[1] else int(key(values[1]) > key(values[0]))
+    elif positive in values:
+        index = values.index(positive)
+    else:
+        raise InputError(f"The positive label {positive!r} is not in y, which has {listing(values)}.")
+    labels = Labels(
+        _plain(values[index]), _plain(values[1 - index]), keep_case=key(values[0]) == key(values[1])
+    )
+    return labels, (cells.codes == index).astype(np.int8)

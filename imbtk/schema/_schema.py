@@ -1,0 +1,264 @@
+"""What a model remembers of its training table, so that it reads new rows the same way."""
+
+import warnings
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from imbtk.cells import listing
+from imbtk.errors import ImbtkWarning, InputError, ModelError
+from imbtk.io import DEFAULT_OPTIONS, ReadOptions, Table, read_table
+from imbtk.schema._columns import Column, Feature
+from imbtk.schema._convert import Located, dense_features, role_values, row_hashes, sparse_features
+from imbtk.schema._labels import Labels
+from imbtk.schema._parser import Parser
+from imbtk.schema._roles import Roles
+from imbtk.schema._rows import Rows
+
+FORMAT = 1
+_ROLE_FIELDS = {"weight": "weight", "group": "groups", "time": "time"}
+LEFT_OUT = {
+    "dropped": "dropped",
+    "index": "an unnamed index",
+    "id-like": "id-like",
+    "constant": "constant",
+    "empty": "empty",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Labelled:
+    """Rows ready to fit or score, the table that they came from, and what the user should be told."""
+
+    rows: Rows
+    schema: "Schema"
+    table: Table
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Schema:
+    """How each column is read, and what the labels are.
+
+    A sparse matrix is described by `sparse_width` alone. `by_position` is set when the training columns
+    had no names.
+    """
+
+    columns: tuple[Column, ...] = field(repr=False)
+    labels: Labels
+    roles: Roles
+    options: ReadOptions = DEFAULT_OPTIONS
+    sparse_width: int = 0
+    by_position: bool = False
+
+    @property
+    def sparse(self) -> bool:
+        return self.sparse_width > 0
+
+    @cached_property
+    def n_features(self) -> int:
+        return self.sparse_width or sum(column.width for column in self.columns)
+
+    @cached_property
+    def inputs(self) -> list[str]:
+        """The user's columns that the model needs."""
+        return [f"x{i}" for i in range(self.sparse_width)] or [c.name for c in self.columns if c.width]
+
+    @cached_property
+    def features(self) -> list[Feature]:
+        if self.sparse:
+            return [Feature(name, name) for name in self.inputs]
+        return [feature for column in self.columns for feature in column.features]
+
+    @property
+    def hashed_columns(self) -> list[str]:
+        return list(self.inputs) if self.sparse else [column.name for column in self._hashed]
+
+    @property
+    def _hashed(self) -> list[Column]:
+        ids = [column for column in self.columns if column.role == "id"]
+        return ids or [column for column in self.columns if column.role not in ("target", "index")]
+
+    def to_dict(self) -> dict[str, Any]:
+        def plain(values: Any) -> dict[str, Any]:
+            given = {name: value for name, value in asdict(values).items() if value not in (None, ())}
+            return {name: list(value) if isinstance(value, tuple) else value for name, value in given.items()}
+
+        return {
+            "format": FORMAT,
+            "columns": [column.to_dict() for column in self.columns],
+            "labels": plain(self.labels),
+            "roles": plain(self.roles),
+            "options": plain(self.options),
+            "sparse_width": self.sparse_width,
+            "by_position": self.by_position,
+        }
+
+    @classmethod
+    def from_dict(cls, stored: dict[str, Any]) -> "Schema":
+        if stored.get("format") != FORMAT:
+            raise ModelError(
+                f"The model's schema has format {stored.get('format')!r}, and this imbtk reads format "
+                f"{FORMAT}. Upgrade imbtk."
+            )
+        return cls(
+            tuple(Column.from_dict(column) for column in stored["columns"]),
+            Labels(**stored["labels"]),
+            Roles(**stored["roles"]),
+            ReadOptions(**stored["options"]),
+            stored["sparse_width"],
+            stored["by_position"],
+        )
+
+    def describe(self) -> list[dict[str, Any]]:
+        """For each of the user's columns: its `name`, how it was read (`read_as`) and its `role`."""
+        matrix = {"name": f"x0 to x{self.sparse_width - 1}", "read_as": "sparse numbers", "role": "feature"}
+        return [matrix] * self.sparse + [
+            {
+                "name": column.name,
+                "read_as": "label" if column.role == "target" else _read_as(column),
+                "role": f"left out: {LEFT_OUT[column.role]}" if column.role in LEFT_OUT else column.role,
+            }
+            for column in self.columns
+        ]
+
+    def example(self, n: int = 5, seed: int = 0) -> pd.DataFrame:
+        """Made-up raw rows of the input columns. Each column is drawn by itself, so no real row appears."""
+        rng = np.random.default_rng(seed)
+        if self.sparse:
+            shape = (n, self.sparse_width)
+            values = rng.random(shape) * (rng.random(shape) < min(0.5, 50 / self.sparse_width))
+            return pd.DataFrame(values.round(3), columns=self.inputs)
+        return pd.DataFrame({column.name: _draw(column, n, rng) for column in self.columns if column.width})
+
+    def transform(self, source: Any, options: ReadOptions | None = None) -> Any:
+        """X for new rows, read as the training rows were. It warns of values that it reads as missing."""
+        table = read_table(source, options or DEFAULT_OPTIONS)
+        located = self._locate(table)
+        notes: list[str] = []
+        X = self._features(self._parser(table, located, options), located, notes)
+        for note in notes:
+            warnings.warn(note, ImbtkWarning, stacklevel=2)
+        return X
+
+    def labelled(self, source: Any, options: ReadOptions | None = None) -> Labelled:
+        """New rows with their labels, which may all be of one class."""
+        table = read_table(source, options or DEFAULT_OPTIONS)
+        located = self._locate(table)
+        target = self._target_position(table, located)
+        y, notes = self.labels.encode(table, target)
+        if not (y >= 0).any():
+            raise InputError(f"{table.name} has no labelled rows.")
+        if (y < 0).any():
+            table, y = table.take(y >= 0), y[y >= 0]
+        if self.roles.weight and all(column.role != "weight" for column, _ in located):
+            notes.append(f"{table.name} has no column {self.roles.weight!r}, so its rows are not weighted.")
+        cautions: list[str] = []
+        rows = self.rows(self._parser(table, located, options), located, y, cautions)
+        return Labelled(rows, self, table, table.notes + notes, cautions)
+
+    def rows(
+        self, parser: Parser, located: Located, y: np.ndarray, notes: list[str], *, training: bool = False
+    ) -> Rows:
+        X = self._features(parser, located, notes, training)
+        present = {column.name for column, _ in located}
+        hashable = all(column.name in present for column in self._hashed)
+        by_role = {
+            _ROLE_FIELDS[c.role]: role_values(parser, at, c) for c, at in located if c.role in _ROLE_FIELDS
+        }
+        return Rows(X, y, row_hashes(parser, located, X) if hashable else None, **by_role)
+
+    def _parser(self, table: Table, located: Located, options: ReadOptions | None) -> Parser:
+        dropped = {position for column, position in located if column.role == "dropped"}
+        return Parser(table, options or DEFAULT_OPTIONS, dropped)
+
+    def _features(self, parser: Parser, located: Located, notes: list[str], training: bool = False) -> Any:
+        if not self.sparse:
+            return dense_features(parser, located, notes, training=training)
+        if parser.table.n_matrix_columns:
+            return sparse_features(parser.table.matrix())
+        return sparse_features(dense_features(parser, located, notes))
+
+    def _target_position(self, table: Table, located: Located) -> int:
+        for column, position in located:
+            if column.role == "target":
+                return position
+        last = table.n_columns - 1
+        if self.roles.target is None and last >= self.sparse_width and last not in [at for _, at in located]:
+            return last
+        return table.position(self.roles.target or "y", "target")
+
+    def _locate(self, table: Table) -> Located:
+        if self.sparse and table.n_matrix_columns:
+            if table.n_matrix_columns != self.sparse_width:
+                raise self._wrong_width(table.n_matrix_columns)
+            return []
+        columns = [Column(name, "number") for name in self.inputs] if self.sparse else self.columns
+        named = [(c, position) for c in columns if (position := table.find(c.name)) is not None]
+        found = {column.name for column, _ in named}
+        missing = [name for name in self.inputs if name not in found]
+        # The names x0, x1, ... are made up, so only an array's width shows whether it is the right one.
+        if table.n_unnamed and (missing or self.by_position):
+            return self._by_position(table, columns, table.n_unnamed)
+        if self.by_position and len(missing) == len(self.inputs):
+            return self._by_position(table, columns, table.n_columns)
+        if missing:
+            hint = " It was read as one column; `separator=` names the separator." * (table.n_columns == 1)
+            raise InputError(
+                f"{table.name} lacks {'the column' if len(missing) == 1 else 'the columns'} "
+                f"{listing(missing)}, which the model needs.{table.suggestion(missing[0])}"
+                f"{hint if table.separator else ''}"
+            )
+        needed = [position for column, position in named if column.width or column.role == "target"]
+        for position in needed:
+            name = table.columns[position]
+            copies = table.repeated.get(name, [])
+            if not {table.find(copy) for copy in copies} <= {at for _, at in named}:
+                raise InputError(
+                    f"{table.name} has {len(copies)} columns named {copies[0]!r}. Keep one of them."
+                )
+        if len(set(needed)) < len(needed):
+            name = table.columns[next(position for position in needed if needed.count(position) > 1)]
+            raise InputError(
+                f"The model needs several columns named like {name!r}, and {table.name} has one."
+            )
+        return named
+
+    def _by_position(self, table: Table, columns: Any, width: int) -> Located:
+        unlabelled = [column for column in columns if column.role != "target"]
+        for layout in ([column for column in columns if column.width], unlabelled, columns):
+            if len(layout) == width:
+                located = [(column, position) for position, column in enumerate(layout)]
+                targets = [column for column in columns if column.role == "target"]
+                return located + [(column, width) for column in targets if table.n_columns > width]
+        raise self._wrong_width(width)
+
+    def _wrong_width(self, width: int) -> InputError:
+        return InputError(
+            f"X has {width:,} features, but the model is expecting {len(self.inputs):,} features as input: "
+            f"{listing(self.inputs)}."
+        )
+
+
+def _read_as(column: Column) -> str:
+    if column.kind == "category":
+        return f"category ({len(column.categories):,} values)"
+    if column.decimal == ",":
+        return "number (decimal comma)"
+    return f"date ({column.date_order})" if column.date_order else column.kind
+
+
+def _draw(column: Column, n: int, rng: np.random.Generator) -> np.ndarray:
+    if column.kind == "category":
+        return np.array(
+            [column.categories[i] for i in rng.integers(len(column.categories), size=n)], dtype=str
+        )
+    low, high = column.typical or (0, 1)
+    if not isinstance(low, int):
+        return np.array([float(f"{value:.4g}") for value in np.interp(rng.random(n), [0, 1], [low, high])])
+    whole = rng.integers(low, int(high), size=n, endpoint=True)
+    return whole.astype("datetime64[D]").astype(str) if column.kind == "date" else whole

@@ -1,0 +1,192 @@
+"""Reads training rows and infers their schema."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from imbtk.cells import listing
+from imbtk.errors import InputError
+from imbtk.io import DEFAULT_OPTIONS, ReadOptions, Table, is_index_name, read_table
+from imbtk.schema._columns import Column
+from imbtk.schema._convert import check_class_weights, role_values
+from imbtk.schema._identity import with_context
+from imbtk.schema._infer import describe_column, infer_feature, typical_range
+from imbtk.schema._labels import Labels, exact_labels, infer_labels
+from imbtk.schema._parser import Parser
+from imbtk.schema._roles import DEFAULT_ROLES, Roles
+from imbtk.schema._schema import LEFT_OUT, Labelled, Schema
+
+_SINGLE_ROLES = ("target", "id", "group", "time", "weight")
+
+
+def read_training(
+    source: Any, roles: Roles = DEFAULT_ROLES, options: ReadOptions = DEFAULT_OPTIONS
+) -> Labelled:
+    """Read a labelled table and infer its schema."""
+    table = read_table(source, options)
+    if not len(table):
+        raise InputError(f"{table.name} has no rows.")
+    if table.n_columns < 2:
+        hint = " If its separator was not recognised, pass `separator=`." * (table.separator is not None)
+        raise InputError(
+            f"Training needs a label and a feature, but {table.name} has only {listing(table.columns)}.{hint}"
+        )
+    assigned = _assign(table, roles)
+    target = next(position for position, role in assigned.items() if role == "target")
+    notes = list(table.notes)
+    if roles.target is None:
+        notes.append(f"The label is the last column, {table.columns[target]!r}. `target=` names another.")
+    keep_case = target in _positions(table, options.keep_case, "keep_case")
+    labels, merges = infer_labels(table, target, roles, keep_case)
+    y, left_out = labels.encode(table, target)
+    if (y < 0).any():
+        table, y = table.take(y >= 0), y[y >= 0]
+    names: dict[str, Any] = {role: table.columns[at] for at, role in assigned.items() if role != "dropped"}
+    dropped = tuple(table.columns[at] for at, role in assigned.items() if role == "dropped")
+    resolved = replace(roles, drop=dropped, **names)
+    labelled = _learn(table, y, labels, assigned, resolved, options)
+    return replace(labelled, notes=notes + merges + left_out + labelled.notes)
+
+
+def from_arrays(
+    X: Any, y: Any, *, positive: Any = None, weight: Any = None, groups: Any = None, time: Any = None
+) -> Labelled:
+    """Training rows from the arguments of an estimator's `fit`."""
+    table = read_table(X.reset_index(drop=True) if isinstance(X, pd.DataFrame) else X)
+    if not len(table) or not table.n_columns:
+        raise InputError(
+            f"X has {len(table)} rows and {table.n_columns} columns; it needs at least one of each."
+        )
+    labels, classes = exact_labels(_vector("y", y, len(table)), positive)
+    beside = {}
+    for name, role, values in (
+        ("sample_weight", "weight", weight),
+        ("groups", "group", groups),
+        ("time", "time", time),
+    ):
+        if values is not None:
+            parser = Parser(Table("fit", _vector(name, values, len(table)).to_frame(name)), DEFAULT_OPTIONS)
+            beside[role] = role_values(parser, 0, describe_column(parser, 0, role, keep_case=True))
+    check_class_weights(beside.get("weight"), classes)
+    labelled = _learn(table, classes, labels, {}, DEFAULT_ROLES, DEFAULT_OPTIONS)
+    assert labelled.rows.hashes is not None
+    rows = replace(
+        labelled.rows,
+        hashes=with_context(labelled.rows.hashes, beside.get("group"), beside.get("time")),
+        weight=beside.get("weight"),
+        groups=beside.get("group"),
+        time=beside.get("time"),
+    )
+    cautions = labelled.warnings if time is None else []
+    return replace(labelled, rows=rows, notes=table.notes + labelled.notes, warnings=cautions)
+
+
+def _vector(name: str, values: Any, n_rows: int) -> pd.Series:
+    if not isinstance(values, pd.Series):
+        array = np.asarray(values)
+        if array.shape not in ((n_rows,), (n_rows, 1)):
+            raise InputError(
+                f"{name} must have one value for each of the {n_rows:,} rows, not shape {array.shape}."
+            )
+        # NumPy would turn the numbers and NaN of a mixed list into text.
+        values = pd.Series((np.asarray(values, dtype=object) if array.dtype.kind == "U" else array).ravel())
+    if len(values) != n_rows:
+        raise InputError(f"{name} must have one value for each of the {n_rows:,} rows, not {len(values):,}.")
+    return values
+
+
+def _positions(table: Table, names: tuple[str, ...], option: str) -> set[int]:
+    return {table.position(name, option) for name in names}
+
+
+def _assign(table: Table, roles: Roles) -> dict[int, str]:
+    """The role of each column that the user named, by position."""
+    assigned: dict[int, str] = {}
+    for role in _SINGLE_ROLES:
+        name = getattr(roles, role)
+        if name is None and role != "target":
+            continue
+        position = table.n_columns - 1 if name is None else table.position(name, role)
+        name = table.columns[position]
+        if position in assigned:
+            last = " (the last column, since `target=` is not given)" * (
+                assigned[position] == "target" and not roles.target
+            )
+            raise InputError(
+                f"Column {name!r} cannot serve as both `{assigned[position]}=`{last} and `{role}=`."
+            )
+        assigned[position] = role
+    for position in sorted(_positions(table, roles.drop, "drop")):
+        # The other roles are never features, so dropping them asks for nothing more.
+        if assigned.setdefault(position, "dropped") == "target":
+            raise InputError(
+                f"`drop=` names the label, {table.columns[position]!r}. Name the label with `target=`."
+            )
+    for position, role in assigned.items():
+        copies = table.repeated.get(table.columns[position], [])
+        if role == "target" and any(table.find(copy) not in assigned for copy in copies):
+            raise InputError(
+                f"{table.name} has {len(copies)} columns named {copies[0]!r}, here called {listing(copies)}. "
+                "Name the label with `target=`, and leave the others out with `drop=`."
+            )
+    return assigned
+
+
+def _learn(
+    table: Table, y: np.ndarray, labels: Labels, assigned: dict[int, str], roles: Roles, options: ReadOptions
+) -> Labelled:
+    keep_case = _positions(table, options.keep_case, "keep_case")
+    forced = _positions(table, options.categorical, "categorical")
+    first = table.n_matrix_columns if table.sparse else 0
+    if any(position < first for position in [*assigned, *forced]):
+        raise InputError("A sparse matrix holds features only. Pass the labels to ImbalancedClassifier.fit.")
+    parser = Parser(table, options, {position for position, role in assigned.items() if role == "dropped"})
+    sample = (
+        None
+        if table.sparse or not table.n_matrix_columns
+        else table.take(slice(None, None, len(table) // 200 + 1)).matrix()
+    )
+    located, notes = [], []
+    for position in range(first, table.n_columns):
+        name = table.columns[position]
+        role = assigned.get(position, "index" if is_index_name(name) and position not in forced else None)
+        if role:
+            column = describe_column(parser, position, role, position in keep_case)
+        elif sample is not None and position < table.n_matrix_columns and position not in forced:
+            numbers = sample[:, position].astype(np.float64)
+            column = Column(name, "number", typical=typical_range(numbers[np.isfinite(numbers)]))
+        else:
+            column, merges = infer_feature(parser, position, position in forced, position in keep_case)
+            notes += merges
+        located.append((column, position))
+    columns = tuple(column for column, _ in located)
+    notes += _left_out_notes(columns)
+    carried = ReadOptions(
+        decimal=options.decimal,
+        date_order=options.date_order,
+        keep_case=tuple(table.columns[position] for position in sorted(keep_case)),
+        categorical=tuple(table.columns[position] for position in sorted(forced)),
+    )
+    schema = Schema(columns, labels, roles, carried, first, by_position=table.n_unnamed > 0)
+    if not schema.n_features:
+        raise InputError(" ".join([f"No column of {table.name} can serve as a feature.", *notes]))
+    rows = schema.rows(parser, located, y, notes, training=True)
+    check_class_weights(rows.weight, y)
+    cautions = []
+    if roles.time is None and (dates := [c.name for c in columns if c.kind == "date" and c.width]):
+        cautions.append(
+            f"There are dates in {listing(dates)}, but rows are split at random, which flatters a model that "
+            "is meant for later rows. Pass `time=` to test on the latest ones."
+        )
+    return Labelled(rows, schema, table, notes, cautions)
+
+
+def _left_out_notes(columns: tuple[Column, ...]) -> list[str]:
+    notes = []
+    for role, reason in LEFT_OUT.items():
+        if role != "dropped" and (names := [column.name for column in columns if column.role == role]):
+            keep = " `categorical=` keeps such a column." * (role == "id-like")
+            notes.append(f"Left out as {reason}: {listing(names, 30)}.{keep}")
+    return notes

@@ -1,0 +1,243 @@
+"""The `auto` ensembler: scores a portfolio of unlike recipes out of fold, and blends them."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from time import monotonic
+from typing import Any
+
+import numpy as np
+
+from imbtk.decision import Calibration
+from imbtk.errors import ComponentError, ImbtkError, InputError
+from imbtk.execution import Backend
+from imbtk.fitting import FoldScores, Workspace, check_fit
+from imbtk.model import Blend
+from imbtk.recipe import Recipe, Spec, resolve_recipe
+from imbtk.registry import entries, load, suggestion
+from imbtk.selection._blend_weights import blend_weights
+from imbtk.tuning import Budget, Observer, Tuned, tune
+from imbtk.validation import Fold
+
+MEMBERS = "ensembler.members"
+
+
+def _single(learner: str, **params: Any) -> Spec:
+    pinned = {f"learner.{name}": value for name, value in params.items()}
+    return Spec({"ensembler": "imbtk:single", "learner": f"imbtk:{learner}"}, pinned=pinned)
+
+
+#: In the order of fitting: when time runs out, the last ones are left out. k-NN is no member: it adds
+#: nothing measurable to these, and would put the training rows into the model.
+_PORTFOLIO = {
+    "bagging_rusboost": Spec({"ensembler": "imbtk:bagging_rusboost"}),
+    "lightgbm": _single("lightgbm"),
+    "logistic": _single("logistic", C=0.3),
+    "smooth_lightgbm": _single(
+        "lightgbm",
+        extra_trees=True,
+        n_estimators=200,
+        learning_rate=0.06,
+        min_child_samples=5,
+        colsample_bytree=0.7,
+        reg_lambda=1.0,
+    ),
+    "extra_trees": _single("extra_trees", criterion="entropy", n_estimators=150),
+    "self_paced": Spec({"ensembler": "imbtk:self_paced"}),
+    "under_bagging": Spec({"ensembler": "imbtk:under_bagging"}),
+}
+#: Its cost grows fastest with the table, and a fit cannot be stopped once it has begun.
+_MOST_ROWS = {"extra_trees": 200_000}
+
+
+@dataclass
+class Blended:
+    blend: Blend
+    tuned: Tuned
+    refit_seconds: float
+    components: list[dict[str, str]]
+    notes: list[str]
+
+
+@dataclass
+class _Member:
+    name: str
+    recipe: Recipe
+    params: dict[str, Any]
+    scores: list[np.ndarray]
+    #: The likely time of its fit on all rows.
+    refit_seconds: float
+    share: float = 0.0
+
+
+def portfolio(
+    recipe: Recipe, workspace: Workspace, folds: Sequence[Fold]
+) -> tuple[dict[str, Recipe], list[str]]:
+    """The members that can work on these rows, and a note on each of the others."""
+    specs = _PORTFOLIO | _from_plugins()
+    named = recipe.pinned.get(MEMBERS)
+    names = [name.strip() for name in named.split(",")] if isinstance(named, str) else list(named or specs)
+    keys = [
+        key for key in (*recipe.pinned, *recipe.search) if key.startswith("ensembler.") and key != MEMBERS
+    ]
+    for name in (*names, *(key.split(".")[1] for key in keys)):
+        if name not in specs:
+            raise InputError(
+                f"auto has no member {name!r}.{suggestion(name, specs)} Its members are {', '.join(specs)}, and "
+                "their parameters have keys like ensembler.lightgbm.learner.num_leaves."
+            )
+    members, notes = {}, []
+    for name in names:
+        search = {key: values.to_dict() for key, values in _of_member(name, recipe.search).items()}
+        spec = specs[name].overridden({}, recipe.objective.text, _of_member(name, recipe.pinned), search)
+        member = resolve_recipe(replace(spec, found=_of_member(name, recipe.found)))
+        try:
+            if not named and len(folds[-1].train) > _MOST_ROWS.get(name, np.inf):
+                raise InputError(f"it is too slow above {_MOST_ROWS[name]:,} rows.")
+            check_fit(member, workspace, folds)
+        except InputError as error:
+            if named:
+                raise
+            notes.append(f"auto leaves out {name}: {error}")
+        else:
+            members[name] = member
+    return members, notes
+
+
+def fit_blend(
+    recipe: Recipe, backend: Backend, folds: Sequence[Fold], whole: Fold, budget: Budget, observer: Observer
+) -> Blended:
+    """Score the members untuned, weigh them, spend the trials on the leading one, and refit."""
+    deadline = monotonic() + (budget.timeout or np.inf)
+    candidates, notes = portfolio(recipe, backend.workspace, folds)
+    members = _score_members(candidates, backend, folds, deadline, notes)
+    rows, tested = backend.workspace.rows, np.concatenate([fold.test for fold in folds])
+    y, weight = rows.y[tested], None if rows.weight is None else rows.weight[tested]
+
+    def calibrate(member: _Member) -> Calibration:
+        return Calibration.fit(y, np.concatenate(member.scores), member.recipe.scale, weight)
+
+    # Shares come before tuning: a tuned member's out-of-fold scores are optimistic, and would win too much.
+    log_odds = np.array([calibrate(member).log_odds(np.concatenate(member.scores)) for member in members])
+    for member, share in zip(members, blend_weights(log_odds, y, weight), strict=True):
+        member.share = float(share)
+    members = [member for member in members if member.share > 0]
+
+    study = _tune_leader(members, backend, folds, budget, observer, deadline)
+    backend.forget()
+    started = monotonic()
+    pipelines = backend.fit([(member.recipe, member.params, whole) for member in members])
+    blend = Blend(
+        [m.name for m in members], pipelines, list(map(calibrate, members)), [m.share for m in members]
+    )
+    shares = sorted(zip(blend.weights, blend.names, strict=True), reverse=True)
+    notes.append("auto blends " + ", ".join(f"{name} {share:.0%}" for share, name in shares) + ".")
+    scores = [blend.combine([member.scores[i] for member in members]) for i in range(len(folds))]
+    components = [c for member in members for c in member.recipe.components() if c["kind"] != "splitter"]
+    return Blended(blend, replace(study, scores=scores), monotonic() - started, components, notes)
+
+
+def _tune_leader(
+    members: list[_Member],
+    backend: Backend,
+    folds: Sequence[Fold],
+    budget: Budget,
+    observer: Observer,
+    deadline: float,
+) -> Tuned:
+    """Tune the member with the largest share. The result joins `members` with half of that share.
+
+    Without trials, what an earlier study found joins in the same way.
+    """
+    tunable = [m for m in members if (m.recipe.space() if budget.n_trials else m.recipe.found)]
+    if not tunable:
+        return Tuned({}, [])
+    leader = max(tunable, key=lambda member: member.share)
+    # Room for one more trial and for the tuned model's refit, each slower than the untuned ones.
+    spare = deadline - monotonic() - _refit_reserve(members) - (3 + len(folds)) * leader.refit_seconds
+    if spare <= 0 and not observer.shared:
+        return Tuned({}, [])
+    study = tune(leader.recipe, backend, folds, replace(budget, timeout=max(spare, 1e-3)), observer)
+    if study.params != leader.params:
+        leader.share /= 2
+        members.append(replace(leader, name=f"tuned {leader.name}", params=study.params, scores=study.scores))
+    return replace(
+        study, params={f"ensembler.{leader.name}.{key}": value for key, value in study.params.items()}
+    )
+
+
+def _score_members(
+    candidates: Mapping[str, Recipe],
+    backend: Backend,
+    folds: Sequence[Fold],
+    deadline: float,
+    notes: list[str],
+) -> list[_Member]:
+    members: list[_Member] = []
+    errors: list[ImbtkError] = []
+    for name, recipe in candidates.items():
+        # The first member that works is finished whatever the clock says, so that there is a model.
+        limit = deadline - _refit_reserve(members) if members else np.inf
+        try:
+            results = _score_in_time(recipe, backend, folds, limit)
+        except ImbtkError as error:
+            errors.append(error)
+            notes.append(f"auto leaves out {name}: {error}")
+            continue
+        if results:
+            members.append(
+                _Member(name, recipe, _untuned(recipe), [r.scores for r in results], _refit_time(results))
+            )
+        else:
+            notes.append(f"auto leaves out {name}: there is no time for it.")
+    if not members:
+        raise errors[0]
+    return members
+
+
+def _score_in_time(recipe: Recipe, backend: Backend, folds: Sequence[Fold], limit: float) -> list[FoldScores]:
+    """Every fold's scores, or none once it is clear that the folds and the refit will not end by `limit`."""
+    started, done = monotonic(), []
+    if started > limit:
+        return []
+    with closing(backend.score([(recipe, _untuned(recipe), fold) for fold in folds])) as results:
+        for result in results:
+            done.append(result)
+            waves_left = (len(folds) - len(done)) // backend.n_jobs
+            if (
+                monotonic() + waves_left * (result.fit_seconds + result.predict_seconds) + _refit_time(done)
+                > limit
+            ):
+                return []
+    return done
+
+
+def _untuned(recipe: Recipe) -> dict[str, Any]:
+    return replace(recipe, found={}).start()
+
+
+def _refit_time(results: Sequence[FoldScores]) -> float:
+    return 1.4 * min(result.fit_seconds for result in results)
+
+
+def _refit_reserve(members: Sequence[_Member]) -> float:
+    return 1 + sum(member.refit_seconds for member in members)
+
+
+def _from_plugins() -> dict[str, Spec]:
+    specs: dict[str, Spec] = {}
+    for kind in ("learner", "ensembler", "sampler", "extractor"):
+        for entry in entries(kind):
+            try:
+                joins = load(entry).declaration.portfolio
+            except ComponentError:
+                continue  # a broken plugin breaks only itself
+            if joins:
+                name = entry.qualified_name if entry.name in _PORTFOLIO | specs else entry.name
+                specs[name] = Spec({"ensembler": "imbtk:single", kind: entry.qualified_name})
+    return specs
+
+
+def _of_member(name: str, section: Mapping[str, Any]) -> dict[str, Any]:
+    prefix = f"ensembler.{name}."
+    return {key.removeprefix(prefix): value for key, value in section.items() if key.startswith(prefix)}

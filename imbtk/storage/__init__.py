@@ -1,0 +1,4 @@
+"""The stored formats and their migrations."""
+
+from imbtk.storage._model_file import MODEL_FORMAT, environment, probe_rows, read_model, write_model
+from imbtk.storage._objects import Packer, Unpacker

@@ -1,0 +1,199 @@
+"""Turns fitted objects into JSON, arrays and native model files, and back.
+
+imbtk's own classes are stored under names that never change, so moving a class breaks no model.
+"""
+
+import json
+import pkgutil
+from dataclasses import dataclass, fields, is_dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from imbtk.errors import ModelError
+from imbtk.model import Adapter
+
+_OWN = {
+    "bagging_rusboost": "imbtk.ensemblers:BaggingRUSBoostClassifier",
+    "rusboost": "imbtk.ensemblers:HistoryRUSBoostClassifier",
+    "under_bagging": "imbtk.ensemblers:UnderBaggingClassifier",
+    "self_paced": "imbtk.ensemblers:SelfPacedClassifier",
+    "single": "imbtk.ensemblers:SingleClassifier",
+    "tree": "imbtk.learners:HistogramTreeClassifier",
+    "weighted_knn": "imbtk.learners:ClassWeightedKNeighborsClassifier",
+    "divergence_autoencoder": "imbtk.extractors:DivergenceAutoencoder",
+    "pipeline": "imbtk.model:Pipeline",
+    "blend": "imbtk.model:Blend",
+    "lineage": "imbtk.model:Lineage",
+    "calibration": "imbtk.decision:Calibration",
+    "ranking": "imbtk.decision:Ranking",
+}
+_NAME_OF_CLASS = {target.partition(":")[2]: name for name, target in _OWN.items()}
+_ARRAYS, _BOOSTERS, _FOREIGN = "arrays.npz", "lightgbm.json", "objects.skops"
+
+
+@dataclass
+class StoredLightGBM:
+    """Predicts as the LGBMClassifier did whose booster it holds; LightGBM cannot load into that class."""
+
+    booster_: Any
+    classes_: np.ndarray
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        second = self.booster_.predict(X, num_threads=1)
+        return np.column_stack([1 - second, second])
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self.classes_[self.predict_proba(X).argmax(axis=1)]
+
+
+class Packer:
+    """`encode` gives JSON for any number of objects; `close` writes the files to which it points."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        self._arrays: dict[str, Any] = {}
+        self._boosters: list[str] = []
+        self._foreign: list[Any] = []
+        self._n_xgboost = 0
+        #: The top-level modules that loading will import.
+        self.modules: set[str] = set()
+
+    def encode(self, value: Any) -> Any:
+        if isinstance(value, np.generic):
+            value = value.item()
+        if value is None or type(value) in (bool, int, float, str):
+            return value
+        if type(value) is list:
+            return [self.encode(item) for item in value]
+        if type(value) is tuple:
+            return {"type": "tuple", "items": self.encode(list(value))}
+        if type(value) is dict:
+            return {"type": "dict", "items": [self.encode(list(pair)) for pair in value.items()]}
+        if isinstance(value, np.ndarray) and value.dtype != object:
+            self._arrays[key := str(len(self._arrays))] = value
+            return {"type": "array", "key": key}
+        if sparse.issparse(value):
+            rows = value.tocsr()
+            return {
+                "type": "csr",
+                "parts": self.encode([rows.data, rows.indices, rows.indptr]),
+                "shape": rows.shape,
+            }
+        return self._encode_object(value)
+
+    def _encode_object(self, value: Any) -> dict[str, Any]:
+        package, name = type(value).__module__.partition(".")[0], type(value).__name__
+        if isinstance(value, Adapter):
+            return {"type": "encoder", "state": self._named(value.to_state())}
+        if package == "imbtk" and name in _NAME_OF_CLASS:
+            if is_dataclass(value):
+                params, state = {item.name: getattr(value, item.name) for item in fields(value)}, {}
+            else:
+                params = value.get_params(deep=False)
+                state = {key: item for key, item in vars(value).items() if key[-1] == "_" and key[0] != "_"}
+            return {"type": _NAME_OF_CLASS[name], "params": self._named(params), "state": self._named(state)}
+        if isinstance(value, StoredLightGBM) or (package, name) == ("lightgbm", "LGBMClassifier"):
+            self.modules.add("lightgbm")
+            if not hasattr(value, "booster_"):
+                return {"type": "lightgbm", "params": self._named(value.get_params())}
+            self._boosters.append(value.booster_.model_to_string())
+            return {
+                "type": "lightgbm",
+                "booster": len(self._boosters) - 1,
+                "classes": self.encode(value.classes_),
+            }
+        if (package, name) == ("xgboost", "XGBClassifier"):
+            self.modules.add("xgboost")
+            stored: dict[str, Any] = {"type": "xgboost", "params": self._named(value.get_params())}
+            if hasattr(value, "n_classes_"):
+                stored["file"], self._n_xgboost = f"xgboost-{self._n_xgboost}.ubj", self._n_xgboost + 1
+                value.save_model(self._folder / stored["file"])
+            return stored
+        self._foreign.append(value)
+        return {"type": "skops", "index": len(self._foreign) - 1}
+
+    def _named(self, values: dict[str, Any]) -> dict[str, Any]:
+        return {name: self.encode(value) for name, value in values.items()}
+
+    def close(self) -> None:
+        np.savez_compressed(self._folder / _ARRAYS, **self._arrays)
+        if self._boosters:
+            (self._folder / _BOOSTERS).write_text(json.dumps(self._boosters), "utf-8")
+        if self._foreign:
+            from zipfile import ZIP_DEFLATED
+
+            import skops.io
+
+            try:
+                skops.io.dump(
+                    self._foreign, self._folder / _FOREIGN, compression=ZIP_DEFLATED, compresslevel=1
+                )
+            except OSError:
+                raise
+            except Exception as error:
+                names = sorted({type(item).__name__ for item in self._foreign})
+                raise ModelError(
+                    f"{', '.join(names)} cannot be stored with skops: {error}. "
+                    "A component must keep what it learned as arrays, plain values and estimators."
+                ) from error
+            types = skops.io.get_untrusted_types(file=self._folder / _FOREIGN)
+            self.modules |= {"skops", *(name.partition(".")[0] for name in types)}
+            self.modules |= {type(item).__module__.partition(".")[0] for item in self._foreign}
+
+
+class Unpacker:
+    """Rebuilds what a `Packer` wrote to the folder."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+        with np.load(folder / _ARRAYS, allow_pickle=False) as arrays:
+            self._arrays = dict(arrays)
+        boosters, foreign = folder / _BOOSTERS, folder / _FOREIGN
+        self._boosters = json.loads(boosters.read_text("utf-8")) if boosters.exists() else []
+        self._foreign = []
+        if foreign.exists():
+            import skops.io
+
+            self._foreign = skops.io.load(foreign, trusted=skops.io.get_untrusted_types(file=foreign))
+
+    def decode(self, node: Any) -> Any:
+        if isinstance(node, list):
+            return [self.decode(item) for item in node]
+        if not isinstance(node, dict):
+            return node
+        params, state = (
+            {k: self.decode(v) for k, v in node.get(part, {}).items()} for part in ("params", "state")
+        )
+        match node["type"]:
+            case "tuple":
+                return tuple(self.decode(node["items"]))
+            case "dict":
+                return dict(self.decode(node["items"]))
+            case "array":
+                return self._arrays[node["key"]]
+            case "csr":
+                return sparse.csr_matrix(tuple(self.decode(node["parts"])), shape=node["shape"])
+            case "skops":
+                return self._foreign[node["index"]]
+            case "encoder":
+                return Adapter.from_state(state)
+            case "lightgbm":
+                import lightgbm
+
+                if "booster" not in node:
+                    return lightgbm.LGBMClassifier(**params)
+                booster = lightgbm.Booster(model_str=self._boosters[node["booster"]])
+                return StoredLightGBM(booster, self.decode(node["classes"]))
+            case "xgboost":
+                import xgboost
+
+                classifier = xgboost.XGBClassifier(**params)
+                if "file" in node:
+                    classifier.load_model(self._folder / node["file"])
+                return classifier
+        own = pkgutil.resolve_name(_OWN[node["type"]])(**params)
+        vars(own).update(state)
+        return own

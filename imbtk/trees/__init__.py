@@ -1,0 +1,6 @@
+"""The compiled kernels that bin columns, grow trees and route rows."""
+
+from imbtk.trees._binning import Bins, bin_columns
+from imbtk.trees._compile import compiled
+from imbtk.trees._growth import MAX_DEPTH, Growth, Nodes, draw_columns, empty_nodes, grow_tree, growth_of
+from imbtk.trees._routing import codes_by_column, export_trees, shares_of_codes, weighted_shares
