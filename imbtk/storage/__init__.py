@@ -2,3 +2,4 @@
 
 from imbtk.storage._model_file import MODEL_FORMAT, environment, probe_rows, read_model, write_model
 from imbtk.storage._objects import Packer, Unpacker
+from imbtk.storage._plain import NOT_IN_JSON, OPTIONAL, plain

@@ -15,7 +15,7 @@ from imbtk.recipe import Recipe, Spec, resolve_recipe
 from imbtk.registry import find
 from imbtk.schema import Labelled
 from imbtk.selection import Nested
-from imbtk.workflows._result import NOT_IN_JSON
+from imbtk.storage import NOT_IN_JSON
 
 CONTROL = "control"
 _DEFAULTS = (

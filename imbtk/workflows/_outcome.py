@@ -15,11 +15,11 @@ from imbtk.model import Model
 from imbtk.recipe import Recipe, Spec, dump_recipe, resolve_recipe
 from imbtk.report import Control, Findings, headline, render, training_curves
 from imbtk.selection import Fit, fit_model, nested_scores
-from imbtk.storage import environment
+from imbtk.storage import NOT_IN_JSON, OPTIONAL, environment, plain
 from imbtk.tracking import Record, Run, publish
 from imbtk.tuning import Budget
 from imbtk.validation import Fold
-from imbtk.workflows._result import NOT_IN_JSON, Progress, Result, plain
+from imbtk.workflows._result import Progress, Result
 from imbtk.workflows._training_data import Job
 
 UNTUNED = Budget(n_trials=0)
@@ -50,7 +50,7 @@ class TrainResult(Result):
     control: dict[str, Any] | None = None
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
-    version: int | None = field(default=None, metadata={"optional": True})
+    version: int | None = field(default=None, metadata=OPTIONAL)
     model: Model | None = field(default=None, repr=False, metadata=NOT_IN_JSON)
 
     @classmethod

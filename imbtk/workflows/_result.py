@@ -1,16 +1,13 @@
 """What the workflows return."""
 
-import math
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, fields, is_dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, fields
 from typing import Any
 
-import numpy as np
+from imbtk.storage import plain
 
 #: Called with the stage of a job, the steps done in it, and their number.
 Progress = Callable[[str, int, int], None]
-#: Marks a field that only Python callers get.
-NOT_IN_JSON = {"json": False}
 
 
 def no_progress(stage: str, done: int, total: int) -> None:
@@ -29,20 +26,3 @@ class Result:
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON values; a figure that is not a number is None."""
         return plain(self)
-
-
-def plain(value: Any) -> Any:
-    if is_dataclass(value):
-        shown = [item for item in fields(value) if item.metadata.get("json", True)]
-        return {
-            item.name: plain(getattr(value, item.name))
-            for item in shown
-            if not (item.metadata.get("optional") and getattr(value, item.name) is None)
-        }
-    if isinstance(value, Mapping):
-        return {str(key): plain(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [plain(item) for item in value]
-    if isinstance(value, np.generic):
-        value = value.item()
-    return None if isinstance(value, float) and not math.isfinite(value) else value

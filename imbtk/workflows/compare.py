@@ -16,12 +16,13 @@ from imbtk.io import ReadOptions, check_output, write_table
 from imbtk.recipe import Spec
 from imbtk.schema import Roles
 from imbtk.selection import check_recipe, fit_model, make_outer_folds, nested_scores
+from imbtk.storage import NOT_IN_JSON
 from imbtk.tracking import Run
 from imbtk.tuning import Budget
 from imbtk.validation import Fold
 from imbtk.workflows._leaderboard import CONTROL, Placing, candidates, ranked
 from imbtk.workflows._outcome import UNTUNED, Extras, TrainResult, control_recipe, finish, job_params
-from imbtk.workflows._result import NOT_IN_JSON, Progress, Result, no_progress
+from imbtk.workflows._result import Progress, Result, no_progress
 from imbtk.workflows._training_data import load_job, names
 from imbtk.workflows.train import check_registration
 

@@ -9,8 +9,9 @@ from imbtk.decision import RATES, Confusion, Objective
 from imbtk.model import Model
 from imbtk.recipe import THRESHOLD
 from imbtk.selection import floor_warnings
+from imbtk.storage import NOT_IN_JSON, OPTIONAL
 from imbtk.workflows._outcome import model_record
-from imbtk.workflows._result import NOT_IN_JSON, Result
+from imbtk.workflows._result import Result
 
 
 @dataclass
@@ -23,7 +24,7 @@ class RethresholdResult(Result):
     #: Optimistic: the threshold was chosen on these scores.
     out_of_fold_metrics: dict[str, float]
     warnings: list[str]
-    version: int | None = field(metadata={"optional": True})
+    version: int | None = field(metadata=OPTIONAL)
     model: Model = field(repr=False, metadata=NOT_IN_JSON)
 
 

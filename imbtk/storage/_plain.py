@@ -1,0 +1,36 @@
+"""The one way from Python values to what JSON and YAML hold."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import fields, is_dataclass
+from typing import Any
+
+import numpy as np
+
+#: Marks a dataclass field that only Python callers get.
+NOT_IN_JSON = {"json": False}
+#: Marks one that is left out when it is None.
+OPTIONAL = {"optional": True}
+#: The only key of what stands for an object. Whatever reads values back must refuse it.
+NOT_STORED = "not_stored"
+
+
+def plain(value: Any) -> Any:
+    """Dicts, lists and single values. A figure that is not a number is None."""
+    if is_dataclass(value) and not isinstance(value, type):
+        return {
+            item.name: plain(getattr(value, item.name))
+            for item in fields(value)
+            if item.metadata != NOT_IN_JSON
+            and not (item.metadata == OPTIONAL and getattr(value, item.name) is None)
+        }
+    if isinstance(value, Mapping):
+        return {plain(key): plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple | range | np.ndarray):
+        return [plain(item) for item in value]
+    value = value.item() if isinstance(value, np.generic) else value
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
+    return (
+        value if value is None or isinstance(value, bool | int | float | str) else {NOT_STORED: repr(value)}
+    )
