@@ -5,6 +5,7 @@ import signal as signal_module
 import socket
 import subprocess
 import sys
+import tempfile
 import time
 from pathlib import Path
 
@@ -110,3 +111,35 @@ def tracking_server(empty_store, tmp_path_factory, free_port, monkeypatch):
         yield server
     finally:
         server.stop()
+
+
+@pytest.fixture(scope="session")
+def missing():
+    """Call it with the name of a program that is not installed: the test skips, or fails in CI."""
+    return lambda program: (pytest.fail if os.environ.get("CI") else pytest.skip)(
+        f"{program} is not installed"
+    )
+
+
+@pytest.fixture
+def postgres(free_port, missing):
+    """The SQLAlchemy URL of an empty PostgreSQL server on loopback."""
+    found = shutil.which("pg_ctl") or max(Path("/usr/lib/postgresql").glob("*/bin/pg_ctl"), default=None)
+    if not found:
+        missing("PostgreSQL")
+    user = "postgres" if os.geteuid() == 0 else None  # it refuses to run as root
+    with tempfile.TemporaryDirectory() as folder:
+        if user:
+            shutil.chown(folder, user)
+
+        def pg_ctl(*arguments):
+            subprocess.run(
+                [found, "-s", "-D", f"{folder}/data", *arguments], user=user, cwd=folder, check=True
+            )
+
+        pg_ctl("init", "-o", "--username=imbtk --auth=trust --no-sync")
+        pg_ctl("start", "-l", f"{folder}/log", "-o", f"-h 127.0.0.1 -p {free_port} -k {folder} -F")
+        try:
+            yield f"postgresql+psycopg://imbtk:s3cret@127.0.0.1:{free_port}/postgres"
+        finally:
+            pg_ctl("stop", "-m", "immediate")

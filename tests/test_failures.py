@@ -7,7 +7,6 @@ import shutil
 import signal
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 
@@ -143,11 +142,7 @@ def test_four_first_runs_at_once(spawn, tmp_path):
     assert {result["store"] for result in results} == {f"sqlite:///{tmp_path / 'mlflow.db'}"}
 
 
-def missing(service):
-    (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{service} is not installed")
-
-
-def test_a_dask_cluster_gives_the_same_model_and_survives_a_killed_worker(spawn, free_port):
+def test_a_dask_cluster_gives_the_same_model_and_survives_a_killed_worker(spawn, free_port, missing):
     try:
         from distributed import Client
     except ImportError:
@@ -185,29 +180,6 @@ def test_a_dask_cluster_gives_the_same_model_and_survives_a_killed_worker(spawn,
             for s in (None, address)
         ]
         assert boards[0].equals(boards[1])
-
-
-@pytest.fixture
-def postgres(free_port):
-    found = shutil.which("pg_ctl") or max(Path("/usr/lib/postgresql").glob("*/bin/pg_ctl"), default=None)
-    if not found:
-        missing("PostgreSQL")
-    user = "postgres" if os.geteuid() == 0 else None  # it refuses to run as root
-    with tempfile.TemporaryDirectory() as folder:
-        if user:
-            shutil.chown(folder, user)
-
-        def pg_ctl(*arguments):
-            subprocess.run(
-                [found, "-s", "-D", f"{folder}/data", *arguments], user=user, cwd=folder, check=True
-            )
-
-        pg_ctl("init", "-o", "--username=imbtk --auth=trust --no-sync")
-        pg_ctl("start", "-l", f"{folder}/log", "-o", f"-h 127.0.0.1 -p {free_port} -k {folder} -F")
-        try:
-            yield f"postgresql+psycopg://imbtk:s3cret@127.0.0.1:{free_port}/postgres"
-        finally:
-            pg_ctl("stop", "-m", "immediate")
 
 
 def test_two_processes_finish_one_study_with_one_model(spawn, postgres):
