@@ -11,7 +11,7 @@ _HOMES = {
     "demo_table": "imbtk.demo",
     "evaluate": "imbtk.workflows.evaluate",
     "history": "imbtk.workflows.promote",
-    "load_model": "imbtk.tracking",
+    "load_model": "imbtk.loading",
     "predict": "imbtk.workflows.predict",
     "promote": "imbtk.workflows.promote",
     "register": "imbtk.registry",

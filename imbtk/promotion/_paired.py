@@ -58,7 +58,7 @@ class DifferentLabels(InputError):
 
 
 def score_pair(
-    table: Table, options: ReadOptions, candidate: Model, champion: Model | None, keep_seen_rows: bool
+    table: Table, options: ReadOptions, candidate: Model, keep_seen_rows: bool, champion: Model | None
 ) -> PairedScores:
     models = {"champion": champion, "candidate": candidate} if champion else {"candidate": candidate}
     read = _same_rows(table, options, models)

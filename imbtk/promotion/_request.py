@@ -1,14 +1,16 @@
 """Judges one candidate against one champion. Nothing here writes to the store."""
 
 from dataclasses import asdict, dataclass
+from functools import partial
 
 from imbtk.decision import Objective
 from imbtk.errors import ImbtkError, InputError
 from imbtk.io import ReadOptions, Table
+from imbtk.loading import load_model
 from imbtk.model import Model
 from imbtk.promotion._gates import Criteria, Gate, measured_gates, no_new_columns, same_labels
 from imbtk.promotion._paired import DifferentLabels, PairedScores, score_pair
-from imbtk.tracking import Decision, RegisteredModel, load_model
+from imbtk.tracking import Decision, RegisteredModel
 
 
 @dataclass(frozen=True)
@@ -30,11 +32,12 @@ class PromotionRequest:
         objective = self.objective or Objective.parse((champion or self.model).recipe["objective"])
         if not gates:
             gates = [same_labels(self.model, champion), no_new_columns(self.model, champion, self.criteria)]
+        score = partial(score_pair, self.table, self.options, self.model, self.criteria.keep_seen_rows)
         try:
-            paired = self._score(champion if gates[0].verdict == "passed" else None)
+            paired = score(champion if gates[0].verdict == "passed" else None)
         except DifferentLabels as error:
             gates[0] = Gate("labels", "failed", str(error))
-            paired = self._score(None)
+            paired = score(None)
         except InputError:
             # A failed gate already explains rows that the candidate cannot read. Forcing must not put
             # a model that has scored nothing into service, though.
@@ -73,9 +76,6 @@ class PromotionRequest:
                     f"{problem} A reason, given with `force=`, replaces it without a comparison."
                 ) from error
             return None, [Gate("labels", "failed", problem)]
-
-    def _score(self, champion: Model | None) -> PairedScores:
-        return score_pair(self.table, self.options, self.model, champion, self.criteria.keep_seen_rows)
 
     def _data(self, paired: PairedScores | None) -> dict[str, object]:
         return {

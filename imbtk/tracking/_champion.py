@@ -10,7 +10,7 @@ from mlflow.exceptions import MlflowException
 from imbtk.errors import InputError, TrackingError, redacted
 from imbtk.tracking._decisions import Decision, decode, encode, next_key
 from imbtk.tracking._lock import locked
-from imbtk.tracking._registry import CHALLENGER, challenge_with, check_model_name, newest_version
+from imbtk.tracking._registry import CHALLENGER, challenge_with, check_model_name, versions
 
 CHAMPION = "champion"
 
@@ -56,24 +56,17 @@ class RegisteredModel:
         }
         return Standing(aliases, decisions, [key for key, (_, pending) in stored.items() if pending])
 
-    def has(self, version: int) -> bool:
+    def versions(self) -> set[int]:
         with self._translated():
-            try:
-                self.client.get_model_version(self.name, str(version))
-            except MlflowException as error:
-                if error.error_code != "RESOURCE_DOES_NOT_EXIST":
-                    raise
-                return False
-        return True
+            return versions(self.client, self.name)
 
     def resolve(self, version: int | str) -> int:
         """The number of a version that is given as a number, an alias or "latest"."""
-        aliases = self.standing().aliases
-        with self._translated():
-            newest = newest_version(self.client, self.name)
+        aliases, known = self.standing().aliases, self.versions()
+        newest = max(known, default=0)
         text = str(version).strip().removeprefix("@")
         number = int(text) if text.isdecimal() else {**aliases, "latest": newest}.get(text, 0)
-        if not (0 < number <= newest and self.has(number)):
+        if number not in known:
             raise InputError(
                 f"{self.name!r} has no version {version!r}. Give a version's number (the highest is "
                 f"{newest}) or one of: {', '.join([*sorted(aliases), 'latest'])}."
@@ -109,7 +102,7 @@ class RegisteredModel:
         if decision.moves and self.standing().aliases.get(CHALLENGER) == decision.version:
             self.client.delete_registered_model_alias(self.name, CHALLENGER)
             # Registering takes no lock, so the alias may have just passed to a new version.
-            if (newest := newest_version(self.client, self.name)) > decision.version:
+            if (newest := max(self.versions())) > decision.version:
                 challenge_with(self.client, self.name, newest)
         self.client.set_registered_model_tag(self.name, key, encode(decision))
 

@@ -2,26 +2,21 @@
 
 import getpass
 import json
-import math
 import os
 import socket
 import uuid
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, field, fields
+from dataclasses import dataclass, field, fields
 from datetime import UTC, datetime
 from typing import Any
 
 from imbtk.errors import TrackingError, redacted
+from imbtk.storage import DECISION, plain
 
-FORMAT = 1
 PREFIX = "imbtk.decision."
 #: The width of the column in MLflow's schema, which PostgreSQL and MySQL enforce.
 _LONGEST_TAG = 5000
 _MOVES = ("promoted", "rolled_back")
-
-
-def _now() -> str:
-    return datetime.now(UTC).isoformat(timespec="seconds")
 
 
 def _user() -> str:
@@ -42,7 +37,7 @@ class Decision:
     version: int
     #: The champion before this decision.
     champion: int | None
-    time: str = field(default_factory=_now)
+    time: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
     user: str = field(default_factory=_user)
     host: str = field(default_factory=socket.gethostname)
     run_id: str | None = None
@@ -65,13 +60,12 @@ def next_key(keys: Iterable[str]) -> str:
 
 def encode(decision: Decision, pending: bool = False) -> str:
     """`pending` marks a move that is about to be made: only the alias shows whether it was."""
-    stored = {"format": FORMAT, "pending": pending, **asdict(decision)}
-    longest = 1024
-    while True:
-        text = json.dumps(_storable(stored, longest), separators=(",", ":"), ensure_ascii=False)
-        if len(text) <= _LONGEST_TAG or longest <= 32:
-            return text
-        longest //= 2
+    stored = DECISION.stamped({"pending": pending, **plain(decision)})
+    for longest in (1024, 256, 64, 0):
+        stored["gates"] = [gate | {"detail": redacted(gate["detail"])[:longest]} for gate in decision.gates]
+        if len(text := json.dumps(stored, separators=(",", ":"), ensure_ascii=False)) <= _LONGEST_TAG:
+            break
+    return text.encode(errors="replace").decode()
 
 
 def decode(tags: Mapping[str, str]) -> dict[str, tuple[Decision, bool]]:
@@ -81,12 +75,7 @@ def decode(tags: Mapping[str, str]) -> dict[str, tuple[Decision, bool]]:
     for key in sorted((key for key in tags if key.startswith(PREFIX)), key=lambda key: (len(key), key)):
         try:
             _number(key)
-            stored = json.loads(tags[key])
-            if stored["format"] > FORMAT:
-                raise TrackingError(
-                    f"The decision {key} has format {stored['format']}, and this imbtk reads formats up to "
-                    f"{FORMAT}. Upgrade imbtk."
-                )
+            stored = DECISION.current(json.loads(tags[key]), f"The decision {key}")
             found[key] = Decision(**{name: stored[name] for name in known & set(stored)}), stored["pending"]
         except (ValueError, KeyError, TypeError) as error:
             raise TrackingError(
@@ -113,15 +102,3 @@ def former_champions(decisions: Iterable[Decision]) -> list[int]:
 
 def _number(key: str) -> int:
     return int(key.removeprefix(PREFIX).partition("-")[0])
-
-
-def _storable(value: Any, longest: int) -> Any:
-    """Strict JSON, without passwords, and with each text cut to `longest` characters."""
-    if isinstance(value, dict):
-        return {key: _storable(item, longest) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_storable(item, longest) for item in value]
-    if isinstance(value, str):
-        text = redacted(value).encode(errors="replace").decode()
-        return text if len(text) <= longest else text[: longest - 1] + "…"
-    return None if isinstance(value, float) and not math.isfinite(value) else value

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from importlib.metadata import Distribution, PackageNotFoundError, distribution, distributions
 from itertools import chain
+from typing import TYPE_CHECKING
 
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
@@ -12,12 +13,14 @@ from packaging.version import Version
 
 from imbtk import registry
 from imbtk.contract import KINDS
-from imbtk.recipe import Recipe
 from imbtk.tracking._wheels import comes_from_an_index, top_level_modules
+
+if TYPE_CHECKING:
+    from imbtk.recipe import Recipe
 
 #: What loading and predicting always import. mlflow-skinny serves models, without the store and the plots.
 _ALWAYS = ["mlflow-skinny", "imbtk", "joblib", "numba", "numpy", "pandas", "pyarrow", "pyyaml"]
-_ALWAYS += ["scikit-learn", "scipy", "threadpoolctl"]
+_ALWAYS += ["filelock", "scikit-learn", "scipy", "threadpoolctl"]
 #: Spares a search through every installed distribution.
 _USUAL_OWNERS = {"sklearn": ("scikit-learn",), "imblearn": ("imbalanced-learn",), "xgboost": ("xgboost-cpu",)}
 _STORED_KINDS = ("ensembler", "learner", "extractor")
@@ -41,7 +44,7 @@ def requirements(modules: Iterable[str]) -> tuple[list[str], list[Distribution]]
     return sorted(pins.values()), [carried[name] for name in sorted(carried)]
 
 
-def portability_warnings(recipe: Recipe) -> list[str]:
+def portability_warnings(recipe: "Recipe") -> list[str]:
     """A warning for each stored component whose code no installed distribution holds."""
     warnings = []
     for kind, slot in recipe.slots.items():

@@ -9,19 +9,24 @@ from time import time
 from typing import Any
 
 import mlflow
+import numpy as np
 from mlflow.entities import Metric, Param, RunTag
 
 from imbtk.errors import InputError, TrackingError, redacted
+from imbtk.storage import TRIAL, plain
 from imbtk.tracking._signals import interrupts_deferred
-from imbtk.tracking._store import Store, failures_explained
+from imbtk.tracking._store import Store, every_page, failures_explained
 
 _PARENT, _SETTINGS, _TRIAL = "mlflow.parentRunId", "imbtk.settings", "imbtk.trial"
-TRIAL_FORMAT = 1
+_adopted: set[str | None] = set()
 
 
 def launched_run_id() -> str | None:
     """The run that `mlflow run` made for this process. Only the first caller gets it."""
-    return os.environ.pop("MLFLOW_RUN_ID", None)
+    if (launched := os.environ.get("MLFLOW_RUN_ID")) in _adopted:
+        return None
+    _adopted.add(launched)
+    return launched
 
 
 @dataclass
@@ -102,15 +107,15 @@ class Run:
     ) -> None:
         """A metric with several values gets one step for each."""
         now = int(1000 * time())
-        series = {key: [v] if isinstance(v, int | float) else v for key, v in (metrics or {}).items()}
+        points = [
+            Metric(key, float(value), now, step)
+            for key, values in (metrics or {}).items()
+            for step, value in enumerate(np.array(values, float, ndmin=1))  # a stored NaN is None
+        ]
         with self.writing():
             self.store.client.log_batch(
                 self.id,
-                [
-                    Metric(key, value, now, step)
-                    for key, values in series.items()
-                    for step, value in enumerate(values)
-                ],
+                points,
                 [Param(key, redacted(str(value))[:6000]) for key, value in (params or {}).items()],
                 [RunTag(key, redacted(str(value))[:5000]) for key, value in (tags or {}).items()],
             )
@@ -136,34 +141,27 @@ class Run:
         while self.unlogged:
             trial = self.unlogged[0]
             # The whole trial is in the call that creates the run, so it is stored in full or not at all.
-            stored = {"format": TRIAL_FORMAT, **trial, "reason": trial["reason"] and trial["reason"][:500]}
+            stored = TRIAL.stamped(plain(trial) | {"reason": trial["reason"] and trial["reason"][:500]})
             started = int(1000 * (time() - trial["seconds"]))
             self.child(f"trial {trial['number']}", {_TRIAL: json.dumps(stored)}, started)._describe(trial)
             self.unlogged.pop(0)
 
     def trials(self) -> list[dict[str, Any]]:
         """The stored trials, in order. One whose logging was cut short is completed."""
-        found, token = {}, None
-        while True:
-            page = self.store.client.search_runs(
-                [self.experiment_id], f"tags.`{_PARENT}` = '{self.id}'", page_token=token
-            )
-            for child in page:
-                if _TRIAL in child.data.tags:
-                    trial = json.loads(child.data.tags[_TRIAL])
-                    del trial["format"]
-                    found[trial["number"]] = trial
-                    if child.info.status == "RUNNING":
-                        Run(self.store, child.info.run_id, self.experiment_id)._describe(trial)
-            if not (token := page.token):
-                return [found[number] for number in sorted(found)]
+        found, children = {}, f"tags.`{_PARENT}` = '{self.id}'"
+        for child in every_page(self.store.client.search_runs, [self.experiment_id], children):
+            if stored := child.data.tags.get(_TRIAL):
+                trial = TRIAL.current(json.loads(stored), f"The trial {child.info.run_id}")
+                found[trial["number"]] = trial
+                if child.info.status == "RUNNING":
+                    Run(self.store, child.info.run_id, self.experiment_id)._describe(trial)
+        return [found[number] for number in sorted(found)]
 
     def _describe(self, trial: Mapping[str, Any]) -> None:
-        metrics = {"fold_score": trial["fold_scores"]} | (
-            {} if trial["value"] is None else {"objective": trial["value"]}
-        )
-        tags = {"imbtk.state": trial["state"]} | (
-            {"imbtk.reason": trial["reason"]} if trial["reason"] else {}
-        )
+        metrics = {
+            "fold_score": trial["fold_scores"],
+            "objective": [] if trial["value"] is None else trial["value"],
+        }
+        tags = {f"imbtk.{name}": trial[name] for name in ("state", "reason") if trial[name]}
         self.log(trial["params"], metrics, tags)
         self.end("FAILED" if trial["state"] == "failed" else "FINISHED")

@@ -14,11 +14,8 @@ def interrupts_deferred() -> Iterator[None]:
     A second Ctrl-C acts at once, in case the write hangs.
     """
     in_main = threading.current_thread() is threading.main_thread()
-    held = [
-        n
-        for n in (signal.SIGINT, signal.SIGTERM)
-        if in_main and signal.getsignal(n) is signal.default_int_handler
-    ]
+    stops = (signal.SIGINT, signal.SIGTERM) if in_main else ()
+    held = [number for number in stops if signal.getsignal(number) is signal.default_int_handler]
     received: list[int] = []
 
     def note(number: int, frame: Any) -> None:

@@ -2,27 +2,21 @@
 
 import os
 import shlex
-from collections.abc import Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 import mlflow
 import requests
+from filelock import FileLock
+from requests.exceptions import SSLError
 
 from imbtk.errors import ImbtkError, InputError, TrackingError, redacted
 
 _URI = "MLFLOW_TRACKING_URI"
 _PATIENCE_SECONDS = 5
-#: Used unless the user sets them. With MLflow's own, a server that has gone away is tried for minutes on every call.
-_SETTINGS = {
-    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "3",
-    "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "1",
-    "MLFLOW_ENABLE_ARTIFACTS_PROGRESS_BAR": "false",
-}
-_defaults_given: set[str] = set()
 
 
 @dataclass(frozen=True)
@@ -59,14 +53,18 @@ class Store:
 
 def open_store(create: bool = True) -> Store:
     """The store that MLflow's settings name, or else SQLite in the working directory."""
-    for name, value in _SETTINGS.items():
-        os.environ.setdefault(name, value)
-    if not mlflow.is_tracking_uri_set() or mlflow.get_tracking_uri() in _defaults_given:
-        # Unlike set_tracking_uri, the variable does not override one that the user sets later.
-        os.environ[_URI] = f"sqlite:///{Path('mlflow.db').resolve().as_posix()}"
-        _defaults_given.add(os.environ[_URI])
-    uri = mlflow.get_tracking_uri()
-    with failures_explained(f"The MLflow store {uri} cannot be opened"), _ready(uri, create):
+    uri = (
+        mlflow.get_tracking_uri() if mlflow.is_tracking_uri_set() else f"sqlite:///{Path.cwd() / 'mlflow.db'}"
+    )
+    path = Path(uri.partition(":///")[2].partition("?")[0]) if uri.startswith("sqlite") else None
+    if path and not create and not path.exists():
+        raise InputError(
+            f"There is no MLflow store at {path}. Work in the folder where the model was trained, or set {_URI}."
+        )
+    # Processes that create SQLite's tables at the same time break each other.
+    lock = FileLock(f"{path}.lock") if path and os.access(path.parent, os.W_OK) else nullcontext()
+    with failures_explained(f"The MLflow store {uri} cannot be opened"), lock:
+        _probe(uri)
         client = mlflow.MlflowClient(uri)
         client.search_experiments(max_results=1)
     return Store(uri, client)
@@ -80,37 +78,25 @@ def failures_explained(what: str) -> Iterator[None]:
     except ImbtkError:
         raise
     except Exception as error:
-        raise TrackingError(
-            redacted(f"{what}: {str(error).strip()[:400]}")
-        ) from None  # the cause may hold a password
+        # The cause may hold a password.
+        raise TrackingError(redacted(f"{what}: {str(error).strip()[:400]}")) from None
 
 
-def _ready(uri: str, create: bool) -> AbstractContextManager[Any]:
-    """Fails within seconds where nothing answers. Gives the lock under which the store may be opened."""
-    scheme = urlsplit(uri).scheme.partition("+")[0]
-    if scheme == "sqlite":
-        from filelock import FileLock  # a served model imports this module, and does not carry filelock
+def every_page(search: Callable[..., Any], *arguments: Any) -> Iterator[Any]:
+    yield from (page := search(*arguments))
+    while page.token:
+        yield from (page := search(*arguments, page_token=page.token))
 
-        path = Path(uri.partition(":///")[2].partition("?")[0])
-        if not create and not path.exists():
-            raise InputError(
-                f"There is no MLflow store at {path}. Work in the folder where the model was trained, or set {_URI}."
-            )
-        path.parent.mkdir(parents=True, exist_ok=True)
-        # Processes that create the tables at the same time break each other.
-        return FileLock(f"{path}.lock") if os.access(path.parent, os.W_OK) else nullcontext()
-    if scheme in ("http", "https"):
-        try:
+
+def _probe(uri: str) -> None:
+    """Fails within seconds where nothing answers; MLflow would try again for minutes."""
+    if uri.startswith("http"):
+        # A bad certificate is an answer too, and MLflow has its own settings for those.
+        with failures_explained(f"The server in {_URI}, {uri}, does not answer"), suppress(SSLError):
             requests.get(f"{uri.rstrip('/')}/health", timeout=_PATIENCE_SECONDS)
-        except requests.exceptions.SSLError:
-            pass  # something answers, and MLflow has its own settings for certificates
-        except requests.RequestException as error:
-            message = f"The MLflow server {uri} does not answer ({type(error).__name__}). Check {_URI}."
-            raise TrackingError(redacted(message)) from None
-    elif scheme in ("postgresql", "mysql"):
-        import sqlalchemy
+    elif uri.startswith(("postgresql", "mysql")):
+        from sqlalchemy import NullPool, create_engine  # a served model does not carry it
 
-        engine = sqlalchemy.create_engine(uri, connect_args={"connect_timeout": _PATIENCE_SECONDS})
-        engine.connect().close()
-        engine.dispose()
-    return nullcontext()
+        create_engine(
+            uri, poolclass=NullPool, connect_args={"connect_timeout": _PATIENCE_SECONDS}
+        ).connect().close()

@@ -3,6 +3,7 @@
 Every stored model names this module, so its path and `_load_pyfunc` must never change.
 """
 
+import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -58,7 +59,10 @@ def signature(model: Model) -> ModelSignature:
 
 def _load_pyfunc(path: str) -> ServedModel:
     """MLflow's entry point: `path` is the folder that `write_model` wrote."""
-    _read_untyped_columns_as_text()
+    if "mlflow.pyfunc.scoring_server.app" in sys.modules:
+        # This process is MLflow's server, and has no other model. It asks these types of a CSV request, and
+        # MLflow's own answer for untyped columns is an error. As text, a code like 007 stays as written.
+        Schema.pandas_types = lambda self: [str] * len(self.inputs)
     return ServedModel(read_model(Path(path)))
 
 
@@ -78,21 +82,3 @@ def _as_rows(data: Any) -> Any:
     except ValueError as error:
         raise InputError(f"The rows do not form a table: {error}") from error
     return data
-
-
-def _read_untyped_columns_as_text() -> None:
-    """Let MLflow's server parse CSV for a signature with untyped columns.
-
-    It asks `Schema.pandas_types`, which raises for them, so every CSV request would fail. Only that case
-    changes. As text, a code like 007 reaches the model as it was written.
-    """
-    original = Schema.pandas_types
-    if original.__module__ == __name__:
-        return
-
-    def pandas_types(self: Any) -> list[Any]:
-        if all(isinstance(kind, AnyType) for kind in self.input_types()):
-            return [str] * len(self.inputs)
-        return original(self)
-
-    Schema.pandas_types = pandas_types

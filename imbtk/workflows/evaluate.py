@@ -5,9 +5,10 @@ from typing import Any
 
 from imbtk.decision import Evaluation
 from imbtk.io import ReadOptions
+from imbtk.loading import load_model
 from imbtk.model import Model
 from imbtk.report import headline
-from imbtk.tracking import Run, launched_run_id, load_model, open_store
+from imbtk.tracking import Run, launched_run_id, open_store
 from imbtk.workflows._result import Result
 
 

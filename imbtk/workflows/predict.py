@@ -9,8 +9,8 @@ import pandas as pd
 
 from imbtk.errors import InputError
 from imbtk.io import ReadOptions, check_output, iter_tables, write_table
+from imbtk.loading import load_model
 from imbtk.model import Model, check_thresholds
-from imbtk.tracking import load_model
 
 _OUTPUTS = ("prediction", "probability", "score")
 

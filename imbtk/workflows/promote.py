@@ -7,16 +7,9 @@ from typing import Any
 from imbtk.decision import FEW_POSITIVES, Objective
 from imbtk.errors import InputError, TrackingError, redacted
 from imbtk.io import ReadOptions, read_table
+from imbtk.loading import load_model
 from imbtk.promotion import Criteria, PromotionRequest, Requirement
-from imbtk.tracking import (
-    Decision,
-    RegisteredModel,
-    Run,
-    former_champions,
-    launched_run_id,
-    load_model,
-    open_store,
-)
+from imbtk.tracking import Decision, RegisteredModel, Run, former_champions, launched_run_id, open_store
 from imbtk.workflows._result import Result
 
 #: How often a decision is made again because another process changed the champion meanwhile.
@@ -185,7 +178,7 @@ def rollback(name: str, *, reason: str | None = None) -> PromotionResult:
     for version in reversed(former_champions(standing.decisions.values())):
         if version == standing.champion:
             continue
-        if not registered.has(version):
+        if version not in registered.versions():
             notes.append(f"Version {version} has been deleted, so it was passed over.")
             continue
         load_model(registered.uri(version))  # A champion that cannot be loaded must not be restored.

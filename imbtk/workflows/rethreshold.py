@@ -6,6 +6,7 @@ from typing import Any
 
 from imbtk import tracking
 from imbtk.decision import RATES, Confusion, Objective
+from imbtk.loading import load_model
 from imbtk.model import Model
 from imbtk.recipe import THRESHOLD
 from imbtk.selection import floor_warnings
@@ -53,7 +54,7 @@ def rethreshold(
         register = named[1]
     if register is not None:
         tracking.check_model_name(register)
-    source = tracking.load_model(model_uri)
+    source = load_model(model_uri)
     point = wanted.sweep(source.out_of_fold)
     n_flagged = int((source.out_of_fold.scores > point.threshold).sum())
     confusion = Confusion(*(counts[n_flagged] for counts in source.out_of_fold.confusions()))

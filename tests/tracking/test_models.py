@@ -50,18 +50,17 @@ def folder(model, tmp_path_factory):
 
 
 def test_every_form_of_uri_loads_and_the_run_is_left_alone(model, rows, folder, tmp_path):
-    open_store()
-    client = mlflow.MlflowClient()
+    client = open_store().client
     run_id = client.create_run("0").info.run_id
-    logged = log_model(model, run_id, rows[0].head())
+    logged = log_model(client, model, run_id, rows[0].head())
     assert mlflow.active_run() is None
     assert client.get_run(run_id).info.status == "RUNNING"
-    assert client.get_logged_model(logged.model_id).status == "READY"
+    assert client.get_logged_model(logged.removeprefix("models:/")).status == "READY"
 
-    mlflow.register_model(logged.uri, "shop")
+    mlflow.register_model(logged, "shop")
     client.set_registered_model_alias("shop", "champion", "1")
     write_model(model, tmp_path / "bare")
-    in_store = [logged.uri, f"runs:/{run_id}/model", "models:/shop/1", "models:/shop@champion"]
+    in_store = [logged, f"runs:/{run_id}/model", "models:/shop/1", "models:/shop@champion"]
     for uri in [*in_store, folder, folder.as_uri(), tmp_path / "bare"]:
         assert_frame_equal(imbtk.load_model(uri).predict_frame(rows[0]), model.predict_frame(rows[0]))
 

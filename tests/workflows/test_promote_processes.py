@@ -48,7 +48,7 @@ def logged(models):
     """The URIs of the models in the store that is open, and their run. It also writes new.csv."""
     imbtk.demo_table(4000, seed=1).to_csv("new.csv", index=False)
     run_id = mlflow.MlflowClient().create_run("0").info.run_id
-    return [log_model(model, run_id).uri for model in models], run_id
+    return [log_model(mlflow.MlflowClient(), model, run_id) for model in models], run_id
 
 
 def enter(name, uris, run_id):

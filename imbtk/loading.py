@@ -1,0 +1,70 @@
+"""Loads a model from a folder, or through MLflow from a URI."""
+
+import os
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from imbtk.errors import InputError, ModelError, redacted
+from imbtk.model import Model
+from imbtk.storage import read_model
+
+_URI_FORMS = "models:/NAME@ALIAS, models:/NAME/VERSION, models:/m-ID, runs:/RUN_ID/model, or a model's folder"
+
+
+def load_model(uri: str | os.PathLike[str]) -> Model:
+    """Load a model that imbtk logged.
+
+    Parameters
+    ----------
+    uri : str or path
+        ``models:/NAME@ALIAS``, ``models:/NAME/VERSION``, ``models:/m-ID``, ``runs:/RUN_ID/model``, any other
+        URI from which MLflow downloads artifacts, or a model's folder.
+
+    Returns
+    -------
+    model
+        Its `predict_frame`, `predict` and `predict_proba` take raw rows.
+
+    Raises
+    ------
+    imbtk.errors.InputError
+        There is no imbtk model at `uri`.
+    imbtk.errors.ModelError
+        The model has a newer format, or would predict differently in this environment.
+
+    Notes
+    -----
+    Loading imports the classes that the model names. Load only models that you trust.
+
+    Examples
+    --------
+    >>> import imbtk
+    >>> table = imbtk.demo_table()
+    >>> result = imbtk.train(table, target="fraud", trials=0)  # doctest: +SKIP
+    >>> imbtk.load_model(result.model_uri).predict_frame(table)  # doctest: +SKIP
+    """
+    uri = os.fspath(uri)
+    try:
+        if "://" not in uri and not uri.startswith(
+            ("models:", "runs:", "mlflow-artifacts:", "file:", "dbfs:")
+        ):
+            return _read(Path(uri).expanduser(), uri)
+        from imbtk.tracking import download_model  # importing MLflow takes seconds
+
+        with TemporaryDirectory() as scratch:
+            return _read(download_model(uri, scratch), uri)
+    except FileNotFoundError as error:
+        raise InputError(redacted(f"There is no model {error}. Give {_URI_FORMS}.")) from None
+
+
+def _read(folder: Path, uri: str) -> Model:
+    own = folder / "data" / "imbtk_model" if (folder / "MLmodel").is_file() else folder
+    if not (own / "model.json").is_file():
+        raise FileNotFoundError(f"at {uri!r}" if own == folder else f"that imbtk logged at {uri!r}")
+    forbidden = os.environ.get("MLFLOW_ALLOW_MODEL_CODE_EXECUTION", "").lower() in ("false", "0")
+    if forbidden and any(own.glob("*.skops")):
+        raise ModelError(
+            "This model names classes for the loader to import, and MLFLOW_ALLOW_MODEL_CODE_EXECUTION "
+            "forbids that. If you trust the model, unset the variable."
+        )
+    return read_model(own)

@@ -1,0 +1,58 @@
+"""What opening a store and loading a model leave alone."""
+
+import os
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import mlflow
+import pytest
+
+import imbtk
+
+ROOT = Path(__file__).parents[2]
+FORMAT_1 = ROOT / "tests" / "fixtures" / "format_1"
+
+
+def imported_by(code):
+    """The modules that are loaded once `code` has run in a new process."""
+    script = f"{code}\nimport sys; print(*sys.modules)"
+    return set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
+
+
+def above_storage():
+    layers = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["importlinter"]["contracts"][0][
+        "layers"
+    ]
+    return {f"imbtk.{name}" for layer in layers[: layers.index("storage")] for name in layer.split(" | ")}
+
+
+def test_loading_a_folder_and_scoring_import_nothing_of_training_or_mlflow():
+    model, rows = str(FORMAT_1 / "default"), str(FORMAT_1 / "rows.csv")
+    loaded = imported_by(f"import imbtk; imbtk.load_model({model!r}).predict_frame({rows!r})")
+    assert loaded & (above_storage() | {"mlflow", "optuna"}) == {"imbtk.loading"}
+
+
+def test_the_pyfunc_imports_nothing_of_training_and_leaves_mlflow_as_it_is():
+    loaded = imported_by(
+        "from mlflow.types import Schema; before = dict(vars(Schema))\n"
+        f"from imbtk.tracking.pyfunc import _load_pyfunc; _load_pyfunc({str(FORMAT_1 / 'default')!r})\n"
+        "assert dict(vars(Schema)) == before"
+    )
+    assert loaded & (above_storage() | {"optuna"}) == {"imbtk.tracking"}
+
+
+@pytest.mark.parametrize("old_file_store", [False, True])
+def test_the_default_store_needs_no_global_setting(monkeypatch, old_file_store):
+    monkeypatch.delenv("MLFLOW_TRACKING_URI")
+    if old_file_store:  # MLflow's own default is then this folder, which it refuses
+        Path("mlruns/0").mkdir(parents=True)
+        Path("mlruns/0/meta.yaml").write_text("name: Default")
+    before = {name: value for name, value in os.environ.items() if name.startswith("MLFLOW")}
+    quick = {"ensembler": "single", "learner": "tree", "trials": 0, "control": False, "report": False}
+    result = imbtk.train(imbtk.demo_table(600), "fraud", register="m", **quick)
+    for uri in (result.model_uri, f"runs:/{result.run_id}/model", "models:/m/1", "models:/m@challenger"):
+        assert imbtk.load_model(uri).threshold == result.model.threshold
+    assert {name: value for name, value in os.environ.items() if name.startswith("MLFLOW")} == before
+    assert not mlflow.is_tracking_uri_set()
