@@ -3,8 +3,10 @@
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import chain, islice, pairwise
+from itertools import islice, pairwise
 from typing import Any
+
+import numpy as np
 
 from imbtk.cells import caseless, listing, looks_like_number, parse_number
 from imbtk.errors import InputError
@@ -62,15 +64,14 @@ def _is_unit(cell: Any) -> bool:
 
 
 class Grid:
-    """The header of a grid and, on iteration, its data rows, each as wide as the header."""
+    """Finds the header among the first of `lines`, and then tells the data rows from the others."""
 
     def __init__(self, name: str, lines: Iterable[Line], options: ReadOptions, *, ragged: bool) -> None:
         self.name = name
         self.notes: list[str] = []
         self._ragged = ragged
         self._skip = set(options.skip_lines)
-        self._lines = self._wanted(lines, options.header_line or 1)
-        head = list(islice(self._lines, HEAD_LINES))
+        head = list(islice(self._wanted(lines, options.header_line or 1), HEAD_LINES))
         if options.header_line is not None and (not head or head[0][0] != options.header_line):
             raise InputError(f"`header_line=` is {options.header_line}, but that line of {name} is empty.")
         if not head:
@@ -100,19 +101,18 @@ class Grid:
             if line >= first and line not in self._skip and row and (_filled(row[0]) or _extent(row)):
                 yield line, row
 
-    def __iter__(self) -> Iterator[Line]:
-        header, width = self.header, len(self.header)
-        last = before_last = None
-        for line, row in chain(self._head, self._lines):
-            if len(row) != width:
+    def in_body(self, lines: np.ndarray) -> np.ndarray:
+        return (lines > self.header_line) & ~np.isin(lines, list(self._skip))
+
+    def rows(self, lines: Iterable[Line]) -> Iterator[Line]:
+        """The data rows among these, each as wide as the header."""
+        for line, row in self._wanted(lines, self.header_line + 1):
+            if len(row) != len(self.header):
                 row = self._fit(line, row)
-            if row == header:
+            if row == self.header:
                 self.notes.append(f"Skipped line {line} of {self.name}, which repeats the header.")
-                continue
-            before_last, last = last, (line, row)
-            yield last
-        if last and before_last:
-            self._refuse_totals(*last)
+            else:
+                yield line, row
 
     def _fit(self, line: int, row: list[Any]) -> list[Any]:
         width = len(self.header)
@@ -142,10 +142,10 @@ class Grid:
                 f"`skip_lines=[{line}]` or, if it holds the column names, `header_line={line}`."
             )
 
-    def _refuse_totals(self, line: int, row: list[Any]) -> None:
+    def refuse_totals(self, line: int, row: list[Any]) -> None:
         position = next(i for i, cell in enumerate(row) if _filled(cell))
         word = row[position]
-        if not isinstance(word, str) or not _TOTAL.fullmatch(caseless(word)):
+        if line == self._head[0][0] or not isinstance(word, str) or not _TOTAL.fullmatch(caseless(word)):
             return
         is_category = any(other[position : position + 1] == [word] for n, other in self._head if n != line)
         if not is_category and all(looks_like_number(cell) for cell in row[position + 1 :] if _filled(cell)):

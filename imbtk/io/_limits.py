@@ -1,9 +1,10 @@
 """The sizes past which a table is refused."""
 
-import os
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+
+import psutil
 
 from imbtk.errors import InputError
 
@@ -14,13 +15,10 @@ GIB = 2**30
 
 @cache
 def memory_bytes() -> int:
-    """The memory of this machine or container; no bound where the system does not tell."""
-    bounds = [2**62]
-    with suppress(AttributeError, ValueError, OSError):
-        bounds.append(os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES"))
+    """The memory of this machine or, since psutil does not look into them, of this container."""
     with suppress(ValueError, OSError):
-        bounds.append(int(Path("/sys/fs/cgroup/memory.max").read_bytes()))
-    return min(bounds)
+        return min(psutil.virtual_memory().total, int(Path("/sys/fs/cgroup/memory.max").read_bytes()))
+    return psutil.virtual_memory().total
 
 
 def check_size(name: str, n_rows: int, n_columns: int) -> None:

@@ -32,6 +32,13 @@ class ReadOptions:
     def __post_init__(self) -> None:
         for name in ("skip_lines", "keep_case", "categorical"):
             object.__setattr__(self, name, as_tuple(getattr(self, name)))
+        if self.encoding is not None:
+            try:
+                "".encode(self.encoding)  # Refuses codecs such as "hex", which are not for text.
+            except LookupError:
+                raise InputError(
+                    f"`encoding={self.encoding!r}` is not a known encoding; try cp1252 or utf-16."
+                ) from None
         if self.separator is not None:
             separator = _SEPARATOR_NAMES.get(self.separator.lower(), self.separator)
             if len(separator) != 1 or separator in '"\r\n':

@@ -15,7 +15,6 @@ from typing import Any, TextIO
 import numpy as np
 import pandas as pd
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from imbtk.cells import is_numeric
 from imbtk.errors import InputError
@@ -54,7 +53,7 @@ def check_output(path: str | os.PathLike | None, inputs: Iterable[Any] = ()) -> 
 
 
 @contextmanager
-def atomic_path(path: str | os.PathLike) -> Iterator[Path]:
+def _atomic_path(path: str | os.PathLike) -> Iterator[Path]:
     """A temporary path, with the same suffix, that replaces `path` if the block succeeds."""
     final = Path(path).expanduser().resolve()
     temporary = final.with_name(f".{secrets.token_hex(4)}.{final.name[-100:]}")
@@ -77,7 +76,7 @@ def write_table(frames: Iterable[pd.DataFrame], path: str | os.PathLike | None =
         return
     check_output(path)
     suffix = _suffix(Path(path))
-    with atomic_path(path) as temporary:
+    with _atomic_path(path) as temporary:
         if suffix == ".parquet":
             _write_parquet(parts, temporary)
         elif suffix == ".xlsx":
@@ -136,6 +135,8 @@ def _arrow_array(column: pd.Series, wanted: pa.DataType | None) -> pa.Array:
 
 
 def _write_parquet(frames: Iterator[pd.DataFrame], path: Path) -> None:
+    import pyarrow.parquet as pq
+
     first = next(frames, pd.DataFrame())
     schema = pa.schema([(str(name), _arrow_array(column, None).type) for name, column in first.items()])
     with pq.ParquetWriter(path, schema) as writer:

@@ -1,41 +1,20 @@
-"""Parquet files and folders, and other Arrow data."""
+"""Parquet files and folders."""
 
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
 import pyarrow as pa
 import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
 from imbtk.cells import listing
 from imbtk.errors import InputError
+from imbtk.io._frames import from_arrow
 from imbtk.io._limits import check_size
 from imbtk.io._table import Table
 
 _BUFFER_BYTES = 2**16
-
-
-def _series(array: Any) -> pd.Series:
-    if pa.types.is_dictionary(array.type) and not pa.types.is_signed_integer(array.type.index_type):
-        array = array.cast(pa.dictionary(pa.int32(), array.type.value_type))
-    if pa.types.is_integer(array.type) and array.null_count:
-        # NumPy would make these floats, and long ids would lose digits.
-        return pd.Series(pd.arrays.ArrowExtensionArray(array))
-    return array.to_pandas(date_as_object=False)
-
-
-def from_arrow(name: str, data: Any, first_row: int = 1) -> Table:
-    """A table of an Arrow table or batch."""
-    names = data.schema.names
-    # pandas stores its index last, where the label is expected.
-    index = [n for n in (data.schema.pandas_metadata or {}).get("index_columns", []) if isinstance(n, str)]
-    order = sorted(range(len(names)), key=lambda i: names[i] not in index)
-    arrays = dict(enumerate(data.columns))
-    del data  # Each Arrow column can then be freed as soon as it is converted.
-    frame = pd.DataFrame({i: _series(arrays.pop(i)) for i in order}, copy=False)
-    return Table(name, frame, header=[names[i] for i in order], first_row=first_row)
 
 
 def _parts(path: Path) -> list[tuple[str, dict[str, pa.Scalar]]]:

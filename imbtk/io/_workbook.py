@@ -3,6 +3,7 @@
 import warnings
 import zipfile
 from contextlib import closing
+from itertools import tee
 from pathlib import Path
 from typing import Any
 
@@ -48,13 +49,15 @@ def read_workbook(path: Path, options: ReadOptions) -> Table:
                 for sheet in book.worksheets:
                     sheet.reset_dimensions()  # Some writers state a size that would cut the table off.
                 sheet = _choose_sheet(path.name, book.worksheets, options.sheet)
-                rows = map(list, sheet.iter_rows(values_only=True))
-                grid = Grid(path.name, enumerate(rows, 1), options, ragged=True)
-                body = list(grid)
+                lines, top = tee(enumerate(map(list, sheet.iter_rows(values_only=True)), 1))
+                grid = Grid(path.name, top, options, ragged=True)
+                body = list(grid.rows(lines))
     except (zipfile.BadZipFile, KeyError, SyntaxError) as error:
         raise InputError(
             f"{path.name} is not a readable .xlsx workbook; it may be damaged or have a password ({error})."
         ) from error
+    if body:
+        grid.refuse_totals(*body[-1])
     columns = {i: [row[i] for _, row in body] for i in range(len(grid.header))}
     kept = {i: pd.Series(values, dtype=object) for i, values in columns.items() if grid.used(i, values)}
     return Table(

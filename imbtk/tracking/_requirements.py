@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 #: What loading and predicting always import. mlflow-skinny serves models, without the store and the plots.
 _ALWAYS = ["mlflow-skinny", "imbtk", "joblib", "numba", "numpy", "pandas", "pyarrow", "pyyaml"]
-_ALWAYS += ["filelock", "scikit-learn", "scipy", "threadpoolctl"]
+_ALWAYS += ["filelock", "psutil", "scikit-learn", "scipy", "threadpoolctl"]
 #: Spares a search through every installed distribution.
 _USUAL_OWNERS = {"sklearn": ("scikit-learn",), "imblearn": ("imbalanced-learn",), "xgboost": ("xgboost-cpu",)}
 _STORED_KINDS = ("ensembler", "learner", "extractor")

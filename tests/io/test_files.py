@@ -1,13 +1,20 @@
 """Files as users save them read as the clean one does, or get a message that settles the matter."""
 
+import bz2
+import csv
 import gzip
+import io
+import lzma
 import zipfile
 
 import numpy as np
 import openpyxl
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
 
 from imbtk.errors import InputError
 from imbtk.io import ReadOptions, iter_tables, read_table
@@ -171,6 +178,35 @@ def test_repeated_names(save):
         read_training(save("a,y,y\n1,0,0\n3,1,1\n"))
     with pytest.raises(InputError, match="2 columns named 'a'"):
         read_training(save("a,y\n1,0\n3,1\n")).schema.transform(save("a,a\n1,2\n"))
+
+
+@pytest.mark.parametrize("suffix", ["gz", "bz2", "xz", "zst", "GZ"])
+def test_compressed_text(save, suffix):
+    compress = {"gz": gzip, "bz2": bz2, "xz": lzma}.get(suffix.lower())
+    packed = (
+        compress.compress(CLEAN.encode()) if compress else pa.compress(CLEAN.encode(), "zstd", asbytes=True)
+    )
+    assert_clean(save(packed, f"a.csv.{suffix}"), save)
+
+
+@settings(derandomize=True, deadline=None, suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(
+    st.lists(
+        st.lists(st.text('a1 ,;"\n\ré', max_size=5).map("x{}".format), min_size=3, max_size=3), max_size=150
+    ),
+    st.sampled_from(",;§"),
+    st.sampled_from([csv.QUOTE_ALL, csv.QUOTE_MINIMAL]),
+)
+def test_any_valid_csv_is_read_with_its_line_numbers(save, monkeypatch, rows, separator, quoting):
+    monkeypatch.setattr("imbtk.io._delimited._BLOCK_CHARACTERS", 50)
+    text, lines = io.StringIO(newline=""), []
+    writer = csv.writer(text, delimiter=separator, quoting=quoting)
+    for row in [["a", "b", "c"], *rows]:
+        lines.append(len(text.getvalue().splitlines()) + 1)
+        writer.writerow(row)
+    table = read_table(save(text.getvalue()), ReadOptions(separator=separator))
+    assert list(map(list, zip(*map(table.column, "abc"), strict=True))) == rows
+    assert [table.line(i) for i in range(len(table))] == lines[1:]
 
 
 def test_streams_keep_order_and_row_numbers(save, tmp_path):
