@@ -98,9 +98,9 @@ def test_the_leaderboard_is_printed(capsys):
     ("arguments", "message"),
     [
         ("train absent.csv", "absent.csv"),
-        ("train t.csv --target frad", "fraud"),
+        ("train t.csv --target frad", "Did you mean 'fraud'"),
         ("train t.csv --learner lightgmb", "Did you mean 'lightgbm'"),
-        ("train one.csv", "one"),
+        ("train one.csv", "only one class, 'no'"),
         ("train three.csv", "--negative"),
         ("train few.csv", "largest usable number of folds"),
         ("train t.csv --register m", "--target"),

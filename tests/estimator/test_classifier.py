@@ -1,4 +1,5 @@
 import pickle
+import re
 
 import numpy as np
 import pandas as pd
@@ -17,7 +18,7 @@ from sklearn.naive_bayes import GaussianNB
 import imbtk
 from imbtk import ImbalancedClassifier
 from imbtk.ensemblers import BaggingRUSBoostClassifier
-from imbtk.errors import ImbtkError, ImbtkWarning, InputError
+from imbtk.errors import ImbtkWarning, InputError
 from imbtk.tuning import _study
 
 SMALL = {"ensembler.n_rounds": 8}
@@ -100,6 +101,7 @@ def test_a_timeout_stops_a_slow_trial_between_folds(signal, monkeypatch):
     assert [len(trial.intermediate_values) for trial in model.study_.trials] == [5, 1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "recipe",
     [
@@ -170,6 +172,7 @@ def test_a_floor_out_of_reach_is_reported(noise):
         fit(*noise, objective="precision>=0.99", ensembler="single", learner="logistic")
 
 
+@pytest.mark.slow
 def test_auto_blends_without_trials_and_reuses_what_a_study_found():
     table = imbtk.demo_table(1200)
     X, y = table.drop(columns="fraud"), table["fraud"]
@@ -201,7 +204,7 @@ CELLS = [
 
 @st.composite
 def tables(draw):
-    n = draw(st.integers(1, 60))
+    n = draw(st.integers(1, 60) | st.integers(40, 60))
     rng = np.random.default_rng(draw(st.integers(0, 100)))
     columns = {}
     for j in range(draw(st.integers(1, 4))):
@@ -220,15 +223,20 @@ RECIPES = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore")
 @settings(max_examples=150, suppress_health_check=list(HealthCheck))
 @given(tables(), st.sampled_from(RECIPES))
-def test_any_table_gives_a_working_model_or_one_of_our_errors(table, recipe):
+def test_a_table_is_refused_only_for_too_few_rows_or_for_a_column_that_is_named(table, recipe):
     X, y = table
     try:
         model = fit(X, y, **recipe)
-    except ImbtkError as error:
-        assert str(error)
-    else:
-        frame = model.predict_frame(X)
-        assert len(frame) == len(X) and frame["probability"].between(0, 1).all()
+    except InputError as error:
+        if min(y.sum(), (~y).sum()) < 10 or "distinct" not in X:
+            assert re.search(r"only one class|has only \d+ |no row of the class|No column|'c\d'", str(error))
+            return
+        assert re.search(r"Column 'c\d'", str(error))
+        X = X[["distinct"]]
+        model = fit(X, y, **recipe)
+    frame = model.predict_frame(X)
+    assert len(frame) == len(X) and frame["probability"].between(0, 1).all()

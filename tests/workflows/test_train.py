@@ -17,6 +17,7 @@ from imbtk.contract import KINDS
 from imbtk.errors import InputError
 from imbtk.recipe import Spec, resolve_recipe
 from imbtk.registry import entries
+from imbtk.storage import write_model
 
 SMALL = {"ensembler.n_rounds": 5}
 QUICK = {"trials": 0, "control": False, "report": False, "pinned": SMALL}
@@ -51,7 +52,7 @@ def test_a_run_records_the_whole_job(table):
     assert result.control["control"] == run.data.metrics["control_objective"]
     assert any("too few" in warning for warning in result.warnings)
     columns = json.loads(mlflow.artifacts.load_text(f"runs:/{result.run_id}/columns.json"))
-    assert columns[0] == {"name": "payment_id", "read_as": columns[0]["read_as"], "role": "left out: id-like"}
+    assert columns[0] == {"name": "payment_id", "read_as": "text", "role": "left out: id-like"}
 
     reloaded = imbtk.load_model("models:/fraud@challenger")
     assert reloaded.predict_frame(table).equals(result.model.predict_frame(table))
@@ -126,6 +127,8 @@ def test_images_train_the_convolutional_autoencoder_and_its_curves_are_logged():
 
 
 EVERY = [(kind, entry.qualified_name) for kind in KINDS for entry in entries(kind)]
+#: A model holds nothing of these, so MLflow and the wheels would show no more than the files do.
+NOT_STORED = ("sampler", "splitter")
 CHEAP = {
     "ensembler.n_estimators": 2,
     "ensembler.n_rounds": 3,
@@ -134,20 +137,29 @@ CHEAP = {
 }
 
 
-@pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize(("kind", "name"), EVERY)
-def test_every_component_trains_logs_reloads_and_predicts(kind, name):
-    table = imbtk.demo_table(1000).assign(shop=np.arange(1000) % 50)
+def cheap_recipe(kind, name):
     slots = {kind: name} if kind == "ensembler" else {"ensembler": "single", "learner": "tree", kind: name}
     if name == "imbtk:under_bagging" and kind == "splitter":
         del slots["ensembler"]
     keys = resolve_recipe(Spec(slots)).keys()
-    if name == "imbtk:group":
-        slots["group"] = "shop"
-    pinned = {key: value for key, value in CHEAP.items() if key in keys}
-    result = imbtk.train(
-        table, "fraud", **slots, **QUICK | {"pinned": pinned, "trials": int(name != "imbtk:auto")}
-    )
+    return slots | {"pinned": {key: value for key, value in CHEAP.items() if key in keys}}
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(("kind", "name"), [pair for pair in EVERY if pair[0] in NOT_STORED])
+def test_every_sampler_and_splitter_trains_a_model_that_reloads(table, kind, name):
+    X, groups = table.drop(columns="fraud"), np.arange(1000) % 50 if name == "imbtk:group" else None
+    classifier = imbtk.ImbalancedClassifier(**cheap_recipe(kind, name), n_trials=1, random_state=0)
+    expected = classifier.fit(X, table["fraud"], groups=groups).predict_frame(X)
+    write_model(classifier.model_, Path("model"))
+    assert expected["score"].nunique() > 1 and imbtk.load_model("model").predict_frame(X).equals(expected)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(("kind", "name"), [pair for pair in EVERY if pair[0] not in NOT_STORED])
+def test_every_stored_component_trains_logs_reloads_and_predicts(table, kind, name):
+    options = QUICK | cheap_recipe(kind, name) | {"trials": int(name != "imbtk:auto")}
+    result = imbtk.train(table, "fraud", **options)
     expected = result.model.predict_frame(table)
     assert expected["score"].nunique() > 1
     pd.testing.assert_frame_equal(
@@ -170,7 +182,7 @@ def test_predictions_keep_ids_and_follow_the_chosen_threshold(table):
     assert (top["prediction"] == "yes").sum() == 3 and top["score"][top["prediction"] == "yes"].min() == top[
         "score"
     ].nlargest(3).min()
-    with pytest.raises(InputError):
+    with pytest.raises(InputError, match=r"the input t\.parquet"):
         imbtk.predict(model, "t.parquet", output="t.parquet")
 
 
