@@ -7,9 +7,11 @@ PLUGINS := $(wildcard plugins/*/pyproject.toml)
 export PATH := $(BIN):$(PATH)
 export MLFLOW_DISABLE_TELEMETRY := true
 
-.PHONY: install run test test-oldest lint
+.PHONY: install run kernels test test-quick test-oldest lint
 
-PIP_INSTALL := "$(BIN)/python" -m pip install --quiet --constraint constraints.txt
+# Python compiles the few modules that are imported; pip would compile them all.
+PIP_INSTALL := "$(BIN)/python" -m pip install --quiet --no-compile --constraint constraints.txt
+IN_PARALLEL := --numprocesses 2 --dist worksteal
 
 install: $(VENV)/.with-extras
 
@@ -27,16 +29,24 @@ run: $(VENV)/.installed
 	"$(BIN)/imbtk" demo demo.csv
 	"$(BIN)/mlflow" run . --env-manager local -P data=demo.csv -P target=fraud
 
+# Fills Numba's cache, which each worker of a first test run would otherwise do for itself.
+kernels: install
+	"$(BIN)/python" -c "import imbtk; rows = imbtk.demo_table(500); \
+		imbtk.ImbalancedClassifier(n_trials=0).fit(rows.drop(columns='fraud'), rows['fraud'])"
+
 test: install
-	"$(BIN)/pytest" --numprocesses 2 --dist worksteal
+	"$(BIN)/pytest" $(IN_PARALLEL)
+
+test-quick: install
+	"$(BIN)/pytest" $(IN_PARALLEL) --quick tests
 
 # The lowest versions that pyproject.toml allows. torch comes first, since uv would fetch a GPU build.
 test-oldest:
 	$(PYTHON) -m venv --clear .venv-oldest
-	.venv-oldest/bin/python -m pip install --quiet --constraint constraints.txt torch uv
+	.venv-oldest/bin/python -m pip install --quiet --no-compile --constraint constraints.txt torch uv
 	.venv-oldest/bin/uv pip install --quiet --python .venv-oldest --resolution lowest-direct \
 		--editable ".[torch,xgboost,dask,postgres,dev]" $(addprefix --editable ./,$(dir $(PLUGINS)))
-	PATH="$(CURDIR)/.venv-oldest/bin:$$PATH" pytest --numprocesses 2 --dist worksteal
+	PATH="$(CURDIR)/.venv-oldest/bin:$$PATH" pytest $(IN_PARALLEL)
 
 lint: install
 	"$(BIN)/ruff" check .

@@ -1,6 +1,6 @@
 # MLflow reuses an environment for as long as this file stays the same. The digest of the files that
 # decide what is installed makes it change with them; a test says when it is out of date.
-# digest: 401e3306b29f8da5
+# digest: 8cdc1c4d8509c138
 name: imbtk
 channels:
   - conda-forge

@@ -3,21 +3,51 @@ import os
 import shutil
 import signal as signal_module
 import socket
+import sqlite3
 import subprocess
 import sys
 import tempfile
 import time
+from importlib.metadata import version
 from pathlib import Path
 
-import numpy as np
 import pytest
 import requests
+from filelock import FileLock
 from hypothesis import settings
-from sklearn.datasets import make_classification
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+# The workers fill the cores already, and a numerical library's idle threads spin. This must precede NumPy's import.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=30)
 settings.load_profile("seeded")
+
+TESTS = Path(__file__).parent
+#: These need MLflow, a browser or torch. The quick tier is every other folder of tests.
+SLOW_FOLDERS = {"cli", "workflows", "promotion", "monitoring", "tracking", "report", "release", "extractors"}
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--quick", action="store_true", help="run only the quick tier (see docs/architecture.md)"
+    )
+
+
+def pytest_ignore_collect(collection_path, config):
+    if config.getoption("quick") and collection_path.parent == TESTS:
+        return collection_path.is_file() or collection_path.name in SLOW_FOLDERS or None
+    return None
+
+
+def pytest_collection_modifyitems(config, items):
+    def is_slow(item):
+        needs_more = {"data_dir", "free_port"} & set(item.fixturenames)  # every server takes a port
+        return item.get_closest_marker("slow") or needs_more
+
+    if config.getoption("quick"):
+        config.hook.pytest_deselected(items=[item for item in items if is_slow(item)])
+        items[:] = [item for item in items if not is_slow(item)]
 
 
 @pytest.fixture(scope="session")
@@ -31,23 +61,36 @@ def data_dir():
 @pytest.fixture
 def signal():
     """1,000 rows, about 5% of them positive, that can be learned."""
+    from sklearn.datasets import make_classification
+
     return make_classification(1000, weights=[0.95], random_state=0)
 
 
 @pytest.fixture
 def noise():
     """500 rows whose last 25 are positive, with nothing to learn."""
+    import numpy as np
+
     return np.random.default_rng(0).normal(size=(500, 5)), (np.arange(500) >= 475).astype(int)
 
 
 @pytest.fixture(scope="session")
-def empty_store(tmp_path_factory):
-    """An MLflow database to copy, since creating one takes seconds."""
-    import mlflow
+def empty_store(pytestconfig, tmp_path_factory):
+    """An MLflow database to copy. Creating one takes seconds, so it is kept for later sessions."""
+    home = tmp_path_factory.mktemp("store")
+    cache = pytestconfig.cache.mkdir("stores") if hasattr(pytestconfig, "cache") else home
+    kept = cache / f"mlflow-{version('mlflow')}.db"
+    with FileLock(f"{kept}.lock"):
+        if not kept.exists():
+            import mlflow
 
-    path = tmp_path_factory.mktemp("store") / "mlflow.db"
-    with contextlib.chdir(path.parent):
-        mlflow.MlflowClient(f"sqlite:///{path}").search_registered_models()
+            with contextlib.chdir(home):
+                mlflow.MlflowClient(f"sqlite:///{home / 'new.db'}").search_registered_models()
+            Path(shutil.copy(home / "new.db", cache)).rename(kept)
+    path = shutil.copy(kept, home / "mlflow.db")
+    # MLflow has no call that moves the default experiment's artifacts.
+    with contextlib.closing(sqlite3.connect(path)) as database, database:
+        database.execute("UPDATE experiments SET artifact_location = ?", [str(home / "mlruns" / "0")])
     return path
 
 
