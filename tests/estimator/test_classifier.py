@@ -117,6 +117,7 @@ def test_one_job_and_two_give_the_same_model(signal, recipe):
     assert one.predict_frame(signal[0]).equals(two.predict_frame(signal[0]))
 
 
+@pytest.mark.slow
 def test_the_mean_probability_on_new_rows_is_near_the_prevalence():
     X, y = make_classification(24_000, weights=[0.96], class_sep=0.7, random_state=1)
     assert fit(X[:4000], y[:4000]).predict_proba(X[4000:])[:, 1].mean() == pytest.approx(

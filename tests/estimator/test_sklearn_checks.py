@@ -29,6 +29,7 @@ TO_MEND = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore")
 @parametrize_with_checks([CHEAP], expected_failed_checks=lambda _: BY_DESIGN | TO_MEND)
 def test_it_is_a_scikit_learn_classifier(estimator, check):
