@@ -1,5 +1,6 @@
 """Real processes that are killed, lose their servers, or start at the same time."""
 
+import functools
 import json
 import os
 import re
@@ -75,6 +76,11 @@ def result_of(process):
     return json.loads(out)
 
 
+@functools.cache
+def unbroken_result():
+    return imbtk.train("t.csv", "fraud", trials=20, **QUICK)
+
+
 @pytest.mark.parametrize(("blow", "status"), [(signal.SIGKILL, "RUNNING"), (signal.SIGINT, "KILLED")])
 def test_a_stopped_study_resumes_without_repeating_a_trial(spawn, blow, status):
     process = spawn(*train_command(20), preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL))
@@ -94,7 +100,7 @@ def test_a_stopped_study_resumes_without_repeating_a_trial(spawn, blow, status):
     resumed = imbtk.train("t.csv", "fraud", trials=20, resume=parent.run_id, **QUICK)
     assert resumed.run_id == parent.run_id and before < {run.info.run_id for run in runs()}
     assert [run.info.status for run in runs()] == ["FINISHED"] * 21
-    unbroken = imbtk.train("t.csv", "fraud", trials=20, **QUICK)
+    unbroken = unbroken_result()
     assert resumed.best_params == unbroken.best_params and resumed.metrics == unbroken.metrics
 
 

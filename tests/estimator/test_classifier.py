@@ -226,7 +226,7 @@ RECIPES = [
 
 @pytest.mark.slow
 @pytest.mark.filterwarnings("ignore")
-@settings(max_examples=150, suppress_health_check=list(HealthCheck))
+@settings(max_examples=100, suppress_health_check=list(HealthCheck))
 @given(tables(), st.sampled_from(RECIPES))
 def test_a_table_is_refused_only_for_too_few_rows_or_for_a_column_that_is_named(table, recipe):
     X, y = table

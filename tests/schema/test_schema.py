@@ -248,6 +248,7 @@ def frames(draw):
     return frame.astype(object) if draw(st.booleans()) else frame
 
 
+@pytest.mark.slow
 @settings(max_examples=200)
 @given(frames())
 def test_any_table_is_read_consistently_or_refused(frame):

@@ -11,7 +11,6 @@ import pytest
 import imbtk
 from imbtk.cli import main
 from imbtk.errors import InputError, TrackingError
-from imbtk.tracking._models import save_model
 from imbtk.tracking._registry import register_model
 
 
@@ -41,7 +40,7 @@ def folders(empty_store, tmp_path_factory):
         patch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{shutil.copy(empty_store, home)}")
         for name, recipe in RECIPES.items():
             result = imbtk.train(OLD, "fraud", trials=0, jobs=1, control=False, report=False, **recipe)
-            save_model(result.model, home / name)
+            mlflow.artifacts.download_artifacts(result.model_uri, dst_path=str(home / name))
     return home
 
 
