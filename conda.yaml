@@ -1,6 +1,6 @@
 # MLflow reuses an environment for as long as this file stays the same. The digest of the files that
 # decide what is installed makes it change with them; a test says when it is out of date.
-# digest: 8cdc1c4d8509c138
+# digest: ccd85893e772c792
 name: imbtk
 channels:
   - conda-forge

@@ -88,6 +88,8 @@ class Declaration:
     threads: bool = False
     #: Slots that must stay empty beside it, each with the reason.
     refuses: Mapping[str, str] = field(default_factory=dict)
+    #: It is not fitted itself: selection turns it into other recipes, and checks its keys. Only `auto` does.
+    selects: bool = False
     #: It joins the portfolio of the `auto` ensembler.
     portfolio: bool = False
 

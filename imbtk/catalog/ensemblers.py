@@ -30,6 +30,7 @@ AUTO = {
     "class": "imbtk.estimator:ImbalancedClassifier",
     "summary": "Blends a portfolio of unlike recipes by their out-of-fold scores.",
     "defaults": {"ensembler": "auto"},
+    "selects": True,
     "accepts": _ANYTHING,
     "refuses": dict.fromkeys(["learner", "sampler", "extractor"], "it picks its own components"),
 }

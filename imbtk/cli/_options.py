@@ -80,14 +80,9 @@ def _pairs(text: str) -> list[tuple[str, str]]:
 
 
 def _value(text: str) -> Any:
-    import yaml
+    from imbtk.storage import load_yaml
 
-    for number in (int, float):
-        try:
-            return number(text)
-        except ValueError:
-            continue
     try:
-        return None if text.lower() == "none" else yaml.safe_load(text)
-    except yaml.YAMLError as error:
+        return None if text.lower() == "none" else load_yaml(text)
+    except ValueError as error:
         raise argparse.ArgumentTypeError(f"cannot read the value {text!r}") from error

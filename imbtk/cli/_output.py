@@ -30,7 +30,7 @@ def fail(message: str) -> None:
 
 
 def print_json(value: Any) -> None:
-    print(json.dumps(_spelled(value), indent=2, default=str))
+    print(json.dumps(_spelled(value), indent=2))
 
 
 def _spelled(value: Any, key: str = "") -> Any:

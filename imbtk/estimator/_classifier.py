@@ -15,9 +15,10 @@ from imbtk.contract import KINDS
 from imbtk.errors import ImbtkWarning
 from imbtk.execution import open_backend
 from imbtk.fitting import Workspace
+from imbtk.io import ReadOptions
 from imbtk.recipe import Spec, resolve_recipe
-from imbtk.schema import from_arrays
-from imbtk.selection import fit_model
+from imbtk.schema import Roles, from_arrays
+from imbtk.selection import select
 from imbtk.tuning import Budget
 
 
@@ -32,8 +33,9 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
     ensembler, learner, sampler, extractor, splitter : str or object, optional
         A component's name, or an object; what is set on an object is pinned. The ensembler is
         ``bagging_rusboost``, or ``single`` when a sampler is given. The splitter follows `time` or `groups`.
-    objective : str
-        ``g_mean``, ``f1``, ``f2``, ``balanced_accuracy``, ``mcc``, ``average_precision``, ``roc_auc``,
+    objective : str, optional
+        Unless given, that of `config`, or else ``g_mean``. The others are
+        ``f1``, ``f2``, ``balanced_accuracy``, ``mcc``, ``average_precision``, ``roc_auc``,
         ``recall>=0.9``, ``precision>=0.5``, ``cost=50:1`` or ``top=2%``.
     pos_label : optional
         The positive label; the rarer one unless given.
@@ -49,7 +51,11 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
     search : dict, optional
         Ranges, each ``(low, high)`` or a list of choices, such as ``{"threshold": (-0.1, 0.1)}``.
     config : path or dict, optional
-        A recipe. The other arguments, where they are not at their defaults, override it.
+        A recipe. The other arguments override it.
+    drop, categorical, keep_case : str or list of str
+        Columns of X to leave out, to read as categories, and in which codes that differ only in spelling stay apart.
+    decimal, date_order : str, optional
+        ``"."`` or ``","``, and ``"dmy"`` or ``"mdy"``, where numbers or dates written as text leave it open.
 
     Attributes
     ----------
@@ -79,7 +85,7 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
         sampler: Any = None,
         extractor: Any = None,
         splitter: Any = None,
-        objective: str = "g_mean",
+        objective: str | None = None,
         pos_label: Any = None,
         n_trials: int = 30,
         timeout: float | None = None,
@@ -89,6 +95,11 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
         pinned: Mapping[str, Any] | None = None,
         search: Mapping[str, Any] | None = None,
         config: Any = None,
+        drop: Any = (),
+        categorical: Any = (),
+        keep_case: Any = (),
+        decimal: str | None = None,
+        date_order: str | None = None,
     ) -> None:
         self.ensembler = ensembler
         self.learner = learner
@@ -104,6 +115,8 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
         self.pinned = pinned
         self.search = search
         self.config = config
+        self.drop, self.categorical, self.keep_case = drop, categorical, keep_case
+        self.decimal, self.date_order = decimal, date_order
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -115,27 +128,41 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None) -> Self:
         """Tune and fit. No fold splits one of the `groups`, or trains on a later `time` than it scores."""
         budget = Budget(self.n_trials, self.timeout)
-        objective = None if self.objective == "g_mean" else self.objective
         slots = {kind: getattr(self, kind) for kind in KINDS}
-        spec = Spec.read(self.config).overridden(slots, objective, self.pinned, self.search)
-        data = from_arrays(X, y, positive=self.pos_label, weight=sample_weight, groups=groups, time=time)
+        spec = Spec.read(self.config).overridden(slots, self.objective, self.pinned, self.search)
+        options = ReadOptions(
+            decimal=self.decimal,
+            date_order=self.date_order,
+            keep_case=self.keep_case,
+            categorical=self.categorical,
+        )
+        data = from_arrays(
+            X,
+            y,
+            Roles(positive=self.pos_label, drop=self.drop),
+            options,
+            weight=sample_weight,
+            groups=groups,
+            time=time,
+        )
         recipe = resolve_recipe(spec, data)
         given = self.random_state
         seed = (
             int(given) if isinstance(given, Integral) else int(check_random_state(given).randint(2**31 - 1))
         )
         with open_backend(Workspace(data.rows, data.schema, seed), self.n_jobs) as backend:
-            fit = fit_model(recipe, backend, budget)
-        for message in (*data.warnings, *fit.warnings):
+            selection = select(recipe, backend, budget)
+            self.model_ = model = backend.assemble(selection.blueprint)
+        for message in (*data.warnings, *selection.warnings):
             warnings.warn(message, ImbtkWarning, stacklevel=2)
 
-        self.model_, self.study_, self.best_params_ = fit.model, fit.tuned.study, fit.best_params
-        self.threshold_, self.pos_label_ = fit.model.threshold, fit.model.positive_label
-        self.classes_, self.n_features_in_ = fit.model.classes_, np.shape(X)[1]
-        if hasattr(X, "columns"):
-            self.feature_names_in_ = np.asarray(X.columns, dtype=object)
-        self.out_of_fold_metrics_ = fit.out_of_fold.metrics()
-        self.notes_ = [*data.notes, *recipe.notes, *fit.notes]
+        self.study_, self.best_params_ = selection.tuned.study, selection.best_params
+        self.threshold_, self.pos_label_ = model.threshold, model.positive_label
+        self.classes_, self.n_features_in_ = model.classes_, data.table.n_columns
+        if not data.table.n_unnamed:
+            self.feature_names_in_ = np.asarray(data.table.columns, dtype=object)
+        self.out_of_fold_metrics_ = selection.out_of_fold.metrics()
+        self.notes_ = [*data.notes, *selection.notes]
         return self
 
     def predict_frame(self, X: Any) -> pd.DataFrame:

@@ -38,7 +38,7 @@ class ClusterBackend(Backend):
     def fit(self, tasks: Sequence[Task]) -> list[Pipeline]:
         recipe, _, fold = tasks[0]
         final = len(tasks) == 1 and len(fold.train) == len(self.workspace.rows)
-        if not final or not recipe.slots["ensembler"].component.declaration.threads:
+        if not final or not recipe.declaration.threads:
             return list(self._submit("fit", tasks))
         with self._client.as_current(), parallel_config(backend="dask"):  # one model: spread its members
             return super().fit(tasks)

@@ -4,10 +4,11 @@ from collections.abc import Generator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from imbtk.fitting import FoldScores, Workspace
-from imbtk.model import Pipeline
+from imbtk.fitting import Blueprint, FoldScores, Workspace
+from imbtk.model import Model, Pipeline
 from imbtk.recipe import Recipe
 from imbtk.validation import Fold
 
@@ -32,12 +33,19 @@ class Backend:
     def fit(self, tasks: Sequence[Task]) -> list[Pipeline]:
         return list(self._map(self.workspace.fit, tasks))
 
+    def assemble(self, blueprint: Blueprint, subset: np.ndarray | None = None) -> Model:
+        """Fit a settled recipe on the rows, or on a subset of them."""
+        whole = Fold(np.arange(len(self.workspace.rows)) if subset is None else subset, np.empty(0, int))
+        pipelines = self.fit([(member.recipe, member.params, whole) for member in blueprint.members])
+        self.forget()
+        return blueprint.model(pipelines, self.workspace, whole.train)
+
     def forget(self) -> None:
         """Free what was kept for the folds so far."""
         self.workspace.forget()
 
     def _map(self, function: Any, tasks: Sequence[Task]) -> Generator[Any, None, None]:
-        threaded = all(recipe.slots["ensembler"].component.declaration.threads for recipe, _, _ in tasks)
+        threaded = all(recipe.declaration.threads for recipe, _, _ in tasks)
         side_by_side = 1 if threaded else min(self.n_jobs, len(tasks))
         # BLAS gives other digits on other thread counts, so it gets one.
         with self._libraries.limit(limits=1):

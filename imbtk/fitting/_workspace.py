@@ -1,21 +1,19 @@
 """Fits one recipe, with one set of parameters, on one set of rows."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from time import perf_counter
 from typing import Any
 
 import numpy as np
-from scipy import sparse
-from sklearn.utils.validation import has_fit_parameter
 
 from imbtk.components import fit_weighted
 from imbtk.errors import FitError, InputError
-from imbtk.fitting._resample import resample
-from imbtk.model import Adapter, Pipeline, extract
+from imbtk.fitting._stages import Stage, gives_own_output, stages
+from imbtk.model import Adapter, Pipeline
 from imbtk.recipe import Recipe
-from imbtk.schema import Feature, Rows, Schema
+from imbtk.schema import Rows, Schema
 from imbtk.validation import Fold
 
 
@@ -48,40 +46,22 @@ class Workspace:
     def fit(self, recipe: Recipe, params: Mapping[str, Any], fold: Fold, n_jobs: int) -> Pipeline:
         """Everything that learns from rows is fitted here, on the fold's training part alone."""
         rows = self.rows if len(fold.train) == len(self.rows) else self.rows.take(fold.train)
-        accepts = input_abilities(recipe)
-        features = None if self.schema.sparse else self.schema.features
-        encoder = self._once((fold.key, accepts), lambda: Adapter(features, accepts).fit(rows.X))
-        rows, last, stage = replace(rows, X=encoder.transform(rows.X)), encoder, (fold.key, accepts, "")
+        fitted: list[Any] = []
+        # What has been done to the rows; None once they may differ from one trial to the next.
+        history: tuple[str, ...] | None = (fold.key,)
+        for stage in stages(recipe, params, self.seed, self.schema.labels):
+            step = stage.make(_codes(fitted))
+            history = (*history, f"{type(step)}{step.get_params()}") if history and stage.kept else None
+            with _blaming(
+                f"{stage.name} failed on a fold with {rows.y.sum()} rows of the class {self.schema.labels.positive!r}"
+            ):
+                step, rows = self._fit_stage(stage, step, rows, fitted, history)
+            fitted += [step] * stage.kept
 
         def build(kind: str, **supplied: Any) -> Any:
-            categories = list(last.categorical_) or None
             return recipe.build(
-                kind, params, random_state=self.seed, categorical_features=categories, **supplied
+                kind, params, random_state=self.seed, categorical_features=_codes(fitted) or None, **supplied
             )
-
-        extractor = recoder = None
-        if "extractor" in recipe.slots and not recipe.per_member:
-            unfitted = build("extractor")
-            stage = fold.key, accepts, f"{type(unfitted)}{unfitted.get_params()}"
-            with _blaming(f"The extractor {recipe.slots['extractor'].component.name} failed"):
-                extractor = self._once(stage, lambda: unfitted.fit(rows.X, rows.y))
-                X = extract(extractor, rows.X)
-            recoder = last = Adapter(None, recipe.accepts("sampler", "ensembler", "learner")).fit(X)
-            rows = replace(rows, X=recoder.transform(X))
-
-        if "sampler" in recipe.slots:
-            sampler, n_positive = build("sampler"), int(rows.y.sum())
-            _check_neighbours(recipe, sampler, n_positive, self.schema)
-            name, label = recipe.slots["sampler"].component.name, self.schema.labels.positive
-            with _blaming(
-                f"The sampler {name} failed on a fold with {n_positive} rows of the class {label!r}"
-            ):
-                rows = resample(sampler, rows)
-            rows = replace(rows, X=last.snap(rows.X))
-            if _sampler_needs_codes(recipe):
-                coded = [Feature("", "", int(j in encoder.categorical_)) for j in range(rows.X.shape[1])]
-                recoder = last = Adapter(coded, recipe.accepts("ensembler", "learner")).fit(rows.X)
-                rows = replace(rows, X=recoder.transform(rows.X))
 
         ensembler = build("ensembler", n_jobs=n_jobs)
         if "learner" in recipe.slots:
@@ -90,92 +70,43 @@ class Workspace:
             ensembler.set_params(extractor=build("extractor"))
         if recipe.votes and hasattr(ensembler, "threshold"):
             ensembler.set_params(threshold=0.0)  # the recipe's threshold is the only one
-        # A sampler's rows may differ from one trial to the next, and nothing may then be reused.
-        cache = None if "sampler" in recipe.slots else self._cache(stage, recipe)
-        offered = {"groups": rows.groups, "time": rows.time, "cache": cache}
-        extra = {
-            key: value
-            for key, value in offered.items()
-            if value is not None and has_fit_parameter(ensembler, key)
-        }
+        cache = history and self._latest((fold.key, "ensembler"), (history, type(ensembler)))
         with _blaming(f"The recipe {recipe.label} failed to fit"):
-            fit_weighted(ensembler, rows.X, rows.y, rows.weight, self.seed, **extra)
-        return Pipeline(encoder, extractor, recoder, ensembler, recipe.scale)
+            fit_weighted(
+                ensembler, rows.X, rows.y, rows.weight, self.seed, **rows.context(ensembler.fit, cache=cache)
+            )
+        return Pipeline(fitted, ensembler, recipe.scale)
 
     def forget(self) -> None:
         self._memo.clear()
 
-    def _once(self, key: tuple[Any, ...], make: Callable[[], Any]) -> Any:
-        if (made := self._memo.get(key)) is None:
-            made = self._memo[key] = make()
-        return made
-
-    def _cache(self, stage: tuple[Any, ...], recipe: Recipe) -> dict[Any, Any]:
-        """The ensembler's cache for this very X. Each fold keeps only its latest, as it can be large."""
-        key = stage[0], "cache"
-        owner = (
-            stage,
-            recipe.accepts("ensembler", "learner"),
-            recipe.slots["ensembler"].component.qualified_name,
+    def _fit_stage(
+        self, stage: Stage, step: Any, rows: Rows, before: list[Any], history: tuple[str, ...] | None
+    ) -> tuple[Any, Rows]:
+        """An earlier trial's work is used again. What `transform` cannot repeat is kept as well."""
+        own_output = gives_own_output(step)
+        held = (
+            {}
+            if history is None
+            else self._latest((history[0], len(history)) if own_output else history, history)
         )
-        held = self._memo.get(key)
+        if done := held.get("done"):
+            step, X = done
+            return step, replace(rows, X=X if own_output else step.transform(rows.X))
+        rows = stage.fit(step, rows, before[-1] if before else None)
+        held["done"] = step, rows.X if own_output else None
+        return step, rows
+
+    def _latest(self, place: tuple[Any, ...], owner: Any) -> dict[Any, Any]:
+        """The owner's store. Each place keeps only its latest owner's, as it can be large."""
+        held = self._memo.get(place)
         if held is None or held[0] != owner:
-            held = self._memo[key] = owner, {}
+            held = self._memo[place] = owner, {}
         return held[1]
 
 
-def input_abilities(recipe: Recipe) -> frozenset[str]:
-    """What is accepted by all the components that receive the encoded table."""
-    if "extractor" not in recipe.slots:
-        codes = {"categories"} if _sampler_needs_codes(recipe) else set()
-        return recipe.accepts("sampler", "ensembler", "learner") | codes
-    return (
-        recipe.accepts("extractor", "sampler", "ensembler")
-        if recipe.per_member
-        else recipe.accepts("extractor")
-    )
-
-
-def _sampler_needs_codes(recipe: Recipe) -> bool:
-    """Such a sampler gets category codes even where they are one-hot encoded for the learner afterwards."""
-    sampler = recipe.slots.get("sampler")
-    if sampler is None or "extractor" in recipe.slots or "categories" not in recipe.accepts("sampler"):
-        return False
-    return "categorical_features" in sampler.defaults()
-
-
-def check_fit(recipe: Recipe, workspace: Workspace, folds: Sequence[Fold]) -> None:
-    """Refuse, before any fitting, a recipe that cannot work on these rows."""
-    X, schema = workspace.rows.X, workspace.schema
-    if sparse.issparse(X) and "sparse" not in input_abilities(recipe) and not Adapter.can_densify(X.shape):
-        kind = next(
-            k for k in ("extractor", "sampler", "ensembler", "learner") if "sparse" not in recipe.accepts(k)
-        )
-        raise InputError(
-            f"The {kind} {recipe.slots[kind].component.name} takes no sparse input, and {X.shape[0]:,} × "
-            f"{X.shape[1]:,} values are too many to make dense. The ensemblers single and under_bagging "
-            "over lightgbm or logistic keep it sparse."
-        )
-    if "sampler" in recipe.slots:
-        sampler = recipe.build("sampler", recipe.start(), categorical_features=[])
-        _check_neighbours(recipe, sampler, min(int(workspace.rows.y[f.train].sum()) for f in folds), schema)
-        numeric = (
-            schema.sparse or "extractor" in recipe.slots or not any(f.n_categories for f in schema.features)
-        )
-        if numeric and getattr(sampler, "categorical_features", None) == []:
-            name = recipe.slots["sampler"].component.name
-            raise InputError(f"The sampler {name} needs category columns, and it would get none. Use smote.")
-
-
-def _check_neighbours(recipe: Recipe, sampler: Any, n_positive: int, schema: Schema) -> None:
-    wanted = getattr(sampler, "k_neighbors", None)
-    if isinstance(wanted, int) and wanted >= n_positive:
-        way_out = f"The largest usable value is {n_positive - 1}: use `pinned={{'sampler.k_neighbors': {n_positive - 1}}}`."
-        raise InputError(
-            f"The sampler {recipe.slots['sampler'].component.name} looks for {wanted} neighbours, but the class "
-            f"{schema.labels.positive!r} has only {n_positive} rows in the training part of a fold. "
-            + (way_out if n_positive > 1 else "Use random_over.")
-        )
+def _codes(fitted: list[Any]) -> list[int]:
+    return list(fitted[-1].categorical_) if fitted and isinstance(fitted[-1], Adapter) else []
 
 
 @contextmanager

@@ -164,16 +164,16 @@ class Table:
         return self._matrix if self._selection is None else self._matrix[self._selection]
 
     def numeric_blocks(self, positions: list[int]) -> Iterator[tuple[slice, np.ndarray]]:
-        """Columns of numeric type as float32, some rows at a time, so that no second full copy is made."""
+        """Columns of numeric type as float64, some rows at a time, so that no second full copy is made."""
         if self._matrix is None:
             frame = self._frame.take(positions, axis=1)
             # Each slice of a frame costs time for every column, so blocks are long.
             for rows in row_blocks(len(self), len(positions), max(2**20, 2048 * len(positions))):
-                yield rows, frame.iloc[self._chosen(rows)].to_numpy(np.float32, na_value=np.nan)
+                yield rows, frame.iloc[self._chosen(rows)].to_numpy(np.float64, na_value=np.nan)
             return
         for rows in row_blocks(len(self), self.n_matrix_columns):
             block = self._matrix[self._chosen(rows)]
-            yield rows, (block.toarray() if self.sparse else block)[:, positions].astype(np.float32)
+            yield rows, (block.toarray() if self.sparse else block)[:, positions].astype(np.float64)
 
     def _chosen(self, rows: slice) -> Any:
         return rows if self._selection is None else self._selection[rows]

@@ -9,9 +9,8 @@ from scipy import sparse
 
 from imbtk.errors import InputError
 from imbtk.io import GIB, row_blocks
-from imbtk.schema import Feature
+from imbtk.schema import Columns
 
-ACCEPTS = frozenset({"missing", "sparse", "categories", "unscaled"})
 MAX_ONE_HOT = 64
 _MEDIAN_ROWS = 20_000
 _ARRAYS = ("fill", "centre", "scale", "flagged")
@@ -73,23 +72,25 @@ class Adapter:
     then the one-hot blocks. `categorical_` lists the columns of the result that hold category codes.
     """
 
-    def __init__(self, features: Sequence[Feature] | None, accepts: Collection[str]) -> None:
-        if unknown := set(accepts) - ACCEPTS:
-            raise InputError(f"accepts may hold {sorted(ACCEPTS)}, not {sorted(unknown)}.")
-        self.features = features
+    def __init__(self, accepts: Collection[str], categorical: Sequence[int] = ()) -> None:
         self.accepts = frozenset(accepts)
+        #: The columns of a matrix that hold codes. Typed columns say so themselves.
+        self.categorical = categorical
+
+    def get_params(self) -> dict[str, Any]:
+        return {"accepts": sorted(self.accepts), "categorical": self.categorical}
 
     @staticmethod
     def can_densify(shape: tuple[int, ...]) -> bool:
         return 4 * int(shape[0]) * int(shape[1]) <= GIB
 
-    def fit(self, X: Any) -> "Adapter":
+    def fit(self, X: Any, y: Any = None) -> "Adapter":
+        categories = self.categorical
+        if isinstance(X, Columns):
+            categories, X = [i for i, feature in enumerate(X.features) if feature.n_categories], X.matrix()
         self.sparse_ = sparse.issparse(X) and "sparse" in self.accepts
         X = self._in_form(X)
         self.n_features_in_: int = X.shape[1]
-        if self.features is not None and len(self.features) != X.shape[1]:
-            raise InputError(f"X has {X.shape[1]} columns, but {len(self.features)} features are described.")
-        categories = [] if self.sparse_ else [i for i, f in enumerate(self.features or ()) if f.n_categories]
         self._levels = [_Levels.of(i, X[:, i]) for i in categories]
         self._lay_out()
         self._fill = self._centre = self._scale = np.empty(0, np.float32)
@@ -141,11 +142,12 @@ class Adapter:
             self._centre[self.categorical_], self._scale[self.categorical_] = 0, 1
 
     def _in_form(self, X: Any) -> Any:
+        X = X.matrix() if isinstance(X, Columns) else X
         if self.sparse_:
             is_ready = sparse.issparse(X) and X.format == "csr" and X.dtype == np.float32
             return X if is_ready else sparse.csr_matrix(X, dtype=np.float32)
         if not sparse.issparse(X):
-            return np.asarray(X, dtype=np.float32)
+            return np.ascontiguousarray(X, dtype=np.float32)
         if not self.can_densify(X.shape):
             raise InputError(
                 f"A step needs dense rows, and {X.shape[0]:,} × {X.shape[1]:,} sparse values would take "
@@ -157,10 +159,6 @@ class Adapter:
     def transform(self, X: Any) -> Any:
         """X as float32 in the accepted form; X itself if it already has that form."""
         X = self._in_form(X)
-        if X.shape[1] != self.n_features_in_:
-            raise InputError(
-                f"X has {X.shape[1]} columns, but the encoder was fitted on {self.n_features_in_}."
-            )
         if not self._levels and not len(self._scale) and not len(self._flagged):
             values = X.data if self.sparse_ else X
             # The minimum is NaN if any value is, and finding it allocates nothing.
@@ -250,19 +248,19 @@ class Adapter:
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "Adapter":
-        encoder = cls(None, state["accepts"])
-        encoder.sparse_ = bool(state["sparse"])
-        encoder.n_features_in_ = int(state["n_features_in"])
+        adapter = cls(state["accepts"])
+        adapter.sparse_ = bool(state["sparse"])
+        adapter.n_features_in_ = int(state["n_features_in"])
         codes = np.split(
             np.asarray(state["category_codes"], np.float32), np.cumsum(state["category_sizes"], dtype=int)
         )
-        encoder._levels = list(map(_Levels, state["category_columns"], codes, state["category_had_missing"]))
-        encoder._lay_out()
+        adapter._levels = list(map(_Levels, state["category_columns"], codes, state["category_had_missing"]))
+        adapter._lay_out()
         for name in _ARRAYS:
             setattr(
-                encoder, f"_{name}", np.asarray(state[name], np.intp if name == "flagged" else np.float32)
+                adapter, f"_{name}", np.asarray(state[name], np.intp if name == "flagged" else np.float32)
             )
-        return encoder
+        return adapter
 
 
 def _medians(X: np.ndarray) -> np.ndarray:

@@ -8,6 +8,7 @@ import pandas as pd
 
 from imbtk.decision import Calibration, Ranking, Scored
 from imbtk.errors import InputError
+from imbtk.io import ReadOptions
 from imbtk.model._pipeline import Blend, Pipeline
 from imbtk.schema import Rows, Schema
 
@@ -59,8 +60,8 @@ class Model:
     components: list[dict[str, str]]
     out_of_fold: Ranking
     lineage: Lineage
-    #: A few synthetic rows, encoded, whose scores must not change when the model is loaded.
-    probes: Any
+    #: A few made-up rows, as `Schema.typed` takes them, whose scores must not change when the model is loaded.
+    probes: dict[str, Any]
     evaluation: dict[str, Any] | None = None
 
     @property
@@ -73,28 +74,27 @@ class Model:
         return np.sort(self.schema.labels.decode(np.array([False, True])))
 
     def predict_frame(
-        self, X: Any, *, score_threshold: float | None = None, probability_threshold: float | None = None
+        self,
+        X: Any,
+        *,
+        score_threshold: float | None = None,
+        probability_threshold: float | None = None,
+        **read_options: Any,
     ) -> pd.DataFrame:
         """`prediction`, `probability` (calibrated, of the positive class) and `score` for each row.
 
-        Either threshold, if given, replaces the model's own for this call.
+        Either threshold, if given, replaces the model's own for this call. `read_options` are as for `train`.
         """
-        frame = self.decide(self.schema.transform(X), score_threshold, probability_threshold)
-        return frame.set_axis(X.index) if isinstance(X, pd.DataFrame) and len(X) == len(frame) else frame
-
-    def decide(
-        self, encoded: Any, score_threshold: float | None, probability_threshold: float | None
-    ) -> pd.DataFrame:
-        """`predict_frame` for rows that the schema has read."""
         check_thresholds(score_threshold, probability_threshold)
-        score = self.scorer.score(encoded)
+        score = self.scorer.score(self.schema.transform(X, ReadOptions(**read_options)))
         probability = self.calibration.probability(score)
         if probability_threshold is not None:
             flagged = probability > probability_threshold
         else:
             flagged = score > (self.threshold if score_threshold is None else score_threshold)
         return pd.DataFrame(
-            {"prediction": self.schema.labels.decode(flagged), "probability": probability, "score": score}
+            {"prediction": self.schema.labels.decode(flagged), "probability": probability, "score": score},
+            index=X.index if isinstance(X, pd.DataFrame) and len(X) == len(score) else None,
         )
 
     def predict(self, X: Any) -> np.ndarray:
@@ -106,6 +106,12 @@ class Model:
         positive = self.calibration.probability(self.scorer.score(self.schema.transform(X)))
         columns = [1 - positive, positive]
         return np.column_stack(columns if self.classes_[1] == self.positive_label else columns[::-1])
+
+    def probe_scores(self) -> np.ndarray:
+        # Format 1 kept its probes as the matrix that the first stage makes of typed columns.
+        return self.scorer.score(
+            self.probes["matrix"] if "matrix" in self.probes else self.schema.typed(self.probes)
+        )
 
     def scored(self, rows: Rows) -> Scored:
         score = self.scorer.score(rows.X)

@@ -5,24 +5,19 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 from scipy.special import expit
 
 from imbtk.components import positive_probability
 from imbtk.decision import Calibration
-from imbtk.model._adapter import Adapter
 
 _ROWS_AT_ONCE = 100_000
 
 
 @dataclass
 class Pipeline:
-    """encode → extractor → ensembler → score. A sampler has done its work by now, and is not kept."""
+    """Fitted transformers, then the ensembler. A sampler has done its work by now, and is not kept."""
 
-    encoder: Adapter
-    extractor: Any
-    #: Prepares the extractor's output, or the category codes that a sampler needed, for the ensembler.
-    recoder: Adapter | None
+    stages: list[Any]
     ensembler: Any
     #: "vote" or "probability", as for `Calibration`.
     scale: str
@@ -34,11 +29,8 @@ class Pipeline:
         return np.concatenate([np.empty(0), *parts])
 
     def _score(self, X: Any) -> np.ndarray:
-        X = self.encoder.transform(X)
-        if self.extractor is not None:
-            X = extract(self.extractor, X)
-        if self.recoder is not None:
-            X = self.recoder.transform(X)
+        for stage in self.stages:
+            X = stage.transform(X)
         if self.scale == "vote":
             return np.asarray(self.ensembler.decision_function(X), dtype=np.float64)
         return positive_probability(self.ensembler, X)
@@ -60,10 +52,3 @@ class Blend:
     def combine(self, scores: Sequence[np.ndarray]) -> np.ndarray:
         parts = zip(self.weights, self.calibrations, scores, strict=True)
         return expit(sum(weight * calibration.log_odds(score) for weight, calibration, score in parts))
-
-
-def extract(extractor: Any, X: Any) -> Any:
-    features = extractor.transform(X)
-    if sparse.issparse(features):
-        return features.tocsr().astype(np.float32)
-    return np.ascontiguousarray(features, dtype=np.float32)

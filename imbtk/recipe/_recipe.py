@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from imbtk.contract import ABILITIES, Range
+from imbtk.contract import ABILITIES, Declaration, Range
 from imbtk.decision import Objective
-from imbtk.recipe._spec import RECIPE_FORMAT
 from imbtk.registry import Component
+from imbtk.storage import RECIPE, plain
 
 THRESHOLD = "threshold"
 #: Not a parameter of the extractor: it hands the extractor to the ensembler, which fits one for each member.
@@ -73,12 +73,13 @@ class Recipe:
     notes: tuple[str, ...] = ()
 
     @property
-    def is_auto(self) -> bool:
-        return self.slots["ensembler"].component.qualified_name == "imbtk:auto"
+    def declaration(self) -> Declaration:
+        """The ensembler's."""
+        return self.slots["ensembler"].component.declaration
 
     @property
     def votes(self) -> bool:
-        return self.slots["ensembler"].component.declaration.votes
+        return self.declaration.votes
 
     @property
     def scale(self) -> str:
@@ -163,25 +164,16 @@ class Recipe:
         ranges = {key: values for key, values in self.space().items() if start[key] in values}
         if THRESHOLD not in self.pinned:
             ranges[THRESHOLD] = self.search.get(THRESHOLD, Range(-1.0, 1.0))
-        return {
-            "format": RECIPE_FORMAT,
-            "objective": self.objective.text,
-            **{
-                kind: self.slots[kind].component.qualified_name if kind in self.slots else None
-                for kind in SLOT_ORDER
-            },
-            "pinned": _written(self.pinned),
-            "search": {key: values.to_dict() for key, values in ranges.items()},
-            "found": _written(self.found),
+        names = {
+            kind: self.slots[kind].component.qualified_name if kind in self.slots else None
+            for kind in SLOT_ORDER
         }
-
-
-def _written(value: Any) -> Any:
-    """As YAML and JSON can hold it. An object leaves only its description."""
-    if isinstance(value, Mapping):
-        return {key: _written(item) for key, item in value.items()}
-    if isinstance(value, list | tuple | range | np.ndarray):
-        return [_written(item) for item in value]
-    if isinstance(value, np.generic):
-        return value.item()
-    return value if value is None or isinstance(value, bool | int | float | str) else repr(value)
+        search = {key: values.to_dict() for key, values in ranges.items()}
+        content = {
+            "objective": self.objective.text,
+            **names,
+            "pinned": self.pinned,
+            "search": search,
+            "found": self.found,
+        }
+        return RECIPE.stamped(plain(content, finite=False))

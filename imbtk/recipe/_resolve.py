@@ -15,6 +15,7 @@ from imbtk.recipe._recipe import PER_MEMBER, SLOT_ORDER, THRESHOLD, WIRING, Reci
 from imbtk.recipe._spec import Spec
 from imbtk.registry import component_of, find, suggestion
 from imbtk.schema import Labelled, Rows
+from imbtk.storage import NOT_STORED
 
 _METHODS = {
     "sampler": "fit_resample",
@@ -116,8 +117,6 @@ def _lift_nested(slots: dict[str, Slot], pinned: dict[str, Any]) -> None:
     ensembler = slots["ensembler"]
     if ensembler.prototype is None:
         return
-    if ensembler.component.qualified_name == "imbtk:auto":
-        raise InputError('Give ensembler="auto" by name; one ImbalancedClassifier cannot hold another.')
     bare = clone(ensembler.prototype)
     for param, kind in (("estimator", "learner"), ("extractor", "extractor")):
         if (inner := getattr(bare, param, None)) is not None:
@@ -189,8 +188,12 @@ def _check_combination(recipe: Recipe) -> None:
 def _check_key(recipe: Recipe, key: str) -> list[str]:
     """Refuse a parameter that no component has. Gives a note where that cannot be told."""
     kind, _, name = str(key).partition(".")
-    if recipe.is_auto and kind == "ensembler":
-        return []  # the portfolio checks its members' parameters
+    if NOT_STORED in repr([recipe.pinned.get(key), recipe.search.get(key), recipe.found.get(key)]):
+        raise InputError(
+            f"{key} was an object, which a recipe file cannot hold. Give it again with `pinned=`."
+        )
+    if recipe.declaration.selects and kind == "ensembler":
+        return []
     known = recipe.keys()
     if kind == "splitter" and key in recipe.search:
         raise InputError(f"{key} cannot be searched: all trials are scored on the same folds.")

@@ -6,13 +6,11 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-import yaml
-
 from imbtk.contract import KINDS
 from imbtk.errors import InputError
 from imbtk.registry import suggestion
+from imbtk.storage import RECIPE, load_yaml
 
-RECIPE_FORMAT = 1
 _SECTIONS = ("pinned", "search", "found")
 _KEYS = ("format", "objective", "experiment", *KINDS, *_SECTIONS)
 
@@ -36,18 +34,13 @@ class Spec:
             return cls()
         where = "The recipe" if isinstance(config, Mapping) else f"The recipe {config}"
         try:
-            data = (
-                config if isinstance(config, Mapping) else yaml.safe_load(Path(config).read_text("utf-8-sig"))
-            )
-        except (OSError, UnicodeError, yaml.YAMLError) as error:
+            data = config if isinstance(config, Mapping) else load_yaml(Path(config).read_text("utf-8-sig"))
+        except (OSError, ValueError) as error:
             raise InputError(f"{where} cannot be read: {error}") from error
         if not isinstance(data, Mapping):
             raise InputError(f"{where} must be a YAML mapping with some of the keys {', '.join(_KEYS)}.")
         data = {str(key).strip().lower(): value for key, value in data.items() if value is not None}
-        if data.get("format", RECIPE_FORMAT) != RECIPE_FORMAT:
-            raise InputError(
-                f"{where} has format {data['format']!r}, and this imbtk reads format {RECIPE_FORMAT}. Upgrade imbtk."
-            )
+        data = RECIPE.current(RECIPE.stamped(data), where)
         for key, value in data.items():
             if key not in _KEYS:
                 raise InputError(
@@ -55,11 +48,11 @@ class Spec:
                 )
             if key in _SECTIONS and not isinstance(value, Mapping):
                 raise InputError(f"{where}: {key} must map keys like ensembler.sensitivity to values.")
-            if key not in ("format", *_SECTIONS) and not isinstance(value, str):
+            if key not in _SECTIONS and not isinstance(value, str):
                 raise InputError(
                     f"{where}: {key} must be a name; got {value!r}. Parameters go under `pinned`."
                 )
-        pinned, search, found = (_numbers_restored(data.get(section, {})) for section in _SECTIONS)
+        pinned, search, found = (data.get(section, {}) for section in _SECTIONS)
         slots = {kind: data[kind] for kind in KINDS if kind in data}
         return cls(slots, data.get("objective"), pinned, search, found, data.get("experiment"))
 
@@ -92,22 +85,5 @@ class Spec:
         )
 
 
-def dump_recipe(recipe: Mapping[str, Any]) -> str:
-    """The text of a recipe file, from `Recipe.to_dict()`."""
-    return yaml.safe_dump(dict(recipe), sort_keys=False, allow_unicode=True)
-
-
 def _bare(given: Any) -> Any:
     return given.rpartition(":")[2] if isinstance(given, str) else type(given)
-
-
-def _numbers_restored(value: Any) -> Any:
-    """YAML 1.1 reads 1e-3 as text."""
-    if isinstance(value, Mapping):
-        return {key: _numbers_restored(item) for key, item in value.items()}
-    if isinstance(value, str) and "e" in value.lower():
-        try:
-            return float(value)
-        except ValueError:
-            pass
-    return value

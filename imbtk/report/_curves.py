@@ -11,7 +11,7 @@ def training_curves(model: Model) -> dict[str, list[float]]:
     extractors = [
         extractor
         for pipeline in pipelines
-        for extractor in (pipeline.extractor, *(getattr(pipeline.ensembler, "extractors_", None) or ()))
+        for extractor in (*pipeline.stages, *(getattr(pipeline.ensembler, "extractors_", None) or ()))
     ]
     means = {}
     for name in ("reconstruction", "divergence"):

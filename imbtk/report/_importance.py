@@ -47,16 +47,15 @@ def column_importance(findings: Findings) -> Importance | None:
     rng = np.random.default_rng(0)
     # Values come from rows drawn evenly, or the sample's surplus of positives would be in them too.
     donors = [rows.X[rng.choice(len(rows), size, replace=False)] for _ in range(repeats)]
-    tasks = [(positions, donor) for positions in columns.values() for donor in donors]
+    tasks = [(place, donor) for place in columns.values() for donor in donors]
 
     def quality(score: np.ndarray) -> float:
         return Ranking.of(sample.y, score, sample.weight).roc_auc()
 
     shuffled: list[float] = []
     step = max(1, _CELLS_AT_ONCE // (size * sample.X.shape[1]))
-    stack = sparse.vstack if sparse.issparse(sample.X) else np.vstack
     for start in range(0, len(tasks), step):
-        X = stack([_replaced(sample.X, *task) for task in tasks[start : start + step]])
+        X = sample.X.swapped(tasks[start : start + step])
         shuffled += map(quality, model.scorer.score(X).reshape(-1, size))
     drops = np.nan_to_num(
         (quality(model.scorer.score(sample.X)) - np.reshape(shuffled, (-1, repeats))).mean(axis=1)
@@ -69,48 +68,37 @@ def _has_both_classes(rows: Rows) -> bool:
     return bool(0 < (rows.y == 1).sum() < len(rows))
 
 
-def _row_cells(rows: Rows) -> int:
-    return max(1, rows.X.nnz // len(rows) if sparse.issparse(rows.X) else rows.X.shape[1])
-
-
 def _scoring_budget(model: Model, training: Rows) -> int:
     """How many rows the model may score. It follows the recipe, not the clock, so a seed gives one report."""
-    allowed = min(_MOST_SCORED, _MOST_CELLS // _row_cells(training))
+    allowed = min(_MOST_SCORED, _MOST_CELLS // training.X.row_cells)
     scoring = [c for c in model.components if c["kind"] in ("extractor", "learner", "ensembler")]
     # Nothing is known of a plugin's cost, so it counts as the costliest built-in.
     if any(c["name"] == "weighted_knn" or c["distribution"] != "imbtk" for c in scoring):
-        allowed = min(allowed, _MOST_COMPARISONS // (len(training) * _row_cells(training)))
+        allowed = min(allowed, _MOST_COMPARISONS // (len(training) * training.X.row_cells))
     return allowed // 3 if any(c["kind"] == "extractor" for c in scoring) else allowed
 
 
-def _shortlist(training: Rows, schema: Schema, most: int) -> dict[str, list[int]]:
-    """The positions in X of the user's columns; of too many, those in which the classes differ most."""
-    names = schema.inputs if schema.sparse else [feature.source for feature in schema.features]
-    kept = set(schema.inputs)
-    if len(kept) > most:
-        kept = set()
-        for position in np.argsort(-_class_gaps(training, schema), kind="stable"):
-            kept.add(names[position])
-            if len(kept) == most:
-                break
-    columns: dict[str, list[int]] = {}
-    for at, name in enumerate(names):
-        if name in kept:
-            columns.setdefault(name, []).append(at)
-    return columns
+def _shortlist(training: Rows, schema: Schema, most: int) -> dict[str, int]:
+    """The places of the user's columns; of too many, those in which the classes differ most."""
+    places = {name: place for place, name in enumerate(schema.inputs)}
+    if len(places) <= most:
+        return places
+    names = schema.inputs if schema.sparse else [feature.source for feature in training.X.features]
+    ranked = dict.fromkeys(names[position] for position in np.argsort(-_class_gaps(training), kind="stable"))
+    return {name: places[name] for name in list(ranked)[:most]}
 
 
-def _class_gaps(training: Rows, schema: Schema) -> np.ndarray:
+def _class_gaps(training: Rows) -> np.ndarray:
     """How far apart the classes lie in each feature, in standard deviations."""
-    size = min(_MOST_SAMPLED, max(_FEWEST_SAMPLED, _CELLS_AT_ONCE // _row_cells(training)))
+    size = min(_MOST_SAMPLED, max(_FEWEST_SAMPLED, _CELLS_AT_ONCE // training.X.row_cells))
     chosen, _ = class_sample(training, size)
-    X, y = training.X[chosen].astype(float), training.y[chosen] == 1
+    X, y = training.X[chosen].matrix(float), training.y[chosen] == 1
     if sparse.issparse(X):
         X = sparse.csr_array(X)
         X.data = np.nan_to_num(X.data)
         return _standard_gap(X, y)
     missing = ~np.isfinite(X)
-    for position, feature in enumerate(schema.features):
+    for position, feature in enumerate(training.X.features):
         if feature.n_categories:
             # Codes have no order, so each becomes the share of positives among its other rows.
             level = np.unique(X[:, position], return_inverse=True)[1]
@@ -122,15 +110,3 @@ def _class_gaps(training: Rows, schema: Schema) -> np.ndarray:
 def _standard_gap(X: Any, y: np.ndarray) -> np.ndarray:
     spread = np.sqrt(np.maximum((X * X).mean(axis=0) - X.mean(axis=0) ** 2, 0))
     return np.abs(X[y].mean(axis=0) - X[~y].mean(axis=0)) / (spread + 1e-12)
-
-
-def _replaced(X: Any, positions: list[int], donor: Any) -> Any:
-    """X with some of its columns taken from other rows."""
-    if not sparse.issparse(X):
-        X = X.copy()
-        X[:, positions] = donor[:, positions]
-        return X
-    X, donor = X.copy(), donor.copy()
-    X.data[np.isin(X.indices, positions)] = 0
-    donor.data[~np.isin(donor.indices, positions)] = 0
-    return X + donor

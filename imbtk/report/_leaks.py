@@ -41,14 +41,15 @@ def leak_warnings(rows: Rows, schema: Schema) -> list[str]:
     n_rows, width = rows.X.shape
     if not width or not 0 < (rows.y == 1).sum() < n_rows:
         return []
-    row_cells = max(1, rows.X.nnz // n_rows) if sparse.issparse(rows.X) else width
-    chosen, stands_for = class_sample(rows, min(_MOST_ROWS, max(_FEWEST_ROWS, _MOST_CELLS // row_cells)))
+    chosen, stands_for = class_sample(
+        rows, min(_MOST_ROWS, max(_FEWEST_ROWS, _MOST_CELLS // rows.X.row_cells))
+    )
     y = rows.y[chosen] == 1
     sampled, scale = (int(y.sum()), int((~y).sum())), (stands_for[y][0], stands_for[~y][0])
 
     leaks: dict[str, tuple[float, str]] = {}
-    for position, values in _columns(rows.X[chosen], y):
-        feature = None if schema.sparse else schema.features[position]
+    for position, values in _columns(rows.X[chosen].matrix(np.float64), y):
+        feature = None if schema.sparse else rows.X.features[position]
         name = feature.source if feature else f"x{position}"
         for rules in _rules(values, y, bool(feature and feature.n_categories)):
             best = _best_rule(rules, sampled, scale, width)

@@ -1,8 +1,9 @@
 """Raw columns to typed ones: what each holds, the labels, and each row's identity."""
 
-from imbtk.schema._columns import Feature
+from imbtk.schema._columns import Column
 from imbtk.schema._labels import Labels
 from imbtk.schema._roles import Roles
 from imbtk.schema._rows import Rows
 from imbtk.schema._schema import Labelled, Schema
 from imbtk.schema._training import from_arrays, read_training
+from imbtk.schema._typed import Columns

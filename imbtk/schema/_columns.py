@@ -1,10 +1,8 @@
 """How one of the user's columns is read, and the features that it gives."""
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
-
-import numpy as np
 
 from imbtk.cells import key
 
@@ -22,7 +20,7 @@ class Feature:
 
 @dataclass(frozen=True)
 class Column:
-    """The stored description of a column; its fields are part of the model format.
+    """How a column is read.
 
     `kind` is "number", "category", "date" or "text". `role` is "feature", "target", "id", "group", "time" or
     "weight", or the reason for leaving the column out: "dropped", "index", "id-like", "constant" or "empty".
@@ -52,24 +50,15 @@ class Column:
         return (len(self.parts) or 1) if self.role == "feature" else 0
 
     @cached_property
-    def codes(self) -> dict[str, float]:
+    def codes(self) -> dict[str, int]:
         """The code of each category, by key."""
-        codes = {key(category, self.keep_case): float(i) for i, category in enumerate(self.categories)}
+        codes = {key(category, self.keep_case): i for i, category in enumerate(self.categories)}
         # A form or an API sends true where the training file said "yes".
         if "0" not in codes and "1" not in codes:
             codes |= {truth: codes[word] for word, truth in _TRUTH_WORDS.items() if word in codes}
         return codes
 
-    def code(self, value: Any) -> float | None:
-        """NaN for a missing value, and None for a category that training did not have."""
+    def code(self, value: Any) -> int | None:
+        """-1 for a missing value, and None for a category that training did not have."""
         found = key(value, self.keep_case)
-        return self.codes.get(found) if found else np.nan
-
-    def to_dict(self) -> dict[str, Any]:
-        stored = {f.name: getattr(self, f.name) for f in fields(self) if getattr(self, f.name) != f.default}
-        return {name: list(value) if isinstance(value, tuple) else value for name, value in stored.items()}
-
-    @classmethod
-    def from_dict(cls, stored: dict[str, Any]) -> "Column":
-        values: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in stored.items()}
-        return cls(**values)
+        return self.codes.get(found) if found else -1

@@ -1,4 +1,4 @@
-"""Turns a table into arrays by a schema's columns: one path for training and for prediction."""
+"""Turns a table into typed arrays by a schema's columns: one path for training and for prediction."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from imbtk.cells import Cells, date_part, is_missing_mark, is_numeric, listing, spelling
+from imbtk.cells import Cells, is_missing_mark, is_numeric, listing, spelling
 from imbtk.errors import InputError
 from imbtk.io import check_size, row_blocks
 from imbtk.schema._columns import Column
@@ -15,10 +15,7 @@ from imbtk.schema._parser import Parser
 
 # Each of the schema's columns that the table has, with its position there.
 Located = Sequence[tuple[Column, int]]
-
-
-def _has_infinity(X: np.ndarray) -> bool:
-    return any(np.isinf(X[rows]).any() for rows in row_blocks(*X.shape))
+_LARGEST = np.finfo(np.float32).max
 
 
 def sparse_features(matrix: Any) -> Any:
@@ -31,48 +28,49 @@ def sparse_features(matrix: Any) -> Any:
     return X
 
 
-def dense_features(
-    parser: Parser, located: Located, notes: list[str], *, training: bool = False
-) -> np.ndarray:
-    """X, adding to `notes` what was read as missing although the cell held something."""
-    table = parser.table
-    features = [(column, position) for column, position in located if column.width]
-    width = sum(column.width for column, _ in features)
-    check_size(table.name, len(table), width // 2)
-    typed, others, start = {}, [], 0
-    for column, position in features:
-        in_block = position < table.n_matrix_columns or not table.n_matrix_columns
-        if column.kind == "number" and in_block and is_numeric(table.dtypes[position]):
-            typed[start] = position
+def typed_values(
+    parser: Parser, located: Located, notes: list[str], remedy: str = ""
+) -> dict[str, np.ndarray]:
+    """The input columns of each kind, adding to `notes` what was read as missing although the cell held something."""
+    check_size(parser.table.name, len(parser.table), len(located))
+    values = {}
+    for kind in dict.fromkeys(column.kind for column, _ in located if column.width):
+        own = [(column, position) for column, position in located if column.width and column.kind == kind]
+        if kind == "number":
+            values[kind] = _finite(_numbers(parser, own, remedy), own, notes)
+        elif kind == "category":
+            values[kind] = np.column_stack([_codes(parser, at, column, notes) for column, at in own])
         else:
-            others.append((start, column, position))
-        start += column.width
-    # Numbers beyond float32 become infinite, and are then reported as such.
-    with np.errstate(over="ignore"):
-        if not others and not table.sparse and list(typed.values()) == list(range(table.n_matrix_columns)):
-            X = np.ascontiguousarray(table.matrix(), dtype=np.float32)
-        else:
-            X = np.empty((len(table), width), np.float32)
-            targets: Any = list(typed) if others else slice(None)
-            for rows, block in table.numeric_blocks(list(typed.values())) if typed else ():
-                X[rows, targets] = block
-        for start, column, position in others:
-            remedy = "If the column is a category, pass `categorical=`; `drop=` leaves it out." * training
-            if column.kind == "number":
-                X[:, start] = parser.numbers(position, column, remedy=remedy)
-            elif column.kind == "category":
-                X[:, start] = _codes(parser, position, column, notes)
-            else:
-                days = parser.days(position, column, remedy=remedy)
-                for offset, part in enumerate(column.parts):
-                    X[:, start + offset] = date_part(days, part)
-    if _has_infinity(X):
-        infinite = np.isinf(X)
-        sources = [column.name for column, _ in features for _ in range(column.width)]
-        names = listing(sources[i] for i in np.flatnonzero(infinite.any(axis=0)))
-        notes.append(f"Infinite values in {names} are read as missing.")
-        X = np.where(infinite, np.float32(np.nan), X)
+            values[kind] = np.column_stack([parser.days(at, column, remedy=remedy) for column, at in own])
+    return values
+
+
+def _numbers(parser: Parser, located: Located, remedy: str) -> np.ndarray:
+    """As float64, or as float32 where that holds every value of their types."""
+    table, positions = parser.table, [position for _, position in located]
+    kinds = {table.dtypes[position] for position in positions}
+    small = all(isinstance(kind, np.dtype) and np.can_cast(kind, np.float32) for kind in kinds)
+    dtype = np.float32 if small else np.float64
+    if not table.sparse and positions == list(range(table.n_matrix_columns)):
+        return np.ascontiguousarray(table.matrix(), dtype=dtype)
+    X, end = np.empty((len(table), len(located)), dtype), table.n_matrix_columns or table.n_columns
+    typed = {j: at for j, at in enumerate(positions) if at < end and is_numeric(table.dtypes[at])}
+    for rows, block in table.numeric_blocks(list(typed.values())) if typed else ():
+        X[rows, list(typed) if len(typed) < len(located) else slice(None)] = block
+    for j, (column, position) in enumerate(located):
+        if j not in typed:
+            X[:, j] = parser.numbers(position, column, remedy=remedy)
     return X
+
+
+def _finite(X: np.ndarray, located: Located, notes: list[str]) -> np.ndarray:
+    """What a learner's float32 could not hold counts as infinite, and so as missing."""
+    if not any((np.abs(X[rows]) > _LARGEST).any() for rows in row_blocks(*X.shape)):
+        return X
+    infinite = np.abs(X) > _LARGEST
+    names = listing(located[j][0].name for j in np.flatnonzero(infinite.any(axis=0)).tolist())
+    notes.append(f"Infinite values in {names} are read as missing.")
+    return np.where(infinite, X.dtype.type(np.nan), X)
 
 
 def _codes(parser: Parser, position: int, column: Column, notes: list[str]) -> np.ndarray:
@@ -86,11 +84,14 @@ def _codes(parser: Parser, position: int, column: Column, notes: list[str]) -> n
             f"Column {column.name!r} has categories that the training data did not, which are read as "
             f"missing: {listing(map(spelling, unseen), 5)}."
         )
-    return cells.spread(codes, np.nan, np.float32)
+    return cells.spread([-1 if code is None else code for code in codes], -1, np.int32)
 
 
 def row_hashes(parser: Parser, located: Located, X: Any) -> np.ndarray:
-    """The identity of each row, from its id or else from every column but the label and an index."""
+    """The identity of each row, from its id or else from every column but the label and an index.
+
+    X holds the input columns that are numbers.
+    """
     for column, position in located:
         if column.role == "id":
             return _identifiers(parser, position, column)
@@ -98,15 +99,11 @@ def row_hashes(parser: Parser, located: Located, X: Any) -> np.ndarray:
     if sparse.issparse(X):
         hasher.add_sparse(X)
         return hasher.finish()
-    numbers, start = {}, 0
     for column, position in located:
-        if column.width and column.kind == "number":
-            numbers[start] = column.name
-        elif column.role not in ("target", "index"):
+        if column.role not in ("target", "index") and not (column.width and column.kind == "number"):
             hasher.add_cells(column.name, column_cells(parser, position, column))
-        start += column.width
-    if numbers:
-        hasher.add_numbers(list(numbers.values()), X, list(numbers))
+    if X is not None:
+        hasher.add_numbers([c.name for c, _ in located if c.width and c.kind == "number"], X)
     return hasher.finish()
 
 

@@ -105,11 +105,10 @@ class RowHasher:
         for rows in row_blocks(len(cells), 1):
             self._sums[rows] += _mix(cells[rows] * salt)
 
-    def add_numbers(self, names: Sequence[str], X: np.ndarray, indices: list[int]) -> None:
+    def add_numbers(self, names: Sequence[str], X: np.ndarray) -> None:
         salts = _salts(names)
-        chosen: Any = slice(None) if indices == list(range(X.shape[1])) else indices
         for rows in row_blocks(len(X), len(names), 2**15):
-            cells = _number_cells(X[rows, chosen])
+            cells = _number_cells(X[rows])
             cells *= salts
             self._sums[rows] += _mix(cells).sum(axis=1, dtype=np.uint64)
 

@@ -1,24 +1,26 @@
 """What a model remembers of its training table, so that it reads new rows the same way."""
 
 import warnings
-from dataclasses import asdict, dataclass, field
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 
 from imbtk.cells import listing
-from imbtk.errors import ImbtkWarning, InputError, ModelError
+from imbtk.errors import ImbtkWarning, InputError
 from imbtk.io import DEFAULT_OPTIONS, ReadOptions, Table, read_table
-from imbtk.schema._columns import Column, Feature
-from imbtk.schema._convert import Located, dense_features, role_values, row_hashes, sparse_features
+from imbtk.schema._columns import Column
+from imbtk.schema._convert import Located, role_values, row_hashes, sparse_features, typed_values
 from imbtk.schema._labels import Labels
 from imbtk.schema._parser import Parser
 from imbtk.schema._roles import Roles
 from imbtk.schema._rows import Rows
+from imbtk.schema._typed import Block, Columns
 
-FORMAT = 1
 _ROLE_FIELDS = {"weight": "weight", "group": "groups", "time": "time"}
 LEFT_OUT = {
     "dropped": "dropped",
@@ -60,19 +62,24 @@ class Schema:
         return self.sparse_width > 0
 
     @cached_property
-    def n_features(self) -> int:
-        return self.sparse_width or sum(column.width for column in self.columns)
-
-    @cached_property
     def inputs(self) -> list[str]:
         """The user's columns that the model needs."""
         return [f"x{i}" for i in range(self.sparse_width)] or [c.name for c in self.columns if c.width]
 
-    @cached_property
-    def features(self) -> list[Feature]:
+    def typed(self, values: Mapping[str, Any]) -> Columns:
+        """The input columns, from one array for each kind."""
         if self.sparse:
-            return [Feature(name, name) for name in self.inputs]
-        return [feature for column in self.columns for feature in column.features]
+            return Columns((Block("number", values["number"], (), range(self.sparse_width)),))
+        return Columns(tuple(Block(kind, array, *self._by_kind[kind]) for kind, array in values.items()))
+
+    @cached_property
+    def _by_kind(self) -> dict[str, tuple[list[Column], list[int]]]:
+        found: dict[str, tuple[list[Column], list[int]]] = {}
+        for place, column in enumerate(column for column in self.columns if column.width):
+            columns, places = found.setdefault(column.kind, ([], []))
+            columns.append(column)
+            places.append(place)
+        return found
 
     @property
     def hashed_columns(self) -> list[str]:
@@ -82,37 +89,6 @@ class Schema:
     def _hashed(self) -> list[Column]:
         ids = [column for column in self.columns if column.role == "id"]
         return ids or [column for column in self.columns if column.role not in ("target", "index")]
-
-    def to_dict(self) -> dict[str, Any]:
-        def plain(values: Any) -> dict[str, Any]:
-            given = {name: value for name, value in asdict(values).items() if value not in (None, ())}
-            return {name: list(value) if isinstance(value, tuple) else value for name, value in given.items()}
-
-        return {
-            "format": FORMAT,
-            "columns": [column.to_dict() for column in self.columns],
-            "labels": plain(self.labels),
-            "roles": plain(self.roles),
-            "options": plain(self.options),
-            "sparse_width": self.sparse_width,
-            "by_position": self.by_position,
-        }
-
-    @classmethod
-    def from_dict(cls, stored: dict[str, Any]) -> "Schema":
-        if stored.get("format") != FORMAT:
-            raise ModelError(
-                f"The model's schema has format {stored.get('format')!r}, and this imbtk reads format "
-                f"{FORMAT}. Upgrade imbtk."
-            )
-        return cls(
-            tuple(Column.from_dict(column) for column in stored["columns"]),
-            Labels(**stored["labels"]),
-            Roles(**stored["roles"]),
-            ReadOptions(**stored["options"]),
-            stored["sparse_width"],
-            stored["by_position"],
-        )
 
     def describe(self) -> list[dict[str, Any]]:
         """For each of the user's columns: its `name`, how it was read (`read_as`) and its `role`."""
@@ -133,14 +109,27 @@ class Schema:
             shape = (n, self.sparse_width)
             values = rng.random(shape) * (rng.random(shape) < min(0.5, 50 / self.sparse_width))
             return pd.DataFrame(values.round(3), columns=self.inputs)
-        return pd.DataFrame({column.name: _draw(column, n, rng) for column in self.columns if column.width})
+        return pd.DataFrame({c.name: _written(c, _draw(c, n, rng)) for c in self.columns if c.width})
 
-    def transform(self, source: Any, options: ReadOptions | None = None) -> Any:
-        """X for new rows, read as the training rows were. It warns of values that it reads as missing."""
+    def probes(self, n: int) -> dict[str, Any]:
+        """Made-up rows as `typed` takes them."""
+        rng = np.random.default_rng(0)
+        if self.sparse:
+            return {
+                "number": sparse.random(
+                    n, self.sparse_width, min(0.5, 200 / self.sparse_width), "csr", np.float32, rng
+                )
+            }
+        return {
+            kind: np.column_stack([_draw(c, n, rng) for c in own]) for kind, (own, _) in self._by_kind.items()
+        }
+
+    def transform(self, source: Any, options: ReadOptions | None = None) -> Columns:
+        """The input columns of new rows, read as the training rows were. It warns of values that it reads as missing."""
         table = read_table(source, options or DEFAULT_OPTIONS)
         located = self._locate(table)
         notes: list[str] = []
-        X = self._features(self._parser(table, located, options), located, notes)
+        X = self.typed(self._values(self._parser(table, located, options), located, notes))
         for note in notes:
             warnings.warn(note, ImbtkWarning, stacklevel=2)
         return X
@@ -162,26 +151,26 @@ class Schema:
         return Labelled(rows, self, table, table.notes + notes, cautions)
 
     def rows(
-        self, parser: Parser, located: Located, y: np.ndarray, notes: list[str], *, training: bool = False
+        self, parser: Parser, located: Located, y: np.ndarray, notes: list[str], remedy: str = ""
     ) -> Rows:
-        X = self._features(parser, located, notes, training)
+        values = self._values(parser, located, notes, remedy)
         present = {column.name for column, _ in located}
         hashable = all(column.name in present for column in self._hashed)
         by_role = {
             _ROLE_FIELDS[c.role]: role_values(parser, at, c) for c, at in located if c.role in _ROLE_FIELDS
         }
-        return Rows(X, y, row_hashes(parser, located, X) if hashable else None, **by_role)
+        hashes = row_hashes(parser, located, values.get("number")) if hashable else None
+        return Rows(self.typed(values), y, hashes, **by_role)
 
     def _parser(self, table: Table, located: Located, options: ReadOptions | None) -> Parser:
         dropped = {position for column, position in located if column.role == "dropped"}
         return Parser(table, options or DEFAULT_OPTIONS, dropped)
 
-    def _features(self, parser: Parser, located: Located, notes: list[str], training: bool = False) -> Any:
-        if not self.sparse:
-            return dense_features(parser, located, notes, training=training)
-        if parser.table.n_matrix_columns:
-            return sparse_features(parser.table.matrix())
-        return sparse_features(dense_features(parser, located, notes))
+    def _values(self, parser: Parser, located: Located, notes: list[str], remedy: str = "") -> dict[str, Any]:
+        if self.sparse and parser.table.n_matrix_columns:
+            return {"number": sparse_features(parser.table.matrix())}
+        values = typed_values(parser, located, notes, remedy)
+        return {"number": sparse_features(values["number"])} if self.sparse else values
 
     def _target_position(self, table: Table, located: Located) -> int:
         for column, position in located:
@@ -254,11 +243,18 @@ def _read_as(column: Column) -> str:
 
 def _draw(column: Column, n: int, rng: np.random.Generator) -> np.ndarray:
     if column.kind == "category":
-        return np.array(
-            [column.categories[i] for i in rng.integers(len(column.categories), size=n)], dtype=str
-        )
-    low, high = column.typical or (0, 1)
-    if not isinstance(low, int):
-        return np.array([float(f"{value:.4g}") for value in np.interp(rng.random(n), [0, 1], [low, high])])
-    whole = rng.integers(low, int(high), size=n, endpoint=True)
-    return whole.astype("datetime64[D]").astype(str) if column.kind == "date" else whole
+        return rng.integers(len(column.categories), size=n)
+    low, high = np.clip(column.typical or (0, 1), -3e38, 3e38).tolist()
+    values = np.interp(rng.random(n), [0, 1], [low, high])
+    return values.round() if _is_whole(column) else np.array([float(f"{value:.4g}") for value in values])
+
+
+def _written(column: Column, values: np.ndarray) -> np.ndarray:
+    if column.kind == "category":
+        return np.array([column.categories[i] for i in values], dtype=str)
+    values = values.astype(np.int64) if _is_whole(column) else values
+    return values.astype("datetime64[D]").astype(str) if column.kind == "date" else values
+
+
+def _is_whole(column: Column) -> bool:
+    return all(isinstance(bound, int) for bound in column.typical)

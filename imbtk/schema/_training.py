@@ -51,15 +51,22 @@ def read_training(
 
 
 def from_arrays(
-    X: Any, y: Any, *, positive: Any = None, weight: Any = None, groups: Any = None, time: Any = None
+    X: Any,
+    y: Any,
+    roles: Roles = DEFAULT_ROLES,
+    options: ReadOptions = DEFAULT_OPTIONS,
+    *,
+    weight: Any = None,
+    groups: Any = None,
+    time: Any = None,
 ) -> Labelled:
-    """Training rows from the arguments of an estimator's `fit`."""
-    table = read_table(X.reset_index(drop=True) if isinstance(X, pd.DataFrame) else X)
+    """Training rows from the arguments of an estimator's `fit`. Of `roles`, only `positive` and `drop` apply."""
+    table = read_table(X, options)
     if not len(table) or not table.n_columns:
         raise InputError(
             f"X has {len(table)} rows and {table.n_columns} columns; it needs at least one of each."
         )
-    labels, classes = exact_labels(_vector("y", y, len(table)), positive)
+    labels, classes = exact_labels(_vector("y", y, len(table)), roles.positive)
     beside = {}
     for name, role, values in (
         ("sample_weight", "weight", weight),
@@ -70,7 +77,8 @@ def from_arrays(
             parser = Parser(Table("fit", _vector(name, values, len(table)).to_frame(name)), DEFAULT_OPTIONS)
             beside[role] = role_values(parser, 0, describe_column(parser, 0, role, keep_case=True))
     check_class_weights(beside.get("weight"), classes)
-    labelled = _learn(table, classes, labels, {}, DEFAULT_ROLES, DEFAULT_OPTIONS)
+    dropped = dict.fromkeys(_positions(table, roles.drop, "drop"), "dropped")
+    labelled = _learn(table, classes, labels, dropped, Roles(drop=roles.drop), options)
     assert labelled.rows.hashes is not None
     rows = replace(
         labelled.rows,
@@ -98,7 +106,11 @@ def _vector(name: str, values: Any, n_rows: int) -> pd.Series:
 
 
 def _positions(table: Table, names: tuple[str, ...], option: str) -> set[int]:
-    return {table.position(name, option) for name in names}
+    # `mlflow run` takes a parameter only once, so several names may come in one.
+    parts = [
+        part for name in names for part in ([name] if table.find(name) is not None else str(name).split(","))
+    ]
+    return {table.position(name, option) for name in parts}
 
 
 def _assign(table: Table, roles: Roles) -> dict[int, str]:
@@ -170,9 +182,10 @@ def _learn(
         categorical=tuple(table.columns[position] for position in sorted(forced)),
     )
     schema = Schema(columns, labels, roles, carried, first, by_position=table.n_unnamed > 0)
-    if not schema.n_features:
+    if not schema.sparse and not schema.inputs:
         raise InputError(" ".join([f"No column of {table.name} can serve as a feature.", *notes]))
-    rows = schema.rows(parser, located, y, notes, training=True)
+    remedy = "If the column is a category, pass `categorical=`; `drop=` leaves it out."
+    rows = schema.rows(parser, located, y, notes, remedy)
     check_class_weights(rows.weight, y)
     cautions = []
     if roles.time is None and (dates := [c.name for c in columns if c.kind == "date" and c.width]):

@@ -11,8 +11,7 @@ import numpy as np
 from imbtk.decision import Calibration
 from imbtk.errors import ComponentError, ImbtkError, InputError
 from imbtk.execution import Backend
-from imbtk.fitting import FoldScores, Workspace, check_fit
-from imbtk.model import Blend
+from imbtk.fitting import FoldScores, Member, Workspace, blended, check_fit
 from imbtk.recipe import Recipe, Spec, resolve_recipe
 from imbtk.registry import entries, load, suggestion
 from imbtk.selection._blend_weights import blend_weights
@@ -51,16 +50,7 @@ _MOST_ROWS = {"extra_trees": 200_000}
 
 
 @dataclass
-class Blended:
-    blend: Blend
-    tuned: Tuned
-    refit_seconds: float
-    components: list[dict[str, str]]
-    notes: list[str]
-
-
-@dataclass
-class _Member:
+class _Scored:
     name: str
     recipe: Recipe
     params: dict[str, Any]
@@ -74,6 +64,8 @@ def portfolio(
     recipe: Recipe, workspace: Workspace, folds: Sequence[Fold]
 ) -> tuple[dict[str, Recipe], list[str]]:
     """The members that can work on these rows, and a note on each of the others."""
+    if recipe.slots["ensembler"].prototype is not None:
+        raise InputError('Give ensembler="auto" by name; one ImbalancedClassifier cannot hold another.')
     specs = _PORTFOLIO | _from_plugins()
     named = recipe.pinned.get(MEMBERS)
     names = [name.strip() for name in named.split(",")] if isinstance(named, str) else list(named or specs)
@@ -94,7 +86,7 @@ def portfolio(
         try:
             if not named and len(folds[-1].train) > _MOST_ROWS.get(name, np.inf):
                 raise InputError(f"it is too slow above {_MOST_ROWS[name]:,} rows.")
-            check_fit(member, workspace, folds)
+            check_fit(member, workspace.rows, workspace.schema.labels, folds)
         except InputError as error:
             if named:
                 raise
@@ -104,17 +96,17 @@ def portfolio(
     return members, notes
 
 
-def fit_blend(
-    recipe: Recipe, backend: Backend, folds: Sequence[Fold], whole: Fold, budget: Budget, observer: Observer
-) -> Blended:
-    """Score the members untuned, weigh them, spend the trials on the leading one, and refit."""
+def select_blend(
+    recipe: Recipe, backend: Backend, folds: Sequence[Fold], budget: Budget, observer: Observer
+) -> tuple[list[Member], Tuned, list[str]]:
+    """Score the members untuned, weigh them, and spend the trials on the leading one."""
     deadline = monotonic() + (budget.timeout or np.inf)
     candidates, notes = portfolio(recipe, backend.workspace, folds)
     members = _score_members(candidates, backend, folds, deadline, notes)
     rows, tested = backend.workspace.rows, np.concatenate([fold.test for fold in folds])
     y, weight = rows.y[tested], None if rows.weight is None else rows.weight[tested]
 
-    def calibrate(member: _Member) -> Calibration:
+    def calibrate(member: _Scored) -> Calibration:
         return Calibration.fit(y, np.concatenate(member.scores), member.recipe.scale, weight)
 
     # Shares come before tuning: a tuned member's out-of-fold scores are optimistic, and would win too much.
@@ -124,21 +116,16 @@ def fit_blend(
     members = [member for member in members if member.share > 0]
 
     study = _tune_leader(members, backend, folds, budget, observer, deadline)
-    backend.forget()
-    started = monotonic()
-    pipelines = backend.fit([(member.recipe, member.params, whole) for member in members])
-    blend = Blend(
-        [m.name for m in members], pipelines, list(map(calibrate, members)), [m.share for m in members]
-    )
+    chosen = [Member(m.name, m.recipe, m.params, calibrate(m), m.share) for m in members]
+    blend = blended(chosen, [])
     shares = sorted(zip(blend.weights, blend.names, strict=True), reverse=True)
     notes.append("auto blends " + ", ".join(f"{name} {share:.0%}" for share, name in shares) + ".")
     scores = [blend.combine([member.scores[i] for member in members]) for i in range(len(folds))]
-    components = [c for member in members for c in member.recipe.components() if c["kind"] != "splitter"]
-    return Blended(blend, replace(study, scores=scores), monotonic() - started, components, notes)
+    return chosen, replace(study, scores=scores), notes
 
 
 def _tune_leader(
-    members: list[_Member],
+    members: list[_Scored],
     backend: Backend,
     folds: Sequence[Fold],
     budget: Budget,
@@ -172,8 +159,8 @@ def _score_members(
     folds: Sequence[Fold],
     deadline: float,
     notes: list[str],
-) -> list[_Member]:
-    members: list[_Member] = []
+) -> list[_Scored]:
+    members: list[_Scored] = []
     errors: list[ImbtkError] = []
     for name, recipe in candidates.items():
         # The first member that works is finished whatever the clock says, so that there is a model.
@@ -186,7 +173,7 @@ def _score_members(
             continue
         if results:
             members.append(
-                _Member(name, recipe, _untuned(recipe), [r.scores for r in results], _refit_time(results))
+                _Scored(name, recipe, _untuned(recipe), [r.scores for r in results], _refit_time(results))
             )
         else:
             notes.append(f"auto leaves out {name}: there is no time for it.")
@@ -220,7 +207,7 @@ def _refit_time(results: Sequence[FoldScores]) -> float:
     return 1.4 * min(result.fit_seconds for result in results)
 
 
-def _refit_reserve(members: Sequence[_Member]) -> float:
+def _refit_reserve(members: Sequence[_Scored]) -> float:
     return 1 + sum(member.refit_seconds for member in members)
 
 

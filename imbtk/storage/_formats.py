@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from imbtk.errors import InputError, ModelError, TrackingError
+from imbtk.storage._migrations import model_to_2
 
 Description = dict[str, Any]
 
@@ -37,7 +38,7 @@ class Format:
         return description
 
 
-MODEL = Format(ModelError)
+MODEL = Format(ModelError, [model_to_2])
 RECIPE = Format(InputError)
 TRIAL = Format(InputError)
 UNLOGGED = Format(InputError)

@@ -3,25 +3,25 @@
 import json
 import platform
 from collections.abc import Iterable
-from dataclasses import fields
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy import sparse
 
 from imbtk.errors import ModelError
 from imbtk.model import Model
-from imbtk.schema import Schema
+from imbtk.storage._formats import MODEL
 from imbtk.storage._objects import Packer, Unpacker
+from imbtk.storage._plain import plain
+from imbtk.storage._schema import describe_schema, restore_schema
+from imbtk.storage._yaml import dump_recipe, load_yaml
 
-MODEL_FORMAT = 1
 _MANIFEST = "model.json"
-_AS_JSON = ("threshold", "recipe", "components", "evaluation")
+_AS_JSON = ("threshold", "components", "evaluation")
+_AS_OBJECTS = ("scorer", "calibration", "out_of_fold", "lineage", "probes")
 _LIBRARIES = ["imbtk", "numpy", "scipy", "pandas", "numba", "scikit-learn", "imbalanced-learn", "skops"]
 _LIBRARIES += ["lightgbm", "xgboost", "xgboost-cpu", "torch", "optuna", "mlflow"]
-_N_PROBES = 16
 #: Another processor may change the last digits of a float32 sum, and nothing more.
 _TOLERANCE = 1e-4
 
@@ -29,40 +29,35 @@ _TOLERANCE = 1e-4
 def write_model(model: Model, folder: Path) -> set[str]:
     """Write into a new folder. Gives the top-level modules that the stored components need."""
     folder.mkdir(parents=True)
-    writer = Packer(folder)
-    names = [item.name for item in fields(model) if item.name not in ("schema", *_AS_JSON)]
+    packer = Packer(folder)
     manifest = {
-        "format": MODEL_FORMAT,
         "environment": environment(component["distribution"] for component in model.components),
-        **{name: getattr(model, name) for name in _AS_JSON},
-        "schema": model.schema.to_dict(),
-        "objects": {name: writer.encode(getattr(model, name)) for name in names},
-        "probe_scores": model.scorer.score(model.probes).tolist(),
+        **{name: plain(getattr(model, name)) for name in _AS_JSON},
+        "recipe": dump_recipe(model.recipe),
+        "schema": describe_schema(model.schema),
+        "objects": {name: packer.encode(getattr(model, name)) for name in _AS_OBJECTS},
+        "probe_scores": model.probe_scores().tolist(),
     }
-    writer.close()
-    (folder / _MANIFEST).write_text(json.dumps(manifest, default=repr), "utf-8")
-    return writer.modules
+    packer.close()
+    (folder / _MANIFEST).write_text(json.dumps(MODEL.stamped(manifest)), "utf-8")
+    return packer.modules
 
 
 def read_model(folder: Path) -> Model:
     """Load a model, and check that it still scores its probe rows as it did."""
     try:
-        manifest = json.loads((folder / _MANIFEST).read_text("utf-8"))
-        stored_format = manifest["format"]
-    except (OSError, ValueError, KeyError) as error:
+        manifest = MODEL.current(json.loads((folder / _MANIFEST).read_text("utf-8")), "This model")
+    except (OSError, ValueError, KeyError, TypeError) as error:
         raise ModelError(f"{folder} holds no readable imbtk model: {error}") from error
-    if stored_format > MODEL_FORMAT:
-        raise ModelError(
-            f"This model has format {stored_format}, and this imbtk reads formats up to {MODEL_FORMAT}. Upgrade imbtk."
-        )
     try:
-        reader = Unpacker(folder)
+        unpacker = Unpacker(folder)
         model = Model(
-            schema=Schema.from_dict(manifest["schema"]),
+            schema=restore_schema(manifest["schema"]),
+            recipe=load_yaml(manifest["recipe"]),
             **{name: manifest[name] for name in _AS_JSON},
-            **{name: reader.decode(node) for name, node in manifest["objects"].items()},
+            **{name: unpacker.decode(manifest["objects"][name]) for name in _AS_OBJECTS},
         )
-        drift = np.abs(model.scorer.score(model.probes) - manifest["probe_scores"]).max()
+        drift = np.abs(model.probe_scores() - manifest["probe_scores"]).max()
     except Exception as error:
         raise ModelError(f"The model cannot be loaded here: {error!r}. {_made_with(manifest)}") from error
     if not drift <= _TOLERANCE:
@@ -81,19 +76,6 @@ def environment(distributions: Iterable[str] = ()) -> dict[str, str]:
         except PackageNotFoundError:
             continue
     return versions
-
-
-def probe_rows(X: Any, schema: Schema) -> Any:
-    """Made-up encoded rows in the range of the real ones."""
-    rng = np.random.default_rng(0)
-    if sparse.issparse(X):
-        return sparse.random(_N_PROBES, X.shape[1], min(0.5, 200 / X.shape[1]), "csr", np.float32, rng)
-    sample = np.ma.masked_invalid(X[:: 1 + len(X) // 1000].astype(np.float64))
-    probes = rng.normal(sample.mean(axis=0).filled(0), sample.std(axis=0).filled(0), (_N_PROBES, X.shape[1]))
-    for j, feature in enumerate(schema.features):
-        if feature.n_categories:
-            probes[:, j] = rng.integers(feature.n_categories, size=_N_PROBES)
-    return np.clip(probes, -3e38, 3e38).astype(np.float32)
 
 
 def _made_with(manifest: dict[str, Any]) -> str:

@@ -5,7 +5,7 @@ imbtk's own classes are stored under names that never change, so moving a class 
 
 import json
 import pkgutil
-from dataclasses import dataclass, fields, is_dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -15,22 +15,31 @@ from scipy import sparse
 from imbtk.errors import ModelError
 from imbtk.model import Adapter
 
+#: The format of each own class: its stored name, where it is now, and what is stored beside an estimator's public
+#: parameters. Changing such a list needs a migration.
 _OWN = {
-    "bagging_rusboost": "imbtk.ensemblers:BaggingRUSBoostClassifier",
-    "rusboost": "imbtk.ensemblers:HistoryRUSBoostClassifier",
-    "under_bagging": "imbtk.ensemblers:UnderBaggingClassifier",
-    "self_paced": "imbtk.ensemblers:SelfPacedClassifier",
-    "single": "imbtk.ensemblers:SingleClassifier",
-    "tree": "imbtk.learners:HistogramTreeClassifier",
-    "weighted_knn": "imbtk.learners:ClassWeightedKNeighborsClassifier",
-    "divergence_autoencoder": "imbtk.extractors:DivergenceAutoencoder",
-    "pipeline": "imbtk.model:Pipeline",
-    "blend": "imbtk.model:Blend",
-    "lineage": "imbtk.model:Lineage",
-    "calibration": "imbtk.decision:Calibration",
-    "ranking": "imbtk.decision:Ranking",
+    "bagging_rusboost": (
+        "ensemblers:BaggingRUSBoostClassifier",
+        "minority_ estimators_ extractors_ weights_",
+    ),
+    "rusboost": ("ensemblers:HistoryRUSBoostClassifier", "minority_ alphas_ trees_ estimators_"),
+    "under_bagging": ("ensemblers:UnderBaggingClassifier", "estimators_ best_rounds_"),
+    "self_paced": ("ensemblers:SelfPacedClassifier", "estimators_"),
+    "single": ("ensemblers:SingleClassifier", "estimator_"),
+    "tree": ("learners:HistogramTreeClassifier", "trees_"),
+    "weighted_knn": ("learners:ClassWeightedKNeighborsClassifier", "rows_ row_classes_ class_weights_"),
+    "divergence_autoencoder": (
+        "extractors:DivergenceAutoencoder",
+        "biases_ divergence_curve_ offset_ reconstruction_curve_ scale_ weights_",
+    ),
+    "pipeline": ("model:Pipeline", "stages ensembler scale"),
+    "blend": ("model:Blend", "names members calibrations weights scale"),
+    "lineage": ("model:Lineage", "rows groups last_time"),
+    "calibration": ("decision:Calibration", "scale slopes intercept"),
+    "ranking": ("decision:Ranking", "scores positives negatives"),
 }
-_NAME_OF_CLASS = {target.partition(":")[2]: name for name, target in _OWN.items()}
+_OF_EVERY_ESTIMATOR = ("classes_", "n_features_in_", "feature_names_in_")
+_NAME_OF_CLASS = {target.partition(":")[2]: name for name, (target, _) in _OWN.items()}
 _ARRAYS, _BOOSTERS, _FOREIGN = "arrays.npz", "lightgbm.json", "objects.skops"
 
 
@@ -89,12 +98,7 @@ class Packer:
         if isinstance(value, Adapter):
             return {"type": "encoder", "state": self._named(value.to_state())}
         if package == "imbtk" and name in _NAME_OF_CLASS:
-            if is_dataclass(value):
-                params, state = {item.name: getattr(value, item.name) for item in fields(value)}, {}
-            else:
-                params = value.get_params(deep=False)
-                state = {key: item for key, item in vars(value).items() if key[-1] == "_" and key[0] != "_"}
-            return {"type": _NAME_OF_CLASS[name], "params": self._named(params), "state": self._named(state)}
+            return self._encode_own(_NAME_OF_CLASS[name], value)
         if isinstance(value, StoredLightGBM) or (package, name) == ("lightgbm", "LGBMClassifier"):
             self.modules.add("lightgbm")
             if not hasattr(value, "booster_"):
@@ -114,6 +118,14 @@ class Packer:
             return stored
         self._foreign.append(value)
         return {"type": "skops", "index": len(self._foreign) - 1}
+
+    def _encode_own(self, name: str, value: Any) -> dict[str, Any]:
+        listed = [*_OWN[name][1].split(), *_OF_EVERY_ESTIMATOR]
+        held = {key: item for key, item in vars(value).items() if key in listed}
+        if unlisted := {key for key in vars(value) if key[-1] == "_" and key[0] != "_"} - set(held):
+            raise ModelError(f"The stored form of {name} has no place for {sorted(unlisted)}.")
+        params, state = (value.get_params(deep=False), held) if hasattr(value, "get_params") else (held, {})
+        return {"type": name, "params": self._named(params), "state": self._named(state)}
 
     def _named(self, values: dict[str, Any]) -> dict[str, Any]:
         return {name: self.encode(value) for name, value in values.items()}
@@ -194,6 +206,6 @@ class Unpacker:
                 if "file" in node:
                     classifier.load_model(self._folder / node["file"])
                 return classifier
-        own = pkgutil.resolve_name(_OWN[node["type"]])(**params)
+        own = pkgutil.resolve_name(f"imbtk.{_OWN[node['type']][0]}")(**params)
         vars(own).update(state)
         return own

@@ -15,8 +15,8 @@ OPTIONAL = {"optional": True}
 NOT_STORED = "not_stored"
 
 
-def plain(value: Any) -> Any:
-    """Dicts, lists and single values. A figure that is not a number is None."""
+def plain(value: Any, finite: bool = True) -> Any:
+    """Dicts, lists and single values. With `finite`, as JSON needs, a figure that is not a number is None."""
     if is_dataclass(value) and not isinstance(value, type):
         return {
             item.name: plain(getattr(value, item.name))
@@ -25,11 +25,11 @@ def plain(value: Any) -> Any:
             and not (item.metadata == OPTIONAL and getattr(value, item.name) is None)
         }
     if isinstance(value, Mapping):
-        return {plain(key): plain(item) for key, item in value.items()}
+        return {plain(key): plain(item, finite) for key, item in value.items()}
     if isinstance(value, list | tuple | range | np.ndarray):
-        return [plain(item) for item in value]
+        return [plain(item, finite) for item in value]
     value = value.item() if isinstance(value, np.generic) else value
-    if isinstance(value, float) and not math.isfinite(value):
+    if finite and isinstance(value, float) and not math.isfinite(value):
         return None
     return (
         value if value is None or isinstance(value, bool | int | float | str) else {NOT_STORED: repr(value)}

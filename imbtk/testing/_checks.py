@@ -34,7 +34,7 @@ def interface(subject: Subject) -> None:
         find("learner", learner)
         _require(
             "estimator" in subject.params,
-            "It declares a learner, but cannot receive it. Add the parameter `estimator=None`.",
+            "It declares a learner, but cannot receive it. Add the parameter `estimator`, with the default None.",
         )
     try:
         subject.build()
@@ -71,7 +71,7 @@ def seeding(subject: Subject) -> None:
     first, second = subject.plain.output, subject.use().output
     _require(
         len(first) == len(second) and all(map(_same, first, second)),
-        "Two runs with one seed differ. Take the parameter `random_state=None`, and draw every random "
+        "Two runs with one seed differ. Take the parameter `random_state`, and draw every random "
         "number from it, also those of inner estimators.",
     )
 
@@ -253,12 +253,12 @@ def _check_scores(subject: Subject, outcome: Outcome) -> None:
 
 
 def _reloaded(subject: Subject, fitted: Any, folder: Path) -> Any:
-    if subject.is_auto:  # it is a whole model, not a part of one
+    if subject.declaration.selects:  # it is a whole model, not a part of one
         write_model(fitted.model_, folder / "model")
         return read_model(folder / "model")
-    writer = Packer(folder)
-    stored = writer.encode(fitted)
-    writer.close()
+    packer = Packer(folder)
+    stored = packer.encode(fitted)
+    packer.close()
     return Unpacker(folder).decode(stored)
 
 

@@ -37,10 +37,6 @@ class Subject:
     def params(self) -> dict[str, Any]:
         return self.component.default_params()
 
-    @property
-    def is_auto(self) -> bool:
-        return self.component.qualified_name == "imbtk:auto"
-
     @cached_property
     def plain(self) -> Outcome:
         """The outcome on ordinary rows, which several checks share."""
@@ -64,7 +60,7 @@ class Subject:
         return X, y
 
     def build(self, ability: str | None = None, **params: Any) -> Any:
-        supplied: dict[str, Any] = dict(_QUICK_AUTO) if self.is_auto else {}
+        supplied: dict[str, Any] = dict(_QUICK_AUTO) if self.declaration.selects else {}
         if isinstance(size := self.params.get("n_estimators"), int):
             supplied["n_estimators"] = min(size, _FEW_MEMBERS)
         if "random_state" in self.params and (self.kind != "splitter" or self.params.get("shuffle", True)):

@@ -13,7 +13,7 @@ from mlflow.exceptions import MlflowException
 
 from imbtk.errors import TrackingError, redacted
 from imbtk.model import Model
-from imbtk.storage import MODEL_FORMAT, write_model
+from imbtk.storage import MODEL, write_model
 from imbtk.tracking import pyfunc
 from imbtk.tracking._requirements import requirements
 from imbtk.tracking._store import open_store
@@ -59,7 +59,7 @@ def save_model(model: Model, folder: Path, example: pd.DataFrame | None = None, 
             mlflow_model=identity,
             signature=pyfunc.signature(model),
             input_example=example[inputs],
-            metadata={"imbtk_format": MODEL_FORMAT, "positive_label": str(model.positive_label)},
+            metadata={"imbtk_format": MODEL.number, "positive_label": str(model.positive_label)},
             # Otherwise a uv.lock in the working directory is copied, and replaces these requirements.
             uv_project_path=scratch,
         )

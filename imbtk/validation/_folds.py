@@ -1,6 +1,5 @@
 """Makes the folds on which recipes are scored, and refuses folds that would mislead."""
 
-import inspect
 from dataclasses import dataclass, field
 from typing import Any
 from uuid import uuid4
@@ -40,11 +39,8 @@ def make_folds(
     y = (np.bincount(unit, rows.y) > 0).astype(np.int8)
     _check_counts(splitter, rows, unit, labels, option)
 
-    given = {"groups": units.groups, "time": units.time}
-    accepted = inspect.signature(splitter.split).parameters
-    extra = {key: values for key, values in given.items() if values is not None and key in accepted}
     try:
-        parts = list(splitter.split(units.X, y, **extra))
+        parts = list(splitter.split(units.X.matrix(), y, **units.context(splitter.split)))
     except ImbtkError:
         raise
     except Exception as error:

@@ -1,7 +1,6 @@
 """From a fitted model to what is logged and returned: its evaluation, the control and the report."""
 
 import json
-from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
@@ -12,15 +11,14 @@ from imbtk.decision import Evaluation, Scored, bootstrap_values, interval
 from imbtk.errors import ImbtkError
 from imbtk.execution import Backend
 from imbtk.model import Model
-from imbtk.recipe import Recipe, Spec, dump_recipe, resolve_recipe
+from imbtk.recipe import Recipe, Spec, resolve_recipe
 from imbtk.report import Control, Findings, headline, render, training_curves
-from imbtk.selection import Fit, fit_model, nested_scores
-from imbtk.storage import NOT_IN_JSON, OPTIONAL, environment, plain
+from imbtk.selection import Selection, nested_scores, select
+from imbtk.storage import NOT_IN_JSON, OPTIONAL, dump_recipe, environment, plain
 from imbtk.tracking import Record, Run, publish
 from imbtk.tuning import Budget
-from imbtk.validation import Fold
-from imbtk.workflows._result import Progress, Result
-from imbtk.workflows._training_data import Job
+from imbtk.workflows._result import Result
+from imbtk.workflows._training_data import TrainingData
 
 UNTUNED = Budget(n_trials=0)
 _EXAMPLE_ROWS = 3
@@ -54,21 +52,11 @@ class TrainResult(Result):
     model: Model | None = field(default=None, repr=False, metadata=NOT_IN_JSON)
 
     @classmethod
-    def begun(cls, run: Run, job: Job, recipe: Recipe) -> "TrainResult":
-        label, store = job.data.schema.labels.positive, run.store
+    def begun(cls, run: Run, training: TrainingData, recipe: Recipe) -> "TrainResult":
+        label, store = training.data.schema.labels.positive, run.store
         return cls(
-            run.id, label, store.shown, store.viewer, job.describe(), recipe.label, recipe.objective.text
+            run.id, label, store.shown, store.viewer, training.describe(), recipe.label, recipe.objective.text
         )
-
-
-@dataclass(frozen=True)
-class Extras:
-    """What a job does besides fitting and scoring."""
-
-    control: bool
-    report: bool
-    real_example: bool
-    register: str | None
 
 
 def control_recipe(recipe: Recipe) -> Recipe:
@@ -82,82 +70,69 @@ def control_recipe(recipe: Recipe) -> Recipe:
     )
 
 
-def job_params(job: Job, objective: str, budget: Budget) -> dict[str, Any]:
-    """Under keys of their own: `mlflow run` has logged what the user typed, and a key takes one value only."""
-    return {f"data.{name}": value for name, value in job.describe().items()} | {
-        "data.positive_label": job.data.schema.labels.positive,
-        "run.seed": job.workspace.seed,
-        "run.objective": objective,
-        "run.trials": budget.n_trials,
-        "run.evaluation": job.kind,
-    }
-
-
 def finish(
-    run: Run,
-    job: Job,
-    recipe: Recipe,
-    fit: Fit,
-    backend: Backend,
-    budget: Budget,
-    outer: Sequence[Fold],
-    extras: Extras,
-    progress: Progress,
+    run: Run, training: TrainingData, selection: Selection, backend: Backend, with_control: bool
 ) -> TrainResult:
-    """Score the unseen rows, once, and log everything."""
-    if job.unseen is None:
+    """Assemble the model, score the unseen rows once, and log everything."""
+    recipe, options, progress = (
+        selection.blueprint.recipe,
+        training.options,
+        training.options.running.progress,
+    )
+    model = backend.assemble(selection.blueprint)
+    if training.unseen is None:
+        outer, asked = training.outer, selection.asked
         scored = nested_scores(
-            recipe, backend, budget, outer, lambda n: progress("Outer folds", n, len(outer))
+            asked, backend, options.budget, outer, lambda n: progress("Outer folds", n, len(outer))
         ).scored
     else:
-        scored = fit.model.scored(job.unseen)
-    evaluation = Evaluation.of(job.kind, scored)
-    notes = [*job.notes, *recipe.notes, *fit.notes]
+        scored = model.scored(training.unseen)
+    evaluation = Evaluation.of(training.kind, scored)
+    notes = [*training.notes, *selection.notes]
     warnings = [
-        *job.warnings,
-        *fit.warnings,
+        *training.warnings,
+        *selection.warnings,
         *evaluation.warnings(),
-        *_shift_warnings(fit.out_of_fold, scored),
+        *_shift_warnings(selection.out_of_fold, scored),
     ]
     control = None
-    if extras.control:
+    if with_control:
         progress("Fitting the control", 0, 1)
         try:
-            control = _against_control(job, recipe, scored, backend, outer)
+            control = _against_control(training, recipe, scored, backend)
         except ImbtkError as error:
             warnings.append(f"The control could not be fitted: {error}")
 
     progress("Logging", 0, 1)
-    model = fit.model
     model.evaluation = plain(evaluation)
     result = replace(
-        TrainResult.begun(run, job, recipe),
-        best_params=fit.best_params,
+        TrainResult.begun(run, training, recipe),
+        best_params=selection.best_params,
         metrics=evaluation.metrics,
         evaluation=evaluation.summary(),
-        out_of_fold_metrics=fit.out_of_fold.metrics(),
-        n_trials=len(fit.tuned.trials),
+        out_of_fold_metrics=selection.out_of_fold.metrics(),
+        n_trials=len(selection.tuned.trials),
         summary=headline(evaluation, model.positive_label),
         control=asdict(control) | {"summary": control.sentence()} if control else None,
         notes=notes,
         warnings=warnings,
         model=model,
     )
-    record = _record(job, result, model, extras)
-    if extras.report:
+    record = _record(training, result, model)
+    if options.recording.report:
         findings = Findings(
-            data_name=job.data.table.name,
+            data_name=training.data.table.name,
             recipe_label=recipe.label,
             model=model,
             objective=recipe.objective,
-            best_params=fit.best_params,
+            best_params=selection.best_params,
             evaluation=evaluation,
             scored=scored,
-            rows=job.unseen,
-            training=job.workspace.rows,
-            out_of_fold=fit.out_of_fold,
-            trials=[asdict(trial) for trial in fit.tuned.trials],
-            importances=fit.tuned.importances(),
+            rows=training.unseen,
+            training=training.workspace.rows,
+            out_of_fold=selection.out_of_fold,
+            trials=[asdict(trial) for trial in selection.tuned.trials],
+            importances=selection.tuned.importances(),
             control=control,
             notes=notes,
             warnings=warnings,
@@ -185,12 +160,12 @@ def model_record(model: Model, register: str | None) -> Record:
     return Record(model, tags=tags, files=files, register=register)
 
 
-def _record(job: Job, result: TrainResult, model: Model, extras: Extras) -> Record:
-    record = model_record(model, extras.register)
+def _record(training: TrainingData, result: TrainResult, model: Model) -> Record:
+    record = model_record(model, training.options.recording.register)
     record.params = {f"best.{key}": value for key, value in result.best_params.items()}
     record.params["run.recipe"] = result.recipe
     record.metrics = {
-        **{f"{job.kind}_{name}": value for name, value in result.metrics.items()},
+        **{f"{training.kind}_{name}": value for name, value in result.metrics.items()},
         **{f"out_of_fold_{name}": value for name, value in result.out_of_fold_metrics.items()},
         **{f"autoencoder_{name}": curve for name, curve in training_curves(model).items()},
         **({"control_objective": result.control["control"]} if result.control else {}),
@@ -198,22 +173,20 @@ def _record(job: Job, result: TrainResult, model: Model, extras: Extras) -> Reco
     record.files["result.json"] = _json(
         {key: value for key, value in result.to_dict().items() if key != "model_uri"}
     )
-    if extras.real_example and not model.schema.sparse:
-        rows = job.data.table.take(job.positions[:_EXAMPLE_ROWS])
+    if training.options.recording.real_example and not model.schema.sparse:
+        rows = training.data.table.take(training.positions[:_EXAMPLE_ROWS])
         record.example = pd.DataFrame(
             {name: rows.column(name).reset_index(drop=True) for name in model.schema.inputs}
         )
     return record
 
 
-def _against_control(
-    job: Job, recipe: Recipe, own: Scored, backend: Backend, outer: Sequence[Fold]
-) -> Control:
+def _against_control(training: TrainingData, recipe: Recipe, own: Scored, backend: Backend) -> Control:
     control, objective = control_recipe(recipe), recipe.objective
-    if job.unseen is None:
-        theirs = nested_scores(control, backend, UNTUNED, outer).scored
+    if training.unseen is None:
+        theirs = nested_scores(control, backend, UNTUNED, training.outer).scored
     else:
-        theirs = fit_model(control, backend, UNTUNED).model.scored(job.unseen)
+        theirs = backend.assemble(select(control, backend, UNTUNED).blueprint).scored(training.unseen)
     values = bootstrap_values(objective, [own, theirs])
     return Control(
         objective.measure,
@@ -237,4 +210,4 @@ def _shift_warnings(out_of_fold: Scored, unseen: Scored) -> list[str]:
 
 
 def _json(value: Any) -> bytes:
-    return json.dumps(value, indent=1, ensure_ascii=False, default=str).encode()
+    return json.dumps(value, indent=1, ensure_ascii=False).encode()

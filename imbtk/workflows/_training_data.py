@@ -1,25 +1,28 @@
 """The rows of a training job: read, checked, and parted into those to fit and those to score."""
 
-import hashlib
-from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
 from typing import Any
 from warnings import warn
 
 import numpy as np
 
 from imbtk.errors import ImbtkWarning, InputError
+from imbtk.execution import Backend, open_backend
 from imbtk.fitting import Workspace
-from imbtk.io import ReadOptions, read_table
+from imbtk.recipe import Recipe
 from imbtk.report import leak_warnings
-from imbtk.schema import Labelled, Roles, Rows, read_training
-from imbtk.validation import split_holdout
+from imbtk.schema import Labelled, Rows, read_training
+from imbtk.selection import check_recipe, make_outer_folds
+from imbtk.tracking import portability_warnings
+from imbtk.validation import Fold, split_holdout
+from imbtk.workflows._options import Options
 
 DEFAULT_HOLDOUT = 0.2
 
 
 @dataclass
-class Job:
+class TrainingData:
     data: Labelled
     #: The training rows.
     workspace: Workspace
@@ -29,8 +32,12 @@ class Job:
     kind: str
     #: None under nested cross-validation.
     unseen: Rows | None
-    #: What decides how the rows are used, by name, for telling whether two jobs are the same.
-    settings: dict[str, Any]
+    #: Empty but under nested cross-validation.
+    outer: list[Fold]
+    options: Options
+    digest: str
+    #: The share that is held out, the test data's digest or the number of outer folds.
+    setting: Any
     notes: list[str]
     warnings: list[str]
 
@@ -38,7 +45,7 @@ class Job:
         rows, schema = self.data.rows, self.data.schema
         return {
             "name": self.data.table.name,
-            "digest": self.settings["data"],
+            "digest": self.digest,
             "target": schema.roles.target,
             "n_rows": len(rows),
             "n_positive": int(rows.y.sum()),
@@ -46,27 +53,30 @@ class Job:
             "n_training_rows": len(self.positions),
         }
 
-    def warn_now(self, message: str) -> None:
-        """For what the user should hear before the fitting, not only after it."""
-        warn(message, ImbtkWarning, stacklevel=3)
-        self.warnings.append(message)
+    def check(self, recipe: Recipe) -> None:
+        """Refuse a recipe that cannot work on these rows, and warn of what the user should hear before the fitting."""
+        for subset in (None, *(fold.train for fold in self.outer)):
+            check_recipe(recipe, self.workspace, subset)
+        for message in portability_warnings(recipe):
+            warn(message, ImbtkWarning, stacklevel=3)
+            self.warnings.append(message)
 
-    def fingerprint(self, **more: Any) -> dict[str, str]:
-        settings = self.settings | more
-        return {
-            name: hashlib.sha256(repr(value).encode()).hexdigest()[:12] for name, value in settings.items()
+    def backend(self) -> AbstractContextManager[Backend]:
+        return open_backend(self.workspace, self.options.running.jobs, self.options.running.scheduler)
+
+    def run_params(self, recipe: Recipe) -> dict[str, Any]:
+        """Under keys of their own: `mlflow run` has logged what the user typed, and a key takes one value only."""
+        return {f"data.{name}": value for name, value in self.describe().items()} | {
+            "data.positive_label": self.data.schema.labels.positive,
+            "run.seed": self.workspace.seed,
+            "run.objective": recipe.objective.text,
+            "run.trials": self.options.budget.n_trials,
+            "run.evaluation": self.kind,
         }
 
 
-def load_job(
-    source: Any,
-    roles: Roles,
-    options: ReadOptions,
-    seed: int,
-    holdout: float | None = None,
-    test_data: Any = None,
-    outer_folds: int | None = None,
-) -> Job:
+def read_training_data(source: Any, options: Options, outer_folds: int | None = None) -> TrainingData:
+    holdout, test_data, seed = options.running.holdout, options.running.test_data, options.running.seed
     if sum(choice is not None for choice in (holdout, test_data, outer_folds)) > 1:
         raise InputError("Give only one of `holdout=`, `test_data=` and `outer_folds=`.")
     if not isinstance(seed, int | np.integer) or not 0 <= seed < 2**31:
@@ -75,24 +85,19 @@ def load_job(
         raise InputError(
             f"`holdout=` must be a share between 0 and 1; got {holdout}. To train on all rows, use `outer_folds=5`."
         )
-    table = read_table(source, options)
-    # `mlflow run` takes a parameter only once, so several names may come in one.
-    drop = [
-        part for name in roles.drop for part in ([name] if table.find(name) is not None else name.split(","))
-    ]
-    data = read_training(table, replace(roles, drop=tuple(drop)), options)
+    data = read_training(source, options.roles, options.reading)
     rows, notes, warnings = data.rows, list(data.notes), list(data.warnings)
-    settings = {"data": table.digest, "columns": data.schema.to_dict(), "lines": options, "seed": int(seed)}
     positions, unseen = np.arange(len(rows)), None
+    setting: Any
     if outer_folds is not None:
-        kind, settings["evaluation"] = "nested_cv", outer_folds
+        kind, setting = "nested_cv", outer_folds
     elif test_data is not None:
-        test = data.schema.labelled(test_data, options)
-        kind, unseen, settings["evaluation"] = "test_data", test.rows, test.table.digest
+        test = data.schema.labelled(test_data, options.reading)
+        kind, unseen, setting = "test_data", test.rows, test.table.digest
         notes, warnings = notes + test.notes, warnings + test.warnings + _overlap(rows, test)
         _check_classes(unseen, data, f"{test.table.name} has", "")
     else:
-        kind, settings["evaluation"] = "holdout", holdout or DEFAULT_HOLDOUT
+        kind, setting = "holdout", holdout or DEFAULT_HOLDOUT
         assert rows.hashes is not None
         positions, held = split_holdout(
             rows.hashes, rows.y, holdout or DEFAULT_HOLDOUT, rows.groups, rows.time
@@ -104,13 +109,11 @@ def load_job(
         )
         _check_classes(rows, data, "The training part would have", f"{count} Use a smaller `holdout=`.")
     warnings += leak_warnings(rows, data.schema)
-    return Job(
-        data, Workspace(rows, data.schema, int(seed)), positions, kind, unseen, settings, notes, warnings
+    workspace = Workspace(rows, data.schema, int(seed))
+    outer = [] if outer_folds is None else make_outer_folds(workspace, outer_folds)
+    return TrainingData(
+        data, workspace, positions, kind, unseen, outer, options, data.table.digest, setting, notes, warnings
     )
-
-
-def names(given: str | Iterable[str] | None) -> tuple[str, ...]:
-    return (given,) if isinstance(given, str) else tuple(given or ())
 
 
 def _check_classes(rows: Rows, data: Labelled, subject: str, advice: str) -> None:

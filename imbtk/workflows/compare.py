@@ -1,6 +1,6 @@
 """`imbtk compare`."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from os import PathLike
@@ -11,20 +11,27 @@ import pandas as pd
 
 from imbtk import tracking
 from imbtk.errors import FitError, ImbtkError
-from imbtk.execution import Backend, open_backend
-from imbtk.io import ReadOptions, check_output, write_table
+from imbtk.execution import Backend
+from imbtk.io import check_output, write_table
 from imbtk.recipe import Spec
-from imbtk.schema import Roles
-from imbtk.selection import check_recipe, fit_model, make_outer_folds, nested_scores
+from imbtk.selection import (
+    CONTROL,
+    Placing,
+    candidates,
+    check_recipe,
+    make_outer_folds,
+    nested_scores,
+    ranked,
+    select,
+)
 from imbtk.storage import NOT_IN_JSON
 from imbtk.tracking import Run
 from imbtk.tuning import Budget
 from imbtk.validation import Fold
-from imbtk.workflows._leaderboard import CONTROL, Placing, candidates, ranked
-from imbtk.workflows._outcome import UNTUNED, Extras, TrainResult, control_recipe, finish, job_params
-from imbtk.workflows._result import Progress, Result, no_progress
-from imbtk.workflows._training_data import load_job, names
-from imbtk.workflows.train import check_registration
+from imbtk.workflows._options import Options, show_options
+from imbtk.workflows._outcome import UNTUNED, TrainResult, control_recipe, finish
+from imbtk.workflows._result import Progress, Result
+from imbtk.workflows._training_data import read_training_data
 
 
 @dataclass
@@ -46,35 +53,9 @@ def compare(
     vary: Mapping[str, Sequence[Any]] | None = None,
     config: Any = (),
     export: str | PathLike[str] | None = None,
-    positive: Any = None,
-    negative: Any = None,
-    drop: str | Iterable[str] = (),
-    id: str | None = None,
-    group: str | None = None,
-    time: str | None = None,
-    weight: str | None = None,
-    ensembler: Any = None,
-    learner: Any = None,
-    sampler: Any = None,
-    extractor: Any = None,
-    splitter: Any = None,
-    pinned: Mapping[str, Any] | None = None,
-    search: Mapping[str, Any] | None = None,
-    objective: str | None = None,
     trials: int = 5,
-    timeout: float | None = None,
-    holdout: float | None = None,
-    test_data: Any = None,
     outer_folds: int = 5,
-    seed: int = 0,
-    jobs: int = -1,
-    register: str | None = None,
-    experiment: str | None = None,
-    report: bool = True,
-    real_example: bool = True,
-    scheduler: str | None = None,
-    progress: Progress = no_progress,
-    **read_options: Any,
+    **given: Any,
 ) -> CompareResult:
     """Rank several recipes on the same folds, then train the best one and score it on the holdout.
 
@@ -97,32 +78,22 @@ def compare(
     >>> sorted(entry.name for entry in result.leaderboard)
     ['control', 'smote + single(lightgbm)']
     """
-    budget = Budget(trials, timeout)
-    check_registration(register, target)
-    if export is not None:
-        check_output(export, [source for source in (data, test_data) if isinstance(source, str | PathLike)])
-    slots = {
-        "ensembler": ensembler,
-        "learner": learner,
-        "sampler": sampler,
-        "extractor": extractor,
-        "splitter": splitter,
-    }
+    options = Options.of(trials, target=target, **given)
+    check_output(export, [data, options.running.test_data])
     configs = [config] if isinstance(config, str | PathLike | Mapping) else list(config or ())
-    roles = Roles(target, positive, negative, names(drop), id, group, time, weight)
-    job = load_job(data, roles, ReadOptions(**read_options), seed, holdout, test_data)
-    entries = candidates(Spec().overridden(slots, objective, pinned, search), configs, vary or {}, job.data)
+    training, budget, progress = read_training_data(data, options), options.budget, options.running.progress
+    entries = candidates(options.choices.over(Spec()), configs, vary or {}, training.data)
     control = control_recipe(next(entry.recipe for entry in entries if entry.recipe))
     entries.append(Placing(CONTROL, recipe=control))
-    outer = make_outer_folds(job.workspace, outer_folds)
+    outer = make_outer_folds(training.workspace, outer_folds)
     for fold in outer:
-        check_recipe(control, job.workspace, fold.train)
+        check_recipe(control, training.workspace, fold.train)
 
     store = tracking.open_store()
-    with open_backend(job.workspace, jobs, scheduler) as backend:
-        run = Run.start(store, f"compare on {job.data.table.name}", experiment)
+    with training.backend() as backend:
+        run = Run.start(store, f"compare on {training.data.table.name}", options.recording.experiment)
         with run.ending():
-            run.log(job_params(job, control.objective.text, budget))
+            run.log(training.run_params(control))
             _score_all(entries, backend, budget, outer, progress)
             if not any(entry.nested for entry in entries):
                 raise FitError(f"Every recipe failed. The first: {entries[0].error}")
@@ -133,14 +104,15 @@ def compare(
 
             best = entries[0]
             assert best.recipe is not None
-            for warning in tracking.portability_warnings(best.recipe):
-                job.warn_now(warning)
+            training.check(best.recipe)
             progress("Training the winner", 0, 1)
-            job.notes.append(_standing(entries))
-            fit = fit_model(best.recipe, backend, _budget_of(best, budget))
-            extras = Extras(control=False, report=report, real_example=real_example, register=register)
-            winner = finish(run, job, best.recipe, fit, backend, budget, [], extras, progress)
+            training.notes.append(_standing(entries))
+            selection = select(best.recipe, backend, _budget_of(best, budget))
+            winner = finish(run, training, selection, backend, with_control=False)
     return CompareResult(run.id, control.objective.measure, entries, winner, folds)
+
+
+show_options(compare)
 
 
 def _standing(entries: Sequence[Placing]) -> str:

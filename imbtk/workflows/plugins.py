@@ -32,6 +32,8 @@ def list_components() -> list[dict[str, Any]]:
 
 def describe(kind: str, name: str) -> dict[str, Any]:
     """A component's declaration and, if what it needs is installed, its parameters."""
+    from imbtk.storage import plain  # listing needs no NumPy
+
     component = registry.find(kind, name)
     declaration, target = component.declaration, component.target
     return _identity(component) | {
@@ -40,7 +42,9 @@ def describe(kind: str, name: str) -> dict[str, Any]:
         "accepts": sorted(declaration.accepts),
         "learner": declaration.learner,
         "needs": component.missing_modules,
-        "parameters": dict(declaration.defaults) if component.missing_modules else component.default_params(),
+        "parameters": plain(
+            declaration.defaults if component.missing_modules else component.default_params()
+        ),
         "search_space": {key: values.to_dict() for key, values in declaration.search_space.items()},
     }
 

@@ -66,8 +66,11 @@ def predict(
 
     def pieces() -> Iterator[pd.DataFrame]:
         for table in iter_tables(data, options):
-            frame = model.decide(
-                model.schema.transform(table, options), score_threshold, probability_threshold
+            frame = model.predict_frame(
+                table,
+                score_threshold=score_threshold,
+                probability_threshold=probability_threshold,
+                **read_options,
             )
             for name in reversed(dict.fromkeys(kept)):
                 frame.insert(0, name, table.column(name).reset_index(drop=True))

@@ -116,11 +116,13 @@ def test_an_ambiguous_number_is_not_guessed(save, decimal, expected):
     path = save("a;y\n1.234;0\n5;1\n")
     with pytest.raises(InputError, match=r"line 2.*1\.234 or 1234.*`decimal="):
         read_training(path)
-    assert read_training(path, options=ReadOptions(decimal=decimal)).rows.X[0, 0] == np.float32(expected)
+    assert read_training(path, options=ReadOptions(decimal=decimal)).rows.X.matrix()[0, 0] == np.float32(
+        expected
+    )
 
 
 def test_another_column_settles_the_decimal_mark(save):
-    assert read_training(save("a;b;y\n1.234;0,5;0\n5;2;1\n")).rows.X[0].tolist() == [1234, 0.5]
+    assert read_training(save("a;b;y\n1.234;0,5;0\n5;2;1\n")).rows.X.matrix()[0].tolist() == [1234, 0.5]
 
 
 def test_every_format_gives_the_same_rows(save, tmp_path):
@@ -156,7 +158,7 @@ def test_npz_images_are_flattened_and_pickles_refused(tmp_path):
     labelled = read_training(tmp_path / "a.npz")
     assert labelled.table.image_shape == (2, 3)
     assert labelled.table.columns == ["x0", "x1", "x2", "x3", "x4", "x5", "y"]
-    assert labelled.rows.X.tolist() == images.reshape(4, 6).tolist()
+    assert labelled.rows.X.matrix().tolist() == images.reshape(4, 6).tolist()
     assert labelled.schema.labelled(tmp_path / "a.npz").rows.y.tolist() == [0, 0, 0, 1]
     np.savez(tmp_path / "b.npz", X=np.array([[{}]], dtype=object))
     with pytest.raises(InputError, match="never loaded"):
@@ -234,4 +236,4 @@ def test_a_table_beyond_memory_is_refused(save, monkeypatch):
 )
 def test_public_tables(data_dir, name, target, shape, n_positive, n_missing):
     rows = read_training(data_dir / "tables" / name, Roles(target=target)).rows
-    assert (rows.X.shape, rows.y.sum(), np.isnan(rows.X).sum()) == (shape, n_positive, n_missing)
+    assert (rows.X.matrix().shape, rows.y.sum(), np.isnan(rows.X).sum()) == (shape, n_positive, n_missing)

@@ -6,24 +6,23 @@ from scipy import sparse
 
 from imbtk.errors import InputError
 from imbtk.model import Adapter
-from imbtk.schema import Feature
 
 nan = np.nan
 ALL = {"missing", "sparse", "categories", "unscaled"}
-FEATURES = [Feature("c", "c", 9), Feature("n", "n"), Feature("b", "b", 2)]
+CODES = [0, 2]
 X = np.array([[5, 1, 0], [5, 2, 0], [2, nan, 0], [7, 9, 1]], np.float32)
 
 
 def test_nothing_to_do_returns_x():
     numbers = np.ones((3, 2), np.float32)
-    encoder = Adapter(None, {"unscaled"}).fit(numbers)
-    assert encoder.transform(numbers) is numbers
-    assert encoder.transform(np.array([[nan, 4]])).tolist() == [[1, 4]]
+    adapter = Adapter({"unscaled"}).fit(numbers)
+    assert adapter.transform(numbers) is numbers
+    assert adapter.transform(np.array([[nan, 4]])).tolist() == [[1, 4]]
 
 
 def test_impute_and_one_hot():
-    encoder = Adapter(FEATURES, {"unscaled"}).fit(X)
-    assert encoder.transform(X).tolist() == [
+    adapter = Adapter({"unscaled"}, CODES).fit(X)
+    assert adapter.transform(X).tolist() == [
         [1, 0, 1, 0, 0, 0],
         [2, 0, 1, 0, 0, 0],
         [2, 1, 0, 1, 0, 0],
@@ -32,9 +31,9 @@ def test_impute_and_one_hot():
 
 
 def test_codes_are_ranked_and_not_scaled():
-    encoder = Adapter(FEATURES, {"missing", "categories"}).fit(X)
-    out = encoder.transform(X)
-    assert (encoder.categorical_, out[:, 0].tolist()) == ([0, 2], [0, 0, 1, 2])
+    adapter = Adapter({"missing", "categories"}, CODES).fit(X)
+    out = adapter.transform(X)
+    assert (adapter.categorical_, out[:, 0].tolist()) == ([0, 2], [0, 0, 1, 2])
     np.testing.assert_allclose(out[:, 1], np.array([-3, -2, nan, 5]) / np.sqrt(38 / 3), rtol=1e-6)
 
 
@@ -45,15 +44,15 @@ def test_state_snap_and_unseen_levels(accepts, seed, n_levels):
         [rng.integers(n_levels, size=300), rng.normal(size=300), rng.integers(2, size=300)]
     )
     rows[rng.random(rows.shape) < 0.1 * (seed % 2)] = nan
-    encoder = Adapter.from_state(Adapter(FEATURES, accepts).fit(rows).to_state())
-    out = encoder.transform(rows)
+    adapter = Adapter.from_state(Adapter(accepts, CODES).fit(rows).to_state())
+    out = adapter.transform(rows)
     assert out.dtype == np.float32 and out.shape[1] <= 70
-    np.testing.assert_array_equal(encoder.snap(out), out)
-    np.testing.assert_array_equal(encoder.transform([[999, 0, 0]]), encoder.transform([[nan, 0, 0]]))
+    np.testing.assert_array_equal(adapter.snap(out), out)
+    np.testing.assert_array_equal(adapter.transform([[999, 0, 0]]), adapter.transform([[nan, 0, 0]]))
     spaced = rows * [3, 1, 1]
-    np.testing.assert_array_equal(Adapter(FEATURES, accepts).fit(spaced).transform(spaced), out)
+    np.testing.assert_array_equal(Adapter(accepts, CODES).fit(spaced).transform(spaced), out)
     blend = out + rng.random((300, 1), np.float32) * (out[::-1] - out)
-    snapped, number = encoder.snap(blend), int("categories" in accepts)
+    snapped, number = adapter.snap(blend), int("categories" in accepts)
     np.testing.assert_array_equal(snapped[:, number], blend[:, number])
     for column in set(range(out.shape[1])) - {number}:
         values = snapped[:, column]
@@ -62,9 +61,9 @@ def test_state_snap_and_unseen_levels(accepts, seed, n_levels):
 
 def test_sparse():
     matrix = sparse.csr_matrix(np.array([[0, 4], [nan, -8], [2, 0]], np.float32))
-    assert Adapter(None, ALL).fit(matrix).transform(matrix) is matrix
-    out = Adapter(None, {"sparse"}).fit(matrix).transform(matrix)
+    assert Adapter(ALL).fit(matrix).transform(matrix) is matrix
+    out = Adapter({"sparse"}).fit(matrix).transform(matrix)
     assert out.toarray().tolist() == [[0, 0.5, 0], [0, -1, 1], [1, 0, 0]]
-    assert isinstance(Adapter(None, set()).fit(matrix).transform(matrix), np.ndarray)
+    assert isinstance(Adapter(set()).fit(matrix).transform(matrix), np.ndarray)
     with pytest.raises(InputError, match=r"7\.5 GiB"):
-        Adapter(None, set()).fit(sparse.eye(20_000, 100_000, format="csr"))
+        Adapter(set()).fit(sparse.eye(20_000, 100_000, format="csr"))

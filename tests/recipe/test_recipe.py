@@ -5,8 +5,8 @@ import yaml
 
 import imbtk
 from imbtk.errors import InputError, ModelError
-from imbtk.recipe import Spec, dump_recipe, resolve_recipe
-from imbtk.storage import read_model, write_model
+from imbtk.recipe import Spec, resolve_recipe
+from imbtk.storage import dump_recipe, read_model, write_model
 
 
 def test_the_default_recipe():
@@ -78,7 +78,7 @@ def test_another_component_takes_the_old_ones_parameters_away():
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("format: 2", "Upgrade"),
+        ("format: 99", "Upgrade"),
         ("ensembeler: x", "Did you mean"),
         ("- a", "mapping"),
         ("a: [", "cannot be read"),

@@ -10,7 +10,7 @@ from imbtk.fitting import Workspace
 from imbtk.recipe import Spec, resolve_recipe
 from imbtk.report import Control, Findings
 from imbtk.schema import from_arrays
-from imbtk.selection import fit_model
+from imbtk.selection import select
 from imbtk.tuning import Budget
 
 
@@ -23,13 +23,14 @@ def fit_findings():
         recipe = resolve_recipe(Spec.read(None).overridden(slots, None, pinned, None), data)
         held = np.arange(len(data.rows)) % 4 == 0
         with open_backend(Workspace(data.rows, data.schema, 0), 1) as backend:
-            fitted = fit_model(recipe, backend, Budget(trials, None), np.flatnonzero(~held))
+            fitted = select(recipe, backend, Budget(trials, None), np.flatnonzero(~held))
+            model = backend.assemble(fitted.blueprint, np.flatnonzero(~held))
         unseen = data.rows.take(held)
-        scored = fitted.model.scored(unseen)
+        scored = model.scored(unseen)
         return Findings(
             "payments.csv",
             recipe.label,
-            fitted.model,
+            model,
             recipe.objective,
             fitted.best_params,
             Evaluation.of("holdout", scored),

@@ -17,7 +17,7 @@ def test_a_date_is_one_column(fit_findings):
     table = pd.DataFrame({"noise": rng.random(800), "when": pd.Timestamp("2020") + pd.to_timedelta(day, "D")})
     run = fit_findings(table, day > 900, weight=rng.random(800), **LINEAR)
     importance = column_importance(run)
-    assert run.model.schema.n_features > 2
+    assert run.training.X.shape[1] > 2
     assert list(importance.drops) == ["when", "noise"]
     assert importance.drops["when"] > 0.3 > 10 * importance.drops["noise"]
     assert importance.source == "unseen"

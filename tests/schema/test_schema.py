@@ -10,10 +10,12 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from imbtk.demo import demo_table
-from imbtk.errors import ImbtkWarning, InputError, ModelError
+from imbtk.errors import ImbtkWarning, InputError
 from imbtk.io import ReadOptions
 from imbtk.model import Adapter
-from imbtk.schema import Roles, Schema, from_arrays, read_training
+from imbtk.schema import Roles, from_arrays, read_training
+from imbtk.storage import describe_schema
+from imbtk.storage._schema import restore_schema
 
 
 def table(**columns):
@@ -22,7 +24,7 @@ def table(**columns):
 
 
 def reloaded(schema):
-    return Schema.from_dict(json.loads(json.dumps(schema.to_dict(), allow_nan=False)))
+    return restore_schema(json.loads(json.dumps(describe_schema(schema), allow_nan=False)))
 
 
 def test_demo_table():
@@ -42,7 +44,7 @@ def test_ids_are_left_out_and_quantities_kept():
     )  # fmt: skip
     assert read_training(frame).schema.inputs == ["paid", "year", "price", "zero"]
     assert (
-        read_training(frame, options=ReadOptions(categorical=("name",))).schema.features[0].n_categories == 40
+        read_training(frame, options=ReadOptions(categorical=("name",))).rows.X.features[0].n_categories == 40
     )
     with pytest.raises(InputError, match="measurements written as text"):
         read_training(table(mass=[f"{i}.5 kg" for i in n]))
@@ -68,9 +70,9 @@ def test_blank_negatives_are_named_as_the_cause_of_one_class():
 def test_spellings_merge_unless_kept_apart():
     frame = table(code=["ab", "AB", "ab", "NA", ""])
     merged = read_training(frame)
-    np.testing.assert_array_equal(merged.rows.X.ravel(), [0, 0, 0, 1, np.nan])
+    np.testing.assert_array_equal(merged.rows.X.matrix().ravel(), [0, 0, 0, 1, np.nan])
     assert any("'AB' as 'ab'" in note for note in merged.notes)
-    assert read_training(frame, options=ReadOptions(keep_case=("code",))).rows.X[:4, 0].tolist() == [
+    assert read_training(frame, options=ReadOptions(keep_case=("code",))).rows.X.matrix()[:4, 0].tolist() == [
         2,
         0,
         2,
@@ -79,7 +81,7 @@ def test_spellings_merge_unless_kept_apart():
 
 
 def test_a_scale_with_a_recurring_word_is_a_category():
-    assert read_training(table(children=["0", "1", "2", "3+"] * 3)).schema.features[0].n_categories == 4
+    assert read_training(table(children=["0", "1", "2", "3+"] * 3)).rows.X.features[0].n_categories == 4
 
 
 @pytest.mark.parametrize(
@@ -89,7 +91,7 @@ def test_a_scale_with_a_recurring_word_is_a_category():
 )  # fmt: skip
 def test_date_spellings(text):
     labelled = read_training(table(on=[text, text]))
-    assert labelled.rows.X[0].tolist() == [19797, 3, 15, 4]
+    assert labelled.rows.X.matrix()[0].tolist() == [19797, 3, 15, 4]
     assert "`time=" in labelled.warnings[0]
     timed = read_training(table(a=[1, 2], on=[text, text]), Roles(time="on"))
     assert (timed.rows.time.tolist(), timed.warnings, timed.schema.inputs) == ([19797, 19797], [], ["a"])
@@ -99,10 +101,12 @@ def test_day_and_month_are_never_swapped():
     with pytest.raises(InputError, match="`date_order="):
         read_training(table(on=["01/02/2024", "03/04/2024"]))
     schema = reloaded(read_training(table(on=["01/02/2024", "13/04/2024"])).schema)
-    assert schema.transform({"on": "05/06/2024"})[0, 1:3].tolist() == [6, 5]
+    assert schema.transform({"on": "05/06/2024"}).matrix()[0, 1:3].tolist() == [6, 5]
     with pytest.raises(InputError, match="written dmy"):
         schema.transform({"on": "05/16/2024"})
-    assert schema.transform({"on": "05/16/2024"}, ReadOptions(date_order="mdy"))[0, 1:3].tolist() == [5, 16]
+    assert schema.transform({"on": "05/16/2024"}, ReadOptions(date_order="mdy")).matrix()[
+        0, 1:3
+    ].tolist() == [5, 16]
 
 
 @pytest.mark.parametrize(("rare", "common"), [(2, 1), (-1, 1), (False, True), ("Fraud", "None"), ("1", "0")])
@@ -155,11 +159,11 @@ def test_the_training_schema_rules():
     ).schema
     assert schema.transform(
         pd.DataFrame({"OK": [True], "more": [0], "zip": [20.0], " n": ["3"]})
-    ).tolist() == [[3, 1, 1]]
-    assert schema.transform([[3, "10", "no"]]).tolist() == [[3, 0, 0]]
+    ).matrix().tolist() == [[3, 1, 1]]
+    assert schema.transform([[3, "10", "no"]]).matrix().tolist() == [[3, 0, 0]]
     assert schema.transform(pd.DataFrame(columns=["n", "zip", "ok"])).shape == (0, 3)
     with pytest.warns(ImbtkWarning, match="'zip'.*'30'"):
-        assert np.isnan(schema.transform({"n": 1, "zip": 30, "ok": "no"})[0, 1])
+        assert np.isnan(schema.transform({"n": 1, "zip": 30, "ok": "no"}).matrix()[0, 1])
     with pytest.raises(InputError, match="lacks the column 'zip'"):
         schema.transform({"n": 1, "ok": "no"})
     with pytest.raises(InputError, match="row 2, column 'n': 'many'"):
@@ -170,7 +174,6 @@ def test_the_training_schema_rules():
 
 def test_format_1_opens():
     stored = {
-        "format": 1,
         "columns": [
             {"name": "n", "kind": "number", "decimal": ",", "typical": [1, 9]},
             {"name": "c", "kind": "category", "categories": ["A", "b"]},
@@ -183,32 +186,30 @@ def test_format_1_opens():
         "sparse_width": 0,
         "by_position": False,
     }
-    schema = Schema.from_dict(stored)
-    assert schema.transform({"n": "1.250", "c": "B", "d": "02/03/2020"}).tolist() == [[1250, 1, 2]]
-    assert schema.to_dict() == stored
-    with pytest.raises(ModelError):
-        Schema.from_dict(stored | {"format": 2})
+    schema = restore_schema(stored)
+    assert schema.transform({"n": "1.250", "c": "B", "d": "02/03/2020"}).matrix().tolist() == [[1250, 1, 2]]
+    assert describe_schema(schema) == stored
 
 
 def test_arrays_are_not_copied_and_keep_their_positions():
     X = np.column_stack([np.arange(30), np.zeros(30), np.full(30, np.nan)]).astype(np.float32)
     y = ["a"] * 27 + ["A"] * 3
     labelled = from_arrays(X, y)
-    assert labelled.rows.X is X
+    assert labelled.rows.X.matrix() is X
     assert (labelled.schema.labels.positive, labelled.rows.y.sum()) == ("A", 3)
     with pytest.raises(InputError, match="4 features"):
         labelled.schema.transform(np.zeros((1, 4)))
     X[0, 0] = np.inf
-    assert np.isnan(from_arrays(X, y).rows.X[0, 0])
+    assert np.isnan(from_arrays(X, y).rows.X.matrix()[0, 0])
     assert X[0, 0] == np.inf
 
 
 def test_sparse_stays_sparse():
     X = sparse.eye(200, 1_000_000, format="coo")
     labelled = from_arrays(X, np.arange(200) < 10)
-    assert (labelled.rows.X.format, labelled.rows.X.dtype) == ("csr", np.float32)
-    assert len(json.dumps(labelled.schema.to_dict())) < 300
-    assert reloaded(labelled.schema).transform(X).nnz == 200
+    assert (labelled.rows.X.matrix().format, labelled.rows.X.matrix().dtype) == ("csr", np.float32)
+    assert len(json.dumps(describe_schema(labelled.schema))) < 300
+    assert reloaded(labelled.schema).transform(X).matrix().nnz == 200
     small = from_arrays(sparse.eye(3), [0, 0, 1]).schema
     assert small.transform(small.example(2, 0)).shape == (2, 3)
     with pytest.raises(InputError, match="no column 'y'"):
@@ -220,7 +221,11 @@ def test_rows_take_everything_along():
         [[1], [2], [3]], [0, 0, 1], weight=[4, 5, 6], groups=["a", "b", "a"], time=[7, 8, 9]
     ).rows
     taken = rows.take([2, 0])
-    assert (taken.X.ravel().tolist(), taken.weight.tolist(), taken.time.tolist()) == ([3, 1], [6, 4], [9, 7])
+    assert (taken.X.matrix().ravel().tolist(), taken.weight.tolist(), taken.time.tolist()) == (
+        [3, 1],
+        [6, 4],
+        [9, 7],
+    )
     assert taken.groups[0] == taken.groups[1] != rows.groups[1]
 
 
@@ -260,8 +265,8 @@ def test_any_table_is_read_consistently_or_refused(frame):
     assert schema == labelled.schema
     np.testing.assert_array_equal(np.vstack([schema.transform(frame[i : i + 1]) for i in range(len(X))]), X)
     assert schema.labelled(frame).rows.hashes.tolist() == labelled.rows.hashes.tolist()
-    assert schema.transform(schema.example(3, 0)).shape == (3, len(schema.features))
-    assert np.isfinite(Adapter(schema.features, set()).fit(X).transform(X)).all()
+    assert schema.transform(schema.example(3, 0)).shape == (3, X.shape[1])
+    assert np.isfinite(Adapter(set()).fit(X).transform(X)).all()
 
 
 @settings(max_examples=100)
@@ -274,4 +279,4 @@ def test_dropped_columns_never_fail(frame):
 @pytest.mark.parametrize("dtype", ["float32", "Float32", "float32[pyarrow]", "Sparse[float32]", ">f4"])
 def test_a_decimal_is_the_same_category_in_every_float_type(dtype):
     schema = read_training(table(a=["0.1", "0.2"]), options=ReadOptions(categorical=("a",))).schema
-    assert schema.transform(pd.DataFrame({"a": [0.2, 0.1]}).astype(dtype)).tolist() == [[1], [0]]
+    assert schema.transform(pd.DataFrame({"a": [0.2, 0.1]}).astype(dtype)).matrix().tolist() == [[1], [0]]

@@ -78,7 +78,7 @@ def test_the_pyfunc_takes_integers_categories_and_missing_values(model, rows, fo
         assert_frame_equal(served.predict(frame), model.predict_frame(frame))
     assert served.metadata.get_input_schema().input_names() == list(X.columns)
     assert served.metadata.get_output_schema().input_names() == ["prediction", "probability", "score"]
-    assert served.metadata.metadata["imbtk_format"] == 1
+    assert served.metadata.metadata["imbtk_format"] == 2
     assert len(served.predict(served.input_example)) == 5
 
 
@@ -106,9 +106,9 @@ def test_a_model_of_unnamed_columns_takes_arrays_and_no_paths(form, signal, tmp_
 def test_a_newer_format_is_refused(model, tmp_path):
     save_model(model, tmp_path / "model")
     (manifest,) = tmp_path.rglob("model.json")
-    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format": 2}))
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"format": 99}))
     for load in (imbtk.load_model, mlflow.pyfunc.load_model):
-        with pytest.raises(ModelError, match=r"format 2.*Upgrade imbtk"):
+        with pytest.raises(ModelError, match=r"format 99.*Upgrade imbtk"):
             load(str(tmp_path / "model"))
 
 

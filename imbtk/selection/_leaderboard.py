@@ -14,7 +14,7 @@ from imbtk.errors import InputError
 from imbtk.recipe import Recipe, Spec, resolve_recipe
 from imbtk.registry import find
 from imbtk.schema import Labelled
-from imbtk.selection import Nested
+from imbtk.selection._nested import Nested
 from imbtk.storage import NOT_IN_JSON
 
 CONTROL = "control"

@@ -1,0 +1,60 @@
+"""A recipe with nothing left open. Selecting gives one, and it can be assembled on any rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from imbtk.decision import Calibration, Ranking
+from imbtk.fitting._workspace import Workspace
+from imbtk.model import Blend, Lineage, Model, Pipeline
+from imbtk.recipe import THRESHOLD, Recipe
+
+_N_PROBES = 16
+
+
+@dataclass(frozen=True)
+class Member:
+    """One pipeline to fit. In a blend it has a calibration of its own, and a share."""
+
+    name: str
+    recipe: Recipe
+    params: dict[str, Any]
+    calibration: Calibration | None = None
+    share: float = 1.0
+
+
+@dataclass(frozen=True)
+class Blueprint:
+    #: As it was asked for, with what was found, the threshold included.
+    recipe: Recipe
+    members: Sequence[Member]
+    calibration: Calibration
+    out_of_fold: Ranking
+
+    def model(self, pipelines: list[Pipeline], workspace: Workspace, subset: np.ndarray) -> Model:
+        """From the members' pipelines, fitted on that subset of the rows."""
+        schema = workspace.schema
+        components = self.recipe.components()
+        for member in self.members:
+            components += [
+                c for c in member.recipe.components() if c not in components and c["kind"] != "splitter"
+            ]
+        return Model(
+            schema,
+            blended(self.members, pipelines),
+            self.calibration,
+            self.recipe.found[THRESHOLD],
+            self.recipe.to_dict(),
+            components,
+            self.out_of_fold,
+            Lineage.of(workspace.rows, subset),
+            schema.probes(_N_PROBES),
+        )
+
+
+def blended(members: Sequence[Member], pipelines: list[Pipeline]) -> Any:
+    if calibrations := [member.calibration for member in members if member.calibration]:
+        return Blend([m.name for m in members], pipelines, calibrations, [m.share for m in members])
+    return pipelines[0]

@@ -1,0 +1,128 @@
+"""The input columns, each in its own type, as they reach a recipe's stages."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from imbtk.cells import date_part
+from imbtk.io import row_blocks
+from imbtk.schema._columns import Column, Feature
+
+
+@dataclass(frozen=True, eq=False)
+class Block:
+    """The columns of one kind, side by side.
+
+    Numbers are floats, dense or CSR, and dates are days since 1970; both have NaN for a gap. Categories are
+    positions in `Column.categories`, with -1 for a gap.
+    """
+
+    kind: str
+    values: Any
+    #: Empty for a sparse matrix, whose columns are too many to describe.
+    columns: Sequence[Column]
+    #: Where each column stands among the user's.
+    places: Sequence[int]
+    #: The chosen rows of `values`. Folds share the table until they read it.
+    rows: np.ndarray | None = None
+
+    def read(self, part: slice = slice(None)) -> Any:
+        if self.rows is not None:
+            return self.values[self.rows[part]]
+        return self.values if part == slice(None) else self.values[part]
+
+    def take(self, rows: Any) -> "Block":
+        if self.rows is None and isinstance(rows, slice):
+            return replace(self, values=self.values[rows])
+        return replace(self, rows=(np.arange(self.values.shape[0]) if self.rows is None else self.rows)[rows])
+
+    def numbers(self, part: slice) -> np.ndarray:
+        """One column of numbers for each of the columns' features."""
+        values = self.read(part)
+        if self.kind == "date":
+            return np.column_stack(
+                [date_part(values[:, j], name) for j, c in enumerate(self.columns) for name in c.parts]
+            )
+        return np.where(values < 0, np.nan, values) if self.kind == "category" else values
+
+
+@dataclass(frozen=True, eq=False)
+class Columns:
+    """Some rows of the input columns. Indexing chooses rows."""
+
+    blocks: tuple[Block, ...]
+
+    def __len__(self) -> int:
+        first = self.blocks[0]
+        return first.values.shape[0] if first.rows is None else len(first.rows)
+
+    def __getitem__(self, rows: Any) -> "Columns":
+        return Columns(tuple(block.take(rows) for block in self.blocks))
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return self.matrix(dtype or np.float32)
+
+    @property
+    def sparse(self) -> bool:
+        return sparse.issparse(self.blocks[0].values)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        """That of `matrix()`."""
+        return len(self), self.blocks[0].values.shape[1] if self.sparse else len(self._targets)
+
+    @property
+    def row_cells(self) -> int:
+        """How many values a row holds, on average."""
+        values = self.blocks[0].values
+        return max(1, values.nnz // values.shape[0] if self.sparse else self.shape[1])
+
+    @cached_property
+    def features(self) -> list[Feature]:
+        """The columns of `matrix()`; none for a sparse one."""
+        if self.sparse:
+            return []
+        listed = [feature for block in self.blocks for column in block.columns for feature in column.features]
+        return [listed[i] for i in np.argsort(self._targets)]
+
+    @cached_property
+    def _targets(self) -> np.ndarray:
+        """Where each block's features go in the matrix, which keeps the user's order."""
+        places = [np.repeat(block.places, [c.width for c in block.columns]) for block in self.blocks]
+        return np.argsort(np.argsort(np.concatenate(places), kind="stable"))
+
+    def matrix(self, dtype: Any = np.float32) -> Any:
+        """As plain numbers: categories as their codes, and dates as their parts. It may be the user's own array."""
+        first = self.blocks[0]
+        if self.sparse or (len(self.blocks) == 1 and first.kind == "number" and first.values.dtype == dtype):
+            return first.read().astype(dtype, copy=False)
+        out = np.empty(self.shape, dtype)
+        for rows in row_blocks(*out.shape):
+            parts = [block.numbers(rows) for block in self.blocks]
+            out[rows, slice(None) if len(parts) == 1 else self._targets] = np.hstack(parts)
+        return out
+
+    def swapped(self, swaps: Sequence[tuple[int, "Columns"]]) -> "Columns":
+        """A copy of these rows for each swap, in which the column at that place comes from the other rows."""
+        blocks = []
+        for i, block in enumerate(self.blocks):
+            copies = [
+                _mixed(block.read(), other.blocks[i].read(), np.equal(block.places, at))
+                for at, other in swaps
+            ]
+            blocks.append(
+                replace(block, values=sparse.vstack(copies) if self.sparse else np.vstack(copies), rows=None)
+            )
+        return Columns(tuple(blocks))
+
+
+def _mixed(own: Any, other: Any, taken: np.ndarray) -> Any:
+    if not sparse.issparse(own):
+        return np.where(taken, other, own)
+    own, other = own.copy(), other.copy()
+    own.data[taken[own.indices]], other.data[~taken[other.indices]] = 0, 0
+    return own + other

@@ -1,0 +1,18 @@
+"""The steps from each stored format to the next. They work on descriptions, and never on today's classes."""
+
+from typing import Any
+
+from imbtk.storage._yaml import dump_recipe
+
+
+def model_to_2(model: dict[str, Any]) -> dict[str, Any]:
+    """A pipeline lists its stages, the probes say what they are, and the recipe is its file's text."""
+    objects = model["objects"]
+    scorer = objects["scorer"]
+    for pipeline in scorer["params"].get("members", [scorer]):
+        params = pipeline["params"]
+        params["stages"] = [
+            node for name in ("encoder", "extractor", "recoder") if (node := params.pop(name))
+        ]
+    objects["probes"] = {"type": "dict", "items": [["matrix", objects["probes"]]]}
+    return model | {"recipe": dump_recipe(model["recipe"])}

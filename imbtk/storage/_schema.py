@@ -1,0 +1,42 @@
+"""A schema's stored description. These lists are the format: a field that is not in them is not stored."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from imbtk.io import ReadOptions
+from imbtk.schema import Column, Labels, Roles, Schema
+from imbtk.storage._plain import plain
+
+_COLUMN = ("name", "kind", "role", "categories", "keep_case", "decimal", "date_order", "parts", "typical")
+_LABELS = ("positive", "negative", "others", "keep_case")
+_ROLES = ("target", "positive", "negative", "drop", "id", "group", "time", "weight")
+_OPTIONS = ("decimal", "date_order", "keep_case", "categorical")
+
+
+def describe_schema(schema: Schema) -> dict[str, Any]:
+    def given(record: Any, names: Sequence[str], blank: Any = None) -> dict[str, Any]:
+        values = {name: getattr(record, name) for name in names}
+        return plain({k: v for k, v in values.items() if v not in (None, (), getattr(blank, k, None))})
+
+    return {
+        "columns": [given(column, _COLUMN, Column) for column in schema.columns],
+        "labels": given(schema.labels, _LABELS),
+        "roles": given(schema.roles, _ROLES),
+        "options": given(schema.options, _OPTIONS),
+        "sparse_width": schema.sparse_width,
+        "by_position": schema.by_position,
+    }
+
+
+def restore_schema(stored: Mapping[str, Any]) -> Schema:
+    columns: list[dict[str, Any]] = [
+        {k: tuple(v) if isinstance(v, list) else v for k, v in each.items()} for each in stored["columns"]
+    ]
+    return Schema(
+        tuple(Column(**column) for column in columns),
+        Labels(**stored["labels"]),
+        Roles(**stored["roles"]),
+        ReadOptions(**stored["options"]),
+        stored["sparse_width"],
+        stored["by_position"],
+    )

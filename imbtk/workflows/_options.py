@@ -1,0 +1,98 @@
+"""The options that `train` and `compare` share, as a few records that are built once."""
+
+import inspect
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any
+
+from imbtk.errors import InputError
+from imbtk.io import ReadOptions
+from imbtk.recipe import SLOT_ORDER, Spec
+from imbtk.schema import Roles
+from imbtk.tracking import check_model_name
+from imbtk.tuning import Budget
+from imbtk.workflows._result import Progress, no_progress
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What the user says about the recipe."""
+
+    ensembler: Any = None
+    learner: Any = None
+    sampler: Any = None
+    extractor: Any = None
+    splitter: Any = None
+    pinned: Mapping[str, Any] | None = None
+    search: Mapping[str, Any] | None = None
+    objective: str | None = None
+
+    def over(self, spec: Spec) -> Spec:
+        return spec.overridden(
+            {kind: getattr(self, kind) for kind in SLOT_ORDER}, self.objective, self.pinned, self.search
+        )
+
+
+@dataclass(frozen=True)
+class Running:
+    """Which rows stay unseen, and where and for how long the work runs."""
+
+    holdout: float | None = None
+    test_data: Any = None
+    timeout: float | None = None
+    seed: int = 0
+    jobs: int = -1
+    scheduler: str | None = None
+    progress: Progress = no_progress
+
+
+@dataclass(frozen=True)
+class Recording:
+    """What is logged, and where."""
+
+    register: str | None = None
+    experiment: str | None = None
+    report: bool = True
+    real_example: bool = True
+
+
+_RECORDS: tuple[Any, ...] = (Roles, Choices, Running, Recording)
+
+
+@dataclass(frozen=True)
+class Options:
+    roles: Roles
+    choices: Choices
+    running: Running
+    recording: Recording
+    reading: ReadOptions
+    budget: Budget
+
+    @classmethod
+    def of(cls, trials: int, **given: Any) -> "Options":
+        roles, choices, running, recording = (
+            record(**{item.name: given.pop(item.name) for item in fields(record) if item.name in given})
+            for record in _RECORDS
+        )
+        if recording.register is not None:
+            if roles.target is None:
+                raise InputError(
+                    "`register=` needs `target=`: a model must not be registered on a guessed label."
+                )
+            check_model_name(recording.register)
+        return cls(roles, choices, running, recording, ReadOptions(**given), Budget(trials, running.timeout))
+
+
+def show_options(function: Any) -> None:
+    """List the records' fields in the signature of a function that takes them as keywords, for `help` and editors."""
+    signature = inspect.signature(function)
+    *own, rest = signature.parameters.values()
+    shared = [
+        inspect.Parameter(
+            item.name, inspect.Parameter.KEYWORD_ONLY, default=item.default, annotation=item.type
+        )
+        for record in _RECORDS
+        for item in fields(record)
+        if item.name not in signature.parameters
+    ]
+    function.__signature__ = signature.replace(parameters=[*own, *shared, rest.replace(name="read_options")])
