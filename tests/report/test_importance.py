@@ -6,7 +6,6 @@ import pytest
 from scipy import sparse
 
 from imbtk.report._importance import column_importance
-from imbtk.schema import Rows
 
 LINEAR = {"ensembler": "single", "learner": "logistic"}
 
@@ -40,5 +39,5 @@ def test_unseen_rows_of_one_class_give_way_to_training_rows(findings):
 
 def test_neighbours_in_a_huge_table_are_too_costly(fit_findings, signal):
     run = fit_findings(*signal, ensembler="single", learner="weighted_knn")
-    huge = Rows(np.broadcast_to(np.float32(0), (1_000_000, 20)), np.arange(1_000_000) % 2)
+    huge = run.training.take(np.arange(1_000_000) % len(run.training))
     assert column_importance(replace(run, training=huge)) is None
