@@ -3,13 +3,19 @@
 import argparse
 from typing import Any
 
-from imbtk.cli._options import add_flag, add_read_options, given, read_options
-from imbtk.cli._output import print_json, say, show_table, warn
+from imbtk.cli._options import add_command, add_read_options, arguments
+from imbtk.cli._output import say, show_table, warn
 from imbtk.cli._summary import figure, show_evaluation, show_remarks
 
 
 def add_commands(commands: Any) -> None:
-    predict = _command(commands, "predict", "score a table with a model", _predict)
+    uri: dict[str, Any] = {
+        "metavar": "MODEL_URI",
+        "help": "such as models:/NAME@champion, or a model's folder",
+    }
+    predict = commands.add_parser("predict", help="score a table with a model")
+    predict.set_defaults(run=_predict)
+    predict.add_argument("model", **uri)
     predict.add_argument("data", metavar="DATA")
     predict.add_argument("--output", metavar="FILE", default="-", help="default: CSV on standard output")
     predict.add_argument(
@@ -21,58 +27,37 @@ def add_commands(commands: Any) -> None:
     add("--top", type=int, metavar="N", help="flag the N rows with the highest scores")
     add_read_options(predict)
 
-    evaluate = _command(commands, "evaluate", "measure a model on labelled rows", _evaluate)
+    evaluate = add_command(
+        commands, "evaluate", "measure a model on labelled rows", "evaluate:evaluate", _show_evaluated
+    )
+    evaluate.add_argument("model", **uri)
     evaluate.add_argument("data", metavar="DATA")
-    add_flag(evaluate, "--json", "print one JSON object")
     add_read_options(evaluate)
 
-    rethreshold = _command(
-        commands, "rethreshold", "set a model's threshold for another objective", _rethreshold
-    )
+    summary = "set a model's threshold for another objective"
+    rethreshold = add_command(commands, "rethreshold", summary, "rethreshold:rethreshold", _show_threshold)
+    rethreshold.add_argument("model_uri", **uri)
     rethreshold.add_argument("--objective", metavar="O", required=True)
     rethreshold.add_argument(
         "--register", metavar="NAME", help="default: the registered model that MODEL_URI names"
     )
     rethreshold.add_argument("--experiment", metavar="NAME", help="the MLflow experiment")
-    add_flag(rethreshold, "--json", "print one JSON object")
-
-
-def _command(commands: Any, name: str, help: str, run: Any) -> argparse.ArgumentParser:
-    parser = commands.add_parser(name, help=help)
-    parser.add_argument(
-        "model", metavar="MODEL_URI", help="such as models:/NAME@champion, or a model's folder"
-    )
-    parser.set_defaults(run=run)
-    return parser
 
 
 def _predict(args: argparse.Namespace) -> None:
     from imbtk.workflows.predict import predict
 
-    options = given(args, "output", "keep", "score_threshold", "probability_threshold", "top")
-    predict(args.model, args.data, **options, **read_options(args))
+    predict(**arguments(args))
     if args.output != "-":
         say(f"Wrote {args.output}.")
 
 
-def _evaluate(args: argparse.Namespace) -> None:
-    from imbtk.workflows.evaluate import evaluate
-
-    result = evaluate(args.model, args.data, **read_options(args))
-    if args.json:
-        print_json(result.to_dict())
-    else:
-        show_evaluation(result)
-        show_remarks(result)
+def _show_evaluated(result: Any) -> None:
+    show_evaluation(result)
+    show_remarks(result)
 
 
-def _rethreshold(args: argparse.Namespace) -> None:
-    from imbtk.workflows.rethreshold import rethreshold
-
-    result = rethreshold(args.model, args.objective, **given(args, "register", "experiment"))
-    if args.json:
-        print_json(result.to_dict())
-        return
+def _show_threshold(result: Any) -> None:
     say(
         f"The threshold for {result.objective} is {result.threshold:.4g}; it was {result.previous_threshold:.4g}."
     )

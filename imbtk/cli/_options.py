@@ -1,20 +1,43 @@
 """Options that several commands share. One that is not given is left to the workflow's own default."""
 
 import argparse
+import pkgutil
 import re
+from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any
 
-_READ = (
-    "encoding",
-    "separator",
-    "decimal",
-    "header_line",
-    "skip_lines",
-    "sheet",
-    "date_order",
-    "keep_case",
-    "categorical",
-)
+from imbtk.cli._output import print_json, progress_bar
+
+
+def add_command(
+    commands: Any, name: str, help: str, workflow: str, show: Callable[[Any], None]
+) -> argparse.ArgumentParser:
+    """A command whose options are the arguments of `workflow`, given as module:function, and whose result is shown."""
+
+    def run(args: argparse.Namespace) -> int:
+        with progress_bar() if name in ("train", "compare") else nullcontext() as progress:
+            function = pkgutil.resolve_name(f"imbtk.workflows.{workflow}")
+            result = function(**arguments(args), **({"progress": progress} if progress else {}))
+        if args.json:
+            print_json(result.to_dict())
+        else:
+            show(result)
+        return result.exit_status
+
+    parser = commands.add_parser(name, help=help)
+    add_flag(parser, "--json", "print one JSON object, and nothing else, on standard output")
+    parser.set_defaults(run=run)
+    return parser
+
+
+def arguments(args: argparse.Namespace) -> dict[str, Any]:
+    given = {
+        name: value for name, value in vars(args).items() if value is not None and name not in ("run", "json")
+    }
+    for name in {"pinned", "search", "vary"} & set(given):
+        given[name] = dict(pair for pairs in given[name] for pair in pairs)
+    return given
 
 
 def add_flag(parser: Any, name: str, help: str) -> None:
@@ -28,27 +51,12 @@ def add_read_options(parser: argparse.ArgumentParser) -> None:
     add("--decimal", metavar="CHAR", help="the decimal mark, where the values leave it open")
     add("--date-order", choices=["dmy", "mdy"], help="where the dates leave it open")
     add("--header-line", type=int, metavar="N", help="the line with the column names")
-    add(
-        "--skip-line",
-        type=int,
-        metavar="N",
-        action="append",
-        dest="skip_lines",
-        help="such as totals; repeatable",
-    )
+    add("--skip-line", type=int, metavar="N", action="append", dest="skip_lines", help="such as totals")
     add("--sheet", metavar="NAME", help="of a workbook")
     add("--keep-case", metavar="COL", action="append", help="keep codes that differ only in case apart")
     add(
         "--categorical", metavar="COL", action="append", help="read as categories, even if numeric or id-like"
     )
-
-
-def read_options(args: argparse.Namespace) -> dict[str, Any]:
-    return given(args, *_READ)
-
-
-def given(args: argparse.Namespace, *names: str) -> dict[str, Any]:
-    return {name: value for name in names if (value := getattr(args, name, None)) is not None}
 
 
 def settings(text: str) -> list[tuple[str, Any]]:

@@ -12,15 +12,7 @@ from collections.abc import Sequence
 
 from imbtk.cli import main
 
-_SWITCHES = (
-    "json",
-    "dry-run",
-    "allow-new-columns",
-    "keep-seen-rows",
-    "no-control",
-    "no-report",
-    "no-real-example",
-)
+_SWITCHES = ("json", "dry-run", "allow-new-columns", "keep-seen-rows")
 
 
 def command_line(arguments: Sequence[str]) -> list[str]:
@@ -30,7 +22,14 @@ def command_line(arguments: Sequence[str]) -> list[str]:
         name = key.removeprefix("--").replace("_", "-")
         if name == "options":
             words += shlex.split(value)
-        elif name in _SWITCHES and value.lower() in ("true", "false", "yes", "no", "1", "0"):
+        elif (name in _SWITCHES or name.startswith("no-")) and value.lower() in (
+            "true",
+            "false",
+            "yes",
+            "no",
+            "1",
+            "0",
+        ):
             words += [f"--{name}"] * (value.lower() in ("true", "yes", "1"))
         elif value:
             words.append(f"--{name}={value}")

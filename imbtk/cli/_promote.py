@@ -3,25 +3,12 @@
 import argparse
 from typing import Any
 
-from imbtk.cli._options import add_flag, add_read_options, given, read_options
-from imbtk.cli._output import print_json, say, show_table, warn
-
-_REFUSED = 3
-_PROMOTE_OPTIONS = (
-    "objective",
-    "require",
-    "confidence",
-    "margin",
-    "min_positives",
-    "allow_new_columns",
-    "keep_seen_rows",
-    "force",
-    "dry_run",
-)
+from imbtk.cli._options import add_command, add_flag, add_read_options
+from imbtk.cli._output import say, show_table, warn
 
 
 def add_commands(commands: Any) -> None:
-    promote = _command(commands, "promote", "make a version the champion, if it is better", _promote)
+    promote = _command(commands, "promote", "make a version the champion, if it is better", _show)
     add = promote.add_argument
     add("--version", metavar="V", required=True, help="a number, an alias such as challenger, or latest")
     add("--data", metavar="FILE", required=True, help="labelled rows on which both models are scored")
@@ -39,42 +26,18 @@ def add_commands(commands: Any) -> None:
     add_flag(gates, "--keep-seen-rows", "also score rows and groups that a model was trained on")
     add_read_options(promote)
 
-    rollback = _command(commands, "rollback", "restore the champion before this one", _rollback)
+    rollback = _command(commands, "rollback", "restore the champion before this one", _show)
     rollback.add_argument("--reason", metavar="TEXT", help="recorded with the decision")
-    _command(commands, "history", "list promotions, refusals and rollbacks", _history)
+    _command(commands, "history", "list promotions, refusals and rollbacks", _show_history)
 
 
-def _command(commands: Any, name: str, help: str, run: Any) -> argparse.ArgumentParser:
-    parser = commands.add_parser(name, help=help)
+def _command(commands: Any, name: str, help: str, show: Any) -> argparse.ArgumentParser:
+    parser = add_command(commands, name, help, f"promote:{name}", show)
     parser.add_argument("name", metavar="NAME", help="the registered model")
-    add_flag(parser, "--json", "print one JSON object")
-    parser.set_defaults(run=run)
     return parser
 
 
-def _promote(args: argparse.Namespace) -> int:
-    from imbtk.workflows.promote import promote
-
-    result = promote(
-        args.name, args.version, args.data, **given(args, *_PROMOTE_OPTIONS), **read_options(args)
-    )
-    _show(result, args.json)
-    return _REFUSED if result.outcome == "refused" else 0
-
-
-def _rollback(args: argparse.Namespace) -> None:
-    from imbtk.workflows.promote import rollback
-
-    _show(rollback(args.name, reason=args.reason), args.json)
-
-
-def _history(args: argparse.Namespace) -> None:
-    from imbtk.workflows.promote import history
-
-    result = history(args.name)
-    if args.json:
-        print_json(result.to_dict())
-        return
+def _show_history(result: Any) -> None:
     if result.decisions:
         header = "time (UTC)", "user", "outcome", "version", "against", "difference", "data", "why"
         show_table(header, map(_history_row, result.decisions))
@@ -103,10 +66,7 @@ def _history_row(decision: dict[str, Any]) -> tuple[Any, ...]:
     )
 
 
-def _show(result: Any, as_json: bool) -> None:
-    if as_json:
-        print_json(result.to_dict())
-        return
+def _show(result: Any) -> None:
     for note in result.notes:
         say(note)
     if result.figures and result.figures["candidate"]:

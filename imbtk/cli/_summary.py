@@ -89,6 +89,7 @@ def show_leaderboard(result: Any) -> None:
         if entry.error:
             say(f"  Failed: {entry.name}: {entry.error}")
     say()
+    show_training(result.winner)
 
 
 def _line(entry: Any) -> tuple[Any, ...]:

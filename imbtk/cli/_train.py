@@ -3,13 +3,15 @@
 import argparse
 from typing import Any
 
-from imbtk.cli._options import add_flag, add_read_options, choices, ranges, settings
-from imbtk.cli._output import print_json, progress_bar, say
+from imbtk.cli._options import add_command, add_read_options, choices, ranges, settings
+from imbtk.cli._output import say
 from imbtk.cli._summary import show_leaderboard, show_training
 
 
 def add_commands(commands: Any) -> None:
-    train = commands.add_parser("train", help="tune a model on a table, and log it")
+    train = add_command(
+        commands, "train", "tune a model on a table, and log it", "train:train", show_training
+    )
     _add_job_options(train, default_trials=30)
     add = train.add_argument_group("train only").add_argument
     add("--config", metavar="FILE", help="a recipe; the other options override it")
@@ -20,27 +22,21 @@ def add_commands(commands: Any) -> None:
     add("--resume", metavar="RUN_ID", help="go on with an interrupted run; give the same data and options")
     add("--storage", metavar="URL", help="the database of a study that several processes share")
     add("--study", metavar="NAME", help="that study's name")
-    train.set_defaults(run=_train)
 
-    compare = commands.add_parser("compare", help="rank several recipes, and train the best")
+    compare = add_command(
+        commands, "compare", "rank several recipes, and train the best", "compare:compare", show_leaderboard
+    )
     _add_job_options(compare, default_trials=5)
     add = compare.add_argument_group("compare only").add_argument
-    add(
-        "--vary",
-        type=choices,
-        action="append",
-        metavar="KIND=A,B",
-        help="components to try in a slot; repeatable",
-    )
+    add("--vary", type=choices, action="append", metavar="KIND=A,B", help="components to try; repeatable")
     add("--config", metavar="FILE", action="extend", nargs="+", help="recipes to compare")
     add("--outer-folds", type=int, metavar="N", help="the folds that rank the recipes (default 5)")
     add("--export", metavar="FILE", help="write each fold's scores there")
-    compare.set_defaults(run=_compare)
 
-    log = commands.add_parser("log", help="log a result that was saved because the store could not take it")
+    log = add_command(
+        commands, "log", "log a result that the store could not take", "train:log_saved", _show_logged
+    )
     log.add_argument("folder", metavar="FOLDER")
-    add_flag(log, "--json", "print one JSON object")
-    log.set_defaults(run=_log)
 
     demo = commands.add_parser("demo", help="write a synthetic table to try imbtk on; its label is `fraud`")
     demo.add_argument("output", metavar="FILE")
@@ -51,7 +47,6 @@ def add_commands(commands: Any) -> None:
 
 def _add_job_options(parser: argparse.ArgumentParser, default_trials: int) -> None:
     parser.add_argument("data", metavar="DATA", help="CSV, TSV, Parquet, Excel, JSON Lines or .npz")
-    add_flag(parser, "--json", "print one JSON object, and nothing else, on standard output")
 
     add = parser.add_argument_group("columns").add_argument
     add("--target", metavar="COL", help="the label (default: the last column)")
@@ -66,21 +61,8 @@ def _add_job_options(parser: argparse.ArgumentParser, default_trials: int) -> No
     add = parser.add_argument_group("recipe (see imbtk plugins list)").add_argument
     for kind in ("ensembler", "learner", "sampler", "extractor", "splitter"):
         add(f"--{kind}", metavar="NAME")
-    add(
-        "--set",
-        type=settings,
-        action="append",
-        dest="pinned",
-        metavar="KEY=VALUE",
-        help="pin a parameter; repeatable",
-    )
-    add(
-        "--search",
-        type=ranges,
-        action="append",
-        metavar="KEY=LOW..HIGH",
-        help="a parameter's range, or KEY=A,B,C",
-    )
+    add("--set", type=settings, action="append", dest="pinned", metavar="KEY=VALUE", help="pin a parameter")
+    add("--search", type=ranges, action="append", metavar="KEY=LOW..HIGH", help="a range, or KEY=A,B,C")
     objectives = "g_mean (default), f1, f2, balanced_accuracy, mcc, average_precision, roc_auc, "
     add("--objective", metavar="O", help=objectives + "'recall>=0.9', 'precision>=0.5', cost=50:1 or top=2%%")
 
@@ -97,61 +79,17 @@ def _add_job_options(parser: argparse.ArgumentParser, default_trials: int) -> No
     add("--register", metavar="NAME", help="add the model to the registry, as the challenger")
     add("--experiment", metavar="NAME", help="the MLflow experiment")
     add("--no-report", action="store_false", dest="report", help="do not write the HTML report")
-    add(
-        "--no-real-example",
-        action="store_false",
-        dest="real_example",
-        help="make up the model's input example",
-    )
+    add("--no-real-example", action="store_false", dest="real_example", help="make up the input example")
     add_read_options(parser)
 
 
-def _arguments(args: argparse.Namespace) -> dict[str, Any]:
-    arguments = {
-        name: value for name, value in vars(args).items() if value is not None and name not in ("run", "json")
-    }
-    for name in {"pinned", "search", "vary"} & set(arguments):
-        arguments[name] = dict(pair for pairs in arguments[name] for pair in pairs)
-    return arguments
-
-
-def _train(args: argparse.Namespace) -> None:
-    with progress_bar() as progress:
-        from imbtk.workflows.train import train
-
-        result = train(progress=progress, **_arguments(args))
-    if args.json:
-        print_json(result.to_dict())
-    else:
-        show_training(result)
-
-
-def _compare(args: argparse.Namespace) -> None:
-    with progress_bar() as progress:
-        from imbtk.workflows.compare import compare
-
-        result = compare(progress=progress, **_arguments(args))
-    if args.json:
-        print_json(result.to_dict())
-    else:
-        show_leaderboard(result)
-        show_training(result.winner)
-
-
-def _log(args: argparse.Namespace) -> None:
-    from imbtk.workflows.train import log_saved
-
-    result = log_saved(args.folder)
-    if args.json:
-        print_json(result.to_dict())
-    else:
-        say(f"Logged {result.model_uri} in the run {result.run_id}. The folder is no longer needed.")
+def _show_logged(result: Any) -> None:
+    say(f"Logged {result.model_uri} in the run {result.run_id}. The folder is no longer needed.")
 
 
 def _demo(args: argparse.Namespace) -> None:
     from imbtk.demo import demo_table
-    from imbtk.io import check_output, write_table
+    from imbtk.io import write_table
 
-    check_output(args.output, [])
     write_table([demo_table(args.rows, args.seed)], args.output)
     say(f"Wrote {args.rows:,} synthetic rows to {args.output}.")

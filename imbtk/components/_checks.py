@@ -26,17 +26,14 @@ def row_values(name: str, values: Any, n_rows: int) -> np.ndarray:
     return array.reshape(-1)
 
 
-def check_n_splits(n_splits: Any, least: int) -> int:
-    if isinstance(n_splits, bool) or not isinstance(n_splits, Integral) or int(n_splits) < least:
-        raise InputError(f"n_splits must be a whole number of at least {least}; got {n_splits!r}.")
-    return int(n_splits)
-
-
-def check_number(name: str, value: Any, low: float, high: float = np.inf, *, whole: bool = False) -> None:
+def check_number(
+    name: str, value: Any, low: float, high: float = np.inf, *, whole: bool = False, auto: bool = False
+) -> Any:
     is_number: bool = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
-    if not is_number or not low <= value <= high:
-        limits = f"of at least {low}" if high == np.inf else f"from {low} to {high}"
+    if not (low <= value <= high and value < np.inf if is_number else auto and value == "auto"):
+        limits = (f"of at least {low}" if high == np.inf else f"from {low} to {high}") + " or 'auto'" * auto
         raise InputError(f"{name} must be a {'whole ' if whole else ''}number {limits}; got {value!r}.")
+    return value
 
 
 def check_choice(name: str, value: Any, *choices: Any) -> None:

@@ -1,5 +1,6 @@
 """Bagging-RUSBoost: a weighted bag of history-weighted RUSBoost members."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import joblib
@@ -15,6 +16,7 @@ _RECALL_ROWS = 1000
 _ROWS_PER_TASK = 8192
 
 
+@dataclass(eq=False, repr=False)
 class BaggingRUSBoostClassifier(VotingBooster):
     """A bag of history-weighted RUSBoost members, each weighted by its recall.
 
@@ -70,40 +72,22 @@ class BaggingRUSBoostClassifier(VotingBooster):
     (1000,)
     """
 
-    def __init__(
-        self,
-        n_estimators: int = 10,
-        sensitivity: float = 0.1,
-        threshold: float = 0.0,
-        n_rounds: int = 50,
-        max_depth: int = 8,
-        voting: str = "soft",
-        n_jobs: int | None = None,
-        random_state: Any = None,
-        *,
-        estimator: Any = None,
-        extractor: Any = None,
-        learning_rate: float = 0.5,
-        history: bool = True,
-        draw: str = "weighted",
-        error_on: str = "all",
-        member_weights: bool = True,
-    ) -> None:
-        self.n_estimators = n_estimators
-        self.sensitivity = sensitivity
-        self.threshold = threshold
-        self.n_rounds = n_rounds
-        self.max_depth = max_depth
-        self.voting = voting
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.estimator = estimator
-        self.extractor = extractor
-        self.learning_rate = learning_rate
-        self.history = history
-        self.draw = draw
-        self.error_on = error_on
-        self.member_weights = member_weights
+    n_estimators: int = 10
+    sensitivity: float = 0.1
+    threshold: float = 0.0
+    n_rounds: int = 50
+    max_depth: int = 8
+    voting: str = "soft"
+    n_jobs: int | None = None
+    random_state: Any = None
+    _: KW_ONLY
+    estimator: Any = None
+    extractor: Any = None
+    learning_rate: float = 0.5
+    history: bool = True
+    draw: str = "weighted"
+    error_on: str = "all"
+    member_weights: bool = True
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, cache: dict | None = None) -> Self:
         """Fit the members.

@@ -1,5 +1,6 @@
 """History-weighted RUSBoost as a scikit-learn classifier."""
 
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -94,6 +95,7 @@ class VotingBooster(Ensembler):
         return cache[key]
 
 
+@dataclass(eq=False, repr=False)
 class HistoryRUSBoostClassifier(VotingBooster):
     """RUSBoost in which a row's weight follows its record over all rounds so far.
 
@@ -113,30 +115,17 @@ class HistoryRUSBoostClassifier(VotingBooster):
     20
     """
 
-    def __init__(
-        self,
-        sensitivity: float = 0.1,
-        threshold: float = 0.0,
-        n_rounds: int = 50,
-        max_depth: int = 8,
-        random_state: Any = None,
-        *,
-        estimator: Any = None,
-        learning_rate: float = 0.5,
-        history: bool = True,
-        draw: str = "weighted",
-        error_on: str = "all",
-    ) -> None:
-        self.sensitivity = sensitivity
-        self.threshold = threshold
-        self.n_rounds = n_rounds
-        self.max_depth = max_depth
-        self.random_state = random_state
-        self.estimator = estimator
-        self.learning_rate = learning_rate
-        self.history = history
-        self.draw = draw
-        self.error_on = error_on
+    sensitivity: float = 0.1
+    threshold: float = 0.0
+    n_rounds: int = 50
+    max_depth: int = 8
+    random_state: Any = None
+    _: KW_ONLY
+    estimator: Any = None
+    learning_rate: float = 0.5
+    history: bool = True
+    draw: str = "weighted"
+    error_on: str = "all"
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, cache: dict | None = None) -> Self:
         """Run the rounds. `cache` is a dict that the caller keeps for this X and y, to bin them once."""

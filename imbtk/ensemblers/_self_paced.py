@@ -1,5 +1,6 @@
 """The self-paced ensemble of Liu et al. (see docs/components.md for the formulas)."""
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -15,6 +16,7 @@ from imbtk.components import (
 from imbtk.learners import HistogramTreeClassifier
 
 
+@dataclass(eq=False, repr=False)
 class SelfPacedClassifier(Ensembler):
     """Members on balanced draws whose majority rows are chosen by how hard the earlier members find them.
 
@@ -41,13 +43,10 @@ class SelfPacedClassifier(Ensembler):
     (1000, 2)
     """
 
-    def __init__(
-        self, n_estimators: int = 100, n_bins: int = 5, estimator: Any = None, random_state: Any = None
-    ) -> None:
-        self.n_estimators = n_estimators
-        self.n_bins = n_bins
-        self.estimator = estimator
-        self.random_state = random_state
+    n_estimators: int = 100
+    n_bins: int = 5
+    estimator: Any = None
+    random_state: Any = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the members, one after another."""

@@ -1,5 +1,6 @@
 """The ensembler that adds nothing."""
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -8,6 +9,7 @@ from imbtk.components import Ensembler, fit_weighted, member_seeds, positive_pro
 from imbtk.registry import create
 
 
+@dataclass(eq=False, repr=False)
 class SingleClassifier(Ensembler):
     """One learner on the rows as they are, so that a sampler's effect, or the lack of one, shows.
 
@@ -27,10 +29,9 @@ class SingleClassifier(Ensembler):
     array([1])
     """
 
-    def __init__(self, estimator: Any = None, n_jobs: int | None = None, random_state: Any = None) -> None:
-        self.estimator = estimator
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    estimator: Any = None
+    n_jobs: int | None = None
+    random_state: Any = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the learner."""

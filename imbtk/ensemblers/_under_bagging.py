@@ -1,5 +1,6 @@
 """Under-bagging: one member for each fold of UnderBagging K-Parts."""
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -30,6 +31,7 @@ LEAST_STOPPING_ROWS = 50
 Parts = tuple[np.ndarray, np.ndarray]
 
 
+@dataclass(eq=False, repr=False)
 class UnderBaggingClassifier(Ensembler):
     """The mean of members that each see all minority rows and as many majority rows.
 
@@ -67,23 +69,13 @@ class UnderBaggingClassifier(Ensembler):
     (1000, 2)
     """
 
-    def __init__(
-        self,
-        n_estimators: int = 5,
-        estimator: Any = None,
-        early_stopping_rounds: int | None = 10,
-        stopping_metric: str = "auc",
-        test_size: float = 0.2,
-        n_jobs: int | None = None,
-        random_state: Any = None,
-    ) -> None:
-        self.n_estimators = n_estimators
-        self.estimator = estimator
-        self.early_stopping_rounds = early_stopping_rounds
-        self.stopping_metric = stopping_metric
-        self.test_size = test_size
-        self.n_jobs = n_jobs
-        self.random_state = random_state
+    n_estimators: int = 5
+    estimator: Any = None
+    early_stopping_rounds: int | None = 10
+    stopping_metric: str = "auc"
+    test_size: float = 0.2
+    n_jobs: int | None = None
+    random_state: Any = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None) -> Self:
         """Fit the members.

@@ -2,6 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass
 from numbers import Integral
 from typing import Any, Self
 
@@ -22,6 +23,7 @@ from imbtk.selection import select
 from imbtk.tuning import Budget
 
 
+@dataclass(eq=False, repr=False)
 class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
     """Tunes a recipe, sets its threshold and calibrates it, all in `fit`. It needs no MLflow.
 
@@ -78,45 +80,26 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
     ['prediction', 'probability', 'score']
     """
 
-    def __init__(
-        self,
-        ensembler: Any = None,
-        learner: Any = None,
-        sampler: Any = None,
-        extractor: Any = None,
-        splitter: Any = None,
-        objective: str | None = None,
-        pos_label: Any = None,
-        n_trials: int = 30,
-        timeout: float | None = None,
-        n_jobs: int | None = None,
-        random_state: Any = None,
-        *,
-        pinned: Mapping[str, Any] | None = None,
-        search: Mapping[str, Any] | None = None,
-        config: Any = None,
-        drop: Any = (),
-        categorical: Any = (),
-        keep_case: Any = (),
-        decimal: str | None = None,
-        date_order: str | None = None,
-    ) -> None:
-        self.ensembler = ensembler
-        self.learner = learner
-        self.sampler = sampler
-        self.extractor = extractor
-        self.splitter = splitter
-        self.objective = objective
-        self.pos_label = pos_label
-        self.n_trials = n_trials
-        self.timeout = timeout
-        self.n_jobs = n_jobs
-        self.random_state = random_state
-        self.pinned = pinned
-        self.search = search
-        self.config = config
-        self.drop, self.categorical, self.keep_case = drop, categorical, keep_case
-        self.decimal, self.date_order = decimal, date_order
+    ensembler: Any = None
+    learner: Any = None
+    sampler: Any = None
+    extractor: Any = None
+    splitter: Any = None
+    objective: str | None = None
+    pos_label: Any = None
+    n_trials: int = 30
+    timeout: float | None = None
+    n_jobs: int | None = None
+    random_state: Any = None
+    _: KW_ONLY
+    pinned: Mapping[str, Any] | None = None
+    search: Mapping[str, Any] | None = None
+    config: Any = None
+    drop: Any = ()
+    categorical: Any = ()
+    keep_case: Any = ()
+    decimal: str | None = None
+    date_order: str | None = None
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

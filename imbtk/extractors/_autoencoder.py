@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -9,6 +10,7 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils import ClassifierTags, Tags, gen_batches
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from imbtk.components import check_choice, check_number
 from imbtk.errors import ComponentError, FitError, InputError
 from imbtk.extractors import _checks
 from imbtk.extractors._batches import Batch, augmented, balanced_batches
@@ -19,6 +21,7 @@ _CHUNK_VALUES = 2**16
 _MOST_STEPS = 500
 
 
+@dataclass(eq=False, repr=False)
 class DivergenceAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
     """An autoencoder that rebuilds its input and pushes two classes apart in its bottleneck.
 
@@ -71,34 +74,19 @@ class DivergenceAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
     (1797, 12)
     """
 
-    def __init__(
-        self,
-        n_components: int = 64,
-        image_shape: tuple[int, ...] | list[int] | None = None,
-        random_state: Any = None,
-        *,
-        divergence_weight: float | Literal["auto"] = "auto",
-        hidden_size: int = 128,
-        n_steps: int | Literal["auto"] = "auto",
-        batch_size: int = 64,
-        learning_rate: float = 0.003,
-        l2_penalty: float = 1e-6,
-        augment: bool = True,
-        pixel_power: float = 0.5,
-        device: str = "auto",
-    ) -> None:
-        self.n_components = n_components
-        self.image_shape = image_shape
-        self.random_state = random_state
-        self.divergence_weight = divergence_weight
-        self.hidden_size = hidden_size
-        self.n_steps = n_steps
-        self.batch_size = batch_size
-        self.learning_rate = learning_rate
-        self.l2_penalty = l2_penalty
-        self.augment = augment
-        self.pixel_power = pixel_power
-        self.device = device
+    n_components: int = 64
+    image_shape: tuple[int, ...] | list[int] | None = None
+    random_state: Any = None
+    _: KW_ONLY
+    divergence_weight: float | Literal["auto"] = "auto"
+    hidden_size: int = 128
+    n_steps: int | Literal["auto"] = "auto"
+    batch_size: int = 64
+    learning_rate: float = 0.003
+    l2_penalty: float = 1e-6
+    augment: bool = True
+    pixel_power: float = 0.5
+    device: str = "auto"
 
     def fit(self, X: Any, y: Any) -> Self:
         """Train on rows with two labels, of which the rarer is the minority."""
@@ -161,15 +149,13 @@ class DivergenceAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
         return tags
 
     def _check_params(self) -> None:
-        for name in ("n_components", "hidden_size"):
-            _checks.check_whole(name, getattr(self, name), 1)
-        _checks.check_whole("batch_size", self.batch_size, 2)
-        _checks.check_whole("n_steps", self.n_steps, 1, auto=True)
-        _checks.check_real("divergence_weight", self.divergence_weight, zero=True, auto=True)
-        _checks.check_real("l2_penalty", self.l2_penalty, zero=True)
-        _checks.check_real("learning_rate", self.learning_rate, zero=False)
-        _checks.check_real("pixel_power", self.pixel_power, zero=False)
-        _checks.check_flag("augment", self.augment)
+        for name, least in {"n_components": 1, "hidden_size": 1, "batch_size": 2, "n_steps": 1}.items():
+            check_number(name, getattr(self, name), least, whole=True, auto=name == "n_steps")
+        check_number("divergence_weight", self.divergence_weight, 0, auto=True)
+        check_number("l2_penalty", self.l2_penalty, 0)
+        check_number("learning_rate", self.learning_rate, 1e-12)
+        check_number("pixel_power", self.pixel_power, 1e-12)
+        check_choice("augment", self.augment, True, False)
         _checks.check_device(self.device)
 
     def _n_steps(self, n_minority: int) -> int:

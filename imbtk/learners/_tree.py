@@ -1,5 +1,6 @@
 """The default weak learner."""
 
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -18,6 +19,7 @@ from imbtk.trees import (
 )
 
 
+@dataclass(eq=False, repr=False)
 class HistogramTreeClassifier(BinaryClassifier):
     """A decision tree for two classes, grown on binned columns. It takes missing values.
 
@@ -44,21 +46,12 @@ class HistogramTreeClassifier(BinaryClassifier):
     ['ok', 'fault']
     """
 
-    def __init__(
-        self,
-        max_depth: int | None = None,
-        min_leaf_weight: float = 2.0,
-        max_features: float = 1.0,
-        max_bins: int = 63,
-        random_cuts: float | None = None,
-        random_state: Any = None,
-    ) -> None:
-        self.max_depth = max_depth
-        self.min_leaf_weight = min_leaf_weight
-        self.max_features = max_features
-        self.max_bins = max_bins
-        self.random_cuts = random_cuts
-        self.random_state = random_state
+    max_depth: int | None = None
+    min_leaf_weight: float = 2.0
+    max_features: float = 1.0
+    max_bins: int = 63
+    random_cuts: float | None = None
+    random_state: Any = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Grow the tree."""

@@ -1,6 +1,7 @@
 """k-nearest neighbours in which a rare class's vote counts for more."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -19,6 +20,7 @@ _CHUNK_VALUES = 2**22
 _TREE_COLUMNS = 15
 
 
+@dataclass(eq=False, repr=False)
 class ClassWeightedKNeighborsClassifier(ClassifierMixin, BaseEstimator):
     """Each neighbour votes with its class's weight times a distance term. It takes any number of classes.
 
@@ -46,12 +48,9 @@ class ClassWeightedKNeighborsClassifier(ClassifierMixin, BaseEstimator):
     ['fault']
     """
 
-    def __init__(
-        self, n_neighbors: int = 5, weights: str = "inverse_distance", class_weight: Any = "balanced"
-    ) -> None:
-        self.n_neighbors = n_neighbors
-        self.weights = weights
-        self.class_weight = class_weight
+    n_neighbors: int = 5
+    weights: str = "inverse_distance"
+    class_weight: Any = "balanced"
 
     def fit(self, X: Any, y: Any) -> Self:
         """Keep the rows, and weigh the classes."""

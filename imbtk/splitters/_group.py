@@ -2,16 +2,18 @@
 
 import heapq
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from sklearn.model_selection import BaseCrossValidator, GroupKFold
 from sklearn.utils import check_random_state
 
-from imbtk.components import check_n_splits, count_rows, row_values
+from imbtk.components import check_number, count_rows, row_values
 from imbtk.errors import InputError
 
 
+@dataclass(eq=False, repr=False)
 class BalancedGroupKFold(BaseCrossValidator):
     """Stratified folds that never split a group.
 
@@ -31,9 +33,8 @@ class BalancedGroupKFold(BaseCrossValidator):
     [[0, 1], [2, 3]]
     """
 
-    def __init__(self, n_splits: int = 5, random_state: Any = None) -> None:
-        self.n_splits = n_splits
-        self.random_state = random_state
+    n_splits: int = 5
+    random_state: Any = None
 
     def get_metadata_routing(self) -> Any:
         """Ask for `groups` where scikit-learn routes metadata."""
@@ -41,7 +42,7 @@ class BalancedGroupKFold(BaseCrossValidator):
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
         """The number of folds."""
-        return check_n_splits(self.n_splits, 2)
+        return int(check_number("n_splits", self.n_splits, 2, whole=True))
 
     def split(self, X: Any, y: Any = None, groups: Any = None) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Give each fold's train and test indices."""

@@ -1,13 +1,14 @@
 """Folds that train on the past and test on what follows."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from sklearn.model_selection import BaseCrossValidator
 
 from imbtk.components import (
-    check_n_splits,
+    check_number,
     count_rows,
     hashed_groups,
     moments,
@@ -18,6 +19,7 @@ from imbtk.components import (
 from imbtk.errors import InputError
 
 
+@dataclass(eq=False, repr=False)
 class ExpandingWindowSplit(BaseCrossValidator):
     """Cuts time into `n_splits + 1` periods, and tests on each but the first after training on those before.
 
@@ -41,12 +43,11 @@ class ExpandingWindowSplit(BaseCrossValidator):
     [1 2 3] [0]
     """
 
-    def __init__(self, n_splits: int = 5) -> None:
-        self.n_splits = n_splits
+    n_splits: int = 5
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
         """The number of folds."""
-        return check_n_splits(self.n_splits, 1)
+        return int(check_number("n_splits", self.n_splits, 1, whole=True))
 
     def split(
         self, X: Any, y: Any = None, groups: Any = None, time: Any = None

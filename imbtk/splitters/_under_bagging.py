@@ -1,16 +1,18 @@
 """UnderBagging K-Fold: a splitter that undersamples while it splits."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from sklearn.model_selection import BaseCrossValidator, train_test_split
 from sklearn.utils import check_random_state
 
-from imbtk.components import check_n_splits, count_rows, row_values, undersample
+from imbtk.components import check_number, count_rows, row_values, undersample
 from imbtk.errors import InputError
 
 
+@dataclass(eq=False, repr=False)
 class UnderBaggingKFold(BaseCrossValidator):
     """Folds that each undersample every class to the size of the rarest, and then split the kept rows.
 
@@ -39,26 +41,17 @@ class UnderBaggingKFold(BaseCrossValidator):
     (array([13,  0,  2, 12, 10,  1]), array([3, 5]))
     """
 
-    def __init__(
-        self,
-        n_splits: int = 5,
-        shuffle: bool = True,
-        random_states: Sequence[int] | None = None,
-        test_size: float = 0.2,
-        whole_testing: bool = False,
-        random_state: Any = None,
-    ) -> None:
-        self.n_splits = n_splits
-        self.shuffle = shuffle
-        self.random_states = random_states
-        self.test_size = test_size
-        self.whole_testing = whole_testing
-        self.random_state = random_state
+    n_splits: int = 5
+    shuffle: bool = True
+    random_states: Sequence[int] | None = None
+    test_size: float = 0.2
+    whole_testing: bool = False
+    random_state: Any = None
 
     def get_n_splits(self, X: Any = None, y: Any = None, groups: Any = None) -> int:
         """The number of folds."""
         if self.random_states is None:
-            return check_n_splits(self.n_splits, 1)
+            return int(check_number("n_splits", self.n_splits, 1, whole=True))
         if not hasattr(self.random_states, "__len__") or len(self.random_states) == 0:
             raise InputError(f"random_states must list one seed for each fold; got {self.random_states!r}.")
         return len(self.random_states)

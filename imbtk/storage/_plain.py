@@ -17,7 +17,7 @@ NOT_STORED = "not_stored"
 
 def plain(value: Any, finite: bool = True) -> Any:
     """Dicts, lists and single values. With `finite`, as JSON needs, a figure that is not a number is None."""
-    if is_dataclass(value) and not isinstance(value, type):
+    if is_dataclass(value) and not isinstance(value, type) and not hasattr(value, "get_params"):
         return {
             item.name: plain(getattr(value, item.name))
             for item in fields(value)

@@ -6,22 +6,14 @@ from imbtk.recipe import Recipe
 from imbtk.storage import describe_schema
 from imbtk.workflows._training_data import TrainingData
 
-_FIRST_OPTIONS = (
-    "encoding",
-    "separator",
-    "decimal",
-    "header_line",
-    "skip_lines",
-    "sheet",
-    "date_order",
-    "keep_case",
-    "categorical",
-)
+_FIRST_OPTIONS = "encoding separator decimal header_line skip_lines sheet date_order keep_case categorical"
 
 
 def fingerprint(training: TrainingData, recipe: Recipe) -> dict[str, str]:
     # The digest covers whatever else decides which rows are read.
-    lines = ", ".join(f"{name}={getattr(training.options.reading, name)!r}" for name in _FIRST_OPTIONS)
+    lines = ", ".join(
+        f"{name}={getattr(training.options.reading, name)!r}" for name in _FIRST_OPTIONS.split()
+    )
     settings = {
         "data": training.digest,
         "columns": {"format": 1, **describe_schema(training.data.schema)},

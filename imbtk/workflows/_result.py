@@ -18,6 +18,10 @@ def no_progress(stage: str, done: int, total: int) -> None:
 class Result:
     """Its fields are those of the command's JSON, and can be read as attributes or by key."""
 
+    @property
+    def exit_status(self) -> int:
+        return 0
+
     def __getitem__(self, name: str) -> Any:
         if name not in {item.name for item in fields(self)}:
             raise KeyError(name)

@@ -40,6 +40,10 @@ class PromotionResult(Result):
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
+    @property
+    def exit_status(self) -> int:
+        return 3 if self.outcome == "refused" else 0
+
 
 @dataclass
 class HistoryResult(Result):
