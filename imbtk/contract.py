@@ -7,7 +7,15 @@ from typing import Any
 from imbtk.errors import InputError
 
 CONTRACT_VERSION = 1
-KINDS = ("sampler", "splitter", "extractor", "learner", "ensembler")
+#: The kinds of component, each with the methods that it must have.
+METHODS = {
+    "sampler": ("fit_resample",),
+    "splitter": ("split", "get_n_splits"),
+    "extractor": ("fit", "transform"),
+    "learner": ("fit", "predict"),
+    "ensembler": ("fit", "predict"),
+}
+KINDS = tuple(METHODS)
 ABILITIES = frozenset({"missing", "sparse", "categories", "unscaled"})
 
 

@@ -11,6 +11,8 @@ from importlib.metadata import entry_points
 from importlib.util import find_spec
 from typing import Any
 
+from packaging.utils import canonicalize_name
+
 from imbtk.contract import KINDS, Declaration
 from imbtk.errors import ComponentError, InputError
 
@@ -70,6 +72,11 @@ class Component:
             return pkgutil.resolve_name(self.target)
         except Exception as error:
             raise _broken(self.kind, self.qualified_name, error) from error
+
+    @property
+    def open_ended(self) -> bool:
+        """Whether its constructor takes any keyword."""
+        return any(p.kind is p.VAR_KEYWORD for p in inspect.signature(self.cls).parameters.values())
 
     def default_params(self) -> dict[str, Any]:
         """Its constructor's named parameters, with the values that they have unless the user sets them."""
@@ -143,7 +150,7 @@ def register(kind: str, name: str, component: type, **declaration: Any) -> None:
         raise InputError(f"A component's name has letters, digits, '_', '.' and '-'; got {name!r}.")
     entry = replace(entry_of_class(kind, component, **declaration), name=name)
     load(entry)
-    _registered[kind, _canonical(name)] = entry
+    _registered[kind, canonicalize_name(name)] = entry
 
 
 def entry_of_class(kind: str, cls: type, /, **declaration: Any) -> Entry:
@@ -174,8 +181,8 @@ def entry_named(kind: str, name: str) -> Entry:
     matches = [
         entry
         for entry in known
-        if _canonical(entry.name) == _canonical(bare)
-        and (not distribution or entry.distribution == _canonical(distribution))
+        if canonicalize_name(entry.name) == canonicalize_name(bare)
+        and (not distribution or entry.distribution == canonicalize_name(distribution))
     ]
     if len(matches) > 1:
         both = " and ".join(entry.qualified_name for entry in matches)
@@ -228,12 +235,8 @@ def suggestion(word: str, known: Iterable[str], cutoff: float = 0.6) -> str:
 @cache
 def _installed(kind: str) -> tuple[Entry, ...]:
     points = entry_points(group=f"imbtk.{kind}s")
-    owners = {dist: (_canonical(dist.name), dist.version) for dist in {p.dist for p in points} if dist}
+    owners = {dist: (canonicalize_name(dist.name), dist.version) for dist in {p.dist for p in points} if dist}
     return tuple(Entry(kind, p.name, *owners[p.dist], p.module, p.load) for p in points if p.dist)
-
-
-def _canonical(name: str) -> str:
-    return re.sub(r"[-_.]+", "-", name).lower()
 
 
 def _check_kind(kind: str) -> None:

@@ -5,7 +5,7 @@ from typing import Any
 
 from imbtk.cli._options import add_command, add_read_options, arguments
 from imbtk.cli._output import say, show_table, warn
-from imbtk.cli._summary import figure, show_evaluation, show_remarks
+from imbtk.cli._summary import figure, show_evaluation, show_model, show_remarks
 
 
 def add_commands(commands: Any) -> None:
@@ -67,6 +67,4 @@ def _show_threshold(result: Any) -> None:
     )
     for warning in result.warnings:
         warn(warning)
-    say(
-        f"Model  {result.model_uri}" + (f", registered as version {result.version}" if result.version else "")
-    )
+    show_model(result)

@@ -67,11 +67,8 @@ def settings(text: str) -> list[tuple[str, Any]]:
 def ranges(text: str) -> list[tuple[str, Any]]:
     """`KEY=LOW..HIGH` or `KEY=A,B,C`."""
     return [
-        (
-            key,
-            tuple(map(_value, value.split(".."))) if ".." in value else [_value(v) for v in value.split(",")],
-        )
-        for key, value in _pairs(text)
+        (key, tuple(map(_value, v.split(".."))) if ".." in v else list(map(_value, v.split(","))))
+        for key, v in _pairs(text)
     ]
 
 

@@ -44,10 +44,8 @@ def _list(args: argparse.Namespace) -> None:
     if args.json:
         print_json({"components": components})
         return
-    show_table(
-        ["kind", "name", "distribution", "summary"],
-        ([c["kind"], c["name"], f"{c['distribution']} {c['version']}", _remark(c)] for c in components),
-    )
+    rows = ([c["kind"], c["name"], f"{c['distribution']} {c['version']}", _remark(c)] for c in components)
+    show_table(["kind", "name", "distribution", "summary"], rows)
 
 
 def _remark(component: dict[str, Any]) -> str:
@@ -72,10 +70,8 @@ def _show(args: argparse.Namespace) -> None:
         say(f"Default learner: {found['learner']}")
     defaults, space = found["parameters"], found["search_space"]
     say()
-    show_table(
-        ["parameter", "default", "range"],
-        ([f"{args.kind}.{name}", defaults.get(name), _range(space.get(name))] for name in defaults | space),
-    )
+    rows = ([f"{args.kind}.{name}", defaults.get(name), _range(space.get(name))] for name in defaults | space)
+    show_table(["parameter", "default", "range"], rows)
 
 
 def _range(values: dict[str, Any] | None) -> str:

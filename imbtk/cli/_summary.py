@@ -5,18 +5,7 @@ from typing import Any
 from imbtk.cli._output import say, show_table, warn
 
 _KINDS = {"holdout": "Holdout", "test_data": "Test data", "nested_cv": "Nested cross-validation"}
-_SHOWN = (
-    "recall",
-    "precision",
-    "specificity",
-    "g_mean",
-    "f1",
-    "mcc",
-    "roc_auc",
-    "average_precision",
-    "brier",
-    "flagged_rate",
-)
+_SHOWN = "recall precision specificity g_mean f1 mcc roc_auc average_precision brier flagged_rate"
 _SYMBOLS = {"ensembler.sensitivity": " (λ)", "ensembler.n_estimators": " (size)", "threshold": " (δ)"}
 
 
@@ -25,14 +14,10 @@ def show_training(result: Any) -> None:
     say(f"Data      {data['name']}: {data['n_rows']:,} rows, {data['n_columns']:,} columns used")
     share = data["n_positive"] / data["n_rows"]
     say(f"Positive  {data['target']} = {result.positive_label}: {data['n_positive']:,} rows ({share:.1%})")
-    say(
-        f"Recipe    {result.recipe}, for {result.objective}"
-        + (f", best of {result.n_trials} trials" if result.n_trials else "")
-    )
+    trials = f", best of {result.n_trials} trials" if result.n_trials else ""
+    say(f"Recipe    {result.recipe}, for {result.objective}{trials}")
     for key, value in result.best_params.items():
-        say(
-            f"            {key}{_SYMBOLS.get(key, '')} = {f'{value:.4g}' if isinstance(value, float) else value}"
-        )
+        say(f"{'':12}{key}{_SYMBOLS.get(key, '')} = {f'{value:.4g}' if isinstance(value, float) else value}")
     if result.model_uri:
         say()
         show_evaluation(result)
@@ -42,24 +27,24 @@ def show_training(result: Any) -> None:
     say()
     say(f"Run       {result.run_id} in {result.store}")
     if result.model_uri:
-        say(
-            f"Model     {result.model_uri}"
-            + (f", registered as version {result.version}" if result.version else "")
-        )
+        show_model(result)
     say(f"UI        {result.viewer}")
+
+
+def show_model(result: Any) -> None:
+    say(f"Model     {result.model_uri}{f', registered as version {result.version}' * bool(result.version)}")
 
 
 def show_evaluation(result: Any) -> None:
     evaluation, counts = result.evaluation, result.evaluation["confusion"]
     say(f"{_KINDS[evaluation['kind']]}: {evaluation['n_rows']:,} rows, {evaluation['n_positive']:,} positive")
-    rows = [(name, figure(result.metrics[name]), span(evaluation["intervals"][name])) for name in _SHOWN]
+    rows = [
+        (name, figure(result.metrics[name]), span(evaluation["intervals"][name])) for name in _SHOWN.split()
+    ]
     show_table(("metric", "value", "95% interval"), rows)
     say()
-    matrix = [
-        ("positive", f"{counts['tp']:,}", f"{counts['fn']:,}"),
-        ("negative", f"{counts['fp']:,}", f"{counts['tn']:,}"),
-    ]
-    show_table(("", "flagged", "not flagged"), matrix)
+    tp, fp, fn, tn = (f"{counts[name]:,}" for name in ("tp", "fp", "fn", "tn"))
+    show_table(("", "flagged", "not flagged"), [("positive", tp, fn), ("negative", fp, tn)])
     say()
     say(result.summary)
 
@@ -73,17 +58,8 @@ def show_remarks(result: Any) -> None:
 
 def show_leaderboard(result: Any) -> None:
     say(f"Ranked by {result.measure}, on folds that no recipe's tuning or threshold saw:")
-    header = (
-        "",
-        "recipe",
-        "value",
-        "95% interval",
-        "against the best",
-        "avg. precision",
-        "Brier",
-        "fit s",
-        "predict s",
-    )
+    header = ["", "recipe", "value", "95% interval", "against the best"]
+    header += ["avg. precision", "Brier", "fit s", "predict s"]
     show_table(header, [_line(entry) for entry in result.leaderboard if entry.rank])
     for entry in result.leaderboard:
         if entry.error:

@@ -16,9 +16,7 @@ def add_commands(commands: Any) -> None:
     add = train.add_argument_group("train only").add_argument
     add("--config", metavar="FILE", help="a recipe; the other options override it")
     add("--outer-folds", type=int, metavar="N", help="nested cross-validation in place of a holdout")
-    add(
-        "--no-control", action="store_false", dest="control", help="do not fit plain LightGBM to compare with"
-    )
+    add("--no-control", action="store_false", dest="control", help="do not compare with plain LightGBM")
     add("--resume", metavar="RUN_ID", help="go on with an interrupted run; give the same data and options")
     add("--storage", metavar="URL", help="the database of a study that several processes share")
     add("--study", metavar="NAME", help="that study's name")

@@ -37,12 +37,8 @@ class Evaluation:
         intervals = {name: interval([sample[name] for sample in samples]) for name in metrics}
         confusion = {name: int(n) for name, n in Confusion.of(scored.y, scored.flagged)._asdict().items()}
         tp, fp, fn, tn = confusion.values()
-        for name, n in (
-            ("recall", tp + fn),
-            ("specificity", tn + fp),
-            ("precision", tp + fp),
-            ("npv", tn + fn),
-        ):
+        totals = {"recall": tp + fn, "specificity": tn + fp, "precision": tp + fp, "npv": tn + fn}
+        for name, n in totals.items():
             if n and metrics[name] in (0, 1):
                 # Every resample repeats a rate of 0 or 1, so the exact binomial bound stands in.
                 bound = ((1 - CONFIDENCE) / 2) ** (1 / n)

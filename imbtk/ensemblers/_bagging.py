@@ -1,6 +1,6 @@
 """Bagging-RUSBoost: a weighted bag of history-weighted RUSBoost members."""
 
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, fields
 from typing import Any, Self
 
 import joblib
@@ -114,18 +114,13 @@ class BaggingRUSBoostClassifier(VotingBooster):
                 )
             bins, extractors = None, cache[key]
 
-        shared = {name: getattr(self, name) for name in _MEMBER_PARAMS}
+        rules: Any = {item.name: getattr(self, item.name) for item in fields(HistoryRUSBoostClassifier)}
+        members = [
+            HistoryRUSBoostClassifier(**rules | {"random_state": seed, "threshold": 0.0}) for seed in seeds
+        ]
         fitted = Parallel(self.n_jobs, prefer="threads")(
-            delayed(_fit_member)(
-                HistoryRUSBoostClassifier(random_state=seed, **shared),
-                extractor,
-                X,
-                bins,
-                minority,
-                weight,
-                len(seeds),
-            )
-            for seed, extractor in zip(seeds, extractors, strict=True)
+            delayed(_fit_member)(member, extractor, X, bins, minority, weight, len(seeds))
+            for member, extractor in zip(members, extractors, strict=True)
         )
         recalls = np.array([max(recall, 1e-9) if self.member_weights else 1.0 for _, recall in fitted])
         self.estimators_ = [member for member, _ in fitted]
@@ -147,18 +142,6 @@ class BaggingRUSBoostClassifier(VotingBooster):
             vote = member._vote(_features(extractor, X))
             total += weight * (np.sign(vote) if self.voting == "hard" else vote)
         return np.clip(total, -1, 1)
-
-
-_MEMBER_PARAMS = (
-    "sensitivity",
-    "n_rounds",
-    "max_depth",
-    "estimator",
-    "learning_rate",
-    "history",
-    "draw",
-    "error_on",
-)
 
 
 def draw_bag(minority: np.ndarray, n_members: int, seed: int) -> np.ndarray:

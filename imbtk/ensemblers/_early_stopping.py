@@ -1,6 +1,7 @@
 """Fits LightGBM and XGBoost on a small balanced draw: early stopping, and leaves that fit the draw."""
 
 import warnings
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -53,32 +54,16 @@ def fit_stopping(
 ) -> int:
     """Fit on the fold's first part until `metric` stops improving on its second. Gives the rounds kept."""
     train, test = fold
-    weights = {} if weight is None else {"sample_weight": weight[train]}
+    fit = partial(learner.fit, X[train], y[train], sample_weight=None if weight is None else weight[train])
     test_weights = None if weight is None else [weight[test]]
     if boosting_library(learner) == "xgboost":
         learner.set_params(early_stopping_rounds=patience, eval_metric=metric)
-        watched = [(X[test], y[test])]
-        learner.fit(
-            X[train],
-            y[train],
-            eval_set=watched,
-            sample_weight_eval_set=test_weights,
-            verbose=False,
-            **weights,
-        )
+        fit(eval_set=[(X[test], y[test])], sample_weight_eval_set=test_weights, verbose=False)
         return int(learner.best_iteration) + 1
 
     from lightgbm import early_stopping
 
     learner.set_params(metric="binary_logloss" if metric == "logloss" else metric)
     stop = [early_stopping(patience, verbose=False)]
-    learner.fit(
-        X[train],
-        y[train],
-        eval_X=X[test],
-        eval_y=y[test],
-        eval_sample_weight=test_weights,
-        callbacks=stop,
-        **weights,
-    )
+    fit(eval_X=X[test], eval_y=y[test], eval_sample_weight=test_weights, callbacks=stop)
     return int(learner.best_iteration_)

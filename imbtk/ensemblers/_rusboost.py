@@ -65,14 +65,8 @@ class VotingBooster(Ensembler):
         check_choice("history", self.history, True, False)
         check_choice("draw", self.draw, "weighted", "uniform")
         check_choice("error_on", self.error_on, "all", "drawn")
-        return RoundRules(
-            int(self.n_rounds),
-            float(self.sensitivity),
-            float(self.learning_rate),
-            bool(self.history),
-            self.draw == "uniform",
-            self.error_on == "drawn",
-        )
+        numbers = int(self.n_rounds), float(self.sensitivity), float(self.learning_rate)
+        return RoundRules(*numbers, bool(self.history), self.draw == "uniform", self.error_on == "drawn")
 
     def _find_minority(self, second: np.ndarray) -> np.ndarray:
         self.minority_ = int(2 * second.sum() <= len(second))

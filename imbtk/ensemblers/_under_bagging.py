@@ -95,14 +95,27 @@ class UnderBaggingClassifier(Ensembler):
         learner = create("learner", "lightgbm") if self.estimator is None else self.estimator
         classes = [np.flatnonzero(~second), np.flatnonzero(second)]
         learner = with_fitting_leaves(learner, 2 * min(map(len, classes)))
-        labels = second.astype(int)
+        y, patience = second.astype(int), self.early_stopping_rounds
 
-        fitted = Parallel(self.n_jobs, prefer="threads")(
-            delayed(self._fit_member)(
-                learner, X, labels, weight, undersample(classes, seed), groups, time, seed
-            )
-            for seed in member_seeds(self.random_state, self.n_estimators)
-        )
+        def fit_member(seed: int) -> tuple[Any, int | None]:
+            member, kept, rounds = seeded_clone(learner, seed), undersample(classes, seed), None
+            stops = boosting_library(learner)
+            if (
+                patience
+                and stops
+                and (fold := stopping_fold(y, kept, groups, time, float(self.test_size), seed))
+            ):
+                rounds = fit_stopping(member, X, y, weight, fold, patience, self.stopping_metric)
+                if time is None:
+                    return member, rounds
+                # Otherwise no member would ever learn from the latest rows, which are most like new ones.
+                member = seeded_clone(learner, seed).set_params(n_estimators=rounds)
+            return fit_weighted(
+                member, X[kept], y[kept], None if weight is None else weight[kept], seed
+            ), rounds
+
+        seeds = member_seeds(self.random_state, self.n_estimators)
+        fitted = Parallel(self.n_jobs, prefer="threads")(map(delayed(fit_member), seeds))
         self.estimators_ = [member for member, _ in fitted]
         self.best_rounds_ = [rounds for _, rounds in fitted]
         return self
@@ -116,30 +129,6 @@ class UnderBaggingClassifier(Ensembler):
             pool(delayed(positive_probability)(member, X) for member in self.estimators_), axis=0
         )
         return np.column_stack([1 - second, second])
-
-    def _fit_member(
-        self,
-        learner: Any,
-        X: Any,
-        y: np.ndarray,
-        weight: np.ndarray | None,
-        kept: np.ndarray,
-        groups: np.ndarray | None,
-        time: np.ndarray | None,
-        seed: int,
-    ) -> tuple[Any, int | None]:
-        member, rounds = seeded_clone(learner, seed), None
-        if self.early_stopping_rounds is not None and boosting_library(learner):
-            fold = stopping_fold(y, kept, groups, time, float(self.test_size), seed)
-            if fold is not None:
-                rounds = fit_stopping(
-                    member, X, y, weight, fold, self.early_stopping_rounds, self.stopping_metric
-                )
-                if time is None:
-                    return member, rounds
-                # Otherwise no member would ever learn from the latest rows, which are most like new ones.
-                member = seeded_clone(learner, seed).set_params(n_estimators=rounds)
-        return fit_weighted(member, X[kept], y[kept], None if weight is None else weight[kept], seed), rounds
 
 
 def stopping_fold(

@@ -22,6 +22,8 @@ from imbtk.schema import Roles, from_arrays
 from imbtk.selection import select
 from imbtk.tuning import Budget
 
+_READ_OPTIONS = ("categorical", "keep_case", "decimal", "date_order")
+
 
 @dataclass(eq=False, repr=False)
 class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
@@ -113,12 +115,7 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
         budget = Budget(self.n_trials, self.timeout)
         slots = {kind: getattr(self, kind) for kind in KINDS}
         spec = Spec.read(self.config).overridden(slots, self.objective, self.pinned, self.search)
-        options = ReadOptions(
-            decimal=self.decimal,
-            date_order=self.date_order,
-            keep_case=self.keep_case,
-            categorical=self.categorical,
-        )
+        options = ReadOptions(**{name: getattr(self, name) for name in _READ_OPTIONS})
         data = from_arrays(
             X,
             y,
@@ -130,9 +127,7 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
         )
         recipe = resolve_recipe(spec, data)
         given = self.random_state
-        seed = (
-            int(given) if isinstance(given, Integral) else int(check_random_state(given).randint(2**31 - 1))
-        )
+        seed = int(given if isinstance(given, Integral) else check_random_state(given).randint(2**31 - 1))
         with open_backend(Workspace(data.rows, data.schema, seed), self.n_jobs) as backend:
             selection = select(recipe, backend, budget)
             self.model_ = model = backend.assemble(selection.blueprint)

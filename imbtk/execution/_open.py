@@ -20,8 +20,7 @@ def open_backend(workspace: Workspace, n_jobs: int | None, scheduler: str | None
     try:
         from imbtk.execution._dask import open_cluster
     except ImportError as error:
-        raise InputError(
-            '`scheduler=` needs Dask. Run pip install ".[dask]" in a checkout of imbtk.'
-        ) from error
+        install = 'Run pip install ".[dask]" in a checkout of imbtk.'
+        raise InputError(f"`scheduler=` needs Dask. {install}") from error
     with open_cluster(workspace, scheduler) as backend:
         yield backend

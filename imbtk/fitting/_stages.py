@@ -68,11 +68,7 @@ def _input_abilities(recipe: Recipe) -> frozenset[str]:
     if "extractor" not in recipe.slots:
         codes = {"categories"} if _sampler_needs_codes(recipe) else set()
         return recipe.accepts("sampler", "ensembler", "learner") | codes
-    return (
-        recipe.accepts("extractor", "sampler", "ensembler")
-        if recipe.per_member
-        else recipe.accepts("extractor")
-    )
+    return recipe.accepts("extractor", *(("sampler", "ensembler") if recipe.per_member else ()))
 
 
 def _sampler_needs_codes(recipe: Recipe) -> bool:

@@ -68,7 +68,7 @@ class Workspace:
             ensembler.set_params(estimator=build("learner"))
         if recipe.per_member:
             ensembler.set_params(extractor=build("extractor"))
-        if recipe.votes and hasattr(ensembler, "threshold"):
+        if recipe.declaration.votes and hasattr(ensembler, "threshold"):
             ensembler.set_params(threshold=0.0)  # the recipe's threshold is the only one
         cache = history and self._latest((fold.key, "ensembler"), (history, type(ensembler)))
         with _blaming(f"The recipe {recipe.label} failed to fit"):

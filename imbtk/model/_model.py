@@ -36,6 +36,20 @@ class Lineage:
     def seen_groups(self, rows: Rows) -> np.ndarray | None:
         return None if rows.groups is None or self.groups is None else np.isin(rows.groups, self.groups)
 
+    def overlap(self, rows: Rows, name: str) -> list[str]:
+        """A warning for each way in which the rows of the table `name` are not new."""
+        early = None if rows.time is None or self.last_time is None else rows.time < self.last_time
+        ways = {
+            "are also training rows": self.seen_rows(rows),
+            "are in groups that are trained on": self.seen_groups(rows),
+            "are from before the end of the training data": early,
+        }
+        return [
+            f"{which.sum():,} of the {len(rows):,} rows of {name} {what}, which flatters the model."
+            for what, which in ways.items()
+            if which is not None and which.any()
+        ]
+
 
 @dataclass
 class Model:
@@ -115,14 +129,8 @@ class Model:
 
     def scored(self, rows: Rows) -> Scored:
         score = self.scorer.score(rows.X)
-        return Scored(
-            rows.y,
-            score,
-            self.calibration.probability(score),
-            score > self.threshold,
-            rows.weight,
-            rows.groups,
-        )
+        probability = self.calibration.probability(score)
+        return Scored(rows.y, score, probability, score > self.threshold, rows.weight, rows.groups)
 
 
 def check_thresholds(score: float | None, probability: float | None) -> None:

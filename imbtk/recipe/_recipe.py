@@ -29,18 +29,14 @@ class Slot:
 
     def defaults(self) -> dict[str, Any]:
         params = self.component.default_params()
-        return params | {
-            name: getattr(self.prototype, name) for name in params if hasattr(self.prototype, name)
-        }
+        given = (name for name in params if hasattr(self.prototype, name))
+        return params | {name: getattr(self.prototype, name) for name in given}
 
     def build(self, params: Mapping[str, Any], supplied: Mapping[str, Any]) -> Any:
         """A fresh object. `supplied` fills those of its parameters that exist; a seed only where none is set."""
         defaults = self.defaults()
-        unset = {
-            name
-            for name in supplied
-            if name in defaults and (defaults[name] is None or name in ("n_jobs", "categorical_features"))
-        }
+        always = ("n_jobs", "categorical_features")
+        unset = {name for name in supplied.keys() & defaults if defaults[name] is None or name in always}
         if not {**defaults, **params}.get("shuffle", True) and self.component.kind == "splitter":
             unset.discard("random_state")  # scikit-learn refuses a seed for folds in order
         # Copied, since a value may be an estimator; and a recipe file has lists where tuples were.
@@ -78,13 +74,9 @@ class Recipe:
         return self.slots["ensembler"].component.declaration
 
     @property
-    def votes(self) -> bool:
-        return self.declaration.votes
-
-    @property
     def scale(self) -> str:
         """What its score is, as `Calibration` names it."""
-        return "vote" if self.votes else "probability"
+        return "vote" if self.declaration.votes else "probability"
 
     @property
     def per_member(self) -> bool:
@@ -106,10 +98,7 @@ class Recipe:
     def keys(self) -> list[str]:
         """Every parameter that can be pinned or searched."""
         own = [
-            f"{kind}.{name}"
-            for kind, slot in self.slots.items()
-            for name in slot.defaults()
-            if name not in WIRING
+            f"{k}.{name}" for k, slot in self.slots.items() for name in slot.defaults() if name not in WIRING
         ]
         return [*own, THRESHOLD, *([PER_MEMBER] if "extractor" in self.slots else [])]
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from imbtk.contract import Range
+from imbtk.contract import METHODS, Range
 from imbtk.decision import Objective
 from imbtk.errors import InputError
 from imbtk.recipe._recipe import PER_MEMBER, SLOT_ORDER, THRESHOLD, WIRING, Recipe, Slot
@@ -16,14 +16,6 @@ from imbtk.recipe._spec import Spec
 from imbtk.registry import component_of, find, suggestion
 from imbtk.schema import Labelled, Rows
 from imbtk.storage import NOT_STORED
-
-_METHODS = {
-    "sampler": "fit_resample",
-    "splitter": "split",
-    "extractor": "transform",
-    "learner": "fit",
-    "ensembler": "fit",
-}
 
 
 def resolve_recipe(spec: Spec, data: Labelled | None = None) -> Recipe:
@@ -42,13 +34,9 @@ def resolve_recipe(spec: Spec, data: Labelled | None = None) -> Recipe:
 
     for kind, slot in slots.items():
         pinned = _changed_params(kind, slot) | pinned
-    if (
-        data
-        and data.table.image_shape
-        and "extractor" in slots
-        and "image_shape" in slots["extractor"].defaults()
-    ):
-        pinned.setdefault("extractor.image_shape", data.table.image_shape)
+    image_shape = data and data.table.image_shape
+    if image_shape and "extractor" in slots and "image_shape" in slots["extractor"].defaults():
+        pinned.setdefault("extractor.image_shape", image_shape)
     search = dict(spec.search)
     if ensembler.declaration.votes:  # δ is the recipe's one threshold
         for section in (pinned, search):
@@ -81,8 +69,8 @@ def _slot(kind: str, given: Any) -> Slot:
     if isinstance(given, type):
         raise InputError(f"The {kind} must be a name or an object, such as {given.__name__}(), not a class.")
     slot = Slot(find(kind, given)) if isinstance(given, str) else Slot(component_of(kind, given), given)
-    if not hasattr(slot.component.cls, _METHODS[kind]):
-        raise InputError(f"{given!r} cannot be the {kind}: it has no method {_METHODS[kind]}.")
+    if not hasattr(slot.component.cls, needed := "transform" if kind == "extractor" else METHODS[kind][0]):
+        raise InputError(f"{given!r} cannot be the {kind}: it has no method {needed}.")
     return slot
 
 
@@ -103,13 +91,14 @@ def _choose_ensembler(slots: dict[str, Slot], pinned: dict[str, Any], notes: lis
             "The folds of under_bagging never have the real class ratio, so they fit the members of the "
             "under_bagging ensembler, and ordinary folds measure the result."
         )
-    if "ensembler" not in slots and "sampler" in slots:
-        slots["ensembler"] = _slot("ensembler", "imbtk:single")
-        notes.append(
-            "The ensembler is single, because a rebalancing ensembler would hide the sampler's effect."
-        )
     if "ensembler" not in slots:
-        slots["ensembler"] = _slot("ensembler", "imbtk:bagging_rusboost")
+        slots["ensembler"] = _slot(
+            "ensembler", "imbtk:single" if "sampler" in slots else "imbtk:bagging_rusboost"
+        )
+        if "sampler" in slots:
+            notes.append(
+                "The ensembler is single, because a rebalancing one would hide the sampler's effect."
+            )
 
 
 def _lift_nested(slots: dict[str, Slot], pinned: dict[str, Any]) -> None:
@@ -148,19 +137,11 @@ def _range(key: str, given: Any, slots: Mapping[str, Slot]) -> Range:
         given = {"low": given[0], "high": given[1]}
     values = Range.parse(key, {"choices": given} if isinstance(given, list) else given)
     if key == THRESHOLD and values.choices:
-        raise InputError(
-            "The threshold's range needs a low and a high end, not choices: it is swept exactly."
-        )
+        raise InputError("The threshold is swept exactly, so its range needs a low and a high end.")
     kind, _, name = key.partition(".")
-    if (
-        values.whole
-        and not values.choices
-        and kind in slots
-        and isinstance(slots[kind].defaults().get(name), float)
-    ):
-        return replace(
-            values, low=float(values.low), high=float(values.high)
-        )  # 0..1 for λ is not just 0 or 1
+    default = slots[kind].defaults().get(name) if kind in slots else None
+    if values.whole and not values.choices and isinstance(default, float):  # 0..1 for λ is not just 0 or 1
+        return replace(values, low=float(values.low), high=float(values.high))
     return values
 
 
@@ -178,7 +159,7 @@ def _check_combination(recipe: Recipe) -> None:
             f"{PER_MEMBER} needs an extractor, and an ensembler that takes one: bagging_rusboost."
         )
     if THRESHOLD in recipe.pinned:
-        low, value = -1 if recipe.votes else 0, recipe.pinned[THRESHOLD]
+        low, value = -1 if recipe.declaration.votes else 0, recipe.pinned[THRESHOLD]
         if type(value) not in (int, float) or not low <= value <= 1:
             raise InputError(
                 f"The threshold of {recipe.label} must be a number from {low} to 1; got {value!r}."
@@ -202,18 +183,11 @@ def _check_key(recipe: Recipe, key: str) -> list[str]:
     own = [candidate for candidate in known if candidate.startswith(f"{kind}.")]
     if kind in recipe.slots and name not in WIRING:
         component = recipe.slots[kind].component
-        open_ended = any(
-            p.kind is p.VAR_KEYWORD for p in inspect.signature(component.cls).parameters.values()
-        )
-        if open_ended and not suggestion(
-            name, [candidate.partition(".")[2] for candidate in own], cutoff=0.8
-        ):
+        names = [candidate.partition(".")[2] for candidate in own]
+        if component.open_ended and not suggestion(name, names, cutoff=0.8):
             return [f"{key} is not a named parameter of {component.name}; it is passed on unchecked."]
-    listing = (
-        f"The {kind} has {', '.join(own)}."
-        if own
-        else f"Keys start with {', '.join(recipe.slots)}, or are threshold."
-    )
+    slots = ", ".join(recipe.slots)
+    listing = f"The {kind} has {', '.join(own)}." if own else f"Keys start with {slots}, or are threshold."
     raise InputError(
         f"The recipe {recipe.label} has no parameter {key!r}.{suggestion(str(key), known)} {listing}"
     )

@@ -66,9 +66,7 @@ class Spec:
         """With options laid over it. Another component in a slot takes the old one's parameters away."""
         slots = {kind: given for kind, given in slots.items() if given is not None}
         changed = {
-            kind
-            for kind, given in slots.items()
-            if kind in self.slots and _bare(given) != _bare(self.slots[kind])
+            kind for kind in slots.keys() & self.slots if _bare(slots[kind]) != _bare(self.slots[kind])
         }
 
         def kept(section: Mapping[str, Any]) -> dict[str, Any]:

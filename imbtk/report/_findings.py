@@ -4,8 +4,10 @@ import math
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from imbtk.decision import FEW_POSITIVES, Evaluation, Objective, Scored
-from imbtk.model import Model
+from imbtk.model import Blend, Model
 from imbtk.report._words import count, figure, measure_name
 from imbtk.schema import Rows
 
@@ -87,3 +89,21 @@ class Findings:
         """The trials that have a value, in order."""
         valued = (t for t in self.trials if t["value"] is not None and math.isfinite(t["value"]))
         return sorted(valued, key=lambda trial: trial["number"])
+
+
+def training_curves(model: Model) -> dict[str, list[float]]:
+    """`reconstruction` and `divergence` for each step, averaged over the autoencoders; empty if none."""
+    pipelines = model.scorer.members if isinstance(model.scorer, Blend) else [model.scorer]
+    extractors = [
+        extractor
+        for pipeline in pipelines
+        for extractor in (*pipeline.stages, *(getattr(pipeline.ensembler, "extractors_", None) or ()))
+    ]
+    means = {}
+    for name in ("reconstruction", "divergence"):
+        curves = [curve for e in extractors if len(curve := getattr(e, f"{name}_curve_", ()))]
+        if curves:
+            # Members train for different numbers of steps, and a mean over fewer of them would jump.
+            steps = min(map(len, curves))
+            means[name] = np.mean([curve[:steps] for curve in curves], axis=0, dtype=float).tolist()
+    return means

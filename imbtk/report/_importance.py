@@ -94,9 +94,8 @@ def _class_gaps(training: Rows) -> np.ndarray:
     chosen, _ = class_sample(training, size)
     X, y = training.X[chosen].matrix(float), training.y[chosen] == 1
     if sparse.issparse(X):
-        X = sparse.csr_array(X)
         X.data = np.nan_to_num(X.data)
-        return _standard_gap(X, y)
+        return _standard_gap(sparse.csr_array(X), y)
     missing = ~np.isfinite(X)
     for position, feature in enumerate(training.X.features):
         if feature.n_categories:

@@ -53,15 +53,12 @@ def _template() -> Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    words = _words.aim, _words.figure, _words.measure_name, _words.percent, _words.setting
+    environment.filters |= {function.__name__: function for function in words}
     environment.filters |= {
-        "aim": _words.aim,
         "counted": _words.count,
-        "figure": _words.figure,
-        "measure_name": _words.measure_name,
         "number": "{:,}".format,
         "split_at_options": OPTION.split,
-        "percent": _words.percent,
-        "setting": _words.setting,
     }
     environment.globals["zip"] = zip
     return environment.get_template("report.html.jinja")

@@ -10,8 +10,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter, MaxNLocator
 
 from imbtk.decision import RATES, Confusion, Ranking
-from imbtk.report._curves import training_curves
-from imbtk.report._findings import Findings
+from imbtk.report._findings import Findings, training_curves
 from imbtk.report._reliability import reliability
 from imbtk.report._words import measure_name
 

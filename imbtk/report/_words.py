@@ -6,15 +6,8 @@ from typing import Any
 from imbtk.decision import Evaluation, Objective
 
 MISSING = "–"
-_NAMES = {
-    "g_mean": "G-mean",
-    "f1": "F1",
-    "f2": "F2",
-    "mcc": "MCC",
-    "npv": "NPV",
-    "roc_auc": "ROC AUC",
-    "brier": "Brier score",
-}
+_NAMES = {"g_mean": "G-mean", "roc_auc": "ROC AUC", "brier": "Brier score"}
+_NAMES |= {name: name.upper() for name in ("f1", "f2", "mcc", "npv")}
 _AIMS = {
     "g_mean": "G-mean, which is high only when positives are found and negatives are passed",
     "balanced_accuracy": "balanced accuracy, the mean of the recalls of the two classes",

@@ -104,11 +104,11 @@ class Schema:
 
     def example(self, n: int = 5, seed: int = 0) -> pd.DataFrame:
         """Made-up raw rows of the input columns. Each column is drawn by itself, so no real row appears."""
-        rng = np.random.default_rng(seed)
         if self.sparse:
-            shape = (n, self.sparse_width)
-            values = rng.random(shape) * (rng.random(shape) < min(0.5, 50 / self.sparse_width))
-            return pd.DataFrame(values.round(3), columns=self.inputs)
+            return pd.DataFrame(
+                self.probes(n)["number"].toarray().astype(float).round(3), columns=self.inputs
+            )
+        rng = np.random.default_rng(seed)
         return pd.DataFrame({c.name: _written(c, _draw(c, n, rng)) for c in self.columns if c.width})
 
     def probes(self, n: int) -> dict[str, Any]:

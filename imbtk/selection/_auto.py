@@ -26,21 +26,14 @@ def _single(learner: str, **params: Any) -> Spec:
     return Spec({"ensembler": "imbtk:single", "learner": f"imbtk:{learner}"}, pinned=pinned)
 
 
+_SMOOTH = {"min_child_samples": 5, "colsample_bytree": 0.7, "reg_lambda": 1.0}
 #: In the order of fitting: when time runs out, the last ones are left out. k-NN is no member: it adds
 #: nothing measurable to these, and would put the training rows into the model.
 _PORTFOLIO = {
     "bagging_rusboost": Spec({"ensembler": "imbtk:bagging_rusboost"}),
     "lightgbm": _single("lightgbm"),
     "logistic": _single("logistic", C=0.3),
-    "smooth_lightgbm": _single(
-        "lightgbm",
-        extra_trees=True,
-        n_estimators=200,
-        learning_rate=0.06,
-        min_child_samples=5,
-        colsample_bytree=0.7,
-        reg_lambda=1.0,
-    ),
+    "smooth_lightgbm": _single("lightgbm", extra_trees=True, n_estimators=200, learning_rate=0.06, **_SMOOTH),
     "extra_trees": _single("extra_trees", criterion="entropy", n_estimators=150),
     "self_paced": Spec({"ensembler": "imbtk:self_paced"}),
     "under_bagging": Spec({"ensembler": "imbtk:under_bagging"}),
@@ -60,9 +53,7 @@ class _Scored:
     share: float = 0.0
 
 
-def portfolio(
-    recipe: Recipe, workspace: Workspace, folds: Sequence[Fold]
-) -> tuple[dict[str, Recipe], list[str]]:
+def portfolio(recipe: Recipe, workspace: Workspace, folds: list[Fold]) -> tuple[dict[str, Recipe], list[str]]:
     """The members that can work on these rows, and a note on each of the others."""
     if recipe.slots["ensembler"].prototype is not None:
         raise InputError('Give ensembler="auto" by name; one ImbalancedClassifier cannot hold another.')
@@ -97,7 +88,7 @@ def portfolio(
 
 
 def select_blend(
-    recipe: Recipe, backend: Backend, folds: Sequence[Fold], budget: Budget, observer: Observer
+    recipe: Recipe, backend: Backend, folds: list[Fold], budget: Budget, observer: Observer
 ) -> tuple[list[Member], Tuned, list[str]]:
     """Score the members untuned, weigh them, and spend the trials on the leading one."""
     deadline = monotonic() + (budget.timeout or np.inf)
@@ -127,10 +118,10 @@ def select_blend(
 def _tune_leader(
     members: list[_Scored],
     backend: Backend,
-    folds: Sequence[Fold],
+    folds: list[Fold],
     budget: Budget,
     observer: Observer,
-    deadline: float,
+    end: float,
 ) -> Tuned:
     """Tune the member with the largest share. The result joins `members` with half of that share.
 
@@ -141,7 +132,7 @@ def _tune_leader(
         return Tuned({}, [])
     leader = max(tunable, key=lambda member: member.share)
     # Room for one more trial and for the tuned model's refit, each slower than the untuned ones.
-    spare = deadline - monotonic() - _refit_reserve(members) - (3 + len(folds)) * leader.refit_seconds
+    spare = end - monotonic() - _refit_reserve(members) - (3 + len(folds)) * leader.refit_seconds
     if spare <= 0 and not observer.shared:
         return Tuned({}, [])
     study = tune(leader.recipe, backend, folds, replace(budget, timeout=max(spare, 1e-3)), observer)
@@ -154,11 +145,7 @@ def _tune_leader(
 
 
 def _score_members(
-    candidates: Mapping[str, Recipe],
-    backend: Backend,
-    folds: Sequence[Fold],
-    deadline: float,
-    notes: list[str],
+    candidates: dict[str, Recipe], backend: Backend, folds: list[Fold], deadline: float, notes: list[str]
 ) -> list[_Scored]:
     members: list[_Scored] = []
     errors: list[ImbtkError] = []
@@ -172,9 +159,8 @@ def _score_members(
             notes.append(f"auto leaves out {name}: {error}")
             continue
         if results:
-            members.append(
-                _Scored(name, recipe, _untuned(recipe), [r.scores for r in results], _refit_time(results))
-            )
+            scores = [result.scores for result in results]
+            members.append(_Scored(name, recipe, _untuned(recipe), scores, _refit_time(results)))
         else:
             notes.append(f"auto leaves out {name}: there is no time for it.")
     if not members:
@@ -182,7 +168,7 @@ def _score_members(
     return members
 
 
-def _score_in_time(recipe: Recipe, backend: Backend, folds: Sequence[Fold], limit: float) -> list[FoldScores]:
+def _score_in_time(recipe: Recipe, backend: Backend, folds: list[Fold], limit: float) -> list[FoldScores]:
     """Every fold's scores, or none once it is clear that the folds and the refit will not end by `limit`."""
     started, done = monotonic(), []
     if started > limit:
@@ -191,10 +177,8 @@ def _score_in_time(recipe: Recipe, backend: Backend, folds: Sequence[Fold], limi
         for result in results:
             done.append(result)
             waves_left = (len(folds) - len(done)) // backend.n_jobs
-            if (
-                monotonic() + waves_left * (result.fit_seconds + result.predict_seconds) + _refit_time(done)
-                > limit
-            ):
+            ends = monotonic() + waves_left * (result.fit_seconds + result.predict_seconds)
+            if ends + _refit_time(done) > limit:
                 return []
     return done
 

@@ -65,9 +65,7 @@ def candidates(
                 find(kind, choice)  # a misspelt name is bad input, not a recipe that failed
     shared = {kind: given for kind, given in options.slots.items() if kind == "splitter"}
     if configs or vary:
-        bases = [(_file_name(c), Spec.read(c).overridden(options.slots)) for c in configs] or [
-            ("", Spec(options.slots))
-        ]
+        bases = [(_file_name(c), Spec.read(c).overridden(options.slots)) for c in configs or [{}]]
     else:
         own = [options.slots] if options.slots != shared else []
         bases = [("", Spec({**slots, **shared})) for slots in (*own, *_DEFAULTS)]
@@ -114,17 +112,13 @@ def ranked(entries: Sequence[Placing], objective: Objective) -> list[Placing]:
     samples = bootstrap_values(objective, [nested.scored for _, nested in done])
     for column, (entry, nested) in enumerate(done):
         scored, folds = nested.scored, np.unique(nested.fold)
-        entry.value, entry.interval, entry.metrics = (
-            scored.value(objective),
-            interval(samples[:, column]),
-            scored.metrics(),
-        )
+        entry.value, entry.interval = scored.value(objective), interval(samples[:, column])
+        entry.metrics = scored.metrics()
         entry.fold_values = [scored.take(nested.fold == fold).value(objective) for fold in folds]
         entry.fit_seconds, entry.predict_seconds = nested.fit_seconds, nested.predict_seconds
         if objective.floor:
-            entry.misses_floor = (
-                Evaluation.of("nested_cv", scored).intervals[objective.kind][1] < objective.level
-            )
+            intervals = Evaluation.of("nested_cv", scored).intervals
+            entry.misses_floor = intervals[objective.kind][1] < objective.level
     order = sorted(range(len(done)), key=lambda i: (done[i][0].misses_floor, -(done[i][0].value or 0.0)))
     for rank, i in enumerate(order, 1):
         low, high = interval(samples[:, order[0]] - samples[:, i])

@@ -1,8 +1,9 @@
 """Nested cross-validation: selecting and assembling inside each outer fold."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from time import perf_counter
+from typing import Any
 
 import numpy as np
 
@@ -40,13 +41,9 @@ def make_outer_folds(workspace: Workspace, n_folds: int) -> list[Fold]:
 
 
 def nested_scores(
-    recipe: Recipe,
-    backend: Backend,
-    budget: Budget,
-    folds: Sequence[Fold],
-    on_fold: Callable[[int], None] = lambda done: None,
+    recipe: Recipe, backend: Backend, budget: Budget, folds: Sequence[Fold], on_fold: Any = None
 ) -> Nested:
-    """Run the whole procedure inside each fold."""
+    """Run the whole procedure inside each fold. `on_fold` gets the folds done, and their number."""
     rows = backend.workspace.rows
     parts, seconds = [], []
     for fold in folds:
@@ -56,7 +53,8 @@ def nested_scores(
         fitted = perf_counter()
         parts.append(model.scored(rows.take(fold.test)))
         seconds.append((fitted - started, perf_counter() - fitted))
-        on_fold(len(parts))
+        if on_fold:
+            on_fold(len(parts), len(folds))
     tested = rows.take(np.concatenate([fold.test for fold in folds]))
     probability, flagged = (
         np.concatenate([getattr(p, name) for p in parts]) for name in ("probability", "flagged")

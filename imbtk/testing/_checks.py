@@ -1,6 +1,5 @@
 """The contract, as one function for each rule. A failure says what to change."""
 
-import inspect
 from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -9,23 +8,16 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from imbtk.contract import KINDS
+from imbtk.contract import KINDS, METHODS
 from imbtk.registry import find
 from imbtk.storage import Packer, Unpacker, read_model, write_model
 from imbtk.testing._subject import N_COLUMNS, N_ROWS, Outcome, Subject, dense
 
-_METHODS = {
-    "sampler": ("fit_resample",),
-    "splitter": ("split", "get_n_splits"),
-    "extractor": ("fit", "transform"),
-    "learner": ("fit", "predict"),
-    "ensembler": ("fit", "predict"),
-}
 _STORED = ("extractor", "learner", "ensembler")
 
 
 def interface(subject: Subject) -> None:
-    for method in _METHODS[subject.kind]:
+    for method in METHODS[subject.kind]:
         _require(
             hasattr(subject.component.cls, method),
             f"It has no method {method}. Add it: every {subject.kind} needs it.",
@@ -137,12 +129,9 @@ def abilities(subject: Subject) -> None:
 
 def search_space(subject: Subject) -> None:
     space = subject.declaration.search_space
-    open_ended = any(
-        p.kind is p.VAR_KEYWORD for p in inspect.signature(subject.component.cls).parameters.values()
-    )
     for name in space:
         _require(
-            name in subject.params or open_ended,
+            name in subject.params or subject.component.open_ended,
             f"Its search space names {name!r}, which is not a parameter. Use {', '.join(subject.params)}.",
         )
     ends = {name: values.choices or (values.low, values.high) for name, values in space.items()}

@@ -8,8 +8,10 @@ from typing import Any
 
 import numpy as np
 import optuna
+from optuna.importance import get_param_importances
 from optuna.trial import TrialState, create_trial
 
+from imbtk.components import check_number
 from imbtk.decision import Ranking
 from imbtk.errors import FitError, ImbtkError, InputError
 from imbtk.execution import Backend
@@ -30,10 +32,7 @@ class Budget:
     timeout: float | None = None
 
     def __post_init__(self) -> None:
-        if not isinstance(self.n_trials, int | np.integer) or self.n_trials < 0:
-            raise InputError(
-                f"The number of trials must be a whole number, 0 or more; got {self.n_trials!r}."
-            )
+        check_number("The number of trials", self.n_trials, 0, whole=True)
         if self.timeout is not None and not self.timeout > 0:
             raise InputError(f"The timeout must be a number of seconds above 0; got {self.timeout!r}.")
 
@@ -71,9 +70,7 @@ class Tuned:
                 study.add_trial(
                     create_trial(params=params, distributions=ranges, value=trial.intermediate_values[step])
                 )
-            return {
-                key: float(share) for key, share in optuna.importance.get_param_importances(study).items()
-            }
+            return {key: float(share) for key, share in get_param_importances(study).items()}
         return {}
 
 
@@ -98,12 +95,9 @@ def tune(
         raise objective.first_error or FitError(f"Every trial failed. The first: {trials[0].reason}")
     best = max(complete, key=lambda trial: trial.value or 0.0)
     params = {key: value for key, value in best.params.items() if key != THRESHOLD}
-    scores = (
-        objective.best_scores
-        if objective.best_number == best.number
-        else _scores(recipe, params, backend, folds)
-    )
-    return Tuned(params, scores, trials, study)
+    if objective.best_number == best.number:
+        return Tuned(params, objective.best_scores, trials, study)
+    return Tuned(params, _scores(recipe, params, backend, folds), trials, study)
 
 
 def _run_trials(study: optuna.Study, objective: "_Objective", budget: Budget, observer: Observer) -> None:
@@ -111,6 +105,10 @@ def _run_trials(study: optuna.Study, objective: "_Objective", budget: Budget, ob
     n_trials = budget.n_trials if objective.space else 1
     deadline = monotonic() + (budget.timeout or np.inf)
     durations: list[float] = []
+
+    def report(_: optuna.Study, frozen: optuna.trial.FrozenTrial) -> None:
+        observer.on_trial(Trial.of(frozen))
+
     while (begun := sum(t.state != TrialState.WAITING for t in study.get_trials(deepcopy=False))) < n_trials:
         started = monotonic()
         if durations and started + max(durations[-3:]) > deadline:
@@ -123,12 +121,7 @@ def _run_trials(study: optuna.Study, objective: "_Objective", budget: Budget, ob
         study.sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=_RANDOM_TRIALS)
         if begun == 0:
             study.enqueue_trial(objective.first_params, skip_if_exists=True)
-        study.optimize(
-            objective,
-            n_trials=1,
-            catch=(ImbtkError,),
-            callbacks=[lambda _, frozen: observer.on_trial(Trial.of(frozen))],
-        )
+        study.optimize(objective, n_trials=1, catch=(ImbtkError,), callbacks=[report])
         durations.append(monotonic() - started)
 
 

@@ -10,6 +10,8 @@ from imbtk.errors import ImbtkError, InputError
 from imbtk.schema import Labels, Rows
 from imbtk.validation._holdout import copy_sets
 
+_PINNED = "`pinned={'splitter.n_splits': %s}`"
+
 
 @dataclass(frozen=True)
 class Fold:
@@ -22,11 +24,7 @@ class Fold:
 
 
 def make_folds(
-    splitter: Any,
-    rows: Rows,
-    labels: Labels,
-    subset: np.ndarray | None = None,
-    option: str = "`pinned={'splitter.n_splits': %s}`",
+    splitter: Any, rows: Rows, labels: Labels, subset: np.ndarray | None = None, option: str = _PINNED
 ) -> list[Fold]:
     """Split `rows`, or the `subset` of them. `option` is how the user changes the number of folds."""
     name = type(splitter).__name__
@@ -62,13 +60,10 @@ def _check_counts(splitter: Any, rows: Rows, unit: np.ndarray, labels: Labels, o
     for value, label in ((1, labels.positive), (0, labels.negative)):
         count = len(np.unique(holder[rows.y == value]))
         if count < n_splits:
-            way_out = (
-                f"The largest usable number of folds is {count}: use {option % count}."
-                if count >= 2
-                else "At least 2 are needed."
-            )
+            way_out = f"The largest usable number of folds is {count}: use {option % count}."
             raise InputError(
-                f"The class {label!r} has only {count} {noun} to train on, too few for {n_splits} folds. {way_out}"
+                f"The class {label!r} has only {count} {noun} to train on, too few for {n_splits} folds. "
+                + (way_out if count >= 2 else "At least 2 are needed.")
             )
 
 

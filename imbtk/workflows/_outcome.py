@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -74,27 +75,17 @@ def finish(
     run: Run, training: TrainingData, selection: Selection, backend: Backend, with_control: bool
 ) -> TrainResult:
     """Assemble the model, score the unseen rows once, and log everything."""
-    recipe, options, progress = (
-        selection.blueprint.recipe,
-        training.options,
-        training.options.running.progress,
-    )
+    recipe, options, progress = selection.asked, training.options, training.options.running.progress
     model = backend.assemble(selection.blueprint)
     if training.unseen is None:
-        outer, asked = training.outer, selection.asked
-        scored = nested_scores(
-            asked, backend, options.budget, outer, lambda n: progress("Outer folds", n, len(outer))
-        ).scored
+        advance = partial(progress, "Outer folds")
+        scored = nested_scores(recipe, backend, options.budget, training.outer, advance).scored
     else:
         scored = model.scored(training.unseen)
     evaluation = Evaluation.of(training.kind, scored)
     notes = [*training.notes, *selection.notes]
-    warnings = [
-        *training.warnings,
-        *selection.warnings,
-        *evaluation.warnings(),
-        *_shift_warnings(selection.out_of_fold, scored),
-    ]
+    warnings = [*training.warnings, *selection.warnings, *evaluation.warnings()]
+    warnings += _shift_warnings(selection.out_of_fold, scored)
     control = None
     if with_control:
         progress("Fitting the control", 0, 1)
@@ -149,10 +140,9 @@ def model_record(model: Model, register: str | None) -> Record:
     """What every run with a model logs about it."""
     versions = environment(component["distribution"] for component in model.components)
     tags = {f"version.{name}": version for name, version in versions.items()}
-    for component in model.components:
-        tags[f"component.{component['kind']}.{component['name']}"] = "{distribution} {version}".format(
-            **component
-        )
+    tags |= {
+        f"component.{c['kind']}.{c['name']}": f"{c['distribution']} {c['version']}" for c in model.components
+    }
     files = {
         "recipe.yaml": dump_recipe(model.recipe).encode(),
         "columns.json": _json(model.schema.describe()),
@@ -175,9 +165,7 @@ def _record(training: TrainingData, result: TrainResult, model: Model) -> Record
     )
     if training.options.recording.real_example and not model.schema.sparse:
         rows = training.data.table.take(training.positions[:_EXAMPLE_ROWS])
-        record.example = pd.DataFrame(
-            {name: rows.column(name).reset_index(drop=True) for name in model.schema.inputs}
-        )
+        record.example = pd.DataFrame({name: rows.column(name) for name in model.schema.inputs})
     return record
 
 
@@ -188,13 +176,8 @@ def _against_control(training: TrainingData, recipe: Recipe, own: Scored, backen
     else:
         theirs = backend.assemble(select(control, backend, UNTUNED).blueprint).scored(training.unseen)
     values = bootstrap_values(objective, [own, theirs])
-    return Control(
-        objective.measure,
-        own.value(objective),
-        theirs.value(objective),
-        interval(values[:, 0] - values[:, 1]),
-        int(own.y.sum()),
-    )
+    bounds = interval(values[:, 0] - values[:, 1])
+    return Control(objective.measure, own.value(objective), theirs.value(objective), bounds, int(own.y.sum()))
 
 
 def _shift_warnings(out_of_fold: Scored, unseen: Scored) -> list[str]:

@@ -7,9 +7,11 @@ from warnings import warn
 
 import numpy as np
 
+from imbtk.components import check_number
 from imbtk.errors import ImbtkWarning, InputError
 from imbtk.execution import Backend, open_backend
 from imbtk.fitting import Workspace
+from imbtk.model import Lineage
 from imbtk.recipe import Recipe
 from imbtk.report import leak_warnings
 from imbtk.schema import Labelled, Rows, read_training
@@ -79,8 +81,7 @@ def read_training_data(source: Any, options: Options, outer_folds: int | None = 
     holdout, test_data, seed = options.running.holdout, options.running.test_data, options.running.seed
     if sum(choice is not None for choice in (holdout, test_data, outer_folds)) > 1:
         raise InputError("Give only one of `holdout=`, `test_data=` and `outer_folds=`.")
-    if not isinstance(seed, int | np.integer) or not 0 <= seed < 2**31:
-        raise InputError(f"`seed=` must be a whole number from 0 to {2**31 - 1}; got {seed!r}.")
+    check_number("`seed=`", seed, 0, 2**31 - 1, whole=True)
     if holdout is not None and not 0 < holdout < 1:
         raise InputError(
             f"`holdout=` must be a share between 0 and 1; got {holdout}. To train on all rows, use `outer_folds=5`."
@@ -94,14 +95,13 @@ def read_training_data(source: Any, options: Options, outer_folds: int | None = 
     elif test_data is not None:
         test = data.schema.labelled(test_data, options.reading)
         kind, unseen, setting = "test_data", test.rows, test.table.digest
-        notes, warnings = notes + test.notes, warnings + test.warnings + _overlap(rows, test)
+        notes += test.notes
+        warnings += test.warnings + Lineage.of(rows, positions).overlap(unseen, test.table.name)
         _check_classes(unseen, data, f"{test.table.name} has", "")
     else:
         kind, setting = "holdout", holdout or DEFAULT_HOLDOUT
         assert rows.hashes is not None
-        positions, held = split_holdout(
-            rows.hashes, rows.y, holdout or DEFAULT_HOLDOUT, rows.groups, rows.time
-        )
+        positions, held = split_holdout(rows.hashes, rows.y, setting, rows.groups, rows.time)
         rows, unseen = rows.take(positions), rows.take(held)
         count = f" The table has {int(data.rows.y.sum())} positives in all."
         _check_classes(
@@ -120,25 +120,3 @@ def _check_classes(rows: Rows, data: Labelled, subject: str, advice: str) -> Non
     for value, label in ((1, data.schema.labels.positive), (0, data.schema.labels.negative)):
         if not (rows.y == value).any():
             raise InputError(f"{subject} no row of the class {label!r}.{advice}")
-
-
-def _overlap(training: Rows, test: Labelled) -> list[str]:
-    found = []
-    for field, what in (
-        ("hashes", "are also training rows"),
-        ("groups", "are in groups that are trained on"),
-    ):
-        ours, theirs = getattr(training, field), getattr(test.rows, field)
-        if ours is not None and theirs is not None and (count := int(np.isin(theirs, ours).sum())):
-            found.append(
-                f"{count:,} of the {len(theirs):,} rows of {test.table.name} {what}, which flatters the model."
-            )
-    if (
-        training.time is not None
-        and test.rows.time is not None
-        and test.rows.time.min() < training.time.max()
-    ):
-        found.append(
-            f"{test.table.name} has rows from before the end of the training data, which flatters the model."
-        )
-    return found

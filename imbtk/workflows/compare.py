@@ -132,16 +132,16 @@ def _score_all(
     done = dict.fromkeys((entry.name for entry in entries), 0)
 
     def score(entry: Placing) -> None:
-        def advance(n_folds: int) -> None:
+        def advance(n_folds: int, total: int) -> None:
             done[entry.name] = n_folds
-            progress("Comparing", sum(done.values()), len(entries) * len(outer))
+            progress("Comparing", sum(done.values()), len(entries) * total)
 
         try:
             if entry.recipe is not None:
                 entry.nested = nested_scores(entry.recipe, backend, _budget_of(entry, budget), outer, advance)
         except ImbtkError as error:
             entry.error = str(error)
-        advance(len(outer))
+        advance(len(outer), len(outer))
 
     if backend.studies_at_once == 1:
         for entry in entries:
@@ -165,10 +165,8 @@ def _log_entries(run: Run, entries: Sequence[Placing]) -> pd.DataFrame:
             figures = {name: getattr(entry, name) for name in ("rank", "fit_seconds", "predict_seconds")}
             figures |= {"objective": entry.value, "fold_objective": entry.fold_values}
             params = {kind: slot.component.qualified_name for kind, slot in entry.recipe.slots.items()}
-            child.log(
-                params | dict(entry.recipe.pinned),
-                figures | {f"nested_cv_{k}": v for k, v in entry.metrics.items()},
-            )
+            figures |= {f"nested_cv_{name}": value for name, value in entry.metrics.items()}
+            child.log(params | dict(entry.recipe.pinned), figures)
             child.end()
         for fold in np.unique(entry.nested.fold):
             metrics = entry.nested.scored.take(entry.nested.fold == fold).metrics()

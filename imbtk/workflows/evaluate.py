@@ -48,26 +48,15 @@ def evaluate(model: Any, data: Any, **read_options: Any) -> EvaluateResult:
     labelled = model.schema.labelled(data, options)
     rows, notes, warnings = labelled.rows, list(labelled.notes), list(labelled.warnings)
     evaluation = Evaluation.of("test_data", model.scored(rows))
-    seen_rows, seen_groups = model.lineage.seen_rows(rows), model.lineage.seen_groups(rows)
+    seen_rows = model.lineage.seen_rows(rows)
     n_seen = None if seen_rows is None else int(seen_rows.sum())
     if n_seen is None:
         warnings.append(
             "Some of the columns that identify a row are missing, so training rows cannot be told apart."
         )
-    elif n_seen:
-        warnings.append(
-            f"The model was trained on {n_seen:,} of these {len(rows):,} rows, which flatters it."
-        )
-    else:
+    elif not n_seen:
         notes.append(f"The model was trained on 0 of these {len(rows):,} rows.")
-    if seen_groups is not None and seen_groups.any():
-        warnings.append(f"{int(seen_groups.sum()):,} rows are in groups that the model was trained on.")
-    if (
-        rows.time is not None
-        and model.lineage.last_time is not None
-        and (early := int((rows.time < model.lineage.last_time).sum()))
-    ):
-        warnings.append(f"{early:,} rows are from before the end of the training data.")
+    warnings += model.lineage.overlap(rows, labelled.table.name)
 
     if launched := launched_run_id():
         logged = {"data.name": labelled.table.name, "data.digest": labelled.table.digest}

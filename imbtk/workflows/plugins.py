@@ -57,11 +57,8 @@ def scaffold(folder: str | PathLike[str], kind: str) -> dict[str, str]:
     names = _names(folder.name, kind)
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise InputError(f"{folder} exists already. Choose another name, or remove it.")
-    templates = Environment(
-        loader=PackageLoader("imbtk.workflows", "scaffold"),
-        keep_trailing_newline=True,
-        undefined=StrictUndefined,
-    )
+    loader = PackageLoader("imbtk.workflows", "scaffold")
+    templates = Environment(loader=loader, keep_trailing_newline=True, undefined=StrictUndefined)
     files = {
         "pyproject.toml": "pyproject.toml",
         "README.md": "README.md",

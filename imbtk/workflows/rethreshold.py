@@ -72,14 +72,5 @@ def rethreshold(
     run = tracking.Run.start(tracking.open_store(), f"threshold for {wanted.text}", experiment)
     with run.ending():
         published = tracking.publish(run, record)
-    return RethresholdResult(
-        run.id,
-        published.model_uri,
-        wanted.text,
-        point.threshold,
-        source.threshold,
-        metrics,
-        floor_warnings(wanted, point),
-        published.version,
-        model,
-    )
+    figures = wanted.text, point.threshold, source.threshold, metrics, floor_warnings(wanted, point)
+    return RethresholdResult(run.id, published.model_uri, *figures, published.version, model)

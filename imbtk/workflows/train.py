@@ -69,11 +69,9 @@ def train(
 
     store = tracking.open_store()
     settings = fingerprint(training, recipe)
-    shared = (
-        SharedStudy(storage, study, json.dumps(settings), takes_over=bool(resume))
-        if storage and study
-        else None
-    )
+    shared = None
+    if storage and study:
+        shared = SharedStudy(storage, study, json.dumps(settings), takes_over=bool(resume))
 
     def start() -> Run:
         run = Run.start(
