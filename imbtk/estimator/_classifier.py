@@ -121,6 +121,7 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
             y,
             Roles(positive=self.pos_label, drop=self.drop),
             options,
+            spec.encoding,
             weight=sample_weight,
             groups=groups,
             time=time,

@@ -11,6 +11,7 @@ from sklearn.base import clone
 from imbtk.contract import ABILITIES, Declaration, Range
 from imbtk.decision import Objective
 from imbtk.registry import Component
+from imbtk.schema import ENCODING
 from imbtk.storage import RECIPE, plain
 
 THRESHOLD = "threshold"
@@ -67,6 +68,8 @@ class Recipe:
     found: Mapping[str, Any] = field(default_factory=dict)
     #: Choices made for the user, to be shown.
     notes: tuple[str, ...] = ()
+    #: The rules by which columns become features. An older recipe keeps those that it was made with.
+    encoding: int = ENCODING
 
     @property
     def declaration(self) -> Declaration:
@@ -159,6 +162,7 @@ class Recipe:
         }
         search = {key: values.to_dict() for key, values in ranges.items()}
         content = {
+            **({"encoding": self.encoding} if self.encoding != ENCODING else {}),
             "objective": self.objective.text,
             **names,
             "pinned": self.pinned,

@@ -19,7 +19,7 @@ from imbtk.storage import NOT_STORED
 
 
 def resolve_recipe(spec: Spec, data: Labelled | None = None) -> Recipe:
-    """The default splitter, and an extractor's image shape, follow the `data`."""
+    """The default splitter, the encoding and an extractor's image shape follow the `data`."""
     slots = {kind: _slot(kind, given) for kind, given in spec.slots.items() if not _is_none(given)}
     pinned = dict(spec.pinned)
     notes: list[str] = []
@@ -48,6 +48,7 @@ def resolve_recipe(spec: Spec, data: Labelled | None = None) -> Recipe:
         {key: value.item() if isinstance(value, np.generic) else value for key, value in pinned.items()},
         {key: _range(key, values, slots) for key, values in search.items()},
         dict(spec.found),
+        encoding=data.schema.encoding if data else spec.encoding,
     )
     _check_combination(recipe)
     for key in dict.fromkeys([*recipe.pinned, *recipe.search, *recipe.found]):

@@ -9,10 +9,11 @@ from typing import Any
 from imbtk.contract import KINDS
 from imbtk.errors import InputError
 from imbtk.registry import suggestion
+from imbtk.schema import ENCODING
 from imbtk.storage import RECIPE, load_yaml
 
 _SECTIONS = ("pinned", "search", "found")
-_KEYS = ("format", "objective", "experiment", *KINDS, *_SECTIONS)
+_KEYS = ("format", "encoding", "objective", "experiment", *KINDS, *_SECTIONS)
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class Spec:
     search: Mapping[str, Any] = field(default_factory=dict)
     found: Mapping[str, Any] = field(default_factory=dict)
     experiment: str | None = None
+    encoding: int = ENCODING
 
     @classmethod
     def read(cls, config: str | PathLike[str] | Mapping[str, Any] | None) -> "Spec":
@@ -41,6 +43,12 @@ class Spec:
             raise InputError(f"{where} must be a YAML mapping with some of the keys {', '.join(_KEYS)}.")
         data = {str(key).strip().lower(): value for key, value in data.items() if value is not None}
         data = RECIPE.current(RECIPE.stamped(data), where)
+        encoding = data.pop("encoding", ENCODING)
+        if type(encoding) is not int or not 1 <= encoding <= ENCODING:
+            raise InputError(
+                f"{where}: encoding numbers the rules by which columns become features, from 1 to {ENCODING}; "
+                f"got {encoding!r}. A file's character set is given with `encoding=`."
+            )
         for key, value in data.items():
             if key not in _KEYS:
                 raise InputError(
@@ -54,7 +62,7 @@ class Spec:
                 )
         pinned, search, found = (data.get(section, {}) for section in _SECTIONS)
         slots = {kind: data[kind] for kind in KINDS if kind in data}
-        return cls(slots, data.get("objective"), pinned, search, found, data.get("experiment"))
+        return cls(slots, data.get("objective"), pinned, search, found, data.get("experiment"), encoding)
 
     def overridden(
         self,

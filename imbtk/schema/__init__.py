@@ -1,6 +1,6 @@
 """Raw columns to typed ones: what each holds, the labels, and each row's identity."""
 
-from imbtk.schema._columns import Column
+from imbtk.schema._columns import ENCODING, Column
 from imbtk.schema._labels import Labels
 from imbtk.schema._roles import Roles
 from imbtk.schema._rows import Rows

@@ -6,6 +6,8 @@ from typing import Any
 
 from imbtk.cells import key
 
+#: Today's rules for turning columns into features, and rows into hashes. 1 stands for those of imbtk 0.1.
+ENCODING = 2
 _TRUTH_WORDS = {"yes": "1", "no": "0"}
 
 

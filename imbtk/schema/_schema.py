@@ -13,7 +13,7 @@ from scipy import sparse
 from imbtk.cells import listing
 from imbtk.errors import ImbtkWarning, InputError
 from imbtk.io import DEFAULT_OPTIONS, ReadOptions, Table, read_table
-from imbtk.schema._columns import Column
+from imbtk.schema._columns import ENCODING, Column
 from imbtk.schema._convert import Located, role_values, row_hashes, sparse_features, typed_values
 from imbtk.schema._labels import Labels
 from imbtk.schema._parser import Parser
@@ -47,7 +47,7 @@ class Schema:
     """How each column is read, and what the labels are.
 
     A sparse matrix is described by `sparse_width` alone. `by_position` is set when the training columns
-    had no names.
+    had no names. `encoding` numbers the rules by which it was inferred and hashes rows.
     """
 
     columns: tuple[Column, ...] = field(repr=False)
@@ -56,6 +56,7 @@ class Schema:
     options: ReadOptions = DEFAULT_OPTIONS
     sparse_width: int = 0
     by_position: bool = False
+    encoding: int = ENCODING
 
     @property
     def sparse(self) -> bool:

@@ -9,7 +9,7 @@ import pandas as pd
 from imbtk.cells import listing
 from imbtk.errors import InputError
 from imbtk.io import DEFAULT_OPTIONS, ReadOptions, Table, is_index_name, read_table
-from imbtk.schema._columns import Column
+from imbtk.schema._columns import ENCODING, Column
 from imbtk.schema._convert import check_class_weights, role_values
 from imbtk.schema._identity import with_context
 from imbtk.schema._infer import describe_column, infer_feature, typical_range
@@ -22,7 +22,10 @@ _SINGLE_ROLES = ("target", "id", "group", "time", "weight")
 
 
 def read_training(
-    source: Any, roles: Roles = DEFAULT_ROLES, options: ReadOptions = DEFAULT_OPTIONS
+    source: Any,
+    roles: Roles = DEFAULT_ROLES,
+    options: ReadOptions = DEFAULT_OPTIONS,
+    encoding: int = ENCODING,
 ) -> Labelled:
     """Read a labelled table and infer its schema."""
     table = read_table(source, options)
@@ -46,7 +49,7 @@ def read_training(
     names: dict[str, Any] = {role: table.columns[at] for at, role in assigned.items() if role != "dropped"}
     dropped = tuple(table.columns[at] for at, role in assigned.items() if role == "dropped")
     resolved = replace(roles, drop=dropped, **names)
-    labelled = _learn(table, y, labels, assigned, resolved, options)
+    labelled = _learn(table, y, labels, assigned, resolved, options, encoding)
     return replace(labelled, notes=notes + merges + left_out + labelled.notes)
 
 
@@ -55,6 +58,7 @@ def from_arrays(
     y: Any,
     roles: Roles = DEFAULT_ROLES,
     options: ReadOptions = DEFAULT_OPTIONS,
+    encoding: int = ENCODING,
     *,
     weight: Any = None,
     groups: Any = None,
@@ -78,7 +82,7 @@ def from_arrays(
             beside[role] = role_values(parser, 0, describe_column(parser, 0, role, keep_case=True))
     check_class_weights(beside.get("weight"), classes)
     dropped = dict.fromkeys(_positions(table, roles.drop, "drop"), "dropped")
-    labelled = _learn(table, classes, labels, dropped, Roles(drop=roles.drop), options)
+    labelled = _learn(table, classes, labels, dropped, Roles(drop=roles.drop), options, encoding)
     assert labelled.rows.hashes is not None
     rows = replace(
         labelled.rows,
@@ -147,7 +151,13 @@ def _assign(table: Table, roles: Roles) -> dict[int, str]:
 
 
 def _learn(
-    table: Table, y: np.ndarray, labels: Labels, assigned: dict[int, str], roles: Roles, options: ReadOptions
+    table: Table,
+    y: np.ndarray,
+    labels: Labels,
+    assigned: dict[int, str],
+    roles: Roles,
+    options: ReadOptions,
+    encoding: int,
 ) -> Labelled:
     keep_case = _positions(table, options.keep_case, "keep_case")
     forced = _positions(table, options.categorical, "categorical")
@@ -181,7 +191,7 @@ def _learn(
         keep_case=tuple(table.columns[position] for position in sorted(keep_case)),
         categorical=tuple(table.columns[position] for position in sorted(forced)),
     )
-    schema = Schema(columns, labels, roles, carried, first, by_position=table.n_unnamed > 0)
+    schema = Schema(columns, labels, roles, carried, first, table.n_unnamed > 0, encoding)
     if not schema.sparse and not schema.inputs:
         raise InputError(" ".join([f"No column of {table.name} can serve as a feature.", *notes]))
     remedy = "If the column is a category, pass `categorical=`; `drop=` leaves it out."

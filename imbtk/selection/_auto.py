@@ -73,7 +73,7 @@ def portfolio(recipe: Recipe, workspace: Workspace, folds: list[Fold]) -> tuple[
     for name in names:
         search = {key: values.to_dict() for key, values in _of_member(name, recipe.search).items()}
         spec = specs[name].overridden({}, recipe.objective.text, _of_member(name, recipe.pinned), search)
-        member = resolve_recipe(replace(spec, found=_of_member(name, recipe.found)))
+        member = resolve_recipe(replace(spec, found=_of_member(name, recipe.found), encoding=recipe.encoding))
         try:
             if not named and len(folds[-1].train) > _MOST_ROWS.get(name, np.inf):
                 raise InputError(f"it is too slow above {_MOST_ROWS[name]:,} rows.")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from imbtk.errors import InputError, ModelError, TrackingError
-from imbtk.storage._migrations import model_to_2
+from imbtk.storage._migrations import model_to_2, recipe_to_2
 
 Description = dict[str, Any]
 
@@ -39,7 +39,7 @@ class Format:
 
 
 MODEL = Format(ModelError, [model_to_2])
-RECIPE = Format(InputError)
+RECIPE = Format(InputError, [recipe_to_2])
 TRIAL = Format(InputError)
 UNLOGGED = Format(InputError)
 DECISION = Format(TrackingError)

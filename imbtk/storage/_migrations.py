@@ -6,7 +6,9 @@ from imbtk.storage._yaml import dump_recipe
 
 
 def model_to_2(model: dict[str, Any]) -> dict[str, Any]:
-    """A pipeline lists its stages, the probes say what they are, and the recipe is its file's text."""
+    """A pipeline lists its stages, the probes say what they are, the recipe is its file's text, and the
+    schema names its encoding.
+    """
     objects = model["objects"]
     scorer = objects["scorer"]
     for pipeline in scorer["params"].get("members", [scorer]):
@@ -15,4 +17,9 @@ def model_to_2(model: dict[str, Any]) -> dict[str, Any]:
             node for name in ("encoder", "extractor", "recoder") if (node := params.pop(name))
         ]
     objects["probes"] = {"type": "dict", "items": [["matrix", objects["probes"]]]}
-    return model | {"recipe": dump_recipe(model["recipe"])}
+    return model | {"recipe": dump_recipe(model["recipe"]), "schema": model["schema"] | {"encoding": 1}}
+
+
+def recipe_to_2(recipe: dict[str, Any]) -> dict[str, Any]:
+    """A recipe says by which rules columns become features, unless by today's."""
+    return recipe | {"encoding": 1}

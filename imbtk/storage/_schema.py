@@ -25,6 +25,7 @@ def describe_schema(schema: Schema) -> dict[str, Any]:
         "options": given(schema.options, _OPTIONS),
         "sparse_width": schema.sparse_width,
         "by_position": schema.by_position,
+        "encoding": schema.encoding,
     }
 
 
@@ -39,4 +40,5 @@ def restore_schema(stored: Mapping[str, Any]) -> Schema:
         ReadOptions(**stored["options"]),
         stored["sparse_width"],
         stored["by_position"],
+        stored["encoding"],
     )

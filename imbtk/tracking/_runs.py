@@ -58,6 +58,12 @@ class Run:
             raise InputError(f"There is no run {run_id} in {store.shown}.") from None
 
     @classmethod
+    def settings(cls, store: Store, run_id: str) -> dict[str, str] | None:
+        """What `remember` stored, if `train` began the run."""
+        tags = store.client.get_run(cls.of(store, run_id).id).data.tags
+        return json.loads(tags[_SETTINGS]) if _SETTINGS in tags else None
+
+    @classmethod
     def resume(cls, store: Store, run_id: str, settings: Mapping[str, str]) -> "Run":
         """Reopen a run that was begun with the same `settings`, and did not finish."""
         run = cls.of(store, run_id)

@@ -42,6 +42,18 @@ class SharedStudy:
         #: Set when resuming, to take over from a process that died during the final fit.
         self.takes_over = takes_over
 
+    @staticmethod
+    def fingerprint(url: str, name: str) -> str | None:
+        """That of a study which has been begun."""
+        with quiet():
+            storage = _connect(url)
+            try:
+                return optuna.load_study(study_name=name, storage=storage).user_attrs.get("fingerprint")
+            except KeyError:
+                return None
+            finally:
+                storage.engine.dispose()
+
     def run_id(self, open_run: Callable[[], str]) -> str:
         """The parent run of all the processes; the first of them opens it."""
         if self._first:

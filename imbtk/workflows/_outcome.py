@@ -67,6 +67,7 @@ def control_recipe(recipe: Recipe) -> Recipe:
         plain_lightgbm,
         slots={**plain_lightgbm.slots, "splitter": recipe.slots["splitter"]},
         objective=recipe.objective,
+        encoding=recipe.encoding,
         pinned={key: value for key, value in recipe.pinned.items() if key.startswith("splitter.")},
     )
 

@@ -77,7 +77,9 @@ class TrainingData:
         }
 
 
-def read_training_data(source: Any, options: Options, outer_folds: int | None = None) -> TrainingData:
+def read_training_data(
+    source: Any, options: Options, encoding: int, outer_folds: int | None = None
+) -> TrainingData:
     holdout, test_data, seed = options.running.holdout, options.running.test_data, options.running.seed
     if sum(choice is not None for choice in (holdout, test_data, outer_folds)) > 1:
         raise InputError("Give only one of `holdout=`, `test_data=` and `outer_folds=`.")
@@ -86,7 +88,7 @@ def read_training_data(source: Any, options: Options, outer_folds: int | None = 
         raise InputError(
             f"`holdout=` must be a share between 0 and 1; got {holdout}. To train on all rows, use `outer_folds=5`."
         )
-    data = read_training(source, options.roles, options.reading)
+    data = read_training(source, options.roles, options.reading, encoding)
     rows, notes, warnings = data.rows, list(data.notes), list(data.warnings)
     positions, unseen = np.arange(len(rows)), None
     setting: Any

@@ -81,7 +81,14 @@ def compare(
     options = Options.of(trials, target=target, **given)
     check_output(export, [data, options.running.test_data])
     configs = [config] if isinstance(config, str | PathLike | Mapping) else list(config or ())
-    training, budget, progress = read_training_data(data, options), options.budget, options.running.progress
+    # All recipes share one reading of the rows, and an older one cannot take newer rules.
+    encodings = {Spec.read(each).encoding for each in configs or [None]}
+    training = read_training_data(data, options, min(encodings))
+    if len(encodings) > 1:
+        training.notes.append(
+            f"One of the recipes has encoding {min(encodings)}, so all of them are given it."
+        )
+    budget, progress = options.budget, options.running.progress
     entries = candidates(options.choices.over(Spec()), configs, vary or {}, training.data)
     control = control_recipe(next(entry.recipe for entry in entries if entry.recipe))
     entries.append(Placing(CONTROL, recipe=control))

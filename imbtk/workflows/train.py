@@ -12,7 +12,7 @@ from imbtk.recipe import Spec, resolve_recipe
 from imbtk.selection import select
 from imbtk.tracking import Run
 from imbtk.tuning import Observer, SharedStudy, Trial
-from imbtk.workflows._fingerprint import fingerprint
+from imbtk.workflows._fingerprint import encoding_to_use, fingerprint
 from imbtk.workflows._options import Options, show_options
 from imbtk.workflows._outcome import TrainResult, finish
 from imbtk.workflows._result import Result
@@ -63,7 +63,10 @@ def train(
     if (storage is None) != (study is None) or (storage and not trials):
         raise InputError("A shared study needs both `storage=` and `study=`, and at least one trial.")
     spec, progress = options.choices.over(Spec.read(config)), options.running.progress
-    training = read_training_data(data, options, outer_folds)
+    begun = Run.settings(tracking.open_store(), resume) if resume else None
+    if begun is None and storage and study and (stored := SharedStudy.fingerprint(storage, study)):
+        begun = json.loads(stored)
+    training = read_training_data(data, options, encoding_to_use(spec, begun), outer_folds)
     recipe = resolve_recipe(spec, training.data)
     training.check(recipe)
 

@@ -79,6 +79,7 @@ def test_another_component_takes_the_old_ones_parameters_away():
     ("text", "message"),
     [
         ("format: 99", "Upgrade"),
+        ("encoding: cp1252", "character set"),
         ("ensembeler: x", "Did you mean"),
         ("- a", "mapping"),
         ("a: [", "cannot be read"),
@@ -106,7 +107,7 @@ def test_the_papers_recipe_has_the_papers_settings(request):
         and recipe.threshold_range() == (0.1, 0.1)
         and recipe.build("splitter", {}).n_splits == 10
     )
-    assert yaml.safe_load(path.read_text())["format"] == 1
+    assert yaml.safe_load(path.read_text())["format"] == 2
 
 
 def test_a_model_whose_probe_scores_move_is_refused(signal, tmp_path):

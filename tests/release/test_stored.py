@@ -4,6 +4,7 @@ import json
 from pathlib import Path
 
 import mlflow
+import optuna
 import pandas as pd
 import pytest
 from scipy import sparse
@@ -11,6 +12,12 @@ from scipy import sparse
 import imbtk
 from imbtk.cli import main
 from imbtk.errors import InputError
+from imbtk.fitting import Workspace
+from imbtk.recipe import Spec, resolve_recipe
+from imbtk.schema import from_arrays
+from imbtk.selection import make_outer_folds
+from imbtk.selection._auto import portfolio
+from imbtk.workflows._outcome import control_recipe
 
 MODELS = ["stump", "default", "rethresholded", "plugin", "sparse", "grouped", "timed"]
 
@@ -76,9 +83,32 @@ def assert_outcome(assert_scores):
 @pytest.mark.parametrize("name", ["default", "logistic", "lightgbm", "smote"])
 def test_a_recipe_keeps_its_encoding_and_gives_its_model(release, assert_outcome, name):
     then = release["recipes"][name]
-    assert_outcome(
-        imbtk.train("payments.csv", config=f"recipes/{name}.yaml", trials=0, **then["options"]), then
+    result = imbtk.train("payments.csv", config=f"recipes/{name}.yaml", trials=0, **then["options"])
+    assert_outcome(result, then)
+    assert result.model.schema.encoding == result.model.recipe["encoding"] == 1
+
+
+def test_an_old_recipes_encoding_reaches_the_members_and_the_control():
+    X, y = imbtk.demo_table(200).pipe(lambda table: (table, table.pop("fraud")))
+    data = from_arrays(X, y, encoding=1)
+    recipe = resolve_recipe(Spec.read({"format": 1, "ensembler": "auto"}), data)
+    members, _ = portfolio(
+        recipe,
+        Workspace(data.rows, data.schema, 0),
+        make_outer_folds(Workspace(data.rows, data.schema, 0), 2),
     )
+    assert {each.encoding for each in (control_recipe(recipe), *members.values())} == {1}
+    assert Spec.read(recipe.to_dict()).encoding == 1 and recipe.to_dict()["format"] == 2
+    assert "encoding" not in resolve_recipe(Spec.read({})).to_dict()
+
+
+def test_a_shared_study_of_the_release_goes_on_under_its_rules(release, replay):
+    then = release["interrupted"]["payments"]
+    study = optuna.create_study(storage="sqlite:///study.db", study_name="old", direction="maximize")
+    study.set_user_attr("fingerprint", then["runs"][0]["tags"]["imbtk.settings"])
+    study.set_user_attr("run_id", replay(then["runs"][:1]))
+    result = imbtk.train(then["data"], storage="sqlite:///study.db", study="old", **then["options"])
+    assert result.run_id == study.user_attrs["run_id"] and result.model.schema.encoding == 1
 
 
 @pytest.mark.parametrize("name", ["payments", "messy"])

@@ -185,6 +185,7 @@ def test_format_1_opens():
         "options": {},
         "sparse_width": 0,
         "by_position": False,
+        "encoding": 1,
     }
     schema = restore_schema(stored)
     assert schema.transform({"n": "1.250", "c": "B", "d": "02/03/2020"}).matrix().tolist() == [[1250, 1, 2]]
