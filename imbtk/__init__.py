@@ -12,10 +12,12 @@ _HOMES = {
     "evaluate": "imbtk.workflows.evaluate",
     "history": "imbtk.workflows.promote",
     "load_model": "imbtk.loading",
+    "log_model": "imbtk.workflows.log_model",
     "predict": "imbtk.workflows.predict",
     "promote": "imbtk.workflows.promote",
     "register": "imbtk.registry",
     "rethreshold": "imbtk.workflows.rethreshold",
+    "retrain": "imbtk.workflows.retrain",
     "rollback": "imbtk.workflows.promote",
     "train": "imbtk.workflows.train",
 }

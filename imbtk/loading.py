@@ -45,9 +45,7 @@ def load_model(uri: str | os.PathLike[str]) -> Model:
     """
     uri = os.fspath(uri)
     try:
-        if "://" not in uri and not uri.startswith(
-            ("models:", "runs:", "mlflow-artifacts:", "file:", "dbfs:")
-        ):
+        if not is_uri(uri):
             return _read(Path(uri).expanduser(), uri)
         from imbtk.tracking import download_model  # importing MLflow takes seconds
 
@@ -55,6 +53,10 @@ def load_model(uri: str | os.PathLike[str]) -> Model:
             return _read(download_model(uri, scratch), uri)
     except FileNotFoundError as error:
         raise InputError(redacted(f"There is no model {error}. Give {_URI_FORMS}.")) from None
+
+
+def is_uri(text: str) -> bool:
+    return "://" in text or text.startswith(("models:", "runs:", "mlflow-artifacts:", "file:", "dbfs:"))
 
 
 def _read(folder: Path, uri: str) -> Model:

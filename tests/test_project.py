@@ -52,7 +52,7 @@ def test_mlflow_run_from_another_folder_adopts_its_run_and_keeps_relative_paths(
 
 def test_every_switch_can_be_given_as_a_parameter():
     commands = next(action for action in build_parser()._actions if action.choices).choices
-    for name in ("train", "compare", "predict", "evaluate", "promote"):
+    for name in ("train", "retrain", "compare", "predict", "evaluate", "promote"):
         for action in commands[name]._actions:
             if action.nargs == 0 and action.dest != "help":
                 flag = action.option_strings[0]

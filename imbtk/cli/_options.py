@@ -16,7 +16,7 @@ def add_command(
     """A command whose options are the arguments of `workflow`, given as module:function, and whose result is shown."""
 
     def run(args: argparse.Namespace) -> int:
-        with progress_bar() if name in ("train", "compare") else nullcontext() as progress:
+        with progress_bar() if name in ("train", "retrain", "compare") else nullcontext() as progress:
             function = pkgutil.resolve_name(f"imbtk.workflows.{workflow}")
             result = function(**arguments(args), **({"progress": progress} if progress else {}))
         if args.json:

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 
 from imbtk.cli import main
 
-_SWITCHES = ("json", "dry-run", "allow-new-columns", "keep-seen-rows")
+_SWITCHES = ("json", "refit", "dry-run", "allow-new-columns", "keep-seen-rows")
 
 
 def command_line(arguments: Sequence[str]) -> list[str]:

@@ -1,4 +1,4 @@
-"""`train`, `compare`, `log` and `demo`."""
+"""`train`, `retrain`, `compare`, `log` and `demo`."""
 
 import argparse
 from typing import Any
@@ -12,14 +12,16 @@ def add_commands(commands: Any) -> None:
     train = add_command(
         commands, "train", "tune a model on a table, and log it", "train:train", show_training
     )
-    _add_job_options(train, default_trials=30)
-    add = train.add_argument_group("train only").add_argument
-    add("--config", metavar="FILE", help="a recipe; the other options override it")
-    add("--outer-folds", type=int, metavar="N", help="nested cross-validation in place of a holdout")
-    add("--no-control", action="store_false", dest="control", help="do not compare with plain LightGBM")
-    add("--resume", metavar="RUN_ID", help="go on with an interrupted run; give the same data and options")
-    add("--storage", metavar="URL", help="the database of a study that several processes share")
-    add("--study", metavar="NAME", help="that study's name")
+    _add_train_options(train, default_trials=30)
+    train.add_argument(
+        "--config", metavar="RECIPE", help="a file or a model's URI; other options override it"
+    )
+
+    summary = "train a model's recipe on new rows, with its roles and reading options"
+    retrain = add_command(commands, "retrain", summary, "retrain:retrain", show_training)
+    retrain.description = f"{summary.capitalize()}. Options override the model's."
+    retrain.add_argument("model", metavar="MODEL_URI", help="such as models:/NAME@champion")
+    _add_train_options(retrain, default_trials=0)
 
     compare = add_command(
         commands, "compare", "rank several recipes, and train the best", "compare:compare", show_leaderboard
@@ -27,7 +29,7 @@ def add_commands(commands: Any) -> None:
     _add_job_options(compare, default_trials=5)
     add = compare.add_argument_group("compare only").add_argument
     add("--vary", type=choices, action="append", metavar="KIND=A,B", help="components to try; repeatable")
-    add("--config", metavar="FILE", action="extend", nargs="+", help="recipes to compare")
+    add("--config", metavar="RECIPE", action="extend", nargs="+", help="files or models' URIs to compare")
     add("--outer-folds", type=int, metavar="N", help="the folds that rank the recipes (default 5)")
     add("--export", metavar="FILE", help="write each fold's scores there")
 
@@ -41,6 +43,16 @@ def add_commands(commands: Any) -> None:
     demo.add_argument("--rows", type=int, default=2000, metavar="N")
     demo.add_argument("--seed", type=int, default=0, metavar="N")
     demo.set_defaults(run=_demo)
+
+
+def _add_train_options(parser: argparse.ArgumentParser, default_trials: int) -> None:
+    _add_job_options(parser, default_trials)
+    add = parser.add_argument_group("train and retrain only").add_argument
+    add("--outer-folds", type=int, metavar="N", help="nested cross-validation in place of a holdout")
+    add("--no-control", action="store_false", dest="control", help="do not compare with plain LightGBM")
+    add("--resume", metavar="RUN_ID", help="go on with an interrupted run; give the same data and options")
+    add("--storage", metavar="URL", help="the database of a study that several processes share")
+    add("--study", metavar="NAME", help="that study's name")
 
 
 def _add_job_options(parser: argparse.ArgumentParser, default_trials: int) -> None:
@@ -69,6 +81,7 @@ def _add_job_options(parser: argparse.ArgumentParser, default_trials: int) -> No
     add("--timeout", type=float, metavar="S", help="seconds for a study, or for all of auto's fit")
     add("--holdout", type=float, metavar="SHARE", help="of the rows, scored once at the end (default 0.2)")
     add("--test-data", metavar="FILE", help="score this file in place of a holdout")
+    add("--refit", action="store_true", help="after scoring the holdout, fit on all rows and log that")
     add("--seed", type=int, metavar="N", help="default 0")
     add("--jobs", type=int, metavar="N", help="threads (default: all cores)")
     add("--scheduler", metavar="ADDRESS", help="fit on a Dask cluster")
@@ -77,7 +90,13 @@ def _add_job_options(parser: argparse.ArgumentParser, default_trials: int) -> No
     add("--register", metavar="NAME", help="add the model to the registry, as the challenger")
     add("--experiment", metavar="NAME", help="the MLflow experiment")
     add("--no-report", action="store_false", dest="report", help="do not write the HTML report")
-    add("--no-real-example", action="store_false", dest="real_example", help="make up the input example")
+    add(
+        "--no-real-example",
+        action="store_false",
+        dest="real_example",
+        default=None,
+        help="make up the input example",
+    )
     add_read_options(parser)
 
 

@@ -28,6 +28,8 @@ class Evaluation:
     intervals: dict[str, list[float]]
     #: Rows, not weights: tp, fp, fn, tn.
     confusion: dict[str, int]
+    #: Whether the model was then fitted again with these rows, so that the figures describe its procedure.
+    refitted: bool = False
 
     @classmethod
     def of(cls, kind: str, scored: Scored) -> "Evaluation":

@@ -70,6 +70,8 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
     out_of_fold_metrics_ : dict
         These rows served for selection, so the figures are optimistic.
     study_ : optuna.Study or None
+    beside_ : tuple
+        What `fit` got beside X, by which `imbtk.log_model` names the label, the groups, the time and the weights.
     model_ : the fitted model, as `imbtk.load_model` gives it.
 
     Examples
@@ -135,6 +137,7 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
         for message in (*data.warnings, *selection.warnings):
             warnings.warn(message, ImbtkWarning, stacklevel=2)
 
+        model.settings, self.beside_ = {"seed": seed}, data.beside
         self.study_, self.best_params_ = selection.tuned.study, selection.best_params
         self.threshold_, self.pos_label_ = model.threshold, model.positive_label
         self.classes_, self.n_features_in_ = model.classes_, data.table.n_columns

@@ -1,6 +1,6 @@
 """The fitted model: the whole recipe, from raw rows to labels."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -77,6 +77,8 @@ class Model:
     #: A few made-up rows, as `Schema.typed` takes them, whose scores must not change when the model is loaded.
     probes: dict[str, Any]
     evaluation: dict[str, Any] | None = None
+    #: Arguments of `train` that neither the recipe nor the schema holds, for `retrain`.
+    settings: dict[str, Any] = field(default_factory=dict)
 
     @property
     def positive_label(self) -> Any:

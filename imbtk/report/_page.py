@@ -25,6 +25,7 @@ def render(findings: Findings) -> dict[str, bytes]:
         positive=labels.positive,
         negative="any other label" if labels.others == "negative" else labels.negative,
         headline=_words.headline(findings.evaluation, labels.positive),
+        remarks=_words.remarks(findings.evaluation),
         images={name: b64encode(png).decode() for name, png in plots.items()},
         points=operating_points(findings),
         flat_brier=_flat_brier(findings.scored),

@@ -21,6 +21,10 @@ _AIMS = {
     "cost": "the least cost, where a miss costs {level:g} and a false alarm {alarm:g}",
     "top": "the most positives among the {percent:g}% of rows with the highest scores",
 }
+_REFITTED = (
+    "These figures describe the procedure, not the logged model itself: that was then fitted again on all "
+    "rows, these included, with the same parameters and threshold."
+)
 
 
 def headline(evaluation: Evaluation, positive_label: Any) -> str:
@@ -38,6 +42,15 @@ def headline(evaluation: Evaluation, positive_label: Any) -> str:
     if 2 * fp > tp:
         return f"{found}, at {count(_rounded(fp / tp), 'false alarm')} for each one found."
     return f"{found}, at 1 false alarm for every {_rounded(tp / fp):,} found."
+
+
+def summary(evaluation: Evaluation, positive_label: Any) -> str:
+    """The headline, and what must be said with it."""
+    return " ".join([headline(evaluation, positive_label), *remarks(evaluation)])
+
+
+def remarks(evaluation: Evaluation) -> list[str]:
+    return [_REFITTED] * evaluation.refitted
 
 
 def aim(objective: Objective) -> str:

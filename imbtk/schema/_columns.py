@@ -38,6 +38,8 @@ class Column:
     date_order: str | None = None
     parts: tuple[str, ...] = ()
     typical: tuple[float, ...] = ()
+    #: Whether it was passed to an estimator's `fit` beside X.
+    beside: bool = False
 
     @property
     def features(self) -> list[Feature]:

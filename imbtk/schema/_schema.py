@@ -15,6 +15,7 @@ from imbtk.errors import ImbtkWarning, InputError
 from imbtk.io import DEFAULT_OPTIONS, ReadOptions, Table, read_table
 from imbtk.schema._columns import ENCODING, Column
 from imbtk.schema._convert import Located, role_values, row_hashes, sparse_features, typed_values
+from imbtk.schema._identity import with_context
 from imbtk.schema._labels import Labels
 from imbtk.schema._parser import Parser
 from imbtk.schema._roles import Roles
@@ -40,6 +41,8 @@ class Labelled:
     table: Table
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    #: What an estimator's `fit` got beside X, as the columns that a table would have for it.
+    beside: tuple[Column, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -89,7 +92,8 @@ class Schema:
     @property
     def _hashed(self) -> list[Column]:
         ids = [column for column in self.columns if column.role == "id"]
-        return ids or [column for column in self.columns if column.role not in ("target", "index")]
+        held = [c for c in self.columns if not (c.beside and c.role == "weight")]
+        return ids or [column for column in held if column.role not in ("target", "index")]
 
     def describe(self) -> list[dict[str, Any]]:
         """For each of the user's columns: its `name`, how it was read (`read_as`) and its `role`."""
@@ -160,7 +164,11 @@ class Schema:
         by_role = {
             _ROLE_FIELDS[c.role]: role_values(parser, at, c) for c, at in located if c.role in _ROLE_FIELDS
         }
-        hashes = row_hashes(parser, located, values.get("number")) if hashable else None
+        hashes = None
+        if hashable:
+            beside = {c.role: by_role.get(_ROLE_FIELDS.get(c.role, "")) for c, _ in located if c.beside}
+            hashes = row_hashes(parser, [(c, at) for c, at in located if not c.beside], values.get("number"))
+            hashes = with_context(hashes, beside.get("group"), beside.get("time"))
         return Rows(self.typed(values), y, hashes, **by_role)
 
     def _parser(self, table: Table, located: Located, options: ReadOptions | None) -> Parser:
@@ -219,6 +227,7 @@ class Schema:
         return named
 
     def _by_position(self, table: Table, columns: Any, width: int) -> Located:
+        columns = [column for column in columns if not column.beside]
         unlabelled = [column for column in columns if column.role != "target"]
         for layout in ([column for column in columns if column.width], unlabelled, columns):
             if len(layout) == width:

@@ -71,15 +71,20 @@ def from_arrays(
             f"X has {len(table)} rows and {table.n_columns} columns; it needs at least one of each."
         )
     labels, classes = exact_labels(_vector("y", y, len(table)), roles.positive)
-    beside = {}
+    beside, columns = {}, []
+    if isinstance(label_name := getattr(y, "name", None), str):
+        columns.append(Column(label_name, "text", "target", beside=True))
     for name, role, values in (
         ("sample_weight", "weight", weight),
         ("groups", "group", groups),
         ("time", "time", time),
     ):
         if values is not None:
-            parser = Parser(Table("fit", _vector(name, values, len(table)).to_frame(name)), DEFAULT_OPTIONS)
-            beside[role] = role_values(parser, 0, describe_column(parser, 0, role, keep_case=True))
+            vector = _vector(name, values, len(table))
+            frame = vector.to_frame(vector.name if isinstance(vector.name, str) else name)
+            parser = Parser(Table("fit", frame), DEFAULT_OPTIONS)
+            columns.append(replace(describe_column(parser, 0, role, keep_case=True), beside=True))
+            beside[role] = role_values(parser, 0, columns[-1])
     check_class_weights(beside.get("weight"), classes)
     dropped = dict.fromkeys(_positions(table, roles.drop, "drop"), "dropped")
     labelled = _learn(table, classes, labels, dropped, Roles(drop=roles.drop), options, encoding)
@@ -92,7 +97,8 @@ def from_arrays(
         time=beside.get("time"),
     )
     cautions = labelled.warnings if time is None else []
-    return replace(labelled, rows=rows, notes=table.notes + labelled.notes, warnings=cautions)
+    notes = table.notes + labelled.notes
+    return replace(labelled, rows=rows, notes=notes, warnings=cautions, beside=tuple(columns))
 
 
 def _vector(name: str, values: Any, n_rows: int) -> pd.Series:

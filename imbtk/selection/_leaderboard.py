@@ -3,7 +3,6 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import product
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -52,7 +51,7 @@ class Placing:
 
 
 def candidates(
-    options: Spec, configs: Sequence[Any], vary: Mapping[str, Sequence[Any]], data: Labelled
+    options: Spec, configs: Sequence[tuple[str, Spec]], vary: Mapping[str, Sequence[Any]], data: Labelled
 ) -> list[Placing]:
     """The recipes to compare, but for the control. `options` is laid over each where it applies."""
     for kind, choices in vary.items():
@@ -65,7 +64,7 @@ def candidates(
                 find(kind, choice)  # a misspelt name is bad input, not a recipe that failed
     shared = {kind: given for kind, given in options.slots.items() if kind == "splitter"}
     if configs or vary:
-        bases = [(_file_name(c), Spec.read(c).overridden(options.slots)) for c in configs or [{}]]
+        bases = [(name and f"{name}: ", s.overridden(options.slots)) for name, s in configs or [("", Spec())]]
     else:
         own = [options.slots] if options.slots != shared else []
         bases = [("", Spec({**slots, **shared})) for slots in (*own, *_DEFAULTS)]
@@ -124,7 +123,3 @@ def ranked(entries: Sequence[Placing], objective: Objective) -> list[Placing]:
         low, high = interval(samples[:, order[0]] - samples[:, i])
         done[i][0].rank, done[i][0].within_noise = rank, low <= 0 <= high
     return [done[i][0] for i in order] + [entry for entry in entries if entry.nested is None]
-
-
-def _file_name(config: Any) -> str:
-    return "" if isinstance(config, Mapping) else f"{Path(config).stem}: "

@@ -1,12 +1,16 @@
 """The options that `train` and `compare` share, as a few records that are built once."""
 
 import inspect
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
+from os import PathLike, fspath
+from pathlib import Path
 from typing import Any
 
 from imbtk.errors import InputError
 from imbtk.io import ReadOptions
+from imbtk.loading import is_uri, load_model
+from imbtk.model import Model
 from imbtk.recipe import SLOT_ORDER, Spec
 from imbtk.schema import Roles
 from imbtk.tracking import check_model_name
@@ -39,6 +43,7 @@ class Running:
 
     holdout: float | None = None
     test_data: Any = None
+    refit: bool = False
     timeout: float | None = None
     seed: int = 0
     jobs: int = -1
@@ -81,6 +86,33 @@ class Options:
                 )
             check_model_name(recording.register)
         return cls(roles, choices, running, recording, ReadOptions(**given), Budget(trials, running.timeout))
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a job's recipe comes from."""
+
+    #: As `Spec.read` takes it.
+    recipe: Any
+    #: The model whose recipe it is.
+    uri: str | None = None
+    #: What the user should hear about the rest that was taken from that model.
+    notes: Sequence[str] = ()
+    warnings: Sequence[str] = ()
+
+    @classmethod
+    def of(cls, config: Any) -> "Origin":
+        """From a recipe file, the mapping that it would hold, or a model."""
+        if isinstance(config, Model):
+            return cls(config.recipe)
+        if isinstance(config, str | PathLike) and (is_uri(fspath(config)) or Path(config).is_dir()):
+            return cls(load_model(config).recipe, fspath(config))
+        return config if isinstance(config, cls) else cls(config)
+
+    @property
+    def name(self) -> str:
+        """Tells it from the other recipes that are compared."""
+        return self.uri or (Path(self.recipe).stem if isinstance(self.recipe, str | PathLike) else "")
 
 
 def show_options(function: Any) -> None:

@@ -13,7 +13,7 @@ from imbtk.errors import ImbtkError
 from imbtk.execution import Backend
 from imbtk.model import Model
 from imbtk.recipe import Recipe, Spec, resolve_recipe
-from imbtk.report import Control, Findings, headline, render, training_curves
+from imbtk.report import Control, Findings, render, summary, training_curves
 from imbtk.selection import Selection, nested_scores, select
 from imbtk.storage import NOT_IN_JSON, OPTIONAL, dump_recipe, environment, plain
 from imbtk.tracking import Record, Run, publish
@@ -83,7 +83,7 @@ def finish(
         scored = nested_scores(recipe, backend, options.budget, training.outer, advance).scored
     else:
         scored = model.scored(training.unseen)
-    evaluation = Evaluation.of(training.kind, scored)
+    evaluation = replace(Evaluation.of(training.kind, scored), refitted=options.running.refit)
     notes = [*training.notes, *selection.notes]
     warnings = [*training.warnings, *selection.warnings, *evaluation.warnings()]
     warnings += _shift_warnings(selection.out_of_fold, scored)
@@ -95,8 +95,14 @@ def finish(
         except ImbtkError as error:
             warnings.append(f"The control could not be fitted: {error}")
 
+    logged = model
+    if evaluation.refitted:
+        progress("Refitting", 0, 1)
+        with training.backend(all_rows=True) as whole:
+            logged = whole.assemble(selection.blueprint)
+
     progress("Logging", 0, 1)
-    model.evaluation = plain(evaluation)
+    logged.evaluation, logged.settings = plain(evaluation), training.settings()
     result = replace(
         TrainResult.begun(run, training, recipe),
         best_params=selection.best_params,
@@ -104,13 +110,13 @@ def finish(
         evaluation=evaluation.summary(),
         out_of_fold_metrics=selection.out_of_fold.metrics(),
         n_trials=len(selection.tuned.trials),
-        summary=headline(evaluation, model.positive_label),
+        summary=summary(evaluation, model.positive_label),
         control=asdict(control) | {"summary": control.sentence()} if control else None,
         notes=notes,
         warnings=warnings,
-        model=model,
+        model=logged,
     )
-    record = _record(training, result, model)
+    record = _record(training, result, logged)
     if options.recording.report:
         findings = Findings(
             data_name=training.data.table.name,
@@ -155,6 +161,7 @@ def _record(training: TrainingData, result: TrainResult, model: Model) -> Record
     record = model_record(model, training.options.recording.register)
     record.params = {f"best.{key}": value for key, value in result.best_params.items()}
     record.params["run.recipe"] = result.recipe
+    record.params["run.refit"] = training.options.running.refit
     record.metrics = {
         **{f"{training.kind}_{name}": value for name, value in result.metrics.items()},
         **{f"out_of_fold_{name}": value for name, value in result.out_of_fold_metrics.items()},

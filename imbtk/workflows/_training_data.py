@@ -63,8 +63,21 @@ class TrainingData:
             warn(message, ImbtkWarning, stacklevel=3)
             self.warnings.append(message)
 
-    def backend(self) -> AbstractContextManager[Backend]:
-        return open_backend(self.workspace, self.options.running.jobs, self.options.running.scheduler)
+    def backend(self, all_rows: bool = False) -> AbstractContextManager[Backend]:
+        """On the training rows, or with the holdout's too."""
+        workspace = self.workspace
+        if all_rows:
+            workspace = Workspace(self.data.rows, workspace.schema, workspace.seed)
+        return open_backend(workspace, self.options.running.jobs, self.options.running.scheduler)
+
+    def settings(self) -> dict[str, Any]:
+        """What `retrain` repeats, as far as neither the recipe nor the schema holds it."""
+        reading, carried = self.options.reading, self.data.schema.options
+        # A line further down, such as one of totals, would be a row of data in the next file.
+        above = [line for line in reading.skip_lines if line < (self.data.table.line(0) or 0)]
+        settings = {name: value for name, value in vars(reading).items() if not getattr(carried, name)}
+        settings = {name: value for name, value in (settings | {"skip_lines": above}).items() if value}
+        return settings | {"seed": self.workspace.seed, "real_example": self.options.recording.real_example}
 
     def run_params(self, recipe: Recipe) -> dict[str, Any]:
         """Under keys of their own: `mlflow run` has logged what the user typed, and a key takes one value only."""
@@ -83,6 +96,11 @@ def read_training_data(
     holdout, test_data, seed = options.running.holdout, options.running.test_data, options.running.seed
     if sum(choice is not None for choice in (holdout, test_data, outer_folds)) > 1:
         raise InputError("Give only one of `holdout=`, `test_data=` and `outer_folds=`.")
+    if options.running.refit and (test_data is not None or outer_folds is not None):
+        raise InputError(
+            "`refit=` adds the holdout's rows to the model, and there is no holdout: with `test_data=` or "
+            "`outer_folds=`, the model already learns from the whole table."
+        )
     check_number("`seed=`", seed, 0, 2**31 - 1, whole=True)
     if holdout is not None and not 0 < holdout < 1:
         raise InputError(

@@ -28,7 +28,7 @@ from imbtk.storage import NOT_IN_JSON
 from imbtk.tracking import Run
 from imbtk.tuning import Budget
 from imbtk.validation import Fold
-from imbtk.workflows._options import Options, show_options
+from imbtk.workflows._options import Options, Origin, show_options
 from imbtk.workflows._outcome import UNTUNED, TrainResult, control_recipe, finish
 from imbtk.workflows._result import Progress, Result
 from imbtk.workflows._training_data import read_training_data
@@ -67,7 +67,7 @@ def compare(
     vary : dict, optional
         Components to try in a slot, such as ``{"sampler": ["none", "smote"]}``.
     config : path or list of paths
-        Recipe files. With neither this nor `vary`, a default list is compared.
+        Recipe files, or models' URIs. With neither this nor `vary`, a default list is compared.
     export : path, optional
         Where to write the scores of each fold.
 
@@ -80,9 +80,10 @@ def compare(
     """
     options = Options.of(trials, target=target, **given)
     check_output(export, [data, options.running.test_data])
-    configs = [config] if isinstance(config, str | PathLike | Mapping) else list(config or ())
+    origins = map(Origin.of, [config] if isinstance(config, str | PathLike | Mapping) else config or ())
+    configs = [(origin.name, Spec.read(origin.recipe)) for origin in origins]
     # All recipes share one reading of the rows, and an older one cannot take newer rules.
-    encodings = {Spec.read(each).encoding for each in configs or [None]}
+    encodings = {spec.encoding for _, spec in configs} or {Spec().encoding}
     training = read_training_data(data, options, min(encodings))
     if len(encodings) > 1:
         training.notes.append(

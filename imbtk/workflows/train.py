@@ -13,7 +13,7 @@ from imbtk.selection import select
 from imbtk.tracking import Run
 from imbtk.tuning import Observer, SharedStudy, Trial
 from imbtk.workflows._fingerprint import encoding_to_use, fingerprint
-from imbtk.workflows._options import Options, show_options
+from imbtk.workflows._options import Options, Origin, show_options
 from imbtk.workflows._outcome import TrainResult, finish
 from imbtk.workflows._result import Result
 from imbtk.workflows._training_data import read_training_data
@@ -41,6 +41,10 @@ def train(
     data : path or data frame
     target : str, optional
         The label's column; the last one unless given.
+    config : path, dict or str, optional
+        A recipe, or the URI of a model whose recipe is taken.
+    refit : bool, default=False
+        After the holdout is scored, fit the same recipe on all rows, and log that model.
     progress : callable, optional
         Called with the stage, the steps done in it, and their number.
     **read_options
@@ -62,11 +66,14 @@ def train(
     options = Options.of(trials, target=target, **given)
     if (storage is None) != (study is None) or (storage and not trials):
         raise InputError("A shared study needs both `storage=` and `study=`, and at least one trial.")
-    spec, progress = options.choices.over(Spec.read(config)), options.running.progress
+    origin = Origin.of(config)
+    spec, progress = options.choices.over(Spec.read(origin.recipe)), options.running.progress
     begun = Run.settings(tracking.open_store(), resume) if resume else None
     if begun is None and storage and study and (stored := SharedStudy.fingerprint(storage, study)):
         begun = json.loads(stored)
     training = read_training_data(data, options, encoding_to_use(spec, begun), outer_folds)
+    training.notes += origin.notes
+    training.warnings += origin.warnings
     recipe = resolve_recipe(spec, training.data)
     training.check(recipe)
 
@@ -84,7 +91,7 @@ def train(
         )
         with run.ending():
             run.remember(settings)
-            run.log(training.run_params(recipe))
+            run.log(training.run_params(recipe) | ({"run.source": origin.uri} if origin.uri else {}))
         return run
 
     with training.backend() as backend:
