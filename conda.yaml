@@ -1,6 +1,6 @@
 # MLflow reuses an environment for as long as this file stays the same. The digest of the files that
 # decide what is installed makes it change with them; a test says when it is out of date.
-# digest: ccd85893e772c792
+# digest: b2e9ac08d7412959
 name: imbtk
 channels:
   - conda-forge

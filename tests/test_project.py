@@ -13,6 +13,7 @@ import pandas as pd
 import imbtk
 from imbtk.cli import build_parser
 from imbtk.cli._project import command_line
+from imbtk.cli._project import run as run_entry_point
 
 ROOT = Path(__file__).parent.parent
 
@@ -48,6 +49,21 @@ def test_mlflow_run_from_another_folder_adopts_its_run_and_keeps_relative_paths(
         "-e", "predict", "-P", f"model_uri={result['model_uri']}", "-P", "data=new.csv", "-P", "output=p.csv"
     )
     assert len(pd.read_csv("p.csv")) == 300
+
+
+def test_mlflow_run_reads_a_database_and_a_file_by_its_uri(postgres):
+    imbtk.demo_table(400).to_sql("payments", postgres, index=False)
+    given = [f"data={postgres}", "query=select * from payments", "target=fraud", "trials=0", "json=true"]
+    given += ["options=--no-control --no-report --ensembler single --learner logistic"]
+    result = json.loads(mlflow_run(*(word for pair in given for word in ("-P", pair))))
+    imbtk.demo_table(50, 1).to_csv("new.csv", index=False)
+    assert (
+        run_entry_point(
+            ["predict", result["model_uri"], Path("new.csv").resolve().as_uri(), "--output=p.csv"]
+        )
+        == 0
+    )
+    assert len(pd.read_csv("p.csv")) == 50
 
 
 def test_every_switch_can_be_given_as_a_parameter():

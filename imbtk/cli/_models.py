@@ -19,12 +19,12 @@ def add_commands(commands: Any) -> None:
     predict.add_argument("data", metavar="DATA")
     predict.add_argument("--output", metavar="FILE", default="-", help="default: CSV on standard output")
     predict.add_argument(
-        "--keep", metavar="COL", action="append", help="carry it into the result; repeatable"
+        "--keep", metavar="COL", action="append", help="carry it into the result; repeatable, or A,B"
     )
     add = predict.add_mutually_exclusive_group().add_argument
     add("--score-threshold", type=float, metavar="X", help="flag rows with a higher score")
     add("--probability-threshold", type=float, metavar="P", help="flag rows with a higher probability")
-    add("--top", type=int, metavar="N", help="flag the N rows with the highest scores")
+    add("--top", metavar="N", help="flag the N rows, or a share such as 5%%, with the highest scores")
     add_read_options(predict)
 
     evaluate = add_command(

@@ -45,12 +45,15 @@ def add_flag(parser: Any, name: str, help: str) -> None:
 
 
 def add_read_options(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("reading the file").add_argument
+    add = parser.add_argument_group("reading the data").add_argument
+    add("--table", metavar="NAME", help="of the database whose URL is the data")
+    add("--query", metavar="SQL", help="gives the rows of that database")
     add("--encoding", metavar="NAME", help="of a text file that is not UTF-8, such as cp1252")
     add("--separator", metavar="CHAR", help="found unless given; 'tab' for tabs")
     add("--decimal", metavar="CHAR", help="the decimal mark, where the values leave it open")
     add("--date-order", choices=["dmy", "mdy"], help="where the dates leave it open")
     add("--header-line", type=int, metavar="N", help="the line with the column names")
+    add("--no-header", action="store_true", default=None, help="the first line is data")
     add("--skip-line", type=int, metavar="N", action="append", dest="skip_lines", help="such as totals")
     add("--sheet", metavar="NAME", help="of a workbook")
     add("--keep-case", metavar="COL", action="append", help="keep codes that differ only in case apart")

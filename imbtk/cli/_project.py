@@ -6,11 +6,15 @@ into the command's own options.
 """
 
 import os
+import re
 import shlex
 import sys
 from collections.abc import Sequence
+from tempfile import TemporaryDirectory
 
-from imbtk.cli import main
+from imbtk.cli import build_parser, main
+from imbtk.cli._output import fail
+from imbtk.errors import ImbtkError
 
 _SWITCHES = ("json", "refit", "dry-run", "allow-new-columns", "keep-seen-rows")
 
@@ -36,6 +40,24 @@ def command_line(arguments: Sequence[str]) -> list[str]:
     return words
 
 
+def run(words: list[str]) -> int:
+    """Run a command, on a local copy of its data if that is a remote file, such as s3://bucket/rows.csv."""
+    args = build_parser().parse_args(words)
+    if args.query or args.table or not re.match(r"[A-Za-z][\w+-]+:/", args.data):
+        return main(words)
+    from imbtk.tracking import download_data
+
+    with TemporaryDirectory() as folder:
+        try:
+            local = str(download_data(args.data, folder))
+        except ImbtkError as error:
+            fail(str(error))
+            return 2
+        return main(
+            [{args.data: local, f"--data={args.data}": f"--data={local}"}.get(word, word) for word in words]
+        )
+
+
 if __name__ == "__main__":
     os.chdir(sys.argv[1])
-    raise SystemExit(main(command_line(sys.argv[2:])))
+    raise SystemExit(run(command_line(sys.argv[2:])))

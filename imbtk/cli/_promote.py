@@ -11,7 +11,7 @@ def add_commands(commands: Any) -> None:
     promote = _command(commands, "promote", "make a version the champion, if it is better", _show)
     add = promote.add_argument
     add("--version", metavar="V", required=True, help="a number, an alias such as challenger, or latest")
-    add("--data", metavar="FILE", required=True, help="labelled rows on which both models are scored")
+    add("--data", metavar="DATA", required=True, help="labelled rows on which both models are scored")
     add("--force", metavar="REASON", help="promote even if gates fail; the reason is recorded")
     add_flag(promote, "--dry-run", "decide, and write nothing")
 

@@ -56,7 +56,11 @@ def _add_train_options(parser: argparse.ArgumentParser, default_trials: int) -> 
 
 
 def _add_job_options(parser: argparse.ArgumentParser, default_trials: int) -> None:
-    parser.add_argument("data", metavar="DATA", help="CSV, TSV, Parquet, Excel, JSON Lines or .npz")
+    parser.add_argument(
+        "data",
+        metavar="DATA",
+        help="CSV, Parquet, Excel, JSON Lines, ARFF, KEEL, LIBSVM, .npz, or a database's URL",
+    )
 
     add = parser.add_argument_group("columns").add_argument
     add("--target", metavar="COL", help="the label (default: the last column)")

@@ -6,7 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import islice, tee
+from itertools import tee
 from pathlib import Path
 from typing import TextIO
 
@@ -18,7 +18,7 @@ from pyarrow import csv as arrow_csv
 
 from imbtk.errors import InputError
 from imbtk.io._grid import HEAD_LINES, Grid, Line
-from imbtk.io._limits import check_size
+from imbtk.io._limits import MAX_CELL_CHARACTERS, MAX_LINE_BYTES, check_held, check_size
 from imbtk.io._options import ReadOptions
 from imbtk.io._table import Table
 from imbtk.io._text import open_text
@@ -27,6 +27,7 @@ from imbtk.io._text import open_text
 _SEPARATORS = "\t;|,"
 _EXCEL_SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\s]*', re.IGNORECASE)
 _BLOCK_CHARACTERS = 2**22
+_CHUNK_BYTES = 2**27
 _LINE_BREAK = r"\r\n?|\n"
 
 
@@ -61,20 +62,28 @@ def _blocks(name: str, start: str, text: TextIO, separator: str) -> Iterator[tup
     padding = re.compile(rf"(?<!{inside})(?: *({quoted}?)| +)")
     piece = rf'[^"\r\n]++|(?<={inside})"|"(?:[^"\r\n]++|"")*+"|{quoted}(?= *(?!{inside}))'
     records = re.compile(rf"(?:(?:{piece})*+(?:\r?\n|\r(?!\Z)))*+")
+    # Most blocks are by the book, which Arrow's regular expressions confirm ten times as fast as Python's.
+    code = rf"\x{{{ord(separator):x}}}"
+    unquoted = rf'[^ "{code}\r\n][^{code}\r\n]*' + ("" if separator == " " else "|")
+    by_the_book = rf'^(?:(?:"(?:[^"]|"")*"|{unquoted})(?:{code}|\r?\n))*$'
     # Each block costs time for every column, so long lines get long blocks.
-    size = max(_BLOCK_CHARACTERS, 4 * len(start))
+    size = min(max(_BLOCK_CHARACTERS, 4 * len(start)), 2 * MAX_LINE_BYTES)
     line, rest, more = 1, start, True
     while more:
         more = bool(read := text.read(size))
-        rest += read or "\n"
-        if rest[0] == " " or any(before + " " in rest for before in (separator, "\n", "\r")):
-            rest = padding.sub(r"\1", rest)
-        end = records.match(rest).end()  # type: ignore[union-attr]
+        rest += read or ("" if rest[-1:] in "\n" else "\n")
+        end = rest.rfind("\n") + 1
+        if (
+            not end
+            or not pc.match_substring_regex(pa.scalar(rest[:end], pa.large_string()), by_the_book).as_py()
+        ):
+            rest = padding.sub(r"\1", rest) if " " in rest else rest
+            end = records.match(rest).end()  # type: ignore[union-attr]
         block, rest = rest[:end], rest[end:]
         if block:
             yield line, block
         line += _count_lines(block)
-        if len(rest) > more * _BLOCK_CHARACTERS and '"' in rest:
+        if len(rest) > more * MAX_LINE_BYTES and '"' in rest:
             raise InputError(f"A quote on line {line} of {name} seems never to be closed. Correct that line.")
 
 
@@ -93,6 +102,9 @@ def _parse(grid: Grid, first: int, block: str, separator: str) -> pa.Table:
     names = [str(i) for i in range(len(grid.header))]
     if not separator.isascii():  # Arrow splits at one byte.
         return _mended(grid, _records([(first, block)], separator))
+    n_lines = _count_lines(block)
+    if n_lines * len(names) > len(block):  # Arrow fills each blank line with cells.
+        check_size(grid.name, n_lines, len(names))
     data = block.encode()
     table = arrow_csv.read_csv(
         pa.BufferReader(data),
@@ -107,25 +119,58 @@ def _parse(grid: Grid, first: int, block: str, separator: str) -> pa.Table:
     )
     spans = np.ones(len(table) + len(misfits), np.int64)
     fitting = np.delete(np.arange(len(spans)), list(misfits))
-    if len(spans) != _count_lines(block):
+    if len(spans) != n_lines:
         spans[fitting] += sum(pc.count_substring_regex(cells, _LINE_BREAK).to_numpy() for cells in table)
         spans[list(misfits)] = [1 + _count_lines(text) for text in misfits.values()]
     lines = first + np.cumsum(spans) - spans
+    _refuse_long_cells(grid.name, table)
+    if spans.max() > 2:
+        _note_rows_in_cells(grid, table, lines[fitting], separator)
     table = table.append_column("line", pa.array(lines[fitting]))
     # The grid judges the few rows that may be something other than data.
-    doubtful = np.arange(len(table))
+    plain = grid.in_body(lines[fitting])
+    doubtful = np.flatnonzero(plain)
     for name, cells in zip(grid.header, table, strict=False):
         if len(doubtful):
             cells = pc.utf8_trim_whitespace(cells.take(doubtful))
             doubtful = doubtful[pc.is_in(cells, pa.array(["", name.strip()], cells.type)).to_numpy()]
-    plain = grid.in_body(lines[fitting])
     plain[doubtful] = False
-    if plain.all() and not misfits:
-        return table
-    odd = [(line, row) for *row, line in map(dict.values, table.filter(~plain).to_pylist())]
+    if len(doubtful) and len(names) > 1:  # A blank line is no record.
+        has_text = np.array(list(map(bool, re.split(_LINE_BREAK, block))))
+        doubtful = doubtful[has_text[lines[fitting][doubtful] - first]]
+    odd = _as_lines(table.take(doubtful)) if len(doubtful) else []
     odd += _records(((int(lines[i]), text) for i, text in misfits.items()), separator)
-    mended = _mended(grid, sorted(odd))
-    return pa.concat_tables([table.filter(plain), mended]).sort_by("line") if mended else table.filter(plain)
+    table = table if plain.all() else table.filter(plain)
+    return pa.concat_tables([table, _mended(grid, sorted(odd))]).sort_by("line") if odd else table
+
+
+def _long_cell(name: str) -> InputError:
+    return InputError(f"{name} has a cell of over {MAX_CELL_CHARACTERS:,} characters, which is the limit.")
+
+
+def _refuse_long_cells(name: str, table: pa.Table) -> None:
+    for cells in table.columns:
+        may_be_long = (
+            cells.get_total_buffer_size() > MAX_CELL_CHARACTERS
+            and pc.max(pc.binary_length(cells)).as_py() > MAX_CELL_CHARACTERS
+        )
+        if may_be_long and pc.max(pc.utf8_length(cells)).as_py() > MAX_CELL_CHARACTERS:
+            raise _long_cell(name)
+
+
+def _note_rows_in_cells(grid: Grid, table: pa.Table, lines: np.ndarray, separator: str) -> None:
+    """Two stray quotes can make a valid cell of the rows between them. Prose seldom has their shape."""
+    code = rf"\x{{{ord(separator):x}}}"
+    row = rf"[^{code}\n]*(?:{code}[^{code}\n]*){{{table.num_columns - 1}}}\n"
+    for cells in table.columns if 2 < table.num_columns < 1000 else []:
+        found = pc.match_substring_regex(cells, rf"^[^\n]*\n(?:{row})+[^\n]*$").to_numpy()
+        for line, cell in zip(lines[found], cells.filter(found).to_pylist(), strict=True):
+            if cell.count(separator) == cell.count("\n") * (table.num_columns - 1):
+                grid.note(
+                    f"A quoted cell on line {line} of {grid.name} holds what look like further rows. "
+                    "If they are, remove its quotes."
+                )
+                return
 
 
 def _mended(grid: Grid, records: Iterable[Line]) -> pa.Table:
@@ -141,33 +186,52 @@ def read_delimited(path: Path, options: ReadOptions, rows: int | None) -> Iterat
     try:
         with open_text(path, options.encoding) as text:
             start = (options.header_line or 1) - 1
-            head = list(islice(text, start + HEAD_LINES))
+            head: list[str] = []
+            n_characters = 0
+            while (
+                len(head) < start + HEAD_LINES and n_characters < MAX_LINE_BYTES and (read := text.readline())
+            ):
+                head.append(read)
+                n_characters += len(read)
             separator = options.separator
             if head and (declared := _EXCEL_SEPARATOR_LINE.fullmatch(head[0])):
                 separator, head[0] = separator or declared[1], "\n"
             separator = separator or _find_separator(head[start:])
             blocks, top = tee(_blocks(path.name, "".join(head), text, separator))
-            grid = Grid(path.name, _records(top, separator), options, ragged=False)
+            grid = Grid(path.name, _records(top, separator), options, separator)
             del top  # Or it would keep every block.
             parts: list[pa.Table] = []
+            n_rows = n_bytes = 0
             for first, block in blocks:
                 parts.append(_parse(grid, first, block, separator))
-                check_size(path.name, sum(map(len, parts)), len(grid.header))
+                n_rows, n_bytes = n_rows + len(parts[-1]), n_bytes + parts[-1].get_total_buffer_size()
+                check_size(path.name, n_rows, len(grid.header))
+                check_held(path.name, n_bytes, n_rows)
                 # A row is held back, so that a fault in the last line surfaces before the last chunk is used.
-                while rows and len(held := pa.concat_tables(parts)) > rows:
-                    yield _table(grid, held[:rows], separator)
-                    parts = [held[rows:]]
+                while rows and n_rows > (rows if n_bytes < _CHUNK_BYTES else 1):
+                    held, count = pa.concat_tables(parts), min(rows, n_rows - 1)
+                    yield _table(grid, held[:count])
+                    parts, n_rows, n_bytes = (
+                        [held[count:]],
+                        n_rows - count,
+                        n_bytes * (n_rows - count) // n_rows,
+                    )
     except csv.Error as error:
-        raise InputError(f"{path.name} cannot be read: {error}.") from error
-    last = pa.concat_tables(parts)
-    for *row, line in map(dict.values, last[-1:].to_pylist()):
-        grid.refuse_totals(line, row)
-    yield _table(grid, last, separator)
+        raise _long_cell(path.name) from error
+    data = pa.concat_tables(parts)
+    grid.finish(next(iter(_as_lines(data[-1:])), None))
+    yield _table(grid, data)
 
 
-def _table(grid: Grid, data: pa.Table, separator: str) -> Table:
+def _as_lines(data: pa.Table) -> list[Line]:
+    return [(line, row) for *row, line in map(dict.values, data.to_pylist())]
+
+
+def _table(grid: Grid, data: pa.Table) -> Table:
     *columns, lines = data.columns
-    kept = [i for i, cells in enumerate(columns) if grid.used(i, ()) or grid.used(i, cells.unique().tolist())]
-    frame = pd.DataFrame({i: pd.array(columns[i], dtype="str") for i in kept}, copy=False)
-    header, notes, grid.notes = [grid.header[i] for i in kept], grid.notes, []
-    return Table(grid.name, frame, header=header, notes=notes, lines=lines.to_numpy(), separator=separator)
+    kept = {
+        i: cells
+        for i, cells in enumerate(columns)
+        if grid.used(i, ()) or grid.used(i, cells.unique().tolist())
+    }
+    return grid.table({i: pd.array(cells, dtype="str") for i, cells in kept.items()}, lines.to_numpy())

@@ -24,15 +24,31 @@ def from_memory(source: Any) -> Table:
     if isinstance(source, pa.Table | pa.RecordBatch):
         return from_arrow("the table", source)
     if hasattr(source, "to_arrow") and hasattr(source, "columns"):
-        return from_arrow("the data frame", source.to_arrow())
+        return _from_polars(source)
     if isinstance(source, Mapping) or (
-        isinstance(source, list) and source and isinstance(source[0], Mapping)
+        isinstance(source, list | tuple) and source and isinstance(source[0], Mapping)
     ):
         return _from_records(source)
     return from_array("the array", source)
 
 
-def _series(array: Any) -> pd.Series:
+def _from_polars(frame: Any) -> Table:
+    import polars as pl
+
+    # Arrow has no 128-bit integers, and its decimals stop one digit short of them.
+    for name, dtype in frame.schema.items():
+        if str(dtype) in ("Int128", "UInt128"):
+            digits = frame[name].cast(pl.String)
+            fits = (digits.str.len_bytes().max() or 0) <= 38
+            frame = frame.with_columns(digits.cast(pl.Decimal(38, 0)) if fits else digits)
+        elif dtype == pl.Object:
+            frame = frame.with_columns(
+                pl.Series(name, [v if v is None else str(v) for v in frame[name]], pl.String)
+            )
+    return from_arrow("the data frame", frame.to_arrow())
+
+
+def series_of_arrow(array: Any) -> pd.Series:
     if pa.types.is_dictionary(array.type) and not pa.types.is_signed_integer(array.type.index_type):
         array = array.cast(pa.dictionary(pa.int32(), array.type.value_type))
     if pa.types.is_integer(array.type) and array.null_count:
@@ -48,9 +64,15 @@ def from_arrow(name: str, data: Any, first_row: int = 1) -> Table:
     index = [n for n in (data.schema.pandas_metadata or {}).get("index_columns", []) if isinstance(n, str)]
     order = sorted(range(len(names)), key=lambda i: names[i] not in index)
     arrays = dict(enumerate(data.columns))
+    types = data.schema.types
     del data  # Each Arrow column can then be freed as soon as it is converted.
-    frame = pd.DataFrame({i: _series(arrays.pop(i)) for i in order}, copy=False)
-    return Table(name, frame, header=[names[i] for i in order], first_row=first_row)
+    frame = pd.DataFrame({i: series_of_arrow(arrays.pop(i)) for i in order}, copy=False)
+    lost = {
+        position: types[i]
+        for position, (i, dtype) in enumerate(zip(order, frame.dtypes, strict=True))
+        if pa.types.is_date(types[i]) or (dtype == np.dtype(object) and not pa.types.is_null(types[i]))
+    }
+    return Table(name, frame, header=[names[i] for i in order], first_row=first_row, stored_types=lost)
 
 
 def _from_frame(frame: pd.DataFrame) -> Table:
@@ -66,9 +88,16 @@ def _from_records(source: Any) -> Table:
     if isinstance(source, Mapping) and not any(map(pd.api.types.is_list_like, source.values())):
         source = [source]
     try:
-        return _from_frame(pd.DataFrame(source))
+        records = source if isinstance(source, Mapping) else list(source)
+        frame = pd.DataFrame(records)
     except (ValueError, TypeError, AttributeError) as error:
         raise InputError(f"These records do not form a table: {error}.") from error
+    # Beside a gap or a fraction, pandas makes floats of whole numbers, and long ones lose digits.
+    if long := [
+        name for name, column in frame.items() if column.dtype.kind == "f" and column.abs().max() >= 2**53
+    ]:
+        frame[long] = pd.DataFrame(records, dtype=object)[long]
+    return _from_frame(frame)
 
 
 def from_array(name: str, source: Any, labels: np.ndarray | None = None) -> Table:

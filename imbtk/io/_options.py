@@ -1,6 +1,6 @@
 """What the user says about how to read a table."""
 
-from dataclasses import dataclass
+from dataclasses import InitVar, dataclass
 from typing import Any
 
 from imbtk.errors import InputError
@@ -28,8 +28,22 @@ class ReadOptions:
     date_order: str | None = None
     keep_case: tuple[str, ...] = ()
     categorical: tuple[str, ...] = ()
+    no_header: bool | None = None
+    query: str | None = None
+    table: str | None = None
+    #: `header=False` is `no_header=True`, as `control=False` is --no-control.
+    header: InitVar[bool | None] = None
 
-    def __post_init__(self) -> None:
+    def __post_init__(self, header: bool | None) -> None:
+        if not isinstance(header, bool | None):
+            raise InputError(
+                f"header must be True or False, not {header!r}. Pass `no_header=True`, or a line as `header_line=`."
+            )
+        object.__setattr__(self, "no_header", bool(self.no_header) or header is False or None)
+        if self.no_header and self.header_line is not None:
+            raise InputError("Give only one of `no_header=` and `header_line=`.")
+        if self.query is not None and self.table is not None:
+            raise InputError("Give only one of `query=` and `table=`.")
         for name in ("skip_lines", "keep_case", "categorical"):
             object.__setattr__(self, name, as_tuple(getattr(self, name)))
         if self.encoding is not None:

@@ -1,13 +1,18 @@
 """Writes tables whole or not at all."""
 
 import gzip
+import io
 import json
 import os
+import pickle
 import re
 import secrets
 import sys
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from datetime import date
+from decimal import Decimal
 from itertools import chain
 from pathlib import Path
 from typing import Any, TextIO
@@ -21,6 +26,7 @@ from imbtk.errors import InputError
 
 _SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet", ".xlsx", ".jsonl", ".jsonl.gz", ".ndjson")
 _SHEET_ROWS = 1_048_576
+_SHEET_CELL_CHARACTERS = 32_767
 _FORMULA = re.compile(r"\t|\s*(?![+-][\d.,]*(?:[eE][+-]?\d+)?\s*\Z)[=+\-@]")
 
 
@@ -68,11 +74,43 @@ def _atomic_path(path: str | os.PathLike) -> Iterator[Path]:
         temporary.unlink(missing_ok=True)
 
 
+@contextmanager
+def spooled(frames: Iterable[pd.DataFrame]) -> Iterator[Callable[[], Iterator[pd.DataFrame]]]:
+    """Frames put aside on disk, and a function that goes through them, as often as it is called."""
+    # The file has no name, so only this process can have written what is unpickled.
+    with tempfile.TemporaryFile() as file:
+        count = 0
+        for frame in frames:
+            pickle.dump(frame, file)
+            count += 1
+
+        def again() -> Iterator[pd.DataFrame]:
+            file.seek(0)
+            return (pickle.load(file) for _ in range(count))
+
+        yield again
+
+
+@contextmanager
+def _standard_output() -> Iterator[TextIO]:
+    """In UTF-8, whatever the terminal's encoding. A notebook's output takes text, and has none."""
+    if not isinstance(sys.stdout, io.TextIOWrapper):
+        yield sys.stdout
+        return
+    stream, encoding, errors = sys.stdout, sys.stdout.encoding, sys.stdout.errors
+    stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    try:
+        yield stream
+    finally:
+        stream.reconfigure(encoding=encoding, errors=errors)
+
+
 def write_table(frames: Iterable[pd.DataFrame], path: str | os.PathLike | None = None) -> None:
     """Write frames one after another in the format that the suffix names, or as CSV to standard output."""
     parts = iter([frames] if isinstance(frames, pd.DataFrame) else frames)
     if path is None:
-        _write_delimited(parts, sys.stdout, ",")
+        with _standard_output() as stream:
+            _write_delimited(parts, stream, ",")
         return
     check_output(path)
     suffix = _suffix(Path(path))
@@ -83,14 +121,29 @@ def write_table(frames: Iterable[pd.DataFrame], path: str | os.PathLike | None =
             _write_workbook(parts, temporary)
         else:
             opener: Any = gzip.open if suffix.endswith(".gz") else open
-            with opener(temporary, "wt", encoding="utf-8", newline="") as file:
+            with opener(temporary, "wt", encoding="utf-8", errors="backslashreplace", newline="") as file:
                 if "json" in suffix:
                     _write_json_lines(parts, file)
                 else:
                     _write_delimited(parts, file, "\t" if "tsv" in suffix else ",")
 
 
+def _text(value: Any) -> str:
+    """A value for which the format has no type, with nothing of it lost."""
+    if isinstance(value, bytes):
+        return value.hex()
+    if isinstance(value, np.ndarray | list | dict):
+        return json.dumps(value, ensure_ascii=False, default=_json_value)
+    return format(value, "f") if isinstance(value, Decimal) else str(value)
+
+
+def _json_value(value: Any) -> Any:
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else _text(value)
+
+
 def _defused(value: Any) -> Any:
+    if isinstance(value, bytes | Decimal | np.ndarray | list | dict):
+        value = _text(value)
     if not isinstance(value, str):
         return value
     # The csv module may leave a lone carriage return unquoted, and what follows would start a row.
@@ -110,7 +163,11 @@ def _write_delimited(frames: Iterator[pd.DataFrame], file: TextIO, separator: st
 
 def _records(frame: pd.DataFrame) -> Iterator[list[Any]]:
     """Rows of Python values, with None for what neither JSON nor a workbook can hold."""
-    for row in frame.astype(object).where(frame.notna(), None).itertuples(index=False, name=None):
+    columns = [
+        [None if absent else value for value, absent in zip(column.tolist(), column.isna(), strict=True)]
+        for _, column in frame.items()
+    ]
+    for row in zip(*columns, strict=True):
         values = [value.item() if isinstance(value, np.generic) else value for value in row]
         yield [None if isinstance(value, float) and not np.isfinite(value) else value for value in values]
 
@@ -119,33 +176,74 @@ def _write_json_lines(frames: Iterator[pd.DataFrame], file: TextIO) -> None:
     for frame in frames:
         names = [str(name) for name in frame.columns]
         for row in _records(frame):
-            file.write(json.dumps(dict(zip(names, row, strict=True)), ensure_ascii=False, default=str) + "\n")
+            file.write(
+                json.dumps(dict(zip(names, row, strict=True)), ensure_ascii=False, default=_json_value) + "\n"
+            )
 
 
-def _arrow_array(column: pd.Series, wanted: pa.DataType | None) -> pa.Array:
-    if column.dtype == object:
-        # It may be mixed, such as 1 and "not 1", even where this part of it is not.
-        text = [None if absent else str(value) for value, absent in zip(column, column.isna(), strict=True)]
-        array = pa.array(text, pa.large_string())
-    else:
+def _arrow_array(column: pd.Series) -> pa.Array:
+    """The column in its own type or, if Arrow has none that holds it all, as text."""
+    with suppress(pa.ArrowException, OverflowError):
         array = pa.array(column, from_pandas=True)
-    if pa.types.is_dictionary(array.type):
-        array = array.cast(array.type.value_type)
-    return array if wanted is None else array.cast(wanted)
+        if pa.types.is_dictionary(array.type):
+            return array.cast(array.type.value_type)
+        # Of mixed objects, Arrow would make text into bytes, and times into dates.
+        types = set(map(type, column.dropna())) if column.dtype == object else set()
+        if (len(types) < 2 or types == {int, float}) and not (types and pa.types.is_nested(array.type)):
+            return array
+    if pd.api.types.infer_dtype(column) == "integer" and max(map(abs, column.dropna())) < 10**38:
+        return pa.array(column.map(Decimal, na_action="ignore"), pa.decimal128(38), from_pandas=True)
+    return _as_text(column)
+
+
+def _as_text(column: pd.Series) -> pa.Array:
+    values = zip(column.tolist(), column.isna(), strict=True)
+    return pa.array([None if absent else _text(value) for value, absent in values], pa.large_string())
+
+
+def _common_type(types: set[pa.DataType]) -> pa.DataType:
+    types = types - {pa.null()} or {pa.large_string()}
+    if not types & {pa.binary(), pa.string()}:
+        with suppress(pa.ArrowException):
+            return pa.unify_schemas(
+                [pa.schema([("", t)]) for t in types], promote_options="permissive"
+            ).types[0]
+    return pa.binary() if types == {pa.binary()} else pa.large_string()
+
+
+def _cast(column: pd.Series, wanted: pa.DataType) -> pa.Array:
+    array = _arrow_array(column)
+    return _as_text(column) if wanted == pa.large_string() != array.type else array.cast(wanted)
 
 
 def _write_parquet(frames: Iterator[pd.DataFrame], path: Path) -> None:
     import pyarrow.parquet as pq
 
-    first = next(frames, pd.DataFrame())
-    schema = pa.schema([(str(name), _arrow_array(column, None).type) for name, column in first.items()])
-    with pq.ParquetWriter(path, schema) as writer:
-        for frame in chain([first], frames):
-            try:
-                arrays = [_arrow_array(frame.iloc[:, i], field.type) for i, field in enumerate(schema)]
-            except pa.ArrowException as error:
-                raise InputError(f"A column changes its type part of the way down: {error}") from error
-            writer.write_table(pa.Table.from_arrays(arrays, schema=schema))
+    # A later part may be the first with a value, or have a longer decimal, so the types are settled first.
+    with spooled(frames) as parts:
+        types: dict[Any, set[pa.DataType]] = {}
+        for frame in parts():
+            for name, column in frame.items():
+                types.setdefault(name, set()).add(_arrow_array(column).type)
+        schema = pa.schema([(str(name), _common_type(found)) for name, found in types.items()])
+        with pq.ParquetWriter(path, schema) as writer:
+            for frame in parts():
+                try:
+                    arrays = [
+                        _cast(frame[name], wanted) for name, wanted in zip(types, schema.types, strict=True)
+                    ]
+                except pa.ArrowException as error:
+                    raise InputError(f"A column changes its type part of the way down: {error}") from error
+                writer.write_table(pa.Table.from_arrays(arrays, schema=schema))
+
+
+def _fits_a_sheet(value: Any) -> bool:
+    """A workbook has no time zones and no dates before 1900, and keeps 15 digits of a number."""
+    if isinstance(value, int | Decimal):
+        return -(10**15) < value < 10**15 and len(_text(value).replace(".", "").strip("-0")) <= 15
+    if isinstance(value, date) and (value.year < 1900 or getattr(value, "microsecond", 0) % 1000):
+        return False
+    return getattr(value, "tzinfo", None) is None and not isinstance(value, str | bytes)
 
 
 def _write_workbook(frames: Iterator[pd.DataFrame], path: Path) -> None:
@@ -156,15 +254,19 @@ def _write_workbook(frames: Iterator[pd.DataFrame], path: Path) -> None:
     sheet = book.create_sheet()
 
     def cell(value: Any) -> Any:
-        # A workbook has no time zones, and keeps 15 digits of a number.
-        as_text = getattr(value, "tzinfo", None) is not None or (
-            isinstance(value, int) and abs(value) >= 10**15
-        )
-        if isinstance(value, KNOWN_TYPES) and not isinstance(value, str | bytes) and not as_text:
+        if isinstance(value, float):
+            written = WriteOnlyCell(sheet, repr(value))  # openpyxl would round away the 17th digit.
+            written.data_type = "n"
+            return written
+        if isinstance(value, KNOWN_TYPES) and _fits_a_sheet(value):
             return value
-        text = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub("", str(value)))
-        text.data_type = "s"
-        return text
+        if len(text := _text(value)) > _SHEET_CELL_CHARACTERS:
+            raise InputError(
+                f"A worksheet's cell holds {_SHEET_CELL_CHARACTERS:,} characters at most. Write CSV or Parquet."
+            )
+        written = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub("", text))
+        written.data_type = "s"
+        return written
 
     n_rows = 1
     try:

@@ -1,28 +1,23 @@
 """Turns whatever the user passes into a Table."""
 
 import os
-import zipfile
+import re
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from imbtk.cells import listing
 from imbtk.errors import InputError
-from imbtk.io._frames import from_array, from_memory
+from imbtk.io._frames import from_memory
 from imbtk.io._options import DEFAULT_OPTIONS, ReadOptions
 from imbtk.io._table import Table
 
-_COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst", ".zip")
-_OTHER_FORMATS = frozenset(
-    {".xls", ".xlsb", ".ods", ".numbers", ".pkl", ".pickle", ".joblib", ".npy", ".feather", ".arrow", ".h5"}
-    | {".sav", ".dta", ".sas7bdat", ".rds", ".arff", ".db", ".sqlite", ".pdf", ".docx", ".tar", ".7z"}
-)
+_URL = re.compile(r"[A-Za-z][\w+]+://")
+_SQLITE_SUFFIXES = (".db", ".sqlite", ".sqlite3")
 
 
 def read_table(source: Any, options: ReadOptions = DEFAULT_OPTIONS) -> Table:
-    """Read a path, a pandas or Polars frame, an array, nested lists or a sparse matrix."""
+    """Read a path, a database, a pandas or Polars frame, records, an array or a sparse matrix."""
     (table,) = iter_tables(source, options, None)
     return table
 
@@ -30,53 +25,38 @@ def read_table(source: Any, options: ReadOptions = DEFAULT_OPTIONS) -> Table:
 def iter_tables(
     source: Any, options: ReadOptions = DEFAULT_OPTIONS, rows: int | None = 100_000
 ) -> Iterator[Table]:
-    """Parquet and delimited text in tables of up to `rows` rows; any other source as one table."""
-    if not isinstance(source, str | os.PathLike):
-        yield from_memory(source)
-        return
-    # A served model reads no file, and lacks these readers' libraries.
-    from imbtk.io._delimited import read_delimited
-    from imbtk.io._parquet import read_parquet
-    from imbtk.io._text import read_json_lines
-    from imbtk.io._workbook import read_workbook
-
-    path = Path(source).expanduser()
-    suffix = path.suffix.lower()
-    inner = path.with_suffix("").suffix.lower() if suffix in _COMPRESSIONS else suffix
+    """Parquet, delimited text and databases in tables of up to `rows` rows; any other source as one table."""
+    if rows is not None and rows < 1:
+        raise InputError(f"rows must be at least 1, not {rows}.")
+    # The readers are imported when they are needed: a served model lacks their libraries.
     try:
-        if not os.fspath(source) or not path.exists():
-            raise InputError(f"There is no file or folder {os.fspath(source)!r} (looked in {Path.cwd()}).")
-        if path.is_dir() or inner in (".parquet", ".pq", ".parq"):
-            yield from read_parquet(path, rows)
-        elif suffix in (".xlsx", ".xlsm"):
-            yield read_workbook(path, options)
-        elif suffix == ".npz":
-            yield _read_npz(path)
-        elif inner in (".jsonl", ".ndjson", ".json"):
-            yield read_json_lines(path, options)
-        elif inner in _OTHER_FORMATS:
+        if (database := _database(source)) is not None:
+            from imbtk.io._database import read_database
+
+            yield from read_database(database, options, rows)
+        elif (options.query or options.table) and not isinstance(source, Table):
             raise InputError(
-                f"{path.name}: {inner} files cannot be read. "
-                "Save it as CSV, Parquet, .xlsx, JSON Lines or .npz."
+                "`query=` and `table=` need a database as the data, such as sqlite:///payments.db."
             )
+        elif isinstance(source, str | os.PathLike):
+            from imbtk.io._files import read_path
+
+            yield from read_path(source, options, rows)
         else:
-            yield from read_delimited(path, options, rows)
-    except OSError as error:
-        raise InputError(f"{path} cannot be read: {error.strerror or error}.") from error
+            yield from_memory(source)
+    except MemoryError:
+        raise InputError("The data does not fit in memory. Use fewer rows or columns.") from None
 
 
-def _read_npz(path: Path) -> Table:
-    try:
-        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
-            names = {name.lower(): name for name in arrays.files}
-            X = arrays[names["x"]] if "x" in names else None
-            y = arrays[names["y"]] if "y" in names else None
-    except (ValueError, EOFError, zipfile.BadZipFile) as error:
-        raise InputError(
-            f"{path.name} is not an .npz file of numbers or text; pickled objects are never loaded ({error})."
-        ) from error
-    if X is None:
-        raise InputError(
-            f"{path.name} must hold an array X, and may hold y. It has {listing(names.values())}."
-        )
-    return from_array(path.name, X, y)
+def options_beside(source: Any, options: ReadOptions) -> ReadOptions:
+    """The options for a second source, such as test data, which may be a file where the first is a database."""
+    return options if _database(source) is not None else replace(options, query=None, table=None)
+
+
+def _database(source: Any) -> Any:
+    """The URL, as text or as SQLAlchemy's object, or the path of a SQLite file; None for any other source."""
+    if (isinstance(source, str) and _URL.match(source)) or hasattr(type(source), "render_as_string"):
+        return source
+    if isinstance(source, str | os.PathLike) and Path(source).suffix.lower() in _SQLITE_SUFFIXES:
+        return Path(source)
+    return None

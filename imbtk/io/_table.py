@@ -4,16 +4,18 @@ import copy
 import difflib
 import hashlib
 import re
-from collections.abc import Iterator, Sequence
+import warnings
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from scipy import sparse
 
 from imbtk.cells import Cells, caseless, is_numeric, listing, spelling, tidy
-from imbtk.errors import InputError
+from imbtk.errors import ImbtkWarning, InputError
 
 _INDEX_NAME = re.compile(r"unnamed: 0(\.\d+)?|__index_level_\d+__")
 # Blocks of this many cells stay in the processor's cache.
@@ -51,6 +53,8 @@ class Table:
 
     The leading columns may be one matrix, dense or sparse, which is then never taken apart; `frame` holds
     the others. `lines` gives each row's line in its file, and `separator` is set for delimited text.
+    A matrix of `open_width` goes on with zeros past its last column. `stored_types` has, by position, the
+    Arrow types that pandas could not keep.
     """
 
     def __init__(
@@ -66,6 +70,8 @@ class Table:
         separator: str | None = None,
         n_unnamed: int = 0,
         image_shape: tuple[int, ...] | None = None,
+        open_width: bool = False,
+        stored_types: Mapping[int, pa.DataType] | None = None,
     ) -> None:
         self.name = name
         self.notes = list(notes)
@@ -75,6 +81,8 @@ class Table:
         # The leading columns whose names were made up, and which are therefore taken by position.
         self.n_unnamed = n_unnamed or self.n_matrix_columns
         self._matrix = matrix
+        self._open_width = open_width
+        self._stored_types = stored_types or {}
         self._frame = pd.DataFrame(index=range(matrix.shape[0])) if frame is None else frame
         self._lines = lines
         self._first_row = first_row
@@ -139,6 +147,18 @@ class Table:
             raise InputError(f"{self.name} has no column {name!r}{asked}.{hint}")
         return position
 
+    def names(self, given: Iterable[Any], option: str | None = None) -> list[str]:
+        """The columns that an option names. Commas part names, unless a column has them in its name."""
+        found = []
+        for entry in given:
+            parts = [entry] if self.find(entry) is not None else str(entry).split(",")
+            while parts:
+                joined = (",".join(map(str, parts[:n])) for n in range(len(parts), 1, -1))
+                name = next((name for name in joined if self.find(name) is not None), parts[0])
+                found.append(self.columns[self.position(name, option)])
+                parts = parts[str(name).count(",") + 1 :]
+        return list(dict.fromkeys(found))
+
     def suggestion(self, name: Any) -> str:
         close = difflib.get_close_matches(caseless(str(name)), list(self._folded)[:5000], n=1, cutoff=0.7)
         if not close:
@@ -149,6 +169,18 @@ class Table:
         """The values as the user wrote them. Letter case and surrounding spaces in the name are ignored."""
         position = self.position(name)
         return self.values(position).rename(self.columns[position]).reset_index(drop=True)
+
+    def as_stored(self, name: str) -> pd.Series:
+        """A column to be written out again: a decimal, a date or bytes have the type that they came with."""
+        column, stored = self.column(name), self._stored_types.get(self.position(name))
+        if stored is None:
+            return column
+        array = (
+            pa.array(column, from_pandas=True).cast(stored)
+            if column.dtype.kind == "M"
+            else pa.array(column, stored, from_pandas=True)
+        )
+        return pd.Series(pd.arrays.ArrowExtensionArray(array), name=column.name)
 
     def values(self, position: int, rows: slice = slice(None)) -> pd.Series:
         chosen = self._chosen(rows)
@@ -162,6 +194,20 @@ class Table:
     def matrix(self) -> Any:
         """The leading matrix, which is not copied unless rows were taken."""
         return self._matrix if self._selection is None else self._matrix[self._selection]
+
+    def with_width(self, width: int) -> "Table":
+        """A LIBSVM file's rows for a model of `width` sparse columns. Any other table stays as it is."""
+        if not self._open_width or width in (0, self.n_matrix_columns):
+            return self
+        matrix = self._matrix.copy()
+        matrix.resize(matrix.shape[0], width)
+        if n_left_out := self._matrix.nnz - matrix.nnz:
+            message = (
+                f"Left out {n_left_out:,} values of {self.name} with an index over training's {width - 1}."
+            )
+            warnings.warn(message, ImbtkWarning, stacklevel=2)
+        table = Table(self.name, self._frame, matrix=matrix, notes=self.notes, lines=self._lines)
+        return table if self._selection is None else table.take(self._selection)
 
     def numeric_blocks(self, positions: list[int]) -> Iterator[tuple[slice, np.ndarray]]:
         """Columns of numeric type as float64, some rows at a time, so that no second full copy is made."""

@@ -131,7 +131,7 @@ class Schema:
 
     def transform(self, source: Any, options: ReadOptions | None = None) -> Columns:
         """The input columns of new rows, read as the training rows were. It warns of values that it reads as missing."""
-        table = read_table(source, options or DEFAULT_OPTIONS)
+        table = read_table(source, options or DEFAULT_OPTIONS).with_width(self.sparse_width)
         located = self._locate(table)
         notes: list[str] = []
         X = self.typed(self._values(self._parser(table, located, options), located, notes))
@@ -141,7 +141,7 @@ class Schema:
 
     def labelled(self, source: Any, options: ReadOptions | None = None) -> Labelled:
         """New rows with their labels, which may all be of one class."""
-        table = read_table(source, options or DEFAULT_OPTIONS)
+        table = read_table(source, options or DEFAULT_OPTIONS).with_width(self.sparse_width)
         located = self._locate(table)
         target = self._target_position(table, located)
         y, notes = self.labels.encode(table, target)

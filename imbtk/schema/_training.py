@@ -116,11 +116,7 @@ def _vector(name: str, values: Any, n_rows: int) -> pd.Series:
 
 
 def _positions(table: Table, names: tuple[str, ...], option: str) -> set[int]:
-    # `mlflow run` takes a parameter only once, so several names may come in one.
-    parts = [
-        part for name in names for part in ([name] if table.find(name) is not None else str(name).split(","))
-    ]
-    return {table.position(name, option) for name in parts}
+    return {table.position(name) for name in table.names(names, option)}
 
 
 def _assign(table: Table, roles: Roles) -> dict[int, str]:

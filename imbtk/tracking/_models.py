@@ -11,7 +11,7 @@ from mlflow.artifacts import download_artifacts
 from mlflow.entities import LoggedModelOutput
 from mlflow.exceptions import MlflowException
 
-from imbtk.errors import TrackingError, redacted
+from imbtk.errors import InputError, TrackingError, redacted
 from imbtk.model import Model
 from imbtk.storage import MODEL, write_model
 from imbtk.tracking import pyfunc
@@ -76,6 +76,15 @@ def download_model(uri: str, folder: str) -> Path:
         if getattr(error, "error_code", None) not in _NOT_FOUND and "API request" in reason:
             raise TrackingError(redacted(f"The model {uri} cannot be downloaded: {reason}.")) from error
         raise FileNotFoundError(f"{uri}{f' in {store.uri}' if store else ''}: {reason}") from error
+
+
+def download_data(uri: str, folder: str) -> Path:
+    """Copy a remote file or folder into `folder`, as `mlflow run` does for a parameter of type path."""
+    try:
+        return Path(download_artifacts(uri, dst_path=folder))
+    except (MlflowException, OSError, ValueError) as error:
+        problem = f"{uri} cannot be downloaded; if it is a database, give `table=` or `query=`. {error}"
+        raise InputError(redacted(problem)) from None
 
 
 def _location(client: mlflow.MlflowClient, uri: str) -> str:

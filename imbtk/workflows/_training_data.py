@@ -11,6 +11,7 @@ from imbtk.components import check_number
 from imbtk.errors import ImbtkWarning, InputError
 from imbtk.execution import Backend, open_backend
 from imbtk.fitting import Workspace
+from imbtk.io import options_beside
 from imbtk.model import Lineage
 from imbtk.recipe import Recipe
 from imbtk.report import leak_warnings
@@ -113,7 +114,7 @@ def read_training_data(
     if outer_folds is not None:
         kind, setting = "nested_cv", outer_folds
     elif test_data is not None:
-        test = data.schema.labelled(test_data, options.reading)
+        test = data.schema.labelled(test_data, options_beside(test_data, options.reading))
         kind, unseen, setting = "test_data", test.rows, test.table.digest
         notes += test.notes
         warnings += test.warnings + Lineage.of(rows, positions).overlap(unseen, test.table.name)

@@ -48,8 +48,8 @@ def train(
     progress : callable, optional
         Called with the stage, the steps done in it, and their number.
     **read_options
-        `encoding`, `separator`, `decimal`, `header_line`, `skip_lines`, `sheet`, `date_order`,
-        `keep_case` and `categorical`.
+        `table`, `query`, `no_header`, `encoding`, `separator`, `decimal`, `header_line`, `skip_lines`,
+        `sheet`, `date_order`, `keep_case` and `categorical`.
 
     Returns
     -------

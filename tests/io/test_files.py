@@ -25,16 +25,6 @@ X = np.array([[1234.5, 1], [-2, 0], [0.25, 1], [np.nan, 0], [7, 1]], np.float32)
 SEMICOLONS = CLEAN.replace(",", ";")
 
 
-@pytest.fixture
-def save(tmp_path):
-    def save(content, name="table.csv"):
-        path = tmp_path / name
-        path.write_bytes(content if isinstance(content, bytes) else content.encode())
-        return path
-
-    return save
-
-
 def assert_clean(source, save, **options):
     clean = read_training(save(CLEAN, "clean.csv"))
     rows = read_training(source, options=ReadOptions(**options)).rows
@@ -209,6 +199,72 @@ def test_any_valid_csv_is_read_with_its_line_numbers(save, monkeypatch, rows, se
     table = read_table(save(text.getvalue()), ReadOptions(separator=separator))
     assert list(map(list, zip(*map(table.column, "abc"), strict=True))) == rows
     assert [table.line(i) for i in range(len(table))] == lines[1:]
+
+
+@pytest.mark.parametrize("task", ["access", "readmission", "reviews", "sales", "screening", "sepsis", "sms"])
+@pytest.mark.slow
+def test_raw_training_files_are_read_as_pandas_reads_them(data_dir, task):
+    path = data_dir / "raw" / task / "train.csv.gz"
+    expected = pd.read_csv(path, dtype=str, keep_default_na=False, skipinitialspace=True)
+    table = read_table(path)
+    assert table.columns == expected.columns.tolist()
+    for name in table.columns:
+        pd.testing.assert_series_equal(table.column(name), expected[name])
+
+
+@pytest.mark.parametrize("later", ["", '9,"Rome,no\n', '9,"Rome, IT",no\n'])
+def test_a_stray_quote_is_caught_whatever_follows(save, later):
+    with pytest.raises(InputError, match="quote on line 3"):
+        read_table(save(CLEAN.replace("Bern,no", '"Bern,no', 1) + later))
+
+
+def test_a_valid_cell_of_several_lines_is_read_and_noted_only_if_shaped_like_rows(save):
+    prose = read_table(save('a,review,y\n1,"Nice.\nSoft, warm, cheap",0\n2,x,1\n'))
+    assert (prose.column("review")[0], prose.line(1), prose.notes) == ("Nice.\nSoft, warm, cheap", 4, [])
+    rows = read_table(save('a,size,y\n1,"big,0\n2,small,0\n3,12",1\n'))
+    assert len(rows) == 1 and "line 2" in rows.notes[0]
+
+
+def test_no_record_vanishes_without_a_count(save):
+    tables = list(iter_tables(save('v\n1\n\n""\n2\n \n'), rows=2))
+    assert [cell for table in tables for cell in table.column("v")] == ["1", "", "", "2", ""]
+    assert read_table(save("a,b\n1,2\n,\n\n3,4\n,\n\n")).notes == ["Skipped 2 empty rows of table.csv."]
+
+
+@pytest.mark.parametrize("option", [{"no_header": True}, {"header": False}])
+def test_a_file_without_a_header(save, option):
+    path, options = save(CLEAN.split("\n", 1)[1]), ReadOptions(**option)
+    with pytest.raises(InputError, match="`no_header=True`"):
+        read_table(path)
+    labelled = read_training(path, options=options)
+    assert labelled.table.columns == ["x0", "x1", "x2"] and labelled.table.place(0) == "line 1"
+    np.testing.assert_array_equal(labelled.rows.X, X)
+    for schema in (labelled.schema, read_training(save(CLEAN, "named.csv")).schema):
+        np.testing.assert_array_equal(schema.transform(path, options), X)
+        np.testing.assert_array_equal(schema.transform(save("7,Oslo\n", "new.csv"), options), X[-1:])
+
+
+def test_commas_part_names_unless_a_column_has_them():
+    table = read_table(pd.DataFrame({"a": [1, 2], "b": [3, 5], "size, cm": [1, 1], "y": [0, 1]}))
+    assert table.names(["A, b", "size, cm"]) == table.names(["a,b,size, cm"]) == ["a", "b", "size, cm"]
+    with pytest.raises(InputError, match="no column 'c', given with `keep=`"):
+        table.names(["a,c"], "keep")
+    options = read_training(table, options=ReadOptions(categorical="a,b", keep_case="a,b")).schema.options
+    assert options.categorical == options.keep_case == ("a", "b")
+
+
+def test_containers_keep_every_digit():
+    long = 2**53 + 1
+    assert read_table([{"id": long}, {"id": None}]).column("id").tolist() == [long, None]
+    frame = pl.DataFrame({"a": [10**20 + 1, None], "b": [2**127 - 1, 0]}, {"a": pl.Int128, "b": pl.Int128})
+    table = read_table(frame.lazy())
+    assert table.column("a").tolist() == [10**20 + 1, None] and int(table.column("b")[0]) == 2**127 - 1
+
+
+def test_a_named_index_is_a_column_and_an_unnamed_one_is_not():
+    frame = pd.DataFrame({"a": [1, 2]}, index=[7, 9])
+    assert read_table(frame).columns == ["a"]
+    assert read_table(frame.rename_axis("k")).column("k").tolist() == [7, 9]
 
 
 def test_streams_keep_order_and_row_numbers(save, tmp_path):
