@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from imbtk.errors import InputError, ModelError, redacted
 from imbtk.model import Model
@@ -57,6 +58,18 @@ def load_model(uri: str | os.PathLike[str]) -> Model:
 
 def is_uri(text: str) -> bool:
     return "://" in text or text.startswith(("models:", "runs:", "mlflow-artifacts:", "file:", "dbfs:"))
+
+
+def as_model(given: Any) -> Model:
+    """The model itself, that of a fitted `ImbalancedClassifier`, or the one at a URI."""
+    if isinstance(given, str | os.PathLike):
+        return load_model(given)
+    if not isinstance(model := getattr(given, "model_", given), Model):
+        raise InputError(
+            "The model must be a URI, a loaded model or an ImbalancedClassifier that has been fitted; "
+            f"got {type(given).__name__}."
+        )
+    return model
 
 
 def _read(folder: Path, uri: str) -> Model:

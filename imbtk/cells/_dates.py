@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from imbtk.cells._text import MISSING_MARKS, caseless
 
@@ -112,8 +114,21 @@ def order_evidence(values: Iterable[Any]) -> dict[str, str]:
 
 def typed_days(column: pd.Series) -> np.ndarray:
     """The days of a column that already has a date type."""
-    moments = pd.to_datetime(column, utc=True).dt.tz_localize(None).to_numpy("datetime64[us]")
+    moments = pd.to_datetime(column, utc=True, cache=False).dt.tz_localize(None).to_numpy("datetime64[us]")
     return (moments - np.datetime64(0, "us")) / np.timedelta64(1, "s") / _SECONDS_A_DAY
+
+
+def parse_iso(column: pd.Series) -> np.ndarray | None:
+    """What `parse_date` gives for a text column of ISO dates in UTC, from compiled code; None for any other."""
+    text = pa.array(column.array)
+    form = r"^((1[7-9]|2[01])\d\d-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?Z?)?)?$"
+    if not all(pc.all(pc.match_substring_regex(part, form)).as_py() for part in (text[:100], text)):
+        return None
+    text = pc.if_else(pc.equal(text, ""), pa.scalar(None, text.type), pc.ascii_rtrim(text, "Z"))
+    try:
+        return typed_days(pc.cast(text, pa.timestamp("us")).to_pandas())
+    except pa.ArrowInvalid:
+        return None
 
 
 def date_part(days: np.ndarray, part: str) -> np.ndarray:

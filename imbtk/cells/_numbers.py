@@ -10,12 +10,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from imbtk.cells._text import BOOLEANS, MISSING_MARKS, caseless
+from imbtk.cells._text import BOOLEANS, MISSING_MARKS, caseless, tidy
 
 CURRENCIES = "$€£¥₹"
 _AFFIXES = re.compile(rf"([+-]?)(?:[{CURRENCIES}] ?)?(.*?)(?: ?[{CURRENCIES}]| ?(%))?")
 _INFINITY = re.compile(r"[+-]?(?:inf|infinity|∞)")
-_COMMON_MARKS = pa.array(["", " ", "?", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "None"])
+_COMMON_MARKS = pa.array(["", " ", "?", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "nan", "NaN"])
+_WITH_UNIT = re.compile(r"(.*\d) ?((?:[^\W\d_]|°)(?:[^\W\d_]|/){0,6}(?:(?<=m)[23])?)")
 
 
 def _grammar(decimal: str, thousands: str) -> re.Pattern[str]:
@@ -83,17 +84,54 @@ def decimal_evidence(values: Iterable[Any]) -> tuple[str | None, str | None]:
     return None, ambiguous
 
 
+def split_unit(value: Any) -> tuple[Any, str | None]:
+    """The amount and the unit of a cell such as `72 kg`; any other cell as it is, with no unit."""
+    found = _WITH_UNIT.fullmatch(tidy(value)) if isinstance(value, str) else None
+    return (found[1], found[2]) if found else (value, None)
+
+
+def exact_whole(value: Any, number: float, decimal: str) -> int:
+    """All the digits of a cell that was read as `number`, which is too large for a float to have kept them."""
+    if isinstance(value, str):
+        digits = re.sub(r"\D", "", tidy(value).partition(decimal)[0]).lstrip("0")[:310]
+        value = int(digits or 0) * (1 if number > 0 else -1)
+    # The digits say nothing by themselves beside an exponent or a percent sign.
+    return int(value) if float(Decimal(int(value))) == number else int(number)
+
+
+def may_hold(text: Any, characters: str) -> bool:
+    """False only if no cell of this Arrow text has any of them. Its bytes are far quicker to search than its cells."""
+    chunks = text.chunks if isinstance(text, pa.ChunkedArray) else [text]
+    for chunk in filter(len, chunks):
+        _, bounds, data = chunk.buffers()
+        bounds = np.frombuffer(bounds, np.int64 if pa.types.is_large_string(chunk.type) else np.int32)
+        content = bytes(memoryview(data or b"")[bounds[chunk.offset] : bounds[chunk.offset + len(chunk)]])
+        if any(character.encode()[-1] in content for character in characters):
+            return True
+    return False
+
+
 def parse_plain(column: pd.Series, decimal: str) -> np.ndarray | None:
-    """A text column of plain numbers, parsed in compiled code; None if it needs `parse_number`."""
+    """What `parse_number` gives for a text column of plain numbers, from compiled code; None for any other."""
     text = pa.array(column.array)
     if decimal == ",":
         if pc.any(pc.match_substring(text, ".")).as_py():
             return None
         text = pc.replace_substring(text, ",", ".")
-    marked = pc.is_in(text, value_set=_COMMON_MARKS)
-    if pc.any(marked).as_py():
-        text = pc.if_else(marked, pa.scalar(None, text.type), text)
     try:
-        return pc.cast(text, pa.float64()).to_numpy(zero_copy_only=False)
+        _cast(text[:100])  # a cast goes through all the rows before it fails
+        numbers = _cast(text)
     except pa.ArrowInvalid:
         return None
+    # Arrow also takes nan(7) and 1e1234, which are no numbers in a shorter table.
+    if pc.any(pc.is_nan(numbers)).as_py():
+        return None
+    if may_hold(text, "eE") and pc.any(pc.match_substring_regex(text, r"[eE][+-]?\d{4}")).as_py():
+        return None
+    return numbers.to_numpy(zero_copy_only=False)
+
+
+def _cast(text: Any) -> Any:
+    if may_hold(text, " ?Nn") or pc.min(pc.binary_length(text)).as_py() == 0:
+        text = pc.if_else(pc.is_in(text, value_set=_COMMON_MARKS), pa.scalar(None, text.type), text)
+    return pc.cast(text, pa.float64())

@@ -93,4 +93,4 @@ def _value(text: str) -> Any:
     try:
         return None if text.lower() == "none" else load_yaml(text)
     except ValueError as error:
-        raise argparse.ArgumentTypeError(f"cannot read the value {text!r}") from error
+        raise argparse.ArgumentTypeError(f"cannot read the value {text[:80]!r}: {error}") from error

@@ -39,8 +39,8 @@ class Stage(NamedTuple):
 
 
 def stages(recipe: Recipe, params: Mapping[str, Any], seed: int, labels: Labels) -> Iterator[Stage]:
-    def adapter(accepts: frozenset[str]) -> Stage:
-        return Stage("Preparing the columns", lambda codes: Adapter(accepts, codes))
+    def adapter(accepts: frozenset[str], guards_gaps: bool = False) -> Stage:
+        return Stage("Preparing the columns", lambda codes: Adapter(accepts, codes, guards_gaps))
 
     def component(kind: str) -> Stage:
         return Stage(
@@ -53,7 +53,7 @@ def stages(recipe: Recipe, params: Mapping[str, Any], seed: int, labels: Labels)
         rows = resample(sampler, rows)
         return replace(rows, X=before.snap(rows.X))
 
-    yield adapter(_input_abilities(recipe))
+    yield adapter(_input_abilities(recipe), guards_gaps=recipe.encoding > 1)
     if "extractor" in recipe.slots and not recipe.per_member:
         yield component("extractor")
         yield adapter(recipe.accepts("sampler", "ensembler", "learner"))

@@ -9,11 +9,12 @@ from scipy import sparse
 
 from imbtk.errors import InputError
 from imbtk.io import GIB, row_blocks
+from imbtk.model._safe_values import safe_values
 from imbtk.schema import Columns
 
 MAX_ONE_HOT = 64
 _MEDIAN_ROWS = 20_000
-_ARRAYS = ("fill", "centre", "scale", "flagged")
+_ARRAYS = ("fill", "centre", "scale", "flagged", "safe")
 
 
 @dataclass(frozen=True)
@@ -70,15 +71,23 @@ class Adapter:
 
     The result has the kept columns in their order, then an indicator for each that had missing values,
     then the one-hot blocks. `categorical_` lists the columns of the result that hold category codes.
+    With `guards_gaps`, a gap in a column that had none becomes a value of low risk, whatever is accepted.
     """
 
-    def __init__(self, accepts: Collection[str], categorical: Sequence[int] = ()) -> None:
+    def __init__(
+        self, accepts: Collection[str], categorical: Sequence[int] = (), guards_gaps: bool = False
+    ) -> None:
         self.accepts = frozenset(accepts)
         #: The columns of a matrix that hold codes. Typed columns say so themselves.
         self.categorical = categorical
+        self.guards_gaps = guards_gaps
 
     def get_params(self) -> dict[str, Any]:
-        return {"accepts": sorted(self.accepts), "categorical": self.categorical}
+        return {
+            "accepts": sorted(self.accepts),
+            "categorical": self.categorical,
+            "guards_gaps": self.guards_gaps,
+        }
 
     @staticmethod
     def can_densify(shape: tuple[int, ...]) -> bool:
@@ -93,7 +102,9 @@ class Adapter:
         self.n_features_in_: int = X.shape[1]
         self._levels = [_Levels.of(i, X[:, i]) for i in categories]
         self._lay_out()
-        self._fill = self._centre = self._scale = np.empty(0, np.float32)
+        self._fill = self._centre = self._scale = self._safe = np.empty(0, np.float32)
+        if self.guards_gaps and y is not None:
+            self._safe = safe_values(X, np.asarray(y), list(categories))
         self._flagged = np.empty(0, np.intp)
         if self.sparse_:
             self._fit_sparse(X)
@@ -158,7 +169,7 @@ class Adapter:
 
     def transform(self, X: Any) -> Any:
         """X as float32 in the accepted form; X itself if it already has that form."""
-        X = self._in_form(X)
+        X = self._guarded(self._in_form(X))
         if not self._levels and not len(self._scale) and not len(self._flagged):
             values = X.data if self.sparse_ else X
             # The minimum is NaN if any value is, and finding it allocates nothing.
@@ -171,6 +182,29 @@ class Adapter:
         for rows in row_blocks(len(X), width, 2**21):
             self._write(X[rows], out[rows])
         return out
+
+    def _guarded(self, X: Any) -> Any:
+        values = X.data if self.sparse_ else X
+        if not len(self._safe) or not values.size or not np.isnan(values.min()):
+            return X
+        safe = self._safe[X.indices] if self.sparse_ else self._safe
+        filled = np.isnan(values) & ~np.isnan(safe)
+        if not filled.any():
+            return X
+        values = np.where(filled, safe, values)
+        return sparse.csr_matrix((values, X.indices, X.indptr), X.shape) if self.sparse_ else values
+
+    def known_gaps(self) -> dict[int, bool] | None:
+        """Whether the fitted rows had gaps, for those columns of X where its state shows it.
+
+        Of sparse rows it lists those that had, and gives None if it cannot tell.
+        """
+        shown = "missing" not in self.accepts
+        if self.sparse_:
+            return dict.fromkeys(self._flagged.tolist(), True) if shown else None
+        flagged = set(self._flagged.tolist())
+        numbers = {column: i in flagged for i, column in enumerate(self._kept.tolist())} if shown else {}
+        return numbers | {levels.column: levels.had_missing for levels in self._levels}
 
     def _write(self, X: np.ndarray, out: np.ndarray) -> None:
         kept = out[:, : len(self._kept)]
@@ -258,7 +292,9 @@ class Adapter:
         adapter._lay_out()
         for name in _ARRAYS:
             setattr(
-                adapter, f"_{name}", np.asarray(state[name], np.intp if name == "flagged" else np.float32)
+                adapter,
+                f"_{name}",
+                np.asarray(state.get(name, ()), np.intp if name == "flagged" else np.float32),
             )
         return adapter
 

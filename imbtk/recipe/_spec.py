@@ -10,7 +10,7 @@ from imbtk.contract import KINDS
 from imbtk.errors import InputError
 from imbtk.registry import suggestion
 from imbtk.schema import ENCODING
-from imbtk.storage import RECIPE, load_yaml
+from imbtk.storage import RECIPE, check_extent, load_yaml
 
 _SECTIONS = ("pinned", "search", "found")
 _KEYS = ("format", "encoding", "objective", "experiment", *KINDS, *_SECTIONS)
@@ -37,6 +37,7 @@ class Spec:
         where = "The recipe" if isinstance(config, Mapping) else f"The recipe {config}"
         try:
             data = config if isinstance(config, Mapping) else load_yaml(Path(config).read_text("utf-8-sig"))
+            check_extent(data)
         except (OSError, ValueError) as error:
             raise InputError(f"{where} cannot be read: {error}") from error
         if not isinstance(data, Mapping):
@@ -72,6 +73,10 @@ class Spec:
         search: Mapping[str, Any] | None = None,
     ) -> "Spec":
         """With options laid over it. Another component in a slot takes the old one's parameters away."""
+        try:
+            check_extent([pinned, search])
+        except InputError as error:
+            raise InputError(f"A value in `pinned=` or `search=` cannot be used: {error}.") from None
         slots = {kind: given for kind, given in slots.items() if given is not None}
         changed = {
             kind for kind in slots.keys() & self.slots if _bare(slots[kind]) != _bare(self.slots[kind])

@@ -8,6 +8,8 @@ from imbtk.cells import key
 
 #: Today's rules for turning columns into features, and rows into hashes. 1 stands for those of imbtk 0.1.
 ENCODING = 2
+#: The unit of a column of durations, which are read as seconds.
+DURATION = "duration"
 _TRUTH_WORDS = {"yes": "1", "no": "0"}
 
 
@@ -26,7 +28,9 @@ class Column:
 
     `kind` is "number", "category", "date" or "text". `role` is "feature", "target", "id", "group", "time" or
     "weight", or the reason for leaving the column out: "dropped", "index", "id-like", "constant" or "empty".
-    `typical` is a rounded range from which examples are drawn.
+    `typical` is a rounded range from which examples are drawn. `unit` is a currency sign, a suffix such as "kg",
+    or `DURATION`. `offset` is taken from each number, or from a date's days, so that a float keeps its last
+    digits. `complete` says whether training had no gaps; a model of format 1 may not know.
     """
 
     name: str
@@ -40,6 +44,9 @@ class Column:
     typical: tuple[float, ...] = ()
     #: Whether it was passed to an estimator's `fit` beside X.
     beside: bool = False
+    unit: str | None = None
+    offset: float = 0
+    complete: bool | None = None
 
     @property
     def features(self) -> list[Feature]:
@@ -52,6 +59,10 @@ class Column:
     @property
     def width(self) -> int:
         return (len(self.parts) or 1) if self.role == "feature" else 0
+
+    @property
+    def whole(self) -> bool:
+        return all(isinstance(bound, int) for bound in self.typical)
 
     @cached_property
     def codes(self) -> dict[str, int]:

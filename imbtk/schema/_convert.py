@@ -6,26 +6,17 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from imbtk.cells import Cells, is_missing_mark, is_numeric, listing, spelling
+from imbtk.cells import is_missing_mark, is_numeric, listing, spelling
 from imbtk.errors import InputError
 from imbtk.io import check_size, row_blocks
 from imbtk.schema._columns import Column
+from imbtk.schema._digits import EXACT_LIMIT, less_offset
 from imbtk.schema._identity import RowHasher, column_cells, value_hashes
 from imbtk.schema._parser import Parser
 
 # Each of the schema's columns that the table has, with its position there.
 Located = Sequence[tuple[Column, int]]
 _LARGEST = np.finfo(np.float32).max
-
-
-def sparse_features(matrix: Any) -> Any:
-    with np.errstate(over="ignore"):
-        X = sparse.csr_matrix(matrix, dtype=np.float32)
-    if not X.has_canonical_format or np.isinf(X.data).any():
-        X = X.copy()
-        X.sum_duplicates()
-        X.data[np.isinf(X.data)] = np.nan
-    return X
 
 
 def typed_values(
@@ -50,11 +41,14 @@ def _numbers(parser: Parser, located: Located, remedy: str) -> np.ndarray:
     table, positions = parser.table, [position for _, position in located]
     kinds = {table.dtypes[position] for position in positions}
     small = all(isinstance(kind, np.dtype) and np.can_cast(kind, np.float32) for kind in kinds)
-    dtype = np.float32 if small else np.float64
-    if not table.sparse and positions == list(range(table.n_matrix_columns)):
+    plain = not any(column.unit for column, _ in located)
+    dtype = np.float32 if small and plain and not any(column.offset for column, _ in located) else np.float64
+    if plain and not table.sparse and positions == list(range(table.n_matrix_columns)):
         return np.ascontiguousarray(table.matrix(), dtype=dtype)
     X, end = np.empty((len(table), len(located)), dtype), table.n_matrix_columns or table.n_columns
-    typed = {j: at for j, at in enumerate(positions) if at < end and is_numeric(table.dtypes[at])}
+    typed = {
+        j: at for j, (c, at) in enumerate(located) if at < end and is_numeric(table.dtypes[at]) and not c.unit
+    }
     for rows, block in table.numeric_blocks(list(typed.values())) if typed else ():
         X[rows, list(typed) if len(typed) < len(located) else slice(None)] = block
     for j, (column, position) in enumerate(located):
@@ -73,8 +67,21 @@ def _finite(X: np.ndarray, located: Located, notes: list[str]) -> np.ndarray:
     return np.where(infinite, X.dtype.type(np.nan), X)
 
 
+def _number_columns(located: Located) -> Located:
+    return [(column, position) for column, position in located if column.width and column.kind == "number"]
+
+
+def without_offsets(parser: Parser, located: Located, X: np.ndarray) -> np.ndarray:
+    """X, the input columns that are numbers, with each less its offset."""
+    moved = [(j, column, at) for j, (column, at) in enumerate(_number_columns(located)) if column.offset]
+    X = X.astype(np.float64) if moved else X  # a copy, since it may be the user's own array
+    for j, column, position in moved:
+        X[:, j] = less_offset(X[:, j], parser.residuals(position, column, X[:, j]), int(column.offset))
+    return X
+
+
 def _codes(parser: Parser, position: int, column: Column, notes: list[str]) -> np.ndarray:
-    cells = Cells.of(parser.table.values(position))
+    cells = parser.cells(position)
     codes = [column.code(value) for value in cells.values]
     unseen = [
         v for v, code in zip(cells.values, codes, strict=True) if code is None and not is_missing_mark(v)
@@ -87,23 +94,34 @@ def _codes(parser: Parser, position: int, column: Column, notes: list[str]) -> n
     return cells.spread([-1 if code is None else code for code in codes], -1, np.int32)
 
 
-def row_hashes(parser: Parser, located: Located, X: Any) -> np.ndarray:
+def row_hashes(parser: Parser, located: Located, X: Any, encoding: int) -> np.ndarray:
     """The identity of each row, from its id or else from every column but the label and an index.
 
-    X holds the input columns that are numbers.
+    X holds the input columns that are numbers, with their offsets still in.
     """
     for column, position in located:
         if column.role == "id":
             return _identifiers(parser, position, column)
-    hasher = RowHasher(len(parser.table))
+    hasher = RowHasher(len(parser.table), encoding)
     if sparse.issparse(X):
         hasher.add_sparse(X)
         return hasher.finish()
     for column, position in located:
         if column.role not in ("target", "index") and not (column.width and column.kind == "number"):
-            hasher.add_cells(column.name, column_cells(parser, position, column))
+            hasher.add_cells(column.name, column_cells(parser, position, column, encoding))
     if X is not None:
-        hasher.add_numbers([c.name for c, _ in located if c.width and c.kind == "number"], X)
+        numbers = _number_columns(located)
+        long = (
+            []
+            if X.dtype == np.float32
+            else np.flatnonzero(
+                sum((np.abs(X[rows]) >= EXACT_LIMIT).any(axis=0) for rows in row_blocks(*X.shape))
+            ).tolist()
+        )
+        rests = {j: parser.residuals(numbers[j][1], numbers[j][0], X[:, j]) for j in long}
+        hasher.add_numbers(
+            [column.name for column, _ in numbers], X, {j: r for j, r in rests.items() if r is not None}
+        )
     return hasher.finish()
 
 

@@ -1,20 +1,34 @@
 """Row identity. Stored models hold these hashes, so the arithmetic here can never change.
 
 A row's hash is the mixed sum, over its columns, of mix(cell × salt of the column's name). A sum ignores
-the order of columns, and a zero adds nothing, so sparse and dense forms agree. Numbers count as float32.
+the order of columns, and a zero adds nothing, so sparse and dense forms agree. A number's cell is its float32
+bits where those carry the value, and under encoding 1 always.
 """
 
-import hashlib
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from imbtk.cells import MISSING_MARKS, Cells, caseless, is_numeric, key, parse_date, parse_number, typed_days
+from imbtk.cells import (
+    MISSING_MARKS,
+    Cells,
+    caseless,
+    is_numeric,
+    key,
+    parse_date,
+    parse_duration,
+    parse_number,
+    parse_plain,
+    split_unit,
+    text_hash,
+    typed_days,
+)
 from imbtk.io import row_blocks
-from imbtk.schema._columns import Column
+from imbtk.schema._columns import DURATION, Column
+from imbtk.schema._digits import residuals, shortened
 from imbtk.schema._parser import Parser
 
 _MISSING = np.uint64(0x7FC00000)
@@ -32,22 +46,23 @@ def _mix(values: np.ndarray) -> np.ndarray:
     return values
 
 
-def _text_hash(text: str) -> int:
-    return int.from_bytes(
-        hashlib.blake2b(text.encode("utf-8", "surrogatepass"), digest_size=8).digest(), "big"
-    )
-
-
 def _salts(names: Sequence[str]) -> np.ndarray:
     bare = (caseless(name).replace(" ", "").replace("_", "") for name in names)
-    return np.array([_text_hash(name) | 1 for name in bare], dtype=np.uint64)
+    return np.array([text_hash(name) | 1 for name in bare], dtype=np.uint64)
 
 
-def _number_cells(numbers: np.ndarray) -> np.ndarray:
+def _number_cells(numbers: np.ndarray, encoding: int, rest: np.ndarray | None = None) -> np.ndarray:
+    """`rest` is what float64 lacks of long whole numbers."""
     with np.errstate(over="ignore"):
         single = numbers.astype(np.float32, copy=False) + np.float32(0)  # -0.0 becomes 0.0
     cells = single.view(np.uint32).astype(np.uint64)
-    cells[~np.isfinite(single)] = _MISSING
+    finite = np.isfinite(single)
+    cells[~finite] = _MISSING
+    if encoding > 1 and numbers.dtype != np.float32 and (inexact := finite & (single != numbers)).any():
+        values, carried = shortened(numbers[inexact].astype(np.float64, copy=False), single[inexact])
+        cells[inexact] = np.where(carried, cells[inexact], values.view(np.uint64))
+    if encoding > 1 and rest is not None:
+        cells += _mix(np.where(finite, rest % 2**64, 0).astype(np.uint64))
     return cells
 
 
@@ -56,24 +71,61 @@ def _date_cells(days: np.ndarray) -> np.ndarray:
     return np.where(np.isnan(days), _MISSING, milliseconds.view(np.uint64) + _OFFSET)
 
 
-def column_cells(parser: Parser, position: int, column: Column) -> np.ndarray:
+def column_cells(parser: Parser, position: int, column: Column, encoding: int) -> np.ndarray:
     """A canonical 64-bit value for each cell. No cell is refused."""
-    values = parser.table.values(position)
-    if is_numeric(values.dtype) or values.dtype.kind == "m":
-        return _number_cells(parser.numbers(position, column))
+    values, mark = (
+        parser.table.values(position),
+        (parser.mark(column) if column.kind == "number" else None) or ".",
+    )
     if values.dtype.kind == "M":
         return _date_cells(typed_days(values))
-    cells = Cells.of(values)
+    if column.kind == "date" and not is_numeric(values.dtype):
+        if column.width or column.role == "time":
+            return _date_cells(parser.days(position, column, strict=False))
+        return _cells_by_value(parser, position, column, encoding, mark)
+    numbers = None
+    if values.dtype.kind in "biufm":
+        numbers = parser.numbers(position, Column("", "number"))
+    elif column.kind == "number" and column.unit != DURATION and parser.is_long_text(position):
+        numbers = parse_plain(values, mark)
+    if numbers is not None:
+        return _number_cells(numbers, encoding, parser.residuals(position, column, numbers))
+    if column.kind == "number" or not parser.has_many_values(position):
+        return _cells_by_value(parser, position, column, encoding, mark)
+    hashed, (plain, words) = np.empty(len(values), np.uint64), parser.words(position)
+    hashed[plain] = words
+    hashed[~plain] = _cells_by_value(
+        Parser(parser.table.take(~plain), parser.options), position, column, encoding, mark
+    )
+    return hashed
+
+
+def _cells_by_value(parser: Parser, position: int, column: Column, encoding: int, mark: str) -> np.ndarray:
+    cells = parser.cells(position)
     if column.kind == "date":
-        order = parser.date_order(position, column.date_order, strict=False) or "dmy"
-        parsed = [parse_date(value, order) for value in cells.values]
-        hashed = _date_cells(np.array(parsed, dtype=np.float64))
+        parsed = [parse_date(value, parser.order(column) or "dmy") for value in cells.values]
+    elif column.unit == DURATION:
+        parsed = [parse_duration(value) for value in cells.values]
     else:
-        mark = parser.decimal(position, column.decimal, strict=False) if column.kind == "number" else None
-        parsed = [parse_number(value, mark or ".") for value in cells.values]
-        hashed = _number_cells(np.array(parsed, dtype=np.float64))
-    words = [i for i, number in enumerate(parsed) if number is None]
-    hashed[words] = np.array([_text_hash(key(cells.values[i])) for i in words], dtype=np.uint64)
+        amounts = (
+            [
+                amount if unit == column.unit else value
+                for value in cells.values
+                for amount, unit in [split_unit(value)]
+            ]
+            if column.unit
+            else cells.values
+        )
+        parsed = [parse_number(amount, mark) for amount in amounts]
+    is_word = np.array([number is None for number in parsed], bool)
+    numbers = np.array(parsed, dtype=np.float64)
+    if column.kind == "date":
+        hashed = _date_cells(numbers)
+    else:
+        hashed = _number_cells(numbers, encoding, residuals(cells.values, numbers, mark))
+    hashed[is_word] = np.array(
+        [text_hash(key(cells.values[i])) for i in np.flatnonzero(is_word)], dtype=np.uint64
+    )
     return cells.spread(hashed, _MISSING, np.uint64)
 
 
@@ -86,7 +138,7 @@ def value_hashes(values: pd.Series, keep_case: bool = False) -> tuple[np.ndarray
     cells = Cells.of(values)
     keys = [key(value, keep_case) for value in cells.values]
     hashed = [
-        int(text) % 2**64 if _WHOLE.fullmatch(text) and str(int(text)) == text else _text_hash(text)
+        int(text) % 2**64 if _WHOLE.fullmatch(text) and str(int(text)) == text else text_hash(text)
         for text in keys
     ]
     # "NA" may be a country, and so a group; "NULL" and "?" stand for no value.
@@ -97,7 +149,8 @@ def value_hashes(values: pd.Series, keep_case: bool = False) -> tuple[np.ndarray
 class RowHasher:
     """Adds up the columns of some rows, in any order."""
 
-    def __init__(self, n_rows: int) -> None:
+    def __init__(self, n_rows: int, encoding: int) -> None:
+        self._encoding = encoding
         self._sums = np.zeros(n_rows, np.uint64)
 
     def add_cells(self, name: str, cells: np.ndarray) -> None:
@@ -105,16 +158,23 @@ class RowHasher:
         for rows in row_blocks(len(cells), 1):
             self._sums[rows] += _mix(cells[rows] * salt)
 
-    def add_numbers(self, names: Sequence[str], X: np.ndarray) -> None:
+    def add_numbers(self, names: Sequence[str], X: np.ndarray, rests: Mapping[int, np.ndarray]) -> None:
+        """`rests` has the residuals of those columns that have any."""
         salts = _salts(names)
         for rows in row_blocks(len(X), len(names), 2**15):
-            cells = _number_cells(X[rows])
+            cells = _number_cells(X[rows], self._encoding)
+            for j, rest in rests.items():
+                cells[:, j] = _number_cells(X[rows, j], self._encoding, rest[rows])
             cells *= salts
             self._sums[rows] += _mix(cells).sum(axis=1, dtype=np.uint64)
 
     def add_sparse(self, X: Any) -> None:
         used, inverse = np.unique(X.indices, return_inverse=True)
-        terms = _mix(_number_cells(X.data) * _salts([f"x{i}" for i in used.tolist()])[inverse])
+        numbers = X.data if X.dtype == np.float32 else X.data.astype(np.float64)
+        cells = _number_cells(
+            numbers, self._encoding, residuals(X.data, numbers) if X.dtype.kind in "iu" else None
+        )
+        terms = _mix(cells * _salts([f"x{i}" for i in used.tolist()])[inverse])
         running = np.concatenate([np.zeros(1, np.uint64), np.cumsum(terms, dtype=np.uint64)])
         self._sums += running[X.indptr[1:]] - running[X.indptr[:-1]]
 

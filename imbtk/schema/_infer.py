@@ -14,21 +14,17 @@ from imbtk.cells import (
     looks_like_date,
     looks_like_number,
     merge_note,
-    parse_date,
-    parse_number,
     spelling,
-    typed_days,
 )
 from imbtk.errors import InputError
 from imbtk.io import MAX_CATEGORIES
 from imbtk.schema._columns import Column
-from imbtk.schema._parser import Parser
+from imbtk.schema._parser import SAMPLE_ROWS
+from imbtk.schema._settle import FEW_LEVELS, TrainingParser
 
-_SAMPLE_ROWS = 500
 # With fewer rows, any column may be all distinct by chance.
 _MIN_ID_ROWS = 20
 _ID_SHARE = 0.9
-_FEW_LEVELS = 20
 _ID_NAME = re.compile(
     r"(.* )?(id|key|uuid|guid|ref|code)|id .*|index|idx|row|no|nr|"
     r"(customer|client|user|member|account|order|invoice|transaction|ticket|case|claim|policy|loan|patient|"
@@ -37,28 +33,23 @@ _ID_NAME = re.compile(
 _QUANTITY = re.compile(r"[<>~]? ?[+-]?\d[\d.,]* ?(?:[^\W\d]|[°/]){1,5}|[<>~] ?[\d.,]+|\d+:\d\d(?::\d\d)?")
 
 
-def _sample(parser: Parser, position: int) -> pd.Series:
-    return parser.table.values(position, slice(None, None, max(1, len(parser.table) // _SAMPLE_ROWS)))
-
-
-def _present(values: pd.Series) -> list[tuple[Any, int]]:
-    cells = Cells.of(values)
+def _present(cells: Cells) -> list[tuple[Any, int]]:
     counted = zip(cells.values, cells.counts().tolist(), strict=True)
     return [(value, count) for value, count in counted if not is_missing_mark(value)]
 
 
-def infer_kind(parser: Parser, position: int) -> str:
+def infer_kind(parser: TrainingParser, position: int) -> str:
     """One of "number", "date", "text" and "empty". A few odd cells do not make text of numbers or dates."""
     dtype = parser.table.dtypes[position]
     if is_numeric(dtype) or dtype.kind == "m":
         return "number"
     if dtype.kind == "M":
         return "date"
-    present = _present(_sample(parser, position))
+    present = _present(Cells.of(parser.sample(position)))
     if len(present) < 2:
-        present = _present(parser.table.values(position))[:_SAMPLE_ROWS]
+        present = _present(parser.cells(position))[:SAMPLE_ROWS]
     if not present:
-        marks = Cells.of(parser.table.values(position)).spellings(keep_case=False)
+        marks = parser.cells(position).spellings(keep_case=False)
         return "text" if marks else "empty"
     total = sum(count for _, count in present)
     for kind, fits in (("number", looks_like_number), ("date", looks_like_date)):
@@ -66,19 +57,18 @@ def infer_kind(parser: Parser, position: int) -> str:
         if not odd:
             return kind
         if 2 * sum(odd) < total:
-            return "text" if kind == "number" and _is_scale(parser.table.values(position)) else kind
+            return "text" if kind == "number" and _is_scale(parser.cells(position)) else kind
     return "text"
 
 
-def _is_scale(values: pd.Series) -> bool:
+def _is_scale(cells: Cells) -> bool:
     """Whether a column is like 0, 1, 2, 3+: few levels, whose words recur and so are no slips."""
-    cells = Cells.of(values)
-    if len(cells.values) > _FEW_LEVELS:
+    if len(cells.values) > FEW_LEVELS:
         return False
-    return all(count >= 3 or looks_like_number(value) for value, count in _present(values))
+    return all(count >= 3 or looks_like_number(value) for value, count in _present(cells))
 
 
-def describe_column(parser: Parser, position: int, role: str, keep_case: bool) -> Column:
+def describe_column(parser: TrainingParser, position: int, role: str, keep_case: bool) -> Column:
     """A column that is no feature. Its kind still matters, to the row hashes and to time."""
     name = parser.table.columns[position]
     kind = infer_kind(parser, position) if role not in ("target", "index") else "text"
@@ -87,37 +77,41 @@ def describe_column(parser: Parser, position: int, role: str, keep_case: bool) -
         return Column(
             name, kind, role, keep_case=keep_case, date_order=parser.date_order(position, strict=strict)
         )
-    if kind == "number" or strict:
-        return Column(
-            name, "number", role, keep_case=keep_case, decimal=parser.decimal(position, strict=strict)
-        )
+    unit = parser.unit(position) if role not in ("target", "index") else None
+    if kind == "number" or strict or unit:
+        column = Column(name, "number", role, keep_case=keep_case, unit=unit)
+        return parser.number_column(position, column, strict=strict)
     return Column(name, "text", role, keep_case=keep_case)
 
 
-def infer_feature(parser: Parser, position: int, forced: bool, keep_case: bool) -> tuple[Column, list[str]]:
+def infer_feature(
+    parser: TrainingParser, position: int, forced: bool, keep_case: bool
+) -> tuple[Column, list[str]]:
     """A column that may become a feature, with notes on it."""
     table = parser.table
     name, dtype = table.columns[position], table.dtypes[position]
     if not is_numeric(dtype):
         _refuse_compound(parser, position)
     kind = infer_kind(parser, position)
-    if forced or kind == "text" or (isinstance(dtype, pd.CategoricalDtype) and kind != "empty"):
+    # To keep 1.1 and 1.10 apart is to read them as codes.
+    coded = forced or (keep_case and parser.encoding > 1 and kind != "empty")
+    unit = None if coded else parser.unit(position)
+    if coded or (kind == "text" and not unit) or (isinstance(dtype, pd.CategoricalDtype) and kind != "empty"):
         return _text_feature(parser, position, forced, keep_case)
     if kind == "date":
         return _date_feature(parser, position), []
-    column = Column(name, "number", decimal=parser.decimal(position))
-    sample = _sample(parser, position)
+    column = parser.number_column(position, Column(name, "number", unit=unit))
     if is_numeric(dtype):
-        numbers = sample.to_numpy(np.float64, na_value=np.nan)
+        numbers = parser.sample(position).to_numpy(np.float64, na_value=np.nan)
     else:
-        cells = Cells.of(sample)
-        parsed = [parse_number(value, column.decimal or ".") for value in cells.values]
-        numbers = cells.spread(parsed, np.nan, np.float64)
+        numbers = parser.of_sample(position).numbers(0, column, strict=False)
+    if dtype.kind == "m" and parser.encoding == 1:
+        numbers = numbers * np.nan  # so it was in the schemas that resumed runs are compared with
     numbers = numbers[np.isfinite(numbers)]
     if position >= table.n_unnamed:
         if kind == "empty" or (not len(numbers) and table.values(position).isna().all()):
             return Column(name, "text", "empty"), []
-        if _all_distinct_whole(numbers) and _is_numbered(parser, position, column):
+        if not unit and _all_distinct_whole(numbers) and _is_numbered(parser, position, column):
             return replace(column, role="id-like"), []
     return replace(column, typical=typical_range(numbers)), []
 
@@ -133,8 +127,8 @@ def typical_range(numbers: np.ndarray) -> tuple[float, ...]:
     return tuple(bounds)
 
 
-def _refuse_compound(parser: Parser, position: int) -> None:
-    first = next(iter(_sample(parser, position).dropna().head(1).tolist()), None)
+def _refuse_compound(parser: TrainingParser, position: int) -> None:
+    first = next(iter(parser.sample(position).dropna().head(1).tolist()), None)
     if isinstance(first, list | dict | tuple | set | np.ndarray | complex):
         raise InputError(
             f"Column {parser.table.columns[position]!r} holds {type(first).__name__} values, not single "
@@ -148,7 +142,7 @@ def _all_distinct_whole(numbers: np.ndarray) -> bool:
     return whole and (len(np.unique(numbers)) == len(numbers) or np.abs(numbers).max() > 2**53)
 
 
-def _is_numbered(parser: Parser, position: int, column: Column) -> bool:
+def _is_numbered(parser: TrainingParser, position: int, column: Column) -> bool:
     """Whether distinct whole numbers name the rows. A measured quantity can be all distinct too."""
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", column.name).strip().casefold()
     if _ID_NAME.fullmatch(words):
@@ -160,13 +154,9 @@ def _is_numbered(parser: Parser, position: int, column: Column) -> bool:
     return bool((numbers == np.floor(numbers)).all() and np.bincount(numbers.astype(np.int64)).max() == 1)
 
 
-def _date_feature(parser: Parser, position: int) -> Column:
-    order = parser.date_order(position)
-    sample = _sample(parser, position)
-    if sample.dtype.kind == "M":
-        days = typed_days(sample)
-    else:
-        days = np.array([parse_date(value, order or "dmy") for value in sample.dropna()], dtype=np.float64)
+def _date_feature(parser: TrainingParser, position: int) -> Column:
+    column = Column(parser.table.columns[position], "date", date_order=parser.date_order(position))
+    days = parser.of_sample(position).days(0, column, strict=False)
     days = days[np.isfinite(days)]
     parts = ("days", "month", "day", "weekday", *(["hour"] if (days % 1).any() else []))
     typical = (
@@ -174,12 +164,16 @@ def _date_feature(parser: Parser, position: int) -> Column:
         if len(days)
         else ()
     )
-    return Column(parser.table.columns[position], "date", date_order=order, parts=parts, typical=typical)
+    return replace(column, parts=parts, typical=typical)
 
 
-def _text_feature(parser: Parser, position: int, forced: bool, keep_case: bool) -> tuple[Column, list[str]]:
+def _text_feature(
+    parser: TrainingParser, position: int, forced: bool, keep_case: bool
+) -> tuple[Column, list[str]]:
     name = parser.table.columns[position]
-    cells = Cells.of(parser.table.values(position))
+    if not forced and _is_plainly_id(parser, position):
+        return Column(name, "text", "id-like"), []
+    cells = parser.cells(position)
     counts = cells.counts()
     n_blank = sum(
         counts[i] for i, value in enumerate(cells.values) if isinstance(value, str) and not value.strip()
@@ -205,16 +199,26 @@ def _text_feature(parser: Parser, position: int, forced: bool, keep_case: bool) 
     # In order of key, so that the codes depend neither on the order of rows nor on spelling.
     categories = tuple(spelling(spellings[found][0][1]) for found in sorted(spellings))
     notes = merge_note(name, spellings)
-    if doubt and len(categories) > _FEW_LEVELS:
+    if doubt and len(categories) > FEW_LEVELS:
         notes.append(
             f"{doubt} It is read as {len(categories):,} categories, which have no order; plain numbers keep it."
         )
     return Column(name, "category", categories=categories, keep_case=keep_case), notes
 
 
+def _is_plainly_id(parser: TrainingParser, position: int) -> bool:
+    """Finds most long id-like columns from hashes that the rows need anyway."""
+    if not parser.has_many_values(position):
+        return False
+    if _doubt_on_measurements("", Cells.of(parser.table.values(position, slice(2 * SAMPLE_ROWS)))):
+        return False
+    hashes = np.sort(parser.words(position)[1])
+    return np.count_nonzero(hashes[1:] != hashes[:-1]) >= _ID_SHARE * len(parser.table)
+
+
 def _doubt_on_measurements(name: str, cells: Cells) -> str:
     """A sentence if most values are like "72 kg" or "13:45", and otherwise none."""
-    head = [spelling(value) for value in cells.values[:_SAMPLE_ROWS]]
+    head = [spelling(value) for value in cells.values[:SAMPLE_ROWS]]
     found = [text for text in head if _QUANTITY.fullmatch(text)]
     if 2 * len(found) <= len(head):
         return ""

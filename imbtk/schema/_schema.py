@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,11 +10,13 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from imbtk.cells import listing
+from imbtk.cells import CURRENCIES, listing
 from imbtk.errors import ImbtkWarning, InputError
 from imbtk.io import DEFAULT_OPTIONS, ReadOptions, Table, read_table
-from imbtk.schema._columns import ENCODING, Column
-from imbtk.schema._convert import Located, role_values, row_hashes, sparse_features, typed_values
+from imbtk.schema._columns import DURATION, ENCODING, Column
+from imbtk.schema._convert import Located, role_values, row_hashes, typed_values, without_offsets
+from imbtk.schema._digits import SparseOffset, canonical, sparse_features
+from imbtk.schema._gaps import gap_warnings
 from imbtk.schema._identity import with_context
 from imbtk.schema._labels import Labels
 from imbtk.schema._parser import Parser
@@ -49,7 +51,7 @@ class Labelled:
 class Schema:
     """How each column is read, and what the labels are.
 
-    A sparse matrix is described by `sparse_width` alone. `by_position` is set when the training columns
+    A sparse matrix is described by the `sparse_` fields alone. `by_position` is set when the training columns
     had no names. `encoding` numbers the rules by which it was inferred and hashes rows.
     """
 
@@ -60,6 +62,9 @@ class Schema:
     sparse_width: int = 0
     by_position: bool = False
     encoding: int = ENCODING
+    sparse_offsets: tuple[SparseOffset, ...] = ()
+    #: The columns of a sparse matrix that had gaps in training, if that is known.
+    sparse_gaps: tuple[int, ...] | None = None
 
     @property
     def sparse(self) -> bool:
@@ -134,8 +139,9 @@ class Schema:
         table = read_table(source, options or DEFAULT_OPTIONS).with_width(self.sparse_width)
         located = self._locate(table)
         notes: list[str] = []
-        X = self.typed(self._values(self._parser(table, located, options), located, notes))
-        for note in notes:
+        parser = self._parser(table, options)
+        X = self._features(parser, located, self._values(parser, located, notes))
+        for note in notes + self._gap_warnings(X):
             warnings.warn(note, ImbtkWarning, stacklevel=2)
         return X
 
@@ -152,8 +158,8 @@ class Schema:
         if self.roles.weight and all(column.role != "weight" for column, _ in located):
             notes.append(f"{table.name} has no column {self.roles.weight!r}, so its rows are not weighted.")
         cautions: list[str] = []
-        rows = self.rows(self._parser(table, located, options), located, y, cautions)
-        return Labelled(rows, self, table, table.notes + notes, cautions)
+        rows = self.rows(self._parser(table, options), located, y, cautions)
+        return Labelled(rows, self, table, table.notes + notes, cautions + self._gap_warnings(rows.X))
 
     def rows(
         self, parser: Parser, located: Located, y: np.ndarray, notes: list[str], remedy: str = ""
@@ -167,27 +173,59 @@ class Schema:
         hashes = None
         if hashable:
             beside = {c.role: by_role.get(_ROLE_FIELDS.get(c.role, "")) for c, _ in located if c.beside}
-            hashes = row_hashes(parser, [(c, at) for c, at in located if not c.beside], values.get("number"))
+            hashes = row_hashes(
+                parser, [(c, at) for c, at in located if not c.beside], values.get("number"), self.encoding
+            )
             hashes = with_context(hashes, beside.get("group"), beside.get("time"))
-        return Rows(self.typed(values), y, hashes, **by_role)
+        return Rows(self._features(parser, located, values), y, hashes, **by_role)
 
-    def _parser(self, table: Table, located: Located, options: ReadOptions | None) -> Parser:
-        dropped = {position for column, position in located if column.role == "dropped"}
-        return Parser(table, options or DEFAULT_OPTIONS, dropped)
+    def _parser(self, table: Table, options: ReadOptions | None) -> Parser:
+        marks = {column.decimal for column in self.columns if column.width} - {None}
+        return Parser(table, options or DEFAULT_OPTIONS, marks.pop() if len(marks) == 1 else None)
 
     def _values(self, parser: Parser, located: Located, notes: list[str], remedy: str = "") -> dict[str, Any]:
         if self.sparse and parser.table.n_matrix_columns:
-            return {"number": sparse_features(parser.table.matrix())}
+            return {"number": canonical(parser.table.matrix())}
         values = typed_values(parser, located, notes, remedy)
-        return {"number": sparse_features(values["number"])} if self.sparse else values
+        return {"number": canonical(values["number"])} if self.sparse else values
+
+    def _features(self, parser: Parser, located: Located, values: dict[str, Any]) -> Columns:
+        if self.sparse:
+            return self.typed({"number": sparse_features(values["number"], self.sparse_offsets)})
+        if "number" in values:
+            values = values | {"number": without_offsets(parser, located, values["number"])}
+        return self.typed(values)
+
+    def _gap_warnings(self, X: Columns) -> list[str]:
+        return gap_warnings(X, self.sparse_gaps, guarded=self.encoding > 1)
+
+    def with_beside(self, beside: tuple[Column, ...], target: str | None = None) -> "Schema":
+        """With a column and a role for each thing that `fit` got beside X."""
+        by_role = {column.role: column for column in beside}
+        if target is not None:
+            by_role["target"] = Column(target, "text", "target", beside=True)
+        if "target" in by_role and by_role["target"].name in self.inputs:
+            raise InputError(
+                f"{by_role['target'].name!r} names both the label and a column that the classifier learned from. "
+                "If X holds the label, fit again without it; if not, name the label's column with `target=`."
+            )
+        names: dict[str, Any] = {role: column.name for role, column in by_role.items()}
+        return replace(self, columns=(*self.columns, *by_role.values()), roles=replace(self.roles, **names))
+
+    def with_gaps(self, known: Mapping[int, bool]) -> "Schema":
+        """Knowing whether training had gaps in these input columns, by their places among the inputs."""
+        if self.sparse:
+            return replace(self, sparse_gaps=tuple(place for place, gapped in known.items() if gapped))
+        complete = {self.inputs[place]: not gapped for place, gapped in known.items()}
+        return replace(self, columns=tuple(replace(c, complete=complete.get(c.name)) for c in self.columns))
 
     def _target_position(self, table: Table, located: Located) -> int:
         for column, position in located:
             if column.role == "target":
                 return position
-        last = table.n_columns - 1
-        if self.roles.target is None and last >= self.sparse_width and last not in [at for _, at in located]:
-            return last
+        others = sorted(set(range(self.sparse_width, table.n_columns)) - {at for _, at in located})
+        if self.roles.target is None and (len(others) == 1 or table.n_columns - 1 in others):
+            return others[-1]
         return table.position(self.roles.target or "y", "target")
 
     def _locate(self, table: Table) -> Located:
@@ -246,8 +284,10 @@ class Schema:
 def _read_as(column: Column) -> str:
     if column.kind == "category":
         return f"category ({len(column.categories):,} values)"
-    if column.decimal == ",":
-        return "number (decimal comma)"
+    if column.unit == DURATION:
+        return "duration (seconds)"
+    if details := [column.unit] * bool(column.unit) + ["decimal comma"] * (column.decimal == ","):
+        return f"{column.kind} ({', '.join(map(str, details))})"
     return f"date ({column.date_order})" if column.date_order else column.kind
 
 
@@ -256,15 +296,17 @@ def _draw(column: Column, n: int, rng: np.random.Generator) -> np.ndarray:
         return rng.integers(len(column.categories), size=n)
     low, high = np.clip(column.typical or (0, 1), -3e38, 3e38).tolist()
     values = np.interp(rng.random(n), [0, 1], [low, high])
-    return values.round() if _is_whole(column) else np.array([float(f"{value:.4g}") for value in values])
+    return values.round() if column.whole else np.array([float(f"{value:.4g}") for value in values])
 
 
 def _written(column: Column, values: np.ndarray) -> np.ndarray:
     if column.kind == "category":
         return np.array([column.categories[i] for i in values], dtype=str)
-    values = values.astype(np.int64) if _is_whole(column) else values
+    if column.unit == DURATION:
+        return np.array([f"{'-' * (value < 0)}PT{abs(value):f}S" for value in values.tolist()])
+    if column.kind == "number" and column.offset:
+        return np.array([str(int(value) + column.offset) for value in values])
+    values = values.astype(np.int64) if column.whole else values
+    if column.unit and column.unit not in CURRENCIES:
+        return np.array([f"{value} ".replace(".", column.decimal or ".") + column.unit for value in values])
     return values.astype("datetime64[D]").astype(str) if column.kind == "date" else values
-
-
-def _is_whole(column: Column) -> bool:
-    return all(isinstance(bound, int) for bound in column.typical)

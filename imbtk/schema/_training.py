@@ -11,12 +11,14 @@ from imbtk.errors import InputError
 from imbtk.io import DEFAULT_OPTIONS, ReadOptions, Table, is_index_name, read_table
 from imbtk.schema._columns import ENCODING, Column
 from imbtk.schema._convert import check_class_weights, role_values
+from imbtk.schema._digits import canonical, sparse_offsets
+from imbtk.schema._gaps import find_gaps
 from imbtk.schema._identity import with_context
 from imbtk.schema._infer import describe_column, infer_feature, typical_range
 from imbtk.schema._labels import Labels, exact_labels, infer_labels
-from imbtk.schema._parser import Parser
 from imbtk.schema._roles import DEFAULT_ROLES, Roles
 from imbtk.schema._schema import LEFT_OUT, Labelled, Schema
+from imbtk.schema._settle import TrainingParser
 
 _SINGLE_ROLES = ("target", "id", "group", "time", "weight")
 
@@ -82,7 +84,7 @@ def from_arrays(
         if values is not None:
             vector = _vector(name, values, len(table))
             frame = vector.to_frame(vector.name if isinstance(vector.name, str) else name)
-            parser = Parser(Table("fit", frame), DEFAULT_OPTIONS)
+            parser = TrainingParser(Table("fit", frame), DEFAULT_OPTIONS, (), encoding)
             columns.append(replace(describe_column(parser, 0, role, keep_case=True), beside=True))
             beside[role] = role_values(parser, 0, columns[-1])
     check_class_weights(beside.get("weight"), classes)
@@ -166,7 +168,9 @@ def _learn(
     first = table.n_matrix_columns if table.sparse else 0
     if any(position < first for position in [*assigned, *forced]):
         raise InputError("A sparse matrix holds features only. Pass the labels to ImbalancedClassifier.fit.")
-    parser = Parser(table, options, {position for position, role in assigned.items() if role == "dropped"})
+    parser = TrainingParser(
+        table, options, {position for position, role in assigned.items() if role == "dropped"}, encoding
+    )
     sample = (
         None
         if table.sparse or not table.n_matrix_columns
@@ -184,7 +188,7 @@ def _learn(
         else:
             column, merges = infer_feature(parser, position, position in forced, position in keep_case)
             notes += merges
-        located.append((column, position))
+        located.append((parser.with_offset(position, column), position))
     columns = tuple(column for column, _ in located)
     notes += _left_out_notes(columns)
     carried = ReadOptions(
@@ -193,11 +197,14 @@ def _learn(
         keep_case=tuple(table.columns[position] for position in sorted(keep_case)),
         categorical=tuple(table.columns[position] for position in sorted(forced)),
     )
-    schema = Schema(columns, labels, roles, carried, first, table.n_unnamed > 0, encoding)
+    offsets = sparse_offsets(canonical(table.matrix())) if table.sparse and encoding > 1 else ()
+    schema = Schema(columns, labels, roles, carried, first, table.n_unnamed > 0, encoding, offsets)
     if not schema.sparse and not schema.inputs:
         raise InputError(" ".join([f"No column of {table.name} can serve as a feature.", *notes]))
     remedy = "If the column is a category, pass `categorical=`; `drop=` leaves it out."
     rows = schema.rows(parser, located, y, notes, remedy)
+    schema = schema.with_gaps(find_gaps(rows.X))
+    rows = replace(rows, X=schema.typed({block.kind: block.values for block in rows.X.blocks}))
     check_class_weights(rows.weight, y)
     cautions = []
     if roles.time is None and (dates := [c.name for c in columns if c.kind == "date" and c.width]):

@@ -17,8 +17,8 @@ from imbtk.schema._columns import Column, Feature
 class Block:
     """The columns of one kind, side by side.
 
-    Numbers are floats, dense or CSR, and dates are days since 1970; both have NaN for a gap. Categories are
-    positions in `Column.categories`, with -1 for a gap.
+    Numbers are floats less their column's `offset`, dense or CSR, and dates are days since 1970; both have
+    NaN for a gap. Categories are positions in `Column.categories`, with -1 for a gap.
     """
 
     kind: str
@@ -45,7 +45,11 @@ class Block:
         values = self.read(part)
         if self.kind == "date":
             return np.column_stack(
-                [date_part(values[:, j], name) for j, c in enumerate(self.columns) for name in c.parts]
+                [
+                    date_part(values[:, j], name) - (c.offset if name == "days" else 0)
+                    for j, c in enumerate(self.columns)
+                    for name in c.parts
+                ]
             )
         return np.where(values < 0, np.nan, values) if self.kind == "category" else values
 

@@ -5,4 +5,4 @@ from imbtk.storage._model_file import environment, read_model, write_model
 from imbtk.storage._objects import Packer, Unpacker
 from imbtk.storage._plain import NOT_IN_JSON, NOT_STORED, OPTIONAL, plain
 from imbtk.storage._schema import describe_schema
-from imbtk.storage._yaml import dump_recipe, load_yaml
+from imbtk.storage._yaml import check_extent, dump_recipe, load_yaml

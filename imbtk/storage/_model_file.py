@@ -11,6 +11,7 @@ import numpy as np
 
 from imbtk.errors import ModelError
 from imbtk.model import Model
+from imbtk.schema import Schema
 from imbtk.storage._formats import MODEL
 from imbtk.storage._objects import Packer, Unpacker
 from imbtk.storage._plain import plain
@@ -53,10 +54,12 @@ def read_model(folder: Path) -> Model:
         unpacker = Unpacker(folder)
         model = Model(
             schema=restore_schema(manifest["schema"]),
-            recipe=load_yaml(manifest["recipe"]),
+            recipe=load_yaml(manifest["recipe"], limited=False),
             **{name: manifest[name] for name in _AS_JSON},
             **{name: unpacker.decode(manifest["objects"][name]) for name in _AS_OBJECTS},
         )
+        if "matrix" in model.probes:
+            model.schema = _with_known_gaps(model)
         drift = np.abs(model.probe_scores() - manifest["probe_scores"]).max()
     except Exception as error:
         raise ModelError(f"The model cannot be loaded here: {error!r}. {_made_with(manifest)}") from error
@@ -65,6 +68,16 @@ def read_model(folder: Path) -> Model:
             f"The model would predict differently here: its probe scores moved by {drift:.2g}. {_made_with(manifest)}"
         )
     return model
+
+
+def _with_known_gaps(model: Model) -> Schema:
+    """Format 1 did not list the columns that had gaps, but a first stage that imputed them shows which."""
+    schema, pipelines = model.schema, getattr(model.scorer, "members", [model.scorer])
+    found = [known for pipeline in pipelines if (known := pipeline.stages[0].known_gaps()) is not None]
+    if schema.sparse:
+        return schema.with_gaps(max(found, key=len)) if found else schema
+    places = [place for place, c in enumerate(c for c in schema.columns if c.width) for _ in range(c.width)]
+    return schema.with_gaps({places[feature]: gapped for known in found for feature, gapped in known.items()})
 
 
 def environment(distributions: Iterable[str] = ()) -> dict[str, str]:

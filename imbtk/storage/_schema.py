@@ -7,8 +7,8 @@ from imbtk.io import ReadOptions
 from imbtk.schema import Column, Labels, Roles, Schema
 from imbtk.storage._plain import plain
 
-_COLUMN = ("name", "kind", "role", "categories", "keep_case", "decimal", "date_order", "parts", "typical")
-_COLUMN += ("beside",)
+_COLUMN = ["name", "kind", "role", "categories", "keep_case", "decimal", "date_order", "parts", "typical"]
+_COLUMN += ["beside", "unit", "offset", "complete"]
 _LABELS = ("positive", "negative", "others", "keep_case")
 _ROLES = ("target", "positive", "negative", "drop", "id", "group", "time", "weight")
 _OPTIONS = ("decimal", "date_order", "keep_case", "categorical")
@@ -27,6 +27,11 @@ def describe_schema(schema: Schema) -> dict[str, Any]:
         "sparse_width": schema.sparse_width,
         "by_position": schema.by_position,
         "encoding": schema.encoding,
+        **(
+            {"sparse_offsets": plain(schema.sparse_offsets), "sparse_gaps": plain(schema.sparse_gaps)}
+            if schema.sparse
+            else {}
+        ),
     }
 
 
@@ -42,4 +47,6 @@ def restore_schema(stored: Mapping[str, Any]) -> Schema:
         stored["sparse_width"],
         stored["by_position"],
         stored["encoding"],
+        tuple(map(tuple, stored.get("sparse_offsets", ()))),
+        None if stored.get("sparse_gaps") is None else tuple(stored["sparse_gaps"]),
     )

@@ -5,8 +5,7 @@ from typing import Any
 
 from imbtk.decision import Evaluation
 from imbtk.io import ReadOptions
-from imbtk.loading import load_model
-from imbtk.model import Model
+from imbtk.loading import as_model
 from imbtk.report import headline
 from imbtk.tracking import Run, launched_run_id, open_store
 from imbtk.workflows._result import Result
@@ -31,7 +30,7 @@ def evaluate(model: Any, data: Any, **read_options: Any) -> EvaluateResult:
     Parameters
     ----------
     model : str or model
-        A model's URI, or a loaded model.
+        A model's URI, a loaded model, or a fitted `ImbalancedClassifier`.
     data : path or data frame
     **read_options
         As for `train`.
@@ -44,8 +43,8 @@ def evaluate(model: Any, data: Any, **read_options: Any) -> EvaluateResult:
     0
     """
     options = ReadOptions(**read_options)
-    model = model if isinstance(model, Model) else load_model(model)
-    labelled = model.schema.labelled(data, options)
+    beside, model = getattr(model, "beside_", ()), as_model(model)
+    labelled = model.schema.with_beside(beside).labelled(data, options)
     rows, notes, warnings = labelled.rows, list(labelled.notes), list(labelled.warnings)
     evaluation = Evaluation.of("test_data", model.scored(rows))
     seen_rows = model.lineage.seen_rows(rows)

@@ -6,7 +6,6 @@ from typing import Any
 from imbtk import tracking
 from imbtk.errors import InputError
 from imbtk.estimator import ImbalancedClassifier
-from imbtk.schema import Column, Schema
 from imbtk.workflows._outcome import model_record
 from imbtk.workflows.train import LogResult
 
@@ -47,7 +46,9 @@ def log_model(
         )
     if register is not None:
         tracking.check_model_name(register)
-    model = replace(classifier.model_, schema=_named(classifier.model_.schema, classifier.beside_, target))
+    model = replace(
+        classifier.model_, schema=classifier.model_.schema.with_beside(classifier.beside_, target)
+    )
     record, objective = model_record(model, register), model.recipe["objective"]
     record.params = {f"best.{key}": value for key, value in classifier.best_params_.items()}
     record.params |= {"run.objective": objective, "run.seed": model.settings["seed"]}
@@ -57,17 +58,3 @@ def log_model(
     with run.ending():
         published = tracking.publish(run, record)
     return LogResult(run.id, published.model_uri, published.version)
-
-
-def _named(schema: Schema, beside: tuple[Column, ...], target: str | None) -> Schema:
-    """With a column and a role for each thing that `fit` got beside X."""
-    by_role = {column.role: column for column in beside}
-    if target is not None:
-        by_role["target"] = Column(target, "text", "target", beside=True)
-    if "target" in by_role and by_role["target"].name in schema.inputs:
-        raise InputError(
-            f"{by_role['target'].name!r} names both the label and a column that the classifier learned from. "
-            "If X holds the label, fit again without it; if not, name the label's column with `target=`."
-        )
-    names: dict[str, Any] = {role: column.name for role, column in by_role.items()}
-    return replace(schema, columns=(*schema.columns, *by_role.values()), roles=replace(schema.roles, **names))

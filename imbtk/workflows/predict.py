@@ -13,7 +13,7 @@ import pandas as pd
 
 from imbtk.errors import ImbtkWarning, InputError
 from imbtk.io import ReadOptions, Table, as_tuple, check_output, iter_tables, spooled, write_table
-from imbtk.loading import load_model
+from imbtk.loading import as_model
 from imbtk.model import Model, check_thresholds
 
 _OUTPUTS = ("prediction", "probability", "score")
@@ -35,7 +35,7 @@ def predict(
     Parameters
     ----------
     model : str or model
-        A model's URI, or a loaded model.
+        A model's URI, a loaded model, or a fitted `ImbalancedClassifier`.
     data : path, database URL or data frame
     output : path, optional
         Write the result there, piece by piece, instead of returning it. ``"-"`` is standard output.
@@ -64,7 +64,7 @@ def predict(
     options = ReadOptions(**read_options)
     if output not in (None, "-"):
         check_output(output, [data] if isinstance(data, str | PathLike) else [])
-    model = model if isinstance(model, Model) else load_model(model)
+    model = as_model(model)
 
     def pieces() -> Iterator[pd.DataFrame]:
         for table in iter_tables(data, options):

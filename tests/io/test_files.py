@@ -25,13 +25,13 @@ X = np.array([[1234.5, 1], [-2, 0], [0.25, 1], [np.nan, 0], [7, 1]], np.float32)
 SEMICOLONS = CLEAN.replace(",", ";")
 
 
-def assert_clean(source, save, **options):
+def assert_clean(source, save, decimal=None, **options):
     clean = read_training(save(CLEAN, "clean.csv"))
     rows = read_training(source, options=ReadOptions(**options)).rows
     np.testing.assert_array_equal(rows.X, X)
     assert rows.y.tolist() == [0, 0, 1, 0, 0]
     assert rows.hashes.tolist() == clean.rows.hashes.tolist()
-    np.testing.assert_array_equal(clean.schema.transform(source, ReadOptions(**options)), X)
+    np.testing.assert_array_equal(clean.schema.transform(source, ReadOptions(decimal=decimal, **options)), X)
 
 
 VARIANTS = {
@@ -58,7 +58,7 @@ VARIANTS = {
 
 @pytest.mark.parametrize("name", VARIANTS)
 def test_everyday_variants_read_as_the_clean_file(save, name):
-    assert_clean(save(VARIANTS[name]), save)
+    assert_clean(save(VARIANTS[name]), save, "," if name == "decimal comma" else None)
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,11 @@
 import json
+from contextlib import suppress
 
 import pytest
 import yaml
 
 import imbtk
+from imbtk.cli import main
 from imbtk.errors import InputError, ModelError
 from imbtk.recipe import Spec, resolve_recipe
 from imbtk.storage import dump_recipe, read_model, write_model
@@ -121,3 +123,39 @@ def test_a_model_whose_probe_scores_move_is_refused(signal, tmp_path):
     (tmp_path / "m" / "model.json").write_text(json.dumps(manifest))
     with pytest.raises(ModelError, match=r"predict differently.*numpy 1\.0 \(here: "):
         read_model(tmp_path / "m")
+
+
+def aliases(form):
+    return "\n".join(
+        ["a0: &a0 {x: 1}", *(f"a{n}: &a{n} {form % ', '.join([f'*a{n - 1}'] * 9)}" for n in range(1, 12))]
+    )
+
+
+@pytest.mark.parametrize(
+    ("text", "limit"),
+    [
+        ("pinned: " + "[" * 20_000 + "]" * 20_000, "50 levels"),
+        ("pinned: " + "{a: " * 20_000 + "}" * 20_000, "50 levels"),
+        ("pinned: &loop {a: *loop}", "50 levels"),
+        (aliases("[%s]"), "50,000 values"),
+        (aliases("{<<: [%s]}"), "50,000 values"),
+    ],
+    ids=["lists", "mappings", "loop", "aliases", "merges"],
+)
+def test_a_recipe_past_a_limit_is_refused(tmp_path, capsys, text, limit):
+    (path := tmp_path / "recipe.yaml").write_text(text)
+    with pytest.raises(InputError, match=limit):
+        Spec.read(path)
+    with suppress(SystemExit):
+        main(["train", "data.csv", "--set", "learner.class_weight={" + text.replace("\n", ", ") + "}"])
+    assert limit in capsys.readouterr().err
+
+
+def test_python_values_past_a_limit_are_refused():
+    deep = []
+    for _ in range(20_000):
+        deep = [deep]
+    with pytest.raises(InputError, match="50 levels"):
+        Spec.read({"objective": deep})
+    with pytest.raises(InputError, match=r"`pinned=`.*50 levels"):
+        Spec().overridden({}, pinned={"learner.class_weight": deep})

@@ -47,12 +47,12 @@ def test_ids_are_left_out_and_quantities_kept():
         read_training(frame, options=ReadOptions(categorical=("name",))).rows.X.features[0].n_categories == 40
     )
     with pytest.raises(InputError, match="measurements written as text"):
-        read_training(table(mass=[f"{i}.5 kg" for i in n]))
+        read_training(table(mass=[f"{i}.5 {'kg' if i % 2 else 'lb'}" for i in n]))
     with pytest.raises(InputError, match=r"No column.*id-like: 'name'"):
         read_training(frame[["name", "y"]])
 
 
-@pytest.mark.parametrize("form", ["{} kg", "13:{}"])
+@pytest.mark.parametrize("form", ["<{}", "~{} kg"])
 def test_measurements_that_become_categories_are_named(form):
     def notes(levels, **options):
         frame = table(m=[form.format(10 + i % levels) for i in range(200)])
@@ -102,7 +102,7 @@ def test_day_and_month_are_never_swapped():
         read_training(table(on=["01/02/2024", "03/04/2024"]))
     schema = reloaded(read_training(table(on=["01/02/2024", "13/04/2024"])).schema)
     assert schema.transform({"on": "05/06/2024"}).matrix()[0, 1:3].tolist() == [6, 5]
-    with pytest.raises(InputError, match="written dmy"):
+    with pytest.raises(InputError, match=r"order dmy.*`date_order='mdy'`"):
         schema.transform({"on": "05/16/2024"})
     assert schema.transform({"on": "05/16/2024"}, ReadOptions(date_order="mdy")).matrix()[
         0, 1:3
