@@ -48,9 +48,13 @@ def iter_tables(
         raise InputError("The data does not fit in memory. Use fewer rows or columns.") from None
 
 
+def is_database(source: Any) -> bool:
+    return _database(source) is not None
+
+
 def options_beside(source: Any, options: ReadOptions) -> ReadOptions:
     """The options for a second source, such as test data, which may be a file where the first is a database."""
-    return options if _database(source) is not None else replace(options, query=None, table=None)
+    return options if is_database(source) else replace(options, query=None, table=None)
 
 
 def _database(source: Any) -> Any:

@@ -1,11 +1,11 @@
 """`imbtk retrain`."""
 
-from dataclasses import fields
+from inspect import signature
 from typing import Any
 
 from imbtk.cells import listing
 from imbtk.errors import InputError
-from imbtk.io import ReadOptions, Table, as_tuple, read_table
+from imbtk.io import ReadOptions, Table, as_tuple, is_database, read_table
 from imbtk.loading import load_model
 from imbtk.model import Model
 from imbtk.workflows._options import Origin, show_options
@@ -46,8 +46,10 @@ def retrain(model: Any, data: Any, *, trials: int = 0, **given: Any) -> TrainRes
         raise InputError("retrain takes the model's own recipe. For another, use train with `config=`.")
     source = model if isinstance(model, Model) else load_model(model)
     given = {name: value for name, value in given.items() if value is not None}
-    reading = {item.name for item in fields(ReadOptions)}
+    reading = signature(ReadOptions).parameters
     settings = {name: value for name, value in source.settings.items() if name not in given}
+    if {"query", "table"} & set(given) or not is_database(data):
+        settings = {name: value for name, value in settings.items() if name not in ("query", "table")}
     table = read_table(data, ReadOptions(**{k: v for k, v in (settings | given).items() if k in reading}))
 
     arguments = settings | _roles(source) | given

@@ -94,6 +94,8 @@ def test_train_and_predict_give_what_a_file_gives_and_keep_the_password_secret(u
         )
         == 0
     )
+    for source in (url, "rows.csv"):
+        assert main(["retrain", model, source, "--no-control", "--no-report"]) == 0
     assert "s3cret" not in "".join(capsys.readouterr())
     assert not [path for path in Path().rglob("*") if path.is_file() and b"s3cret" in path.read_bytes()]
 
