@@ -1,6 +1,6 @@
 """Tables of what is in memory: frames, records, arrays and Arrow data."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -75,13 +75,15 @@ def from_arrow(name: str, data: Any, first_row: int = 1) -> Table:
     return Table(name, frame, header=[names[i] for i in order], first_row=first_row, stored_types=lost)
 
 
-def _from_frame(frame: pd.DataFrame) -> Table:
+def _from_frame(frame: pd.DataFrame, records: Sequence[Mapping[Any, Any]] = ()) -> Table:
     check_size("the data frame", 0, frame.shape[1])
     if named := [name for name in frame.index.names if name is not None and name not in frame.columns]:
         frame = frame.reset_index(named)  # As `to_csv` and `to_parquet` would write it.
     numbered = frame.columns.dtype.kind == "i" and frame.columns.equals(pd.RangeIndex(frame.shape[1]))
     # The shallow copy keeps the user's later edits out, and costs nothing until they make one.
-    return Table("the data frame", frame.copy(deep=False), n_unnamed=frame.shape[1] if numbered else 0)
+    return Table(
+        "the data frame", frame.copy(deep=False), n_unnamed=frame.shape[1] if numbered else 0, records=records
+    )
 
 
 def _from_records(source: Any) -> Table:
@@ -97,7 +99,7 @@ def _from_records(source: Any) -> Table:
         name for name, column in frame.items() if column.dtype.kind == "f" and column.abs().max() >= 2**53
     ]:
         frame[long] = pd.DataFrame(records, dtype=object)[long]
-    return _from_frame(frame)
+    return _from_frame(frame, () if isinstance(records, Mapping) else records)
 
 
 def from_array(name: str, source: Any, labels: np.ndarray | None = None) -> Table:

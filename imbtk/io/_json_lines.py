@@ -53,4 +53,4 @@ def read_json_lines(path: Path, options: ReadOptions) -> Table:
         raise InputError(f"{path.name} is empty.")
     check_size(path.name, len(records), len(set().union(*records)))
     # As objects, whole numbers beside a null keep all their digits.
-    return Table(path.name, pd.DataFrame(records, dtype=object), lines=np.array(lines))
+    return Table(path.name, pd.DataFrame(records, dtype=object), lines=np.array(lines), records=records)

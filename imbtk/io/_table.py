@@ -54,7 +54,7 @@ class Table:
     The leading columns may be one matrix, dense or sparse, which is then never taken apart; `frame` holds
     the others. `lines` gives each row's line in its file, and `separator` is set for delimited text.
     A matrix of `open_width` goes on with zeros past its last column. `stored_types` has, by position, the
-    Arrow types that pandas could not keep.
+    Arrow types that pandas could not keep. `records` are the mappings from which `frame` was made.
     """
 
     def __init__(
@@ -72,6 +72,7 @@ class Table:
         image_shape: tuple[int, ...] | None = None,
         open_width: bool = False,
         stored_types: Mapping[int, pa.DataType] | None = None,
+        records: Sequence[Mapping[Any, Any]] = (),
     ) -> None:
         self.name = name
         self.notes = list(notes)
@@ -84,6 +85,13 @@ class Table:
         self._open_width = open_width
         self._stored_types = stored_types or {}
         self._frame = pd.DataFrame(index=range(matrix.shape[0])) if frame is None else frame
+        # In the frame, a key that a record lacks looks like a missing value.
+        partial = [(row, record) for row, record in enumerate(records) if len(record) < self._frame.shape[1]]
+        self._lacking: dict[int, np.ndarray] = {
+            position: rows
+            for position, key in enumerate(self._frame.columns if partial else ())
+            if len(rows := np.fromiter((row for row, record in partial if key not in record), np.int32))
+        }
         self._lines = lines
         self._first_row = first_row
         self._selection: np.ndarray | None = None
@@ -194,6 +202,21 @@ class Table:
     def matrix(self) -> Any:
         """The leading matrix, which is not copied unless rows were taken."""
         return self._matrix if self._selection is None else self._matrix[self._selection]
+
+    def first_without(self, position: int) -> int | None:
+        """The first row that came from a record without this column's key."""
+        if (rows := self._lacking.get(position)) is not None and self._selection is not None:
+            rows = np.flatnonzero(np.isin(self._selection, rows))
+        return int(rows[0]) if rows is not None and len(rows) else None
+
+    def with_blank(self, names: Sequence[str]) -> "Table":
+        """With further columns, which hold no values."""
+        blank = pd.DataFrame(np.nan, self._frame.index, names)
+        wider = copy.copy(self)
+        for cached in ("columns", "dtypes", "_exact", "_folded"):
+            wider.__dict__.pop(cached, None)
+        wider._frame, wider._names = pd.concat([self._frame, blank], axis=1), [*self._names, *names]
+        return wider
 
     def with_width(self, width: int) -> "Table":
         """A LIBSVM file's rows for a model of `width` sparse columns. Any other table stays as it is."""

@@ -47,6 +47,8 @@ class Column:
     unit: str | None = None
     offset: float = 0
     complete: bool | None = None
+    #: Whether training had records without its key. New rows may then lack it too.
+    optional: bool = False
 
     @property
     def features(self) -> list[Feature]:

@@ -19,6 +19,7 @@ from imbtk.schema._digits import SparseOffset, canonical, sparse_features
 from imbtk.schema._gaps import gap_warnings
 from imbtk.schema._identity import with_context
 from imbtk.schema._labels import Labels
+from imbtk.schema._locate import locate
 from imbtk.schema._parser import Parser
 from imbtk.schema._roles import Roles
 from imbtk.schema._rows import Rows
@@ -136,8 +137,8 @@ class Schema:
 
     def transform(self, source: Any, options: ReadOptions | None = None) -> Columns:
         """The input columns of new rows, read as the training rows were. It warns of values that it reads as missing."""
-        table = read_table(source, options or DEFAULT_OPTIONS).with_width(self.sparse_width)
-        located = self._locate(table)
+        table = self._table(source, options)
+        located = locate(self, table)
         notes: list[str] = []
         parser = self._parser(table, options)
         X = self._features(parser, located, self._values(parser, located, notes))
@@ -147,8 +148,8 @@ class Schema:
 
     def labelled(self, source: Any, options: ReadOptions | None = None) -> Labelled:
         """New rows with their labels, which may all be of one class."""
-        table = read_table(source, options or DEFAULT_OPTIONS).with_width(self.sparse_width)
-        located = self._locate(table)
+        table = self._table(source, options)
+        located = locate(self, table)
         target = self._target_position(table, located)
         y, notes = self.labels.encode(table, target)
         if not (y >= 0).any():
@@ -178,6 +179,15 @@ class Schema:
             )
             hashes = with_context(hashes, beside.get("group"), beside.get("time"))
         return Rows(self._features(parser, located, values), y, hashes, **by_role)
+
+    def _table(self, source: Any, options: ReadOptions | None) -> Table:
+        table = read_table(source, options or DEFAULT_OPTIONS).with_width(self.sparse_width)
+        absent = [c.name for c in self.columns if c.optional and table.find(c.name) is None]
+        if not absent or table.n_unnamed:
+            return table
+        message = f"{table.name} lacks {listing(absent)}, as some training records did; the values are read as missing."
+        warnings.warn(message, ImbtkWarning, stacklevel=3)
+        return table.with_blank(absent)
 
     def _parser(self, table: Table, options: ReadOptions | None) -> Parser:
         marks = {column.decimal for column in self.columns if column.width} - {None}
@@ -227,58 +237,6 @@ class Schema:
         if self.roles.target is None and (len(others) == 1 or table.n_columns - 1 in others):
             return others[-1]
         return table.position(self.roles.target or "y", "target")
-
-    def _locate(self, table: Table) -> Located:
-        if self.sparse and table.n_matrix_columns:
-            if table.n_matrix_columns != self.sparse_width:
-                raise self._wrong_width(table.n_matrix_columns)
-            return []
-        columns = [Column(name, "number") for name in self.inputs] if self.sparse else self.columns
-        named = [(c, position) for c in columns if (position := table.find(c.name)) is not None]
-        found = {column.name for column, _ in named}
-        missing = [name for name in self.inputs if name not in found]
-        # The names x0, x1, ... are made up, so only an array's width shows whether it is the right one.
-        if table.n_unnamed and (missing or self.by_position):
-            return self._by_position(table, columns, table.n_unnamed)
-        if self.by_position and len(missing) == len(self.inputs):
-            return self._by_position(table, columns, table.n_columns)
-        if missing:
-            hint = " It was read as one column; `separator=` names the separator." * (table.n_columns == 1)
-            raise InputError(
-                f"{table.name} lacks {'the column' if len(missing) == 1 else 'the columns'} "
-                f"{listing(missing)}, which the model needs.{table.suggestion(missing[0])}"
-                f"{hint if table.separator else ''}"
-            )
-        needed = [position for column, position in named if column.width or column.role == "target"]
-        for position in needed:
-            name = table.columns[position]
-            copies = table.repeated.get(name, [])
-            if not {table.find(copy) for copy in copies} <= {at for _, at in named}:
-                raise InputError(
-                    f"{table.name} has {len(copies)} columns named {copies[0]!r}. Keep one of them."
-                )
-        if len(set(needed)) < len(needed):
-            name = table.columns[next(position for position in needed if needed.count(position) > 1)]
-            raise InputError(
-                f"The model needs several columns named like {name!r}, and {table.name} has one."
-            )
-        return named
-
-    def _by_position(self, table: Table, columns: Any, width: int) -> Located:
-        columns = [column for column in columns if not column.beside]
-        unlabelled = [column for column in columns if column.role != "target"]
-        for layout in ([column for column in columns if column.width], unlabelled, columns):
-            if len(layout) == width:
-                located = [(column, position) for position, column in enumerate(layout)]
-                targets = [column for column in columns if column.role == "target"]
-                return located + [(column, width) for column in targets if table.n_columns > width]
-        raise self._wrong_width(width)
-
-    def _wrong_width(self, width: int) -> InputError:
-        return InputError(
-            f"X has {width:,} features, but the model is expecting {len(self.inputs):,} features as input: "
-            f"{listing(self.inputs)}."
-        )
 
 
 def _read_as(column: Column) -> str:

@@ -188,6 +188,8 @@ def _learn(
         else:
             column, merges = infer_feature(parser, position, position in forced, position in keep_case)
             notes += merges
+        if column.width and table.first_without(position) is not None:
+            column = replace(column, optional=True)
         located.append((parser.with_offset(position, column), position))
     columns = tuple(column for column, _ in located)
     notes += _left_out_notes(columns)

@@ -8,7 +8,7 @@ from imbtk.schema import Column, Labels, Roles, Schema
 from imbtk.storage._plain import plain
 
 _COLUMN = ["name", "kind", "role", "categories", "keep_case", "decimal", "date_order", "parts", "typical"]
-_COLUMN += ["beside", "unit", "offset", "complete"]
+_COLUMN += ["beside", "unit", "offset", "complete", "optional"]
 _LABELS = ("positive", "negative", "others", "keep_case")
 _ROLES = ("target", "positive", "negative", "drop", "id", "group", "time", "weight")
 _OPTIONS = ("decimal", "date_order", "keep_case", "categorical")

@@ -174,3 +174,21 @@ def test_the_compiled_reader_of_dates_agrees_with_the_other(moment, length, zone
     text = moment.replace(year=1900 + moment.year % 200, day=min(moment.day, 28)).isoformat()[:length] + zone
     if (iso := parse_iso(pd.Series([text]))) is not None:
         assert iso[0] == parse_date(text)
+
+
+@pytest.mark.parametrize("as_file", [False, True])
+def test_a_record_without_a_key_has_one_outcome(tmp_path, as_file):
+    def given(*records):
+        (path := tmp_path / "rows.jsonl").write_text("\n".join(map(json.dumps, records)))
+        return path if as_file else list(records)
+
+    whole = {"a": 1.5, "b": 2.5, "y": 0}
+    trained = read_training(given(whole, {"a": None, "y": 1}, whole)).schema
+    schema = restore_schema(describe_schema(trained))
+    for beside in ([], [whole]):
+        with pytest.raises(InputError, match="lacks the column 'a'"):
+            schema.transform(given(*beside, {"b": 1}))
+        np.testing.assert_array_equal(schema.transform(given(*beside, {"a": 1})).matrix()[-1], [1, np.nan])
+        np.testing.assert_array_equal(
+            schema.transform(given(*beside, {"a": None, "b": 1})).matrix()[-1], [np.nan, 1]
+        )
