@@ -106,7 +106,7 @@ def same_labels(candidate: Model, champion: Model | None) -> Gate:
 def no_new_columns(candidate: Model, champion: Model | None, criteria: Criteria) -> Gate:
     if champion is None:
         return Gate("columns", "skipped", "There is no champion.")
-    # Exact names, because a served model's signature does not ignore letter case.
+    # Exact names, because a signature that declares its columns does not ignore letter case.
     served = set(champion.schema.inputs)
     new = [repr(name) for name in candidate.schema.inputs if name not in served]
     if not new:

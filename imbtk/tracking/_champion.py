@@ -11,6 +11,7 @@ from imbtk.errors import InputError, TrackingError, redacted
 from imbtk.tracking._decisions import Decision, decode, encode, next_key
 from imbtk.tracking._lock import locked
 from imbtk.tracking._registry import CHALLENGER, challenge_with, check_model_name, versions
+from imbtk.tracking._store import Store
 
 CHAMPION = "champion"
 
@@ -34,11 +35,15 @@ class Standing:
 class RegisteredModel:
     """One name in one store."""
 
-    client: MlflowClient
+    store: Store
     name: str
 
     def __post_init__(self) -> None:
         check_model_name(self.name)
+
+    @property
+    def client(self) -> MlflowClient:
+        return self.store.client
 
     def uri(self, version: int) -> str:
         return f"models:/{self.name}/{version}"
@@ -100,7 +105,11 @@ class RegisteredModel:
 
     def _close(self, key: str, decision: Decision) -> None:
         if decision.moves and self.standing().aliases.get(CHALLENGER) == decision.version:
-            self.client.delete_registered_model_alias(self.name, CHALLENGER)
+            try:
+                self.client.delete_registered_model_alias(self.name, CHALLENGER)
+            except MlflowException as error:  # deleting an alias can need more rights than setting one
+                if error.error_code != "PERMISSION_DENIED":
+                    raise
             # Registering takes no lock, so the alias may have just passed to a new version.
             if (newest := max(self.versions())) > decision.version:
                 challenge_with(self.client, self.name, newest)
@@ -108,7 +117,7 @@ class RegisteredModel:
 
     @contextmanager
     def _translated(self) -> Iterator[None]:
-        store = redacted(self.client.tracking_uri)
+        store = self.store.shown
         try:
             yield
         except MlflowException as error:

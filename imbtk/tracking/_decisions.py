@@ -1,8 +1,7 @@
 """Promotions and rollbacks as they are stored: one tag of JSON each, on the registered model."""
 
-import getpass
 import json
-import os
+import re
 import socket
 import uuid
 from collections.abc import Iterable, Mapping
@@ -12,18 +11,13 @@ from typing import Any
 
 from imbtk.errors import TrackingError, redacted
 from imbtk.storage import DECISION, plain
+from imbtk.tracking._store import user_name
 
-PREFIX = "imbtk.decision."
+#: Unity Catalog has refused "." and "-" in keys, so they are only read, in `imbtk.decision.NNNNNN-XXXXXXXX`.
+_KEY = re.compile(r"imbtk[._]decision[._](\d*)")
 #: The width of the column in MLflow's schema, which PostgreSQL and MySQL enforce.
 _LONGEST_TAG = 5000
 _MOVES = ("promoted", "rolled_back")
-
-
-def _user() -> str:
-    try:
-        return os.environ.get("MLFLOW_TRACKING_USERNAME") or getpass.getuser()
-    except (KeyError, OSError):  # A container's user may have no name.
-        return "unknown"
 
 
 @dataclass(frozen=True)
@@ -38,7 +32,7 @@ class Decision:
     #: The champion before this decision.
     champion: int | None
     time: str = field(default_factory=lambda: datetime.now(UTC).isoformat(timespec="seconds"))
-    user: str = field(default_factory=_user)
+    user: str = field(default_factory=user_name)
     host: str = field(default_factory=socket.gethostname)
     run_id: str | None = None
     forced: bool = False
@@ -55,7 +49,7 @@ class Decision:
 
 def next_key(keys: Iterable[str]) -> str:
     # The random part keeps both records if two processes ever pick one number.
-    return f"{PREFIX}{max(map(_number, keys), default=0) + 1:06}-{uuid.uuid4().hex[:8]}"
+    return f"imbtk_decision_{max(map(_number, keys), default=0) + 1:06}_{uuid.uuid4().hex[:8]}"
 
 
 def encode(decision: Decision, pending: bool = False) -> str:
@@ -72,9 +66,8 @@ def decode(tags: Mapping[str, str]) -> dict[str, tuple[Decision, bool]]:
     """Each decision among a model's tags, oldest first, and whether it is pending."""
     known = {f.name for f in fields(Decision)}
     found = {}
-    for key in sorted((key for key in tags if key.startswith(PREFIX)), key=lambda key: (len(key), key)):
+    for key in sorted(filter(_KEY.match, tags), key=lambda key: (_number(key), key)):
         try:
-            _number(key)
             stored = DECISION.current(json.loads(tags[key]), f"The decision {key}")
             found[key] = Decision(**{name: stored[name] for name in known & set(stored)}), stored["pending"]
         except (ValueError, KeyError, TypeError) as error:
@@ -101,4 +94,4 @@ def former_champions(decisions: Iterable[Decision]) -> list[int]:
 
 
 def _number(key: str) -> int:
-    return int(key.removeprefix(PREFIX).partition("-")[0])
+    return int(_KEY.split(key)[1] or 0)

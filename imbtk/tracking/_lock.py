@@ -21,7 +21,8 @@ from mlflow import MlflowClient
 
 from imbtk.errors import TrackingError
 
-CLAIM = "imbtk.lock."
+CLAIM = "imbtk_lock_"
+_OLD_CLAIM = "imbtk.lock."
 #: A claim that a waiter has watched for this many seconds is taken for dead. Each process uses only its
 #: own clock, so machines need not agree on the time.
 LEASE = 60.0
@@ -79,7 +80,7 @@ def _claim(client: MlflowClient, name: str, note: Path, lease: float) -> tuple[s
 
 
 def _claims(client: MlflowClient, name: str) -> set[str]:
-    return {key for key in client.get_registered_model(name).tags if key.startswith(CLAIM)}
+    return {key for key in client.get_registered_model(name).tags if key.startswith((CLAIM, _OLD_CLAIM))}
 
 
 def _note_path(store: str, name: str) -> Path:

@@ -6,20 +6,23 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import mlflow
+import numpy as np
 import pandas as pd
 from mlflow.artifacts import download_artifacts
 from mlflow.entities import LoggedModelOutput
 from mlflow.exceptions import MlflowException
 
+from imbtk.cells import spelling
 from imbtk.errors import InputError, TrackingError, redacted
 from imbtk.model import Model
-from imbtk.storage import MODEL, write_model
+from imbtk.storage import MODEL, plain, write_model
 from imbtk.tracking import pyfunc
 from imbtk.tracking._requirements import requirements
-from imbtk.tracking._store import open_store
+from imbtk.tracking._store import CATALOGS, open_registry, open_store, tracking_uri
 from imbtk.tracking._wheels import write_wheel
 
 _NAME = "model"
+_MANY_COLUMNS = 500
 _NOT_FOUND = ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE", "NOT_FOUND")
 
 
@@ -28,7 +31,8 @@ def log_model(
 ) -> str:
     """Log the model as an output of a run, and give its URI. The run's status stays as it is."""
     # mlflow.pyfunc.log_model would need an active run, copy all its metrics, and load the model again.
-    logged = client.create_logged_model(client.get_run(run_id).info.experiment_id, _NAME, run_id)
+    run = client.get_run(run_id)
+    logged = client.create_logged_model(run.info.experiment_id, _NAME, run_id, params=run.data.params)
     try:
         identity = mlflow.models.Model(run_id=run_id, model_id=logged.model_id, model_uuid=logged.model_id)
         with TemporaryDirectory() as scratch:
@@ -46,7 +50,7 @@ def save_model(model: Model, folder: Path, example: pd.DataFrame | None = None, 
     """Write an MLflow model into a new folder."""
     inputs = model.schema.inputs
     if example is None or not set(inputs) <= set(example.columns):
-        example = model.schema.example(5 if len(inputs) <= pyfunc.MAX_DECLARED_COLUMNS else 1)
+        example = model.schema.example(5 if len(inputs) <= _MANY_COLUMNS else 1)
     with TemporaryDirectory() as scratch:
         pins, carried = requirements(write_model(model, own := Path(scratch, "imbtk_model")))
         wheels = [write_wheel(distribution, Path(scratch)) for distribution in carried]
@@ -57,20 +61,44 @@ def save_model(model: Model, folder: Path, example: pd.DataFrame | None = None, 
             code_paths=[str(wheel) for wheel in wheels],
             pip_requirements=[*pins, *(f"code/{wheel.name}" for wheel in wheels)],
             mlflow_model=identity,
-            signature=pyfunc.signature(model),
-            input_example=example[inputs],
+            signature=pyfunc.signature(model, declare_inputs=mlflow.get_registry_uri().startswith(CATALOGS)),
+            input_example=_in_json(example[inputs]),
             metadata={"imbtk_format": MODEL.number, "positive_label": str(model.positive_label)},
             # Otherwise a uv.lock in the working directory is copied, and replaces these requirements.
             uv_project_path=scratch,
         )
 
 
+def _in_json(rows: pd.DataFrame) -> pd.DataFrame:
+    """The rows as a JSON request holds them: what JSON has no type for is written as text."""
+
+    def cell(value: Any) -> Any:
+        if pd.api.types.is_scalar(value) and pd.isna(value):
+            return None
+        return (
+            plain(value) if isinstance(value, bool | int | float | np.number | np.bool) else spelling(value)
+        )
+
+    cells = [[cell(value) for value in row] for row in rows.astype(object).to_numpy()]
+    return pd.DataFrame(cells, columns=rows.columns, dtype=object)
+
+
 def download_model(uri: str, folder: str) -> Path:
-    """Copy whatever `uri` names into `folder`."""
-    store = open_store(create=False) if uri.startswith(("models:", "runs:", "mlflow-artifacts:")) else None
+    """Where the files of `uri` can be read: in `folder`, unless they are on this disk already."""
+    if re.match(r"models:/[^/@]+[/@].", uri):
+        store = open_registry()
+    else:
+        store = (
+            open_store(create=False) if uri.startswith(("models:", "runs:", "mlflow-artifacts:")) else None
+        )
     try:
-        source = _location(store.client, uri) if store else uri
-        return Path(download_artifacts(source, dst_path=folder, tracking_uri=store and store.uri))
+        if store is None or store.uri.startswith(CATALOGS):
+            return Path(download_artifacts(uri, dst_path=folder))
+        # Files that a tracking server keeps are fetched from it; with none set, the registry is taken for it.
+        server = tracking_uri() if tracking_uri().startswith("http") else store.uri
+        source = _location(store.client, uri)
+        on_disk = source.startswith(("/", "file:"))
+        return Path(download_artifacts(source, dst_path=None if on_disk else folder, tracking_uri=server))
     except (MlflowException, OSError, ValueError) as error:
         reason = str(error).strip().rstrip(".")
         if getattr(error, "error_code", None) not in _NOT_FOUND and "API request" in reason:

@@ -14,7 +14,7 @@ from imbtk.errors import InputError, TrackingError
 from imbtk.model import Model
 from imbtk.storage import UNLOGGED, plain, read_model, write_model
 from imbtk.tracking._models import log_model
-from imbtk.tracking._registry import register_model
+from imbtk.tracking._registry import register_logged
 from imbtk.tracking._runs import Run
 from imbtk.tracking._store import Store
 
@@ -45,14 +45,19 @@ def publish(run: Run, record: Record) -> Published:
     """Log everything, register the model if asked, and end the run."""
     try:
         return _publish(run, record)
-    except TrackingError as error:
+    except (TrackingError, InputError) as error:
         folder = Path.cwd() / f"imbtk-unlogged-{run.id}"
         try:
             _save(run, record, folder)
         except OSError as second:
             raise TrackingError(f"{error}\nThe fitted model could not be saved either: {second}") from None
+        way_out = (
+            "To log it in a new run"
+            if isinstance(error, InputError)
+            else "When the store works again, log it with"
+        )
         raise TrackingError(
-            f"{error}\nThe fitted model is safe in {folder}. When the store works again, log it with:\n"
+            f"{error}\nThe fitted model is safe in {folder}. {way_out}:\n"
             f"  imbtk log {shlex.quote(str(folder))}"
         ) from None
 
@@ -67,12 +72,9 @@ def publish_folder(store: Store, folder: Path) -> Published:
     paths = [path for path in (folder / _FILES).rglob("*") if path.is_file()]
     files = {path.relative_to(folder / _FILES).as_posix(): path.read_bytes() for path in paths}
     record = Record(read_model(folder / _MODEL), files=files, **stored["record"])
-    try:
-        run = Run.of(store, stored["run_id"])
-    except InputError:
-        run = Run.start(store, folder.name)
-    logged = {trial["number"] for trial in run.trials()}
-    run.unlogged = [trial for trial in stored["trials"] if trial["number"] not in logged]
+    run = Run.of_or_new(store, stored["run_id"], folder.name)
+    known = {trial["number"] for trial in [*run.trials(), *run.unlogged]}
+    run.unlogged += [trial for trial in stored["trials"] if trial["number"] not in known]
     with run.ending():
         return _publish(run, record)
 
@@ -80,15 +82,16 @@ def publish_folder(store: Store, folder: Path) -> Published:
 def _publish(run: Run, record: Record) -> Published:
     client = run.store.client
     run.flush()
+    Run.of(run.store, run.id)  # it may have been deleted meanwhile
     with run.writing():
-        uri = log_model(client, record.model, run.id, record.example)
         # A parameter cannot be changed, and an attempt that was cut short may have logged some.
         known = client.get_run(run.id).data.params
-        params = {key: value for key, value in record.params.items() if key not in known}
-        run.log(params, record.metrics, record.tags | {"imbtk.model_uri": uri})
+        run.log({key: value for key, value in record.params.items() if key not in known})
+        uri = log_model(client, record.model, run.id, record.example)
+        run.log({}, record.metrics, record.tags | {"imbtk.model_uri": uri}, uri.removeprefix("models:/"))
         for name, content in record.files.items():
             client.log_stream(run.id, BytesIO(content), name)
-        version = register_model(client, record.register, uri, run.id) if record.register else None
+        version = register_logged(run.store, record.register, uri) if record.register else None
     run.end()
     return Published(run.id, uri, version)
 

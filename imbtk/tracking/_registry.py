@@ -1,13 +1,15 @@
 """Adds versions to MLflow's model registry."""
 
 import re
+from typing import Any
+from urllib.parse import urlsplit
 
 import mlflow
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 
 from imbtk.errors import InputError
-from imbtk.tracking._store import every_page
+from imbtk.tracking._store import CATALOGS, Store, every_page, failures_explained, open_registry, registry_uri
 
 CHALLENGER = "challenger"
 # MLflow refuses "/" and ":". It accepts the others, but `models:/NAME@champion` would not find the model.
@@ -25,6 +27,41 @@ def check_model_name(name: str) -> None:
         )
 
 
+def check_registry(store: Store, experiment_id: str) -> None:
+    """Refuse, before anything is fitted, a registry that cannot take a model of this experiment."""
+    registry, experiment = open_registry(create=True), store.client.get_experiment(experiment_id)
+    held_by_store = urlsplit(experiment.artifact_location).scheme in ("", "file", "mlflow-artifacts")
+    if registry.uri.startswith("http") and held_by_store and not _tracks(registry, experiment):
+        raise InputError(
+            f"The registry {registry.shown} takes no model whose files are kept by another store, here "
+            f"{store.shown}. Set MLFLOW_TRACKING_URI to the registry's server too, or give `experiment=` one "
+            "whose artifacts are in object storage."
+        )
+
+
+def register_logged(store: Store, name: str, model_uri: str) -> int:
+    """Register a model that was logged to `store`, in whichever registry is set."""
+    with failures_explained(f"The registry {registry_uri()} did not take a version of {name!r}"):
+        registry = open_registry(create=True)
+        logged = store.client.get_logged_model(model_uri.removeprefix("models:/"))
+        if registry.uri.startswith("http"):
+            knows_it = _tracks(registry, store.client.get_experiment(logged.experiment_id))
+        else:  # a registry in a database looks for the model in MLflow's global store
+            knows_it = registry.uri.startswith(CATALOGS) or store.uri == mlflow.get_tracking_uri()
+        source = model_uri if knows_it else logged.artifact_location
+        return register_model(registry.client, name, source, logged.source_run_id)
+
+
+def _tracks(server: Store, experiment: Any) -> bool:
+    """Whether a server has the store of this experiment behind it, which may go by another address."""
+    try:
+        return (
+            server.client.get_experiment(experiment.experiment_id).creation_time == experiment.creation_time
+        )
+    except MlflowException:
+        return False
+
+
 def register_model(client: MlflowClient, name: str, model_uri: str, run_id: str) -> int:
     """Add a version of `name`, make it the challenger and return its number.
 
@@ -34,12 +71,9 @@ def register_model(client: MlflowClient, name: str, model_uri: str, run_id: str)
     try:
         client.create_registered_model(name)
     except MlflowException as error:
-        if error.error_code != "RESOURCE_ALREADY_EXISTS":
+        if error.error_code not in ("RESOURCE_ALREADY_EXISTS", "ALREADY_EXISTS"):
             raise
     model_id = model_uri.removeprefix("models:/") if model_uri.startswith("models:/m-") else None
-    if model_id and client.tracking_uri != mlflow.get_tracking_uri():
-        # A registry in a database would look for the model in MLflow's global store.
-        model_uri, model_id = client.get_logged_model(model_id).artifact_location, None
     created = client.create_model_version(name, model_uri, run_id, model_id=model_id)
     challenge_with(client, name, int(created.version))
     return int(created.version)
@@ -59,5 +93,9 @@ def challenge_with(client: MlflowClient, name: str, version: int) -> None:
 
 
 def versions(client: MlflowClient, name: str) -> set[int]:
-    quoted = f'"{name}"' if "'" in name else f"'{name}'"
-    return {int(v.version) for v in every_page(client.search_model_versions, f"name = {quoted}")}
+    """Searched for, since Unity Catalog leaves a model's `latest_versions` empty."""
+    # MLflow's filters have no way to escape a quote, so there any character stands in for it.
+    wanted = "name LIKE '{}'".format(name.replace("'", "_")) if "'" in name else f"name = '{name}'"
+    return {
+        int(found.version) for found in every_page(client.search_model_versions, wanted) if found.name == name
+    }

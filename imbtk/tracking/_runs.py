@@ -14,8 +14,9 @@ from mlflow.entities import Metric, Param, RunTag
 
 from imbtk.errors import InputError, TrackingError, redacted
 from imbtk.storage import TRIAL, plain
+from imbtk.tracking._registry import check_registry
 from imbtk.tracking._signals import interrupts_deferred
-from imbtk.tracking._store import Store, every_page, failures_explained
+from imbtk.tracking._store import Store, every_page, failures_explained, user_name
 
 _PARENT, _SETTINGS, _TRIAL = "mlflow.parentRunId", "imbtk.settings", "imbtk.trial"
 _adopted: set[str | None] = set()
@@ -38,24 +39,49 @@ class Run:
     unlogged: list[dict[str, Any]] = field(default_factory=list)
 
     @classmethod
-    def start(cls, store: Store, name: str, experiment: str | None = None) -> "Run":
+    def start(
+        cls, store: Store, name: str, experiment: str | None = None, register: str | None = None
+    ) -> "Run":
         """A new run, or the one that `mlflow run` made, whatever experiment is named."""
         with failures_explained(f"No run can be started in {store.shown}"):
-            if launched := launched_run_id():
-                return cls.of(store, launched)
+            adopted = cls.of(store, launched) if (launched := launched_run_id()) else None
             outer = mlflow.active_run()
-            tags = {_PARENT: outer.info.run_id} if outer else {}
-            where = outer.info.experiment_id if outer and not experiment else store.experiment_id(experiment)
-            return cls(store, store.client.create_run(where, tags=tags, run_name=name).info.run_id, where)
+            within = adopted or (outer.info if outer and not experiment else None)
+            where = within.experiment_id if within else store.experiment_id(experiment)
+            if register:
+                check_registry(store, where)
+            return adopted or cls._create(store, where, name, {_PARENT: outer.info.run_id} if outer else {})
+
+    @classmethod
+    def _create(
+        cls, store: Store, where: str, name: str, tags: Mapping[str, str], started: int | None = None
+    ) -> "Run":
+        made = store.client.create_run(where, started, {"mlflow.user": user_name(), **tags}, name)
+        return cls(store, made.info.run_id, where)
 
     @classmethod
     def of(cls, store: Store, run_id: str) -> "Run":
-        try:
-            return cls(store, run_id, store.client.get_run(run_id).info.experiment_id)
-        except mlflow.MlflowException as error:
-            if error.error_code not in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
-                raise TrackingError(redacted(str(error))) from None
-            raise InputError(f"There is no run {run_id} in {store.shown}.") from None
+        if (stored := _find(store, run_id)) is None:
+            raise InputError(f"There is no run {run_id} in {store.shown}.")
+        if stored.info.lifecycle_stage != "active":
+            raise InputError(f"The run {run_id} has been deleted. Restore it in MLflow, or begin a new one.")
+        return cls(store, run_id, stored.info.experiment_id)
+
+    @classmethod
+    def of_or_new(cls, store: Store, run_id: str, name: str) -> "Run":
+        """If the run is gone, a new one, with what can still be read of it."""
+        if (stored := _find(store, run_id)) is None:
+            return cls.start(store, name)
+        old = cls(store, run_id, stored.info.experiment_id)
+        if stored.info.lifecycle_stage == "active":
+            return old
+        experiment = store.client.get_experiment(old.experiment_id)
+        run = cls.start(
+            store, stored.info.run_name, experiment.name if experiment.lifecycle_stage == "active" else None
+        )
+        run.log(stored.data.params)
+        run.unlogged = old.trials()
+        return run
 
     @classmethod
     def settings(cls, store: Store, run_id: str) -> dict[str, str] | None:
@@ -90,6 +116,7 @@ class Run:
             raise
         except BaseException as error:
             with suppress(TrackingError):
+                self.store.check_still_there()
                 self.end("KILLED" if isinstance(error, KeyboardInterrupt) else "FAILED")
             raise
 
@@ -110,11 +137,12 @@ class Run:
         params: Mapping[str, Any] | None = None,
         metrics: Mapping[str, float | Sequence[float]] | None = None,
         tags: Mapping[str, Any] | None = None,
+        model_id: str | None = None,
     ) -> None:
-        """A metric with several values gets one step for each."""
+        """A metric with several values gets one step for each. With `model_id` they are that model's too."""
         now = int(1000 * time())
         points = [
-            Metric(key, float(value), now, step)
+            Metric(key, float(value), now, step, model_id)
             for key, values in (metrics or {}).items()
             for step, value in enumerate(np.array(values, float, ndmin=1))  # a stored NaN is None
         ]
@@ -131,10 +159,9 @@ class Run:
 
     def child(self, name: str, tags: Mapping[str, str] | None = None, started: int | None = None) -> "Run":
         with self.writing():
-            made = self.store.client.create_run(
-                self.experiment_id, started, {_PARENT: self.id, **(tags or {})}, name
+            return self._create(
+                self.store, self.experiment_id, name, {_PARENT: self.id, **(tags or {})}, started
             )
-        return Run(self.store, made.info.run_id, self.experiment_id)
 
     def log_trial(self, trial: dict[str, Any]) -> None:
         """If the store has gone away, the study goes on, and its trials wait in `unlogged`."""
@@ -144,6 +171,7 @@ class Run:
                 self.flush()
 
     def flush(self) -> None:
+        self.store.check_still_there()
         while self.unlogged:
             trial = self.unlogged[0]
             # The whole trial is in the call that creates the run, so it is stored in full or not at all.
@@ -171,3 +199,13 @@ class Run:
         tags = {f"imbtk.{name}": trial[name] for name in ("state", "reason") if trial[name]}
         self.log(trial["params"], metrics, tags)
         self.end("FAILED" if trial["state"] == "failed" else "FINISHED")
+
+
+def _find(store: Store, run_id: str) -> Any:
+    with failures_explained(f"The MLflow store {store.shown} cannot be read"):
+        try:
+            return store.client.get_run(run_id)
+        except mlflow.MlflowException as error:
+            if error.error_code not in ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE"):
+                raise
+            return None

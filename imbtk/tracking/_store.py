@@ -1,5 +1,6 @@
 """Finds the MLflow store, and checks quickly that it can be used."""
 
+import getpass
 import os
 import shlex
 from collections.abc import Callable, Iterator
@@ -7,15 +8,17 @@ from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from uuid import uuid4
 
 import mlflow
 import requests
 from filelock import FileLock
-from requests.exceptions import SSLError
+from requests.exceptions import ReadTimeout, SSLError
 
 from imbtk.errors import ImbtkError, InputError, TrackingError, redacted
 
-_URI = "MLFLOW_TRACKING_URI"
+#: Registries that copy a model's files, and that only MLflow itself can download from.
+CATALOGS = ("databricks", "uc:")
 _PATIENCE_SECONDS = 5
 
 
@@ -29,18 +32,22 @@ class Store:
         return redacted(self.uri)
 
     @property
+    def is_server(self) -> bool:
+        return self.uri.startswith(("http", *CATALOGS))
+
+    @property
     def viewer(self) -> str:
         """The address of MLflow's UI, or the command that opens it."""
-        is_server = self.uri.startswith(("http", "databricks"))
-        return self.shown if is_server else f"mlflow ui --backend-store-uri {shlex.quote(self.shown)}"
+        return self.shown if self.is_server else f"mlflow ui --backend-store-uri {shlex.quote(self.shown)}"
 
     def experiment_id(self, name: str | None) -> str:
         if not name and os.environ.get("MLFLOW_EXPERIMENT_ID"):
             return os.environ["MLFLOW_EXPERIMENT_ID"]
         name = name or os.environ.get("MLFLOW_EXPERIMENT_NAME") or "Default"
         if (experiment := self.client.get_experiment_by_name(name)) is None:
+            root = None if self.is_server else _quoted_artifact_root()
             try:
-                return self.client.create_experiment(name)
+                return self.client.create_experiment(name, root and f"{root}/{uuid4().hex}")
             except mlflow.MlflowException:  # another process may have made it just now
                 if (experiment := self.client.get_experiment_by_name(name)) is None:
                     raise
@@ -50,24 +57,42 @@ class Store:
             )
         return experiment.experiment_id
 
+    def check_still_there(self) -> None:
+        """MLflow's retries outlast a busy server. On one that is gone they take minutes for every call."""
+        if self.uri.startswith("http"):
+            _probe(self.uri, ReadTimeout)
+
+
+def tracking_uri() -> str:
+    """The store that MLflow's settings name, or else SQLite in the working directory."""
+    if mlflow.is_tracking_uri_set():
+        return mlflow.get_tracking_uri()
+    from sqlalchemy import URL  # imported late throughout, as a served model does not carry it
+
+    return URL.create("sqlite", database=(Path.cwd() / "mlflow.db").as_posix()).render_as_string()
+
+
+def registry_uri() -> str:
+    named = mlflow.get_registry_uri()
+    return tracking_uri() if named == mlflow.get_tracking_uri() else named
+
+
+def user_name() -> str:
+    try:
+        return os.environ.get("MLFLOW_TRACKING_USERNAME") or getpass.getuser()
+    except (KeyError, OSError):  # A container's user may have no name.
+        return "unknown"
+
 
 def open_store(create: bool = True) -> Store:
-    """The store that MLflow's settings name, or else SQLite in the working directory."""
-    uri = (
-        mlflow.get_tracking_uri() if mlflow.is_tracking_uri_set() else f"sqlite:///{Path.cwd() / 'mlflow.db'}"
-    )
-    path = Path(uri.partition(":///")[2].partition("?")[0]) if uri.startswith("sqlite") else None
-    if path and not create and not path.exists():
-        raise InputError(
-            f"There is no MLflow store at {path}. Work in the folder where the model was trained, or set {_URI}."
-        )
-    # Processes that create SQLite's tables at the same time break each other.
-    lock = FileLock(f"{path}.lock") if path and os.access(path.parent, os.W_OK) else nullcontext()
-    with failures_explained(f"The MLflow store {uri} cannot be opened"), lock:
-        _probe(uri)
-        client = mlflow.MlflowClient(uri)
-        client.search_experiments(max_results=1)
-    return Store(uri, client)
+    return _open(tracking_uri(), create, lambda client: client.search_experiments(max_results=1))
+
+
+def open_registry(create: bool = False) -> Store:
+    """The model registry, which needs no tracking store."""
+    if (uri := registry_uri()).startswith(CATALOGS):
+        return Store(uri, mlflow.MlflowClient(tracking_uri(), uri))
+    return _open(uri, create, lambda client: client.search_registered_models(max_results=1))
 
 
 @contextmanager
@@ -79,7 +104,7 @@ def failures_explained(what: str) -> Iterator[None]:
         raise
     except Exception as error:
         # The cause may hold a password.
-        raise TrackingError(redacted(f"{what}: {str(error).strip()[:400]}")) from None
+        raise TrackingError(f"{redacted(what)}: {redacted(str(error).strip())[:400]}") from None
 
 
 def every_page(search: Callable[..., Any], *arguments: Any) -> Iterator[Any]:
@@ -88,15 +113,50 @@ def every_page(search: Callable[..., Any], *arguments: Any) -> Iterator[Any]:
         yield from (page := search(*arguments, page_token=page.token))
 
 
-def _probe(uri: str) -> None:
+def _open(uri: str, create: bool, first_call: Callable[[Any], Any]) -> Store:
+    with failures_explained(f"The MLflow store {uri} cannot be opened"):
+        path = _sqlite_file(uri)
+        if path and not create and not path.exists():
+            raise InputError(
+                f"There is no MLflow store at {path}. Work in the folder where the model was trained, or set "
+                "MLFLOW_TRACKING_URI."
+            )
+        _probe(uri)
+        # Processes that create SQLite's tables at the same time break each other.
+        with FileLock(f"{path}.lock") if path and os.access(path.parent, os.W_OK) else nullcontext():
+            if path and not path.exists() and (root := _quoted_artifact_root()):
+                from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
+
+                SqlAlchemyStore(
+                    uri, root
+                )  # it makes the default experiment, for which a client takes no root
+            client = mlflow.MlflowClient(uri, uri)
+            first_call(client)
+    return Store(uri, client)
+
+
+def _sqlite_file(uri: str) -> Path | None:
+    if not uri.startswith("sqlite"):
+        return None
+    from sqlalchemy import make_url
+
+    return Path(make_url(uri).database or "")
+
+
+def _quoted_artifact_root() -> str | None:
+    """MLflow reads its own default, a bare path, as a URI. In a folder named `a%20b` that leads elsewhere."""
+    root = Path.cwd() / "mlruns"
+    return root.as_uri() if set(str(root)) & set("%?#;") else None
+
+
+def _probe(uri: str, *answers: type[Exception]) -> None:
     """Fails within seconds where nothing answers; MLflow would try again for minutes."""
     if uri.startswith("http"):
         # A bad certificate is an answer too, and MLflow has its own settings for those.
-        with failures_explained(f"The server in {_URI}, {uri}, does not answer"), suppress(SSLError):
+        with failures_explained(f"The MLflow server {uri} does not answer"), suppress(SSLError, *answers):
             requests.get(f"{uri.rstrip('/')}/health", timeout=_PATIENCE_SECONDS)
     elif uri.startswith(("postgresql", "mysql")):
-        from sqlalchemy import NullPool, create_engine  # a served model does not carry it
+        from sqlalchemy import NullPool, create_engine
 
-        create_engine(
-            uri, poolclass=NullPool, connect_args={"connect_timeout": _PATIENCE_SECONDS}
-        ).connect().close()
+        engine = create_engine(uri, poolclass=NullPool, connect_args={"connect_timeout": _PATIENCE_SECONDS})
+        engine.connect().close()

@@ -3,7 +3,6 @@
 Every stored model names this module, so its path and `_load_pyfunc` must never change.
 """
 
-import sys
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -18,10 +17,14 @@ from mlflow.types.schema import AnyType
 from imbtk.errors import InputError
 from imbtk.model import Model
 from imbtk.storage import read_model
+from imbtk.tracking._requests import in_model_process, replace_parsers
 
-THRESHOLDS = ("score_threshold", "probability_threshold")
-#: MLflow checks a declared column cell by cell, and keeps the signature in YAML. Both are slow beyond this.
-MAX_DECLARED_COLUMNS = 500
+_PARAMS = {
+    "score_threshold": "double",
+    "probability_threshold": "double",
+    "decimal": "string",
+    "date_order": "string",
+}
 _LABEL_TYPES = {"b": "boolean", "i": "long", "u": "long", "f": "double"}
 
 
@@ -35,50 +38,68 @@ class ServedModel:
         return self._model
 
     def predict(self, data: Any, params: Mapping[str, Any] | None = None) -> pd.DataFrame:
+        options = {name: value for name in _PARAMS if (value := (params or {}).get(name)) is not None}
         try:
-            thresholds = {name: (params or {}).get(name) for name in THRESHOLDS}
-            return self._model.predict_frame(_as_rows(data), **thresholds)
+            if not (isinstance(data, list) and data and all(isinstance(row, Mapping) for row in data)):
+                return self._model.predict_frame(_as_rows(data), **options)
+            # In one table, a key that only some records lack would pass for a missing value.
+            alike: dict[tuple[Any, ...], list[int]] = {}
+            for number, record in enumerate(data):
+                alike.setdefault(tuple(sorted(record, key=str)), []).append(number)
+            parts = (
+                pd.DataFrame([_unwrapped(data[n]) for n in numbers], numbers, dtype=object)
+                for numbers in alike.values()
+            )
+            return pd.concat([self._model.predict_frame(part, **options) for part in parts]).sort_index()
         except InputError as error:
             # The server answers this with status 400 and the message, and anything else with a traceback.
             raise MlflowException.invalid_parameter_value(str(error)) from error
 
 
-def signature(model: Model) -> ModelSignature:
-    """Columns are declared without types, since MLflow's reject integers, categories and "?"."""
-    schema = model.schema
-    by_name = not (schema.sparse or schema.by_position or len(schema.inputs) > MAX_DECLARED_COLUMNS)
+def signature(model: Model, declare_inputs: bool = False) -> ModelSignature:
+    """MLflow enforces declared inputs before imbtk sees them: exact names, and pandas' guess of each type.
+
+    They are therefore left to imbtk, but for a registry that demands them.
+    """
+    by_name = declare_inputs and not (model.schema.sparse or model.schema.by_position)
     label = _LABEL_TYPES.get(np.array(model.classes_.tolist()).dtype.kind, "string")
     return ModelSignature(
-        inputs=Schema([ColSpec(AnyType(), name) for name in schema.inputs]) if by_name else None,
+        inputs=Schema([ColSpec(AnyType(), name) for name in model.schema.inputs]) if by_name else None,
         outputs=Schema(
             [ColSpec(label, "prediction"), ColSpec("double", "probability"), ColSpec("double", "score")]
         ),
-        params=ParamSchema([ParamSpec(name, "double", None) for name in THRESHOLDS]),
+        params=ParamSchema([ParamSpec(name, kind, None) for name, kind in _PARAMS.items()]),
     )
 
 
 def _load_pyfunc(path: str) -> ServedModel:
     """MLflow's entry point: `path` is the folder that `write_model` wrote."""
-    if "mlflow.pyfunc.scoring_server.app" in sys.modules:
-        # This process is MLflow's server, and has no other model. It asks these types of a CSV request, and
-        # MLflow's own answer for untyped columns is an error. As text, a code like 007 stays as written.
-        Schema.pandas_types = lambda self: [str] * len(self.inputs)
+    if in_model_process():
+        replace_parsers()
     return ServedModel(read_model(Path(path)))
 
 
+def _unwrapped(record: Mapping[Any, Any]) -> dict[Any, Any]:
+    """MLflow's own parser makes an array of each value under `inputs`."""
+    return {
+        name: value.tolist() if isinstance(value, np.ndarray) else value for name, value in record.items()
+    }
+
+
 def _as_rows(data: Any) -> Any:
-    """Without declared columns, MLflow passes on whatever a request held."""
+    """Python's values stay objects, since a common type for a column would change some of them."""
     if isinstance(data, str | bytes | Path):
         # imbtk would open it as a file, and a client must not read the server's files.
         raise InputError("The model takes rows: a data frame, records or an array; got a string.")
-    if isinstance(data, np.ndarray) and data.ndim == 1 and data.dtype == object:
-        data = data.tolist()
     try:
         if isinstance(data, Mapping):
-            columns = {name: np.atleast_1d(values) for name, values in data.items()}
-            return pd.DataFrame(columns)
+            return pd.DataFrame(
+                {name: np.array(values, object, ndmin=1) for name, values in data.items()}, dtype=object
+            )
         if isinstance(data, list):
-            return pd.DataFrame(data) if data and isinstance(data[0], Mapping) else np.asarray(data)
+            if len(set(map(np.shape, data))) > 1:
+                raise ValueError("they differ in length.")
+            return np.array(data, object)
     except ValueError as error:
         raise InputError(f"The rows do not form a table: {error}") from error
     return data

@@ -9,7 +9,15 @@ from imbtk.errors import InputError, TrackingError, redacted
 from imbtk.io import ReadOptions, read_table
 from imbtk.loading import load_model
 from imbtk.promotion import Criteria, PromotionRequest, Requirement
-from imbtk.tracking import Decision, RegisteredModel, Run, former_champions, launched_run_id, open_store
+from imbtk.tracking import (
+    Decision,
+    RegisteredModel,
+    Run,
+    former_champions,
+    launched_run_id,
+    open_registry,
+    open_store,
+)
 from imbtk.workflows._result import Result
 
 #: How often a decision is made again because another process changed the champion meanwhile.
@@ -122,8 +130,8 @@ def promote(
     goal = None if objective is None else Objective.parse(objective)
     reason = None if force is None else _checked_reason(force, "force")
     options = ReadOptions(**read_options)
-    store = open_store(create=False)
-    registered = RegisteredModel(store.client, name)
+    store = open_registry()
+    registered = RegisteredModel(store, name)
     number, run_id = registered.resolve(version), launched_run_id()
 
     request = None
@@ -138,9 +146,14 @@ def promote(
         decision, paired = request.judge(standing.champion)
         if dry_run or registered.record(replace(decision, run_id=run_id), standing):
             if run_id and not dry_run:
-                _log(Run.of(store, run_id), decision)
-            said = {"notes": notes + paired.notes, "warnings": paired.warnings} if paired else {}
-            return _result(name, store.shown, decision, dry_run=dry_run, **said)
+                _log(Run.of(open_store(), run_id), decision)
+            if paired:
+                notes += paired.notes
+            cautions = [
+                *(paired.warnings if paired else ()),
+                *(() if dry_run else _alias_left(registered, decision)),
+            ]
+            return _result(name, store.shown, decision, dry_run=dry_run, notes=notes, warnings=cautions)
         notes = ["The champion changed during the comparison, so the candidate was compared again."]
     raise TrackingError(
         f"The champion of {name!r} changed during each of {_ATTEMPTS} comparisons, so nothing was decided. "
@@ -175,8 +188,8 @@ def rollback(name: str, *, reason: str | None = None) -> PromotionResult:
     1
     """
     reason = None if reason is None else _checked_reason(reason, "reason")
-    store = open_store(create=False)
-    registered = RegisteredModel(store.client, name)
+    store = open_registry()
+    registered = RegisteredModel(store, name)
     standing = registered.standing()
     notes = []
     for version in reversed(former_champions(standing.decisions.values())):
@@ -193,7 +206,7 @@ def rollback(name: str, *, reason: str | None = None) -> PromotionResult:
                 f"Another process changed the champion of {name!r} meanwhile, so nothing was rolled back. "
                 f"See `imbtk history {name}`, and run the command again if it is still needed."
             )
-        return _result(name, store.shown, decision, notes=notes)
+        return _result(name, store.shown, decision, notes=notes, warnings=_alias_left(registered, decision))
     raise InputError(
         f"{name!r} has no earlier champion to restore.{''.join(f' {note}' for note in notes)} To choose a "
         f"version, promote it with `force=`."
@@ -220,8 +233,8 @@ def history(name: str) -> HistoryResult:
     >>> [decision["outcome"] for decision in imbtk.history("fraud").decisions]  # doctest: +SKIP
     ['promoted', 'refused']
     """
-    store = open_store(create=False)
-    registered = RegisteredModel(store.client, name)
+    store = open_registry()
+    registered = RegisteredModel(store, name)
     standing = registered.standing()
     decisions = list(standing.decisions.values())
     moves = [decision for decision in decisions if decision.moves]
@@ -236,6 +249,15 @@ def history(name: str) -> HistoryResult:
     return HistoryResult(
         name, store.shown, standing.champion, standing.aliases.get("challenger"), listed, cautions
     )
+
+
+def _alias_left(registered: RegisteredModel, decision: Decision) -> list[str]:
+    if not decision.moves or registered.standing().aliases.get("challenger") != decision.version:
+        return []
+    return [
+        f"Version {decision.version} stays `challenger` too: this user may not delete an alias, which needs "
+        "MANAGE rights. The next registered version takes it over."
+    ]
 
 
 def _log(run: Run, decision: Decision) -> None:

@@ -69,7 +69,7 @@ def rethreshold(
     record = model_record(model, register)
     record.params = {"run.source": model_uri, "run.objective": wanted.text, "best.threshold": point.threshold}
     record.metrics = {f"out_of_fold_{name}": value for name, value in metrics.items()}
-    run = tracking.Run.start(tracking.open_store(), f"threshold for {wanted.text}", experiment)
+    run = tracking.Run.start(tracking.open_store(), f"threshold for {wanted.text}", experiment, register)
     with run.ending():
         published = tracking.publish(run, record)
     figures = wanted.text, point.threshold, source.threshold, metrics, floor_warnings(wanted, point)
