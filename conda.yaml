@@ -1,6 +1,6 @@
 # MLflow reuses an environment for as long as this file stays the same. The digest of the files that
 # decide what is installed makes it change with them; a test says when it is out of date.
-# digest: b2e9ac08d7412959
+# digest: 45d26b8f5ea8383c
 name: imbtk
 channels:
   - conda-forge

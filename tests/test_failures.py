@@ -113,9 +113,7 @@ def test_an_unreachable_server_is_reported_before_fitting_and_without_the_passwo
     assert "does not answer" in error and "s3cret" not in error and "Tuning" not in error
 
 
-def test_a_server_lost_during_the_study_loses_nothing(tracking_server, monkeypatch):
-    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
-
+def test_a_server_lost_during_the_study_loses_nothing(tracking_server):
     def stop_after_the_first_trial(stage, done, total):
         if (stage, done) == ("Tuning", 1):
             tracking_server.stop()

@@ -1,15 +1,16 @@
 """The Dask back end."""
 
+import asyncio
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 from uuid import uuid4
 
-from distributed import Client, WorkerPlugin, get_worker
+from distributed import Client, KilledWorker, SchedulerPlugin, WorkerPlugin, get_worker
 from joblib import parallel_config
 from threadpoolctl import threadpool_limits
 
-from imbtk.errors import InputError
+from imbtk.errors import FitError, InputError, TrackingError
 from imbtk.execution._threads import Backend, Task
 from imbtk.fitting import FoldScores, Workspace
 from imbtk.model import Pipeline
@@ -22,6 +23,19 @@ class _Holder(WorkerPlugin):
 
     def __init__(self, workspace: Workspace) -> None:
         self.workspace = workspace
+
+
+class _Cleaner(SchedulerPlugin):
+    """Takes the rows off the cluster when their client is gone, since a killed one cannot."""
+
+    def __init__(self, client: str, name: str) -> None:
+        self.client, self.name = client, name
+
+    def remove_client(self, scheduler: Any, client: str) -> None:
+        if client == self.client:
+            scheduler.remove_plugin(self.name)
+            if self.name in scheduler.worker_plugins:
+                self._removal = asyncio.create_task(scheduler.unregister_worker_plugin(None, self.name))
 
 
 class ClusterBackend(Backend):
@@ -54,6 +68,10 @@ class ClusterBackend(Backend):
         ]
         try:
             yield from (future.result() for future in futures)
+        except KilledWorker as error:
+            raise FitError(
+                "Each Dask worker that was given this fit died, perhaps for lack of memory."
+            ) from error
         finally:
             self._client.cancel(futures)
 
@@ -67,14 +85,31 @@ def open_cluster(workspace: Workspace, address: str) -> Iterator[ClusterBackend]
     name = f"imbtk-{uuid4().hex}"
     with client:
         try:
-            client.wait_for_workers(1, timeout=6 * _PATIENCE_SECONDS)
-        except TimeoutError as error:
-            raise InputError(f"The Dask scheduler at {address} has no workers.") from error
-        client.register_plugin(_Holder(workspace), name=name)
-        try:
+            _wait_for_a_worker(client, address)
+            client.register_plugin(_Cleaner(client.id, name), name=name)
+            client.register_plugin(_Holder(workspace), name=name)
             yield ClusterBackend(workspace, client, name)
-        finally:
-            client.unregister_worker_plugin(name)
+        except Exception as error:
+            if isinstance(error, TrackingError) or _answers(client):  # a result saved on disk must be told of
+                raise
+            # Dask's own errors for this are many, and none of them says it.
+            said = [f"The Dask scheduler at {address} was lost.", *getattr(error, "__notes__", ())]
+            raise FitError(" ".join(said)) from error
+
+
+def _wait_for_a_worker(client: Client, address: str) -> None:
+    try:
+        # An adaptive cluster starts a worker only once it has a task.
+        client.submit(int, pure=False).result(timeout=6 * _PATIENCE_SECONDS)
+    except TimeoutError as error:
+        raise InputError(f"The Dask scheduler at {address} has no workers.") from error
+
+
+def _answers(client: Client) -> bool:
+    try:
+        return client.status == "running" and client.nthreads() is not None
+    except (OSError, RuntimeError):
+        return False
 
 
 def _run(name: str, method: str, *task: Any) -> Any:

@@ -85,12 +85,11 @@ def _in_json(rows: pd.DataFrame) -> pd.DataFrame:
 
 def download_model(uri: str, folder: str) -> Path:
     """Where the files of `uri` can be read: in `folder`, unless they are on this disk already."""
+    store = None
     if re.match(r"models:/[^/@]+[/@].", uri):
         store = open_registry()
-    else:
-        store = (
-            open_store(create=False) if uri.startswith(("models:", "runs:", "mlflow-artifacts:")) else None
-        )
+    elif uri.startswith(("models:", "runs:", "mlflow-artifacts:")):
+        store = open_store(create=False)
     try:
         if store is None or store.uri.startswith(CATALOGS):
             return Path(download_artifacts(uri, dst_path=folder))

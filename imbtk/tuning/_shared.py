@@ -7,10 +7,12 @@ One election picks who opens the MLflow run, and another who fits the final mode
 import secrets
 from collections.abc import Callable
 from time import monotonic, sleep
+from typing import Any
 
 import optuna
 from optuna.exceptions import DuplicatedStudyError
 from optuna.trial import TrialState
+from sqlalchemy import NullPool, create_engine, inspect
 
 from imbtk.errors import InputError, redacted
 from imbtk.tuning._quiet import quiet
@@ -62,8 +64,16 @@ class SharedStudy:
 
     def claim_final_fit(self) -> None:
         """Wait for the others' trials, and return in exactly one process."""
-        while self.study.get_trials(deepcopy=False, states=[TrialState.RUNNING]):
+        watched: set[int] = set()
+        while running := self.study.get_trials(deepcopy=False, states=[TrialState.RUNNING]):
             sleep(0.2)
+            for number in {trial.number for trial in running} - watched:
+                # Optuna never takes a trial for stale if its process died before the first heartbeat.
+                study_id = self._storage.get_study_id_from_name(self._name)
+                self._storage.record_heartbeat(
+                    self._storage.get_trial_id_from_study_id_trial_number(study_id, number)
+                )
+                watched.add(number)
             optuna.storages.fail_stale_trials(self.study)
         if not self._win(f"{self._name}/final") and not self.takes_over:
             raise self.LeftToAnother
@@ -92,12 +102,15 @@ def _connect(url: str) -> optuna.storages.RDBStorage:
     timeouts = {"connect_args": {"connect_timeout": 5}} if url.startswith("postgresql") else {}
     for attempt in range(1, 5):
         try:
+            _check_unshared(url, timeouts)
             return optuna.storages.RDBStorage(
                 url,
                 {"pool_pre_ping": True, **timeouts},
                 heartbeat_interval=_HEARTBEAT_SECONDS,
                 grace_period=3 * _HEARTBEAT_SECONDS,
             )
+        except InputError:
+            raise
         except ImportError as error:
             raise InputError(
                 '`storage=` needs a database driver. For PostgreSQL, run pip install ".[postgres]" in a checkout of imbtk.'
@@ -107,3 +120,13 @@ def _connect(url: str) -> optuna.storages.RDBStorage:
             reason = str(error).splitlines()[0]
             sleep(attempt * (0.2 + secrets.randbelow(200) / 1000))
     raise InputError(redacted(f"The study storage {url} cannot be opened: {reason}"))
+
+
+def _check_unshared(url: str, settings: dict[str, Any]) -> None:
+    """Optuna would add its tables first, and then take the other program's schema version for its own."""
+    tables = set(inspect(create_engine(url, poolclass=NullPool, **settings)).get_table_names())
+    if "alembic_version" in tables and ("studies" not in tables or "experiments" in tables):
+        raise InputError(
+            f"{redacted(url)} is the database of MLflow or another program, which Optuna cannot share: both keep "
+            "a table `alembic_version`. Give `storage=` a database of its own."
+        )

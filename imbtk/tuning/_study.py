@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from time import monotonic
 from typing import Any
 
 import numpy as np
 import optuna
+from optuna.exceptions import UpdateFinishedTrialError
 from optuna.importance import get_param_importances
 from optuna.trial import TrialState, create_trial
 
@@ -16,10 +17,11 @@ from imbtk.decision import Ranking
 from imbtk.errors import FitError, ImbtkError, InputError
 from imbtk.execution import Backend
 from imbtk.recipe import THRESHOLD, Recipe
+from imbtk.storage import plain
 from imbtk.tuning._pruner import FoldPruner
 from imbtk.tuning._quiet import quiet
 from imbtk.tuning._shared import SharedStudy
-from imbtk.tuning._trial import Trial, running_means, suggest
+from imbtk.tuning._trial import Trial, label, running_means, suggest
 from imbtk.validation import Fold
 
 _RANDOM_TRIALS = 8
@@ -84,12 +86,12 @@ def tune(
         study = observer.shared.study if observer.shared else optuna.create_study(direction="maximize")
         study.pruner = FoldPruner(int(backend.workspace.rows.y[folds[0].test].sum()))
         if not observer.shared:
-            study.add_trials([trial.frozen(recipe.space()) for trial in observer.earlier])
+            study.add_trials([trial.restored(recipe).frozen(recipe.space()) for trial in observer.earlier])
         objective = _Objective(recipe, backend, folds, observer.shared.worker if observer.shared else 0)
         _run_trials(study, objective, budget, observer)
         if observer.shared:
             observer.shared.claim_final_fit()
-    trials = [Trial.of(frozen) for frozen in study.trials if frozen.state.is_finished()]
+    trials = [Trial.of(frozen).restored(recipe) for frozen in study.trials if frozen.state.is_finished()]
     complete = [trial for trial in trials if trial.value is not None]
     if not complete:
         raise objective.first_error or FitError(f"Every trial failed. The first: {trials[0].reason}")
@@ -105,10 +107,6 @@ def _run_trials(study: optuna.Study, objective: "_Objective", budget: Budget, ob
     n_trials = budget.n_trials if objective.space else 1
     deadline = monotonic() + (budget.timeout or np.inf)
     durations: list[float] = []
-
-    def report(_: optuna.Study, frozen: optuna.trial.FrozenTrial) -> None:
-        observer.on_trial(Trial.of(frozen))
-
     while (begun := sum(t.state != TrialState.WAITING for t in study.get_trials(deepcopy=False))) < n_trials:
         started = monotonic()
         if durations and started + max(durations[-3:]) > deadline:
@@ -121,8 +119,21 @@ def _run_trials(study: optuna.Study, objective: "_Objective", budget: Budget, ob
         study.sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=_RANDOM_TRIALS)
         if begun == 0:
             study.enqueue_trial(objective.first_params, skip_if_exists=True)
-        study.optimize(objective, n_trials=1, catch=(ImbtkError,), callbacks=[report])
+        observer.on_trial(_run_trial(study, objective))
         durations.append(monotonic() - started)
+
+
+def _run_trial(study: optuna.Study, objective: "_Objective") -> Trial:
+    reason = None
+    try:
+        study.optimize(objective, n_trials=1, catch=(ImbtkError,))
+    except (ValueError, UpdateFinishedTrialError) as error:
+        # Optuna has no class for a trial that is told its result after another process has ended it.
+        if isinstance(error, ValueError) and "Cannot tell" not in str(error):
+            raise
+        reason = "Its process was silent for too long, so another one took it for dead."
+    trial = Trial.of(study.get_trials(deepcopy=False)[objective.number])
+    return replace(trial, reason=reason or trial.reason).restored(objective.recipe)
 
 
 class _Objective:
@@ -132,18 +143,21 @@ class _Objective:
         self.recipe, self.backend, self.folds, self.worker = recipe, backend, folds, worker
         self.space, self.start = recipe.space(), recipe.start()
         self.first_params = {
-            key: self.start[key] for key, values in self.space.items() if self.start[key] in values
+            key: label(self.start[key]) for key, values in self.space.items() if self.start[key] in values
         }
         self.deadline = np.inf
+        #: Of the latest trial.
+        self.number = -1
         self.first_error: ImbtkError | None = None
         self.best_number, self.best_value = -1, -np.inf
         self.best_scores: list[np.ndarray] = []
 
     def __call__(self, trial: optuna.Trial) -> float:
+        self.number = trial.number
         # A default outside its range, such as None, is still tried first.
         searched = self.first_params if trial.number == 0 else self.space
         params = self.start | {key: suggest(trial, key, self.space[key]) for key in searched}
-        trial.set_user_attr("params", params)
+        trial.set_user_attr("params", plain(params))
         trial.set_user_attr("worker", self.worker)
         started = monotonic()
         try:

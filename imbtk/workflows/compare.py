@@ -99,7 +99,12 @@ def compare(
 
     store = tracking.open_store()
     with training.backend() as backend:
-        run = Run.start(store, f"compare on {training.data.table.name}", options.recording.experiment)
+        run = Run.start(
+            store,
+            f"compare on {training.data.table.name}",
+            options.recording.experiment,
+            options.recording.register,
+        )
         with run.ending():
             run.log(training.run_params(control))
             _score_all(entries, backend, budget, outer, progress)

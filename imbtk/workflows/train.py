@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from imbtk import tracking
-from imbtk.errors import InputError
+from imbtk.errors import InputError, TrackingError
 from imbtk.recipe import Spec, resolve_recipe
 from imbtk.selection import select
 from imbtk.tracking import Run
@@ -68,6 +68,8 @@ def train(
         raise InputError("A shared study needs both `storage=` and `study=`, and at least one trial.")
     origin = Origin.of(config)
     spec, progress = options.choices.over(Spec.read(origin.recipe)), options.running.progress
+    if storage:
+        tracking.open_store()  # first, so that a new database that both name is refused as MLflow's
     begun = Run.settings(tracking.open_store(), resume) if resume else None
     if begun is None and storage and study and (stored := SharedStudy.fingerprint(storage, study)):
         begun = json.loads(stored)
@@ -88,6 +90,7 @@ def train(
             store,
             f"{recipe.label} on {training.data.table.name}",
             options.recording.experiment or spec.experiment,
+            options.recording.register,
         )
         with run.ending():
             run.remember(settings)
@@ -116,8 +119,9 @@ def train(
             run.flush()
             note = "The study's trials are done. Another process fits and logs the final model."
             return replace(TrainResult.begun(run, training, recipe), notes=[note])
-        except KeyboardInterrupt as interrupt:
-            interrupt.add_note(f"The finished trials are stored. To go on, add: `resume={run.id!r}`")
+        except BaseException as stop:
+            if not isinstance(stop, InputError | TrackingError):
+                stop.add_note(f"The finished trials are stored. To go on, add: `resume={run.id!r}`")
             raise
 
 

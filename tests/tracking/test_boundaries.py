@@ -22,9 +22,8 @@ def imported_by(code):
 
 
 def above_storage():
-    layers = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["importlinter"]["contracts"][0][
-        "layers"
-    ]
+    contracts = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["importlinter"]["contracts"]
+    (layers,) = (contract["layers"] for contract in contracts if "storage" in contract.get("layers", ()))
     return {f"imbtk.{name}" for layer in layers[: layers.index("storage")] for name in layer.split(" | ")}
 
 
@@ -36,9 +35,9 @@ def test_loading_a_folder_and_scoring_import_nothing_of_training_or_mlflow():
 
 def test_the_pyfunc_imports_nothing_of_training_and_leaves_mlflow_as_it_is():
     loaded = imported_by(
-        "from mlflow.types import Schema; before = dict(vars(Schema))\n"
+        "from mlflow.pyfunc import scoring_server; before = dict(vars(scoring_server))\n"
         f"from imbtk.tracking.pyfunc import _load_pyfunc; _load_pyfunc({str(FORMAT_1 / 'default')!r})\n"
-        "assert dict(vars(Schema)) == before"
+        "assert dict(vars(scoring_server)) == before"
     )
     assert loaded & (above_storage() | {"optuna"}) == {"imbtk.tracking"}
 

@@ -203,6 +203,5 @@ def test_every_type_that_can_be_read_is_logged_with_an_example_that_scores(tmp_p
 
     served, expected = mlflow.pyfunc.load_model(result.model_uri), result.model.predict_frame(table)
     assert_frame_equal(served.predict(pd.read_parquet(tmp_path / "t.parquet")), expected)
-    example = Path(mlflow.artifacts.download_artifacts(result.model_uri), "serving_input_example.json")
-    answers = mlflow.models.validate_serving_input(result.model_uri, example.read_text())
+    answers = served.predict(served.input_example)
     assert all(np.isclose(score, expected["score"]).any() for score in answers["score"])
