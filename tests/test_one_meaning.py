@@ -12,10 +12,12 @@ import openpyxl
 import pandas as pd
 import polars as pl
 import pytest
+import requests
 
 import imbtk
 from imbtk.errors import InputError
 from imbtk.io import iter_tables
+from imbtk.tracking._models import save_model
 
 pytestmark = pytest.mark.slow
 SEEDS = range(4)
@@ -64,10 +66,13 @@ WRITERS = {
 
 @cache
 def case(seed):
-    """A model and new rows for it. Over the seeds, each way of writing is used, beside different others."""
+    """A model and new rows for it. Over the seeds, each way of writing is used, beside different others.
+
+    The seed after the last uses them all.
+    """
     rng = np.random.default_rng(seed)
     names = rng.permutation(
-        [name for i, name in enumerate(WRITERS) if i % len(SEEDS) == seed or rng.random() < 0.4]
+        [name for i, name in enumerate(WRITERS) if seed in (i % len(SEEDS), len(SEEDS)) or rng.random() < 0.4]
     )
 
     def rows(n, gaps):
@@ -76,7 +81,7 @@ def case(seed):
             name: [None if rng.random() < gaps() else WRITERS[name](v) for v in own.tolist()]
             for name, own in zip(names.tolist(), x.T, strict=True)
         }
-        return pd.DataFrame(cells), x.mean(axis=1) > 570
+        return pd.DataFrame(cells), x.mean(axis=1) > 550
 
     X, y = rows(300, lambda: 0.003)
     # A linear model's score moves with every value, so that no misread goes unseen.
@@ -160,3 +165,15 @@ def test_a_row_has_one_score_through_every_door(seed, tmp_path):
         pl.from_pandas(rows).lazy(),
     ):
         assert_same(scores(model, source), expected)
+
+
+def test_a_row_has_the_same_score_in_a_json_request(listening, tmp_path):
+    model, rows = case(len(SEEDS))
+    save_model(model, tmp_path / "model")
+    with listening("models", "serve", "-m", tmp_path / "model", "--env-manager", "local") as address:
+        for batch in (rows, rows[:1], rows[::-9]):
+            answer = requests.post(
+                f"{address}/invocations", json={"dataframe_records": in_json(batch)}, timeout=60
+            )
+            assert answer.ok, answer.text
+            assert_same([row["score"] for row in answer.json()["predictions"]], scores(model, batch))
