@@ -50,6 +50,12 @@ def test_mlflow_run_from_another_folder_adopts_its_run_and_keeps_relative_paths(
     )
     assert len(pd.read_csv("p.csv")) == 300
 
+    given = [f"model_uri={result['model_uri']}", "data=my data.csv", "objective=cost=amount:5", "refit=true"]
+    given += ["json=true", "options=--no-control --no-report"]
+    again = json.loads(mlflow_run("-e", "retrain", *(word for pair in given for word in ("-P", pair))))
+    assert again["evaluation"]["refitted"] and again["evaluation"]["costs"]["cost"] > 0
+    assert again["best_params"]["ensembler.sensitivity"] == 0.1
+
 
 def test_mlflow_run_reads_a_database_and_a_file_by_its_uri(postgres):
     imbtk.demo_table(400).to_sql("payments", postgres, index=False)

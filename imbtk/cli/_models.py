@@ -4,7 +4,7 @@ import argparse
 from typing import Any
 
 from imbtk.cli._options import add_command, add_read_options, arguments
-from imbtk.cli._output import say, show_table, warn
+from imbtk.cli._output import say, show_table
 from imbtk.cli._summary import figure, show_evaluation, show_model, show_remarks
 
 
@@ -53,7 +53,12 @@ def _predict(args: argparse.Namespace) -> None:
 
 
 def _show_evaluated(result: Any) -> None:
-    show_evaluation(result)
+    show_evaluation(result, result.stored)
+    names = {"precision": "precision", "average_precision": "average precision", "top": "recall at the top"}
+    if lifts := [
+        f"{value:.1f} times in {names[key]}" for key, value in result.lift.items() if value == value
+    ]:
+        say(f"Lift over chance: {', '.join(lifts)}.")
     show_remarks(result)
 
 
@@ -65,6 +70,5 @@ def _show_threshold(result: Any) -> None:
     show_table(
         ("metric", "out of fold (optimistic)"), [(n, figure(result.out_of_fold_metrics[n])) for n in names]
     )
-    for warning in result.warnings:
-        warn(warning)
+    show_remarks(result)
     show_model(result)

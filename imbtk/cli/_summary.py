@@ -35,18 +35,27 @@ def show_model(result: Any) -> None:
     say(f"Model     {result.model_uri}{f', registered as version {result.version}' * bool(result.version)}")
 
 
-def show_evaluation(result: Any) -> None:
+def show_evaluation(result: Any, stored: dict[str, Any] | None = None) -> None:
+    """The figures, and beside them any that were `stored` with the model."""
     evaluation, counts = result.evaluation, result.evaluation["confusion"]
     say(f"{_KINDS[evaluation['kind']]}: {evaluation['n_rows']:,} rows, {evaluation['n_positive']:,} positive")
-    rows = [
-        (name, figure(result.metrics[name]), span(evaluation["intervals"][name])) for name in _SHOWN.split()
-    ]
-    show_table(("metric", "value", "95% interval"), rows)
+    now, then = _figures(evaluation | {"metrics": result.metrics}), _figures(stored) if stored else {}
+    names = dict.fromkeys([evaluation["objective"]["measure"], *_SHOWN.split()])
+    rows = [(name, *now[name], *then.get(name, ("-", "-") if stored else ())) for name in names]
+    rows[0] = (f"{rows[0][0]} (objective)", *rows[0][1:])
+    show_table(("metric", "value", "95% interval", *(("stored", "its interval") if stored else ())), rows)
     say()
     tp, fp, fn, tn = (f"{counts[name]:,}" for name in ("tp", "fp", "fn", "tn"))
     show_table(("", "flagged", "not flagged"), [("positive", tp, fn), ("negative", fp, tn)])
     say()
     say(result.summary)
+
+
+def _figures(evaluation: dict[str, Any]) -> dict[str, tuple[str, str]]:
+    values, intervals = dict(evaluation["metrics"]), dict(evaluation["intervals"])
+    if own := evaluation.get("objective"):
+        values[own["measure"]], intervals[own["measure"]] = own["value"], own["interval"]
+    return {name: (figure(value), span(intervals[name])) for name, value in values.items()}
 
 
 def show_remarks(result: Any) -> None:
@@ -83,8 +92,8 @@ def _line(entry: Any) -> tuple[Any, ...]:
     )
 
 
-def figure(value: float) -> str:
-    return "-" if value != value else f"{value:.3f}"
+def figure(value: float | None) -> str:
+    return "-" if value is None or value != value else f"{value:.3f}"
 
 
 def span(ends: list[float]) -> str:

@@ -78,7 +78,8 @@ def _add_job_options(parser: argparse.ArgumentParser, default_trials: int) -> No
     add("--set", type=settings, action="append", dest="pinned", metavar="KEY=VALUE", help="pin a parameter")
     add("--search", type=ranges, action="append", metavar="KEY=LOW..HIGH", help="a range, or KEY=A,B,C")
     objectives = "g_mean (default), f1, f2, balanced_accuracy, mcc, average_precision, roc_auc, "
-    add("--objective", metavar="O", help=objectives + "'recall>=0.9', 'precision>=0.5', cost=50:1 or top=2%%")
+    objectives += "'recall>=0.9', 'precision>=0.5', either with a confidence as in 'recall>=0.9@95%%', "
+    add("--objective", metavar="O", help=objectives + "cost=50:1, cost=COL:5 or top=2%%")
 
     add = parser.add_argument_group("running").add_argument
     add("--trials", type=int, metavar="N", help=f"default {default_trials}; 0 skips the study")

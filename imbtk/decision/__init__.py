@@ -1,8 +1,16 @@
 """Metrics, objectives, thresholds, calibration and intervals: arrays in, numbers out. Label 1 is positive."""
 
 from imbtk.decision._calibration import Calibration
+from imbtk.decision._floors import (
+    Guarantee,
+    effective_count,
+    guaranteed_threshold,
+    plain_floor_note,
+    successes_needed,
+)
 from imbtk.decision._intervals import FEW_POSITIVES, Evaluation, bootstrap_values, interval
 from imbtk.decision._metrics import METRICS, RATES, Confusion, Ranking
 from imbtk.decision._objectives import Objective, OperatingPoint
+from imbtk.decision._operating import operating_point
 from imbtk.decision._permutation import permutation_p_value
 from imbtk.decision._scored import Scored

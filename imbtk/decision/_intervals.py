@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -30,9 +30,13 @@ class Evaluation:
     confusion: dict[str, int]
     #: Whether the model was then fitted again with these rows, so that the figures describe its procedure.
     refitted: bool = False
+    #: The objective's `text`, and its `measure` in words, with the `value` and `interval` of that.
+    objective: dict[str, Any] | None = None
+    #: Under a cost objective: the total, those of flagging nobody and everybody, and the savings against them.
+    costs: dict[str, float] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, kind: str, scored: Scored) -> "Evaluation":
+    def of(cls, kind: str, scored: Scored, objective: Objective | None = None) -> "Evaluation":
         """All metrics, each with its 95% percentile interval."""
         metrics = scored.metrics()
         samples = [scored.metrics(counts) for counts in _resamples(scored)]
@@ -45,7 +49,16 @@ class Evaluation:
                 # Every resample repeats a rate of 0 or 1, so the exact binomial bound stands in.
                 bound = ((1 - CONFIDENCE) / 2) ** (1 / n)
                 intervals[name] = [bound, 1.0] if metrics[name] else [0.0, 1 - bound]
-        return cls(kind, len(scored.y), int((scored.y == 1).sum()), metrics, intervals, confusion)
+        evaluation = cls(kind, len(scored.y), int((scored.y == 1).sum()), metrics, intervals, confusion)
+        if objective is None:
+            return evaluation
+        own = {
+            "text": objective.text,
+            "measure": objective.measure,
+            "value": scored.value(objective),
+            "interval": intervals.get(objective.measure) or interval(bootstrap_values(objective, [scored])),
+        }
+        return replace(evaluation, objective=own, costs=scored.costs(objective))
 
     def summary(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "metrics"}

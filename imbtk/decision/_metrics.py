@@ -72,6 +72,13 @@ class Ranking:
         sums = np.bincount(2 * place + (y == 1), weight, minlength=2 * len(distinct)).astype(float)
         return cls(-distinct, sums[1::2], sums[::2])
 
+    def cuts(self) -> np.ndarray:
+        """The thresholds that flag the highest 0, 1, 2, ... all of the distinct scores, midway between them."""
+        scores = self.scores
+        middles = scores[1:] + (scores[:-1] - scores[1:]) / 2
+        middles = np.where(middles < scores[:-1], middles, scores[1:])
+        return np.concatenate([scores[:1], middles, [np.nextafter(scores[-1], -np.inf)]])
+
     def confusions(self) -> Confusion:
         """The confusion with the highest 0, 1, 2, ... all of the distinct scores flagged."""
         tp, fp = (np.concatenate([[0.0], np.cumsum(side)]) for side in (self.positives, self.negatives))

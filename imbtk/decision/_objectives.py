@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -14,7 +15,9 @@ _PLAIN = ("g_mean", "f1", "f2", "balanced_accuracy", "mcc")
 _RANKING = {"average_precision": "f1", "roc_auc": "g_mean"}
 #: Floors, each with the metric that is maximised above it.
 _FLOORS = {"recall": "precision", "precision": "recall"}
-_NUMBER = r"(\d+\.?\d*|\.\d+)"
+_EXAMPLES = ("recall>=0.9", "recall>=0.9@95%", "precision>=0.5", "cost=50:1", "cost=COLUMN:5", "top=2%")
+_NUMBER = r"\d+\.?\d*|\.\d+"
+_SHARE = rf"((?:{_NUMBER})%?)"
 _ROUNDING = 1e-12
 
 
@@ -29,33 +32,42 @@ class OperatingPoint:
 
 @dataclass(frozen=True)
 class Objective:
-    """An objective, such as `g_mean`, `recall>=0.9`, `cost=50:1` or `top=2%`."""
+    """An objective, such as `g_mean`, `recall>=0.9`, `recall>=0.9@95%`, `cost=50:1`, `cost=amount:5` or `top=2%`."""
 
     text: str
     #: A metric's name, "cost" or "top".
     kind: str
-    #: The floor of `kind`, the share of rows for "top", or the cost of a miss.
+    #: The floor of `kind`, the share of rows for "top", or the cost of a miss (for each unit of `column`).
     level: float = 0.0
     false_alarm_cost: float = 0.0
+    #: With which the floor must hold on new rows.
+    confidence: float | None = None
+    #: The column that holds the cost of missing each row.
+    column: str | None = None
 
     @classmethod
     def parse(cls, given: str) -> "Objective":
         text = re.sub(r"\s", "", str(given)).lower().replace("-", "_")
         if text in _PLAIN or text in _RANKING:
             return cls(text, text)
-        if match := re.fullmatch(rf"(recall|precision)>={_NUMBER}(%?)|(top)={_NUMBER}(%?)", text):
-            kind, number, percent = (part for part in match.groups() if part is not None)
-            level = float(number) / (100 if percent else 1)
-            if not 0 < level <= 1 or (kind == "top" and level == 1):
-                raise InputError(
-                    f"The objective {given!r} needs a share between 0 and 1, or a percentage with %."
-                )
-            return cls(text, kind, level)
-        if (match := re.fullmatch(rf"cost={_NUMBER}:{_NUMBER}", text)) and min(
-            map(float, match.groups())
-        ) > 0:
-            return cls(text, "cost", float(match[1]), float(match[2]))
-        names = [*_PLAIN, *_RANKING, "recall>=0.9", "precision>=0.5", "cost=50:1", "top=2%"]
+        if match := re.fullmatch(rf"top={_SHARE}", text):
+            return cls(text, "top", _share(match[1], given, whole=False))
+        if match := re.fullmatch(rf"(recall|precision)>={_SHARE}(?:@{_SHARE})?", text):
+            level = _share(match[2], given, whole=not match[3])
+            confidence = _share(match[3], given, whole=False) if match[3] else None
+            if confidence is not None and confidence < 0.5:
+                raise InputError(f"The objective {given!r} needs a confidence of 50% or more, such as @95%.")
+            return cls(text, match[1], level, confidence=confidence)
+        # A column's name may hold colons, so the price of an alarm follows the last one.
+        if match := re.fullmatch(rf"(?is)cost\s*=\s*(\S.*?)\s*:\s*({_NUMBER})", str(given).strip()):
+            miss, alarm = match[1], float(match[2])
+            is_price = re.fullmatch(rf"-?(?:{_NUMBER})", miss)
+            if alarm <= 0 or (is_price and float(miss) <= 0):
+                raise InputError(f"The objective {given!r} needs costs above 0.")
+            if is_price:
+                return cls(text, "cost", float(miss), alarm)
+            return cls(f"cost={miss}:{match[2]}", "cost", 1.0, alarm, column=miss)
+        names = [*_PLAIN, *_RANKING, *_EXAMPLES]
         raise InputError(f"There is no objective {given!r}.{suggestion(text, names)} Use {', '.join(names)}.")
 
     @property
@@ -68,6 +80,16 @@ class Objective:
         return {"cost": "minus the cost per row", "top": f"recall in the top {self.level * 100:g}%"}.get(
             self.kind, _FLOORS.get(self.kind, self.kind)
         )
+
+    def flags(self, score: np.ndarray, threshold: float, probability: np.ndarray, amount: Any) -> np.ndarray:
+        """Which rows are flagged. With a `column`, those that are expected to cost less that way.
+
+        The threshold then serves the rows whose `amount` is missing.
+        """
+        if self.column is None:
+            return score > threshold
+        pays = probability * amount > (1 - probability) * self.false_alarm_cost
+        return np.where(np.isnan(amount), score > threshold, pays)
 
     def ranking_quality(self, ranking: Ranking) -> float:
         """The score without a threshold that goes best with this objective."""
@@ -88,13 +110,8 @@ class Objective:
 
     def sweep(self, ranking: Ranking, low: float = -np.inf, high: float = np.inf) -> OperatingPoint:
         """The best threshold from `low` to `high`, of all that lie midway between neighbouring scores."""
-        scores = ranking.scores
-        middles = scores[1:] + (scores[:-1] - scores[1:]) / 2
-        middles = np.where(middles < scores[:-1], middles, scores[1:])
-        thresholds = np.clip(
-            np.concatenate([scores[:1], middles, [np.nextafter(scores[-1], -np.inf)]]), low, high
-        )
-        n_flagged = np.searchsorted(-scores, -thresholds)
+        thresholds = np.clip(ranking.cuts(), low, high)
+        n_flagged = np.searchsorted(-ranking.scores, -thresholds)
         c = Confusion(*(counts[n_flagged] for counts in ranking.confusions()))
 
         merit, reachable = self._merit(c), None
@@ -116,3 +133,13 @@ class Objective:
         if self.kind == "top":
             return -np.abs(RATES["flagged_rate"](c) - self.level)
         return RATES[(_RANKING | _FLOORS).get(self.kind, self.kind)](c)
+
+
+def _share(text: str, objective: str, whole: bool) -> float:
+    """`whole` allows 1, which no sample can vouch for."""
+    share = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+    if not 0 < share <= 1 or (share == 1 and not whole):
+        raise InputError(
+            f"The objective {objective!r} needs a share between 0 and 1, or a percentage with %."
+        )
+    return share

@@ -87,6 +87,11 @@ def _form(objective: Objective, candidate: Scored, champion: Scored) -> _Form:
             for m in (candidate, champion)
         )
         return _Form(ours, theirs, lambda counts: counts[:, 0] / (weight[positive].sum() or np.nan))
+    if objective.column is not None:
+        ours, theirs = (
+            sparse.csr_array(champion.losses(objective, m.flagged)[:, None]) for m in (candidate, champion)
+        )
+        return _Form(ours, theirs, lambda counts: -counts[:, 0] / weight.sum())
     ours, theirs = (_one_hot(2 * ~m.flagged + ~positive, 4) for m in (candidate, champion))
     return _Form(ours, theirs, lambda counts: objective._merit(Confusion(*counts.T)))
 
@@ -134,8 +139,13 @@ def _share_in_top(score: np.ndarray, weight: np.ndarray, share: float) -> np.nda
 
 def _largest_step(objective: Objective, champion: Scored, by_unit: sparse.csr_array) -> float:
     """How much the objective can lose when one typical row or group goes wrong."""
-    positives, negatives = (by_unit @ (champion.y == label).astype(float) for label in (1, 0))
+    stakes = [(champion.y == label).astype(float) for label in (1, 0)]
+    if objective.column is not None:
+        stakes = [champion.losses(objective, flagged) for flagged in (np.False_, np.True_)]
+    positives, negatives = (by_unit @ stake for stake in stakes)
     miss, alarm = (w @ w / w.sum() if w.any() else 0.0 for w in (positives, negatives))
+    if objective.column is not None:
+        return float(max(miss, alarm) / by_unit.sum())
     if objective.kind in ("roc_auc", "average_precision", "top"):
         return float(miss / positives.sum())
     tp, fp, fn, tn = Confusion.of(champion.y, champion.flagged, champion.weight)

@@ -1,7 +1,8 @@
 """Labelled rows as a model scored them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -19,12 +20,12 @@ class Scored:
     flagged: np.ndarray
     weight: np.ndarray | None = None
     groups: np.ndarray | None = None
+    #: The values of the objective's column, if it has one.
+    amount: np.ndarray | None = None
 
     def take(self, rows: np.ndarray) -> "Scored":
-        weight, groups = (None if values is None else values[rows] for values in (self.weight, self.groups))
-        return Scored(
-            self.y[rows], self.score[rows], self.probability[rows], self.flagged[rows], weight, groups
-        )
+        arrays = {item.name: getattr(self, item.name) for item in fields(self)}
+        return Scored(**{name: array[rows] for name, array in arrays.items() if array is not None})
 
     def ranking(self) -> Ranking:
         return Ranking.of(self.y, self.score, self.weight)
@@ -41,7 +42,31 @@ class Scored:
         }
 
     def value(self, objective: Objective, counts: np.ndarray | None = None) -> float:
-        return objective.value(*self._tally(self._weight(counts)))
+        weight = self._weight(counts)
+        if objective.column is not None:
+            return float(-(weight * self.losses(objective, self.flagged)).sum() / (weight.sum() or np.nan))
+        return objective.value(*self._tally(weight))
+
+    def losses(self, objective: Objective, flagged: np.ndarray | np.bool) -> np.ndarray:
+        """What each row costs under a cost objective, given these flags."""
+        miss: Any = objective.level if objective.column is None else self.amount
+        return np.where(self.y == 1, ~flagged * miss, flagged * objective.false_alarm_cost)
+
+    def costs(self, objective: Objective) -> dict[str, float]:
+        """Totals over the rows, beside those of having no model; nothing unless the objective is a cost."""
+        if objective.kind != "cost":
+            return {}
+        own, nobody, everybody = (
+            float((self._weight(None) * self.losses(objective, flagged)).sum())
+            for flagged in (self.flagged, np.False_, np.True_)
+        )
+        return {
+            "cost": own,
+            "cost_flagging_nobody": nobody,
+            "cost_flagging_everybody": everybody,
+            "saving_against_nobody": nobody - own,
+            "saving_against_everybody": everybody - own,
+        }
 
     def _weight(self, counts: np.ndarray | None) -> np.ndarray:
         counts = np.ones(len(self.y)) if counts is None else counts

@@ -18,7 +18,7 @@ from imbtk.execution import open_backend
 from imbtk.fitting import Workspace
 from imbtk.io import ReadOptions
 from imbtk.recipe import Spec, resolve_recipe
-from imbtk.schema import Roles, from_arrays
+from imbtk.schema import Roles, from_arrays, with_costs
 from imbtk.selection import select
 from imbtk.tuning import Budget
 
@@ -40,7 +40,8 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
     objective : str, optional
         Unless given, that of `config`, or else ``g_mean``. The others are
         ``f1``, ``f2``, ``balanced_accuracy``, ``mcc``, ``average_precision``, ``roc_auc``,
-        ``recall>=0.9``, ``precision>=0.5``, ``cost=50:1`` or ``top=2%``.
+        ``recall>=0.9``, ``precision>=0.5``, ``cost=50:1`` or ``top=2%``. ``recall>=0.9@95%`` is a floor that
+        holds on new rows with that confidence, and ``cost=amount:5`` takes a miss's cost from a column of X.
     pos_label : optional
         The positive label; the rarer one unless given.
     n_trials : int
@@ -129,11 +130,12 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
             time=time,
         )
         recipe = resolve_recipe(spec, data)
+        data = with_costs(data, recipe.objective.column, options)
         given = self.random_state
         seed = int(given if isinstance(given, Integral) else check_random_state(given).randint(2**31 - 1))
         with open_backend(Workspace(data.rows, data.schema, seed), self.n_jobs) as backend:
             selection = select(recipe, backend, budget)
-            self.model_ = model = backend.assemble(selection.blueprint)
+            self.model_ = model = selection.model(backend)
         for message in (*data.warnings, *selection.warnings):
             warnings.warn(message, ImbtkWarning, stacklevel=2)
 

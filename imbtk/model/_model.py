@@ -1,14 +1,15 @@
 """The fitted model: the whole recipe, from raw rows to labels."""
 
+import warnings
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from imbtk.decision import Calibration, Ranking, Scored
-from imbtk.errors import InputError
-from imbtk.io import ReadOptions
+from imbtk.decision import Calibration, Objective, Ranking, Scored
+from imbtk.errors import ImbtkWarning, InputError
+from imbtk.io import ReadOptions, Table, read_table
 from imbtk.model._pipeline import Blend, Pipeline
 from imbtk.schema import Rows, Schema
 
@@ -58,11 +59,13 @@ class Model:
     Attributes
     ----------
     threshold : float
-        A row is positive when its `score` exceeds it.
+        A row is positive when its `score` exceeds it. Under ``cost=COLUMN:5``, only a row with no value there.
     recipe : dict
         The content of its recipe file.
     evaluation : dict or None
         How it was evaluated, and with what result.
+    guarantee : dict or None
+        Under a floor with a confidence: whether it is `met`, and the lower `bound` of its `metric`.
     """
 
     schema: Schema
@@ -77,12 +80,17 @@ class Model:
     #: A few made-up rows, as `Schema.typed` takes them, whose scores must not change when the model is loaded.
     probes: dict[str, Any]
     evaluation: dict[str, Any] | None = None
+    guarantee: dict[str, Any] | None = None
     #: Arguments of `train` that neither the recipe nor the schema holds, for `retrain`.
     settings: dict[str, Any] = field(default_factory=dict)
 
     @property
     def positive_label(self) -> Any:
         return self.schema.labels.positive
+
+    @property
+    def objective(self) -> Objective:
+        return Objective.parse(self.recipe["objective"])
 
     @property
     def classes_(self) -> np.ndarray:
@@ -102,12 +110,16 @@ class Model:
         Either threshold, if given, replaces the model's own for this call. `read_options` are as for `train`.
         """
         check_thresholds(score_threshold, probability_threshold)
-        score = self.scorer.score(self.schema.transform(X, ReadOptions(**read_options)))
+        options = ReadOptions(**read_options)
+        table = read_table(X, options)
+        score = self.scorer.score(self.schema.transform(table, options))
         probability = self.calibration.probability(score)
         if probability_threshold is not None:
             flagged = probability > probability_threshold
+        elif score_threshold is not None:
+            flagged = score > score_threshold
         else:
-            flagged = score > (self.threshold if score_threshold is None else score_threshold)
+            flagged = self.flags(score, self._amounts(table, options))
         return pd.DataFrame(
             {"prediction": self.schema.labels.decode(flagged), "probability": probability, "score": score},
             index=X.index if isinstance(X, pd.DataFrame) and len(X) == len(score) else None,
@@ -115,7 +127,9 @@ class Model:
 
     def predict(self, X: Any) -> np.ndarray:
         """The label of each row, at the model's threshold."""
-        return self.schema.labels.decode(self.scorer.score(self.schema.transform(X)) > self.threshold)
+        table = read_table(X)
+        score = self.scorer.score(self.schema.transform(table))
+        return self.schema.labels.decode(self.flags(score, self._amounts(table, None)))
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Calibrated probabilities, with one column for each of `classes_`."""
@@ -132,7 +146,25 @@ class Model:
     def scored(self, rows: Rows) -> Scored:
         score = self.scorer.score(rows.X)
         probability = self.calibration.probability(score)
-        return Scored(rows.y, score, probability, score > self.threshold, rows.weight, rows.groups)
+        flagged = self.flags(score, rows.amount)
+        return Scored(rows.y, score, probability, flagged, rows.weight, rows.groups, rows.amount)
+
+    def flags(self, score: np.ndarray, amount: np.ndarray | None) -> np.ndarray:
+        """The model's own decisions. `amount` holds the values of the schema's `cost` column, if it has one."""
+        if self.schema.cost is None:
+            return score > self.threshold
+        return self.objective.flags(score, self.threshold, self.calibration.probability(score), amount)
+
+    def _amounts(self, table: Table, options: ReadOptions | None) -> np.ndarray | None:
+        if self.schema.cost is None:
+            return None
+        amount = self.schema.amounts(table, options, self.schema.cost)
+        if np.isnan(amount).any():
+            message = (
+                f"Rows with no {self.schema.cost!r} are flagged by the model's threshold, not by their cost."
+            )
+            warnings.warn(message, ImbtkWarning, stacklevel=3)
+        return amount
 
 
 def check_thresholds(score: float | None, probability: float | None) -> None:

@@ -107,8 +107,8 @@ def no_new_columns(candidate: Model, champion: Model | None, criteria: Criteria)
     if champion is None:
         return Gate("columns", "skipped", "There is no champion.")
     # Exact names, because a signature that declares its columns does not ignore letter case.
-    served = set(champion.schema.inputs)
-    new = [repr(name) for name in candidate.schema.inputs if name not in served]
+    served = set(champion.schema.needed)
+    new = [repr(name) for name in candidate.schema.needed if name not in served]
     if not new:
         return Gate("columns", "passed", "The candidate needs no column that the champion does not.")
     listed = ", ".join(new[:8]) + (f" and {len(new) - 8:,} more" if len(new) > 8 else "")

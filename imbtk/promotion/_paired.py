@@ -38,7 +38,7 @@ class PairedScores:
         def of(model: Scored | None) -> dict[str, float] | None:
             if model is None or not both_classes:
                 return None
-            return {"objective": model.value(objective), **model.metrics()}
+            return {"objective": model.value(objective), **model.costs(objective), **model.metrics()}
 
         ours, theirs, lead, bounds = of(self.candidate), of(self.champion), None, None
         if ours and theirs and self.champion:
@@ -58,7 +58,12 @@ class DifferentLabels(InputError):
 
 
 def score_pair(
-    table: Table, options: ReadOptions, candidate: Model, keep_seen_rows: bool, champion: Model | None
+    table: Table,
+    options: ReadOptions,
+    objective: Objective,
+    candidate: Model,
+    keep_seen_rows: bool,
+    champion: Model | None,
 ) -> PairedScores:
     models = {"champion": champion, "candidate": candidate} if champion else {"candidate": candidate}
     read = _same_rows(table, options, models)
@@ -97,8 +102,10 @@ def score_pair(
         next((values for one in read.values() if (values := getattr(one.rows, name)) is not None), None)
         for name in ("weight", "groups")
     )
+    own, column = read["candidate"], objective.column
+    amount = None if column is None else own.schema.amounts(own.table, options, column, own.rows.y)
     scored = {
-        role: replace(model.scored(read[role].rows), weight=weight, groups=groups).take(kept)
+        role: replace(model.scored(read[role].rows), weight=weight, groups=groups, amount=amount).take(kept)
         for role, model in models.items()
     }
     return PairedScores(

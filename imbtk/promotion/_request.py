@@ -29,10 +29,12 @@ class PromotionRequest:
 
     def judge(self, champion_version: int | None) -> tuple[Decision, PairedScores | None]:
         champion, gates = self._load(champion_version)
-        objective = self.objective or Objective.parse((champion or self.model).recipe["objective"])
+        objective = self.objective or (champion or self.model).objective
         if not gates:
             gates = [same_labels(self.model, champion), no_new_columns(self.model, champion, self.criteria)]
-        score = partial(score_pair, self.table, self.options, self.model, self.criteria.keep_seen_rows)
+        score = partial(
+            score_pair, self.table, self.options, objective, self.model, self.criteria.keep_seen_rows
+        )
         try:
             paired = score(champion if gates[0].verdict == "passed" else None)
         except DifferentLabels as error:

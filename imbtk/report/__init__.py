@@ -3,4 +3,4 @@
 from imbtk.report._findings import Control, Findings, training_curves
 from imbtk.report._leaks import leak_warnings
 from imbtk.report._page import render
-from imbtk.report._words import headline, summary
+from imbtk.report._words import figure, measure_name, summary

@@ -1,6 +1,7 @@
 """What the same model does at the thresholds of other objectives."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -34,8 +35,12 @@ def operating_points(findings: Findings) -> list[Point]:
     """The model's own point, then the others. Thresholds are chosen on out-of-fold scores alone."""
     model, scored = findings.model, findings.on_model_scale
 
-    def point(goal: str, objective: str, threshold: float, reached: bool = True) -> Point:
-        confusion = Confusion.of(scored.y, scored.score > threshold, scored.weight)
+    def point(
+        goal: str, objective: str, threshold: float, reached: bool = True, flagged: Any = None
+    ) -> Point:
+        confusion = Confusion.of(
+            scored.y, scored.score > threshold if flagged is None else flagged, scored.weight
+        )
         with np.errstate(invalid="ignore"):  # rows that all weigh nothing
             rates = {name: float(rate(confusion)) for name, rate in RATES.items()}
         probability = float(model.calibration.probability(np.array([threshold]))[0])
@@ -43,6 +48,9 @@ def operating_points(findings: Findings) -> list[Point]:
 
     ranking = _coarse(model.out_of_fold)
     points = [point("This model", findings.objective.text, model.threshold)]
+    if findings.objective.column:
+        by_cost = point("This model", findings.objective.text, np.nan, flagged=scored.flagged)
+        points = [by_cost, replace(points[0], goal="The best single threshold")]
     for text, goal in _ALTERNATIVES.items():
         if text != findings.objective.text:
             best = Objective.parse(text).sweep(ranking)

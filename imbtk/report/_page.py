@@ -6,7 +6,7 @@ from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
-from imbtk.decision import Confusion, Scored
+from imbtk.decision import Confusion, Guarantee, Scored
 from imbtk.errors import OPTION
 from imbtk.report import _words
 from imbtk.report._findings import Findings
@@ -26,6 +26,7 @@ def render(findings: Findings) -> dict[str, bytes]:
         negative="any other label" if labels.others == "negative" else labels.negative,
         headline=_words.headline(findings.evaluation, labels.positive),
         remarks=_words.remarks(findings.evaluation),
+        guarantee=Guarantee(**findings.model.guarantee) if findings.model.guarantee else None,
         images={name: b64encode(png).decode() for name, png in plots.items()},
         points=operating_points(findings),
         flat_brier=_flat_brier(findings.scored),

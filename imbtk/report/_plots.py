@@ -120,7 +120,7 @@ def _recalls(ranking: Ranking, threshold: float) -> Axes:
     c = Confusion(*(counts[n_flagged] for counts in ranking.confusions()))
     axes.plot(thresholds, RATES["recall"](c), color=_BLUE, label="Positives found")
     axes.plot(thresholds, RATES["specificity"](c), color=_INK, linewidth=1.2, label="Negatives passed")
-    axes.axvline(threshold, color=_ORANGE, linestyle="--", label="This model")
+    axes.axvline(threshold, color=_ORANGE, linestyle="--", label="The threshold δ")
     axes.set(ylim=_SHARES)
     return axes
 

@@ -50,12 +50,38 @@ def summary(evaluation: Evaluation, positive_label: Any) -> str:
 
 
 def remarks(evaluation: Evaluation) -> list[str]:
-    return [_REFITTED] * evaluation.refitted
+    return ([_cost_sentence(evaluation.costs)] if evaluation.costs else []) + [
+        _REFITTED
+    ] * evaluation.refitted
+
+
+def _cost_sentence(costs: dict[str, float]) -> str:
+    def against(who: str) -> str:
+        saving, other = costs[f"saving_against_{who}"], costs[f"cost_flagging_{who}"]
+        return f"{'saves' if saving >= 0 else 'loses'} {money(abs(saving))} against flagging {who} ({money(other)})"
+
+    return (
+        f"On these rows, its misses and false alarms cost {money(costs['cost'])}. That {against('nobody')}, and "
+        f"{against('everybody')}."
+    )
+
+
+def money(amount: float) -> str:
+    if amount >= 1000 or float(amount).is_integer():
+        return f"{amount:,.0f}"
+    return f"{amount:.2f}" if amount >= 1 else f"{amount:.3g}"
 
 
 def aim(objective: Objective) -> str:
     """What a model with this objective is tuned for."""
+    if objective.column:
+        alarm = objective.false_alarm_cost
+        return (
+            f"the least cost, where a miss costs the row's {objective.column!r} and a false alarm {alarm:g}"
+        )
     words = _AIMS.get(objective.kind, objective.text)
+    if objective.confidence:
+        words += f", with {100 * objective.confidence:g}% confidence"
     return words.format(
         percent=100 * objective.level, level=objective.level, alarm=objective.false_alarm_cost
     )
@@ -85,7 +111,9 @@ def percent(share: float) -> str:
 
 
 def setting(value: Any) -> str:
-    return f"{value:.4g}" if isinstance(value, float) else str(value)
+    if not isinstance(value, float):
+        return str(value)
+    return MISSING if math.isnan(value) else f"{value:.4g}"
 
 
 def _rounded(ratio: float) -> float:

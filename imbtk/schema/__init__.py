@@ -1,6 +1,7 @@
 """Raw columns to typed ones: what each holds, the labels, and each row's identity."""
 
 from imbtk.schema._columns import ENCODING, Column
+from imbtk.schema._costs import with_costs
 from imbtk.schema._labels import Labels
 from imbtk.schema._roles import Roles
 from imbtk.schema._rows import Rows

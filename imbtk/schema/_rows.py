@@ -22,6 +22,8 @@ class Rows:
     weight: np.ndarray | None = None
     groups: np.ndarray | None = None
     time: np.ndarray | None = None
+    #: What missing each row would cost, where the objective takes that from a column.
+    amount: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.y)
@@ -34,7 +36,10 @@ class Rows:
         )
         return {name: value for name, value in offered.items() if value is not None and name in taken}
 
-    def take(self, indices: Any) -> "Rows":
-        """The chosen rows, by position or mask."""
+    def take(self, indices: Any, features: bool = True) -> "Rows":
+        """The chosen rows, by position or mask. Without `features`, X is None, which spares copying it."""
         arrays = {field.name: getattr(self, field.name) for field in fields(self)}
-        return Rows(**{name: array[indices] for name, array in arrays.items() if array is not None})
+        if not features:
+            arrays["X"] = None
+        taken: dict[str, Any] = {k: None if array is None else array[indices] for k, array in arrays.items()}
+        return Rows(**taken)

@@ -66,6 +66,8 @@ class Schema:
     sparse_offsets: tuple[SparseOffset, ...] = ()
     #: The columns of a sparse matrix that had gaps in training, if that is known.
     sparse_gaps: tuple[int, ...] | None = None
+    #: The column with the cost of missing each row. It may be a feature, or have any other role.
+    cost: str | None = None
 
     @property
     def sparse(self) -> bool:
@@ -75,6 +77,31 @@ class Schema:
     def inputs(self) -> list[str]:
         """The user's columns that the model needs."""
         return [f"x{i}" for i in range(self.sparse_width)] or [c.name for c in self.columns if c.width]
+
+    @property
+    def needed(self) -> list[str]:
+        """The inputs, and the cost's column even if it is no feature."""
+        return [*self.inputs, self.cost] if self.cost and self.cost not in self.inputs else self.inputs
+
+    def amounts(self, table: Table, options: ReadOptions | None, name: str, y: Any = None) -> np.ndarray:
+        """The column `name` as costs of a miss, with NaN where one is missing. A positive row of `y` needs one."""
+        located = locate(self, table)
+        column, position = next(((c, at) for c, at in located if c.name == name), (None, table.find(name)))
+        if position is None:
+            raise InputError(
+                f"{table.name} lacks the column {name!r}, from which the objective takes the cost of a miss."
+                f"{table.suggestion(name)}"
+            )
+        parser = self._parser(table, options)
+        remedy = "The objective takes the cost of a miss from this column."
+        values = parser.numbers(position, column or Column(name, "number"), remedy=remedy)
+        values = np.where(np.isfinite(values), values, np.nan)
+        if y is not None and (faulty := (y == 1) & ~(values >= 0)).any():
+            problem = (
+                f"is not a cost of zero or more, as every positive row needs ({faulty.sum():,} lack one)"
+            )
+            raise parser.refuse(position, int(np.argmax(faulty)), problem, remedy)
+        return values
 
     def typed(self, values: Mapping[str, Any]) -> Columns:
         """The input columns, from one array for each kind."""
@@ -120,7 +147,9 @@ class Schema:
                 self.probes(n)["number"].toarray().astype(float).round(3), columns=self.inputs
             )
         rng = np.random.default_rng(seed)
-        return pd.DataFrame({c.name: _written(c, _draw(c, n, rng)) for c in self.columns if c.width})
+        return pd.DataFrame(
+            {c.name: _written(c, _draw(c, n, rng)) for c in self.columns if c.width or c.name == self.cost}
+        )
 
     def probes(self, n: int) -> dict[str, Any]:
         """Made-up rows as `typed` takes them."""
@@ -160,6 +189,8 @@ class Schema:
             notes.append(f"{table.name} has no column {self.roles.weight!r}, so its rows are not weighted.")
         cautions: list[str] = []
         rows = self.rows(self._parser(table, options), located, y, cautions)
+        if self.cost:
+            rows = replace(rows, amount=self.amounts(table, options, self.cost, y))
         return Labelled(rows, self, table, table.notes + notes, cautions + self._gap_warnings(rows.X))
 
     def rows(

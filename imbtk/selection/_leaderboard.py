@@ -50,6 +50,15 @@ class Placing:
     nested: Nested | None = field(default=None, repr=False, metadata=NOT_IN_JSON)
 
 
+def common_objective(options: Spec, configs: Sequence[tuple[str, Spec]]) -> Objective:
+    objectives = {options.objective or spec.objective or "g_mean" for _, spec in configs or [("", Spec())]}
+    if len(objectives) > 1:
+        raise InputError(
+            f"The recipes have different objectives, {sorted(objectives)}. Choose one with `objective=`."
+        )
+    return Objective.parse(objectives.pop())
+
+
 def candidates(
     options: Spec, configs: Sequence[tuple[str, Spec]], vary: Mapping[str, Sequence[Any]], data: Labelled
 ) -> list[Placing]:
@@ -68,12 +77,7 @@ def candidates(
     else:
         own = [options.slots] if options.slots != shared else []
         bases = [("", Spec({**slots, **shared})) for slots in (*own, *_DEFAULTS)]
-    objectives = {options.objective or base.objective or "g_mean" for _, base in bases}
-    if len(objectives) > 1:
-        raise InputError(
-            f"The recipes have different objectives, {sorted(objectives)}. Choose one with `objective=`."
-        )
-    objective = Objective.parse(objectives.pop()).text
+    objective = common_objective(options, configs).text
 
     entries: dict[str, Placing] = {}
     used: set[str] = set()

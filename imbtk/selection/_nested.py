@@ -47,12 +47,12 @@ def nested_scores(
     rows = backend.workspace.rows
     parts, seconds = [], []
     for fold in folds:
-        blueprint = select(recipe, backend, budget, fold.train).blueprint
+        selection = select(recipe, backend, budget, fold.train)
         started = perf_counter()
-        model = backend.assemble(blueprint, fold.train)
+        model = selection.model(backend)
         fitted = perf_counter()
         parts.append(model.scored(rows.take(fold.test)))
-        seconds.append((fitted - started, perf_counter() - fitted))
+        seconds.append((selection.fit_seconds + fitted - started, perf_counter() - fitted))
         if on_fold:
             on_fold(len(parts), len(folds))
     tested = rows.take(np.concatenate([fold.test for fold in folds]))
@@ -60,7 +60,7 @@ def nested_scores(
         np.concatenate([getattr(p, name) for p in parts]) for name in ("probability", "flagged")
     )
     return Nested(
-        Scored(tested.y, probability, probability, flagged, tested.weight, tested.groups),
+        Scored(tested.y, probability, probability, flagged, tested.weight, tested.groups, tested.amount),
         np.repeat(np.arange(len(folds)), [len(fold.test) for fold in folds]),
         *np.mean(seconds, axis=0).tolist(),
     )

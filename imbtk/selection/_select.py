@@ -1,14 +1,26 @@
 """Tunes a recipe on folds, and sets its threshold and calibration out of fold."""
 
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
+from time import perf_counter
 from typing import Any
 
 import numpy as np
 
-from imbtk.decision import Calibration, Objective, OperatingPoint, Ranking, Scored
+from imbtk.decision import (
+    Calibration,
+    Objective,
+    OperatingPoint,
+    Scored,
+    guaranteed_threshold,
+    operating_point,
+    plain_floor_note,
+)
+from imbtk.errors import InputError
 from imbtk.execution import Backend
 from imbtk.fitting import Blueprint, Member, Workspace, check_fit
+from imbtk.model import Lineage, Model
 from imbtk.recipe import THRESHOLD, Recipe
+from imbtk.selection._aside import independent_units, set_aside
 from imbtk.selection._auto import portfolio, select_blend
 from imbtk.tuning import Budget, Observer, Tuned, tune
 from imbtk.validation import Fold, make_folds
@@ -24,15 +36,32 @@ class Selection:
     out_of_fold: Scored
     notes: list[str]
     warnings: list[str]
+    #: The rows to assemble on; None for all.
+    subset: np.ndarray | None = None
+    #: Under a floor with a confidence, the one model that the threshold is for, and the seconds of its fit.
+    vouched: Model | None = None
+    fit_seconds: float = 0.0
 
     @property
     def best_params(self) -> dict[str, Any]:
         """What was tuned or pinned."""
         return {**self.blueprint.recipe.pinned, **self.blueprint.recipe.found}
 
+    def model(self, backend: Backend) -> Model:
+        return self.vouched or backend.assemble(self.blueprint, self.subset)
+
 
 def check_recipe(recipe: Recipe, workspace: Workspace, subset: np.ndarray | None = None) -> list[Fold]:
     """The recipe's folds of these rows, or the reason why it cannot work on them. Fits nothing."""
+    objective, (low, high) = recipe.objective, recipe.threshold_range()
+    if (objective.confidence or objective.column) and (
+        low > (-1 if recipe.scale == "vote" else 0) or high < 1
+    ):
+        raise InputError(
+            f"{objective.text} decides which rows are flagged, so the threshold cannot be pinned or limited."
+        )
+    if objective.confidence:
+        subset = set_aside(objective, workspace.rows, subset)[0]
     splitter = recipe.build("splitter", {}, random_state=workspace.seed)
     folds = make_folds(splitter, workspace.rows, workspace.schema.labels, subset)
     check_fit(recipe, workspace.rows, workspace.schema.labels, folds)
@@ -49,7 +78,7 @@ def select(
     observer: Observer | None = None,
 ) -> Selection:
     """Settle the recipe on the backend's rows, or on the `subset` of them."""
-    rows, observer = backend.workspace.rows, observer or Observer()
+    rows, objective, observer = backend.workspace.rows, recipe.objective, observer or Observer()
     folds = check_recipe(recipe, backend.workspace, subset)
     if recipe.declaration.selects:
         members, tuned, notes = select_blend(recipe, backend, folds, budget, observer)
@@ -58,20 +87,61 @@ def select(
         members, notes = [Member(recipe.label, recipe, tuned.params)], []
     backend.forget()
 
-    tested, score = rows.take(np.concatenate([fold.test for fold in folds])), np.concatenate(tuned.scores)
-    ranking = Ranking.of(tested.y, score, tested.weight)
-    point = recipe.objective.sweep(ranking, *recipe.threshold_range())
+    tested = rows.take(np.concatenate([fold.test for fold in folds]), features=False)
+    score = np.concatenate(tuned.scores)
+    point = operating_point(objective, tested, score, recipe.scale, recipe.threshold_range())
     calibration = Calibration.fit(tested.y, score, recipe.scale, tested.weight)
-    blueprint = Blueprint(
-        replace(recipe, found=tuned.params | {THRESHOLD: point.threshold}), members, calibration, ranking
-    )
-    out_of_fold = Scored(
-        tested.y, score, calibration.probability(score), score > point.threshold, tested.weight, tested.groups
-    )
-    warnings = floor_warnings(recipe.objective, point)
+    probability = calibration.probability(score)
+    flagged = objective.flags(score, point.threshold, probability, tested.amount)
+    out_of_fold = Scored(tested.y, score, probability, flagged, tested.weight, tested.groups, tested.amount)
+    found = tuned.params | {THRESHOLD: point.threshold}
+    blueprint = Blueprint(replace(recipe, found=found), members, calibration, out_of_fold.ranking())
+    selection = Selection(recipe, blueprint, tuned, out_of_fold, [*recipe.notes, *notes], [], subset)
+    if objective.confidence:
+        _vouch(selection, backend)
+    elif point.reachable is not None:
+        selection.warnings += floor_warnings(objective, point)
+    elif objective.floor:
+        selection.notes.append(plain_floor_note(objective, out_of_fold))
+    elif objective.column:
+        selection.notes.append(
+            f"A row is flagged when its probability times its {objective.column!r} exceeds the expected cost of a "
+            "false alarm. The threshold serves only rows with no value there."
+        )
     if failed := [trial for trial in tuned.trials if trial.state == "failed"]:
-        warnings.append(f"{len(failed)} of {len(tuned.trials)} trials failed. The first: {failed[0].reason}")
-    return Selection(recipe, blueprint, tuned, out_of_fold, [*recipe.notes, *notes], warnings)
+        first = failed[0].reason
+        selection.warnings.append(f"{len(failed)} of {len(tuned.trials)} trials failed. The first: {first}")
+    return selection
+
+
+def _vouch(selection: Selection, backend: Backend) -> None:
+    """Fit the model, and only then set its threshold: out-of-fold scores are other models', and were tuned on."""
+    rows, blueprint, pilot = backend.workspace.rows, selection.blueprint, selection.out_of_fold
+    objective = blueprint.recipe.objective
+    learned, aside = set_aside(objective, rows, selection.subset)
+    started = perf_counter()
+    model = backend.assemble(blueprint, learned)
+    selection.fit_seconds = perf_counter() - started
+    unseen = rows.take(aside)
+    scored = replace(model.scored(unseen), groups=independent_units(unseen))
+    threshold, guarantee = guaranteed_threshold(objective, scored, pilot)
+
+    recipe = replace(blueprint.recipe, found={**blueprint.recipe.found, THRESHOLD: threshold})
+    selection.blueprint = replace(blueprint, recipe=recipe)
+    selection.out_of_fold = replace(pilot, flagged=pilot.score > threshold)
+    selection.vouched = replace(
+        model,
+        threshold=threshold,
+        recipe=recipe.to_dict(),
+        lineage=Lineage.of(rows, np.concatenate([learned, aside])),
+        guarantee=asdict(guarantee),
+    )
+    (selection.notes if guarantee.met else selection.warnings).append(guarantee.sentence())
+    if (n_learned := int(rows.y[learned].sum())) < guarantee.n_positive:
+        selection.warnings.append(
+            f"Vouching for {objective.text} took {guarantee.n_positive:,} positives, and left the model only "
+            f"{n_learned:,} to learn from."
+        )
 
 
 def floor_warnings(objective: Objective, point: OperatingPoint) -> list[str]:

@@ -17,7 +17,7 @@ def model_to_2(model: dict[str, Any]) -> dict[str, Any]:
             node for name in ("encoder", "extractor", "recoder") if (node := params.pop(name))
         ]
     objects["probes"] = {"type": "dict", "items": [["matrix", objects["probes"]]]}
-    model = {"settings": {}} | model
+    model = {"settings": {}, "guarantee": None} | model
     return model | {"recipe": dump_recipe(model["recipe"]), "schema": model["schema"] | {"encoding": 1}}
 
 

@@ -32,6 +32,7 @@ def describe_schema(schema: Schema) -> dict[str, Any]:
             if schema.sparse
             else {}
         ),
+        **given(schema, ["cost"]),
     }
 
 
@@ -49,4 +50,5 @@ def restore_schema(stored: Mapping[str, Any]) -> Schema:
         stored["encoding"],
         tuple(map(tuple, stored.get("sparse_offsets", ()))),
         None if stored.get("sparse_gaps") is None else tuple(stored["sparse_gaps"]),
+        cost=stored.get("cost"),
     )

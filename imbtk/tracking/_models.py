@@ -48,7 +48,7 @@ def log_model(
 
 def save_model(model: Model, folder: Path, example: pd.DataFrame | None = None, identity: Any = None) -> None:
     """Write an MLflow model into a new folder."""
-    inputs = model.schema.inputs
+    inputs = model.schema.needed
     if example is None or not set(inputs) <= set(example.columns):
         example = model.schema.example(5 if len(inputs) <= _MANY_COLUMNS else 1)
     with TemporaryDirectory() as scratch:

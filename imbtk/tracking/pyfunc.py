@@ -64,7 +64,7 @@ def signature(model: Model, declare_inputs: bool = False) -> ModelSignature:
     by_name = declare_inputs and not (model.schema.sparse or model.schema.by_position)
     label = _LABEL_TYPES.get(np.array(model.classes_.tolist()).dtype.kind, "string")
     return ModelSignature(
-        inputs=Schema([ColSpec(AnyType(), name) for name in model.schema.inputs]) if by_name else None,
+        inputs=Schema([ColSpec(AnyType(), name) for name in model.schema.needed]) if by_name else None,
         outputs=Schema(
             [ColSpec(label, "prediction"), ColSpec("double", "probability"), ColSpec("double", "score")]
         ),

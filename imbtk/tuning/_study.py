@@ -13,7 +13,7 @@ from optuna.importance import get_param_importances
 from optuna.trial import TrialState, create_trial
 
 from imbtk.components import check_number
-from imbtk.decision import Ranking
+from imbtk.decision import Ranking, operating_point
 from imbtk.errors import FitError, ImbtkError, InputError
 from imbtk.execution import Backend
 from imbtk.recipe import THRESHOLD, Recipe
@@ -169,8 +169,9 @@ class _Objective:
         finally:
             trial.set_user_attr("seconds", monotonic() - started)
         tested = np.concatenate([fold.test for fold in self.folds[: len(scores)]])
-        point = self.recipe.objective.sweep(
-            self._ranking(tested, np.concatenate(scores)), *self.recipe.threshold_range()
+        recipe, rows = self.recipe, self.backend.workspace.rows.take(tested, features=False)
+        point = operating_point(
+            recipe.objective, rows, np.concatenate(scores), recipe.scale, recipe.threshold_range()
         )
         trial.suggest_float(THRESHOLD, point.threshold, point.threshold)
         if len(scores) < len(self.folds):

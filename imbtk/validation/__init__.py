@@ -1,4 +1,4 @@
 """Folds and the holdout."""
 
 from imbtk.validation._folds import Fold, make_folds
-from imbtk.validation._holdout import split_holdout
+from imbtk.validation._holdout import copy_sets, split_holdout

@@ -47,6 +47,8 @@ class TrainResult(Result):
     n_trials: int = 0
     summary: str = ""
     control: dict[str, Any] | None = None
+    #: Under a floor with a confidence.
+    guarantee: dict[str, Any] | None = None
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
     version: int | None = field(default=None, metadata=OPTIONAL)
@@ -77,13 +79,15 @@ def finish(
 ) -> TrainResult:
     """Assemble the model, score the unseen rows once, and log everything."""
     recipe, options, progress = selection.asked, training.options, training.options.running.progress
-    model = backend.assemble(selection.blueprint)
+    model = selection.model(backend)
     if training.unseen is None:
         advance = partial(progress, "Outer folds")
         scored = nested_scores(recipe, backend, options.budget, training.outer, advance).scored
     else:
         scored = model.scored(training.unseen)
-    evaluation = replace(Evaluation.of(training.kind, scored), refitted=options.running.refit)
+    evaluation = replace(
+        Evaluation.of(training.kind, scored, recipe.objective), refitted=options.running.refit
+    )
     notes = [*training.notes, *selection.notes]
     warnings = [*training.warnings, *selection.warnings, *evaluation.warnings()]
     warnings += _shift_warnings(selection.out_of_fold, scored)
@@ -112,6 +116,7 @@ def finish(
         n_trials=len(selection.tuned.trials),
         summary=summary(evaluation, model.positive_label),
         control=asdict(control) | {"summary": control.sentence()} if control else None,
+        guarantee=model.guarantee,
         notes=notes,
         warnings=warnings,
         model=logged,
@@ -163,7 +168,10 @@ def _record(training: TrainingData, result: TrainResult, model: Model) -> Record
     record.params["run.recipe"] = result.recipe
     record.params["run.refit"] = training.options.running.refit
     record.metrics = {
-        **{f"{training.kind}_{name}": value for name, value in result.metrics.items()},
+        **{
+            f"{training.kind}_{name}": value
+            for name, value in (result.metrics | result.evaluation["costs"]).items()
+        },
         **{f"out_of_fold_{name}": value for name, value in result.out_of_fold_metrics.items()},
         **{f"autoencoder_{name}": curve for name, curve in training_curves(model).items()},
         **({"control_objective": result.control["control"]} if result.control else {}),
@@ -173,7 +181,7 @@ def _record(training: TrainingData, result: TrainResult, model: Model) -> Record
     )
     if training.options.recording.real_example and not model.schema.sparse:
         rows = training.data.table.take(training.positions[:_EXAMPLE_ROWS])
-        record.example = pd.DataFrame({name: rows.column(name) for name in model.schema.inputs})
+        record.example = pd.DataFrame({name: rows.column(name) for name in model.schema.needed})
     return record
 
 
@@ -182,7 +190,7 @@ def _against_control(training: TrainingData, recipe: Recipe, own: Scored, backen
     if training.unseen is None:
         theirs = nested_scores(control, backend, UNTUNED, training.outer).scored
     else:
-        theirs = backend.assemble(select(control, backend, UNTUNED).blueprint).scored(training.unseen)
+        theirs = select(control, backend, UNTUNED).model(backend).scored(training.unseen)
     values = bootstrap_values(objective, [own, theirs])
     bounds = interval(values[:, 0] - values[:, 1])
     return Control(objective.measure, own.value(objective), theirs.value(objective), bounds, int(own.y.sum()))

@@ -8,6 +8,7 @@ from warnings import warn
 import numpy as np
 
 from imbtk.components import check_number
+from imbtk.decision import Objective
 from imbtk.errors import ImbtkWarning, InputError
 from imbtk.execution import Backend, open_backend
 from imbtk.fitting import Workspace
@@ -15,7 +16,7 @@ from imbtk.io import options_beside
 from imbtk.model import Lineage
 from imbtk.recipe import Recipe
 from imbtk.report import leak_warnings
-from imbtk.schema import Labelled, Rows, read_training
+from imbtk.schema import Labelled, Rows, read_training, with_costs
 from imbtk.selection import check_recipe, make_outer_folds
 from imbtk.tracking import portability_warnings
 from imbtk.validation import Fold, split_holdout
@@ -92,7 +93,7 @@ class TrainingData:
 
 
 def read_training_data(
-    source: Any, options: Options, encoding: int, outer_folds: int | None = None
+    source: Any, options: Options, encoding: int, objective: Objective, outer_folds: int | None = None
 ) -> TrainingData:
     holdout, test_data, seed = options.running.holdout, options.running.test_data, options.running.seed
     if sum(choice is not None for choice in (holdout, test_data, outer_folds)) > 1:
@@ -102,12 +103,18 @@ def read_training_data(
             "`refit=` adds the holdout's rows to the model, and there is no holdout: with `test_data=` or "
             "`outer_folds=`, the model already learns from the whole table."
         )
+    if options.running.refit and objective.confidence:
+        raise InputError(
+            f"`refit=` would fit on the rows that vouch for {objective.text}, and so void the guarantee. "
+            "To do without a holdout, use `outer_folds=5`."
+        )
     check_number("`seed=`", seed, 0, 2**31 - 1, whole=True)
     if holdout is not None and not 0 < holdout < 1:
         raise InputError(
             f"`holdout=` must be a share between 0 and 1; got {holdout}. To train on all rows, use `outer_folds=5`."
         )
     data = read_training(source, options.roles, options.reading, encoding)
+    data = with_costs(data, objective.column, options.reading)
     rows, notes, warnings = data.rows, list(data.notes), list(data.warnings)
     positions, unseen = np.arange(len(rows)), None
     setting: Any

@@ -19,6 +19,7 @@ from imbtk.selection import (
     Placing,
     candidates,
     check_recipe,
+    common_objective,
     make_outer_folds,
     nested_scores,
     ranked,
@@ -82,15 +83,15 @@ def compare(
     check_output(export, [data, options.running.test_data])
     origins = map(Origin.of, [config] if isinstance(config, str | PathLike | Mapping) else config or ())
     configs = [(origin.name, Spec.read(origin.recipe)) for origin in origins]
+    asked, budget, progress = options.choices.over(Spec()), options.budget, options.running.progress
     # All recipes share one reading of the rows, and an older one cannot take newer rules.
     encodings = {spec.encoding for _, spec in configs} or {Spec().encoding}
-    training = read_training_data(data, options, min(encodings))
+    training = read_training_data(data, options, min(encodings), common_objective(asked, configs))
     if len(encodings) > 1:
         training.notes.append(
             f"One of the recipes has encoding {min(encodings)}, so all of them are given it."
         )
-    budget, progress = options.budget, options.running.progress
-    entries = candidates(options.choices.over(Spec()), configs, vary or {}, training.data)
+    entries = candidates(asked, configs, vary or {}, training.data)
     control = control_recipe(next(entry.recipe for entry in entries if entry.recipe))
     entries.append(Placing(CONTROL, recipe=control))
     outer = make_outer_folds(training.workspace, outer_folds)

@@ -6,17 +6,24 @@ from typing import Any
 from imbtk.decision import Evaluation
 from imbtk.io import ReadOptions
 from imbtk.loading import as_model
-from imbtk.report import headline
+from imbtk.report import summary
 from imbtk.tracking import Run, launched_run_id, open_store
 from imbtk.workflows._result import Result
+from imbtk.workflows._then_and_now import lift, missed_floor, outside_stored
 
 
 @dataclass
 class EvaluateResult(Result):
     positive_label: Any
     threshold: float
+    objective: str
     metrics: dict[str, float]
     evaluation: dict[str, Any]
+    #: Precision and average precision as multiples of what chance gets; also `top` for such an objective.
+    lift: dict[str, float]
+    #: The evaluation that was stored with the model, if any, and the figures that are now outside its intervals.
+    stored: dict[str, Any] | None
+    outside: list[str]
     #: How many of the rows the model was trained on; None if the columns that identify a row are missing.
     n_trained_on: int | None
     summary: str
@@ -25,7 +32,7 @@ class EvaluateResult(Result):
 
 
 def evaluate(model: Any, data: Any, **read_options: Any) -> EvaluateResult:
-    """Score a model on labelled rows, at its own threshold.
+    """Score a model on labelled rows, at its own threshold, and set the figures beside its stored ones.
 
     Parameters
     ----------
@@ -46,7 +53,15 @@ def evaluate(model: Any, data: Any, **read_options: Any) -> EvaluateResult:
     beside, model = getattr(model, "beside_", ()), as_model(model)
     labelled = model.schema.with_beside(beside).labelled(data, options)
     rows, notes, warnings = labelled.rows, list(labelled.notes), list(labelled.warnings)
-    evaluation = Evaluation.of("test_data", model.scored(rows))
+    scored, objective = model.scored(rows), model.objective
+    evaluation = Evaluation.of("test_data", scored, objective)
+    outside = outside_stored(model.evaluation, evaluation)
+    if model.evaluation is None:
+        notes.append("The model has no stored figures on unseen rows to set these beside.")
+    elif model.evaluation.get("refitted"):
+        notes.append(
+            "The model was refitted, so its stored figures describe the procedure, not this very model."
+        )
     seen_rows = model.lineage.seen_rows(rows)
     n_seen = None if seen_rows is None else int(seen_rows.sum())
     if n_seen is None:
@@ -59,16 +74,19 @@ def evaluate(model: Any, data: Any, **read_options: Any) -> EvaluateResult:
 
     if launched := launched_run_id():
         logged = {"data.name": labelled.table.name, "data.digest": labelled.table.digest}
-        Run.of(open_store(), launched).log(
-            logged, {f"test_data_{k}": v for k, v in evaluation.metrics.items()}
-        )
+        figures = evaluation.metrics | evaluation.costs | {"objective": scored.value(objective)}
+        Run.of(open_store(), launched).log(logged, {f"test_data_{k}": v for k, v in figures.items()})
     return EvaluateResult(
         model.positive_label,
         model.threshold,
+        objective.text,
         evaluation.metrics,
         evaluation.summary(),
+        lift(scored, evaluation.metrics, objective),
+        model.evaluation,
+        list(outside),
         n_seen,
-        headline(evaluation, model.positive_label),
+        summary(evaluation, model.positive_label),
         notes,
-        warnings + evaluation.warnings(),
+        [*warnings, *missed_floor(objective, evaluation), *outside.values(), *evaluation.warnings()],
     )

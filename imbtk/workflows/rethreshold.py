@@ -5,7 +5,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from imbtk import tracking
-from imbtk.decision import RATES, Confusion, Objective
+from imbtk.decision import RATES, Confusion, Objective, plain_floor_note
+from imbtk.errors import InputError
 from imbtk.loading import load_model
 from imbtk.model import Model
 from imbtk.recipe import THRESHOLD
@@ -24,6 +25,7 @@ class RethresholdResult(Result):
     previous_threshold: float
     #: Optimistic: the threshold was chosen on these scores.
     out_of_fold_metrics: dict[str, float]
+    notes: list[str]
     warnings: list[str]
     version: int | None = field(metadata=OPTIONAL)
     model: Model = field(repr=False, metadata=NOT_IN_JSON)
@@ -50,6 +52,13 @@ def rethreshold(
     True
     """
     wanted = Objective.parse(objective)
+    if wanted.confidence or wanted.column:
+        lack = (
+            "rows that the model did not learn from" if wanted.confidence else f"each row's {wanted.column!r}"
+        )
+        raise InputError(
+            f"{wanted.text} needs {lack}, which a model does not keep. Use retrain with `objective={wanted.text!r}`."
+        )
     if register is None and (named := re.fullmatch(r"models:/([^/@]+)[/@].+", str(model_uri))):
         register = named[1]
     if register is not None:
@@ -65,12 +74,16 @@ def rethreshold(
     for section in ("pinned", "search"):
         recipe[section] = {key: value for key, value in recipe[section].items() if key != THRESHOLD}
     # The old figures were taken at the old threshold, so they do not describe this model.
-    model = replace(source, threshold=point.threshold, recipe=recipe, evaluation=None)
+    schema = replace(source.schema, cost=None)
+    model = replace(
+        source, schema=schema, threshold=point.threshold, recipe=recipe, evaluation=None, guarantee=None
+    )
     record = model_record(model, register)
     record.params = {"run.source": model_uri, "run.objective": wanted.text, "best.threshold": point.threshold}
     record.metrics = {f"out_of_fold_{name}": value for name, value in metrics.items()}
     run = tracking.Run.start(tracking.open_store(), f"threshold for {wanted.text}", experiment, register)
     with run.ending():
         published = tracking.publish(run, record)
-    figures = wanted.text, point.threshold, source.threshold, metrics, floor_warnings(wanted, point)
+    notes = [plain_floor_note(wanted)] if wanted.floor and point.reachable is None else []
+    figures = wanted.text, point.threshold, source.threshold, metrics, notes, floor_warnings(wanted, point)
     return RethresholdResult(run.id, published.model_uri, *figures, published.version, model)

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from imbtk import tracking
+from imbtk.decision import Objective
 from imbtk.errors import InputError, TrackingError
 from imbtk.recipe import Spec, resolve_recipe
 from imbtk.selection import select
@@ -68,12 +69,13 @@ def train(
         raise InputError("A shared study needs both `storage=` and `study=`, and at least one trial.")
     origin = Origin.of(config)
     spec, progress = options.choices.over(Spec.read(origin.recipe)), options.running.progress
+    objective = Objective.parse(spec.objective or "g_mean")
     if storage:
         tracking.open_store()  # first, so that a new database that both name is refused as MLflow's
     begun = Run.settings(tracking.open_store(), resume) if resume else None
     if begun is None and storage and study and (stored := SharedStudy.fingerprint(storage, study)):
         begun = json.loads(stored)
-    training = read_training_data(data, options, encoding_to_use(spec, begun), outer_folds)
+    training = read_training_data(data, options, encoding_to_use(spec, begun), objective, outer_folds)
     training.notes += origin.notes
     training.warnings += origin.warnings
     recipe = resolve_recipe(spec, training.data)

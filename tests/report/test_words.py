@@ -3,8 +3,8 @@ import math
 import pytest
 
 from imbtk.decision import Evaluation
-from imbtk.report import Control, headline
-from imbtk.report._words import percent
+from imbtk.report import Control
+from imbtk.report._words import headline, percent
 
 
 @pytest.mark.parametrize(

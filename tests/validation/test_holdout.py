@@ -2,8 +2,7 @@ import numpy as np
 import pytest
 
 from imbtk.errors import InputError
-from imbtk.validation import split_holdout
-from imbtk.validation._holdout import copy_sets
+from imbtk.validation import copy_sets, split_holdout
 
 
 def table(n, seed=0):
