@@ -13,6 +13,7 @@ _HOMES = {
     "history": "imbtk.workflows.promote",
     "load_model": "imbtk.loading",
     "log_model": "imbtk.workflows.log_model",
+    "monitor": "imbtk.workflows.monitor",
     "predict": "imbtk.workflows.predict",
     "promote": "imbtk.workflows.promote",
     "register": "imbtk.registry",

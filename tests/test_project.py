@@ -74,7 +74,7 @@ def test_mlflow_run_reads_a_database_and_a_file_by_its_uri(postgres):
 
 def test_every_switch_can_be_given_as_a_parameter():
     commands = next(action for action in build_parser()._actions if action.choices).choices
-    for name in ("train", "retrain", "compare", "predict", "evaluate", "promote"):
+    for name in ("train", "retrain", "compare", "predict", "evaluate", "monitor", "promote"):
         for action in commands[name]._actions:
             if action.nargs == 0 and action.dest != "help":
                 flag = action.option_strings[0]

@@ -13,6 +13,7 @@ from imbtk.cells._numbers import (
     parse_plain,
     split_unit,
 )
+from imbtk.cells._shares import percent
 from imbtk.cells._text import (
     BOOLEANS,
     MISSING_MARKS,

@@ -9,13 +9,13 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
-from imbtk.cli import _models, _plugins, _promote, _train
+from imbtk.cli import _models, _monitor, _plugins, _promote, _train
 from imbtk.cli._output import fail, warn
 from imbtk.errors import ImbtkError, ImbtkWarning, InputError
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run a command. Gives 0 when done, 2 for bad input, 3 for a refused promotion, and 1 for anything else."""
+    """Run a command. Gives 0 when done, 2 for bad input, 3 for a refused promotion or an alert, and otherwise 1."""
     args = build_parser().parse_args(argv)
     for name, value in _QUIET_MLFLOW.items():
         os.environ.setdefault(name, value)
@@ -45,7 +45,7 @@ def build_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (_train, _models, _promote, _plugins):
+    for module in (_train, _models, _monitor, _promote, _plugins):
         module.add_commands(commands)
     return parser
 

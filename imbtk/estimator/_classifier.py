@@ -21,6 +21,7 @@ from imbtk.recipe import Spec, resolve_recipe
 from imbtk.schema import Roles, from_arrays, with_costs
 from imbtk.selection import select
 from imbtk.tuning import Budget
+from imbtk.validation import data_cautions, profiled
 
 _READ_OPTIONS = ("categorical", "keep_case", "decimal", "date_order")
 
@@ -135,8 +136,10 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
         seed = int(given if isinstance(given, Integral) else check_random_state(given).randint(2**31 - 1))
         with open_backend(Workspace(data.rows, data.schema, seed), self.n_jobs) as backend:
             selection = select(recipe, backend, budget)
-            self.model_ = model = selection.model(backend)
-        for message in (*data.warnings, *selection.warnings):
+            model = selection.model(backend)
+        self.model_ = profiled(model, data.rows, selection.out_of_fold)
+        remarks, cautions = data_cautions(data, np.arange(len(data.rows)), in_fit=True)
+        for message in (*data.warnings, *cautions, *selection.warnings):
             warnings.warn(message, ImbtkWarning, stacklevel=2)
 
         model.settings, self.beside_ = {"seed": seed}, data.beside
@@ -146,7 +149,7 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
         if not data.table.n_unnamed:
             self.feature_names_in_ = np.asarray(data.table.columns, dtype=object)
         self.out_of_fold_metrics_ = selection.out_of_fold.metrics()
-        self.notes_ = [*data.notes, *selection.notes]
+        self.notes_ = [*data.notes, *remarks, *selection.notes]
         return self
 
     def predict_frame(self, X: Any) -> pd.DataFrame:

@@ -11,6 +11,7 @@ from imbtk.decision import Calibration, Objective, Ranking, Scored
 from imbtk.errors import ImbtkWarning, InputError
 from imbtk.io import ReadOptions, Table, read_table
 from imbtk.model._pipeline import Blend, Pipeline
+from imbtk.model._profile import Profile
 from imbtk.schema import Rows, Schema
 
 
@@ -83,6 +84,8 @@ class Model:
     guarantee: dict[str, Any] | None = None
     #: Arguments of `train` that neither the recipe nor the schema holds, for `retrain`.
     settings: dict[str, Any] = field(default_factory=dict)
+    #: None in a model of format 1.
+    profile: Profile | None = None
 
     @property
     def positive_label(self) -> Any:

@@ -6,6 +6,7 @@ from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
+from imbtk.cells import percent
 from imbtk.decision import Confusion, Guarantee, Scored
 from imbtk.errors import OPTION
 from imbtk.report import _words
@@ -20,7 +21,7 @@ def render(findings: Findings) -> dict[str, bytes]:
 
     plots, labels = draw_plots(findings), findings.model.schema.labels
     warnings = dict.fromkeys([*findings.warnings, *findings.evaluation.warnings()])
-    page = _template().render(
+    page = template("report.html.jinja").render(
         run=findings,
         positive=labels.positive,
         negative="any other label" if labels.others == "negative" else labels.negative,
@@ -47,7 +48,7 @@ def _flat_brier(scored: Scored) -> float:
 
 
 @cache
-def _template() -> Template:
+def template(name: str) -> Template:
     environment = Environment(
         loader=PackageLoader("imbtk.report", "."),
         autoescape=True,
@@ -55,7 +56,7 @@ def _template() -> Template:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    words = _words.aim, _words.figure, _words.measure_name, _words.percent, _words.setting
+    words = _words.aim, _words.figure, _words.measure_name, percent, _words.setting
     environment.filters |= {function.__name__: function for function in words}
     environment.filters |= {
         "counted": _words.count,
@@ -63,4 +64,4 @@ def _template() -> Template:
         "split_at_options": OPTION.split,
     }
     environment.globals["zip"] = zip
-    return environment.get_template("report.html.jinja")
+    return environment.get_template(name)

@@ -1,44 +1,24 @@
 """The plots, as PNG. No name or label from the data is drawn: the page shows those as text."""
 
-from io import BytesIO
 from typing import Any
 
 import numpy as np
-from matplotlib import style
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter, MaxNLocator
+from matplotlib.ticker import MaxNLocator
 
 from imbtk.decision import RATES, Confusion, Ranking
+from imbtk.report._drawing import BLUE, GREY, INK, ORANGE, house_style, new_axes, png
 from imbtk.report._findings import Findings, training_curves
 from imbtk.report._reliability import reliability
 from imbtk.report._words import measure_name
 
-_BLUE, _ORANGE, _GREY, _INK = "#1f63b5", "#d9660b", "#8a94a0", "#1c2530"
-_STYLE = {
-    "font.size": 10,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.edgecolor": _GREY,
-    "axes.grid": True,
-    "axes.axisbelow": True,
-    "axes.formatter.useoffset": False,
-    "grid.color": "#e8ebef",
-    "xtick.major.size": 0,
-    "ytick.major.size": 0,
-    "legend.frameon": False,
-    "legend.fontsize": 9,
-    "legend.handlelength": 1.4,
-    "legend.columnspacing": 1.2,
-}
 _MOST_POINTS = 1000
 _SHARES = (-0.02, 1.02)
 
 
 def draw_plots(findings: Findings) -> dict[str, bytes]:
     """Each plot that the findings can fill, by name."""
-    # The user's own settings, such as usetex, could break a plot; they are back in force afterwards.
-    with style.context(["default", _STYLE]), np.errstate(invalid="ignore", divide="ignore"):
+    with house_style(), np.errstate(invalid="ignore", divide="ignore"):
         plots: dict[str, Axes] = {}
         scored = findings.scored
         ranking = scored.ranking()
@@ -52,28 +32,9 @@ def draw_plots(findings: Findings) -> dict[str, bytes]:
         if len(findings.trials) > 1 and findings.complete_trials:
             plots["study"] = _study(findings)
         for name, values in training_curves(findings.model).items():
-            plots[name] = _axes("Training step", name.capitalize())
-            plots[name].plot(values, color=_BLUE, linewidth=1.2, label="Value in each batch")
-        return {name: _png(axes) for name, axes in plots.items()}
-
-
-def _axes(x_label: str, y_label: str, percent: str = "") -> Axes:
-    # Fixed margins: a layout engine would draw every figure twice.
-    axes = Figure(figsize=(4.8, 3.5)).add_axes((0.15, 0.14, 0.81, 0.76))
-    axes.set(xlabel=x_label, ylabel=y_label)
-    for name, axis in (("x", axes.xaxis), ("y", axes.yaxis)):
-        axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
-        if name in percent:
-            axis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:.3g}%"))
-    return axes
-
-
-def _png(axes: Axes) -> bytes:
-    axes.legend(loc="lower left", bbox_to_anchor=(-0.02, 1), ncols=3)
-    file, figure = BytesIO(), axes.get_figure(root=True)
-    assert figure is not None
-    figure.savefig(file, format="png", dpi=150)
-    return file.getvalue()
+            plots[name] = new_axes("Training step", name.capitalize())
+            plots[name].plot(values, color=BLUE, linewidth=1.2, label="Value in each batch")
+        return {name: png(axes) for name, axes in plots.items()}
 
 
 def _thinned(ranking: Ranking) -> Confusion:
@@ -89,64 +50,64 @@ def _thinned(ranking: Ranking) -> Confusion:
 
 
 def _mark(axes: Axes, x: Any, y: Any) -> None:
-    axes.plot(x, y, "o", color=_ORANGE, markersize=9, mec="white", clip_on=False, label="This model")
+    axes.plot(x, y, "o", color=ORANGE, markersize=9, mec="white", clip_on=False, label="This model")
     axes.set(xlim=_SHARES, ylim=_SHARES)
 
 
 def _precision_recall(curve: Confusion, point: Confusion) -> Axes:
-    axes = _axes("Recall: positives found", "Precision: flags that are right", "xy")
+    axes = new_axes("Recall: positives found", "Precision: flags that are right", "xy")
     recall, precision = RATES["recall"](curve), RATES["precision"](curve)
     precision[0] = precision[1]
-    axes.plot(recall, precision, color=_BLUE, drawstyle="steps-pre", label="All thresholds")
-    axes.axhline(precision[-1], color=_GREY, linestyle="--", linewidth=1, label="Guessing")
+    axes.plot(recall, precision, color=BLUE, drawstyle="steps-pre", label="All thresholds")
+    axes.axhline(precision[-1], color=GREY, linestyle="--", linewidth=1, label="Guessing")
     _mark(axes, RATES["recall"](point), RATES["precision"](point))
     return axes
 
 
 def _roc(curve: Confusion, point: Confusion) -> Axes:
-    axes = _axes("Negatives flagged by mistake", "Recall: positives found", "xy")
-    axes.plot(1 - RATES["specificity"](curve), RATES["recall"](curve), color=_BLUE, label="All thresholds")
-    axes.plot([0, 1], [0, 1], color=_GREY, linestyle="--", linewidth=1, label="Guessing")
+    axes = new_axes("Negatives flagged by mistake", "Recall: positives found", "xy")
+    axes.plot(1 - RATES["specificity"](curve), RATES["recall"](curve), color=BLUE, label="All thresholds")
+    axes.plot([0, 1], [0, 1], color=GREY, linestyle="--", linewidth=1, label="Guessing")
     _mark(axes, 1 - RATES["specificity"](point), RATES["recall"](point))
     return axes
 
 
 def _recalls(ranking: Ranking, threshold: float) -> Axes:
-    axes = _axes("Threshold δ on the score", "Recall of each class", "y")
+    axes = new_axes("Threshold δ on the score", "Recall of each class", "y")
     low, high = min(ranking.scores[-1], threshold), max(ranking.scores[0], threshold)
     margin = 0.03 * (high - low) or 0.05
     thresholds = np.linspace(low - margin, high + margin, _MOST_POINTS)
     n_flagged = np.searchsorted(-ranking.scores, -thresholds)
     c = Confusion(*(counts[n_flagged] for counts in ranking.confusions()))
-    axes.plot(thresholds, RATES["recall"](c), color=_BLUE, label="Positives found")
-    axes.plot(thresholds, RATES["specificity"](c), color=_INK, linewidth=1.2, label="Negatives passed")
-    axes.axvline(threshold, color=_ORANGE, linestyle="--", label="The threshold δ")
+    axes.plot(thresholds, RATES["recall"](c), color=BLUE, label="Positives found")
+    axes.plot(thresholds, RATES["specificity"](c), color=INK, linewidth=1.2, label="Negatives passed")
+    axes.axvline(threshold, color=ORANGE, linestyle="--", label="The threshold δ")
     axes.set(ylim=_SHARES)
     return axes
 
 
 def _calibration(findings: Findings) -> Axes:
-    axes = _axes("Predicted probability", "Share that is positive", "xy")
+    axes = new_axes("Predicted probability", "Share that is positive", "xy")
     bins = reliability(findings.scored)
     top = min(1.0, 1.1 * np.max([*bins.high, *bins.predicted, 1e-6]))
-    axes.vlines(bins.predicted, bins.low, bins.high, color=_BLUE, alpha=0.35, linewidth=3)
-    axes.plot(bins.predicted, bins.observed, "o", color=_BLUE, label="Rows of like probability")
-    axes.plot([0, top], [0, top], color=_GREY, linestyle="--", linewidth=1, label="Perfect")
+    axes.vlines(bins.predicted, bins.low, bins.high, color=BLUE, alpha=0.35, linewidth=3)
+    axes.plot(bins.predicted, bins.observed, "o", color=BLUE, label="Rows of like probability")
+    axes.plot([0, top], [0, top], color=GREY, linestyle="--", linewidth=1, label="Perfect")
     axes.set(xlim=np.multiply(top, _SHARES), ylim=np.multiply(top, _SHARES))
     return axes
 
 
 def _study(findings: Findings) -> Axes:
-    axes = _axes("Trial", f"{measure_name(findings.objective.measure)}, out of fold")
+    axes = new_axes("Trial", f"{measure_name(findings.objective.measure)}, out of fold")
     numbers, values = ([trial[key] for trial in findings.complete_trials] for key in ("number", "value"))
     best = np.maximum.accumulate(values)
     last = max(trial["number"] for trial in findings.trials)
-    axes.plot(numbers, values, "o", color=_BLUE, markersize=5, label="Complete", zorder=3)
-    axes.plot([*numbers, last], [*best, best[-1]], color=_ORANGE, drawstyle="steps-post", label="Best so far")
+    axes.plot(numbers, values, "o", color=BLUE, markersize=5, label="Complete", zorder=3)
+    axes.plot([*numbers, last], [*best, best[-1]], color=ORANGE, drawstyle="steps-post", label="Best so far")
     if stopped := [trial["number"] for trial in findings.trials if trial["state"] != "complete"]:
         # These have no value, so they sit by the axis.
         along_axis: dict[str, Any] = {"transform": axes.get_xaxis_transform()}
-        axes.plot(stopped, [0.03] * len(stopped), "x", color=_GREY, label="Stopped", **along_axis)
+        axes.plot(stopped, [0.03] * len(stopped), "x", color=GREY, label="Stopped", **along_axis)
     axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
     axes.margins(y=0.12)
     return axes

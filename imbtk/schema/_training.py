@@ -98,9 +98,8 @@ def from_arrays(
         groups=beside.get("group"),
         time=beside.get("time"),
     )
-    cautions = labelled.warnings if time is None else []
     notes = table.notes + labelled.notes
-    return replace(labelled, rows=rows, notes=notes, warnings=cautions, beside=tuple(columns))
+    return replace(labelled, rows=rows, notes=notes, beside=tuple(columns))
 
 
 def _vector(name: str, values: Any, n_rows: int) -> pd.Series:
@@ -208,13 +207,7 @@ def _learn(
     schema = schema.with_gaps(find_gaps(rows.X))
     rows = replace(rows, X=schema.typed({block.kind: block.values for block in rows.X.blocks}))
     check_class_weights(rows.weight, y)
-    cautions = []
-    if roles.time is None and (dates := [c.name for c in columns if c.kind == "date" and c.width]):
-        cautions.append(
-            f"There are dates in {listing(dates)}, but rows are split at random, which flatters a model that "
-            "is meant for later rows. Pass `time=` to test on the latest ones."
-        )
-    return Labelled(rows, schema, table, notes, cautions)
+    return Labelled(rows, schema, table, notes)
 
 
 def _left_out_notes(columns: tuple[Column, ...]) -> list[str]:

@@ -15,7 +15,7 @@ from imbtk.recipe import Recipe, default_splitter
 from imbtk.registry import find
 from imbtk.selection._select import select
 from imbtk.tuning import Budget
-from imbtk.validation import Fold, make_folds
+from imbtk.validation import Fold, for_few_periods, make_folds
 
 
 @dataclass
@@ -29,14 +29,16 @@ class Nested:
     predict_seconds: float
 
 
-def make_outer_folds(workspace: Workspace, n_folds: int) -> list[Fold]:
-    """Folds by the default splitter for these rows, whatever splitter a recipe tunes with."""
+def make_outer_folds(workspace: Workspace, n_folds: int, or_fewer: bool = False) -> list[Fold]:
+    """Folds by the default splitter for these rows, whatever splitter a recipe tunes with; `or_fewer` for few periods."""
     if n_folds < 2:
         raise InputError(f"`outer_folds=` must be 2 or more; got {n_folds}.")
     rows = workspace.rows
     component = find("splitter", default_splitter(rows))
     seed = {"random_state": workspace.seed} if "random_state" in component.default_params() else {}
     splitter = component.create(n_splits=n_folds, **seed)
+    if or_fewer:
+        splitter = for_few_periods(splitter, rows, None, workspace.seed)[0]
     return make_folds(splitter, rows, workspace.schema.labels, option="`outer_folds=%s`")
 
 

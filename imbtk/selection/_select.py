@@ -23,7 +23,7 @@ from imbtk.recipe import THRESHOLD, Recipe
 from imbtk.selection._aside import independent_units, set_aside
 from imbtk.selection._auto import portfolio, select_blend
 from imbtk.tuning import Budget, Observer, Tuned, tune
-from imbtk.validation import Fold, make_folds
+from imbtk.validation import Fold, for_few_periods, make_folds
 
 
 @dataclass
@@ -62,12 +62,19 @@ def check_recipe(recipe: Recipe, workspace: Workspace, subset: np.ndarray | None
         )
     if objective.confidence:
         subset = set_aside(objective, workspace.rows, subset)[0]
-    splitter = recipe.build("splitter", {}, random_state=workspace.seed)
+    splitter = _splitter(recipe, workspace, subset)[0]
     folds = make_folds(splitter, workspace.rows, workspace.schema.labels, subset)
     check_fit(recipe, workspace.rows, workspace.schema.labels, folds)
     if recipe.declaration.selects:
         portfolio(recipe, workspace, folds)
     return folds
+
+
+def _splitter(recipe: Recipe, workspace: Workspace, subset: np.ndarray | None) -> tuple[Any, list[str]]:
+    splitter = recipe.build("splitter", {}, random_state=workspace.seed)
+    if "splitter.n_splits" in recipe.pinned:
+        return splitter, []
+    return for_few_periods(splitter, workspace.rows, subset, workspace.seed)
 
 
 def select(
@@ -86,6 +93,7 @@ def select(
         tuned = tune(recipe, backend, folds, budget, observer)
         members, notes = [Member(recipe.label, recipe, tuned.params)], []
     backend.forget()
+    notes += _splitter(recipe, backend.workspace, subset)[1]
 
     tested = rows.take(np.concatenate([fold.test for fold in folds]), features=False)
     score = np.concatenate(tuned.scores)

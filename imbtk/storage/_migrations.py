@@ -16,6 +16,7 @@ def model_to_2(model: dict[str, Any]) -> dict[str, Any]:
         params["stages"] = [
             node for name in ("encoder", "extractor", "recoder") if (node := params.pop(name))
         ]
+    objects["profile"] = None
     objects["probes"] = {"type": "dict", "items": [["matrix", objects["probes"]]]}
     model = {"settings": {}, "guarantee": None} | model
     return model | {"recipe": dump_recipe(model["recipe"]), "schema": model["schema"] | {"encoding": 1}}

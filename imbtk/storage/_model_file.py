@@ -20,7 +20,7 @@ from imbtk.storage._yaml import dump_recipe, load_yaml
 
 _MANIFEST = "model.json"
 _AS_JSON = ("threshold", "components", "evaluation", "guarantee", "settings")
-_AS_OBJECTS = ("scorer", "calibration", "out_of_fold", "lineage", "probes")
+_AS_OBJECTS = ("scorer", "calibration", "out_of_fold", "lineage", "probes", "profile")
 _LIBRARIES = ["imbtk", "numpy", "scipy", "pandas", "numba", "scikit-learn", "imbalanced-learn", "skops"]
 _LIBRARIES += ["lightgbm", "xgboost", "xgboost-cpu", "torch", "optuna", "mlflow"]
 #: Another processor may change the last digits of a float32 sum, and nothing more.

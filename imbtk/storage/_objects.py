@@ -35,6 +35,10 @@ _OWN = {
     "pipeline": ("model:Pipeline", "stages ensembler scale"),
     "blend": ("model:Blend", "names members calibrations weights scale"),
     "lineage": ("model:Lineage", "rows groups last_time"),
+    "profile": (
+        "model:Profile",
+        "places cuts shares reliance n_rows likeness group_size scores flagged_rate n_scores score_likeness",
+    ),
     "calibration": ("decision:Calibration", "scale slopes intercept"),
     "ranking": ("decision:Ranking", "scores positives negatives"),
 }

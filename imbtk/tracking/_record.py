@@ -4,7 +4,6 @@ import json
 import shlex
 import shutil
 from dataclasses import dataclass, field
-from io import BytesIO
 from pathlib import Path
 from typing import Any
 
@@ -89,8 +88,7 @@ def _publish(run: Run, record: Record) -> Published:
         run.log({key: value for key, value in record.params.items() if key not in known})
         uri = log_model(client, record.model, run.id, record.example)
         run.log({}, record.metrics, record.tags | {"imbtk.model_uri": uri}, uri.removeprefix("models:/"))
-        for name, content in record.files.items():
-            client.log_stream(run.id, BytesIO(content), name)
+        run.log_files(record.files)
         version = register_logged(run.store, record.register, uri) if record.register else None
     run.end()
     return Published(run.id, uri, version)

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from io import BytesIO
 from time import time
 from typing import Any
 
@@ -153,6 +154,12 @@ class Run:
                 [Param(key, redacted(str(value))[:6000]) for key, value in (params or {}).items()],
                 [RunTag(key, redacted(str(value))[:5000]) for key, value in (tags or {}).items()],
             )
+
+    def log_files(self, files: Mapping[str, bytes]) -> None:
+        """Artifacts, by their path in the run."""
+        with self.writing():
+            for name, content in files.items():
+                self.store.client.log_stream(self.id, BytesIO(content), name)
 
     def remember(self, settings: Mapping[str, str]) -> None:
         self.log(tags={_SETTINGS: json.dumps(settings)})

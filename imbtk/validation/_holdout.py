@@ -11,6 +11,8 @@ LARGE_SHARE_OF_ROWS = 0.05
 LARGE_SHARE_OF_POSITIVES = 0.1
 #: In a small table a few copies pass those shares, yet are still a repeated record.
 ALWAYS_TOGETHER = 20
+#: Of this many distinct times or fewer, the last is held out, whatever its share.
+_FEW_PERIODS = 3
 
 
 def copy_sets(hashes: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -39,7 +41,11 @@ def split_holdout(
     positive = np.asarray(y) == 1
     if time is not None:
         moment = moments(time)
-        held = moment >= nearest_cuts(moment, np.array([1 - share]))[0]
+        if (last := moment.max()) == 0:
+            raise InputError(
+                "Every row has the same time, so none can be held out as later. Leave out `time=`."
+            )
+        held = moment >= (last if last < _FEW_PERIODS else nearest_cuts(moment, np.array([1 - share]))[0])
         train = ~held
         if groups is not None:
             keys, group = np.unique(groups, return_inverse=True)

@@ -18,6 +18,7 @@ from imbtk.selection import Selection, nested_scores, select
 from imbtk.storage import NOT_IN_JSON, OPTIONAL, dump_recipe, environment, plain
 from imbtk.tracking import Record, Run, publish
 from imbtk.tuning import Budget
+from imbtk.validation import profiled
 from imbtk.workflows._result import Result
 from imbtk.workflows._training_data import TrainingData
 
@@ -106,6 +107,8 @@ def finish(
             logged = whole.assemble(selection.blueprint)
 
     progress("Logging", 0, 1)
+    learned_from = training.data.rows if evaluation.refitted else training.workspace.rows
+    logged = profiled(logged, learned_from, selection.out_of_fold if training.unseen is None else scored)
     logged.evaluation, logged.settings = plain(evaluation), training.settings()
     result = replace(
         TrainResult.begun(run, training, recipe),

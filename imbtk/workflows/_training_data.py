@@ -15,11 +15,10 @@ from imbtk.fitting import Workspace
 from imbtk.io import options_beside
 from imbtk.model import Lineage
 from imbtk.recipe import Recipe
-from imbtk.report import leak_warnings
 from imbtk.schema import Labelled, Rows, read_training, with_costs
 from imbtk.selection import check_recipe, make_outer_folds
 from imbtk.tracking import portability_warnings
-from imbtk.validation import Fold, split_holdout
+from imbtk.validation import Fold, data_cautions, split_holdout
 from imbtk.workflows._options import Options
 
 DEFAULT_HOLDOUT = 0.2
@@ -136,7 +135,8 @@ def read_training_data(
             unseen, data, "The holdout would have", f"{count} Use a larger `holdout=`, or `outer_folds=`."
         )
         _check_classes(rows, data, "The training part would have", f"{count} Use a smaller `holdout=`.")
-    warnings += leak_warnings(rows, data.schema)
+    remarks, cautions = data_cautions(data, positions)
+    notes, warnings = notes + remarks, warnings + cautions
     workspace = Workspace(rows, data.schema, int(seed))
     outer = [] if outer_folds is None else make_outer_folds(workspace, outer_folds)
     return TrainingData(

@@ -94,7 +94,9 @@ def compare(
     entries = candidates(asked, configs, vary or {}, training.data)
     control = control_recipe(next(entry.recipe for entry in entries if entry.recipe))
     entries.append(Placing(CONTROL, recipe=control))
-    outer = make_outer_folds(training.workspace, outer_folds)
+    outer = make_outer_folds(training.workspace, outer_folds, or_fewer=True)
+    if len(outer) < outer_folds:
+        training.notes.append(f"The periods allow only {len(outer)} of the {outer_folds} outer folds.")
     for fold in outer:
         check_recipe(control, training.workspace, fold.train)
 

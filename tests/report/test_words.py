@@ -2,9 +2,10 @@ import math
 
 import pytest
 
+from imbtk.cells import percent
 from imbtk.decision import Evaluation
 from imbtk.report import Control
-from imbtk.report._words import headline, percent
+from imbtk.report._words import headline
 
 
 @pytest.mark.parametrize(

@@ -11,10 +11,10 @@ import numpy as np
 from scipy import sparse
 from scipy.special import gammaln
 
+from imbtk.cells import percent
 from imbtk.decision import RATES, Confusion
-from imbtk.report._sample import class_sample
-from imbtk.report._words import percent
 from imbtk.schema import Rows, Schema
+from imbtk.validation._sample import class_sample
 
 _MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 20_000, 400, 2_000_000
 _NEAR_MCC, _NEAR_BALANCED_ACCURACY = 0.85, 0.975

@@ -4,8 +4,8 @@ import pytest
 from scipy import sparse
 
 from imbtk import demo_table
-from imbtk.report import leak_warnings
 from imbtk.schema import from_arrays
+from imbtk.validation._leaks import leak_warnings
 
 
 def leaks(X, y):

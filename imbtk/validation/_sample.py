@@ -1,4 +1,4 @@
-"""A sample of bounded size that keeps the rare class."""
+"""Samples of bounded size."""
 
 import numpy as np
 
@@ -15,3 +15,13 @@ def class_sample(rows: Rows, size: int) -> tuple[np.ndarray, np.ndarray]:
         positions.append(np.sort(rng.choice(members, n, replace=False)))
         stands_for.append(np.full(n, len(members) / max(n, 1)))
     return np.concatenate(positions), np.concatenate(stands_for)
+
+
+def even_sample(rows: Rows, size: int) -> np.ndarray:
+    """At most `size` positions, evenly spaced by hash, so that the rows' order does not matter."""
+    order = (
+        np.random.default_rng(0).permutation(len(rows))
+        if rows.hashes is None
+        else np.argsort(rows.hashes, kind="stable")
+    )
+    return order[np.linspace(0, len(rows) - 1, min(size, len(rows))).astype(np.intp)]
