@@ -108,7 +108,7 @@ def test_labels_that_would_mislead_bring_a_warning(stored, payments):
 def test_a_model_without_roles_is_told_its_id_and_time(model, payments):
     table = payments(1000, 1)
     labels = table[["payment_id", "fraud"]].rename(columns={"fraud": "outcome"})
-    with pytest.raises(InputError, match="no id column.*`id='payment_id'`"):
+    with pytest.raises(InputError, match=r"no id column.*`id='payment_id'`"):
         imbtk.monitor(model, table, labels=labels)
     with pytest.raises(InputError, match="no time column"):
         imbtk.monitor(model, table, every="1w")
