@@ -55,6 +55,10 @@ def test_mlflow_run_from_another_folder_adopts_its_run_and_keeps_relative_paths(
     again = json.loads(mlflow_run("-e", "retrain", *(word for pair in given for word in ("-P", pair))))
     assert again["evaluation"]["refitted"] and again["evaluation"]["costs"]["cost"] > 0
     assert again["best_params"]["ensembler.sensitivity"] == 0.1
+    given = [f"model_uri={result['model_uri']}", "data=new.csv", "json=true", "no_report=true"]
+    watched = json.loads(mlflow_run("-e", "monitor", *(word for pair in given for word in ("-P", pair))))
+    run = mlflow.get_run(watched["run_id"])
+    assert run.data.tags["mlflow.project.entryPoint"] == "monitor" and run.data.metrics["n_alerts"] == 0
 
 
 def test_mlflow_run_reads_a_database_and_a_file_by_its_uri(postgres):

@@ -1,8 +1,11 @@
 """Puts a change in a column into words, and finds those so gross that `predict` should warn."""
 
+import warnings
+
 import numpy as np
 
 from imbtk.cells import percent
+from imbtk.errors import ImbtkWarning
 from imbtk.model._profile import N_BINS, N_VALUES, NEW, Profile, watched
 from imbtk.schema import Columns, Schema
 
@@ -33,14 +36,17 @@ class Watch:
             self._n_rows += len(X)
         return X
 
-    def warnings(self) -> list[str]:
+    def warn(self) -> None:
         if self._profile is None or not self._n_rows:
-            return []
+            return
         columns = enumerate(watched(self._schema, self._profile.places))
         found = [text for i, column in columns if (text := self._change(self._profile, i, *column))]
         if len(found) > _MOST_NAMED:
             found[_MOST_NAMED:] = [f"In all, {len(found):,} columns are unlike the training data."]
-        return [f"{text} The scores may be wrong; imbtk monitor says more." for text in found]
+        for text in found:
+            warnings.warn(
+                f"{text} The scores may be wrong; imbtk monitor says more.", ImbtkWarning, stacklevel=3
+            )
 
     def _change(self, profile: Profile, i: int, name: str, kind: str) -> str | None:
         worth = 1 / (1 + (profile.group_size - 1) * profile.likeness[i])

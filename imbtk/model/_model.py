@@ -10,6 +10,7 @@ import pandas as pd
 from imbtk.decision import Calibration, Objective, Ranking, Scored
 from imbtk.errors import ImbtkWarning, InputError
 from imbtk.io import ReadOptions, Table, read_table
+from imbtk.model._changes import Watch
 from imbtk.model._pipeline import Blend, Pipeline
 from imbtk.model._profile import Profile
 from imbtk.schema import Rows, Schema
@@ -113,9 +114,24 @@ class Model:
         Either threshold, if given, replaces the model's own for this call. `read_options` are as for `train`.
         """
         check_thresholds(score_threshold, probability_threshold)
-        options = ReadOptions(**read_options)
+        watch = Watch(self.profile, self.schema)
+        frame = self.predict_piece(
+            X, watch, ReadOptions(**read_options), score_threshold, probability_threshold
+        )
+        watch.warn()
+        return frame
+
+    def predict_piece(
+        self,
+        X: Any,
+        watch: Watch,
+        options: ReadOptions,
+        score_threshold: float | None,
+        probability_threshold: float | None,
+    ) -> pd.DataFrame:
+        """`predict_frame` for one piece of a table, which `watch` judges as a whole."""
         table = read_table(X, options)
-        score = self.scorer.score(self.schema.transform(table, options))
+        score = self.scorer.score(watch.see(self.schema.transform(table, options)))
         probability = self.calibration.probability(score)
         if probability_threshold is not None:
             flagged = probability > probability_threshold

@@ -6,15 +6,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from imbtk.errors import InputError, redacted
-from imbtk.io import ReadOptions, as_tuple, iter_tables
+from imbtk.io import ReadOptions, as_tuple, iter_tables, options_beside
 from imbtk.loading import load_model
 from imbtk.model import Model
 from imbtk.monitoring import Every, Findings, LateLabels, Stream, find, ignored_columns, reference_profile
 from imbtk.report import render_monitoring
 from imbtk.tracking import Run, open_store
 from imbtk.workflows._result import Result
-
-_FOR_ALL_FILES = ("encoding", "decimal", "date_order", "keep_case")
 
 
 @dataclass
@@ -50,7 +48,7 @@ def monitor(
     ----------
     model : str or model
         A model's URI, or a loaded model.
-    data : path or data frame
+    data : path, database URL or data frame
         The rows. Unless `labels` is given, labels among them are used.
     labels : path or data frame, optional
         Ids with their labels, for as many of the rows as have one yet.
@@ -86,15 +84,17 @@ def monitor(
     uri = None if isinstance(model, Model) else redacted(str(model))
     model = model if isinstance(model, Model) else load_model(model)
     ignored, store = ignored_columns(model, as_tuple(ignore)), open_store()
-    # What says where the rows are in DATA does not hold for the other files.
-    beside = ReadOptions(**{name: read_options[name] for name in _FOR_ALL_FILES if name in read_options})
-    profile = model.profile if reference is None else reference_profile(model, reference, beside)
+    profile = model.profile
+    if reference is not None:
+        profile = reference_profile(model, reference, options_beside(reference, options))
     if profile is None:
         raise InputError(
             "This model is from an imbtk that stored no profile of the training data. "
             "Give that data, or other rows to compare with, as `reference=`."
         )
-    late = None if labels is None else LateLabels.read(labels, model.schema, id, beside)
+    # The labels come from elsewhere, so what says where the rows are in the data does not hold for them.
+    as_written = ReadOptions(encoding=options.encoding, keep_case=options.keep_case)
+    late = None if labels is None else LateLabels.read(labels, model.schema, id, as_written)
     findings = find(
         Stream(model, profile, options, periods, time, late).read(iter_tables(data, options)), ignored
     )

@@ -14,7 +14,7 @@ import pandas as pd
 from imbtk.errors import ImbtkWarning, InputError
 from imbtk.io import ReadOptions, Table, as_tuple, check_output, iter_tables, spooled, write_table
 from imbtk.loading import as_model
-from imbtk.model import Model, check_thresholds
+from imbtk.model import Model, Watch, check_thresholds
 
 _OUTPUTS = ("prediction", "probability", "score")
 
@@ -67,17 +67,14 @@ def predict(
     model = as_model(model)
 
     def pieces() -> Iterator[pd.DataFrame]:
+        watch = Watch(model.profile, model.schema)
         for table in iter_tables(data, options):
             kept = _kept(table, as_tuple(keep), for_file=output is not None)
             for note in table.notes:
                 warn(note, ImbtkWarning, stacklevel=2)
-            frame = model.predict_frame(
-                table,
-                score_threshold=score_threshold,
-                probability_threshold=probability_threshold,
-                **read_options,
-            )
+            frame = model.predict_piece(table, watch, options, score_threshold, probability_threshold)
             yield pd.DataFrame(kept | dict(frame.reset_index(drop=True).items()))
+        watch.warn()
 
     frames = pieces() if wanted is None else _flag_top(pieces(), wanted, model)
     if output is not None:

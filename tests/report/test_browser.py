@@ -6,10 +6,15 @@ import os
 import re
 import shutil
 import subprocess
+from pathlib import Path
 
+import numpy as np
 import pytest
+from mlflow.artifacts import download_artifacts
 
+import imbtk
 from imbtk.report import render
+from imbtk.validation import profiled
 
 FLAGS = [
     "--headless",
@@ -49,13 +54,17 @@ def chromium():
     return [path, *FLAGS, *["--no-sandbox"] * as_root]
 
 
-def test_the_report_renders_and_names_stay_text(chromium, findings, tmp_path):
-    files = render(findings)
-    (tmp_path / "report.html").write_bytes(files["report.html"])
+def look_at(chromium, report, tmp_path):
+    (tmp_path / "report.html").write_bytes(report)
     (tmp_path / "host.html").write_text(HOST)
     page = [f"--user-data-dir={tmp_path / 'profile'}", "--dump-dom", (tmp_path / "host.html").as_uri()]
     dom = subprocess.run([*chromium, *page], capture_output=True, encoding="utf-8", check=True, timeout=120)
-    seen = json.loads(html.unescape(re.search("<output>(.*)</output>", dom.stdout)[1]))
+    return json.loads(html.unescape(re.search("<output>(.*)</output>", dom.stdout)[1]))
+
+
+def test_the_report_renders_and_names_stay_text(chromium, findings, tmp_path):
+    files = render(findings)
+    seen = look_at(chromium, files["report.html"], tmp_path)
 
     assert "'<b>詐欺 $x^$' rows" in seen["headline"]
     assert seen["widths"] == [720] * (len(files) - 1)
@@ -63,3 +72,21 @@ def test_the_report_renders_and_names_stay_text(chromium, findings, tmp_path):
     assert "<script>" in seen["bars"]
     assert all(name in seen["text"] for name in ("<img src=x>", "$\\frac{年齢$", "</table>"))
     assert seen["overflow"] == 0
+
+
+def test_the_monitoring_report_renders_and_names_stay_text(chromium, findings, tmp_path):
+    names = {"amount": "<script>", "account_age_days": "$\\frac{年齢$", "hour": "<img src=x>"}
+    table = imbtk.demo_table(1200, 1).rename(columns=names).assign(week=np.arange(1200) // 400)
+    table.loc[800:, ["<script>", "channel"]] = 1e6, "</table>" + "x" * 200
+    model = profiled(findings.model, findings.training, findings.scored)
+    result = imbtk.monitor(model, table, every=1, time="week")
+    seen = look_at(
+        chromium,
+        Path(download_artifacts(run_id=result.run_id, artifact_path="report.html")).read_bytes(),
+        tmp_path,
+    )
+
+    assert (
+        "'<script>'" in seen["headline"] and "</table>xxx" in seen["text"] and "<img src=x>" in seen["text"]
+    )
+    assert (seen["widths"], seen["scripts"], seen["overflow"]) == ([720] * 3, 0, 0)
