@@ -73,6 +73,8 @@ def column_values(X: Columns, places: Sequence[int] | np.ndarray) -> Iterator[tu
                 column = np.array([len(text) or np.nan for text in column])
             elif block.kind == "category":
                 column = np.where(column < 0, np.nan, column)
+            elif block.kind == "number" and not X.sparse:
+                column = column + np.float64(block.columns[j].offset)  # as the user wrote them
             yield i, block.kind, column.astype(np.float64)
 
 

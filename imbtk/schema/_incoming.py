@@ -9,7 +9,7 @@ from itertools import compress
 import numpy as np
 import pandas as pd
 
-from imbtk.cells import Cells, is_missing_mark, spelling
+from imbtk.cells import is_missing_mark, spelling
 from imbtk.errors import InputError
 from imbtk.io import DEFAULT_OPTIONS, ReadOptions, Table
 from imbtk.schema._columns import Column
@@ -19,6 +19,7 @@ from imbtk.schema._infer import describe_column
 from imbtk.schema._parser import Parser
 from imbtk.schema._rows import Rows
 from imbtk.schema._schema import Schema
+from imbtk.schema._settle import TrainingParser
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Incoming:
     def __init__(self, schema: Schema, table: Table, options: ReadOptions) -> None:
         self._schema, self._table = schema, table
         self._located = schema._locate(table)
-        self._parser = schema._parser(table, self._located, options)
+        self._parser = schema._parser(table, options)
         self._by_role = {column.role: (position, column) for column, position in self._located}
 
     def rows(self, y: np.ndarray | None, hashed: bool) -> Rows:
@@ -47,7 +48,7 @@ class Incoming:
             # A gap in an id, a group or a time costs only the hashes. Any other fault is met again below.
             with suppress(InputError):
                 return schema.rows(self._parser, self._located, y, [])
-        X = schema.typed(schema._values(self._parser, self._located, []))
+        X = schema._features(self._parser, self._located, schema._values(self._parser, self._located, []))
         weight = role_values(self._parser, *self._by_role["weight"]) if "weight" in self._by_role else None
         return Rows(X, y, None, weight, self._groups())
 
@@ -71,7 +72,7 @@ class Incoming:
         for place, (column, position) in enumerate(inputs):
             if column.kind != "category":
                 continue
-            cells = Cells.of(self._table.values(position))
+            cells = self._parser.cells(position)
             new = [column.code(value) is None and not is_missing_mark(value) for value in cells.values]
             counts: Counter[str] = Counter()
             for value, count in compress(zip(cells.values, cells.counts().tolist(), strict=True), new):
@@ -87,7 +88,7 @@ def named_column(schema: Schema, table: Table, name: str, role: str, options: Re
     for column in schema.columns:
         if table.find(column.name) == position and (role == "id" or column.kind in ("number", "date")):
             return column
-    return describe_column(Parser(table, options), position, role, name in options.keep_case)
+    return describe_column(TrainingParser(table, options), position, role, name in options.keep_case)
 
 
 def identifiers(table: Table, column: Column, option: str | None = None) -> tuple[np.ndarray, np.ndarray]:
@@ -109,7 +110,7 @@ def left_out(schema: Schema, table: Table) -> Iterator[tuple[Column, np.ndarray]
             continue
         if column.role == "index":
             column = describe_column(
-                Parser(table, DEFAULT_OPTIONS), table.position(column.name), "dropped", False
+                TrainingParser(table, DEFAULT_OPTIONS), table.position(column.name), "dropped", False
             )
         if column.kind in ("number", "date"):
             yield column, quantities(table, column, schema.options, strict=False)

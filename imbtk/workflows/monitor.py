@@ -3,12 +3,12 @@
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass
+from os import PathLike
 from typing import Any
 
 from imbtk.errors import InputError, redacted
 from imbtk.io import ReadOptions, as_tuple, iter_tables, options_beside
-from imbtk.loading import load_model
-from imbtk.model import Model
+from imbtk.loading import as_model
 from imbtk.monitoring import Every, Findings, LateLabels, Stream, find, ignored_columns, reference_profile
 from imbtk.report import render_monitoring
 from imbtk.tracking import Run, open_store
@@ -47,7 +47,7 @@ def monitor(
     Parameters
     ----------
     model : str or model
-        A model's URI, or a loaded model.
+        A model's URI, a loaded model, or a fitted `ImbalancedClassifier`.
     data : path, database URL or data frame
         The rows. Unless `labels` is given, labels among them are used.
     labels : path or data frame, optional
@@ -81,8 +81,8 @@ def monitor(
     options, periods = ReadOptions(**read_options), None if every is None else Every.parse(every)
     if id is not None and labels is None:
         raise InputError("`id=` names the column for `labels=`, which are not given.")
-    uri = None if isinstance(model, Model) else redacted(str(model))
-    model = model if isinstance(model, Model) else load_model(model)
+    uri = redacted(str(model)) if isinstance(model, str | PathLike) else None
+    model = as_model(model)
     ignored, store = ignored_columns(model, as_tuple(ignore)), open_store()
     profile = model.profile
     if reference is not None:

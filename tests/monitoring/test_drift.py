@@ -69,6 +69,12 @@ def test_columns_and_alerts_are_ranked_by_reliance(fit, look):
     assert [column for _, column in subjects(findings)] == ["strong", "weak", "idle", None, None]
 
 
+def test_large_numbers_are_quoted_as_they_were_written(fit, look):
+    X = pd.DataFrame({"meter": 9_000_000_000 + np.arange(1000) % 10})
+    (alert, *_) = look(fit(X, X["meter"] % 10 == 9), X + 5).alerts
+    assert "above 9,000,000,00" in alert["message"]
+
+
 def test_dates_move_on_but_may_not_go_blank(fit, look, payments):
     table = payments(2000, 0, "2023-01-01", 365)
     model = fit(table.drop(columns="fraud"), table["fraud"])
