@@ -66,15 +66,15 @@ def largest_move(cuts: np.ndarray, now: np.ndarray, then: np.ndarray, noun: str 
     """In words, the run of a number's bins that gained the most."""
     cuts = cuts[np.isfinite(cuts)]
     now, then = (np.concatenate([[0], np.cumsum(side[: len(cuts) + 1])]) / side.sum() for side in (now, then))
-    first, end = np.triu_indices(len(now), 1)
+    firsts, ends = np.triu_indices(len(now), 1)
     # Of runs that gain about the same, the shortest says most.
-    best = np.argmax((now - then)[end] - (now - then)[first] - 0.002 * (end - first))
-    first, end = first[best], end[best]
+    best = np.argmax((now - then)[ends] - (now - then)[firsts] - 0.002 * (ends - firsts))
+    first, end = int(firsts[best]), int(ends[best])
     # A bound beyond which no value lies says nothing.
-    first, end = (
-        first * bool(now[first] or then[first]),
-        end if min(now[end], then[end]) < 1 - 1e-9 else len(now) - 1,
-    )
+    if not now[first] and not then[first]:
+        first = 0
+    if min(now[end], then[end]) > 1 - 1e-9:
+        end = len(now) - 1
     return (
         f"{percent(now[end] - now[first])} of its {noun} are {span(cuts, first, end)}, "
         f"against {percent(then[end] - then[first])} before"

@@ -212,7 +212,8 @@ def _histograms(
                 alert["column"], stream.periods[alert["periods"][-1]] if alert["periods"] else total
             )
     chosen = latest or {column["name"]: total for column in columns[:2]}
-    profile, found = stream.profile, {}
+    profile = stream.profile
+    found: dict[str, list[tuple[str, float, float]]] = {}
     for i, column in enumerate(columns):
         if (tally := chosen.get(column["name"])) and len(found) < _MOST_HISTOGRAMS:
             now = tally.counts[i] / tally.n_rows

@@ -27,8 +27,9 @@ def reference_profile(model: Model, source: Any, options: ReadOptions) -> Profil
     rows = incoming.rows(None, hashed=True)
     scored, seen = model.scored(rows), model.lineage.seen_rows(rows)
     # A model scores its own training rows otherwise than new ones. Without hashes, they may all be such.
-    has_unseen = seen is not None and (~seen).sum() >= _FEWEST_ROWS
-    usual = scored.take(np.logical_not(seen)) if has_unseen else _out_of_fold(model)
+    unseen = np.zeros(len(rows), bool) if seen is None else ~seen
+    has_unseen = unseen.sum() >= _FEWEST_ROWS
+    usual = scored.take(unseen) if has_unseen else _out_of_fold(model)
     new = {place: found.rows for place, found in incoming.new_categories().items()}
     # For the choice of rows and columns, the flags stand in for the labels.
     profile = profiled(model, replace(rows, y=scored.flagged.astype(np.int8)), usual, new).profile

@@ -37,7 +37,13 @@ def profiled(model: Model, rows: Rows, usual: Scored, new: Mapping[int, np.ndarr
     lone = _lone_categories(rows, places)
     for i, kind, values in column_values(sample.X, places):
         present = values[~np.isnan(values)]
-        own = [] if kind == "date" else _common_codes(present) if kind == "category" else _cuts(present)
+        own = (
+            present[:0]
+            if kind == "date"
+            else _common_codes(present)
+            if kind == "category"
+            else _cuts(present)
+        )
         cuts[i, : len(own)] = own
         found = bins(kind, values, cuts[i])
         found[np.isin(values, lone.get(i, []))] = NEW

@@ -41,10 +41,8 @@ def data_cautions(data: Labelled, positions: np.ndarray, in_fit: bool = False) -
     `in_fit` words the remedies for an estimator's `fit`.
     """
     rows = data.rows
-    notes, warnings = (
-        [],
-        leak_warnings(rows if len(positions) == len(rows) else rows.take(positions), data.schema),
-    )
+    notes: list[str] = []
+    warnings = leak_warnings(rows if len(positions) == len(rows) else rows.take(positions), data.schema)
     if rows.time is not None:
         return notes, warnings
     if rows.hashes is not None:

@@ -49,7 +49,7 @@ def find_suspects(data: Labelled, positions: np.ndarray) -> list[Suspect]:
         for column, values in left_out(data.schema, data.table):
             yield column, values[sample], values
 
-    found = []
+    found: list[tuple[str, float, Column, int | np.ndarray]] = []
     for column, values, source in candidates():
         present = np.isfinite(values)
         if present.mean() < 0.5 or values[present].min() == values[present].max():

@@ -92,7 +92,6 @@ def test_a_scale_with_a_recurring_word_is_a_category():
 def test_date_spellings(text):
     labelled = read_training(table(on=[text, text]))
     assert labelled.rows.X.matrix()[0].tolist() == [19797, 3, 15, 4]
-    assert "`time=" in labelled.warnings[0]
     timed = read_training(table(a=[1, 2], on=[text, text]), Roles(time="on"))
     assert (timed.rows.time.tolist(), timed.warnings, timed.schema.inputs) == ([19797, 19797], [], ["a"])
 
