@@ -56,6 +56,8 @@ class Judge:
         model, evaluation = self._model, self._model.evaluation
         if evaluation:
             c, rates = Confusion(**evaluation["confusion"]), evaluation["metrics"]
+        elif model.schema.cost:  # the stored scores do not say which rows were flagged
+            return {}
         else:
             ranking = model.out_of_fold
             flagged = int((ranking.scores > model.threshold).sum())
@@ -70,6 +72,8 @@ class Judge:
 
     @property
     def usual_flagged_rate(self) -> float:
+        if self._model.schema.cost:  # then the flags do not follow from the scores alone
+            return self._profile.flagged_rate
         return float((self._profile.scores > self._model.threshold).mean())
 
     def drift(self, tally: Tally, i: int) -> float:

@@ -34,6 +34,8 @@ def reference_profile(model: Model, source: Any, options: ReadOptions) -> Profil
     # For the choice of rows and columns, the flags stand in for the labels.
     profile = profiled(model, replace(rows, y=scored.flagged.astype(np.int8)), usual, new).profile
     assert profile is not None
+    if model.schema.cost:  # the stored scores do not say which rows were flagged
+        profile = replace(profile, flagged_rate=float((usual if has_unseen else scored).flagged.mean()))
     if rows.groups is None or has_unseen:
         return profile
     # The stored scores do not say how alike those of a group are.

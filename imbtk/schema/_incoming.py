@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress
 
 import numpy as np
@@ -46,13 +46,14 @@ class Incoming:
         What is read as missing shows as gaps and new categories, so there are no notes on it.
         """
         schema, y = self._schema, np.full(len(self._table), -1, np.int8) if y is None else y
+        amount = schema.amounts(self._table, self._parser.options, schema.cost) if schema.cost else None
         if hashed:
             # A gap in an id, a group or a time costs only the hashes. Any other fault is met again below.
             with suppress(InputError):
-                return schema.rows(self._parser, self._located, y, [])
+                return replace(schema.rows(self._parser, self._located, y, []), amount=amount)
         X = schema._features(self._parser, self._located, schema._values(self._parser, self._located, []))
         weight = role_values(self._parser, *self._by_role["weight"]) if "weight" in self._by_role else None
-        return Rows(X, y, None, weight, self._groups())
+        return Rows(X, y, None, weight, self._groups(), amount=amount)
 
     def labels(self) -> np.ndarray | None:
         """1, 0, or -1 for a row without one; None if the label's column is not there."""

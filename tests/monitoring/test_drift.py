@@ -6,7 +6,7 @@ import pytest
 from scipy import sparse, stats
 from scipy.special import expit
 
-from imbtk import demo_table
+from imbtk import ImbalancedClassifier, demo_table
 from imbtk.errors import InputError
 from imbtk.monitoring import Every
 from imbtk.monitoring._drift import Sample, p_value, psi
@@ -73,6 +73,18 @@ def test_large_numbers_are_quoted_as_they_were_written(fit, look):
     X = pd.DataFrame({"meter": 9_000_000_000 + np.arange(1000) % 10})
     (alert, *_) = look(fit(X, X["meter"] % 10 == 9), X + 5).alerts
     assert "above 9,000,000,00" in alert["message"]
+
+
+def test_a_model_that_flags_by_cost_is_monitored_by_its_own_flags(look):
+    table, later = demo_table(3000), demo_table(5000, 1)
+    classifier = ImbalancedClassifier(
+        "single", "logistic", objective="cost=amount:5", n_trials=0, random_state=0
+    )
+    model = classifier.fit(table.drop(columns="fraud"), table["fraud"]).model_
+    findings = look(model, later)
+    assert findings.estimated["flagged_rate"] == (model.predict(later) == "yes").mean()
+    assert findings.expected["flagged_rate"] == pytest.approx(findings.estimated["flagged_rate"], abs=0.03)
+    assert not findings.alerts
 
 
 def test_dates_move_on_but_may_not_go_blank(fit, look, payments):
