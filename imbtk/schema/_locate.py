@@ -1,6 +1,6 @@
 """Finds a schema's columns in a table of new rows."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any, Protocol
 
 from imbtk.cells import listing
 from imbtk.errors import InputError
@@ -8,11 +8,23 @@ from imbtk.io import Table
 from imbtk.schema._columns import Column
 from imbtk.schema._convert import Located
 
-if TYPE_CHECKING:
-    from imbtk.schema._schema import Schema
+
+class Layout(Protocol):
+    """What is needed of a `Schema`, which imports this module."""
+
+    @property
+    def columns(self) -> tuple[Column, ...]: ...
+    @property
+    def inputs(self) -> list[str]: ...
+    @property
+    def sparse(self) -> bool: ...
+    @property
+    def sparse_width(self) -> int: ...
+    @property
+    def by_position(self) -> bool: ...
 
 
-def locate(schema: "Schema", table: Table) -> Located:
+def locate(schema: Layout, table: Table) -> Located:
     """By name or, in an array, by position. It refuses a table that lacks an input."""
     if schema.sparse and table.n_matrix_columns:
         if table.n_matrix_columns != schema.sparse_width:
@@ -52,7 +64,7 @@ def locate(schema: "Schema", table: Table) -> Located:
     return named
 
 
-def _by_position(schema: "Schema", table: Table, columns: Any, width: int) -> Located:
+def _by_position(schema: Layout, table: Table, columns: Any, width: int) -> Located:
     columns = [column for column in columns if not column.beside]
     unlabelled = [column for column in columns if column.role != "target"]
     for layout in ([column for column in columns if column.width], unlabelled, columns):
@@ -63,7 +75,7 @@ def _by_position(schema: "Schema", table: Table, columns: Any, width: int) -> Lo
     raise _wrong_width(schema, width)
 
 
-def _wrong_width(schema: "Schema", width: int) -> InputError:
+def _wrong_width(schema: Layout, width: int) -> InputError:
     return InputError(
         f"X has {width:,} features, but the model is expecting {len(schema.inputs):,} features as input: "
         f"{listing(schema.inputs)}."
