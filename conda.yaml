@@ -1,6 +1,6 @@
 # MLflow reuses an environment for as long as this file stays the same. The digest of the files that
 # decide what is installed makes it change with them; a test says when it is out of date.
-# digest: 45d26b8f5ea8383c
+# digest: 1868ad950dafe4a7
 name: imbtk
 channels:
   - conda-forge
