@@ -22,7 +22,7 @@ _HOMES = {
     "rollback": "imbtk.workflows.promote",
     "train": "imbtk.workflows.train",
 }
-_MODULES = ("ensemblers", "errors", "extractors", "learners", "splitters", "testing")
+_MODULES = ("encoders", "ensemblers", "errors", "extractors", "learners", "splitters", "testing")
 
 __all__ = sorted(_HOMES)
 

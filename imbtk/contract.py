@@ -12,10 +12,13 @@ METHODS = {
     "sampler": ("fit_resample",),
     "splitter": ("split", "get_n_splits"),
     "extractor": ("fit", "transform"),
+    "encoder": ("fit", "transform"),
     "learner": ("fit", "predict"),
     "ensembler": ("fit", "predict"),
 }
 KINDS = tuple(METHODS)
+#: The types of column, each of which has an encoder.
+COLUMN_TYPES = ("category", "text", "date", "number")
 ABILITIES = frozenset({"missing", "sparse", "categories", "unscaled"})
 
 
@@ -88,6 +91,8 @@ class Declaration:
     extra: str | None = None
     #: Modules that must be importable before it is used.
     requires: tuple[str, ...] = ()
+    #: The one of COLUMN_TYPES that an encoder is for; any, unless given.
+    encodes: str | None = None
     #: An ensembler's default learner, by name.
     learner: str | None = None
     #: Its `decision_function` is a vote in [-1, 1], and that is the recipe's score.
@@ -115,5 +120,7 @@ class Declaration:
         accepts = frozenset(given.pop("accepts", ()))
         if unknown := set(accepts - ABILITIES):
             raise InputError(f"It declares that it accepts {sorted(unknown)}; use {sorted(ABILITIES)}.")
+        if given.get("encodes") not in (None, *COLUMN_TYPES):
+            raise InputError(f"It declares that it encodes {given['encodes']!r}; use one of {COLUMN_TYPES}.")
         space = {name: Range.parse(name, spec) for name, spec in given.pop("search_space", {}).items()}
         return cls(accepts=accepts, search_space=space, requires=tuple(given.pop("requires", ())), **given)

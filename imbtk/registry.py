@@ -111,7 +111,7 @@ def create(kind: str, name: str, /, **params: Any) -> Any:
 
     Parameters
     ----------
-    kind : {"sampler", "splitter", "extractor", "learner", "ensembler"}
+    kind : {"sampler", "splitter", "extractor", "encoder", "learner", "ensembler"}
     name : str
         The component's name, or ``distribution:name`` where two distributions use one name.
     **params
@@ -131,7 +131,7 @@ def register(kind: str, name: str, component: type, **declaration: Any) -> None:
 
     Parameters
     ----------
-    kind : {"sampler", "splitter", "extractor", "learner", "ensembler"}
+    kind : {"sampler", "splitter", "extractor", "encoder", "learner", "ensembler"}
     name : str
         Registering a name again replaces the earlier class, as rerunning a notebook cell should.
     component : type

@@ -6,7 +6,7 @@ import shlex
 
 from imbtk.errors import OPTION
 
-_RENAMED = {"pinned": "set", "skip_lines": "skip-line"}
+_RENAMED = {"pinned": "set", "encoders": "encoder", "skip_lines": "skip-line"}
 
 
 def with_flags(message: str) -> str:

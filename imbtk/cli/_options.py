@@ -35,8 +35,8 @@ def arguments(args: argparse.Namespace) -> dict[str, Any]:
     given = {
         name: value for name, value in vars(args).items() if value is not None and name not in ("run", "json")
     }
-    for name in {"pinned", "search", "vary"} & set(given):
-        given[name] = dict(pair for pairs in given[name] for pair in pairs)
+    for name in {"pinned", "search", "vary", "encoders"} & set(given):
+        given[name] = dict(pair for several in given[name] for pair in several)
     return given
 
 
@@ -64,23 +64,23 @@ def add_read_options(parser: argparse.ArgumentParser) -> None:
 
 def settings(text: str) -> list[tuple[str, Any]]:
     """`KEY=VALUE`, or several with commas or spaces between them."""
-    return [(key, _value(value)) for key, value in _pairs(text)]
+    return [(key, _value(value)) for key, value in pairs(text)]
 
 
 def ranges(text: str) -> list[tuple[str, Any]]:
     """`KEY=LOW..HIGH` or `KEY=A,B,C`."""
     return [
         (key, tuple(map(_value, v.split(".."))) if ".." in v else list(map(_value, v.split(","))))
-        for key, v in _pairs(text)
+        for key, v in pairs(text)
     ]
 
 
 def choices(text: str) -> list[tuple[str, list[str]]]:
     """`KIND=A,B,C`."""
-    return [(key, [name.strip() for name in value.split(",") if name.strip()]) for key, value in _pairs(text)]
+    return [(key, [name.strip() for name in value.split(",") if name.strip()]) for key, value in pairs(text)]
 
 
-def _pairs(text: str) -> list[tuple[str, str]]:
+def pairs(text: str) -> list[tuple[str, str]]:
     parts = [part.partition("=") for part in re.split(r"[,;\s]+(?=[\w.:-]+=)", text.strip())]
     if not all(key and equals and value for key, equals, value in parts):
         raise argparse.ArgumentTypeError(f"expected KEY=VALUE, got {text!r}")

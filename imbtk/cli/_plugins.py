@@ -64,13 +64,14 @@ def _show(args: argparse.Namespace) -> None:
         return
     say(f"{found['distribution']}:{found['name']} {found['version']}  {_remark(found)}")
     say(f"Class: {found['class']}")
-    if args.kind != "splitter":
+    slot = f"{found['encodes'] or 'TYPE'}_encoder" if args.kind == "encoder" else args.kind
+    if args.kind not in ("splitter", "encoder"):
         say(f"Accepts: {', '.join(found['accepts']) or 'only dense, complete, scaled numbers'}")
     if found["learner"]:
         say(f"Default learner: {found['learner']}")
     defaults, space = found["parameters"], found["search_space"]
     say()
-    rows = ([f"{args.kind}.{name}", defaults.get(name), _range(space.get(name))] for name in defaults | space)
+    rows = ([f"{slot}.{name}", defaults.get(name), _range(space.get(name))] for name in defaults | space)
     show_table(["parameter", "default", "range"], rows)
 
 
@@ -106,4 +107,4 @@ def _new(args: argparse.Namespace) -> None:
     say(f"Wrote the {args.kind} {names['name']} to {folder / 'src' / names['module'] / '__init__.py'}. Next:")
     say(f"  pip install -e {shlex.quote(str(folder) if folder.is_absolute() else f'./{folder}')}")
     say(f"  imbtk plugins check {names['distribution']}")
-    say(f"  imbtk train DATA --{args.kind} {names['name']}")
+    say(f"  imbtk train DATA --{args.kind} {'category=' * (args.kind == 'encoder')}{names['name']}")

@@ -3,7 +3,7 @@
 import argparse
 from typing import Any
 
-from imbtk.cli._options import add_command, add_read_options, choices, ranges, settings
+from imbtk.cli._options import add_command, add_read_options, choices, pairs, ranges, settings
 from imbtk.cli._output import say
 from imbtk.cli._summary import show_leaderboard, show_training
 
@@ -67,6 +67,7 @@ def _add_job_options(parser: argparse.ArgumentParser, default_trials: int) -> No
     add("--positive", metavar="LABEL", help="default: the rarer label")
     add("--negative", metavar="LABEL", help="where there are more than two labels: one of them, or 'rest'")
     add("--drop", metavar="COL", action="append", help="leave it out; repeatable")
+    add("--text", metavar="COL", action="append", help="read as free text, if that is not plain to see")
     add("--id", metavar="COL", help="identifies a row")
     add("--group", metavar="COL", help="no split parts the rows of a group")
     add("--time", metavar="COL", help="every split trains on the past")
@@ -75,6 +76,14 @@ def _add_job_options(parser: argparse.ArgumentParser, default_trials: int) -> No
     add = parser.add_argument_group("recipe (see imbtk plugins list)").add_argument
     for kind in ("ensembler", "learner", "sampler", "extractor", "splitter"):
         add(f"--{kind}", metavar="NAME")
+    add(
+        "--encoder",
+        type=pairs,
+        action="append",
+        dest="encoders",
+        metavar="TYPE=NAME",
+        help="for category, text, date or number columns",
+    )
     add("--set", type=settings, action="append", dest="pinned", metavar="KEY=VALUE", help="pin a parameter")
     add("--search", type=ranges, action="append", metavar="KEY=LOW..HIGH", help="a range, or KEY=A,B,C")
     objectives = "g_mean (default), f1, f2, balanced_accuracy, mcc, average_precision, roc_auc, "

@@ -12,12 +12,11 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from imbtk.contract import KINDS
 from imbtk.errors import ImbtkWarning
 from imbtk.execution import open_backend
 from imbtk.fitting import Workspace
 from imbtk.io import ReadOptions
-from imbtk.recipe import Spec, resolve_recipe
+from imbtk.recipe import Spec, chosen_slots, resolve_recipe
 from imbtk.schema import Roles, from_arrays, with_costs
 from imbtk.selection import select
 from imbtk.tuning import Budget
@@ -58,8 +57,11 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
         Ranges, each ``(low, high)`` or a list of choices, such as ``{"threshold": (-0.1, 0.1)}``.
     config : path or dict, optional
         A recipe. The other arguments override it.
-    drop, categorical, keep_case : str or list of str
-        Columns of X to leave out, to read as categories, and in which codes that differ only in spelling stay apart.
+    drop, categorical, text, keep_case : str or list of str
+        Columns of X to leave out, to read as categories, to read as free text, and in which codes that differ
+        only in spelling stay apart.
+    encoders : dict, optional
+        An encoder's name, or an object, for some of ``category``, ``text``, ``date`` and ``number``.
     decimal, date_order : str, optional
         ``"."`` or ``","``, and ``"dmy"`` or ``"mdy"``, where numbers or dates written as text leave it open.
 
@@ -103,6 +105,8 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
     config: Any = None
     drop: Any = ()
     categorical: Any = ()
+    text: Any = ()
+    encoders: Mapping[str, Any] | None = None
     keep_case: Any = ()
     decimal: str | None = None
     date_order: str | None = None
@@ -117,13 +121,13 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None) -> Self:
         """Tune and fit. No fold splits one of the `groups`, or trains on a later `time` than it scores."""
         budget = Budget(self.n_trials, self.timeout)
-        slots = {kind: getattr(self, kind) for kind in KINDS}
+        slots = chosen_slots(self, self.encoders)
         spec = Spec.read(self.config).overridden(slots, self.objective, self.pinned, self.search)
         options = ReadOptions(**{name: getattr(self, name) for name in _READ_OPTIONS})
         data = from_arrays(
             X,
             y,
-            Roles(positive=self.pos_label, drop=self.drop),
+            Roles(positive=self.pos_label, drop=self.drop, text=self.text),
             options,
             spec.encoding,
             weight=sample_weight,
@@ -149,7 +153,7 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
         if not data.table.n_unnamed:
             self.feature_names_in_ = np.asarray(data.table.columns, dtype=object)
         self.out_of_fold_metrics_ = selection.out_of_fold.metrics()
-        self.notes_ = [*data.notes, *remarks, *selection.notes]
+        self.notes_ = [*data.notes, *model.encoding_notes(), *remarks, *selection.notes]
         return self
 
     def predict_frame(self, X: Any) -> pd.DataFrame:

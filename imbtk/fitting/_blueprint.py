@@ -1,9 +1,11 @@
 """A recipe with nothing left open. Selecting gives one, and it can be assembled on any rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import takewhile
 from typing import Any
 
+import joblib
 import numpy as np
 
 from imbtk.decision import Calibration, Ranking
@@ -55,6 +57,11 @@ class Blueprint:
 
 
 def blended(members: Sequence[Member], pipelines: list[Pipeline]) -> Any:
-    if calibrations := [member.calibration for member in members if member.calibration]:
-        return Blend([m.name for m in members], pipelines, calibrations, [m.share for m in members])
-    return pipelines[0]
+    calibrations = [member.calibration for member in members if member.calibration]
+    if not calibrations:
+        return pipelines[0]
+    alike = (set(map(joblib.hash, stages)) for stages in zip(*(p.stages for p in pipelines), strict=False))
+    n_shared = len(list(takewhile(lambda hashes: len(hashes) == 1, alike)))
+    shared = pipelines[0].stages[:n_shared] if pipelines else []
+    rests = [replace(pipeline, stages=pipeline.stages[n_shared:]) for pipeline in pipelines]
+    return Blend([m.name for m in members], rests, calibrations, [m.share for m in members], stages=shared)

@@ -4,27 +4,17 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from sklearn.base import TransformerMixin
-
+from imbtk.encoders import Pairs
 from imbtk.errors import InputError
 from imbtk.fitting._resample import resample
-from imbtk.model import Adapter
+from imbtk.model import Adapter, Encoding, fit_and_transform
 from imbtk.recipe import Recipe
 from imbtk.schema import Labels, Rows
 from imbtk.validation import Fold
 
 
 def _transformed(transformer: Any, rows: Rows, _: Any) -> Rows:
-    if gives_own_output(transformer):
-        X = transformer.fit_transform(rows.X, rows.y, **rows.context(transformer.fit_transform))
-    else:
-        X = transformer.fit(rows.X, rows.y, **rows.context(transformer.fit)).transform(rows.X)
-    return replace(rows, X=X)
-
-
-def gives_own_output(transformer: Any) -> bool:
-    """Whether its training rows may come out otherwise than new ones would, as when it cross-fits."""
-    return getattr(type(transformer), "fit_transform", None) not in (None, TransformerMixin.fit_transform)
+    return replace(rows, X=fit_and_transform(transformer, rows.X, rows.y, rows.context))
 
 
 class Stage(NamedTuple):
@@ -53,6 +43,18 @@ def stages(recipe: Recipe, params: Mapping[str, Any], seed: int, labels: Labels)
         rows = resample(sampler, rows)
         return replace(rows, X=before.snap(rows.X))
 
+    def encoder(kind: str) -> Iterator[Stage]:
+        if slot := recipe.slots.get(name := f"{kind}_encoder"):
+            built = recipe.build(name, params, random_state=seed, n_jobs=1)
+            encoding = Encoding(kind, built, coded="categories" in slot.component.declaration.accepts)
+            yield Stage(f"The encoder {slot.component.name}", lambda _: encoding)
+
+    # The costly ones come first, so that a trial which varies a later one can use their results again.
+    yield from encoder("text")
+    if recipe.n_pairs:
+        yield Stage("The search for pairs of columns", lambda _: Pairs(recipe.n_pairs, seed))
+    for kind in ("date", "number", "category"):
+        yield from encoder(kind)
     yield adapter(_input_abilities(recipe), guards_gaps=recipe.encoding > 1)
     if "extractor" in recipe.slots and not recipe.per_member:
         yield component("extractor")

@@ -10,8 +10,8 @@ import numpy as np
 
 from imbtk.components import fit_weighted
 from imbtk.errors import FitError, InputError
-from imbtk.fitting._stages import Stage, gives_own_output, stages
-from imbtk.model import Adapter, Pipeline
+from imbtk.fitting._stages import Stage, stages
+from imbtk.model import Adapter, Pipeline, gives_own_output
 from imbtk.recipe import Recipe
 from imbtk.schema import Rows, Schema
 from imbtk.validation import Fold
@@ -56,7 +56,7 @@ class Workspace:
                 f"{stage.name} failed on a fold with {rows.y.sum()} rows of the class {self.schema.labels.positive!r}"
             ):
                 step, rows = self._fit_stage(stage, step, rows, fitted, history)
-            fitted += [step] * stage.kept
+            fitted += [step] * (stage.kept and not getattr(step, "idle", False))
 
         def build(kind: str, **supplied: Any) -> Any:
             return recipe.build(

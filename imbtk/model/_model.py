@@ -156,6 +156,16 @@ class Model:
         columns = [1 - positive, positive]
         return np.column_stack(columns if self.classes_[1] == self.positive_label else columns[::-1])
 
+    def encoding_notes(self) -> list[str]:
+        """What was made of the columns."""
+        notes, first = [], getattr(self.scorer, "members", [])[:1]
+        stages = [stage for part in (self.scorer, *first) for stage in part.stages if hasattr(stage, "notes")]
+        X: Any = self.schema.typed(self.probes) if stages else None
+        for stage in stages:
+            notes += stage.notes(X)
+            X = stage.transform(X)
+        return notes
+
     def probe_scores(self) -> np.ndarray:
         # Format 1 kept its probes as the matrix that the first stage makes of typed columns.
         return self.scorer.score(

@@ -45,8 +45,12 @@ class Blend:
     calibrations: list[Calibration]
     weights: list[float]
     scale: str = "probability"
+    #: The first stages of all members, held and run once.
+    stages: Sequence[Any] = ()
 
     def score(self, X: Any) -> np.ndarray:
+        for stage in self.stages:
+            X = stage.transform(X)
         return self.combine([member.score(X) for member in self.members])
 
     def combine(self, scores: Sequence[np.ndarray]) -> np.ndarray:

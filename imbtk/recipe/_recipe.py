@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -10,6 +10,7 @@ from sklearn.base import clone
 
 from imbtk.contract import ABILITIES, Declaration, Range
 from imbtk.decision import Objective
+from imbtk.recipe._spec import ENCODER_SLOTS, SLOTS, Spec
 from imbtk.registry import Component
 from imbtk.schema import ENCODING
 from imbtk.storage import RECIPE, plain
@@ -19,7 +20,8 @@ THRESHOLD = "threshold"
 PER_MEMBER = "extractor.per_member"
 #: Parameters that the recipe fills itself.
 WIRING = ("estimator", "extractor", "n_jobs")
-SLOT_ORDER = ("ensembler", "learner", "sampler", "extractor", "splitter")
+#: The most columns that are made of pairs. With 0 there is no search, and whole numbers are never taken for codes.
+PAIRS, _N_PAIRS = "pairs", 32
 
 
 @dataclass(frozen=True)
@@ -82,6 +84,24 @@ class Recipe:
         return "vote" if self.declaration.votes else "probability"
 
     @property
+    def n_pairs(self) -> int:
+        # An extractor makes its own features, and may rely on the number of columns, as with images.
+        return self.pinned.get(PAIRS, _N_PAIRS if self.encoding > 1 and "extractor" not in self.slots else 0)
+
+    def encoding_spec(self, spec: Spec) -> Spec:
+        """`spec`, with the columns encoded as here."""
+
+        def own(section: Mapping[str, Any]) -> dict[str, Any]:
+            return {k: v for k, v in section.items() if k.partition(".")[0] in (*ENCODER_SLOTS, PAIRS)}
+
+        slots = {
+            k: slot.component.qualified_name if slot.prototype is None else slot.prototype
+            for k, slot in own(self.slots).items()
+        }
+        search = {key: values.to_dict() for key, values in own(self.search).items()}
+        return replace(spec, encoding=self.encoding).overridden(slots, None, own(self.pinned), search)
+
+    @property
     def per_member(self) -> bool:
         return bool(self.pinned.get(PER_MEMBER))
 
@@ -103,7 +123,7 @@ class Recipe:
         own = [
             f"{k}.{name}" for k, slot in self.slots.items() for name in slot.defaults() if name not in WIRING
         ]
-        return [*own, THRESHOLD, *([PER_MEMBER] if "extractor" in self.slots else [])]
+        return [*own, THRESHOLD, PAIRS, *([PER_MEMBER] if "extractor" in self.slots else [])]
 
     def space(self) -> dict[str, Range]:
         """What the study varies between fits: everything with a range that is not pinned, but the threshold."""
@@ -158,7 +178,8 @@ class Recipe:
             ranges[THRESHOLD] = self.search.get(THRESHOLD, Range(-1.0, 1.0))
         names = {
             kind: self.slots[kind].component.qualified_name if kind in self.slots else None
-            for kind in SLOT_ORDER
+            for kind in SLOTS
+            if kind in self.slots or kind not in ENCODER_SLOTS
         }
         search = {key: values.to_dict() for key, values in ranges.items()}
         content = {

@@ -8,11 +8,13 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
+from imbtk.components import check_number
 from imbtk.contract import METHODS, Range
 from imbtk.decision import Objective
+from imbtk.encoders import FEW_VALUES
 from imbtk.errors import InputError
-from imbtk.recipe._recipe import PER_MEMBER, SLOT_ORDER, THRESHOLD, WIRING, Recipe, Slot
-from imbtk.recipe._spec import Spec
+from imbtk.recipe._recipe import PAIRS, PER_MEMBER, THRESHOLD, WIRING, Recipe, Slot
+from imbtk.recipe._spec import SLOTS, Spec
 from imbtk.registry import component_of, find, suggestion
 from imbtk.schema import Labelled, Rows
 from imbtk.storage import NOT_STORED
@@ -30,7 +32,9 @@ def resolve_recipe(spec: Spec, data: Labelled | None = None) -> Recipe:
         slots["learner"] = _slot("learner", ensembler.declaration.learner)
     if "splitter" not in slots:
         slots["splitter"] = _slot("splitter", default_splitter(data.rows if data else None))
-    slots = {kind: slots[kind] for kind in SLOT_ORDER if kind in slots}
+    for kind, name in _default_encoders(data).items() if data else ():
+        slots.setdefault(f"{kind}_encoder", _slot(f"{kind}_encoder", name))
+    slots = {kind: slots[kind] for kind in SLOTS if kind in slots}
 
     for kind, slot in slots.items():
         pinned = _changed_params(kind, slot) | pinned
@@ -62,16 +66,37 @@ def default_splitter(rows: Rows | None) -> str:
     return "imbtk:stratified" if rows is None or rows.groups is None else "imbtk:group"
 
 
+def _default_encoders(data: Labelled) -> dict[str, str]:
+    """For each type of column that needs one. Categories with few values are one-hot encoded as it is."""
+    if data.schema.encoding == 1:
+        return {}
+    names = {
+        "category": "imbtk:target_rate",
+        "text": "imbtk:ngrams",
+        "date": "imbtk:date_parts",
+        "number": "imbtk:recentre",
+    }
+    inputs = (column for column in data.schema.columns if column.width)
+    return {c.kind: names[c.kind] for c in inputs if c.kind != "category" or len(c.categories) > FEW_VALUES}
+
+
 def _is_none(given: Any) -> bool:
     return isinstance(given, str) and given.strip().lower() == "none"
 
 
-def _slot(kind: str, given: Any) -> Slot:
+def _slot(name: str, given: Any) -> Slot:
+    column_type, _, kind = name.rpartition("_")
     if isinstance(given, type):
         raise InputError(f"The {kind} must be a name or an object, such as {given.__name__}(), not a class.")
     slot = Slot(find(kind, given)) if isinstance(given, str) else Slot(component_of(kind, given), given)
-    if not hasattr(slot.component.cls, needed := "transform" if kind == "extractor" else METHODS[kind][0]):
+    if not hasattr(
+        slot.component.cls, needed := "transform" if "transform" in METHODS[kind] else METHODS[kind][0]
+    ):
         raise InputError(f"{given!r} cannot be the {kind}: it has no method {needed}.")
+    if (encodes := slot.component.declaration.encodes) not in (None, column_type):
+        raise InputError(
+            f"The encoder {slot.component.name} is for {encodes} columns, not {column_type} ones."
+        )
     return slot
 
 
@@ -159,6 +184,9 @@ def _check_combination(recipe: Recipe) -> None:
         raise InputError(
             f"{PER_MEMBER} needs an extractor, and an ensembler that takes one: bagging_rusboost."
         )
+    check_number(PAIRS, recipe.n_pairs, 0, whole=True)
+    if PAIRS in recipe.search:
+        raise InputError(f"{PAIRS} cannot be searched: only the pairs that help are kept, up to that number.")
     if THRESHOLD in recipe.pinned:
         low, value = -1 if recipe.declaration.votes else 0, recipe.pinned[THRESHOLD]
         if type(value) not in (int, float) or not low <= value <= 1:

@@ -6,14 +6,16 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from imbtk.contract import KINDS
+from imbtk.contract import COLUMN_TYPES
 from imbtk.errors import InputError
 from imbtk.registry import suggestion
 from imbtk.schema import ENCODING
 from imbtk.storage import RECIPE, check_extent, load_yaml
 
+ENCODER_SLOTS = tuple(f"{kind}_encoder" for kind in COLUMN_TYPES)
+SLOTS = ("ensembler", "learner", "sampler", "extractor", "splitter", *ENCODER_SLOTS)
 _SECTIONS = ("pinned", "search", "found")
-_KEYS = ("format", "encoding", "objective", "experiment", *KINDS, *_SECTIONS)
+_KEYS = ("format", "encoding", "objective", "experiment", *SLOTS, *_SECTIONS)
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,7 @@ class Spec:
                     f"{where}: {key} must be a name; got {value!r}. Parameters go under `pinned`."
                 )
         pinned, search, found = (data.get(section, {}) for section in _SECTIONS)
-        slots = {kind: data[kind] for kind in KINDS if kind in data}
+        slots = {kind: data[kind] for kind in SLOTS if kind in data}
         return cls(slots, data.get("objective"), pinned, search, found, data.get("experiment"), encoding)
 
     def overridden(
@@ -98,3 +100,13 @@ class Spec:
 
 def _bare(given: Any) -> Any:
     return given.rpartition(":")[2] if isinstance(given, str) else type(given)
+
+
+def chosen_slots(source: Any, encoders: Any) -> dict[str, Any]:
+    """The slots that are attributes of `source`, and those of `encoders`, a mapping from types of column."""
+    if not isinstance(encoders or {}, Mapping) or not set(encoders or ()) <= set(COLUMN_TYPES):
+        raise InputError(
+            f"`encoders=` takes an encoder for some of {', '.join(COLUMN_TYPES)}; got {encoders!r}."
+        )
+    named = {f"{kind}_encoder": given for kind, given in (encoders or {}).items()}
+    return {kind: getattr(source, kind, None) for kind in SLOTS} | named

@@ -8,4 +8,4 @@ from imbtk.schema._roles import Roles
 from imbtk.schema._rows import Rows
 from imbtk.schema._schema import Labelled, Schema
 from imbtk.schema._training import from_arrays, read_training
-from imbtk.schema._typed import Columns
+from imbtk.schema._typed import Block, Columns

@@ -4,6 +4,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from imbtk.cells import key
 
 #: Today's rules for turning columns into features, and rows into hashes. 1 stands for those of imbtk 0.1.
@@ -52,7 +54,7 @@ class Column:
 
     @property
     def features(self) -> list[Feature]:
-        if self.role != "feature":
+        if self.role != "feature" or self.kind == "text":
             return []
         if self.kind == "date":
             return [Feature(f"{self.name} ({part})", self.name) for part in self.parts]
@@ -74,6 +76,11 @@ class Column:
         if "0" not in codes and "1" not in codes:
             codes |= {truth: codes[word] for word, truth in _TRUTH_WORDS.items() if word in codes}
         return codes
+
+    @cached_property
+    def written(self) -> np.ndarray:
+        """The value of each code, with text that no category has at -2, and None at -1."""
+        return np.array([*self.categories, " new ", None], object)
 
     def code(self, value: Any) -> int | None:
         """-1 for a missing value, and None for a category that training did not have."""

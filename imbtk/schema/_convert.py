@@ -13,6 +13,7 @@ from imbtk.schema._columns import Column
 from imbtk.schema._digits import EXACT_LIMIT, less_offset
 from imbtk.schema._identity import RowHasher, column_cells, value_hashes
 from imbtk.schema._parser import Parser
+from imbtk.schema._text import texts
 
 # Each of the schema's columns that the table has, with its position there.
 Located = Sequence[tuple[Column, int]]
@@ -31,6 +32,8 @@ def typed_values(
             values[kind] = _finite(_numbers(parser, own, remedy), own, notes)
         elif kind == "category":
             values[kind] = np.column_stack([_codes(parser, at, column, notes) for column, at in own])
+        elif kind == "text":
+            values[kind] = np.column_stack([texts(parser.table.values(at)) for _, at in own])
         else:
             values[kind] = np.column_stack([parser.days(at, column, remedy=remedy) for column, at in own])
     return values
@@ -88,10 +91,17 @@ def _codes(parser: Parser, position: int, column: Column, notes: list[str]) -> n
     ]
     if unseen:
         notes.append(
-            f"Column {column.name!r} has categories that the training data did not, which are read as "
-            f"missing: {listing(map(spelling, unseen), 5)}."
+            f"Column {column.name!r} has categories that the training data did not, which the model knows "
+            f"nothing of: {listing(map(spelling, unseen), 5)}."
         )
-    return cells.spread([-1 if code is None else code for code in codes], -1, np.int32)
+    return cells.spread(
+        [
+            (-1 if is_missing_mark(v) else -2) if code is None else code
+            for v, code in zip(cells.values, codes, strict=True)
+        ],
+        -1,
+        np.int32,
+    )
 
 
 def row_hashes(parser: Parser, located: Located, X: Any, encoding: int) -> np.ndarray:

@@ -12,7 +12,7 @@ from imbtk.schema._typed import Block, Columns
 def _gapped(block: Block) -> np.ndarray:
     found = np.zeros(len(block.places), bool)
     for rows in row_blocks(*block.values.shape):
-        found |= (block.values[rows] < 0 if block.kind == "category" else np.isnan(block.values[rows])).any(
+        found |= (block.values[rows] == -1 if block.kind == "category" else np.isnan(block.values[rows])).any(
             axis=0
         )
     return found

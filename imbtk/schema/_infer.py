@@ -21,6 +21,7 @@ from imbtk.io import MAX_CATEGORIES
 from imbtk.schema._columns import Column
 from imbtk.schema._parser import SAMPLE_ROWS
 from imbtk.schema._settle import FEW_LEVELS, TrainingParser
+from imbtk.schema._text import has_lettered_codes, is_free_text
 
 # With fewer rows, any column may be all distinct by chance.
 _MIN_ID_ROWS = 20
@@ -57,6 +58,8 @@ def infer_kind(parser: TrainingParser, position: int) -> str:
         if not odd:
             return kind
         if 2 * sum(odd) < total:
+            if parser.encoding > 1 and has_lettered_codes([value for value, _ in present if not fits(value)]):
+                return "text"
             return "text" if kind == "number" and _is_scale(parser.cells(position)) else kind
     return "text"
 
@@ -171,6 +174,8 @@ def _text_feature(
     parser: TrainingParser, position: int, forced: bool, keep_case: bool
 ) -> tuple[Column, list[str]]:
     name = parser.table.columns[position]
+    if not forced and parser.encoding > 1 and is_free_text(parser.table.values(position)):
+        return Column(name, "text"), []
     if not forced and _is_plainly_id(parser, position):
         return Column(name, "text", "id-like"), []
     cells = parser.cells(position)

@@ -20,9 +20,12 @@ class Roles:
     group: str | None = None
     time: str | None = None
     weight: str | None = None
+    #: Features to read as free text, beside those in which that is plain to see.
+    text: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "drop", as_tuple(self.drop))
+        for name in ("drop", "text"):
+            object.__setattr__(self, name, as_tuple(getattr(self, name)))
         for name in ("positive", "negative"):
             if isinstance(label := getattr(self, name), np.generic):
                 object.__setattr__(self, name, label.item())

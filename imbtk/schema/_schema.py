@@ -26,6 +26,7 @@ from imbtk.schema._rows import Rows
 from imbtk.schema._typed import Block, Columns
 
 _ROLE_FIELDS = {"weight": "weight", "group": "groups", "time": "time"}
+_WORDS = ("a", "the", "not", "new", "order", "call", "was", "sent", "again", "today", "no", "2", "!")
 LEFT_OUT = {
     "dropped": "dropped",
     "index": "an unnamed index",
@@ -271,6 +272,8 @@ class Schema:
 
 
 def _read_as(column: Column) -> str:
+    if column.kind == "text" and column.width:
+        return "free text"
     if column.kind == "category":
         return f"category ({len(column.categories):,} values)"
     if column.unit == DURATION:
@@ -281,6 +284,8 @@ def _read_as(column: Column) -> str:
 
 
 def _draw(column: Column, n: int, rng: np.random.Generator) -> np.ndarray:
+    if column.kind == "text":
+        return np.array([" ".join(rng.choice(_WORDS, 6)) for _ in range(n)], object)
     if column.kind == "category":
         return rng.integers(len(column.categories), size=n)
     low, high = np.clip(column.typical or (0, 1), -3e38, 3e38).tolist()
@@ -289,6 +294,8 @@ def _draw(column: Column, n: int, rng: np.random.Generator) -> np.ndarray:
 
 
 def _written(column: Column, values: np.ndarray) -> np.ndarray:
+    if column.kind == "text":
+        return values
     if column.kind == "category":
         return np.array([column.categories[i] for i in values], dtype=str)
     if column.unit == DURATION:

@@ -66,7 +66,7 @@ def from_arrays(
     groups: Any = None,
     time: Any = None,
 ) -> Labelled:
-    """Training rows from the arguments of an estimator's `fit`. Of `roles`, only `positive` and `drop` apply."""
+    """Training rows from the arguments of an estimator's `fit`. Of `roles`, only `positive`, `drop` and `text` apply."""
     table = read_table(X, options)
     if not len(table) or not table.n_columns:
         raise InputError(
@@ -89,7 +89,9 @@ def from_arrays(
             beside[role] = role_values(parser, 0, columns[-1])
     check_class_weights(beside.get("weight"), classes)
     dropped = dict.fromkeys(_positions(table, roles.drop, "drop"), "dropped")
-    labelled = _learn(table, classes, labels, dropped, Roles(drop=roles.drop), options, encoding)
+    labelled = _learn(
+        table, classes, labels, dropped, Roles(drop=roles.drop, text=roles.text), options, encoding
+    )
     assert labelled.rows.hashes is not None
     rows = replace(
         labelled.rows,
@@ -164,6 +166,9 @@ def _learn(
 ) -> Labelled:
     keep_case = _positions(table, options.keep_case, "keep_case")
     forced = _positions(table, options.categorical, "categorical")
+    free_text = _positions(table, roles.text, "text")
+    if both := free_text & {*forced, *assigned}:
+        raise InputError(f"Column {table.columns[min(both)]!r} is named by `text=` and by another option.")
     first = table.n_matrix_columns if table.sparse else 0
     if any(position < first for position in [*assigned, *forced]):
         raise InputError("A sparse matrix holds features only. Pass the labels to ImbalancedClassifier.fit.")
@@ -181,6 +186,8 @@ def _learn(
         role = assigned.get(position, "index" if is_index_name(name) and position not in forced else None)
         if role:
             column = describe_column(parser, position, role, position in keep_case)
+        elif position in free_text:
+            column = Column(name, "text")
         elif sample is not None and position < table.n_matrix_columns and position not in forced:
             numbers = sample[:, position].astype(np.float64)
             column = Column(name, "number", typical=typical_range(numbers[np.isfinite(numbers)]))

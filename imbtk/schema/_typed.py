@@ -12,13 +12,16 @@ from imbtk.cells import date_part
 from imbtk.io import row_blocks
 from imbtk.schema._columns import Column, Feature
 
+_MADE = Column("", "number")
+
 
 @dataclass(frozen=True, eq=False)
 class Block:
     """The columns of one kind, side by side.
 
     Numbers are floats less their column's `offset`, dense or CSR, and dates are days since 1970; both have
-    NaN for a gap. Categories are positions in `Column.categories`, with -1 for a gap.
+    NaN for a gap. Categories are positions in `Column.categories`, with -1 for a gap and -2 for a new one.
+    Text is an array of str, empty for a gap. The numbers that a stage has made are of the kind "made".
     """
 
     kind: str
@@ -40,8 +43,21 @@ class Block:
             return replace(self, values=self.values[rows])
         return replace(self, rows=(np.arange(self.values.shape[0]) if self.rows is None else self.rows)[rows])
 
+    def column(self, j: int) -> np.ndarray:
+        return self.values[slice(None) if self.rows is None else self.rows, j]
+
+    def only(self, chosen: np.ndarray) -> "Block":
+        """Some of the columns, by a mask."""
+        if chosen.all():
+            return self
+        at = np.flatnonzero(chosen).tolist()
+        values = self.values[:, at] if self.rows is None else self.values[np.ix_(self.rows, at)]
+        return Block(self.kind, values, [self.columns[j] for j in at], [self.places[j] for j in at])
+
     def numbers(self, part: slice) -> np.ndarray:
         """One column of numbers for each of the columns' features."""
+        if self.kind == "text":
+            return np.empty((len(self.read(part)), 0))
         values = self.read(part)
         if self.kind == "date":
             return np.column_stack(
@@ -70,6 +86,18 @@ class Columns:
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
         return self.matrix(dtype or np.float32)
 
+    def block(self, kind: str) -> Block | None:
+        return next((block for block in self.blocks if block.kind == kind), None)
+
+    def added(self, made: np.ndarray) -> "Columns":
+        """With more numbers after all others. An infinite one is a gap."""
+        with np.errstate(over="ignore"):
+            made = np.asarray(made, np.float32)
+        block = Block(
+            "made", np.where(np.isinf(made), np.nan, made), [_MADE] * made.shape[1], [2**31] * made.shape[1]
+        )
+        return Columns((*self.blocks, block))
+
     @property
     def sparse(self) -> bool:
         return sparse.issparse(self.blocks[0].values)
@@ -96,7 +124,7 @@ class Columns:
     @cached_property
     def _targets(self) -> np.ndarray:
         """Where each block's features go in the matrix, which keeps the user's order."""
-        places = [np.repeat(block.places, [c.width for c in block.columns]) for block in self.blocks]
+        places = [np.repeat(block.places, [len(c.features) for c in block.columns]) for block in self.blocks]
         return np.argsort(np.argsort(np.concatenate(places), kind="stable"))
 
     def matrix(self, dtype: Any = np.float32) -> Any:

@@ -2,28 +2,22 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from time import monotonic
 from typing import Any
 
 import numpy as np
 
-from imbtk.decision import Calibration
 from imbtk.errors import ComponentError, ImbtkError, InputError
 from imbtk.execution import Backend
-from imbtk.fitting import FoldScores, Member, Workspace, blended, check_fit
+from imbtk.fitting import FoldScores, Member, Workspace, check_fit
 from imbtk.recipe import Recipe, Spec, resolve_recipe
 from imbtk.registry import entries, load, suggestion
-from imbtk.selection._blend_weights import blend_weights
+from imbtk.selection._blending import LINEAR, Candidate, settled, single, weighed
 from imbtk.tuning import Budget, Observer, Tuned, tune
 from imbtk.validation import Fold
 
 MEMBERS = "ensembler.members"
-
-
-def _single(learner: str, **params: Any) -> Spec:
-    pinned = {f"learner.{name}": value for name, value in params.items()}
-    return Spec({"ensembler": "imbtk:single", "learner": f"imbtk:{learner}"}, pinned=pinned)
 
 
 _SMOOTH = {"min_child_samples": 5, "colsample_bytree": 0.7, "reg_lambda": 1.0}
@@ -31,26 +25,15 @@ _SMOOTH = {"min_child_samples": 5, "colsample_bytree": 0.7, "reg_lambda": 1.0}
 #: nothing measurable to these, and would put the training rows into the model.
 _PORTFOLIO = {
     "bagging_rusboost": Spec({"ensembler": "imbtk:bagging_rusboost"}),
-    "lightgbm": _single("lightgbm"),
-    "logistic": _single("logistic", C=0.3),
-    "smooth_lightgbm": _single("lightgbm", extra_trees=True, n_estimators=200, learning_rate=0.06, **_SMOOTH),
-    "extra_trees": _single("extra_trees", criterion="entropy", n_estimators=150),
+    "lightgbm": single("lightgbm"),
+    "logistic": LINEAR,
+    "smooth_lightgbm": single("lightgbm", extra_trees=True, n_estimators=200, learning_rate=0.06, **_SMOOTH),
+    "extra_trees": single("extra_trees", criterion="entropy", n_estimators=150),
     "self_paced": Spec({"ensembler": "imbtk:self_paced"}),
     "under_bagging": Spec({"ensembler": "imbtk:under_bagging"}),
 }
 #: Its cost grows fastest with the table, and a fit cannot be stopped once it has begun.
-_MOST_ROWS = {"extra_trees": 200_000}
-
-
-@dataclass
-class _Scored:
-    name: str
-    recipe: Recipe
-    params: dict[str, Any]
-    scores: list[np.ndarray]
-    #: The likely time of its fit on all rows.
-    refit_seconds: float
-    share: float = 0.0
+_MOST_ROWS = {"extra_trees": 20_000}
 
 
 def portfolio(recipe: Recipe, workspace: Workspace, folds: list[Fold]) -> tuple[dict[str, Recipe], list[str]]:
@@ -72,8 +55,10 @@ def portfolio(recipe: Recipe, workspace: Workspace, folds: list[Fold]) -> tuple[
     members, notes = {}, []
     for name in names:
         search = {key: values.to_dict() for key, values in _of_member(name, recipe.search).items()}
-        spec = specs[name].overridden({}, recipe.objective.text, _of_member(name, recipe.pinned), search)
-        member = resolve_recipe(replace(spec, found=_of_member(name, recipe.found), encoding=recipe.encoding))
+        spec = recipe.encoding_spec(specs[name]).overridden(
+            {}, recipe.objective.text, _of_member(name, recipe.pinned), search
+        )
+        member = resolve_recipe(replace(spec, found=_of_member(name, recipe.found)))
         try:
             if not named and len(folds[-1].train) > _MOST_ROWS.get(name, np.inf):
                 raise InputError(f"it is too slow above {_MOST_ROWS[name]:,} rows.")
@@ -94,29 +79,15 @@ def select_blend(
     deadline = monotonic() + (budget.timeout or np.inf)
     candidates, notes = portfolio(recipe, backend.workspace, folds)
     members = _score_members(candidates, backend, folds, deadline, notes)
-    rows, tested = backend.workspace.rows, np.concatenate([fold.test for fold in folds])
-    y, weight = rows.y[tested], None if rows.weight is None else rows.weight[tested]
-
-    def calibrate(member: _Scored) -> Calibration:
-        return Calibration.fit(y, np.concatenate(member.scores), member.recipe.scale, weight)
-
     # Shares come before tuning: a tuned member's out-of-fold scores are optimistic, and would win too much.
-    log_odds = np.array([calibrate(member).log_odds(np.concatenate(member.scores)) for member in members])
-    for member, share in zip(members, blend_weights(log_odds, y, weight), strict=True):
-        member.share = float(share)
-    members = [member for member in members if member.share > 0]
-
+    members = weighed(members, backend.workspace.rows, folds)
     study = _tune_leader(members, backend, folds, budget, observer, deadline)
-    chosen = [Member(m.name, m.recipe, m.params, calibrate(m), m.share) for m in members]
-    blend = blended(chosen, [])
-    shares = sorted(zip(blend.weights, blend.names, strict=True), reverse=True)
-    notes.append("auto blends " + ", ".join(f"{name} {share:.0%}" for share, name in shares) + ".")
-    scores = [blend.combine([member.scores[i] for member in members]) for i in range(len(folds))]
-    return chosen, replace(study, scores=scores), notes
+    chosen, scores, shares = settled(members, backend.workspace.rows, folds)
+    return chosen, replace(study, scores=scores), [*notes, f"auto blends {shares}."]
 
 
 def _tune_leader(
-    members: list[_Scored],
+    members: list[Candidate],
     backend: Backend,
     folds: list[Fold],
     budget: Budget,
@@ -146,8 +117,8 @@ def _tune_leader(
 
 def _score_members(
     candidates: dict[str, Recipe], backend: Backend, folds: list[Fold], deadline: float, notes: list[str]
-) -> list[_Scored]:
-    members: list[_Scored] = []
+) -> list[Candidate]:
+    members: list[Candidate] = []
     errors: list[ImbtkError] = []
     for name, recipe in candidates.items():
         # The first member that works is finished whatever the clock says, so that there is a model.
@@ -160,7 +131,7 @@ def _score_members(
             continue
         if results:
             scores = [result.scores for result in results]
-            members.append(_Scored(name, recipe, _untuned(recipe), scores, _refit_time(results)))
+            members.append(Candidate(name, recipe, _untuned(recipe), scores, _refit_time(results)))
         else:
             notes.append(f"auto leaves out {name}: there is no time for it.")
     if not members:
@@ -191,7 +162,7 @@ def _refit_time(results: Sequence[FoldScores]) -> float:
     return 1.4 * min(result.fit_seconds for result in results)
 
 
-def _refit_reserve(members: Sequence[_Scored]) -> float:
+def _refit_reserve(members: Sequence[Candidate]) -> float:
     return 1 + sum(member.refit_seconds for member in members)
 
 

@@ -7,10 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from imbtk.contract import KINDS
 from imbtk.decision import Evaluation, Objective, bootstrap_values, interval
 from imbtk.errors import InputError
-from imbtk.recipe import Recipe, Spec, resolve_recipe
+from imbtk.recipe import ENCODER_SLOTS, Recipe, Spec, resolve_recipe
 from imbtk.registry import find
 from imbtk.schema import Labelled
 from imbtk.selection._nested import Nested
@@ -64,14 +63,14 @@ def candidates(
 ) -> list[Placing]:
     """The recipes to compare, but for the control. `options` is laid over each where it applies."""
     for kind, choices in vary.items():
-        if kind not in KINDS or kind == "splitter" or not choices:
+        if kind not in ("ensembler", "learner", "sampler", "extractor") or not choices:
             raise InputError(
                 f"`vary=` takes ensembler, learner, sampler or extractor, with names; got {kind!r}."
             )
         for choice in choices:
             if isinstance(choice, str) and choice.lower() != "none":
                 find(kind, choice)  # a misspelt name is bad input, not a recipe that failed
-    shared = {kind: given for kind, given in options.slots.items() if kind == "splitter"}
+    shared = {kind: given for kind, given in options.slots.items() if kind in ("splitter", *ENCODER_SLOTS)}
     if configs or vary:
         bases = [(name and f"{name}: ", s.overridden(options.slots)) for name, s in configs or [("", Spec())]]
     else:

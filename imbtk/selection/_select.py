@@ -22,6 +22,7 @@ from imbtk.model import Lineage, Model
 from imbtk.recipe import THRESHOLD, Recipe
 from imbtk.selection._aside import independent_units, set_aside
 from imbtk.selection._auto import portfolio, select_blend
+from imbtk.selection._blending import wants_linear, with_linear
 from imbtk.tuning import Budget, Observer, Tuned, tune
 from imbtk.validation import Fold, for_few_periods, make_folds
 
@@ -92,13 +93,16 @@ def select(
     else:
         tuned = tune(recipe, backend, folds, budget, observer)
         members, notes = [Member(recipe.label, recipe, tuned.params)], []
+        if wants_linear(recipe):
+            members, tuned, notes = with_linear(recipe, tuned, backend, folds)
     backend.forget()
     notes += _splitter(recipe, backend.workspace, subset)[1]
+    scale = "probability" if members[0].calibration else recipe.scale
 
     tested = rows.take(np.concatenate([fold.test for fold in folds]), features=False)
     score = np.concatenate(tuned.scores)
-    point = operating_point(objective, tested, score, recipe.scale, recipe.threshold_range())
-    calibration = Calibration.fit(tested.y, score, recipe.scale, tested.weight)
+    point = operating_point(objective, tested, score, scale, recipe.threshold_range())
+    calibration = Calibration.fit(tested.y, score, scale, tested.weight)
     probability = calibration.probability(score)
     flagged = objective.flags(score, point.threshold, probability, tested.amount)
     out_of_fold = Scored(tested.y, score, probability, flagged, tested.weight, tested.groups, tested.amount)

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.base import BaseEstimator
 
 from imbtk.errors import ModelError
 from imbtk.model import Adapter
@@ -33,7 +34,14 @@ _OWN = {
         "biases_ divergence_curve_ offset_ reconstruction_curve_ scale_ weights_",
     ),
     "pipeline": ("model:Pipeline", "stages ensembler scale"),
-    "blend": ("model:Blend", "names members calibrations weights scale"),
+    "blend": ("model:Blend", "names members calibrations weights scale stages"),
+    "encoding": ("model:Encoding", "kind encoder coded taken"),
+    "ngrams": ("encoders:NgramEncoder", "alone_ alone_weight_ vocabularies_ weights_"),
+    "target_rate": ("encoders:TargetRateEncoder", "levels_ figures_"),
+    "date_parts": ("encoders:DatePartsEncoder", "medians_ parts_"),
+    "recentre": ("encoders:RecentringEncoder", "medians_ knots_"),
+    "pairs": ("encoders:Pairs", "coded_ codes_ numbers_ usual_ rates_"),
+    "derived": ("encoders:Derived", "first second floors within crossed"),
     "lineage": ("model:Lineage", "rows groups last_time"),
     "profile": (
         "model:Profile",
@@ -88,6 +96,8 @@ class Packer:
         if isinstance(value, np.ndarray) and value.dtype != object:
             self._arrays[key := str(len(self._arrays))] = value
             return {"type": "array", "key": key}
+        if isinstance(value, np.ndarray) and all(type(item) is str for item in value.flat):
+            return {"type": "texts", "items": value.tolist()}
         if sparse.issparse(value):
             rows = value.tocsr()
             return {
@@ -128,7 +138,9 @@ class Packer:
         held = {key: item for key, item in vars(value).items() if key in listed}
         if unlisted := {key for key in vars(value) if key[-1] == "_" and key[0] != "_"} - set(held):
             raise ModelError(f"The stored form of {name} has no place for {sorted(unlisted)}.")
-        params, state = (value.get_params(deep=False), held) if hasattr(value, "get_params") else (held, {})
+        params, state = (
+            (value.get_params(deep=False), held) if isinstance(value, BaseEstimator) else (held, {})
+        )
         return {"type": name, "params": self._named(params), "state": self._named(state)}
 
     def _named(self, values: dict[str, Any]) -> dict[str, Any]:
@@ -190,6 +202,8 @@ class Unpacker:
                 return dict(self.decode(node["items"]))
             case "array":
                 return self._arrays[node["key"]]
+            case "texts":
+                return np.array(node["items"], object)
             case "csr":
                 return sparse.csr_matrix(tuple(self.decode(node["parts"])), shape=node["shape"])
             case "skops":

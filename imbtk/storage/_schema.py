@@ -10,7 +10,7 @@ from imbtk.storage._plain import plain
 _COLUMN = ["name", "kind", "role", "categories", "keep_case", "decimal", "date_order", "parts", "typical"]
 _COLUMN += ["beside", "unit", "offset", "complete", "optional"]
 _LABELS = ("positive", "negative", "others", "keep_case")
-_ROLES = ("target", "positive", "negative", "drop", "id", "group", "time", "weight")
+_ROLES = ("target", "positive", "negative", "drop", "id", "group", "time", "weight", "text")
 _OPTIONS = ("decimal", "date_order", "keep_case", "categorical")
 
 

@@ -6,14 +6,16 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.base import clone
 
 from imbtk.contract import KINDS, METHODS
+from imbtk.model import fit_and_transform
 from imbtk.registry import find
 from imbtk.storage import Packer, Unpacker, read_model, write_model
 from imbtk.testing._subject import N_COLUMNS, N_ROWS, Outcome, Subject, dense
 
-_STORED = ("extractor", "learner", "ensembler")
+_STORED = ("extractor", "encoder", "learner", "ensembler")
 
 
 def interface(subject: Subject) -> None:
@@ -54,7 +56,7 @@ def input_unchanged(subject: Subject) -> None:
     X, y = subject.rows()
     for name, before, after in (("X", X, subject.plain.X), ("y", y, subject.plain.y)):
         _require(
-            np.array_equal(before, after),
+            pd.DataFrame(before).equals(pd.DataFrame(after)),
             f"It changed {name} in place, and other trials use the same array. Work on {name}.copy().",
         )
 
@@ -87,6 +89,36 @@ def sample_indices(subject: Subject) -> None:
         _same(X[picked], outcome.output[0]) and _same(y[picked], outcome.output[1]),
         "X[sample_indices_] is not what fit_resample returned, so weights and groups would follow the wrong "
         "rows. List each returned row's position in order, or drop the attribute if it makes new rows.",
+    )
+
+
+def new_values(subject: Subject) -> None:
+    X = subject.rows()[0][:2].copy()
+    if subject.declaration.encodes in (None, "category", "text"):
+        X.iloc[0] = -2 if "categories" in subject.declaration.accepts else "never seen"
+    X.iloc[1] = "" if subject.declaration.encodes == "text" else None
+    try:
+        width = subject.apply(subject.plain.fitted, X).shape[1]
+    except Exception as error:
+        raise AssertionError(
+            f"It fails on a new value or a gap: {error} Give such rows a neutral answer."
+        ) from error
+    _require(width == subject.plain.output[0].shape[1], "Its columns depend on the rows. Settle them in fit.")
+
+
+def no_leak(subject: Subject) -> None:
+    """With a value of its own in each row, anything that tells of a random label was taken from it."""
+    if subject.declaration.encodes not in (None, "category", "text"):
+        return
+    X, y = subject.rows()
+    y, pairs = np.random.default_rng(1).permutation(y), np.arange(N_ROWS) // 2
+    X[:] = (pairs if "categories" in subject.declaration.accepts else np.char.mod("word%d", pairs))[:, None]
+    made = dense(fit_and_transform(subject.build(), X, y, lambda _: {})).astype(float)
+    told = [abs(np.corrcoef(column, y)[0, 1]) for column in np.nan_to_num(made).T]
+    _require(
+        np.nan_to_num(told).max() < 0.4,
+        "Its training rows come out with their own labels in them, and the model would trust that. Define "
+        "fit_transform, and encode each row there from other rows only.",
     )
 
 
@@ -154,6 +186,8 @@ CHECKS: dict[Callable[[Subject], None], tuple[str, ...]] = {
     seeding: KINDS,
     no_overlap: ("splitter",),
     sample_indices: ("sampler",),
+    new_values: ("encoder",),
+    no_leak: ("encoder",),
     rows_independent: _STORED,
     saving: _STORED,
     abilities: ("sampler", *_STORED),
@@ -166,7 +200,8 @@ def _check_output(subject: Subject, outcome: Outcome, missing: bool = False) -> 
         _check_resampled(outcome, missing)
     elif subject.kind == "splitter":
         _check_folds(outcome)
-    elif subject.kind == "extractor":
+    elif subject.kind in ("extractor", "encoder"):
+        missing |= subject.kind == "encoder"  # its gaps are imputed afterwards
         (features,) = outcome.output
         _require(
             features.ndim == 2 and len(features) == N_ROWS and features.shape[1] > 0,

@@ -40,7 +40,7 @@ def check_component(kind: str, component: str | type) -> None:
 
     Parameters
     ----------
-    kind : {"sampler", "splitter", "extractor", "learner", "ensembler"}
+    kind : {"sampler", "splitter", "extractor", "encoder", "learner", "ensembler"}
     component : str or type
         An installed or registered name, or a class, which need not be installed.
 
@@ -121,5 +121,6 @@ def _failure(check: Callable[[Subject], None], subject: Subject) -> str:
     except AssertionError as error:
         return str(error) or "One of its own assertions failed."
     except Exception as error:
-        return f"It raised {error!r}. It must work on a float32 array X, with y of 0 and 1."
+        given = "a data frame" if subject.kind == "encoder" else "a float32 array"
+        return f"It raised {error!r}. It must work on {given} X, with y of 0 and 1."
     return ""

@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 
 from imbtk.registry import Component, find
@@ -48,6 +49,8 @@ class Subject:
         y = rng.permutation(np.arange(N_ROWS) < N_POSITIVE).astype(np.int8)
         X = rng.normal(size=(N_ROWS, N_COLUMNS)).astype(np.float32)
         X[y == 1, :3] += 1.5
+        if self.kind == "encoder":
+            return self._frame(X[:, :2].astype(float), rng), y
         if self._gets_categories(ability):
             X[:, _CATEGORY_COLUMN] = rng.integers(4, size=N_ROWS)
         if ability == "missing":
@@ -93,11 +96,25 @@ class Subject:
         return dense(getattr(fitted, self.method(fitted))(X))
 
     def method(self, fitted: Any) -> str:
-        if self.kind == "extractor":
+        if self.kind in ("extractor", "encoder"):
             return "transform"
         if self.declaration.votes:
             return "decision_function"
         return next((m for m in ("predict_proba", "decision_function") if hasattr(fitted, m)), "predict")
+
+    def _frame(self, values: np.ndarray, rng: np.random.Generator) -> pd.DataFrame:
+        """Two columns of the type that an encoder is for, with gaps."""
+        frame, kind = (
+            pd.DataFrame(values, columns=["a", "b"]).mask(rng.random(values.shape) < 0.05),
+            self.declaration.encodes,
+        )
+        if kind == "date":
+            return frame.apply(lambda x: pd.to_datetime((x * 100 + 19_000).round(), unit="D"))
+        if kind == "text":
+            return frame.map(lambda x: "" if np.isnan(x) else f"level {round(x)} or about {round(4 * x)}")
+        if kind == "number" or "categories" in self.declaration.accepts:
+            return frame if kind == "number" else (4 * frame + 20).round()
+        return frame.map(lambda x: f"v{round(4 * x)}", na_action="ignore").astype(object)
 
     def _gets_categories(self, ability: str | None) -> bool:
         # Some components work on nothing else, so one that asks where they are always gets some.

@@ -23,7 +23,7 @@ _ALWAYS = ["mlflow-skinny", "imbtk", "joblib", "numba", "numpy", "pandas", "pyar
 _ALWAYS += ["filelock", "psutil", "scikit-learn", "scipy", "threadpoolctl"]
 #: Spares a search through every installed distribution.
 _USUAL_OWNERS = {"sklearn": ("scikit-learn",), "imblearn": ("imbalanced-learn",), "xgboost": ("xgboost-cpu",)}
-_STORED_KINDS = ("ensembler", "learner", "extractor")
+_STORED_KINDS = ("ensembler", "learner", "extractor", "encoder")
 
 
 def requirements(modules: Iterable[str]) -> tuple[list[str], list[Distribution]]:
@@ -47,8 +47,8 @@ def requirements(modules: Iterable[str]) -> tuple[list[str], list[Distribution]]
 def portability_warnings(recipe: "Recipe") -> list[str]:
     """A warning for each stored component whose code no installed distribution holds."""
     warnings = []
-    for kind, slot in recipe.slots.items():
-        component = slot.component
+    for slot in recipe.slots.values():
+        component, kind = slot.component, slot.component.kind
         if kind not in _STORED_KINDS or component.distribution != registry.LOCAL:
             continue
         module = component.cls.__module__

@@ -11,7 +11,7 @@ from imbtk.errors import InputError
 from imbtk.io import ReadOptions
 from imbtk.loading import is_uri, load_model
 from imbtk.model import Model
-from imbtk.recipe import SLOT_ORDER, Spec
+from imbtk.recipe import Spec, chosen_slots
 from imbtk.schema import Roles
 from imbtk.tracking import check_model_name
 from imbtk.tuning import Budget
@@ -27,13 +27,16 @@ class Choices:
     sampler: Any = None
     extractor: Any = None
     splitter: Any = None
+    encoders: Mapping[str, Any] | None = None
+    #: The same, under the name of the flag.
+    encoder: Mapping[str, Any] | None = None
     pinned: Mapping[str, Any] | None = None
     search: Mapping[str, Any] | None = None
     objective: str | None = None
 
     def over(self, spec: Spec) -> Spec:
         return spec.overridden(
-            {kind: getattr(self, kind) for kind in SLOT_ORDER}, self.objective, self.pinned, self.search
+            chosen_slots(self, self.encoders or self.encoder), self.objective, self.pinned, self.search
         )
 
 

@@ -64,14 +64,18 @@ class TrainResult(Result):
 
 
 def control_recipe(recipe: Recipe) -> Recipe:
-    """Plain LightGBM, with the same folds and objective."""
-    plain_lightgbm = resolve_recipe(Spec({"ensembler": "imbtk:single", "learner": "imbtk:lightgbm"}))
+    """Plain LightGBM, with the same encoders, folds and objective."""
+    plain_lightgbm = resolve_recipe(
+        recipe.encoding_spec(Spec({"ensembler": "imbtk:single", "learner": "imbtk:lightgbm"}))
+    )
     return replace(
         plain_lightgbm,
         slots={**plain_lightgbm.slots, "splitter": recipe.slots["splitter"]},
         objective=recipe.objective,
-        encoding=recipe.encoding,
-        pinned={key: value for key, value in recipe.pinned.items() if key.startswith("splitter.")},
+        pinned={
+            **plain_lightgbm.pinned,
+            **{k: v for k, v in recipe.pinned.items() if k.startswith("splitter.")},
+        },
     )
 
 
@@ -89,7 +93,7 @@ def finish(
     evaluation = replace(
         Evaluation.of(training.kind, scored, recipe.objective), refitted=options.running.refit
     )
-    notes = [*training.notes, *selection.notes]
+    notes = [*training.notes, *model.encoding_notes(), *selection.notes]
     warnings = [*training.warnings, *selection.warnings, *evaluation.warnings()]
     warnings += _shift_warnings(selection.out_of_fold, scored)
     control = None

@@ -40,6 +40,7 @@ def describe(kind: str, name: str) -> dict[str, Any]:
         "class": target if isinstance(target, str) else f"{target.__module__}:{target.__qualname__}",
         "summary": declaration.summary,
         "accepts": sorted(declaration.accepts),
+        "encodes": declaration.encodes,
         "learner": declaration.learner,
         "needs": component.missing_modules,
         "parameters": plain(

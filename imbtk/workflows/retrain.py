@@ -13,7 +13,7 @@ from imbtk.workflows._outcome import TrainResult
 from imbtk.workflows.train import train
 
 #: These name several columns, and what the user gives is added to the model's.
-_LISTS = ("drop", "categorical", "keep_case")
+_LISTS = ("drop", "categorical", "keep_case", "text")
 
 
 def retrain(model: Any, data: Any, *, trials: int = 0, **given: Any) -> TrainResult:
@@ -91,7 +91,8 @@ def _lists(model: Model, table: Table) -> dict[str, list[str]]:
     """A column of categories stays one, even if its codes look like numbers in the new file."""
     schema = model.schema
     categories = [c.name for c in schema.columns if c.kind == "category" and c.width]
-    lists = (schema.roles.drop, categories, schema.options.keep_case)
+    texts = [c.name for c in schema.columns if c.kind == "text" and c.width]
+    lists = (schema.roles.drop, categories, schema.options.keep_case, texts)
     return {
         option: [name for name in names if table.find(name) is not None]
         for option, names in zip(_LISTS, lists, strict=True)

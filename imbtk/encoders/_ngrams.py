@@ -1,0 +1,117 @@
+"""Text as sparse counts of hashed n-grams. Stored models hold these hashes, so the rules here never change."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy import sparse
+from sklearn.feature_extraction.text import HashingVectorizer
+from sklearn.utils import murmurhash3_32
+
+N_HASHES = 2**22
+#: Scripts that put no space between words. Each of their characters counts as a word, and pairs of words do the rest.
+_UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
+_ALONE = rf"([{_UNSPACED}]|[^\pL\pN\pM\s])"
+#: What follows is not read.
+MAX_CHARACTERS = 20_000
+_GRAMS = HashingVectorizer(
+    analyzer="char_wb",
+    ngram_range=(2, 5),
+    n_features=N_HASHES,
+    lowercase=False,
+    norm=None,
+    alternate_sign=False,
+    dtype=np.float32,
+)
+_LONGEST_WORD = 40
+
+
+class Counts(NamedTuple):
+    """One column of text. Its character n-grams are `words @ grams`, which would be ten times as large."""
+
+    #: (rows, hashes): words and pairs of words.
+    terms: Any
+    #: (rows, distinct words) and (distinct words, hashes).
+    words: Any
+    grams: Any
+
+
+def count_ngrams(texts: np.ndarray) -> Counts:
+    """A count c is held as 1 + ln c."""
+    cut = pc.utf8_slice_codeunits(pa.array(texts, pa.large_string()), 0, MAX_CHARACTERS)
+    lowered = pc.utf8_lower(pc.utf8_normalize(cut, "NFKC"))
+    split = pc.utf8_split_whitespace(
+        pc.utf8_trim_whitespace(pc.replace_substring_regex(lowered, _ALONE, r" \1 "))
+    )
+    tokens = pc.utf8_slice_codeunits(pc.list_flatten(split), 0, _LONGEST_WORD)
+    # In order, so that a row's sums come out the same whatever rows are beside it.
+    distinct = pc.unique(tokens).sort()
+    row, word = pc.list_parent_indices(split).to_numpy(), pc.index_in(tokens, distinct).to_numpy()
+    vocabulary = distinct.to_pylist()
+
+    single = np.array([murmurhash3_32(text, positive=True) for text in vocabulary], np.uint32)[word]
+    follows = row[1:] == row[:-1]
+    pairs = (single[:-1] * np.uint32(2654435761) + (single[1:] >> np.uint32(7)))[follows]
+    hashes = np.concatenate([single, pairs]) % N_HASHES
+    terms = _counted(np.concatenate([row, row[1:][follows]]), hashes, (len(texts), N_HASHES))
+    grams = _GRAMS.transform(vocabulary) if len(vocabulary) else (0, N_HASHES)
+    return Counts(
+        terms, _counted(row, word, (len(texts), len(vocabulary))), sparse.csr_array(grams, dtype=np.float32)
+    )
+
+
+def _counted(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> Any:
+    counts = sparse.csr_array(
+        (np.ones(len(rows), np.float32), (rows.astype(np.int32), columns.astype(np.int32))), shape
+    )
+    counts.data = 1 + np.log(counts.data)
+    return counts
+
+
+def learn_vocabulary(counts: Counts, most: int) -> list[np.ndarray]:
+    """The commonest hashes that are in two rows or more, and their inverse frequencies: of terms, then of n-grams."""
+    n_rows, vocabulary = counts.terms.shape[0], []
+    used = np.unique(counts.grams.indices)
+    in_rows = sum(
+        np.bincount(part.indices, minlength=len(used))
+        for part in _products(counts.words, _only(counts.grams, used))
+    )
+    for hashes, frequency in (np.unique(counts.terms.indices, return_counts=True), (used, in_rows)):
+        kept = np.sort(np.argsort(-frequency, kind="stable")[: min(most, np.sum(frequency > 1))])
+        vocabulary += [hashes[kept], (1 + np.log((1 + n_rows) / (1 + frequency[kept]))).astype(np.float32)]
+    return vocabulary
+
+
+def tf_idf(counts: Counts, vocabulary: Sequence[np.ndarray]) -> list[tuple[Any, Any]]:
+    """The terms, then the character n-grams, each as two factors whose product has rows of unit length."""
+    term_hashes, term_idf, gram_hashes, gram_idf = vocabulary
+    terms, grams = _only(counts.terms, term_hashes), _only(counts.grams, gram_hashes)
+    terms.data *= term_idf[terms.indices]
+    grams.data *= gram_idf[grams.indices]
+    lengths = np.concatenate([_lengths(part) for part in _products(counts.words, grams)])
+    return [
+        (
+            sparse.diags_array(1 / _lengths(terms)) @ terms,
+            sparse.eye_array(len(term_hashes), dtype=np.float32),
+        ),
+        (sparse.diags_array(1 / lengths) @ counts.words, grams),
+    ]
+
+
+def _only(matrix: Any, hashes: np.ndarray) -> Any:
+    """The columns of these sorted hashes. SciPy's own indexing takes time for every possible hash."""
+    at = np.searchsorted(hashes, matrix.indices).astype(np.int32)
+    found = np.append(hashes, -1)[at] == matrix.indices
+    starts = np.append(0, np.cumsum(found))[matrix.indptr].astype(np.int32)
+    return sparse.csr_array((matrix.data[found], at[found], starts), (matrix.shape[0], len(hashes)))
+
+
+def _products(words: Any, grams: Any) -> Iterator[Any]:
+    return (words[start : start + 2000] @ grams for start in range(0, words.shape[0], 2000))
+
+
+def _lengths(matrix: Any) -> np.ndarray:
+    squares = sparse.csr_array((matrix.data**2, matrix.indices, matrix.indptr), matrix.shape)
+    return np.sqrt(squares.sum(axis=1)) + np.float32(1e-9)
