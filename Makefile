@@ -26,7 +26,7 @@ $(VENV)/.with-extras: $(VENV)/.installed
 	touch "$@"
 
 run: $(VENV)/.installed
-	"$(BIN)/imbtk" demo demo.csv
+	"$(BIN)/imbtk" demo demo.csv --raw
 	"$(BIN)/mlflow" run . --env-manager local -P data=demo.csv -P target=fraud
 
 # Fills Numba's cache, which each worker of a first test run would otherwise do for itself.

@@ -1,5 +1,7 @@
 """A synthetic table to try imbtk on."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 
@@ -7,9 +9,19 @@ from imbtk.errors import InputError
 
 _CHANNEL_RISKS = {"store": -0.8, "web": 0.5, "app": 0.0, "phone": 1.2}
 _MERCHANT_RISKS = {"groceries": -0.8, "fuel": -0.3, "clothing": 0.0, "travel": 0.6, "electronics": 1.1}
+_SENDERS = ("customer", "card holder", "cashier", "support agent", "shop manager")
+_USUAL = (
+    "asked for a receipt",
+    "paid as usual",
+    "collected the order",
+    "used a voucher",
+    "confirmed the address",
+)
+_ODD = ("wanted urgent delivery", "bought gift cards", "changed the address twice", "could not name the bank")
+_WHEN = ("today", "at the till", "by phone", "in the app", "before closing", "on a first visit", "again")
 
 
-def demo_table(n_rows: int = 2000, seed: int = 0) -> pd.DataFrame:
+def demo_table(n_rows: int = 2000, seed: int = 0, *, raw: bool = False) -> pd.DataFrame:
     """Make a synthetic table of card payments, 5% of which are fraud.
 
     It has an id, numbers, categories, a boolean and missing values. No real payment is behind it.
@@ -20,6 +32,8 @@ def demo_table(n_rows: int = 2000, seed: int = 0) -> pd.DataFrame:
         The number of rows.
     seed : int, default=0
         The same seed gives the same table. Different seeds give different payments from one population.
+    raw : bool, default=False
+        Adds ``terminal``, a code with 300 values, and ``note``, which is free text.
 
     Returns
     -------
@@ -54,7 +68,7 @@ def demo_table(n_rows: int = 2000, seed: int = 0) -> pd.DataFrame:
     )
     fraud = np.zeros(n_rows, bool)
     fraud[np.argsort(-risk)[: max(1, round(0.05 * n_rows))]] = True
-    return pd.DataFrame(
+    table = pd.DataFrame(
         {
             "payment_id": [f"P{seed}-{i:06}" for i in range(1, n_rows + 1)],
             "amount": np.exp(3.8 + size).round(2),
@@ -65,6 +79,24 @@ def demo_table(n_rows: int = 2000, seed: int = 0) -> pd.DataFrame:
             "channel": np.array(list(_CHANNEL_RISKS))[channel],
             "merchant": pd.Series(np.array(list(_MERCHANT_RISKS))[merchant]).mask(rng.random(n_rows) < 0.03),
             "new_device": new_device,
-            "fraud": np.where(fraud, "yes", "no"),
         }
     )
+    return table.assign(**_raw_columns(fraud, rng) if raw else {}, fraud=np.where(fraud, "yes", "no"))
+
+
+def _raw_columns(fraud: np.ndarray, rng: np.random.Generator) -> dict[str, list[str]]:
+    def pick(usual: Any, odd: Any, chance_if_fraud: float) -> np.ndarray:
+        is_odd = rng.random(len(fraud)) < np.where(fraud, chance_if_fraud, 0.03)
+        return np.where(is_odd, rng.choice(odd, len(fraud)), rng.choice(usual, len(fraud)))
+
+    terminals = pick(np.arange(300), np.arange(7, 300, 50), 0.3)
+    parts = (
+        rng.choice(_SENDERS, len(fraud)),
+        pick(_USUAL, _ODD, 0.3),
+        rng.choice(_WHEN, len(fraud)),
+        rng.choice(_USUAL, len(fraud)),
+    )
+    return {
+        "terminal": [f"T{number:03}" for number in terminals],
+        "note": [f"The {who} {did} {when}, and {also}." for who, did, when, also in zip(*parts, strict=True)],
+    }

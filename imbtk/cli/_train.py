@@ -3,7 +3,7 @@
 import argparse
 from typing import Any
 
-from imbtk.cli._options import add_command, add_read_options, choices, pairs, ranges, settings
+from imbtk.cli._options import add_command, add_flag, add_read_options, choices, pairs, ranges, settings
 from imbtk.cli._output import say
 from imbtk.cli._summary import show_leaderboard, show_training
 
@@ -42,6 +42,7 @@ def add_commands(commands: Any) -> None:
     demo.add_argument("output", metavar="FILE")
     demo.add_argument("--rows", type=int, default=2000, metavar="N")
     demo.add_argument("--seed", type=int, default=0, metavar="N")
+    add_flag(demo, "--raw", "add a code with many values, and free text")
     demo.set_defaults(run=_demo)
 
 
@@ -122,5 +123,5 @@ def _demo(args: argparse.Namespace) -> None:
     from imbtk.demo import demo_table
     from imbtk.io import write_table
 
-    write_table([demo_table(args.rows, args.seed)], args.output)
+    write_table([demo_table(args.rows, args.seed, raw=args.raw)], args.output)
     say(f"Wrote {args.rows:,} synthetic rows to {args.output}.")

@@ -10,7 +10,7 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 from imbtk.errors import InputError
 
 
-class Encoder(TransformerMixin, BaseEstimator, auto_wrap_output_keys=("transform",)):
+class Encoder(TransformerMixin, BaseEstimator):
     """`_outputs` names what it makes."""
 
     n_features_in_: int

@@ -19,7 +19,7 @@ from imbtk.encoders._evidence import NOISE, Trees, binned, gain, own_effects, su
 from imbtk.encoders._target import FEW_VALUES, TargetRateEncoder, keys_of
 from imbtk.schema import Columns
 
-_SCREENED_ROWS, _JUDGED_ROWS, _MOST_ROWS = 4_000, 15_000, 100_000
+_SCREENED_ROWS, _JUDGED_ROWS, _MOST_ROWS = 4_000, 10_000, 50_000
 #: Bounds on the columns looked at, the strongest of each type that are combined, and each family's best that are tried.
 _MOST_COLUMNS, _STRONGEST, _MOST_ALIKE, _FAMILY = 300, 8, 20, 4
 _CODE_Z = 4.0

@@ -56,16 +56,14 @@ class TargetRateEncoder(Encoder):
     def fit_transform(self, X: Any, y: Any = None, groups: Any = None, time: Any = None) -> np.ndarray:
         """Fit, and encode each row by the other groups or, with `time`, by earlier rows."""
         y, columns = self._fit(X, y)
-        parts = [
-            tuple(map(np.flatnonzero, part))
-            for part in crossfit_parts(y, groups, time, self.n_parts, self.random_state)
-        ]
+        masks = crossfit_parts(y, groups, time, self.n_parts, self.random_state)
+        parts = [(np.flatnonzero(~taught), np.flatnonzero(encoded)) for taught, encoded in masks]
         out = np.empty((len(y), 2 * len(columns)), np.float32)
         for j, (level, strength) in enumerate(columns):
-            for taught, encoded in parts:
-                out[encoded, 2 * j : 2 * j + 2] = _figures(
-                    level[taught], y[taught], strength, y, level[encoded]
-                )
+            counts = _counts(level, y, level.max() + 1)
+            for withheld, encoded in parts:
+                taught = counts - _counts(level[withheld], y[withheld], len(counts))
+                out[encoded, 2 * j : 2 * j + 2] = _figures(taught, strength, y)[level[encoded]]
         return out
 
     def transform(self, X: Any) -> np.ndarray:
@@ -83,9 +81,9 @@ class TargetRateEncoder(Encoder):
         y = positive_rows(y, len(columns[0]))
         self.levels_, self.figures_ = [], []
         for column in columns:
-            levels, level = np.unique(keys_of(column), return_inverse=True)
+            level, levels = pd.factorize(keys_of(column), sort=True)
             strength = self.shrinkage * prior_strength(level, y)
-            figures = _figures(level, y, strength, y, np.arange(len(levels) + 1))
+            figures = _figures(_counts(level, y, len(levels) + 1), strength, y)
             if levels[0] > -np.inf:  # a gap that training never saw is no sign of a rare value
                 levels, figures = np.append(-np.inf, levels), np.vstack([[0, figures[:, 1].max()], figures])
             self.levels_.append(levels)
@@ -104,20 +102,23 @@ def prior_strength(level: np.ndarray, y: np.ndarray) -> float:
     return 1 / np.clip(correlation, min(rate, 1 - rate) / 10, 0.5) - 1
 
 
-def _figures(
-    level: np.ndarray, y: np.ndarray, strength: float, all_y: np.ndarray, wanted: np.ndarray
-) -> np.ndarray:
-    size = wanted.max() + 1
-    n, positives = (np.bincount(level, weights, size)[wanted] for weights in (None, y))
-    rate = y.mean() if 0 < y.sum() < len(y) else all_y.mean()
+def _counts(level: np.ndarray, y: np.ndarray, n_levels: int) -> np.ndarray:
+    """(levels, classes)."""
+    return np.bincount(2 * level + y, minlength=2 * n_levels).reshape(-1, 2)
+
+
+def _figures(counts: np.ndarray, strength: float, y: np.ndarray) -> np.ndarray:
+    """Each level's log lift, and the log of the count that it would have among all rows, whose labels are y."""
+    n, positives = counts.sum(axis=1), counts[:, 1]
+    rate = positives.sum() / n.sum() if counts.sum(axis=0).all() else y.mean()
     lift = np.log1p(positives / (strength * rate)) - np.log1p(n / strength)
-    return np.column_stack([lift, np.log1p(n * len(all_y) / max(len(y), 1))]).astype(np.float32)
+    return np.column_stack([lift, np.log1p(n * (len(y) / max(n.sum(), 1)))]).astype(np.float32)
 
 
 def keys_of(column: Any) -> np.ndarray:
     """A float for each value: a number as it is, anything else as its hash, and a gap as −∞."""
     if np.asarray(column[:0]).dtype.kind in "biuf":
-        return np.nan_to_num(np.asarray(column, np.float64), nan=-np.inf)
+        return np.fmax(np.asarray(column, np.float64), -np.inf)
     values = pd.Series(column, dtype=object)
     return np.where(
         values.isna(), -np.inf, pd.util.hash_array(values.map(str).to_numpy(object)) >> np.uint64(11)

@@ -34,6 +34,10 @@ def resolve_recipe(spec: Spec, data: Labelled | None = None) -> Recipe:
         slots["splitter"] = _slot("splitter", default_splitter(data.rows if data else None))
     for kind, name in _default_encoders(data).items() if data else ():
         slots.setdefault(f"{kind}_encoder", _slot(f"{kind}_encoder", name))
+    if data and data.rows.X.block("text") and "text_encoder" not in slots:
+        raise InputError(
+            "This older recipe has no encoder for text. Name one with `encoders={'text': 'ngrams'}`."
+        )
     slots = {kind: slots[kind] for kind in SLOTS if kind in slots}
 
     for kind, slot in slots.items():

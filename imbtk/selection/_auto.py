@@ -21,6 +21,7 @@ MEMBERS = "ensembler.members"
 
 
 _SMOOTH = {"min_child_samples": 5, "colsample_bytree": 0.7, "reg_lambda": 1.0}
+_SHALLOW = {"min_child_samples": 50, "colsample_bytree": 0.4, "reg_lambda": 20.0, "max_bin": 63}
 #: In the order of fitting: when time runs out, the last ones are left out. k-NN is no member: it adds
 #: nothing measurable to these, and would put the training rows into the model.
 _PORTFOLIO = {
@@ -28,12 +29,16 @@ _PORTFOLIO = {
     "lightgbm": single("lightgbm"),
     "logistic": LINEAR,
     "smooth_lightgbm": single("lightgbm", extra_trees=True, n_estimators=200, learning_rate=0.06, **_SMOOTH),
+    "shallow_lightgbm": single("lightgbm", num_leaves=8, n_estimators=200, learning_rate=0.04, **_SHALLOW),
     "extra_trees": single("extra_trees", criterion="entropy", n_estimators=150),
     "self_paced": Spec({"ensembler": "imbtk:self_paced"}),
     "under_bagging": Spec({"ensembler": "imbtk:under_bagging"}),
 }
-#: Its cost grows fastest with the table, and a fit cannot be stopped once it has begun.
-_MOST_ROWS = {"extra_trees": 20_000}
+#: From this many rows in a fold, the quick members go first, since a fit cannot be stopped once it has begun.
+_LARGE, _QUICK = (
+    20_000,
+    ("shallow_lightgbm", "under_bagging", "logistic", "smooth_lightgbm", "bagging_rusboost"),
+)
 
 
 def portfolio(recipe: Recipe, workspace: Workspace, folds: list[Fold]) -> tuple[dict[str, Recipe], list[str]]:
@@ -43,6 +48,11 @@ def portfolio(recipe: Recipe, workspace: Workspace, folds: list[Fold]) -> tuple[
     specs = _PORTFOLIO | _from_plugins()
     named = recipe.pinned.get(MEMBERS)
     names = [name.strip() for name in named.split(",")] if isinstance(named, str) else list(named or specs)
+    if not named:
+        # The forest's cost grows fastest with the table, and the shallow trees need many rows.
+        large = len(folds[-1].train) > _LARGE
+        names.remove("extra_trees" if large else "shallow_lightgbm")
+        names = list(dict.fromkeys([*_QUICK * large, *names]))
     keys = [
         key for key in (*recipe.pinned, *recipe.search) if key.startswith("ensembler.") and key != MEMBERS
     ]
@@ -60,8 +70,6 @@ def portfolio(recipe: Recipe, workspace: Workspace, folds: list[Fold]) -> tuple[
         )
         member = resolve_recipe(replace(spec, found=_of_member(name, recipe.found)))
         try:
-            if not named and len(folds[-1].train) > _MOST_ROWS.get(name, np.inf):
-                raise InputError(f"it is too slow above {_MOST_ROWS[name]:,} rows.")
             check_fit(member, workspace.rows, workspace.schema.labels, folds)
         except InputError as error:
             if named:

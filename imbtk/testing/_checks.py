@@ -107,12 +107,15 @@ def new_values(subject: Subject) -> None:
 
 
 def no_leak(subject: Subject) -> None:
-    """With a value of its own in each row, anything that tells of a random label was taken from it."""
+    """With only two rows to a value, anything that tells of a random label was taken from it."""
     if subject.declaration.encodes not in (None, "category", "text"):
         return
     X, y = subject.rows()
     y, pairs = np.random.default_rng(1).permutation(y), np.arange(N_ROWS) // 2
-    X[:] = (pairs if "categories" in subject.declaration.accepts else np.char.mod("word%d", pairs))[:, None]
+    values = (
+        pairs if "categories" in subject.declaration.accepts else np.char.mod("word%d", pairs).astype(object)
+    )
+    X = X.assign(a=values, b=values)
     made = dense(fit_and_transform(subject.build(), X, y, lambda _: {})).astype(float)
     told = [abs(np.corrcoef(column, y)[0, 1]) for column in np.nan_to_num(made).T]
     _require(

@@ -16,7 +16,7 @@ import imbtk
 from imbtk.contract import KINDS
 from imbtk.errors import InputError
 from imbtk.recipe import Spec, resolve_recipe
-from imbtk.registry import entries
+from imbtk.registry import entries, find
 from imbtk.storage import write_model
 
 SMALL = {"ensembler.n_rounds": 5}
@@ -138,6 +138,9 @@ CHEAP = {
 
 
 def cheap_recipe(kind, name):
+    if kind == "encoder":
+        encoders = {find(kind, name).declaration.encodes: name}
+        return cheap_recipe("learner", "tree") | {"encoders": encoders}
     slots = {kind: name} if kind == "ensembler" else {"ensembler": "single", "learner": "tree", kind: name}
     if name == "imbtk:under_bagging" and kind == "splitter":
         del slots["ensembler"]
@@ -159,6 +162,8 @@ def test_every_sampler_and_splitter_trains_a_model_that_reloads(table, kind, nam
 @pytest.mark.parametrize(("kind", "name"), [pair for pair in EVERY if pair[0] not in NOT_STORED])
 def test_every_stored_component_trains_logs_reloads_and_predicts(table, kind, name):
     options = QUICK | cheap_recipe(kind, name) | {"trials": int(name != "imbtk:auto")}
+    if kind == "encoder":
+        table = imbtk.demo_table(1000, raw=True).assign(on=np.datetime64("2024-01-01") + np.arange(1000) % 90)
     result = imbtk.train(table, "fraud", **options)
     expected = result.model.predict_frame(table)
     assert expected["score"].nunique() > 1
