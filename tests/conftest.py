@@ -230,3 +230,28 @@ def listening(tmp_path_factory):
             process.wait()
 
     return run
+
+
+@pytest.fixture
+def every_type():
+    """Rows on which every encoder and a ratio have work, their labels, and some awkward new rows."""
+    import numpy as np
+
+    import imbtk
+
+    n = 1500
+    table, rng = imbtk.demo_table(n, raw=True), np.random.default_rng(0)
+    y, quantity = table.pop("fraud") == "yes", np.exp(3 * rng.normal(size=n))
+    X = table.assign(
+        quantity=quantity,
+        total=quantity * np.exp(y + rng.normal(size=n) / 3),
+        account=9e8 + rng.integers(40, size=n) / 2,
+        on=np.datetime64("2024-01-01") + rng.integers(300, size=n),
+    )
+    return (
+        X,
+        y,
+        X.head(4).assign(
+            note=["", None, "ünseen wörds 詐欺", "x"], terminal="new", quantity=[0, 0, 1, np.nan]
+        ),
+    )

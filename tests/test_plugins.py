@@ -25,6 +25,7 @@ from imbtk.contract import KINDS
 from imbtk.tracking._models import save_model
 
 NAMES = {kind: f"new_{kind}" for kind in KINDS}
+SLOTS = NAMES | {"encoder": {"category": NAMES["encoder"]}}
 
 
 def run(*command, **options):
@@ -75,11 +76,17 @@ def test_a_scaffold_is_listed_and_passes_its_checks(kind, projects, capsys):
 
 
 def test_the_study_tunes_the_scaffolds_and_the_run_records_them(projects, table):
-    result = imbtk.train(table, "fraud", **NAMES, trials=3, jobs=1, control=False, report=False)
+    result = imbtk.train(table, "fraud", **SLOTS, trials=3, jobs=1, control=False, report=False)
     client = mlflow.MlflowClient()
     parent = client.get_run(result.run_id)
     trials = client.search_runs([parent.info.experiment_id], f"tags.mlflow.parentRunId = '{result.run_id}'")
-    for key in ("sampler.ratio", "extractor.share", "learner.shrinkage", "ensembler.n_estimators"):
+    for key in (
+        "sampler.ratio",
+        "extractor.share",
+        "learner.shrinkage",
+        "ensembler.n_estimators",
+        "category_encoder.n_values",
+    ):
         assert key in result.best_params
         assert len({trial.data.params[key] for trial in trials}) > 1
     recorded = json.dumps(parent.data.params | parent.data.tags)
@@ -139,8 +146,10 @@ def served(environment, model, port):
         server.wait()
 
 
-def test_a_model_with_plugins_predicts_the_same_in_a_new_environment(projects, table, tmp_path, free_port):
-    slots = {kind: NAMES[kind] for kind in ("sampler", "extractor", "ensembler")}
+def test_a_model_with_plugins_predicts_the_same_in_a_new_environment(
+    projects, table, every_type, tmp_path, free_port
+):
+    slots = {kind: SLOTS[kind] for kind in ("sampler", "extractor", "ensembler", "encoder")}
     result = imbtk.train(table, "fraud", **slots, trials=0, jobs=1, control=False, report=False)
     model = mlflow.artifacts.download_artifacts(result.model_uri, dst_path=str(tmp_path / "model"))
     rows = table[table["branch"] != "A1"].head(50).astype({"hour": object}).reset_index(drop=True)
@@ -153,8 +162,18 @@ def test_a_model_with_plugins_predicts_the_same_in_a_new_environment(projects, t
     run(uv, "venv", "--python", sys.executable, new)
     run(uv, "pip", "install", "--python", new, "-r", "requirements.txt", cwd=model)
     installed = {p["name"] for p in json.loads(run(uv, "pip", "list", "--python", new, "--format", "json"))}
-    assert {"imbtk", "new-extractor", "new-ensembler"} <= installed
+    assert {"imbtk", "new-extractor", "new-ensembler", "new-encoder"} <= installed
     assert not installed & {"optuna", "matplotlib", "torch", "lightgbm", "xgboost-cpu", "new-sampler"}
+
+    # A model with every built-in encoder and a ratio needs nothing more than this one does.
+    X, y, awkward = every_type
+    raw = imbtk.ImbalancedClassifier(n_trials=0, pinned={"splitter.n_splits": 2}, random_state=0).fit(X, y)
+    save_model(raw.model_, tmp_path / "raw")
+    pins = [set((Path(path) / "requirements.txt").read_text().split()) for path in (tmp_path / "raw", model)]
+    assert pins[0] <= pins[1] and len(raw.model_.encoding_notes()) == 5
+    with served(new, tmp_path / "raw", free_port) as post:
+        answer = post(data=awkward.to_csv(index=False).encode(), headers={"Content-Type": "text/csv"})
+        assert_frame_equal(pd.DataFrame(answer.json()["predictions"]), raw.predict_frame(awkward), atol=1e-9)
 
     split = {"dataframe_split": json.loads(rows.to_json(orient="split", double_precision=15))}
     records = json.loads(rows.to_json(orient="records", double_precision=15))

@@ -95,8 +95,11 @@ class Table:
         self._lines = lines
         self._first_row = first_row
         self._selection: np.ndarray | None = None
-        self._names, self.repeated = _distinct_names(
-            self._frame.columns.tolist() if header is None else header
+        given = self._frame.columns.tolist() if header is None else list(header)
+        self._names, self.repeated = _distinct_names(given)
+        #: Whether tidying changed a name, as it does that of `area m²`.
+        self.respelled = any(
+            name != written for name, written in zip(self._names, given, strict=True) if written
         )
         if self.repeated:
             self.notes.append(f"Columns that share a name are told apart as {listing(self.repeated)}.")

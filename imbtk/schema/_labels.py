@@ -164,7 +164,8 @@ def exact_labels(y: pd.Series, positive: Any) -> tuple[Labels, np.ndarray]:
     if len(values) < 2:
         raise InputError(f"y has only one class, {listing(values)}. Training needs two classes.")
     if len(values) > 2:
-        raise InputError(f"Only binary classification is supported. y has the labels {listing(values)}.")
+        kind = "continuous values" if y.dtype.kind == "f" and (y % 1).any() else "the labels"
+        raise InputError(f"Only binary classification is supported. y has {kind} {listing(values)}.")
     if positive is None:
         counts = cells.counts()
         index = int(np.argmin(counts)) if counts[0] != counts[1] else int(key(values[1]) > key(values[0]))

@@ -1,6 +1,6 @@
 """Finds a schema's columns in a table of new rows."""
 
-from typing import Any, Protocol
+from collections.abc import Sequence
 
 from imbtk.cells import listing
 from imbtk.errors import InputError
@@ -9,36 +9,22 @@ from imbtk.schema._columns import Column
 from imbtk.schema._convert import Located
 
 
-class Layout(Protocol):
-    """What is needed of a `Schema`, which imports this module."""
-
-    @property
-    def columns(self) -> tuple[Column, ...]: ...
-    @property
-    def inputs(self) -> list[str]: ...
-    @property
-    def sparse(self) -> bool: ...
-    @property
-    def sparse_width(self) -> int: ...
-    @property
-    def by_position(self) -> bool: ...
-
-
-def locate(schema: Layout, table: Table) -> Located:
+def locate(table: Table, columns: Sequence[Column], sparse_width: int, by_position: bool) -> Located:
     """By name or, in an array, by position. It refuses a table that lacks an input."""
-    if schema.sparse and table.n_matrix_columns:
-        if table.n_matrix_columns != schema.sparse_width:
-            raise _wrong_width(schema, table.n_matrix_columns)
+    if sparse_width and table.n_matrix_columns == sparse_width:
         return []
-    columns = [Column(name, "number") for name in schema.inputs] if schema.sparse else schema.columns
+    columns = [Column(f"x{i}", "number") for i in range(sparse_width)] or columns
+    if sparse_width and table.n_matrix_columns:
+        raise _wrong_width(columns, table.n_matrix_columns)
+    inputs = [column.name for column in columns if column.width]
     named = [(c, position) for c in columns if (position := table.find(c.name)) is not None]
     found = {column.name for column, _ in named}
-    missing = [name for name in schema.inputs if name not in found]
+    missing = [name for name in inputs if name not in found]
     # The names x0, x1, ... are made up, so only an array's width shows whether it is the right one.
-    if table.n_unnamed and (missing or schema.by_position):
-        return _by_position(schema, table, columns, table.n_unnamed)
-    if schema.by_position and len(missing) == len(schema.inputs):
-        return _by_position(schema, table, columns, table.n_columns)
+    if table.n_unnamed and (missing or by_position):
+        return _by_position(table, columns, table.n_unnamed)
+    if by_position and len(missing) == len(inputs):
+        return _by_position(table, columns, table.n_columns)
     if missing:
         hint = " It was read as one column; `separator=` names the separator." * (table.n_columns == 1)
         raise InputError(
@@ -64,7 +50,7 @@ def locate(schema: Layout, table: Table) -> Located:
     return named
 
 
-def _by_position(schema: Layout, table: Table, columns: Any, width: int) -> Located:
+def _by_position(table: Table, columns: Sequence[Column], width: int) -> Located:
     columns = [column for column in columns if not column.beside]
     unlabelled = [column for column in columns if column.role != "target"]
     for layout in ([column for column in columns if column.width], unlabelled, columns):
@@ -72,11 +58,12 @@ def _by_position(schema: Layout, table: Table, columns: Any, width: int) -> Loca
             located = [(column, position) for position, column in enumerate(layout)]
             targets = [column for column in columns if column.role == "target"]
             return located + [(column, width) for column in targets if table.n_columns > width]
-    raise _wrong_width(schema, width)
+    raise _wrong_width(columns, width)
 
 
-def _wrong_width(schema: Layout, width: int) -> InputError:
+def _wrong_width(columns: Sequence[Column], width: int) -> InputError:
+    inputs = [column.name for column in columns if column.width]
+    # In scikit-learn's words, which its checks and its users look for.
     return InputError(
-        f"X has {width:,} features, but the model is expecting {len(schema.inputs):,} features as input: "
-        f"{listing(schema.inputs)}."
+        f"X has {width} features, but ImbalancedClassifier is expecting {len(inputs)} features as input: {listing(inputs)}."
     )

@@ -69,6 +69,8 @@ class Schema:
     sparse_gaps: tuple[int, ...] | None = None
     #: The column with the cost of missing each row. It may be a feature, or have any other role.
     cost: str | None = None
+    #: Whether the training table spelled a column's name otherwise than `columns` does.
+    respelled: bool = False
 
     @property
     def sparse(self) -> bool:
@@ -168,7 +170,7 @@ class Schema:
     def transform(self, source: Any, options: ReadOptions | None = None) -> Columns:
         """The input columns of new rows, read as the training rows were. It warns of values that it reads as missing."""
         table = self._table(source, options)
-        located = locate(self, table)
+        located = locate(table, self.columns, self.sparse_width, self.by_position)
         notes: list[str] = []
         parser = self._parser(table, options)
         X = self._features(parser, located, self._values(parser, located, notes))
@@ -179,7 +181,7 @@ class Schema:
     def labelled(self, source: Any, options: ReadOptions | None = None) -> Labelled:
         """New rows with their labels, which may all be of one class."""
         table = self._table(source, options)
-        located = locate(self, table)
+        located = locate(table, self.columns, self.sparse_width, self.by_position)
         target = self._target_position(table, located)
         y, notes = self.labels.encode(table, target)
         if not (y >= 0).any():

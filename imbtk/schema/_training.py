@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from sklearn.utils import column_or_1d
 
 from imbtk.cells import listing
 from imbtk.errors import InputError
@@ -69,9 +70,9 @@ def from_arrays(
     """Training rows from the arguments of an estimator's `fit`. Of `roles`, only `positive`, `drop` and `text` apply."""
     table = read_table(X, options)
     if not len(table) or not table.n_columns:
-        raise InputError(
-            f"X has {len(table)} rows and {table.n_columns} columns; it needs at least one of each."
-        )
+        lacking = "feature(s)" if len(table) else "sample(s)"
+        shape = len(table), table.n_columns
+        raise InputError(f"X has 0 {lacking} (shape={shape}) while a minimum of 1 is required.")
     labels, classes = exact_labels(_vector("y", y, len(table)), roles.positive)
     beside, columns = {}, []
     if isinstance(label_name := getattr(y, "name", None), str):
@@ -109,8 +110,10 @@ def _vector(name: str, values: Any, n_rows: int) -> pd.Series:
         array = np.asarray(values)
         if array.shape not in ((n_rows,), (n_rows, 1)):
             raise InputError(
-                f"{name} must have one value for each of the {n_rows:,} rows, not shape {array.shape}."
+                f"{name} should be a 1d array with a value for each of the {n_rows:,} rows, not of shape {array.shape}."
             )
+        if name == "y" and array.ndim == 2:
+            column_or_1d(array, warn=True)
         # NumPy would turn the numbers and NaN of a mixed list into text.
         values = pd.Series((np.asarray(values, dtype=object) if array.dtype.kind == "U" else array).ravel())
     if len(values) != n_rows:
@@ -206,7 +209,17 @@ def _learn(
         categorical=tuple(table.columns[position] for position in sorted(forced)),
     )
     offsets = sparse_offsets(canonical(table.matrix())) if table.sparse and encoding > 1 else ()
-    schema = Schema(columns, labels, roles, carried, first, table.n_unnamed > 0, encoding, offsets)
+    schema = Schema(
+        columns,
+        labels,
+        roles,
+        carried,
+        first,
+        table.n_unnamed > 0,
+        encoding,
+        offsets,
+        respelled=table.respelled,
+    )
     if not schema.sparse and not schema.inputs:
         raise InputError(" ".join([f"No column of {table.name} can serve as a feature.", *notes]))
     remedy = "If the column is a category, pass `categorical=`; `drop=` leaves it out."

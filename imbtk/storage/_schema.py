@@ -27,6 +27,7 @@ def describe_schema(schema: Schema) -> dict[str, Any]:
         "sparse_width": schema.sparse_width,
         "by_position": schema.by_position,
         "encoding": schema.encoding,
+        **({"respelled": True} if schema.respelled else {}),
         **(
             {"sparse_offsets": plain(schema.sparse_offsets), "sparse_gaps": plain(schema.sparse_gaps)}
             if schema.sparse
@@ -51,4 +52,5 @@ def restore_schema(stored: Mapping[str, Any]) -> Schema:
         tuple(map(tuple, stored.get("sparse_offsets", ()))),
         None if stored.get("sparse_gaps") is None else tuple(stored["sparse_gaps"]),
         cost=stored.get("cost"),
+        respelled=stored.get("respelled", False),
     )

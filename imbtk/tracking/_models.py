@@ -22,7 +22,6 @@ from imbtk.tracking._store import CATALOGS, open_registry, open_store, tracking_
 from imbtk.tracking._wheels import write_wheel
 
 _NAME = "model"
-_MANY_COLUMNS = 500
 _NOT_FOUND = ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE", "NOT_FOUND")
 
 
@@ -50,7 +49,7 @@ def save_model(model: Model, folder: Path, example: pd.DataFrame | None = None, 
     """Write an MLflow model into a new folder."""
     inputs = model.schema.needed
     if example is None or not set(inputs) <= set(example.columns):
-        example = model.schema.example(5 if len(inputs) <= _MANY_COLUMNS else 1)
+        example = model.schema.example(5 if len(inputs) <= pyfunc.MANY_COLUMNS else 1)
     with TemporaryDirectory() as scratch:
         pins, carried = requirements(write_model(model, own := Path(scratch, "imbtk_model")))
         wheels = [write_wheel(distribution, Path(scratch)) for distribution in carried]
@@ -61,7 +60,7 @@ def save_model(model: Model, folder: Path, example: pd.DataFrame | None = None, 
             code_paths=[str(wheel) for wheel in wheels],
             pip_requirements=[*pins, *(f"code/{wheel.name}" for wheel in wheels)],
             mlflow_model=identity,
-            signature=pyfunc.signature(model, declare_inputs=mlflow.get_registry_uri().startswith(CATALOGS)),
+            signature=pyfunc.signature(model, demanded=mlflow.get_registry_uri().startswith(CATALOGS)),
             input_example=_in_json(example[inputs]),
             metadata={"imbtk_format": MODEL.number, "positive_label": str(model.positive_label)},
             # Otherwise a uv.lock in the working directory is copied, and replaces these requirements.

@@ -25,6 +25,8 @@ _PARAMS = {
     "decimal": "string",
     "date_order": "string",
 }
+#: MLflow checks a declared column cell by cell, and keeps the signature in YAML. Both are slow beyond this.
+MANY_COLUMNS = 500
 _LABEL_TYPES = {"b": "boolean", "i": "long", "u": "long", "f": "double"}
 
 
@@ -56,12 +58,15 @@ class ServedModel:
             raise MlflowException.invalid_parameter_value(str(error)) from error
 
 
-def signature(model: Model, declare_inputs: bool = False) -> ModelSignature:
-    """MLflow enforces declared inputs before imbtk sees them: exact names, and pandas' guess of each type.
+def signature(model: Model, demanded: bool = False) -> ModelSignature:
+    """Columns are declared without types, since MLflow's reject integers, categories and "?".
 
-    They are therefore left to imbtk, but for a registry that demands them.
+    MLflow enforces the declared names, so there are none where it would refuse the model's own training rows,
+    unless a registry has `demanded` them.
     """
-    by_name = declare_inputs and not (model.schema.sparse or model.schema.by_position)
+    schema = model.schema
+    awkward = schema.respelled or any(c.optional for c in schema.columns) or len(schema.inputs) > MANY_COLUMNS
+    by_name = (demanded or not awkward) and not (schema.sparse or schema.by_position)
     label = _LABEL_TYPES.get(np.array(model.classes_.tolist()).dtype.kind, "string")
     return ModelSignature(
         inputs=Schema([ColSpec(AnyType(), name) for name in model.schema.needed]) if by_name else None,

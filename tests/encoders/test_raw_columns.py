@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 import pytest
-from sklearn.metrics import average_precision_score, roc_auc_score
+from sklearn.metrics import average_precision_score
 from sklearn.preprocessing import OrdinalEncoder
 
 import imbtk
@@ -147,27 +147,8 @@ def test_ids_and_categories_are_no_free_text(values, read_as):
     assert from_arrays(X, np.arange(200) % 7 == 0).schema.describe()[0]["read_as"] == read_as
 
 
-def every_type(n=900, seed=0):
-    """A table on which every encoder and every kind of pair has work, and some awkward new rows."""
-    table, rng = imbtk.demo_table(n, seed, raw=True), np.random.default_rng(seed)
-    y, quantity = table.pop("fraud") == "yes", np.exp(3 * rng.normal(size=n))
-    X = table.assign(
-        quantity=quantity,
-        total=quantity * np.exp(y + rng.normal(size=n) / 3),
-        account=9e8 + rng.integers(40, size=n) / 2,
-        on=np.datetime64("2024-01-01") + rng.integers(300, size=n),
-    )
-    return (
-        X,
-        y,
-        X.head(4).assign(
-            note=["", None, "ünseen wörds 詐欺", "x"], terminal="new", quantity=[0, 0, 1, np.nan]
-        ),
-    )
-
-
-def test_a_model_with_every_encoder_is_stored_without_pickle_and_scores_each_row_alone(tmp_path):
-    X, y, new = every_type()
+def test_a_model_with_every_encoder_is_stored_without_pickle_and_scores_each_row_alone(every_type, tmp_path):
+    X, y, new = every_type
     model = fit(X, y, n_jobs=2)
     assert [note.split()[0] for note in model.notes_[1:6]] == [
         "Free",
@@ -207,16 +188,16 @@ def test_a_model_with_every_encoder_is_stored_without_pickle_and_scores_each_row
         },
     ],
 )
-def test_other_components_work_after_the_encoders(recipe):
-    (X, y, new), (later, truth, _) = every_type(), every_type(seed=1)
+def test_other_components_work_after_the_encoders(every_type, recipe):
+    X, y, new = every_type
     model = imbtk.ImbalancedClassifier(
         **{"pinned": {"splitter.n_splits": 2}} | recipe, n_trials=0, random_state=0
     ).fit(X, y)
-    assert roc_auc_score(truth, model.predict_proba(later)[:, 1]) > 0.65 and len(model.predict(new)) == 4
+    assert model.out_of_fold_metrics_["roc_auc"] > 0.65 and len(model.predict(new)) == 4
 
 
-def test_time_and_groups_reach_the_encoders():
-    X, y, _ = every_type(1500)
+def test_time_and_groups_reach_the_encoders(every_type):
+    X, y, _ = every_type
     model = imbtk.ImbalancedClassifier(n_trials=0, pinned=SMALL, random_state=0)
     assert (
         model.fit(X, y, time=np.arange(1500), groups=np.arange(1500) // 3).out_of_fold_metrics_["roc_auc"]

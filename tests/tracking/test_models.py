@@ -77,6 +77,7 @@ def test_the_pyfunc_takes_integers_categories_and_missing_values(model, rows, fo
     for frame in (X, odd, X[X.columns[::-1]]):
         assert_frame_equal(served.predict(frame), model.predict_frame(frame))
     assert list(served.input_example.columns) == list(X.columns)
+    assert served.metadata.get_input_schema().input_names() == list(X.columns)
     assert served.metadata.get_output_schema().input_names() == ["prediction", "probability", "score"]
     assert served.metadata.metadata["imbtk_format"] == 2
     assert len(served.predict(served.input_example)) == 5

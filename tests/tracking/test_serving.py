@@ -162,7 +162,7 @@ def test_a_malformed_request_is_told_what_is_wrong(post, body, kind, message):
 def test_a_model_that_declares_its_columns_is_served_the_same_way(
     folder, scores, listening, tmp_path, monkeypatch
 ):
-    """As imbtk 0.1 logged all models, and as Unity Catalog needs them."""
+    """As with plain names, and as Unity Catalog needs them."""
     with monkeypatch.context() as patch:
         patch.setenv("MLFLOW_REGISTRY_URI", "uc:http://127.0.0.1:9")
         save_model(imbtk.load_model(folder), tmp_path / "model")
