@@ -25,7 +25,7 @@ def from_memory(source: Any) -> Table:
         return from_arrow("the table", source)
     if hasattr(source, "to_arrow") and hasattr(source, "columns"):
         return _from_polars(source)
-    if isinstance(source, Mapping) or (
+    if (isinstance(source, Mapping) and not sparse.issparse(source)) or (
         isinstance(source, list | tuple) and source and isinstance(source[0], Mapping)
     ):
         return _from_records(source)
