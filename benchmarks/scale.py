@@ -66,6 +66,28 @@ def growth(sizes: list[tuple[int, int]]) -> None:
         )
 
 
+def write_raw(path: str, n_rows: int) -> None:
+    """A code with 100,000 values, a text of 12 words out of 20,000, and five numbers. Each tells of the label."""
+    rng = np.random.default_rng(0)
+    words = np.array(["".join(word) for word in rng.choice(list("abcdefghilmnoprstu"), (20_000, 6))], object)
+    said, code = rng.zipf(1.2, (n_rows, 12)) % len(words), rng.integers(100_000, size=n_rows)
+    table = pd.DataFrame(rng.standard_normal((n_rows, 5), np.float32)).add_prefix("x")
+    risk = table["x0"] + 1.5 * rng.standard_normal(100_000)[code] + 2 * (said % 97 == 50).any(axis=1)
+    table.assign(
+        code=np.char.add("m", code.astype(str)),
+        note=[" ".join(row) for row in words[said]],
+        y=risk + rng.logistic(size=n_rows) > 6,
+    ).to_parquet(path)
+
+
+def raw_growth(sizes: list[int]) -> None:
+    print("| rows | train, s | train, MB |\n" + "|---" * 3 + "|")
+    for n_rows in sizes:
+        write_raw("t.parquet", n_rows)
+        seconds, peak = measure(*IMBTK, "train", "t.parquet", "--target", "y", "--trials", 0)
+        print(f"| {n_rows:,} | {seconds:.0f} | {peak:.0f} |", flush=True)
+
+
 def clocked(function: Callable[..., Any], spent: list[float]) -> Callable[..., Any]:
     def call(*args: Any, **kwargs: Any) -> Any:
         started = perf_counter()
@@ -113,7 +135,8 @@ def small_jobs(bank: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--parts", nargs="+", choices=["small", "growth"], default=["small", "growth"])
+    parts = ["small", "growth", "raw"]
+    parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
     parser.add_argument(
         "--data", type=Path, default=os.environ.get("IMBTK_DATA_DIR"), help="default: IMBTK_DATA_DIR"
     )
@@ -126,6 +149,8 @@ def main() -> None:
         os.environ["MLFLOW_TRACKING_URI"] = f"sqlite:///{folder}/mlflow.db"
         if "growth" in arguments.parts:
             growth([(100_000, 80), (1_000_000, 80), (1_000_000, 10), (10_000_000, 10)])
+        if "raw" in arguments.parts:
+            raw_growth([250_000, 500_000, 1_000_000])
         if "small" in arguments.parts:
             small_jobs(bank)
 
