@@ -74,7 +74,7 @@ def learn_vocabulary(counts: Counts, most: int) -> list[np.ndarray]:
     """The commonest hashes that are in two rows or more, and their inverse frequencies: of terms, then of n-grams."""
     n_rows, vocabulary = counts.terms.shape[0], []
     used = np.unique(counts.grams.indices)
-    in_rows = sum(
+    in_rows: Any = sum(
         np.bincount(part.indices, minlength=len(used))
         for part in _products(counts.words, _only(counts.grams, used))
     )

@@ -25,11 +25,15 @@ _MOST_COLUMNS, _STRONGEST, _MOST_ALIKE, _FAMILY = 300, 8, 20, 4
 _CODE_Z = 4.0
 
 
+def _context(groups: Any, time: Any, rows: np.ndarray) -> tuple[Any, Any]:
+    return None if groups is None else groups[rows], None if time is None else time[rows]
+
+
 class Search:
     def __init__(self, X: Columns, y: np.ndarray, groups: Any, time: Any, seed: Any) -> None:
         rows = rare_class_sample(y, _MOST_ROWS, seed)
         X, self.y, self.seed = X[rows], y[rows], seed
-        self.context = [None if values is None else values[rows] for values in (groups, time)]
+        self.context = _context(groups, time, rows)
         self.few = rare_class_sample(
             self.y, min(_SCREENED_ROWS, 12 * int(min(y.sum(), (~y).sum())) + 500), seed
         )
@@ -74,7 +78,7 @@ class Search:
         rows = rare_class_sample(self.y, _JUDGED_ROWS, self.seed)
         made = [column for block in self.X.blocks if block.kind == "made" for column in block.read().T]
         base = [*map(self.inputs.measure, self.strongest[:40]), *rates.T[:80], *made]
-        context = (None if values is None else values[rows] for values in self.context)
+        context = _context(*self.context, rows)
         trees = Trees(
             [x[rows] for x in base], self.y[rows], crossfit_parts(self.y[rows], *context, 3, self.seed)
         )

@@ -66,7 +66,7 @@ class NgramEncoder(Encoder):
                     _score(left[encoded], right, weights) if whole else self._scores(texts[encoded], weights)
                 )
         known = scores[~np.isnan(scores)]
-        return np.nan_to_num(scores, nan=np.median(known) if len(known) else 0)[:, None]
+        return np.nan_to_num(scores, nan=float(np.median(known)) if len(known) else 0)[:, None]
 
     def transform(self, X: Any) -> np.ndarray:
         """The log-odds of the later label, as if both were equally common."""

@@ -218,7 +218,7 @@ def _is_plainly_id(parser: TrainingParser, position: int) -> bool:
     if _doubt_on_measurements("", Cells.of(parser.table.values(position, slice(2 * SAMPLE_ROWS)))):
         return False
     hashes = np.sort(parser.words(position)[1])
-    return np.count_nonzero(hashes[1:] != hashes[:-1]) >= _ID_SHARE * len(parser.table)
+    return int(np.count_nonzero(hashes[1:] != hashes[:-1])) >= _ID_SHARE * len(parser.table)
 
 
 def _doubt_on_measurements(name: str, cells: Cells) -> str:

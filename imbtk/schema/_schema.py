@@ -88,7 +88,7 @@ class Schema:
 
     def amounts(self, table: Table, options: ReadOptions | None, name: str, y: Any = None) -> np.ndarray:
         """The column `name` as costs of a miss, with NaN where one is missing. A positive row of `y` needs one."""
-        located = locate(self, table)
+        located = self._locate(table)
         column, position = next(((c, at) for c, at in located if c.name == name), (None, table.find(name)))
         if position is None:
             raise InputError(
@@ -170,7 +170,7 @@ class Schema:
     def transform(self, source: Any, options: ReadOptions | None = None) -> Columns:
         """The input columns of new rows, read as the training rows were. It warns of values that it reads as missing."""
         table = self._table(source, options)
-        located = locate(table, self.columns, self.sparse_width, self.by_position)
+        located = self._locate(table)
         notes: list[str] = []
         parser = self._parser(table, options)
         X = self._features(parser, located, self._values(parser, located, notes))
@@ -181,7 +181,7 @@ class Schema:
     def labelled(self, source: Any, options: ReadOptions | None = None) -> Labelled:
         """New rows with their labels, which may all be of one class."""
         table = self._table(source, options)
-        located = locate(table, self.columns, self.sparse_width, self.by_position)
+        located = self._locate(table)
         target = self._target_position(table, located)
         y, notes = self.labels.encode(table, target)
         if not (y >= 0).any():
@@ -213,6 +213,9 @@ class Schema:
             )
             hashes = with_context(hashes, beside.get("group"), beside.get("time"))
         return Rows(self._features(parser, located, values), y, hashes, **by_role)
+
+    def _locate(self, table: Table) -> Located:
+        return locate(table, self.columns, self.sparse_width, self.by_position)
 
     def _table(self, source: Any, options: ReadOptions | None) -> Table:
         table = read_table(source, options or DEFAULT_OPTIONS).with_width(self.sparse_width)

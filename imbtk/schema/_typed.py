@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -50,9 +51,9 @@ class Block:
         """Some of the columns, by a mask."""
         if chosen.all():
             return self
-        at = np.flatnonzero(chosen).tolist()
+        at = np.flatnonzero(chosen)
         values = self.values[:, at] if self.rows is None else self.values[np.ix_(self.rows, at)]
-        return Block(self.kind, values, [self.columns[j] for j in at], [self.places[j] for j in at])
+        return Block(self.kind, values, [*compress(self.columns, chosen)], [*compress(self.places, chosen)])
 
     def numbers(self, part: slice) -> np.ndarray:
         """One column of numbers for each of the columns' features."""

@@ -56,7 +56,8 @@ def retrain(model: Any, data: Any, *, trials: int = 0, **given: Any) -> TrainRes
     notes, warnings = [], []
     known = {table.find(column.name) for column in source.schema.columns}
     named = [arguments.get(role) for role in ("target", "id", "group", "time", "weight")]
-    known |= {table.find(name) for name in (*named, *as_tuple(given.get("categorical"))) if name is not None}
+    named += [*as_tuple(given.get("categorical")), *as_tuple(given.get("text"))]
+    known |= {table.find(name) for name in named if name is not None}
     by_name = not (source.schema.sparse or source.schema.by_position)
     if arguments.get("target") is None:
         known.add(table.n_columns - 1)
