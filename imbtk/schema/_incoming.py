@@ -16,7 +16,6 @@ from imbtk.schema._columns import Column
 from imbtk.schema._convert import role_values
 from imbtk.schema._identity import value_hashes
 from imbtk.schema._infer import describe_column
-from imbtk.schema._locate import locate
 from imbtk.schema._parser import Parser
 from imbtk.schema._rows import Rows
 from imbtk.schema._schema import Schema
@@ -36,7 +35,7 @@ class Incoming:
     def __init__(self, schema: Schema, table: Table, options: ReadOptions) -> None:
         table = schema._table(table, options)
         self._schema, self._table = schema, table
-        self._located = locate(schema, table)
+        self._located = schema._locate(table)
         self._parser = schema._parser(table, options)
         self._by_role = {column.role: (position, column) for column, position in self._located}
 
