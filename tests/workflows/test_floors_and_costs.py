@@ -10,7 +10,6 @@ from sklearn.linear_model import LogisticRegression
 import imbtk
 from imbtk.cli import main
 from imbtk.errors import ImbtkWarning, InputError
-from imbtk.tracking.pyfunc import signature
 
 QUICK = {"ensembler": "single", "learner": "logistic", "trials": 0, "control": False, "report": False}
 SURE = "recall>=0.9@95%"
@@ -130,7 +129,7 @@ def test_a_cost_column_that_is_no_feature_goes_through_every_door(capsys):
     flagged = imbtk.predict(uri, new)["prediction"]
     served = mlflow.pyfunc.load_model(uri)
     assert served.predict(new.drop(columns="fraud"))["prediction"].equals(flagged)
-    assert AMOUNT in signature(imbtk.load_model(uri), declare_inputs=True).inputs.input_names()
+    assert AMOUNT in served.metadata.get_input_schema().input_names()
     assert AMOUNT in served.input_example and len(served.predict(served.input_example)) == 3
     with pytest.raises(InputError, match="lacks the column 'Net amount"):
         imbtk.predict(uri, new.drop(columns=AMOUNT))
