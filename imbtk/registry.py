@@ -80,17 +80,7 @@ class Component:
 
     def default_params(self) -> dict[str, Any]:
         """Its constructor's named parameters, with the values that they have unless the user sets them."""
-        params: dict[str, Any] = {}
-        for base in reversed(self.cls.__mro__[:-1]):
-            own = inspect.signature(base.__init__).parameters.values()
-            if not any(p.kind is p.VAR_KEYWORD for p in own):
-                params = {}  # without **kwargs, nothing reaches the parent's constructor by name
-            params |= {
-                p.name: None if p.default is p.empty else p.default
-                for p in list(own)[1:]
-                if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)
-            }
-        return params | dict(self.declaration.defaults)
+        return _constructor_defaults(self.cls) | dict(self.declaration.defaults)
 
     def create(self, **params: Any) -> Any:
         cls = self.cls
@@ -245,6 +235,21 @@ def _check_kind(kind: str) -> None:
             f"There is no kind of component named {kind!r}.{suggestion(kind, KINDS)} "
             f"The kinds are {', '.join(KINDS)}."
         )
+
+
+@cache
+def _constructor_defaults(cls: Any) -> dict[str, Any]:
+    params: dict[str, Any] = {}
+    for base in reversed(cls.__mro__[:-1]):
+        own = inspect.signature(base.__init__).parameters.values()
+        if not any(p.kind is p.VAR_KEYWORD for p in own):
+            params = {}  # without **kwargs, nothing reaches the parent's constructor by name
+        params |= {
+            p.name: None if p.default is p.empty else p.default
+            for p in list(own)[1:]
+            if p.kind not in (p.VAR_KEYWORD, p.VAR_POSITIONAL)
+        }
+    return params
 
 
 def _broken(kind: str, name: str, error: BaseException) -> ComponentError:

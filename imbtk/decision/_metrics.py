@@ -22,6 +22,8 @@ class Confusion(NamedTuple):
 
 
 def _ratio(part: Any, whole: Any, otherwise: float) -> Any:
+    if isinstance(whole, float):  # a bootstrap asks thousands of times, and arrays are ten times slower
+        return part / whole if whole > 0 else otherwise
     return np.divide(part, whole, out=np.full(np.shape(whole), otherwise), where=np.greater(whole, 0))
 
 

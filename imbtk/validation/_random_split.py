@@ -207,7 +207,7 @@ def _figures(gap: Gap, where: str) -> str:
 
 def _entity_warning(suspect: Suspect, gap: Gap, in_fit: bool) -> str:
     name = suspect.column.name
-    remedy = "give that column to `fit` as `groups=`" if in_fit else f"pass `group={name!r}`"
+    remedy = "give that column to fit(X, y, groups=...)" if in_fit else f"pass `group={name!r}`"
     return (
         f"A random split flatters the model, because rows with the same {name!r} are on both sides. In a check with a "
         f"quick model, {_figures(gap, 'on values that it was not trained on')}. "
@@ -217,7 +217,7 @@ def _entity_warning(suspect: Suspect, gap: Gap, in_fit: bool) -> str:
 
 def _time_warning(suspect: Suspect, gap: Gap, in_fit: bool) -> str:
     name = suspect.column.name
-    remedy = "give that column to `fit` as `time=`" if in_fit else f"pass `time={name!r}`"
+    remedy = "give that column to fit(X, y, time=...)" if in_fit else f"pass `time={name!r}`"
     return (
         f"A random split flatters the model, because the pattern changes with {name!r}. In a check with a quick model, "
         f"{_figures(gap, 'on the latest rows after training on the earlier ones')}. If the model is meant for later rows, "

@@ -102,7 +102,7 @@ def test_train_and_the_classifier_warn():
     assert "`group='patient'`" in imbtk.train(table, "y", trials=0, **QUICK).warnings[0]
     X, y = table.drop(columns="y"), table["y"]
     classifier = imbtk.ImbalancedClassifier(**LINEAR, n_trials=0)
-    with pytest.warns(ImbtkWarning, match="'patient'.*`fit` as `groups=`"):
+    with pytest.warns(ImbtkWarning, match=r"'patient'.*fit\(X, y, groups="):
         classifier.fit(X, y)
     with pytest.warns(ImbtkWarning, match="'after' is a likely leak"):
         classifier.fit(X.assign(after=y), y, groups=X["patient"])
