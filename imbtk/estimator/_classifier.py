@@ -146,7 +146,7 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
         for message in (*data.warnings, *cautions, *selection.warnings):
             warnings.warn(message, ImbtkWarning, stacklevel=2)
 
-        model.settings, self.beside_ = {"seed": seed}, data.beside
+        self.model_.settings, self.beside_ = {"seed": seed}, data.beside
         self.study_, self.best_params_ = selection.tuned.study, selection.best_params
         self.threshold_, self.pos_label_ = model.threshold, model.positive_label
         self.classes_, self.n_features_in_ = model.classes_, data.table.n_columns
