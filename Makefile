@@ -9,7 +9,8 @@ export MLFLOW_DISABLE_TELEMETRY := true
 
 .PHONY: install run kernels test test-quick test-oldest lint
 
-# Python compiles the few modules that are imported; pip would compile them all.
+# Python compiles the few modules that are imported, and must keep them; pip would compile them all.
+unexport PYTHONDONTWRITEBYTECODE
 PIP_INSTALL := "$(BIN)/python" -m pip install --quiet --no-compile --constraint constraints.txt
 IN_PARALLEL := --numprocesses 2 --dist worksteal
 
