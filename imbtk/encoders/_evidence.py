@@ -1,9 +1,10 @@
 """Whether a derived column tells more than its parents: a cheap screen, and a trial with trees."""
 
 from collections.abc import Iterable, Sequence
+from functools import cached_property
 
 import numpy as np
-from scipy.special import xlogy
+from scipy.special import entr, xlogy
 
 from imbtk.encoders._crossfit import Part
 
@@ -11,6 +12,8 @@ _N_BINS = 16
 #: The best of some hundred columns of noise gains less than this.
 NOISE = 12.0
 _LEAST_SHARE = 0.004
+#: Of the label's entropy. Trees that leave less than this have all but solved the task.
+_LEFT_SHARE = 0.1
 
 
 def binned(values: np.ndarray) -> np.ndarray:
@@ -53,13 +56,22 @@ class Trees:
     def __init__(self, columns: list[np.ndarray], y: np.ndarray, parts: Iterable[Part]) -> None:
         self._columns, self._y = columns, y
         self._parts = [(taught, judged) for taught, judged in parts if 0 < y[taught].sum() < taught.sum()]
-        self._losses: np.ndarray | None = None
+
+    @cached_property
+    def _losses(self) -> np.ndarray:
+        return self._loss(self._columns)
+
+    @property
+    def finished(self) -> bool:
+        """Whether there is nothing to judge by, or next to nothing left to explain."""
+        rate = self._y.mean()
+        return not self._parts or self._losses.mean() < _LEFT_SHARE * (entr(rate) + entr(1 - rate))
 
     def adopt(self, more: list[np.ndarray]) -> bool:
         """Add the columns if they lower the log loss clearly, and by enough to matter."""
-        if not more or not self._parts:
+        if not more:
             return False
-        before = self._loss(self._columns) if self._losses is None else self._losses
+        before = self._losses
         after = self._loss(self._columns + more)
         saved = before - after
         helps = saved.mean() > max(saved.std() / np.sqrt(len(saved)), _LEAST_SHARE * before.mean())

@@ -4,7 +4,7 @@ Candidates come from the strongest and the most alike columns. One passes the sc
 parents do, and each family of those is kept if it helps small trees out of fold.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import cached_property
 from itertools import combinations
@@ -68,13 +68,11 @@ class Search:
         rate_gains = [self._gain(rates[self.few, 2 * at]) for at in categories]
         keys = sorted(categories, key=lambda at: -rate_gains[at])[:_STRONGEST]
         combined = self._combinations()
-        families = [
-            {derived: [derived.values(self.inputs)] for derived in combined},
-            self._deviations(combined, keys),
-            self._crosses(keys, rate_gains),
+        families: list[Callable[[], dict[Derived, list[np.ndarray]]]] = [
+            lambda: {derived: [derived.values(self.inputs)] for derived in combined},
+            lambda: self._deviations(combined, keys),
+            lambda: self._crosses(keys, rate_gains),
         ]
-        if not any(families):
-            return []
         rows = rare_class_sample(self.y, _JUDGED_ROWS, self.seed)
         made = [column for block in self.X.blocks if block.kind == "made" for column in block.read().T]
         base = [*map(self.inputs.measure, self.strongest[:40]), *rates.T[:80], *made]
@@ -83,7 +81,9 @@ class Search:
             [x[rows] for x in base], self.y[rows], crossfit_parts(self.y[rows], *context, 3, self.seed)
         )
         kept: list[Derived] = []
-        for family in families:
+        for family in filter(None, (screen() for screen in families)):
+            if trees.finished:
+                break
             tried = list(family)[: most - len(kept)]
             kept += tried * trees.adopt([x[rows] for derived in tried for x in family[derived]])
         return kept
