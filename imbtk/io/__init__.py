@@ -1,7 +1,10 @@
 """Files and other sources to tables of raw values, and back."""
 
-from imbtk.io._limits import GIB, MAX_CATEGORIES, check_size
+from imbtk.io._limits import GIB, MAX_CATEGORIES, check_size, memory_bytes
 from imbtk.io._options import DEFAULT_OPTIONS, ReadOptions, as_tuple
 from imbtk.io._output import check_output, spooled, write_table
+from imbtk.io._partitions import Partition, Partitions
+from imbtk.io._picked import Picked, joined
+from imbtk.io._remote import Remote, is_remote
 from imbtk.io._sources import is_database, iter_tables, options_beside, read_table
 from imbtk.io._table import Table, is_index_name, row_blocks

@@ -7,7 +7,6 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import tee
-from pathlib import Path
 from typing import TextIO
 
 import numpy as np
@@ -20,6 +19,7 @@ from imbtk.errors import InputError
 from imbtk.io._grid import HEAD_LINES, Grid, Line
 from imbtk.io._limits import MAX_CELL_CHARACTERS, MAX_LINE_BYTES, check_held, check_size
 from imbtk.io._options import ReadOptions
+from imbtk.io._remote import Location
 from imbtk.io._table import Table
 from imbtk.io._text import open_text
 
@@ -181,7 +181,7 @@ def _mended(grid: Grid, records: Iterable[Line]) -> pa.Table:
     return pa.table(columns | {"line": pa.array([line for line, _ in rows], pa.int64())})
 
 
-def read_delimited(path: Path, options: ReadOptions, rows: int | None) -> Iterator[Table]:
+def read_delimited(path: Location, options: ReadOptions, rows: int | None) -> Iterator[Table]:
     """Tables of up to `rows` rows, or one table. Cells stay text, so chunks cannot differ in type."""
     try:
         with open_text(path, options.encoding) as text:

@@ -1,8 +1,9 @@
 """Parquet files and folders."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 from typing import Any, Literal
 
 import pyarrow as pa
@@ -14,9 +15,12 @@ from imbtk.cells import listing
 from imbtk.errors import InputError
 from imbtk.io._frames import from_arrow
 from imbtk.io._limits import check_size
+from imbtk.io._remote import REMOTE_READ_BYTES, Location, Remote, files_in
 from imbtk.io._table import Table, is_index_name
 
 _BUFFER_BYTES = 2**16
+#: A partition ends with the row group that brings it to this many rows.
+_PARTITION_ROWS = 500_000
 # In these, only a log tells which files hold the live rows.
 _LOGS = {
     "_delta_log": "a Delta table",
@@ -32,9 +36,13 @@ class _Part:
     file: str
     #: The values that folders such as `year=2024` give its rows.
     keys: dict[str, pa.Scalar]
+    #: None for a local file.
+    system: Any = None
 
     def open(self, unit: str = "ns", **more: Any) -> pq.ParquetFile:
-        return pq.ParquetFile(self.file, pre_buffer=False, coerce_int96_timestamp_unit=unit, **more)
+        return pq.ParquetFile(
+            self.file, filesystem=self.system, pre_buffer=False, coerce_int96_timestamp_unit=unit, **more
+        )
 
     def with_keys(self, data: Any) -> Any:
         for name, value in self.keys.items():
@@ -42,35 +50,42 @@ class _Part:
         return data
 
 
-def _refuse_logged_tables(path: Path) -> None:
+def _logs(path: Location) -> Iterator[tuple[Any, str]]:
+    if isinstance(path, Remote):
+        for file in (PurePosixPath(str(file)) for file in files_in(path)):
+            for pattern, kind in _LOGS.items():
+                yield from ((log.parent, kind) for log in (file, *file.parents) if log.match(pattern))
+        return
     resolved = path.resolve()
     inside = [folder for folder in resolved.rglob("*") if folder.is_dir()]
     for folder in (resolved, *resolved.parents, *inside):
-        for pattern, kind in _LOGS.items():
-            if any(folder.glob(pattern)):
-                raise InputError(
-                    f"{path.name} has files of {kind}, {folder}, and these may include deleted or replaced rows. "
-                    "Export its live rows first."
-                )
+        yield from ((folder, kind) for pattern, kind in _LOGS.items() if any(folder.glob(pattern)))
 
 
-def _parts(path: Path) -> list[_Part]:
+def _parts(path: Location) -> list[_Part]:
     """Each file, in order of name."""
+    system, root = (path.system, path.path) if isinstance(path, Remote) else (None, str(path.absolute()))
     if not path.is_dir():
-        return [_Part(str(path), {})]
-    _refuse_logged_tables(path)
-    dataset, fields = ds.dataset(path, format="parquet"), []
+        return [_Part(root, {}, system)]
+    for folder, kind in _logs(path):
+        raise InputError(
+            f"{path.name} has files of {kind}, {folder}, and these may include deleted or replaced rows. "
+            "Export its live rows first."
+        )
+    dataset, fields = ds.dataset(root, format="parquet", filesystem=system), []
     if not dataset.files:
         raise InputError(f"The folder {path} holds no Parquet file.")
     folders = {folder for file in dataset.files for folder in Path(file).parent.parts}
     # A key that is stored as well may have a wider type there, which Arrow refuses to merge.
     if {folder.partition("=")[0] for folder in folders if "=" in folder} - set(dataset.schema.names):
-        stored, dataset = dataset.schema.names, ds.dataset(path, format="parquet", partitioning="hive")
+        stored = dataset.schema.names
+        dataset = ds.dataset(root, format="parquet", filesystem=system, partitioning="hive")
         fields = [field for field in dataset.schema if field.name not in stored]
     parts = []
     for fragment in dataset.get_fragments():
         keys = ds.get_partition_keys(fragment.partition_expression)
-        parts.append(_Part(fragment.path, {f.name: pa.scalar(keys.get(f.name), f.type) for f in fields}))
+        values = {field.name: pa.scalar(keys.get(field.name), field.type) for field in fields}
+        parts.append(_Part(fragment.path, values, system))
     return sorted(parts, key=lambda part: part.file)
 
 
@@ -118,29 +133,75 @@ def _conformed(data: Any, schema: pa.Schema) -> Any:
     return data if data.schema == schema else data.select(schema.names).cast(schema)
 
 
-def read_parquet(path: Path, rows: int | None) -> Iterator[Table]:
-    """Tables of up to `rows` rows, or one table."""
+@dataclass(frozen=True)
+class RowGroups:
+    """Some of one file's row groups, which can be read by themselves."""
+
+    name: str
+    part: _Part
+    unit: str
+    schema: pa.Schema
+    groups: range
+    first_row: int
+    n_rows: int
+
+    def tables(self, rows: int, only: Collection[str] = ()) -> Iterator[Table]:
+        """With `only`, other columns may be left unread."""
+        first_row, schema, columns = self.first_row, self.schema, None
+        if only and all(schema.names.count(name) == 1 and name not in self.part.keys for name in only):
+            columns = list(only)
+            schema = pa.schema(map(schema.field, columns))
+        buffer = _BUFFER_BYTES if self.part.system is None else REMOTE_READ_BYTES
+        # Arrow's dataset scanner would read far ahead of a slow consumer.
+        with _as_parquet(self.name), self.part.open(self.unit, buffer_size=buffer) as reader:
+            for batch in reader.iter_batches(rows, list(self.groups), columns, use_threads=False):
+                yield from_arrow(self.name, _conformed(self.part.with_keys(batch), schema), first_row)
+                first_row += len(batch)
+
+
+@contextmanager
+def _as_parquet(name: str) -> Iterator[None]:
     try:
-        parts = _parts(path)
-        unit, schemas, n_rows = _int96_unit(parts), [], 0
-        for part in parts:
-            with part.open(unit) as reader:
-                schemas.append(part.with_keys(reader.schema_arrow.empty_table()).schema)
-                n_rows += reader.metadata.num_rows
-        schema = _common_schema(path.name, parts, schemas)
-        if not rows or not n_rows:
-            check_size(path.name, n_rows, len(schema))
-            yield from_arrow(path.name, pa.concat_tables(_read(part, unit, schema) for part in parts))
-            return
-        first_row = 1
-        for part in parts:
-            # Arrow's dataset scanner would read far ahead of a slow consumer.
-            with part.open(unit, buffer_size=_BUFFER_BYTES) as reader:
-                for batch in reader.iter_batches(batch_size=rows, use_threads=False):
-                    yield from_arrow(path.name, _conformed(part.with_keys(batch), schema), first_row)
-                    first_row += len(batch)
-    except pa.ArrowException as error:
-        raise InputError(f"{path.name} cannot be read as Parquet: {error}") from error
+        yield
+    except (pa.ArrowException, OSError) as error:
+        raise InputError(f"{name} cannot be read as Parquet: {error}") from error
+
+
+def _survey(path: Location) -> tuple[list[_Part], str, pa.Schema, list[list[int]]]:
+    """The files, their unit of time, their schema, and the rows in each one's row groups."""
+    parts = _parts(path)
+    unit, schemas, sizes = _int96_unit(parts), [], []
+    for part in parts:
+        with part.open(unit) as reader:
+            schemas.append(part.with_keys(reader.schema_arrow.empty_table()).schema)
+            sizes.append([reader.metadata.row_group(i).num_rows for i in range(reader.num_row_groups)])
+    return parts, unit, _common_schema(path.name, parts, schemas), sizes
+
+
+def parquet_partitions(path: Location) -> list[RowGroups]:
+    with _as_parquet(path.name):
+        parts, unit, schema, sizes = _survey(path)
+    found, first_row = [], 1
+    for part, own in zip(parts, sizes, strict=True):
+        start = n_rows = 0
+        for end, size in enumerate(own, 1):
+            n_rows += size
+            if n_rows >= _PARTITION_ROWS or (n_rows and end == len(own)):
+                found.append(RowGroups(path.name, part, unit, schema, range(start, end), first_row, n_rows))
+                start, first_row, n_rows = end, first_row + n_rows, 0
+    return found
+
+
+def read_parquet(path: Location, rows: int | None) -> Iterator[Table]:
+    """Tables of up to `rows` rows, or one table."""
+    if rows and (partitions := parquet_partitions(path)):
+        for partition in partitions:
+            yield from partition.tables(rows)
+        return
+    with _as_parquet(path.name):
+        parts, unit, schema, sizes = _survey(path)
+        check_size(path.name, sum(map(sum, sizes)), len(schema))
+        yield from_arrow(path.name, pa.concat_tables(_read(part, unit, schema) for part in parts))
 
 
 def _read(part: _Part, unit: str, schema: pa.Schema) -> pa.Table:

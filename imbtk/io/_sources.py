@@ -10,6 +10,7 @@ from typing import Any
 from imbtk.errors import InputError
 from imbtk.io._frames import from_memory
 from imbtk.io._options import DEFAULT_OPTIONS, ReadOptions
+from imbtk.io._remote import is_remote
 from imbtk.io._table import Table
 
 _URL = re.compile(r"[A-Za-z][\w+]+://")
@@ -59,6 +60,8 @@ def options_beside(source: Any, options: ReadOptions) -> ReadOptions:
 
 def _database(source: Any) -> Any:
     """The URL, as text or as SQLAlchemy's object, or the path of a SQLite file; None for any other source."""
+    if is_remote(source):
+        return None
     if (isinstance(source, str) and _URL.match(source)) or hasattr(type(source), "render_as_string"):
         return source
     if isinstance(source, str | os.PathLike) and Path(source).suffix.lower() in _SQLITE_SUFFIXES:

@@ -55,6 +55,7 @@ class Table:
     the others. `lines` gives each row's line in its file, and `separator` is set for delimited text.
     A matrix of `open_width` goes on with zeros past its last column. `stored_types` has, by position, the
     Arrow types that pandas could not keep. `records` are the mappings from which `frame` was made.
+    Rows that were picked from a source of `picked_from` rows have their `numbers` in it.
     """
 
     def __init__(
@@ -73,6 +74,8 @@ class Table:
         open_width: bool = False,
         stored_types: Mapping[int, pa.DataType] | None = None,
         records: Sequence[Mapping[Any, Any]] = (),
+        numbers: np.ndarray | None = None,
+        picked_from: int = 0,
     ) -> None:
         self.name = name
         self.notes = list(notes)
@@ -93,7 +96,7 @@ class Table:
             if len(rows := np.fromiter((row for row, record in partial if key not in record), np.int32))
         }
         self._lines = lines
-        self._first_row = first_row
+        self._first_row, self._numbers, self._picked_from = first_row, numbers, picked_from
         self._selection: np.ndarray | None = None
         given = self._frame.columns.tolist() if header is None else list(header)
         self._names, self.repeated = _distinct_names(given)
@@ -117,7 +120,7 @@ class Table:
     @property
     def n_source_rows(self) -> int:
         """The rows that were read, before any `take`."""
-        return len(self._frame)
+        return self._picked_from or len(self._frame)
 
     @property
     def sparse(self) -> bool:
@@ -264,11 +267,15 @@ class Table:
             return None
         return int(self._lines[row if self._selection is None else self._selection[row]])
 
+    def places(self) -> np.ndarray:
+        """Where the user finds each row: its line in a file that has lines, else its number from 1."""
+        known = self._numbers if self._lines is None else self._lines
+        return (self._first_row + np.arange(len(self._frame)) if known is None else known)[
+            self._chosen(slice(None))
+        ]
+
     def place(self, row: int) -> str:
-        """Where the user finds a row: its line in a file that has lines, else its number from 1."""
-        if (line := self.line(row)) is not None:
-            return f"line {line}"
-        return f"row {self._first_row + (row if self._selection is None else self._selection[row])}"
+        return f"{'row' if self._lines is None else 'line'} {self.places()[row]}"
 
     @cached_property
     def digest(self) -> str:

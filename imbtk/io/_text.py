@@ -3,13 +3,11 @@
 import codecs
 import io
 import lzma
-import os
 import sys
 import zipfile
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any, BinaryIO
 
 from fsspec.compression import compr
@@ -18,6 +16,7 @@ from fsspec.utils import infer_compression
 from imbtk.cells import listing
 from imbtk.errors import InputError
 from imbtk.io._limits import MAX_LINE_BYTES, check_expansion
+from imbtk.io._remote import Location, size_of
 
 if sys.version_info >= (3, 14):
     from compression.zstd import ZstdError
@@ -31,9 +30,9 @@ _SAMPLE_BYTES = 2**22
 class _Bounded(io.RawIOBase):
     """Passes on the content of a file until a line is too long, or it has expanded too far."""
 
-    def __init__(self, name: str, file: BinaryIO, content: BinaryIO) -> None:
+    def __init__(self, name: str, size: int, file: BinaryIO, content: BinaryIO) -> None:
         self._name, self._file, self._content = name, file, content
-        self._size = os.fstat(file.fileno()).st_size
+        self._size = size
         self._n_bytes = self._line_bytes = 0
 
     def readable(self) -> bool:
@@ -67,11 +66,11 @@ def _content(name: str, file: BinaryIO) -> Any:
 
 
 @contextmanager
-def open_text(path: Path, encoding: str | None) -> Iterator[io.TextIOWrapper]:
+def open_text(path: Location, encoding: str | None) -> Iterator[io.TextIOWrapper]:
     is_utf8 = codecs.lookup(encoding or "utf-8").name == "utf-8"
     try:
         with path.open("rb") as file, _content(path.name, file) as content:
-            buffered = io.BufferedReader(_Bounded(path.name, file, content), _READ_BYTES)
+            buffered = io.BufferedReader(_Bounded(path.name, size_of(path), file, content), _READ_BYTES)
             yield io.TextIOWrapper(buffered, "utf-8-sig" if is_utf8 else encoding, newline="")
     except UnicodeError as error:
         raise InputError(

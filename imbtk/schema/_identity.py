@@ -77,6 +77,8 @@ def column_cells(parser: Parser, position: int, column: Column, encoding: int) -
         parser.table.values(position),
         (parser.mark(column) if column.kind == "number" else None) or ".",
     )
+    if values.dtype == np.float32:
+        return _number_cells(values.to_numpy(), encoding)
     if values.dtype.kind == "M":
         return _date_cells(typed_days(values))
     if column.kind == "date" and not is_numeric(values.dtype):

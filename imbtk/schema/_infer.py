@@ -154,7 +154,7 @@ def _is_numbered(parser: TrainingParser, position: int, column: Column) -> bool:
     n_rows = parser.table.n_source_rows
     if not (numbers.min() >= 0 and numbers.max() <= n_rows):
         return False
-    return bool((numbers == np.floor(numbers)).all() and np.bincount(numbers.astype(np.int64)).max() == 1)
+    return bool((numbers == np.floor(numbers)).all() and pd.Index(numbers).is_unique)
 
 
 def _date_feature(parser: TrainingParser, position: int) -> Column:

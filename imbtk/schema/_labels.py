@@ -18,6 +18,24 @@ _NUMBER = re.compile(r"[+-]?(0|[1-9][0-9]{0,17})(\.[0-9]*)?")
 
 
 @dataclass(frozen=True)
+class _Repeated(Cells):
+    """Of a column in which each row stands for several."""
+
+    times: np.ndarray
+
+    def counts(self) -> np.ndarray:
+        return np.bincount(self.codes + 1, self.times, len(self.values) + 1)[1:].astype(np.int64)
+
+
+def _cells(table: Table, position: int, times: np.ndarray | None) -> tuple[Cells, int]:
+    """A column of labels, and its number of rows."""
+    cells = Cells.of(table.values(position))
+    if times is None:
+        return cells, len(table)
+    return _Repeated(cells.codes, cells.values, times), int(times.sum())
+
+
+@dataclass(frozen=True)
 class Labels:
     """The two classes as the user's own values.
 
@@ -43,9 +61,11 @@ class Labels:
             for mine, theirs in ((self.positive, other.positive), (self.negative, other.negative))
         )
 
-    def encode(self, table: Table, position: int) -> tuple[np.ndarray, list[str]]:
-        """1, 0, or -1 for a row to leave out; and notes that count those."""
-        cells = Cells.of(table.values(position))
+    def encode(
+        self, table: Table, position: int, times: np.ndarray | None = None
+    ) -> tuple[np.ndarray, list[str]]:
+        """1, 0, or -1 for a row to leave out; and notes that count those. Each row may occur several `times`."""
+        cells, _ = _cells(table, position, times)
         known = {key(self.negative, self.keep_case): 0, key(self.positive, self.keep_case): 1}
         classes, skipped = [], {}
         for index, (value, count) in enumerate(zip(cells.values, cells.counts().tolist(), strict=True)):
@@ -64,7 +84,9 @@ class Labels:
                 skipped[value] = count
         y = cells.spread(classes, -1, np.int8)
         notes = []
-        if n_unlabelled := int((y < 0).sum()) - sum(skipped.values()):
+        if n_unlabelled := int((y < 0).sum() if times is None else times[y < 0].sum()) - sum(
+            skipped.values()
+        ):
             notes.append(f"Left out {_rows(n_unlabelled)} with no label.")
         if skipped:
             notes.append(f"Left out {_rows(sum(skipped.values()))} labelled {listing(skipped)}.")
@@ -101,10 +123,12 @@ def _user_values(values: list[Any], untyped: bool) -> list[Any]:
     ]
 
 
-def infer_labels(table: Table, position: int, roles: Roles, keep_case: bool) -> tuple[Labels, list[str]]:
+def infer_labels(
+    table: Table, position: int, roles: Roles, keep_case: bool, times: np.ndarray | None = None
+) -> tuple[Labels, list[str]]:
     """The positive class is the rarer label unless the user names it; in a tie, the later in order."""
     name = table.columns[position]
-    cells = Cells.of(table.values(position))
+    cells, n_rows = _cells(table, position, times)
     asked = [None if label is None else key(label, keep_case) for label in (roles.positive, roles.negative)]
     spellings = {
         found: variants
@@ -120,7 +144,7 @@ def infer_labels(table: Table, position: int, roles: Roles, keep_case: bool) -> 
     )
     if len(counts) < 2:
         has = f"only one class, {shown}" if counts else "no labels"
-        if counts and (n_blank := len(cells.codes) - sum(counts.values())):
+        if counts and (n_blank := n_rows - sum(counts.values())):
             has += f", and {_rows(n_blank)} with no label; if those are the other class, write its label in"
         raise InputError(f"Column {name!r} of {table.name} has {has}. Training needs two classes.{default}")
     positive, negative = asked

@@ -29,23 +29,17 @@ def read_training(
     roles: Roles = DEFAULT_ROLES,
     options: ReadOptions = DEFAULT_OPTIONS,
     encoding: int = ENCODING,
+    labels: Labels | None = None,
 ) -> Labelled:
-    """Read a labelled table and infer its schema."""
+    """Read a labelled table and infer its schema. A sample comes with the `labels` of its whole table."""
     table = read_table(source, options)
-    if not len(table):
-        raise InputError(f"{table.name} has no rows.")
-    if table.n_columns < 2:
-        hint = " If its separator was not recognised, pass `separator=`." * (table.separator is not None)
-        raise InputError(
-            f"Training needs a label and a feature, but {table.name} has only {listing(table.columns)}.{hint}"
-        )
-    assigned = _assign(table, roles)
+    assigned = assign_roles(table, roles)
     target = next(position for position, role in assigned.items() if role == "target")
     notes = list(table.notes)
     if roles.target is None:
         notes.append(f"The label is the last column, {table.columns[target]!r}. `target=` names another.")
     keep_case = target in _positions(table, options.keep_case, "keep_case")
-    labels, merges = infer_labels(table, target, roles, keep_case)
+    labels, merges = (labels, []) if labels else infer_labels(table, target, roles, keep_case)
     y, left_out = labels.encode(table, target)
     if (y < 0).any():
         table, y = table.take(y >= 0), y[y >= 0]
@@ -125,8 +119,15 @@ def _positions(table: Table, names: tuple[str, ...], option: str) -> set[int]:
     return {table.position(name) for name in table.names(names, option)}
 
 
-def _assign(table: Table, roles: Roles) -> dict[int, str]:
+def assign_roles(table: Table, roles: Roles) -> dict[int, str]:
     """The role of each column that the user named, by position."""
+    if not len(table):
+        raise InputError(f"{table.name} has no rows.")
+    if table.n_columns < 2:
+        hint = " If its separator was not recognised, pass `separator=`." * (table.separator is not None)
+        raise InputError(
+            f"Training needs a label and a feature, but {table.name} has only {listing(table.columns)}.{hint}"
+        )
     assigned: dict[int, str] = {}
     for role in _SINGLE_ROLES:
         name = getattr(roles, role)

@@ -1,0 +1,66 @@
+"""Reads, of a table that comes in pieces, only what says where each row belongs: label, identity, group, time."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from imbtk.io import ReadOptions, Table, is_index_name
+from imbtk.schema._columns import Column
+from imbtk.schema._convert import role_values, row_hashes
+from imbtk.schema._infer import describe_column
+from imbtk.schema._labels import Labels, infer_labels
+from imbtk.schema._parser import Parser
+from imbtk.schema._roles import Roles
+from imbtk.schema._settle import TrainingParser
+from imbtk.schema._training import assign_roles
+
+
+@dataclass(frozen=True)
+class Keys:
+    """A row's hash does not depend on which columns become features, so this needs no schema."""
+
+    columns: tuple[Column, ...]
+    options: ReadOptions
+    encoding: int
+
+    @classmethod
+    def of(cls, head: Table, roles: Roles, options: ReadOptions, encoding: int) -> "Keys":
+        """From the table's first rows."""
+        assigned = assign_roles(head, roles)
+        keep_case, forced = (
+            head.names(getattr(options, name), name) for name in ("keep_case", "categorical")
+        )
+        head.names(roles.text, "text")
+        dropped = {position for position, role in assigned.items() if role == "dropped"}
+        parser, columns = TrainingParser(head, options, dropped, encoding), []
+        for position, name in enumerate(head.columns):
+            role = assigned.get(
+                position, "index" if is_index_name(name) and name not in forced else "dropped"
+            )
+            column = describe_column(parser, position, role, name in keep_case)
+            # As a feature, a column of dates is read in one go.
+            is_feature = column.kind == "date" and position not in assigned and name not in forced
+            columns.append(replace(column, role="feature") if is_feature else column)
+        return cls(tuple(columns), options, encoding)
+
+    def name(self, role: str) -> str | None:
+        return next((column.name for column in self.columns if column.role == role), None)
+
+    @property
+    def target(self) -> Column:
+        return next(column for column in self.columns if column.role == "target")
+
+    def labels(self, distinct: Table, times: np.ndarray, roles: Roles) -> tuple[Labels, list[str]]:
+        """From a table of each label once, and the `times` that each occurs."""
+        return infer_labels(distinct, 0, roles, self.target.keep_case, times)
+
+    def hashes(self, table: Table) -> np.ndarray:
+        located = [(column, at) for column in self.columns if (at := table.find(column.name)) is not None]
+        return row_hashes(Parser(table, self.options), located, None, self.encoding)
+
+    def values(self, table: Table, role: str) -> np.ndarray | None:
+        """The hashes of the groups, or the times; None if no column has that role."""
+        column = next((column for column in self.columns if column.role == role), None)
+        if column is None:
+            return None
+        return role_values(Parser(table, self.options), table.position(column.name), column)
