@@ -126,6 +126,12 @@ def test_a_row_has_one_outcome_in_any_company(seed, tmp_path):
     refused = [row for row, found in enumerate(alone) if isinstance(found, tuple)]
     good = np.setdiff1d(np.arange(len(rows)), refused)
     assert 5 < len(refused) < 30
+    for row, record in enumerate(rows[:40].to_dict("records")):
+        if row in refused:
+            with pytest.raises(InputError, match=re.escape(alone[row][1])):
+                model.predict_one(record)
+        else:
+            assert_same(model.predict_one(record)["score"], alone[row][0])
     expected = np.full(len(rows), np.nan)
     expected[good] = outcome(good)
     assert_same([alone[row][0] for row in good[good < 40]], expected[good[good < 40]])
@@ -165,6 +171,8 @@ def test_a_row_has_one_score_through_every_door(seed, tmp_path):
         pl.from_pandas(rows).lazy(),
     ):
         assert_same(scores(model, source), expected)
+    for source in (records, rows.to_dict("records")):
+        assert_same([model.predict_one(record)["score"] for record in source], expected)
 
 
 def test_a_row_has_the_same_score_in_a_json_request(listening, tmp_path):

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.optimize import minimize
 from scipy.special import expit, logit
 
 _EDGE = 1e-7
@@ -28,6 +27,8 @@ class Calibration:
     def fit(
         cls, y: np.ndarray, scores: np.ndarray, scale: str, weight: np.ndarray | None = None
     ) -> "Calibration":
+        from scipy.optimize import minimize  # scoring does not wait for it
+
         weight = np.ones(len(y)) if weight is None else weight / weight.mean()
         positive, negative = np.flatnonzero(y == 1), np.flatnonzero(y != 1)
         if len(negative) > _MOST_NEGATIVES:
@@ -37,7 +38,7 @@ class Calibration:
             negative = negative[np.searchsorted(np.cumsum(weight[negative]), marks)]
             weight[negative] = total / _MOST_NEGATIVES
         rows = np.concatenate([positive, negative])
-        terms, weight = _terms(scores[rows], scale), weight[rows] / weight[rows].sum()
+        terms, weight = np.stack(_terms(scores[rows], scale)), weight[rows] / weight[rows].sum()
         # Platt's softened targets keep the slopes finite when the scores separate the classes.
         target = np.where(y[rows] == 1, (len(positive) + 1) / (len(positive) + 2), 1 / ((y != 1).sum() + 2))
         centre = (terms * weight).sum(axis=1, keepdims=True)
@@ -64,6 +65,6 @@ class Calibration:
         return expit(self.log_odds(scores))
 
 
-def _terms(scores: np.ndarray, scale: str) -> np.ndarray:
-    u = np.clip(scores if scale == "probability" else (1 + scores) / 2, 0, 1)
-    return np.stack([np.log(u + _EDGE), -np.log(1 - u + _EDGE), u])
+def _terms(scores: np.ndarray, scale: str) -> list[np.ndarray]:
+    u = np.minimum(np.maximum(scores if scale == "probability" else (1 + scores) / 2, 0.0), 1.0)
+    return [np.log(u + _EDGE), -np.log(1 - u + _EDGE), u]

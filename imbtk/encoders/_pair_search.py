@@ -14,10 +14,10 @@ import numpy as np
 import pandas as pd
 
 from imbtk.encoders._crossfit import Part, crossfit_parts, rare_class_sample
-from imbtk.encoders._derived import Derived, Inputs, crossfit_deviations
 from imbtk.encoders._evidence import NOISE, Trees, binned, gain, own_effects, surplus
 from imbtk.encoders._target import FEW_VALUES, TargetRateEncoder, keys_of
-from imbtk.schema import Columns
+from imbtk.encoders._usual import crossfit_deviations
+from imbtk.schema import Columns, Derived, Inputs
 
 _SCREENED_ROWS, _JUDGED_ROWS, _MOST_ROWS = 4_000, 10_000, 50_000
 #: Bounds on the columns looked at, the strongest of each type that are combined, and each family's best that are tried.

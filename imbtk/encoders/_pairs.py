@@ -7,10 +7,10 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from imbtk.encoders._crossfit import crossfit_parts
-from imbtk.encoders._derived import Derived, Inputs, crossfit_deviations, deviations, usual_values
 from imbtk.encoders._pair_search import Search
 from imbtk.encoders._target import TargetRateEncoder
-from imbtk.schema import Columns
+from imbtk.encoders._usual import crossfit_deviations, deviations, usual_values
+from imbtk.schema import Columns, Derived, Inputs
 
 
 @dataclass(eq=False, repr=False)

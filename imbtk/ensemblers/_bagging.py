@@ -1,7 +1,7 @@
 """Bagging-RUSBoost: a weighted bag of history-weighted RUSBoost members."""
 
 from dataclasses import KW_ONLY, dataclass, fields
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import joblib
 import numpy as np
@@ -9,7 +9,10 @@ from joblib import Parallel, delayed
 
 from imbtk.components import check_choice, check_number, member_seeds, seeded_clone
 from imbtk.ensemblers._rusboost import HistoryRUSBoostClassifier, VotingBooster
-from imbtk.trees import Bins
+from imbtk.forests import bag_vote
+
+if TYPE_CHECKING:
+    from imbtk.trees import Bins
 
 #: Rows of each class on which a member's recall is taken. The weights are nearly equal, so more would not matter.
 _RECALL_ROWS = 1000
@@ -137,11 +140,9 @@ class BaggingRUSBoostClassifier(VotingBooster):
         )
 
     def _vote_on_part(self, X: Any) -> np.ndarray:
-        total = np.zeros(X.shape[0])
-        for member, extractor, weight in zip(self.estimators_, self.extractors_, self.weights_, strict=True):
-            vote = member._vote(_features(extractor, X))
-            total += weight * (np.sign(vote) if self.voting == "hard" else vote)
-        return np.clip(total, -1, 1)
+        members = zip(self.estimators_, self.extractors_, strict=True)
+        votes = (member._vote(_features(extractor, X)) for member, extractor in members)
+        return bag_vote(votes, self.weights_, self.voting)
 
 
 def draw_bag(minority: np.ndarray, n_members: int, seed: int) -> np.ndarray:
@@ -166,7 +167,7 @@ def _fit_member(
     member: HistoryRUSBoostClassifier,
     extractor: Any,
     X: Any,
-    bins: Bins | None,
+    bins: "Bins | None",
     minority: np.ndarray,
     weight: np.ndarray | None,
     n_members: int,

@@ -1,22 +1,20 @@
 """History-weighted RUSBoost as a scikit-learn classifier."""
 
+from __future__ import annotations
+
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from imbtk.components import Ensembler, check_choice, check_number, member_seeds, positive_probability
-from imbtk.ensemblers._boosting import LearnerRounds, RoundRules, TreeRounds, boost
+from imbtk.forests import as_vote, weighted_shares
 from imbtk.learners import HistogramTreeClassifier
-from imbtk.trees import (
-    Bins,
-    bin_columns,
-    codes_by_column,
-    empty_nodes,
-    export_trees,
-    growth_of,
-    weighted_shares,
-)
+
+# What imports Numba is imported for fitting only, so that scoring does not wait for it.
+if TYPE_CHECKING:
+    from imbtk.ensemblers._boosting import RoundRules
+    from imbtk.trees import Bins
 
 _RANDOM_CUTS = 0.75
 
@@ -58,6 +56,8 @@ class VotingBooster(Ensembler):
         raise NotImplementedError
 
     def _rules(self) -> RoundRules:
+        from imbtk.ensemblers._boosting import RoundRules
+
         check_number("n_rounds", self.n_rounds, 1, whole=True)
         check_number("sensitivity", self.sensitivity, 0)
         check_number("threshold", self.threshold, -0.999999, 0.999999)
@@ -80,6 +80,8 @@ class VotingBooster(Ensembler):
     def _bins(
         self, X: Any, minority: np.ndarray, cache: dict | None, n_jobs: int | None = None
     ) -> Bins | None:
+        from imbtk.trees import bin_columns, growth_of
+
         if (tree := self._tree()) is None:
             return None
         growth_of(tree, X.shape[1], self.max_depth, _RANDOM_CUTS)
@@ -131,6 +133,9 @@ class HistoryRUSBoostClassifier(VotingBooster):
 
     def _boost(self, X: Any, bins: Bins | None, rows: np.ndarray, n: int, weights: np.ndarray | None) -> Self:
         """Fit on `rows` of X or of its bins. The first n of them are the minority."""
+        from imbtk.ensemblers._boosting import LearnerRounds, TreeRounds, boost
+        from imbtk.trees import codes_by_column, empty_nodes, export_trees, growth_of
+
         rules, tree = self._rules(), self._tree()
         start = np.ones(len(rows)) if weights is None else weights.copy()
         start[:n] /= 2 * start[:n].sum()
@@ -159,4 +164,4 @@ class HistoryRUSBoostClassifier(VotingBooster):
             probability = np.zeros(X.shape[0])
             for weight, learner in zip(weights, self.estimators_, strict=True):
                 probability += weight * positive_probability(learner, X)
-        return np.clip(2 * probability - 1, -1, 1)
+        return as_vote(probability)

@@ -7,16 +7,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from imbtk.components import BinaryClassifier
-from imbtk.trees import (
-    MAX_DEPTH,
-    bin_columns,
-    draw_columns,
-    empty_nodes,
-    export_trees,
-    grow_tree,
-    growth_of,
-    weighted_shares,
-)
+from imbtk.forests import weighted_shares
 
 
 @dataclass(eq=False, repr=False)
@@ -55,6 +46,17 @@ class HistogramTreeClassifier(BinaryClassifier):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Grow the tree."""
+        # Scoring does not wait for Numba.
+        from imbtk.trees import (
+            MAX_DEPTH,
+            bin_columns,
+            draw_columns,
+            empty_nodes,
+            export_trees,
+            grow_tree,
+            growth_of,
+        )
+
         X, positive, weight = self._check_training(X, y, sample_weight)
         growth = growth_of(self, X.shape[1], MAX_DEPTH, 0.0)
         bins = bin_columns(X, positive, self.max_bins)

@@ -1,7 +1,8 @@
 """Adapts X to what a component accepts. It learns from rows, so each fold fits its own."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -182,6 +183,26 @@ class Adapter:
         for rows in row_blocks(len(X), width, 2**21):
             self._write(X[rows], out[rows])
         return out
+
+    def for_one_row(self) -> Callable[[np.ndarray], np.ndarray]:
+        """`transform` for one row as a vector, in which a new category is any negative code."""
+        places = np.array([levels.column for levels in self._levels], np.intp)
+
+        @lru_cache(2**14)
+        def block(number: int, code: float) -> np.ndarray:
+            levels = self._levels[number]
+            levels.write(levels.ranks(np.array([code])), out := np.empty((1, levels.width), np.float32))
+            return out[0]
+
+        def transform(x: np.ndarray) -> np.ndarray:
+            if min(codes := x.take(places).tolist(), default=0) < 0 or np.isnan(x).any():
+                x[places] = [code if code >= 0 else np.nan for code in codes]
+                codes = (x := self._guarded(x)).take(places).tolist()
+            if len(self._fill) or len(self._scale) or self.categorical_:
+                return self.transform(x[None])[0]
+            return np.concatenate([x.take(self._kept), *map(block, range(len(codes)), codes)])
+
+        return transform
 
     def _guarded(self, X: Any) -> Any:
         values = X.data if self.sparse_ else X

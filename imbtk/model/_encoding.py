@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy import sparse
-from sklearn.base import TransformerMixin
 
 from imbtk.cells import listing
 from imbtk.errors import InputError
@@ -19,6 +18,8 @@ _SAMPLE_ROWS = 8192
 
 def gives_own_output(transformer: Any) -> bool:
     """Whether its training rows may come out otherwise than new ones would, as when it cross-fits."""
+    from sklearn.base import TransformerMixin  # loading a model does not wait for it
+
     return getattr(type(transformer), "fit_transform", None) not in (None, TransformerMixin.fit_transform)
 
 
@@ -56,12 +57,12 @@ class Encoding:
         if self.idle:
             return X
         context = Rows(X, y, groups=groups, time=time).context
-        return self._replaced(X, fit_and_transform(self.encoder, self._frame(self._own(X)), y, context))
+        return self._replaced(X, fit_and_transform(self.encoder, self._frame(self.own(X)), y, context))
 
     def transform(self, X: Columns) -> Columns:
         if self.idle:
             return X
-        return self._replaced(X, self.encoder.transform(self._frame(self._own(X))))
+        return self._replaced(X, self.encoder.transform(self._frame(self.own(X))))
 
     @property
     def idle(self) -> bool:
@@ -69,12 +70,16 @@ class Encoding:
 
     def notes(self, X: Columns) -> list[str]:
         """What was made, given the columns that it takes."""
-        names = listing(column.name for column in self._own(X).columns)
+        names = listing(column.name for column in self.own(X).columns)
         made = getattr(self.encoder, "made", f"encoded by {type(self.encoder).__name__}")
         return [f"{_NOUNS[self.kind]} {made}: {names}."]
 
-    def _own(self, X: Columns) -> Block:
+    def own(self, X: Columns) -> Block:
         return next(block for block in X.blocks if block.kind == self.kind).only(self.taken)
+
+    def others(self, X: Columns) -> Columns:
+        rest = (block.only(~self.taken) if block.kind == self.kind else block for block in X.blocks)
+        return Columns(tuple(block for block in rest if block.columns))
 
     def _frame(self, block: Block) -> pd.DataFrame:
         values, names = block.read(), [column.name for column in block.columns]
@@ -94,8 +99,7 @@ class Encoding:
                     "encoder, as with a linear model or TruncatedSVD."
                 )
             made = made.astype(np.float32).toarray()
-        rest = tuple(block.only(~self.taken) if block.kind == self.kind else block for block in X.blocks)
-        return Columns(tuple(block for block in rest if block.columns)).added(np.asarray(made, np.float64))
+        return self.others(X).added(np.asarray(made, np.float64))
 
 
 _NOUNS = {"category": "Categories", "text": "Free text", "date": "Dates", "number": "Numbers"}

@@ -1,7 +1,9 @@
 """The fitted model: the whole recipe, from raw rows to labels."""
 
 import warnings
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,11 +11,16 @@ import pandas as pd
 
 from imbtk.decision import Calibration, Objective, Ranking, Scored
 from imbtk.errors import ImbtkWarning, InputError
-from imbtk.io import ReadOptions, Table, read_table
+from imbtk.io import DEFAULT_OPTIONS, ReadOptions, Table, read_table
 from imbtk.model._changes import Watch
+from imbtk.model._deferred import BuiltOnUse, Deferred
+from imbtk.model._one_row import row_scorer
 from imbtk.model._pipeline import Blend, Pipeline
 from imbtk.model._profile import Profile
-from imbtk.schema import Rows, Schema
+from imbtk.schema import Columns, RecordReader, Rows, Schema
+
+#: Up to this many rows are quicker one by one.
+FEW_ROWS = 16
 
 
 @dataclass(frozen=True)
@@ -131,28 +138,53 @@ class Model:
     ) -> pd.DataFrame:
         """`predict_frame` for one piece of a table, which `watch` judges as a whole."""
         table = read_table(X, options)
-        score = self.scorer.score(watch.see(self.schema.transform(table, options)))
+        score = self._scores(watch.see(self.schema.transform(table, options)))
         probability = self.calibration.probability(score)
-        if probability_threshold is not None:
-            flagged = probability > probability_threshold
-        elif score_threshold is not None:
-            flagged = score > score_threshold
-        else:
+        flagged = _over(score, probability, score_threshold, probability_threshold)
+        if flagged is None:
             flagged = self.flags(score, self._amounts(table, options))
         return pd.DataFrame(
             {"prediction": self.schema.labels.decode(flagged), "probability": probability, "score": score},
             index=X.index if isinstance(X, pd.DataFrame) and len(X) == len(score) else None,
         )
 
+    def predict_one(
+        self,
+        row: Mapping[str, Any],
+        *,
+        score_threshold: float | None = None,
+        probability_threshold: float | None = None,
+        **read_options: Any,
+    ) -> dict[str, Any]:
+        """`prediction`, `probability` and `score` for one dict of raw values, as `predict_frame` would give them."""
+        check_thresholds(score_threshold, probability_threshold)
+        if not isinstance(row, dict | Mapping | pd.Series):
+            raise InputError(
+                f"predict_one takes one row as a dict of its columns' values; got {type(row).__name__}. "
+                "For a table, use predict_frame."
+            )
+        row = row.to_dict() if isinstance(row, pd.Series) else row
+        reader = RecordReader(self.schema, ReadOptions(**read_options)) if read_options else self._reader
+        if (record := reader.read(row)) is None:
+            thresholds = {"score_threshold": score_threshold, "probability_threshold": probability_threshold}
+            return self.predict_frame([row], **thresholds, **read_options).to_dict("records")[0]
+        values, amount = record
+        quick = self._row_scorer
+        score: Any = quick(values) if quick else float(self.scorer.score(reader.typed(values))[0])
+        probability = float(self.calibration.probability(score))
+        if (flagged := _over(score, probability, score_threshold, probability_threshold)) is None:
+            flagged = self.flags(score, amount)
+        return {"prediction": self._labels[bool(flagged)], "probability": probability, "score": score}
+
     def predict(self, X: Any) -> np.ndarray:
         """The label of each row, at the model's threshold."""
         table = read_table(X)
-        score = self.scorer.score(self.schema.transform(table))
+        score = self._scores(self.schema.transform(table))
         return self.schema.labels.decode(self.flags(score, self._amounts(table, None)))
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Calibrated probabilities, with one column for each of `classes_`."""
-        positive = self.calibration.probability(self.scorer.score(self.schema.transform(X)))
+        positive = self.calibration.probability(self._scores(self.schema.transform(X)))
         columns = [1 - positive, positive]
         return np.column_stack(columns if self.classes_[1] == self.positive_label else columns[::-1])
 
@@ -168,9 +200,30 @@ class Model:
 
     def probe_scores(self) -> np.ndarray:
         # Format 1 kept its probes as the matrix that the first stage makes of typed columns.
-        return self.scorer.score(
-            self.probes["matrix"] if "matrix" in self.probes else self.schema.typed(self.probes)
-        )
+        if "matrix" in self.probes:
+            return self.scorer.score(self.probes["matrix"])
+        return self._scores(self.schema.typed(self.probes))
+
+    def _scores(self, X: Columns) -> np.ndarray:
+        if len(X) <= FEW_ROWS and isinstance(vars(self)["scorer"], Deferred) and self._row_scorer:
+            return np.array(list(map(self._row_scorer, X.records())), np.float64)
+        return self.scorer.score(X)
+
+    @cached_property
+    def _row_scorer(self) -> Callable[[list[float]], float] | None:
+        held = vars(self)["scorer"]
+        return row_scorer(held.outline if isinstance(held, Deferred) else held, self.schema)
+
+    @cached_property
+    def _reader(self) -> RecordReader:
+        return RecordReader(self.schema, DEFAULT_OPTIONS)
+
+    @cached_property
+    def _labels(self) -> list[Any]:
+        return self.schema.labels.decode([False, True]).tolist()
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
 
     def scored(self, rows: Rows) -> Scored:
         score = self.scorer.score(rows.X)
@@ -178,7 +231,7 @@ class Model:
         flagged = self.flags(score, rows.amount)
         return Scored(rows.y, score, probability, flagged, rows.weight, rows.groups, rows.amount)
 
-    def flags(self, score: np.ndarray, amount: np.ndarray | None) -> np.ndarray:
+    def flags(self, score: np.ndarray, amount: np.ndarray | float | None) -> np.ndarray:
         """The model's own decisions. `amount` holds the values of the schema's `cost` column, if it has one."""
         if self.schema.cost is None:
             return score > self.threshold
@@ -194,6 +247,18 @@ class Model:
             )
             warnings.warn(message, ImbtkWarning, stacklevel=3)
         return amount
+
+
+Model.scorer = BuiltOnUse()  # type: ignore[assignment]
+
+
+def _over(
+    score: Any, probability: Any, score_threshold: float | None, probability_threshold: float | None
+) -> Any:
+    """The decisions at a threshold that the caller gave; None without one."""
+    if probability_threshold is not None:
+        return probability > probability_threshold
+    return None if score_threshold is None else score > score_threshold
 
 
 def check_thresholds(score: float | None, probability: float | None) -> None:

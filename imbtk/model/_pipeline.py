@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
-from imbtk.components import positive_probability
 from imbtk.decision import Calibration
 
 _ROWS_AT_ONCE = 100_000
@@ -33,6 +32,8 @@ class Pipeline:
             X = stage.transform(X)
         if self.scale == "vote":
             return np.asarray(self.ensembler.decision_function(X), dtype=np.float64)
+        from imbtk.components import positive_probability  # loading a model does not wait for scikit-learn
+
         return positive_probability(self.ensembler, X)
 
 

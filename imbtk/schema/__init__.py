@@ -2,9 +2,11 @@
 
 from imbtk.schema._columns import ENCODING, Column
 from imbtk.schema._costs import with_costs
+from imbtk.schema._derived import Derived, Inputs
 from imbtk.schema._incoming import Incoming, identifiers, left_out, named_column, quantities
 from imbtk.schema._keys import Keys
 from imbtk.schema._labels import Labels
+from imbtk.schema._record import RecordReader
 from imbtk.schema._roles import Roles
 from imbtk.schema._rows import Rows
 from imbtk.schema._schema import Labelled, Schema

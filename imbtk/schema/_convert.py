@@ -17,7 +17,7 @@ from imbtk.schema._text import texts
 
 # Each of the schema's columns that the table has, with its position there.
 Located = Sequence[tuple[Column, int]]
-_LARGEST = np.finfo(np.float32).max
+LARGEST = float(np.finfo(np.float32).max)
 
 
 def typed_values(
@@ -62,9 +62,9 @@ def _numbers(parser: Parser, located: Located, remedy: str) -> np.ndarray:
 
 def _finite(X: np.ndarray, located: Located, notes: list[str]) -> np.ndarray:
     """What a learner's float32 could not hold counts as infinite, and so as missing."""
-    if not any((np.abs(X[rows]) > _LARGEST).any() for rows in row_blocks(*X.shape)):
+    if not any((np.abs(X[rows]) > LARGEST).any() for rows in row_blocks(*X.shape)):
         return X
-    infinite = np.abs(X) > _LARGEST
+    infinite = np.abs(X) > LARGEST
     names = listing(located[j][0].name for j in np.flatnonzero(infinite.any(axis=0)).tolist())
     notes.append(f"Infinite values in {names} are read as missing.")
     return np.where(infinite, X.dtype.type(np.nan), X)
@@ -83,25 +83,25 @@ def without_offsets(parser: Parser, located: Located, X: np.ndarray) -> np.ndarr
     return X
 
 
+def category_code(column: Column, value: Any) -> int:
+    """-1 for a gap, and -2 for a category that training did not have."""
+    code = column.code(value)
+    return (-1 if is_missing_mark(value) else -2) if code is None else code
+
+
+def unseen_note(column: Column, values: Sequence[Any]) -> str:
+    return (
+        f"Column {column.name!r} has categories that the training data did not, which the model knows "
+        f"nothing of: {listing(map(spelling, values), 5)}."
+    )
+
+
 def _codes(parser: Parser, position: int, column: Column, notes: list[str]) -> np.ndarray:
     cells = parser.cells(position)
-    codes = [column.code(value) for value in cells.values]
-    unseen = [
-        v for v, code in zip(cells.values, codes, strict=True) if code is None and not is_missing_mark(v)
-    ]
-    if unseen:
-        notes.append(
-            f"Column {column.name!r} has categories that the training data did not, which the model knows "
-            f"nothing of: {listing(map(spelling, unseen), 5)}."
-        )
-    return cells.spread(
-        [
-            (-1 if is_missing_mark(v) else -2) if code is None else code
-            for v, code in zip(cells.values, codes, strict=True)
-        ],
-        -1,
-        np.int32,
-    )
+    codes = [category_code(column, value) for value in cells.values]
+    if unseen := [value for value, code in zip(cells.values, codes, strict=True) if code == -2]:
+        notes.append(unseen_note(column, unseen))
+    return cells.spread(codes, -1, np.int32)
 
 
 def row_hashes(parser: Parser, located: Located, X: Any, encoding: int) -> np.ndarray:

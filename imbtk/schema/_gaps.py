@@ -1,6 +1,6 @@
 """Which columns have gaps, and what to say of those that had none in training."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 import numpy as np
 
@@ -32,13 +32,17 @@ def find_gaps(X: Columns) -> dict[int, bool]:
 
 
 def gap_warnings(X: Columns, sparse_gaps: Collection[int] | None, *, guarded: bool) -> list[str]:
-    """`guarded` says whether the model fills such gaps with values of low risk."""
     places = [place for place, gapped in find_gaps(X).items() if gapped]
     if X.sparse:
         complete = {f"x{at}": None if sparse_gaps is None else at not in sparse_gaps for at in places}
     else:
         columns = {at: c for block in X.blocks for at, c in zip(block.places, block.columns, strict=True)}
         complete = {columns[at].name: columns[at].complete for at in sorted(places)}
+    return gap_notes(complete, guarded=guarded)
+
+
+def gap_notes(complete: Mapping[str, bool | None], *, guarded: bool) -> list[str]:
+    """Of the columns that have gaps now. `guarded` says whether the model fills new ones with values of low risk."""
     unguarded = "may take them for evidence. A model trained with today's encoding would not."
     found = []
     if names := [name for name, known in complete.items() if known]:

@@ -227,8 +227,13 @@ class Schema:
         return table.with_blank(absent)
 
     def _parser(self, table: Table, options: ReadOptions | None) -> Parser:
+        return Parser(table, options or DEFAULT_OPTIONS, self.usual_mark)
+
+    @property
+    def usual_mark(self) -> str | None:
+        """The decimal mark that the input columns agree on."""
         marks = {column.decimal for column in self.columns if column.width} - {None}
-        return Parser(table, options or DEFAULT_OPTIONS, marks.pop() if len(marks) == 1 else None)
+        return marks.pop() if len(marks) == 1 else None
 
     def _values(self, parser: Parser, located: Located, notes: list[str], remedy: str = "") -> dict[str, Any]:
         if self.sparse and parser.table.n_matrix_columns:

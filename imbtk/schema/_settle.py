@@ -22,9 +22,10 @@ from imbtk.cells import (
 )
 from imbtk.errors import InputError
 from imbtk.io import ReadOptions, Table
+from imbtk.schema._cell_parser import ambiguity
 from imbtk.schema._columns import DURATION, ENCODING, Column
 from imbtk.schema._digits import EXACT_LIMIT
-from imbtk.schema._parser import SAMPLE_ROWS, Parser, ambiguity
+from imbtk.schema._parser import SAMPLE_ROWS, Parser
 
 _HEAD = slice(0, 200)
 FEW_LEVELS = 20

@@ -47,13 +47,12 @@ def has_lettered_codes(words: Sequence[Any]) -> bool:
     return len(words) > 1 and all(isinstance(word, str) and _CODE.fullmatch(word.strip()) for word in words)
 
 
+def as_text(value: Any) -> str:
+    """What a file format may take for a gap is no text, in any format."""
+    text = value.encode(errors="replace").decode().strip() if isinstance(value, str) else spelling(value)
+    return "" if len(text) < 12 and is_missing_mark(text) else text
+
+
 def texts(values: pd.Series) -> np.ndarray:
-    """Each cell as text, and a gap as no text. What a file format may take for a gap is one everywhere."""
     cells = Cells.of(values)
-    written = (
-        value.encode(errors="replace").decode().strip() if isinstance(value, str) else spelling(value)
-        for value in cells.values
-    )
-    return cells.spread(
-        ["" if len(text) < 12 and is_missing_mark(text) else text for text in written], "", object
-    )
+    return cells.spread(list(map(as_text, cells.values)), "", object)

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from sklearn.utils import column_or_1d
 
 from imbtk.cells import listing
 from imbtk.errors import InputError
@@ -107,6 +106,8 @@ def _vector(name: str, values: Any, n_rows: int) -> pd.Series:
                 f"{name} should be a 1d array with a value for each of the {n_rows:,} rows, not of shape {array.shape}."
             )
         if name == "y" and array.ndim == 2:
+            from sklearn.utils import column_or_1d  # loading a model does not wait for it
+
             column_or_1d(array, warn=True)
         # NumPy would turn the numbers and NaN of a mixed list into text.
         values = pd.Series((np.asarray(values, dtype=object) if array.dtype.kind == "U" else array).ravel())

@@ -139,6 +139,16 @@ class Columns:
             out[rows, slice(None) if len(parts) == 1 else self._targets] = np.hstack(parts)
         return out
 
+    def records(self) -> list[list[float]]:
+        """Each row's numbers, days and codes in the user's order, with NaN for any gap."""
+        out = np.empty((len(self), sum(len(block.places) for block in self.blocks)))
+        for block in self.blocks:
+            values = block.read()
+            out[:, block.places] = (
+                np.where(values == -1, np.nan, values) if block.kind == "category" else values
+            )
+        return out.tolist()
+
     def swapped(self, swaps: Sequence[tuple[int, "Columns"]]) -> "Columns":
         """A copy of these rows for each swap, in which the column at that place comes from the other rows."""
         blocks = []

@@ -20,7 +20,7 @@ from imbtk.storage._yaml import dump_recipe, load_yaml
 
 _MANIFEST = "model.json"
 _AS_JSON = ("threshold", "components", "evaluation", "guarantee", "settings")
-_AS_OBJECTS = ("scorer", "calibration", "out_of_fold", "lineage", "probes", "profile")
+_AS_OBJECTS = ("calibration", "out_of_fold", "lineage", "probes", "profile")
 _LIBRARIES = ["imbtk", "numpy", "scipy", "pandas", "numba", "scikit-learn", "imbalanced-learn", "skops"]
 _LIBRARIES += ["lightgbm", "xgboost", "xgboost-cpu", "torch", "optuna", "mlflow"]
 #: Another processor may change the last digits of a float32 sum, and nothing more.
@@ -36,7 +36,7 @@ def write_model(model: Model, folder: Path) -> set[str]:
         **{name: plain(getattr(model, name)) for name in _AS_JSON},
         "recipe": dump_recipe(model.recipe),
         "schema": describe_schema(model.schema),
-        "objects": {name: packer.encode(getattr(model, name)) for name in _AS_OBJECTS},
+        "objects": {name: packer.encode(getattr(model, name)) for name in ("scorer", *_AS_OBJECTS)},
         "probe_scores": model.probe_scores().tolist(),
     }
     packer.close()
@@ -54,6 +54,7 @@ def read_model(folder: Path) -> Model:
         unpacker = Unpacker(folder)
         model = Model(
             schema=restore_schema(manifest["schema"]),
+            scorer=unpacker.scorer(manifest["objects"]["scorer"]),
             recipe=load_yaml(manifest["recipe"], limited=False),
             **{name: manifest[name] for name in _AS_JSON},
             **{name: unpacker.decode(manifest["objects"][name]) for name in _AS_OBJECTS},

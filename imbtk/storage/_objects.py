@@ -6,15 +6,15 @@ imbtk's own classes are stored under names that never change, so moving a class 
 import json
 import pkgutil
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from scipy import sparse
-from sklearn.base import BaseEstimator
 
 from imbtk.errors import ModelError
-from imbtk.model import Adapter
+from imbtk.model import Adapter, Deferred, Outline
 
 #: The format of each own class: its stored name, where it is now, and what is stored beside an estimator's public
 #: parameters. Changing such a list needs a migration.
@@ -41,7 +41,7 @@ _OWN = {
     "date_parts": ("encoders:DatePartsEncoder", "medians_ parts_"),
     "recentre": ("encoders:RecentringEncoder", "medians_ knots_"),
     "pairs": ("encoders:Pairs", "coded_ codes_ numbers_ usual_ rates_"),
-    "derived": ("encoders:Derived", "first second floors within crossed"),
+    "derived": ("schema:Derived", "first second floors within crossed"),
     "lineage": ("model:Lineage", "rows groups last_time"),
     "profile": (
         "model:Profile",
@@ -52,7 +52,20 @@ _OWN = {
 }
 _OF_EVERY_ESTIMATOR = ("classes_", "n_features_in_", "feature_names_in_")
 _NAME_OF_CLASS = {target.partition(":")[2]: name for name, (target, _) in _OWN.items()}
+#: A scorer made of these alone can score single rows from its outline.
+_OUTLINED = {"pairs", "target_rate", "date_parts", "recentre", "bagging_rusboost", "rusboost", "tree"}
+_OUTLINED |= {"pipeline", "encoding", "derived", "encoder", "array", "texts", "tuple", "dict"}
 _ARRAYS, _BOOSTERS, _FOREIGN = "arrays.npz", "lightgbm.json", "objects.skops"
+
+
+def _is_estimator(name: str) -> bool:
+    return _OWN[name][0].partition(":")[0] in ("ensemblers", "learners", "extractors", "encoders")
+
+
+def _types(node: Any) -> set[str]:
+    children = node.values() if isinstance(node, dict) else node if isinstance(node, list) else ()
+    own = {node["type"]} if isinstance(node, dict) and isinstance(node.get("type"), str) else set()
+    return own.union(*(_types(child) for child in children if isinstance(child, dict | list)))
 
 
 @dataclass
@@ -138,9 +151,7 @@ class Packer:
         held = {key: item for key, item in vars(value).items() if key in listed}
         if unlisted := {key for key in vars(value) if key[-1] == "_" and key[0] != "_"} - set(held):
             raise ModelError(f"The stored form of {name} has no place for {sorted(unlisted)}.")
-        params, state = (
-            (value.get_params(deep=False), held) if isinstance(value, BaseEstimator) else (held, {})
-        )
+        params, state = (value.get_params(deep=False), held) if _is_estimator(name) else (held, {})
         return {"type": name, "params": self._named(params), "state": self._named(state)}
 
     def _named(self, values: dict[str, Any]) -> dict[str, Any]:
@@ -187,17 +198,24 @@ class Unpacker:
 
             self._foreign = skops.io.load(foreign, trusted=skops.io.get_untrusted_types(file=foreign))
 
-    def decode(self, node: Any) -> Any:
+    def scorer(self, node: Any) -> Any:
+        """A pipeline or a blend, deferred where it can be."""
+        if _types(node) <= _OUTLINED:
+            return Deferred(self.decode(node, outline=True), partial(self.decode, node))
+        return self.decode(node)
+
+    def decode(self, node: Any, outline: bool = False) -> Any:
         if isinstance(node, list):
-            return [self.decode(item) for item in node]
+            return [self.decode(item, outline) for item in node]
         if not isinstance(node, dict):
             return node
         params, state = (
-            {k: self.decode(v) for k, v in node.get(part, {}).items()} for part in ("params", "state")
+            {k: self.decode(v, outline) for k, v in node.get(part, {}).items()}
+            for part in ("params", "state")
         )
         match node["type"]:
             case "tuple":
-                return tuple(self.decode(node["items"]))
+                return tuple(self.decode(node["items"], outline))
             case "dict":
                 return dict(self.decode(node["items"]))
             case "array":
@@ -224,6 +242,8 @@ class Unpacker:
                 if "file" in node:
                     classifier.load_model(self._folder / node["file"])
                 return classifier
+        if outline and _is_estimator(node["type"]):
+            return Outline(class_name=_OWN[node["type"]][0].partition(":")[2], **params, **state)
         own = pkgutil.resolve_name(f"imbtk.{_OWN[node['type']][0]}")(**params)
         vars(own).update(state)
         return own

@@ -4,6 +4,8 @@ A block of rows moves through one node at a time. That does more comparisons tha
 path, but they vectorise, and for the small trees of boosting it is several times faster.
 """
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from imbtk.trees._binning import LARGEST, as_float32
@@ -28,7 +30,7 @@ def export_trees(nodes: Nodes, n_trees: int, edges: np.ndarray) -> dict[str, np.
     }
 
 
-def weighted_shares(trees: dict[str, np.ndarray], weights: np.ndarray, X: np.ndarray) -> np.ndarray:
+def compiled_shares(trees: Mapping[str, np.ndarray], weights: np.ndarray, X: np.ndarray) -> np.ndarray:
     """Σ weight · p(x) over the trees, for each row."""
     fields = (trees[name] for name in ("start", "column", "threshold", "missing_left", "left", "share"))
     return _weighted_shares(as_float32(X), weights, *fields)

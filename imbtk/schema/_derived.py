@@ -1,15 +1,12 @@
 """Columns made of two or three others. Each is plain data: its operation, its parents, and what it learned."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from imbtk.encoders._crossfit import Part
-from imbtk.encoders._target import keys_of, look_up
-from imbtk.schema import Block, Columns
+from imbtk.schema._typed import Block, Columns
 
 #: A column among the numbers and dates, in that order, or among the categories.
 Position = int
@@ -65,12 +62,12 @@ class Derived:
     def parents(self) -> list[Position]:
         return [at for at in (self.first, self.second) if at is not None]
 
-    def values(self, inputs: Inputs) -> np.ndarray:
-        """Before any usual value is taken out."""
+    def values(self, inputs: Any) -> Any:
+        """Before any usual value is taken out. `inputs` gives columns, as `Inputs` does, or one row's values."""
         if self.crossed:
             first, *others = map(inputs.category, self.crossed)
             for other in others:
-                first = first * _SPREAD + np.nan_to_num(other, nan=-0.5)
+                first = first * _SPREAD + np.where(other == other, other, -0.5)
             return first
         sides = [inputs.measure(at) for at in self.parents]
         if self.floors:
@@ -89,26 +86,3 @@ class Derived:
             if self.within is None
             else f"{name} against its usual value for the {named(inputs.categories, [self.within])[0]}"
         )
-
-
-def usual_values(values: np.ndarray, codes: np.ndarray) -> list[np.ndarray]:
-    """The codes, and the median of each; the last median is of all rows, for a code that is not listed."""
-    medians = pd.Series(values).groupby(keys_of(codes)).median().dropna()
-    if medians.empty:
-        return [np.zeros(1), np.zeros(2)]
-    return [medians.index.to_numpy(), np.append(medians, np.nanmedian(values))]
-
-
-def deviations(values: np.ndarray, codes: np.ndarray, usual: Sequence[np.ndarray]) -> np.ndarray:
-    return values - usual[1][look_up(usual[0], keys_of(codes))]
-
-
-def crossfit_deviations(values: np.ndarray, codes: np.ndarray, parts: Iterable[Part]) -> np.ndarray:
-    """Each row against the other parts' rows. A row alone in its category would otherwise always look usual."""
-    out = np.zeros(len(values))
-    for taught, encoded in parts:
-        if taught.any():
-            out[encoded] = deviations(
-                values[encoded], codes[encoded], usual_values(values[taught], codes[taught])
-            )
-    return out
