@@ -1,6 +1,6 @@
 # MLflow reuses an environment for as long as this file stays the same. The digest of the files that
 # decide what is installed makes it change with them; a test says when it is out of date.
-# digest: 837b318d106c830d
+# digest: 014b958e37e970fd
 name: imbtk
 channels:
   - conda-forge
