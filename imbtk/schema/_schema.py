@@ -27,6 +27,8 @@ from imbtk.schema._typed import Block, Columns
 
 _ROLE_FIELDS = {"weight": "weight", "group": "groups", "time": "time"}
 _WORDS = ("a", "the", "not", "new", "order", "call", "was", "sent", "again", "today", "no", "2", "!")
+#: Well within the years 1 to 9999, also after rounding.
+_DAYS = (-719_000, 2_932_000)
 LEFT_OUT = {
     "dropped": "dropped",
     "index": "an unnamed index",
@@ -298,7 +300,9 @@ def _draw(column: Column, n: int, rng: np.random.Generator) -> np.ndarray:
         return np.array([" ".join(rng.choice(_WORDS, 6)) for _ in range(n)], object)
     if column.kind == "category":
         return rng.integers(len(column.categories), size=n)
-    low, high = np.clip(column.typical or (0, 1), -3e38, 3e38).tolist()
+    low, high = np.clip(
+        column.typical or (0, 1), *(_DAYS if column.kind == "date" else (-3e38, 3e38))
+    ).tolist()
     values = np.interp(rng.random(n), [0, 1], [low, high])
     return values.round() if column.whole else np.array([float(f"{value:.4g}") for value in values])
 

@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 
@@ -256,6 +256,7 @@ def frames(draw):
 @pytest.mark.slow
 @settings(max_examples=200)
 @given(frames())
+@example(pd.DataFrame({"a": 0.0, "b": ["0001-01-01", None], "c": ["9999-12-31", None], "y": [1, 0]}))
 def test_any_table_is_read_consistently_or_refused(frame):
     try:
         labelled = read_training(frame)
