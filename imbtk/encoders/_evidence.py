@@ -83,11 +83,11 @@ class Trees:
 
         X, losses = np.column_stack(columns), []
         for taught, judged in self._parts:
-            booster = lightgbm.train(_SMALL_TREES, lightgbm.Dataset(X[taught], self._y[taught]), 40)
+            booster = lightgbm.train(_SMALL_TREES, lightgbm.Dataset(X[taught], self._y[taught]), 24)
             z = np.asarray(booster.predict(X[judged], raw_score=True, num_threads=1))
             losses.append(np.logaddexp(0, z) - self._y[judged] * z)
         return np.concatenate(losses)
 
 
-_SMALL_TREES = {"objective": "binary", "num_leaves": 12, "learning_rate": 0.15, "max_bin": 63, "lambda_l2": 5}
+_SMALL_TREES = {"objective": "binary", "num_leaves": 12, "learning_rate": 0.25, "max_bin": 63, "lambda_l2": 5}
 _SMALL_TREES |= {"min_data_in_leaf": 10, "num_threads": 1, "force_col_wise": True, "verbose": -1}

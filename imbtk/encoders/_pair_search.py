@@ -34,9 +34,8 @@ class Search:
         rows = rare_class_sample(y, _MOST_ROWS, seed)
         X, self.y, self.seed = X[rows], y[rows], seed
         self.context = _context(groups, time, rows)
-        self.few = rare_class_sample(
-            self.y, min(_SCREENED_ROWS, 12 * int(min(y.sum(), (~y).sum())) + 500), seed
-        )
+        self.n_rare = int(min(y.sum(), (~y).sum()))
+        self.few = rare_class_sample(self.y, min(_SCREENED_ROWS, 12 * self.n_rare + 500), seed)
         self.X, self.inputs, self.sample = X, Inputs.of(X), Inputs.of(X[self.few])
         self.measures = [
             self.sample.measure(at) for at in range(min(len(self.sample.measures), _MOST_COLUMNS))
@@ -73,7 +72,7 @@ class Search:
             lambda: self._deviations(combined, keys),
             lambda: self._crosses(keys, rate_gains),
         ]
-        rows = rare_class_sample(self.y, _JUDGED_ROWS, self.seed)
+        rows = rare_class_sample(self.y, min(_JUDGED_ROWS, 5 * self.n_rare + 500), self.seed)
         made = [column for block in self.X.blocks if block.kind == "made" for column in block.read().T]
         base = [*map(self.inputs.measure, self.strongest[:40]), *rates.T[:80], *made]
         context = _context(*self.context, rows)
