@@ -1,0 +1,91 @@
+"""One row's answer, a cold start and reasons, each beside a peer on one thread (see docs/benchmarks.md).
+
+The model is the default recipe on bank.csv, tuned as `imbtk train` tunes it.
+"""
+
+import argparse
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from time import perf_counter
+from typing import Any
+
+import lightgbm
+import mlflow
+import numpy as np
+import pandas as pd
+from threadpoolctl import threadpool_limits
+
+import imbtk
+
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+
+
+def medians(ours: Callable[[Any], Any], theirs: Callable[[Any], Any], inputs: list[tuple[Any, Any]]) -> Any:
+    """Each side's median seconds for a call. They take turns, in ten rounds, so that both meet the same load."""
+    times: tuple[list[float], list[float]] = [], []
+    for part in np.array_split(np.arange(len(inputs)), 10):
+        for side, call in enumerate((ours, theirs)):
+            for at in part:
+                started = perf_counter()
+                call(inputs[at][side])
+                times[side].append(perf_counter() - started)
+    return np.median(times, axis=1)
+
+
+def show(work: str, peer: str, ours: float, theirs: float, at_most: float) -> None:
+    ratio = ours / theirs
+    figures = f"{ours * 1000:.3g} | {theirs * 1000:.3g} | {ratio:.2f} | {at_most:g}"
+    print(f"| {work} | {peer} | {figures} | {'met' if ratio <= at_most else 'MISSED'} |", flush=True)
+
+
+def one_row(model: Any, X: pd.DataFrame, y: pd.Series) -> None:
+    coded = X.astype(dict.fromkeys(X.select_dtypes(exclude="number"), "category"))
+    peer = lightgbm.LGBMClassifier(n_jobs=1, verbose=-1, random_state=0).fit(coded, y)
+    prepared = coded.apply(lambda column: column.cat.codes if column.dtype == "category" else column)
+    records, picked = X.to_dict("records"), range(2000)
+    frames = [(records[at], coded.iloc[[at]]) for at in picked]
+    rows = [(records[at], row[None]) for at, row in zip(picked, prepared.to_numpy(float), strict=False)]
+    times = medians(model.predict_one, peer.predict_proba, frames)
+    show("`predict_one`, from raw values", "`LGBMClassifier.predict_proba`, a one-row frame", *times, 0.1)
+    times = medians(model.predict_one, partial(peer.booster_.predict, num_threads=1), rows)
+    show("the same", "`Booster.predict`, a prepared NumPy row", *times, 3)
+
+
+def cold_start(folder: str, record: dict[str, Any]) -> None:
+    def run(code: str) -> None:
+        subprocess.run([sys.executable, "-c", code], env=os.environ | ONE_THREAD, check=True)
+
+    programs = f"import imbtk; imbtk.load_model({folder!r}).predict_one({record!r})", "import lightgbm"
+    times = medians(run, run, [programs] * 10)
+    show("a new process: import, load, score a row", '`python -c "import lightgbm"`', *times, 1)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "--data", type=Path, default=os.environ.get("IMBTK_DATA_DIR"), help="default: IMBTK_DATA_DIR"
+    )
+    data = parser.parse_args().data
+    if data is None:
+        parser.error("Set IMBTK_DATA_DIR or --data to the folder that holds tables/bank.csv.")
+    X = pd.read_csv(data / "tables" / "bank.csv", sep=";")
+    with tempfile.TemporaryDirectory() as work:
+        os.chdir(work)
+        os.environ["MLFLOW_TRACKING_URI"] = f"sqlite:///{work}/mlflow.db"
+        result = imbtk.train(X, "y", control=False, report=False)
+        folder = mlflow.artifacts.download_artifacts(result.model_uri, dst_path=f"{work}/model")
+        model, y = imbtk.load_model(folder), X.pop("y") == "yes"
+        print(f"The model: {result.best_params}\n")
+        print("| work | peer | imbtk, ms | peer, ms | ratio | target, at most | |\n" + "|---" * 7 + "|")
+        with threadpool_limits(1):
+            one_row(model, X, y)
+            cold_start(folder, X.to_dict("records")[0])
+
+
+if __name__ == "__main__":
+    main()
