@@ -1,10 +1,11 @@
 """The commands that use a logged model: `predict`, `evaluate` and `rethreshold`."""
 
 import argparse
+import sys
 from typing import Any
 
-from imbtk.cli._options import add_command, add_read_options, arguments
-from imbtk.cli._output import say, show_table
+from imbtk.cli._options import add_command, add_flag, add_read_options, arguments
+from imbtk.cli._output import RowCounter, say, show_table
 from imbtk.cli._summary import figure, show_evaluation, show_model, show_remarks
 
 
@@ -24,7 +25,11 @@ def add_commands(commands: Any) -> None:
     add = predict.add_mutually_exclusive_group().add_argument
     add("--score-threshold", type=float, metavar="X", help="flag rows with a higher score")
     add("--probability-threshold", type=float, metavar="P", help="flag rows with a higher probability")
-    add("--top", metavar="N", help="flag the N rows, or a share such as 5%%, with the highest scores")
+    add("--top", metavar="N", help="flag the N rows, or a share such as 5%%, that are most urgent")
+    predict.add_argument(
+        "--reasons", type=int, metavar="N", help="add the N columns that raise each row's probability most"
+    )
+    add_flag(predict, "--worklist", "only the flagged rows, most urgent first, with their rank and 3 reasons")
     add_read_options(predict)
 
     evaluate = add_command(
@@ -45,11 +50,18 @@ def add_commands(commands: Any) -> None:
 
 
 def _predict(args: argparse.Namespace) -> None:
+    from imbtk.cells import percent
     from imbtk.workflows.predict import predict
 
-    predict(**arguments(args))
-    if args.output != "-":
-        say(f"Wrote {args.output}.")
+    with RowCounter() as counter:
+        predict(**arguments(args), progress=counter)
+    n, n_rows = counter.last
+    flagged = f"Flagged {n:,} of {n_rows:,} row{'s' * (n_rows != 1)} ({percent(n / max(n_rows, 1))})."
+    if args.output == "-":
+        sys.stdout.flush()
+        print(flagged, file=sys.stderr)
+    else:
+        say(f"{flagged}\nWrote {args.output}.")
 
 
 def _show_evaluated(result: Any) -> None:

@@ -6,11 +6,13 @@ import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from textwrap import indent
+from time import monotonic
 from typing import Any
 
 from imbtk.cli._flags import with_flags
 from imbtk.errors import redacted
 
+_QUIET_SECONDS = 5
 _warned: set[str] = set()
 
 
@@ -74,6 +76,37 @@ def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
                 print(f"{stage}: {done}/{total}", file=sys.stderr)
 
         yield update
+
+
+class RowCounter:
+    """On standard error, once a job has run for a while: a line that is renewed or, in a log, one now and then.
+
+    Unlike `progress_bar`, it leaves standard output to the rows, and a short job imports nothing for it.
+    """
+
+    def __init__(self) -> None:
+        self.last = 0, 0
+        self._due, self._width = monotonic() + _QUIET_SECONDS, 0
+
+    def __call__(self, stage: str, done: int, total: int) -> None:
+        self.last = done, total
+        if total or monotonic() < self._due:
+            return
+        line = f"{stage} {done:,} rows"
+        if sys.stderr.isatty():
+            # The cursor goes back, so that a warning or a row is written over the line.
+            print(line.ljust(self._width), end="\r", file=sys.stderr, flush=True)
+            self._width = max(self._width, len(line))
+        else:
+            print(line, file=sys.stderr)
+            self._due = monotonic() + _QUIET_SECONDS
+
+    def __enter__(self) -> "RowCounter":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        if self._width:
+            print(" " * self._width, end="\r", file=sys.stderr, flush=True)
 
 
 def _printable(text: str) -> str:

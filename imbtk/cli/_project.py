@@ -16,7 +16,7 @@ from imbtk.cli import build_parser, main
 from imbtk.cli._output import fail
 from imbtk.errors import ImbtkError
 
-_SWITCHES = ("json", "refit", "dry-run", "allow-new-columns", "keep-seen-rows")
+_SWITCHES = ("json", "refit", "worklist", "dry-run", "allow-new-columns", "keep-seen-rows")
 
 
 def command_line(arguments: Sequence[str]) -> list[str]:

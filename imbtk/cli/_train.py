@@ -110,7 +110,7 @@ def _add_job_options(parser: argparse.ArgumentParser, default_trials: int) -> No
         action="store_false",
         dest="real_example",
         default=None,
-        help="make up the input example",
+        help="make up the input example, and show no rows in the report",
     )
     add_read_options(parser)
 

@@ -38,8 +38,21 @@ class Counts(NamedTuple):
     grams: Any
 
 
-def count_ngrams(texts: np.ndarray) -> Counts:
-    """A count c is held as 1 + ln c."""
+class Tokens(NamedTuple):
+    """The words of one column of text, end to end."""
+
+    #: Each word's row, and its place in `vocabulary`.
+    row: np.ndarray
+    word: np.ndarray
+    vocabulary: list[str]
+    #: Whether the next word is in the same row, so that the two make a pair.
+    follows: np.ndarray
+    #: The words and then the pairs: their rows and their hashes.
+    term_row: np.ndarray
+    hashes: np.ndarray
+
+
+def tokenised(texts: np.ndarray) -> Tokens:
     cut = pc.utf8_slice_codeunits(pa.array(texts, pa.large_string()), 0, MAX_CHARACTERS)
     lowered = pc.utf8_lower(pc.utf8_normalize(cut, "NFKC"))
     split = pc.utf8_split_whitespace(
@@ -55,7 +68,13 @@ def count_ngrams(texts: np.ndarray) -> Counts:
     follows = row[1:] == row[:-1]
     pairs = (single[:-1] * np.uint32(2654435761) + (single[1:] >> np.uint32(7)))[follows]
     hashes = np.concatenate([single, pairs]) % N_HASHES
-    terms = _counted(np.concatenate([row, row[1:][follows]]), hashes, (len(texts), N_HASHES))
+    return Tokens(row, word, vocabulary, follows, np.concatenate([row, row[1:][follows]]), hashes)
+
+
+def count_ngrams(texts: np.ndarray) -> Counts:
+    """A count c is held as 1 + ln c."""
+    row, word, vocabulary, _, term_row, hashes = tokenised(texts)
+    terms = _counted(term_row, hashes, (len(texts), N_HASHES))
     grams = _GRAMS.transform(vocabulary) if len(vocabulary) else (0, N_HASHES)
     return Counts(
         terms, _counted(row, word, (len(texts), len(vocabulary))), sparse.csr_array(grams, dtype=np.float32)

@@ -11,7 +11,8 @@ from imbtk.components import check_number
 from imbtk.encoders._base import Encoder
 from imbtk.encoders._crossfit import crossfit_parts, positive_rows, rare_class_sample
 from imbtk.encoders._linear import fit_factored
-from imbtk.encoders._ngrams import MAX_CHARACTERS, Counts, count_ngrams, learn_vocabulary, tf_idf
+from imbtk.encoders._ngrams import MAX_CHARACTERS, Counts, count_ngrams, learn_vocabulary, tf_idf, tokenised
+from imbtk.encoders._words import by_word, columns_of, token_weights
 
 #: Of terms, and again of character n-grams. This bounds the stored model.
 MAX_VOCABULARY = 100_000
@@ -72,6 +73,18 @@ class NgramEncoder(Encoder):
         """The log-odds of the later label, as if both were equally common."""
         return self._scores(_texts(self._columns(X)), self.weights_)[:, None]
 
+    def word_weights(self, texts: np.ndarray) -> pd.DataFrame:
+        """The `weight` of each `word` in each `row` and `column` of strings. With the intercept they make the score."""
+        left, right = self._factors(self._counts(texts))
+        added, readings, first = left @ sparse.diags_array(right @ self.weights_[:-1]), [], 0
+        for i, tokens in enumerate(map(tokenised, self._readings(texts))):
+            hashes = self.vocabularies_[i][0]
+            end = first + len(hashes) + len(tokens.vocabulary)
+            columns = self.alone_[i - 1] if i else columns_of(tokens, texts)
+            readings.append((tokens, columns, token_weights(tokens, hashes, added[:, first:end])))
+            first = end
+        return by_word(readings)
+
     def _outputs(self, names: list[str]) -> list[str]:
         return [f"{', '.join(names)} (text score)"]
 
@@ -94,9 +107,12 @@ class NgramEncoder(Encoder):
         self.weights_ = fit_factored(*factors, y[sample], self.C)
         return texts, y, sample, factors
 
-    def _counts(self, texts: np.ndarray) -> list[Counts]:
+    def _readings(self, texts: np.ndarray) -> list[np.ndarray]:
         joined = texts[:, 0] if texts.shape[1] == 1 else np.array([" ".join(row) for row in texts], object)
-        return [count_ngrams(column) for column in (joined, *texts[:, self.alone_].T)]
+        return [joined, *texts[:, self.alone_].T]
+
+    def _counts(self, texts: np.ndarray) -> list[Counts]:
+        return [count_ngrams(column) for column in self._readings(texts)]
 
     def _factors(self, counts: list[Counts]) -> tuple[Any, Any]:
         factors = [pair for each in zip(counts, self.vocabularies_, strict=True) for pair in tf_idf(*each)]

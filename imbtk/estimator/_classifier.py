@@ -20,7 +20,7 @@ from imbtk.recipe import Spec, chosen_slots, resolve_recipe
 from imbtk.schema import Roles, from_arrays, with_costs
 from imbtk.selection import select
 from imbtk.tuning import Budget
-from imbtk.validation import data_cautions, profiled
+from imbtk.validation import data_cautions, profiled, with_background
 
 _READ_OPTIONS = ("categorical", "keep_case", "decimal", "date_order")
 
@@ -71,6 +71,8 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
     threshold_ : float
         A row is positive when its score exceeds it.
     pos_label_
+    feature_importances_ : ndarray
+        For each column of X, its share in how far shuffling columns moves the probabilities.
     out_of_fold_metrics_ : dict
         These rows served for selection, so the figures are optimistic.
     study_ : optuna.Study or None
@@ -140,7 +142,7 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
         seed = int(given if isinstance(given, Integral) else check_random_state(given).randint(2**31 - 1))
         with open_backend(Workspace(data.rows, data.schema, seed), self.n_jobs) as backend:
             selection = select(recipe, backend, budget)
-            model = selection.model(backend)
+            model = with_background(selection.model(backend), data.rows)
         self.model_ = profiled(model, data.rows, selection.out_of_fold)
         remarks, cautions = data_cautions(data, np.arange(len(data.rows)), in_fit=True)
         for message in (*data.warnings, *cautions, *selection.warnings):
@@ -156,10 +158,32 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
         self.notes_ = [*data.notes, *model.encoding_notes(), *remarks, *selection.notes]
         return self
 
-    def predict_frame(self, X: Any) -> pd.DataFrame:
-        """`prediction`, `probability` (calibrated, of the positive class) and `score` for each row."""
+    @property
+    def feature_importances_(self) -> np.ndarray:
         check_is_fitted(self)
-        return self.model_.predict_frame(X)
+        schema, profile = self.model_.schema, self.model_.profile
+        if profile is None or np.isnan(profile.reliance).all():
+            raise AttributeError(
+                "feature_importances_ was not measured, since this model is too slow to score. "
+                "Use explain(X).abs().mean() on a few rows."
+            )
+        is_input = [True] * schema.sparse_width or [c.width > 0 for c in schema.columns if not c.beside]
+        shares = np.zeros(self.n_features_in_)
+        shares[np.flatnonzero(is_input)[profile.places]] = np.nan_to_num(profile.reliance)
+        return shares / (shares.sum() or 1)
+
+    def predict_frame(self, X: Any, *, reasons: int = 0) -> pd.DataFrame:
+        """`prediction`, `probability` (calibrated, of the positive class) and `score` for each row.
+
+        `reasons` adds that many of the columns that raise a row's probability most.
+        """
+        check_is_fitted(self)
+        return self.model_.predict_frame(X, reasons=reasons)
+
+    def explain(self, X: Any) -> pd.DataFrame:
+        """The effect of each input column on each row's `probability`, and the `baseline`. A row sums to it."""
+        check_is_fitted(self)
+        return self.model_.explain(X)
 
     def predict(self, X: Any) -> np.ndarray:
         """The label of each row, at the tuned threshold."""

@@ -9,13 +9,11 @@ import re
 import secrets
 import sys
 import tempfile
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from datetime import date
 from decimal import Decimal
-from itertools import chain
 from pathlib import Path
-from typing import Any, TextIO
+from typing import Any, TextIO, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -23,10 +21,11 @@ import pyarrow as pa
 
 from imbtk.cells import is_numeric
 from imbtk.errors import InputError
+from imbtk.io._output_values import as_text, json_value, records
+from imbtk.io._output_workbook import write_workbook
 
 _SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet", ".xlsx", ".jsonl", ".jsonl.gz", ".ndjson")
-_SHEET_ROWS = 1_048_576
-_SHEET_CELL_CHARACTERS = 32_767
+_Part = TypeVar("_Part")
 _FORMULA = re.compile(r"\t|\s*(?![+-][\d.,]*(?:[eE][+-]?\d+)?\s*\Z)[=+\-@]")
 
 
@@ -75,8 +74,8 @@ def _atomic_path(path: str | os.PathLike) -> Iterator[Path]:
 
 
 @contextmanager
-def spooled(frames: Iterable[pd.DataFrame]) -> Iterator[Callable[[], Iterator[pd.DataFrame]]]:
-    """Frames put aside on disk, and a function that goes through them, as often as it is called."""
+def spooled(frames: Iterable[_Part]) -> Iterator[Callable[[], Iterator[_Part]]]:
+    """Parts of a table put aside on disk, and a function that goes through them, as often as it is called."""
     # The file has no name, so only this process can have written what is unpickled.
     with tempfile.TemporaryFile() as file:
         count = 0
@@ -84,7 +83,7 @@ def spooled(frames: Iterable[pd.DataFrame]) -> Iterator[Callable[[], Iterator[pd
             pickle.dump(frame, file)
             count += 1
 
-        def again() -> Iterator[pd.DataFrame]:
+        def again() -> Iterator[_Part]:
             file.seek(0)
             return (pickle.load(file) for _ in range(count))
 
@@ -105,8 +104,15 @@ def _standard_output() -> Iterator[TextIO]:
         stream.reconfigure(encoding=encoding, errors=errors)
 
 
-def write_table(frames: Iterable[pd.DataFrame], path: str | os.PathLike | None = None) -> None:
-    """Write frames one after another in the format that the suffix names, or as CSV to standard output."""
+def write_table(
+    frames: Iterable[pd.DataFrame],
+    path: str | os.PathLike | None = None,
+    shown: Mapping[str, str] | None = None,
+) -> None:
+    """Write frames one after another in the format that the suffix names, or as CSV to standard output.
+
+    `shown` has a workbook's number formats, by column.
+    """
     parts = iter([frames] if isinstance(frames, pd.DataFrame) else frames)
     if path is None:
         with _standard_output() as stream:
@@ -118,7 +124,7 @@ def write_table(frames: Iterable[pd.DataFrame], path: str | os.PathLike | None =
         if suffix == ".parquet":
             _write_parquet(parts, temporary)
         elif suffix == ".xlsx":
-            _write_workbook(parts, temporary)
+            write_workbook(parts, temporary, shown or {})
         else:
             opener: Any = gzip.open if suffix.endswith(".gz") else open
             with opener(temporary, "wt", encoding="utf-8", errors="backslashreplace", newline="") as file:
@@ -128,22 +134,9 @@ def write_table(frames: Iterable[pd.DataFrame], path: str | os.PathLike | None =
                     _write_delimited(parts, file, "\t" if "tsv" in suffix else ",")
 
 
-def _text(value: Any) -> str:
-    """A value for which the format has no type, with nothing of it lost."""
-    if isinstance(value, bytes):
-        return value.hex()
-    if isinstance(value, np.ndarray | list | dict):
-        return json.dumps(value, ensure_ascii=False, default=_json_value)
-    return format(value, "f") if isinstance(value, Decimal) else str(value)
-
-
-def _json_value(value: Any) -> Any:
-    return value.tolist() if isinstance(value, np.ndarray | np.generic) else _text(value)
-
-
 def _defused(value: Any) -> Any:
     if isinstance(value, bytes | Decimal | np.ndarray | list | dict):
-        value = _text(value)
+        value = as_text(value)
     if not isinstance(value, str):
         return value
     # The csv module may leave a lone carriage return unquoted, and what follows would start a row.
@@ -161,23 +154,12 @@ def _write_delimited(frames: Iterator[pd.DataFrame], file: TextIO, separator: st
         safe.to_csv(file, sep=separator, header=header, index=False, lineterminator="\n")
 
 
-def _records(frame: pd.DataFrame) -> Iterator[list[Any]]:
-    """Rows of Python values, with None for what neither JSON nor a workbook can hold."""
-    columns = [
-        [None if absent else value for value, absent in zip(column.tolist(), column.isna(), strict=True)]
-        for _, column in frame.items()
-    ]
-    for row in zip(*columns, strict=True):
-        values = [value.item() if isinstance(value, np.generic) else value for value in row]
-        yield [None if isinstance(value, float) and not np.isfinite(value) else value for value in values]
-
-
 def _write_json_lines(frames: Iterator[pd.DataFrame], file: TextIO) -> None:
     for frame in frames:
         names = [str(name) for name in frame.columns]
-        for row in _records(frame):
+        for row in records(frame):
             file.write(
-                json.dumps(dict(zip(names, row, strict=True)), ensure_ascii=False, default=_json_value) + "\n"
+                json.dumps(dict(zip(names, row, strict=True)), ensure_ascii=False, default=json_value) + "\n"
             )
 
 
@@ -193,12 +175,12 @@ def _arrow_array(column: pd.Series) -> pa.Array:
             return array
     if pd.api.types.infer_dtype(column) == "integer" and max(map(abs, column.dropna())) < 10**38:
         return pa.array(column.map(Decimal, na_action="ignore"), pa.decimal128(38), from_pandas=True)
-    return _as_text(column)
+    return _text_array(column)
 
 
-def _as_text(column: pd.Series) -> pa.Array:
+def _text_array(column: pd.Series) -> pa.Array:
     values = zip(column.tolist(), column.isna(), strict=True)
-    return pa.array([None if absent else _text(value) for value, absent in values], pa.large_string())
+    return pa.array([None if absent else as_text(value) for value, absent in values], pa.large_string())
 
 
 def _common_type(types: set[pa.DataType]) -> pa.DataType:
@@ -213,7 +195,7 @@ def _common_type(types: set[pa.DataType]) -> pa.DataType:
 
 def _cast(column: pd.Series, wanted: pa.DataType) -> pa.Array:
     array = _arrow_array(column)
-    return _as_text(column) if wanted == pa.large_string() != array.type else array.cast(wanted)
+    return _text_array(column) if wanted == pa.large_string() != array.type else array.cast(wanted)
 
 
 def _write_parquet(frames: Iterator[pd.DataFrame], path: Path) -> None:
@@ -235,48 +217,3 @@ def _write_parquet(frames: Iterator[pd.DataFrame], path: Path) -> None:
                 except pa.ArrowException as error:
                     raise InputError(f"A column changes its type part of the way down: {error}") from error
                 writer.write_table(pa.Table.from_arrays(arrays, schema=schema))
-
-
-def _fits_a_sheet(value: Any) -> bool:
-    """A workbook has no time zones and no dates before 1900, and keeps 15 digits of a number."""
-    if isinstance(value, int | Decimal):
-        return -(10**15) < value < 10**15 and len(_text(value).replace(".", "").strip("-0")) <= 15
-    if isinstance(value, date) and (value.year < 1900 or getattr(value, "microsecond", 0) % 1000):
-        return False
-    return getattr(value, "tzinfo", None) is None and not isinstance(value, str | bytes)
-
-
-def _write_workbook(frames: Iterator[pd.DataFrame], path: Path) -> None:
-    import openpyxl  # Slow to import, and most runs write no workbook.
-    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, KNOWN_TYPES, WriteOnlyCell
-
-    book = openpyxl.Workbook(write_only=True)
-    sheet = book.create_sheet()
-
-    def cell(value: Any) -> Any:
-        if isinstance(value, float):
-            written = WriteOnlyCell(sheet, repr(value))  # openpyxl would round away the 17th digit.
-            written.data_type = "n"
-            return written
-        if isinstance(value, KNOWN_TYPES) and _fits_a_sheet(value):
-            return value
-        if len(text := _text(value)) > _SHEET_CELL_CHARACTERS:
-            raise InputError(
-                f"A worksheet's cell holds {_SHEET_CELL_CHARACTERS:,} characters at most. Write CSV or Parquet."
-            )
-        written = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub("", text))
-        written.data_type = "s"
-        return written
-
-    n_rows = 1
-    try:
-        for number, frame in enumerate(frames):
-            n_rows += len(frame)
-            if n_rows > _SHEET_ROWS:
-                raise InputError(f"A worksheet holds {_SHEET_ROWS:,} rows at most. Write CSV or Parquet.")
-            for row in chain([map(str, frame.columns)] if number == 0 else [], _records(frame)):
-                sheet.append([cell(value) for value in row])
-    except BaseException:
-        sheet.close()  # openpyxl would otherwise complain about its open stream at exit.
-        raise
-    book.save(path)

@@ -269,6 +269,11 @@ class Adapter:
             start += levels.width
         return blocks
 
+    def sources(self) -> np.ndarray:
+        """For each column of the result, the column of X that it comes from."""
+        hot = [np.full(levels.width, levels.column) for levels in self._one_hot]
+        return np.concatenate([self._kept, self._kept[self._flagged], *hot])
+
     def snap(self, X: Any) -> Any:
         """Encoded rows with legal one-hot blocks, indicators and codes, after a sampler blended them."""
         if not self._levels and not len(self._flagged):

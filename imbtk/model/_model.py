@@ -4,7 +4,8 @@ import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from numbers import Integral
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -19,8 +20,12 @@ from imbtk.model._pipeline import Blend, Pipeline
 from imbtk.model._profile import Profile
 from imbtk.schema import Columns, RecordReader, Rows, Schema
 
+if TYPE_CHECKING:
+    from imbtk.explaining import Explainer
+
 #: Up to this many rows are quicker one by one.
 FEW_ROWS = 16
+_MOST_REASONS = 100
 
 
 @dataclass(frozen=True)
@@ -94,6 +99,8 @@ class Model:
     settings: dict[str, Any] = field(default_factory=dict)
     #: None in a model of format 1.
     profile: Profile | None = None
+    #: What `explain` sets a row against. None in a model of format 1.
+    background: dict[str, Any] | None = None
 
     @property
     def positive_label(self) -> Any:
@@ -114,38 +121,55 @@ class Model:
         *,
         score_threshold: float | None = None,
         probability_threshold: float | None = None,
+        reasons: int = 0,
         **read_options: Any,
     ) -> pd.DataFrame:
         """`prediction`, `probability` (calibrated, of the positive class) and `score` for each row.
 
-        Either threshold, if given, replaces the model's own for this call. `read_options` are as for `train`.
+        Either threshold, if given, replaces the model's own for this call. `reasons` adds that many of the columns
+        that raise a row's probability most. `read_options` are as for `train`.
         """
         check_thresholds(score_threshold, probability_threshold)
-        watch = Watch(self.profile, self.schema)
-        frame = self.predict_piece(
-            X, watch, ReadOptions(**read_options), score_threshold, probability_threshold
-        )
+        check_reasons(reasons)
+        watch, options = Watch(self.profile, self.schema), ReadOptions(**read_options)
+        table = read_table(X, options)
+        columns = watch.see(self.schema.transform(table, options))
+        frame = self.predict_piece(table, columns, options, score_threshold, probability_threshold)
+        if reasons:
+            frame = frame.join(self.explainer.reasons(columns, table, reasons))
         watch.warn()
-        return frame
+        return _indexed_as(X, frame)
+
+    def explain(self, X: Any, **read_options: Any) -> pd.DataFrame:
+        """The effect of each input column on each row's `probability`, and the `baseline`. A row sums to it.
+
+        They are Shapley values, exact for trees and linear models and otherwise a seeded estimate, and are
+        rescaled to pass through a blend and the calibration.
+        """
+        return _indexed_as(X, self.explainer.effects(self.schema.transform(X, ReadOptions(**read_options))))
+
+    @cached_property
+    def explainer(self) -> "Explainer":
+        from imbtk.explaining import Explainer  # scoring alone does not wait for the compiler
+
+        return Explainer(self.scorer, self.calibration, self.schema, self.background)
 
     def predict_piece(
         self,
-        X: Any,
-        watch: Watch,
+        table: Table,
+        X: Columns,
         options: ReadOptions,
         score_threshold: float | None,
         probability_threshold: float | None,
     ) -> pd.DataFrame:
-        """`predict_frame` for one piece of a table, which `watch` judges as a whole."""
-        table = read_table(X, options)
-        score = self._scores(watch.see(self.schema.transform(table, options)))
+        """The three columns of `predict_frame`, for a table that has been read as X."""
+        score = self._scores(X)
         probability = self.calibration.probability(score)
         flagged = _over(score, probability, score_threshold, probability_threshold)
         if flagged is None:
             flagged = self.flags(score, self._amounts(table, options))
         return pd.DataFrame(
-            {"prediction": self.schema.labels.decode(flagged), "probability": probability, "score": score},
-            index=X.index if isinstance(X, pd.DataFrame) and len(X) == len(score) else None,
+            {"prediction": self.schema.labels.decode(flagged), "probability": probability, "score": score}
         )
 
     def predict_one(
@@ -166,7 +190,10 @@ class Model:
         row = row.to_dict() if isinstance(row, pd.Series) else row
         reader = RecordReader(self.schema, ReadOptions(**read_options)) if read_options else self._reader
         if (record := reader.read(row)) is None:
-            thresholds = {"score_threshold": score_threshold, "probability_threshold": probability_threshold}
+            thresholds: Any = {
+                "score_threshold": score_threshold,
+                "probability_threshold": probability_threshold,
+            }
             return self.predict_frame([row], **thresholds, **read_options).to_dict("records")[0]
         values, amount = record
         quick = self._row_scorer
@@ -223,7 +250,7 @@ class Model:
         return self.schema.labels.decode([False, True]).tolist()
 
     def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if not name.startswith("_")}
+        return {name: value for name, value in vars(self).items() if name[0] != "_" and name != "explainer"}
 
     def scored(self, rows: Rows) -> Scored:
         score = self.scorer.score(rows.X)
@@ -259,6 +286,15 @@ def _over(
     if probability_threshold is not None:
         return probability > probability_threshold
     return None if score_threshold is None else score > score_threshold
+
+
+def _indexed_as(X: Any, frame: pd.DataFrame) -> pd.DataFrame:
+    return frame.set_axis(X.index) if isinstance(X, pd.DataFrame) and len(X) == len(frame) else frame
+
+
+def check_reasons(n: int) -> None:
+    if isinstance(n, bool) or not isinstance(n, Integral) or not 0 <= n <= _MOST_REASONS:
+        raise InputError(f"`reasons=` must be a whole number from 0 to {_MOST_REASONS}; got {n!r}.")
 
 
 def check_thresholds(score: float | None, probability: float | None) -> None:

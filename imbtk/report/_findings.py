@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from imbtk.decision import FEW_POSITIVES, Evaluation, Objective, Scored
+from imbtk.io import Table
 from imbtk.model import Blend, Model
 from imbtk.report._words import count, figure, measure_name
 from imbtk.schema import Rows
@@ -74,6 +75,8 @@ class Findings:
     control: Control | None = None
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    #: `rows`, or else `training`, as the user wrote them; None if the page may show no real row.
+    written: Table | None = None
 
     @property
     def nested(self) -> bool:

@@ -10,6 +10,7 @@ from imbtk.cells import percent
 from imbtk.decision import Confusion, Guarantee, Scored
 from imbtk.errors import OPTION
 from imbtk.report import _words
+from imbtk.report._examples import flagged_examples
 from imbtk.report._findings import Findings
 from imbtk.report._importance import column_importance
 from imbtk.report._operating import operating_points
@@ -33,6 +34,7 @@ def render(findings: Findings) -> dict[str, bytes]:
         flat_brier=_flat_brier(findings.scored),
         states=Counter(trial["state"] for trial in findings.trials),
         importance=column_importance(findings),
+        examples=flagged_examples(findings),
         columns=findings.model.schema.describe(),
         # The first is repeated at the top of the page, and a leak makes every figure doubtful.
         warnings=sorted(warnings, key=lambda warning: "likely leak" not in warning),

@@ -108,6 +108,18 @@ class Schema:
             raise parser.refuse(position, int(np.argmax(faulty)), problem, remedy)
         return values
 
+    def cells(self, table: Table, rows: np.ndarray, places: np.ndarray) -> list[Any]:
+        """The raw values in these rows, each of the input column at its place."""
+        with warnings.catch_warnings(action="ignore", category=ImbtkWarning):  # reading the rows has warned
+            table = self._table(table, None)
+        if not (positions := {column.name: at for column, at in self._locate(table)}) or table.sparse:
+            return list(np.asarray(table.matrix()[rows, places]).ravel()) if len(rows) else []
+        found = np.empty(len(rows), object)
+        for place in np.unique(places):
+            own = places == place
+            found[own] = table.values(positions[self.inputs[place]]).iloc[rows[own]].array
+        return found.tolist()
+
     def typed(self, values: Mapping[str, Any]) -> Columns:
         """The input columns, from one array for each kind."""
         if self.sparse:

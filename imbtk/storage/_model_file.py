@@ -20,7 +20,7 @@ from imbtk.storage._yaml import dump_recipe, load_yaml
 
 _MANIFEST = "model.json"
 _AS_JSON = ("threshold", "components", "evaluation", "guarantee", "settings")
-_AS_OBJECTS = ("calibration", "out_of_fold", "lineage", "probes", "profile")
+_AS_OBJECTS = ("calibration", "out_of_fold", "lineage", "probes", "profile", "background")
 _LIBRARIES = ["imbtk", "numpy", "scipy", "pandas", "numba", "scikit-learn", "imbalanced-learn", "skops"]
 _LIBRARIES += ["lightgbm", "xgboost", "xgboost-cpu", "torch", "optuna", "mlflow"]
 #: Another processor may change the last digits of a float32 sum, and nothing more.
@@ -57,7 +57,7 @@ def read_model(folder: Path) -> Model:
             scorer=unpacker.scorer(manifest["objects"]["scorer"]),
             recipe=load_yaml(manifest["recipe"], limited=False),
             **{name: manifest[name] for name in _AS_JSON},
-            **{name: unpacker.decode(manifest["objects"][name]) for name in _AS_OBJECTS},
+            **{name: unpacker.decode(manifest["objects"].get(name)) for name in _AS_OBJECTS},
         )
         if "matrix" in model.probes:
             model.schema = _with_known_gaps(model)

@@ -24,6 +24,7 @@ _PARAMS = {
     "probability_threshold": "double",
     "decimal": "string",
     "date_order": "string",
+    "reasons": "long",
 }
 #: MLflow checks a declared column cell by cell, and keeps the signature in YAML. Both are slow beyond this.
 MANY_COLUMNS = 500
@@ -40,6 +41,13 @@ class ServedModel:
         return self._model
 
     def predict(self, data: Any, params: Mapping[str, Any] | None = None) -> pd.DataFrame:
+        frame = self._predict(data, params)
+        # MLflow would write a reason that a row lacks as NaN, which is not JSON.
+        for name in frame.columns[frame.columns.str.startswith("reason_")]:
+            frame[name] = frame[name].astype(object).where(frame[name].notna(), None)
+        return frame
+
+    def _predict(self, data: Any, params: Mapping[str, Any] | None) -> pd.DataFrame:
         options = {name: value for name in _PARAMS if (value := (params or {}).get(name)) is not None}
         try:
             if not (isinstance(data, list) and data and all(isinstance(row, Mapping) for row in data)):

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import logit
 
 from imbtk.decision import Scored
+from imbtk.explaining import background_of
 from imbtk.model import N_BINS, N_CUTS, NEW, Model, Profile, bins, column_values
 from imbtk.schema import Rows
 from imbtk.validation._sample import class_sample, even_sample
@@ -16,6 +17,7 @@ from imbtk.validation._shuffling import scoring_budget, shortlist, shuffled_scor
 _MOST_COLUMNS = 500
 _MOST_ROWS, _MOST_CELLS = 50_000, 2_000_000
 _MOST_SCORES = 20_000
+_BACKGROUND_ROWS = 2_000
 _QUANTILES = np.array([0.01, *np.arange(1, 10) / 10, 0.99])
 #: A category has a bin of its own from this many rows and this share.
 _COMMON_ROWS, _COMMON_SHARE = 10, 0.01
@@ -70,6 +72,12 @@ def profiled(model: Model, rows: Rows, usual: Scored, new: Mapping[int, np.ndarr
         score_likeness,
     )
     return replace(model, profile=profile)
+
+
+def with_background(model: Model, rows: Rows) -> Model:
+    """The model with what its reasons set a row against, from the rows that it learned from."""
+    sample = rows.X[even_sample(rows, _BACKGROUND_ROWS)]
+    return replace(model, background=background_of(model.scorer, model.schema, sample))
 
 
 def probability_cuts(usual: np.ndarray) -> np.ndarray:

@@ -18,7 +18,7 @@ from imbtk.selection import Selection, nested_scores, select
 from imbtk.storage import NOT_IN_JSON, OPTIONAL, dump_recipe, environment, plain
 from imbtk.tracking import Record, Run, publish
 from imbtk.tuning import Budget
-from imbtk.validation import profiled
+from imbtk.validation import profiled, with_background
 from imbtk.workflows._result import Result
 from imbtk.workflows._training_data import TrainingData
 
@@ -84,7 +84,7 @@ def finish(
 ) -> TrainResult:
     """Assemble the model, score the unseen rows once, and log everything."""
     recipe, options, progress = selection.asked, training.options, training.options.running.progress
-    model = selection.model(backend)
+    model = with_background(selection.model(backend), training.workspace.rows)
     if training.unseen is None:
         advance = partial(progress, "Outer folds")
         scored = nested_scores(recipe, backend, options.budget, training.outer, advance).scored
@@ -108,7 +108,7 @@ def finish(
     if evaluation.refitted:
         progress("Refitting", 0, 1)
         with training.backend(all_rows=True) as whole:
-            logged = whole.assemble(selection.blueprint)
+            logged = with_background(whole.assemble(selection.blueprint), training.data.rows)
 
     progress("Logging", 0, 1)
     learned_from = training.data.rows if evaluation.refitted else training.workspace.rows
@@ -146,6 +146,7 @@ def finish(
             control=control,
             notes=notes,
             warnings=warnings,
+            written=training.written if options.recording.real_example else None,
         )
         try:
             record.files |= render(findings)

@@ -12,7 +12,7 @@ from imbtk.decision import Objective
 from imbtk.errors import ImbtkWarning, InputError
 from imbtk.execution import Backend, open_backend
 from imbtk.fitting import Workspace
-from imbtk.io import options_beside
+from imbtk.io import Table, options_beside
 from imbtk.model import Lineage
 from imbtk.recipe import Recipe
 from imbtk.schema import Labelled, Rows, read_training, with_costs
@@ -43,6 +43,8 @@ class TrainingData:
     setting: Any
     notes: list[str]
     warnings: list[str]
+    #: The unseen rows as they were written; all rows under nested cross-validation.
+    written: Table
 
     def describe(self) -> dict[str, Any]:
         rows, schema = self.data.rows, self.data.schema
@@ -115,13 +117,13 @@ def read_training_data(
     data = read_training(source, options.roles, options.reading, encoding)
     data = with_costs(data, objective.column, options.reading)
     rows, notes, warnings = data.rows, list(data.notes), list(data.warnings)
-    positions, unseen = np.arange(len(rows)), None
+    positions, unseen, written = np.arange(len(rows)), None, data.table
     setting: Any
     if outer_folds is not None:
         kind, setting = "nested_cv", outer_folds
     elif test_data is not None:
         test = data.schema.labelled(test_data, options_beside(test_data, options.reading))
-        kind, unseen, setting = "test_data", test.rows, test.table.digest
+        kind, unseen, written, setting = "test_data", test.rows, test.table, test.table.digest
         notes += test.notes
         warnings += test.warnings + Lineage.of(rows, positions).overlap(unseen, test.table.name)
         _check_classes(unseen, data, f"{test.table.name} has", "")
@@ -129,7 +131,7 @@ def read_training_data(
         kind, setting = "holdout", holdout or DEFAULT_HOLDOUT
         assert rows.hashes is not None
         positions, held = split_holdout(rows.hashes, rows.y, setting, rows.groups, rows.time)
-        rows, unseen = rows.take(positions), rows.take(held)
+        rows, unseen, written = rows.take(positions), rows.take(held), data.table.take(held)
         count = f" The table has {int(data.rows.y.sum())} positives in all."
         _check_classes(
             unseen, data, "The holdout would have", f"{count} Use a larger `holdout=`, or `outer_folds=`."
@@ -140,7 +142,18 @@ def read_training_data(
     workspace = Workspace(rows, data.schema, int(seed))
     outer = [] if outer_folds is None else make_outer_folds(workspace, outer_folds)
     return TrainingData(
-        data, workspace, positions, kind, unseen, outer, options, data.table.digest, setting, notes, warnings
+        data,
+        workspace,
+        positions,
+        kind,
+        unseen,
+        outer,
+        options,
+        data.table.digest,
+        setting,
+        notes,
+        warnings,
+        written,
     )
 
 

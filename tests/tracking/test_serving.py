@@ -60,10 +60,12 @@ def post(folder, listening):
     """Gives the scores, or the message of a refusal."""
     with listening("models", "serve", "-m", folder, "--env-manager", "local") as address:
 
-        def send(body, kind="application/json"):
+        def send(body, kind="application/json", whole=False):
             body = json.dumps(body).encode() if isinstance(body, dict) else body
             answer = requests.post(f"{address}/invocations", body, headers={"Content-Type": kind}, timeout=60)
             assert answer.status_code in (200, 400), answer.text
+            if whole:
+                return json.loads(answer.text, parse_constant=pytest.fail)["predictions"]
             return (
                 [row["score"] for row in answer.json()["predictions"]]
                 if answer.ok
@@ -89,6 +91,16 @@ def test_names_are_matched_as_load_model_matches_them(folder, scores, post, spel
     assert post(rows.to_csv(index=False).encode(), "text/csv") == expected
     for body in json_forms(rows.to_dict("records")):
         assert post(body) == expected
+
+
+def test_a_request_may_ask_for_reasons(folder, post):
+    frame = imbtk.load_model(folder).predict_frame(ROWS.head(12), reasons=5)
+    expected = frame.astype(object).where(frame.notna(), None).to_dict("records")
+    assert frame["reason_1"].notna().any() and frame["reason_5"].isna().any()
+    for body in json_forms(RECORDS):
+        assert post(body | {"params": {"reasons": 5}}, whole=True) == list(map(pytest.approx, expected))
+    assert list(post({"inputs": RECORDS[:1]}, whole=True)[0]) == ["prediction", "probability", "score"]
+    assert "whole number from 0 to 100" in post({"inputs": RECORDS, "params": {"reasons": -1}})
 
 
 def test_a_null_does_not_round_the_long_integers_beside_it(folder, scores, post, tmp_path):
