@@ -1,6 +1,6 @@
 """From a model's scorer to the effect of each of the user's columns on the calibrated probability."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -42,7 +42,7 @@ class Attribution:
         usuals = background["pipelines"] if background else [None] * len(pipelines)
         exact = [self._exact(*each) for each in zip(pipelines, found, usuals, strict=True)]
         self.is_exact = all(exact)
-        self._part = Rescaled(self._combined(pipelines, exact), calibration.probability)
+        self._part = self._combined(pipelines, exact)
         self.baseline = self._part.base
 
     def pieces(self, X: Columns) -> Iterator[tuple[slice, np.ndarray, pd.DataFrame | None]]:
@@ -76,16 +76,20 @@ class Attribution:
         is_blend = hasattr(self._scorer, "members")
         # Sampling starts from the user's columns, so it cannot share a stage.
         shared = self._scorer.stages if is_blend and self.is_exact else ()
-        parts = [
-            Staged(pipeline.stages[len(shared) :], part)
-            if part
-            else Sampled(pipeline.score, self._made_up, len(self._schema.inputs), self._n_players)
-            for pipeline, part in zip(pipelines, exact, strict=True)
-        ]
+
+        def through(function: Callable[[np.ndarray], np.ndarray], pipeline: Any, part: Part | None) -> Part:
+            if part:
+                return Rescaled(Staged(pipeline.stages[len(shared) :], part), function)
+            # Not rescaled: where scores are all near 0 or 1, their mean is no usual row's score.
+            n_inputs = len(self._schema.inputs)
+            return Sampled(lambda X: function(pipeline.score(X)), self._made_up, n_inputs, self._n_players)
+
         if not is_blend:
-            return parts[0]
-        log_odds = [Rescaled(p, c.log_odds) for p, c in zip(parts, self._scorer.calibrations, strict=True)]
-        return Staged(shared, Rescaled(Sum(log_odds, self._scorer.weights, self._n_players), expit))
+            return through(self._calibration.probability, pipelines[0], exact[0])
+        members = zip(self._scorer.calibrations, pipelines, exact, strict=True)
+        log_odds = [through(own.log_odds, pipeline, part) for own, pipeline, part in members]
+        score = Rescaled(Sum(log_odds, self._scorer.weights, self._n_players), expit)
+        return Staged(shared, Rescaled(score, self._calibration.probability))
 
     def _words(self, X: Columns) -> pd.DataFrame | None:
         if self._text is None or (block := X.block("text")) is None:

@@ -101,6 +101,7 @@ def test_effects_sum_to_the_probability_and_find_a_planted_cause(name):
     assert model.explainer.attribution.is_exact == (name in EXACT)
     assert list(effects) == [*X, "baseline"] and effects.index.equals(X.index)
     assert np.allclose(effects.sum(axis=1), frame["probability"], rtol=0, atol=1e-12)
+    assert effects["baseline"].iloc[0] < 0.5
     found = frame["prediction"].to_numpy()
     assert found.mean() > 0.5 and (frame["reason_1"] == cause)[found].mean() >= 0.9
     assert np.allclose(frame["reason_1_effect"][found], effects[X.columns].max(axis=1)[found])

@@ -2,6 +2,7 @@
 
 import io
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 import openpyxl
@@ -42,7 +43,8 @@ def model():
 @pytest.fixture
 def in_pieces(monkeypatch):
     monkeypatch.setattr("imbtk.workflows.predict.iter_tables", partial(iter_tables, rows=70))
-    ROWS.rename_axis("id").to_csv("rows.csv")
+    # A reason quotes a file as it is written, and a frame's 2.0 as 2.
+    ROWS.rename_axis("id").to_csv("rows.csv", float_format=lambda value: f"{value + 0:g}")
 
 
 def test_a_worklist_has_the_flagged_rows_by_score_and_then_in_order(model):
@@ -97,7 +99,8 @@ def test_a_workbook_is_ready_to_work_in(model):
 @pytest.mark.parametrize("suffix", ["csv", "xlsx", "parquet"])
 def test_a_worklist_of_no_rows_has_its_columns(model, suffix):
     imbtk.predict(model, ROWS, worklist=True, score_threshold=2, output=f"work.{suffix}")
-    found = getattr(pd, f"read_{suffix.replace('xlsx', 'excel')}")(f"work.{suffix}")
+    read = partial(pd.read_excel, engine="openpyxl") if suffix == "xlsx" else getattr(pd, f"read_{suffix}")
+    found = read(f"work.{suffix}")
     assert found.empty and list(found) == list(imbtk.predict(model, ROWS, worklist=True))
 
 
@@ -109,8 +112,8 @@ def test_a_kept_column_cannot_take_a_name_of_the_result(model, name):
         imbtk.predict(model, rows, keep=name, worklist=True)
 
 
-def test_the_command_counts_apart_from_its_rows(model, in_pieces, tmp_path, capsys, monkeypatch):
-    write_model(model, tmp_path / "model")
+def test_the_command_counts_apart_from_its_rows(model, in_pieces, capsys, monkeypatch):
+    write_model(model, Path("model"))
     n = (model.predict(ROWS) == "yes").sum()
     flagged = f"Flagged {n} of 300 rows ({n / 300:.1%}).\n"
     assert main(["predict", "model", "rows.csv", "--output", "all.csv"]) == 0
