@@ -23,7 +23,7 @@ $(VENV)/.installed: pyproject.toml constraints.txt $(PLUGINS)
 
 # Kept apart, so that a first run does not wait for torch.
 $(VENV)/.with-extras: $(VENV)/.installed
-	$(PIP_INSTALL) --editable ".[torch,xgboost,dask,postgres,dev]"
+	$(PIP_INSTALL) --editable ".[torch,xgboost,dask,onnx,postgres,dev]"
 	touch "$@"
 
 run: $(VENV)/.installed
@@ -46,7 +46,7 @@ test-oldest:
 	$(PYTHON) -m venv --clear .venv-oldest
 	.venv-oldest/bin/python -m pip install --quiet --no-compile --constraint constraints.txt torch uv
 	.venv-oldest/bin/uv pip install --quiet --python .venv-oldest --resolution lowest-direct \
-		--editable ".[torch,xgboost,dask,postgres,dev]" $(addprefix --editable ./,$(dir $(PLUGINS)))
+		--editable ".[torch,xgboost,dask,onnx,postgres,dev]" $(addprefix --editable ./,$(dir $(PLUGINS)))
 	PATH="$(CURDIR)/.venv-oldest/bin:$$PATH" pytest $(IN_PARALLEL)
 
 lint: install

@@ -10,6 +10,7 @@ _HOMES = {
     "create": "imbtk.registry",
     "demo_table": "imbtk.demo",
     "evaluate": "imbtk.workflows.evaluate",
+    "export": "imbtk.workflows.export",
     "history": "imbtk.workflows.promote",
     "load_model": "imbtk.loading",
     "log_model": "imbtk.workflows.log_model",

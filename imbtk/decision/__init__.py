@@ -1,6 +1,6 @@
 """Metrics, objectives, thresholds, calibration and intervals: arrays in, numbers out. Label 1 is positive."""
 
-from imbtk.decision._calibration import Calibration
+from imbtk.decision._calibration import EDGE, Calibration
 from imbtk.decision._floors import (
     Guarantee,
     effective_count,

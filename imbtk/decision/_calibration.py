@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit, logit
 
-_EDGE = 1e-7
+EDGE = 1e-7
 _LEAST_SLOPE = 1e-3
 #: Beyond this many negative rows, an even sample of them stands for all.
 _MOST_NEGATIVES = 100_000
@@ -67,4 +67,4 @@ class Calibration:
 
 def _terms(scores: np.ndarray, scale: str) -> list[np.ndarray]:
     u = np.minimum(np.maximum(scores if scale == "probability" else (1 + scores) / 2, 0.0), 1.0)
-    return [np.log(u + _EDGE), -np.log(1 - u + _EDGE), u]
+    return [np.log(u + EDGE), -np.log(1 - u + EDGE), u]

@@ -29,14 +29,17 @@ _Part = TypeVar("_Part")
 _FORMULA = re.compile(r"\t|\s*(?![+-][\d.,]*(?:[eE][+-]?\d+)?\s*\Z)[=+\-@]")
 
 
-def _suffix(path: Path) -> str:
-    for suffix in _SUFFIXES:
+def _suffix(path: Path, suffixes: tuple[str, ...] = _SUFFIXES) -> str:
+    for suffix in suffixes:
         if path.name.lower().endswith(suffix):
             return suffix
-    raise InputError(f"The name of the output, {path.name!r}, must end in one of {', '.join(_SUFFIXES)}.")
+    endings = "one of " * (len(suffixes) > 1) + ", ".join(suffixes)
+    raise InputError(f"The name of the output, {path.name!r}, must end in {endings}.")
 
 
-def check_output(path: str | os.PathLike | None, inputs: Iterable[Any] = ()) -> None:
+def check_output(
+    path: str | os.PathLike | None, inputs: Iterable[Any] = (), suffixes: tuple[str, ...] = _SUFFIXES
+) -> None:
     """Refuse, before any work is done, an output that cannot be written or that would replace an input."""
     if path is None:
         return
@@ -48,7 +51,7 @@ def check_output(path: str | os.PathLike | None, inputs: Iterable[Any] = ()) -> 
         if any(place.exists() and place.samefile(given) for place in (resolved, *resolved.parents)):
             relation = "lies inside" if given.is_dir() else "would overwrite"
             raise InputError(f"The output {output} {relation} the input {given}. Choose another path.")
-    _suffix(output)
+    _suffix(output, suffixes)
     if output.is_dir():
         raise InputError(f"The output {output} is a folder. Name a file.")
     if not resolved.parent.is_dir():
@@ -58,7 +61,7 @@ def check_output(path: str | os.PathLike | None, inputs: Iterable[Any] = ()) -> 
 
 
 @contextmanager
-def _atomic_path(path: str | os.PathLike) -> Iterator[Path]:
+def atomic_path(path: str | os.PathLike) -> Iterator[Path]:
     """A temporary path, with the same suffix, that replaces `path` if the block succeeds."""
     final = Path(path).expanduser().resolve()
     temporary = final.with_name(f".{secrets.token_hex(4)}.{final.name[-100:]}")
@@ -120,7 +123,7 @@ def write_table(
         return
     check_output(path)
     suffix = _suffix(Path(path))
-    with _atomic_path(path) as temporary:
+    with atomic_path(path) as temporary:
         if suffix == ".parquet":
             _write_parquet(parts, temporary)
         elif suffix == ".xlsx":

@@ -1,6 +1,6 @@
 """The fitted model, which scores."""
 
-from imbtk.model._adapter import Adapter
+from imbtk.model._adapter import MAX_ONE_HOT, Adapter
 from imbtk.model._changes import Watch, largest_move, span
 from imbtk.model._deferred import Deferred
 from imbtk.model._encoding import Encoding, fit_and_transform, gives_own_output

@@ -1,8 +1,8 @@
 """Raw columns to typed ones: what each holds, the labels, and each row's identity."""
 
-from imbtk.schema._columns import ENCODING, Column
+from imbtk.schema._columns import DURATION, ENCODING, Column
 from imbtk.schema._costs import with_costs
-from imbtk.schema._derived import Derived, Inputs
+from imbtk.schema._derived import LOG_STEPS, SPREAD, Derived, Inputs
 from imbtk.schema._incoming import Incoming, identifiers, left_out, named_column, quantities
 from imbtk.schema._keys import Keys
 from imbtk.schema._labels import Labels

@@ -11,7 +11,9 @@ from imbtk.schema._typed import Block, Columns
 #: A column among the numbers and dates, in that order, or among the categories.
 Position = int
 #: Irrational, so that different pairs of whole numbers give different crosses.
-_SPREAD = 1e3 * np.pi
+SPREAD = 1e3 * np.pi
+#: Logarithms are rounded to 1 / this. Their last digit varies by library, and would show in a difference near 0.
+LOG_STEPS = 2.0**32
 
 
 class Inputs(NamedTuple):
@@ -67,11 +69,12 @@ class Derived:
         if self.crossed:
             first, *others = map(inputs.category, self.crossed)
             for other in others:
-                first = first * _SPREAD + np.where(other == other, other, -0.5)
+                first = first * SPREAD + np.where(other == other, other, -0.5)
             return first
         sides = [inputs.measure(at) for at in self.parents]
         if self.floors:
-            sides = [np.log(np.maximum(x, 0) + floor) for x, floor in zip(sides, self.floors, strict=True)]
+            logs = (np.log(np.maximum(x, 0) + floor) for x, floor in zip(sides, self.floors, strict=True))
+            sides = [np.rint(x * LOG_STEPS) / LOG_STEPS for x in logs]
         return sides[0] if self.second is None else sides[0] - sides[1]
 
     def name(self, inputs: Inputs) -> str:
