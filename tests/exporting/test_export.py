@@ -30,7 +30,7 @@ FORMAT_1 = Path(__file__).parents[1] / "fixtures" / "format_1"
 
 def payments(n_rows=400, seed=0):
     table = imbtk.demo_table(n_rows, seed).drop(columns="payment_id")
-    return table.drop(columns="fraud"), table["fraud"]
+    return table.drop(columns="fraud").astype({"new_device": float}), table["fraud"]
 
 
 def fitted(X, y, **options):
@@ -73,9 +73,8 @@ def assert_same(answers, model, rows, tolerance=1e-6):
 
 def roughened(rows):
     """With gaps in every column, and new values in the categories."""
-    rng = np.random.default_rng(0)
-    rows = rows.astype({name: object for name in rows if rows[name].dtype.kind in "bO"})
-    for name in rows.select_dtypes(object):
+    rng, rows = np.random.default_rng(0), rows.copy()
+    for name in rows.select_dtypes("str"):
         rows[name] = rows[name].mask(rng.random(len(rows)) < 0.1, "never seen")
     return rows.mask(rng.random(rows.shape) < 0.1)
 
@@ -159,7 +158,10 @@ RECIPES = {
 
 @pytest.mark.parametrize("name", RECIPES)
 def test_each_recipe_scores_alike(name):
-    model = fitted(*payments(), **RECIPES[name])
+    X, y = payments()
+    if name == "classic_rusboost":  # it gives up unless its first stump is good
+        y = y.mask(X["amount"] > 120, "yes")
+    model = fitted(X, y, **RECIPES[name])
     rows = roughened(payments(300, seed=1)[0])
     # These libraries add up float32 values, in an order of their own.
     tolerance = 1e-4 if name in ("boosted logistic", "smote", "pca", "xgboost") else 1e-6
@@ -199,10 +201,8 @@ SPELLINGS = ["web", "store", "Straße", "café au lait", "1.5", "7", "0", "yes",
 @cache
 def categories_and_file(folder):
     """A model in which each category has a score of its own."""
-    code = np.arange(600) % len(SPELLINGS)
-    X = pd.DataFrame({"kind": np.array(SPELLINGS, object)[code]})
-    X.loc[::7, "kind"] = None
-    y = np.random.default_rng(0).random(600) < (code + 1) / 25
+    turn, code = np.divmod(np.arange(440), len(SPELLINGS) + 1)
+    X, y = pd.DataFrame({"kind": np.array([*SPELLINGS, None], object)[code]}), turn <= code
     model = fitted(X, y, ensembler="single", learner="logistic")
     assert model.predict_frame(pd.DataFrame({"kind": SPELLINGS}))["score"].nunique() == len(SPELLINGS)
     return model, imbtk.export(model, folder / "categories.onnx")
@@ -247,6 +247,7 @@ class OwnLogistic(LogisticRegression):
     """A subclass may score in any way."""
 
 
+@pytest.mark.filterwarnings("ignore:'n_jobs' has no effect")
 @pytest.mark.parametrize(
     ("options", "named"),
     [
