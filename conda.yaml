@@ -1,6 +1,6 @@
 # MLflow reuses an environment for as long as this file stays the same. The digest of the files that
 # decide what is installed makes it change with them; a test says when it is out of date.
-# digest: 2c15b5e4cc2e41df
+# digest: 80b2918b21a4a5e0
 name: imbtk
 channels:
   - conda-forge
