@@ -231,8 +231,12 @@ class Model:
             return self.scorer.score(self.probes["matrix"])
         return self._scores(self.schema.typed(self.probes))
 
+    def scores_singly(self, n_rows: int) -> bool:
+        """Whether a table of so many rows is scored row by row, so that `predict_one` gives the very same digits."""
+        return n_rows <= FEW_ROWS and isinstance(vars(self)["scorer"], Deferred) and bool(self._row_scorer)
+
     def _scores(self, X: Columns) -> np.ndarray:
-        if len(X) <= FEW_ROWS and isinstance(vars(self)["scorer"], Deferred) and self._row_scorer:
+        if self.scores_singly(len(X)) and self._row_scorer:
             return np.array(list(map(self._row_scorer, X.records())), np.float64)
         return self.scorer.score(X)
 

@@ -29,6 +29,7 @@ _PARAMS = {
 #: MLflow checks a declared column cell by cell, and keeps the signature in YAML. Both are slow beyond this.
 MANY_COLUMNS = 500
 _LABEL_TYPES = {"b": "boolean", "i": "long", "u": "long", "f": "double"}
+_JSON_TYPES = {str, int, float, bool, type(None)}
 
 
 class ServedModel:
@@ -41,14 +42,34 @@ class ServedModel:
         return self._model
 
     def predict(self, data: Any, params: Mapping[str, Any] | None = None) -> pd.DataFrame:
-        frame = self._predict(data, params)
+        options = {name: value for name in _PARAMS if (value := (params or {}).get(name)) is not None}
+        if "reasons" not in options:
+            frame = self._singly(data, options)
+            return self._as_table(data, options) if frame is None else frame
+        frame = self._as_table(data, options)
         # MLflow would write a reason that a row lacks as NaN, which is not JSON.
         for name in frame.columns[frame.columns.str.startswith("reason_")]:
             frame[name] = frame[name].astype(object).where(frame[name].notna(), None)
         return frame
 
-    def _predict(self, data: Any, params: Mapping[str, Any] | None) -> pd.DataFrame:
-        options = {name: value for name in _PARAMS if (value := (params or {}).get(name)) is not None}
+    def _singly(self, data: Any, options: dict[str, Any]) -> pd.DataFrame | None:
+        """The answer to a small request; None leaves it to the reader of tables, whose refusals name the row."""
+        n_rows = len(data) if isinstance(data, list | pd.DataFrame) else 0
+        if not (n_rows == 1 or (n_rows and self._model.scores_singly(n_rows))):
+            return None
+        if (records := _plain_records(data)) is None:
+            return None
+        try:
+            answers = [self._model.predict_one(record, **options) for record in records]
+        except InputError:
+            return None
+        labels = self._model.schema.labels
+        columns = {name: np.array([answer[name] for answer in answers]) for name in ("probability", "score")}
+        flagged = np.array([answer["prediction"] == labels.positive for answer in answers])
+        index = data.index if isinstance(data, pd.DataFrame) else None
+        return pd.DataFrame({"prediction": labels.decode(flagged), **columns}, index)
+
+    def _as_table(self, data: Any, options: dict[str, Any]) -> pd.DataFrame:
         try:
             if not (isinstance(data, list) and data and all(isinstance(row, Mapping) for row in data)):
                 return self._model.predict_frame(_as_rows(data), **options)
@@ -90,6 +111,21 @@ def _load_pyfunc(path: str) -> ServedModel:
     if in_model_process():
         replace_parsers()
     return ServedModel(read_model(Path(path)))
+
+
+def _plain_records(data: list[Any] | pd.DataFrame) -> list[dict[str, Any]] | None:
+    """The rows, if they are of JSON's values under distinct names, as the server's parsers give them."""
+    if isinstance(data, pd.DataFrame):
+        # A named index counts as a column, and a typed column may say more than its values do.
+        if data.columns.has_duplicates or any(data.index.names) or set(data.dtypes) != {np.dtype(object)}:
+            return None
+        names = data.columns.tolist()
+        data = [dict(zip(names, row, strict=True)) for row in data.to_numpy().tolist()]
+    is_plain = all(
+        isinstance(row, dict) and set(map(type, row)) == {str} and set(map(type, row.values())) <= _JSON_TYPES
+        for row in data
+    )
+    return data if is_plain else None
 
 
 def _unwrapped(record: Mapping[Any, Any]) -> dict[Any, Any]:

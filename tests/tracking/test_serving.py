@@ -1,6 +1,7 @@
 """The pyfunc and MLflow's server read rows as `imbtk.load_model` does."""
 
 import json
+import re
 import subprocess
 import sys
 from datetime import UTC, date, datetime, time, timedelta
@@ -18,7 +19,10 @@ from pandas.testing import assert_frame_equal
 from pyarrow import parquet
 
 import imbtk
+from imbtk.errors import InputError
+from imbtk.storage import write_model
 from imbtk.tracking._models import save_model
+from imbtk.tracking.pyfunc import ServedModel
 
 LOGISTIC = {"ensembler": "single", "learner": "logistic"}
 ACCOUNT = 2**60
@@ -101,6 +105,29 @@ def test_a_request_may_ask_for_reasons(folder, post):
         assert post(body | {"params": {"reasons": 5}}, whole=True) == list(map(pytest.approx, expected))
     assert list(post({"inputs": RECORDS[:1]}, whole=True)[0]) == ["prediction", "probability", "score"]
     assert "whole number from 0 to 100" in post({"inputs": RECORDS, "params": {"reasons": -1}})
+
+
+@pytest.mark.parametrize("labels", [("no", "yes"), (False, True), (0, 1)])
+def test_a_small_request_makes_no_table_and_gets_the_same_answer(labels, tmp_path, monkeypatch):
+    small = {"ensembler.n_estimators": 2, "ensembler.n_rounds": 5, "splitter.n_splits": 2, "pairs": 0}
+    classifier = imbtk.ImbalancedClassifier(n_trials=0, pinned=small, random_state=0)
+    write_model(classifier.fit(ROWS, np.take(labels, LABELS)).model_, tmp_path / "model")
+    model = imbtk.load_model(tmp_path / "model")
+    served, records = ServedModel(model), [*RECORDS, RECORDS[0] | {"code": None, "area m²": " 3.5"}]
+    frame = pd.DataFrame(records, range(5, 18), dtype=object)
+
+    faulty = frame.assign(day=frame["day"].mask(frame.index == 9, "soon"))
+    with pytest.raises(InputError) as refusal:
+        model.predict_frame(faulty)
+    with pytest.raises(MlflowException, match=re.escape(str(refusal.value))):
+        served.predict(faulty)
+
+    expected, lowered = model.predict_frame(frame), model.predict_frame(frame, score_threshold=-0.9)
+    assert expected["prediction"].nunique() == 2 and not lowered.equals(expected)
+    monkeypatch.setattr(model, "predict_frame", None)
+    assert_frame_equal(served.predict(frame), expected, check_exact=True)
+    assert_frame_equal(served.predict(records), expected.reset_index(drop=True), check_exact=True)
+    assert_frame_equal(served.predict(frame, {"score_threshold": -0.9}), lowered, check_exact=True)
 
 
 def test_a_null_does_not_round_the_long_integers_beside_it(folder, scores, post, tmp_path):
