@@ -45,10 +45,9 @@ def test_mlflow_run_from_another_folder_adopts_its_run_and_keeps_relative_paths(
     assert run.data.params["best.ensembler.sensitivity"] == "0.1" and result["evaluation"]["n_rows"] == 300
     assert mlflow.get_experiment_by_name("another") is None
 
-    mlflow_run(
-        "-e", "predict", "-P", f"model_uri={result['model_uri']}", "-P", "data=new.csv", "-P", "output=p.csv"
-    )
-    assert len(pd.read_csv("p.csv")) == 300
+    given = [f"model_uri={result['model_uri']}", "data=new.csv", "output=p.csv", "reasons=2"]
+    mlflow_run("-e", "predict", *(word for pair in given for word in ("-P", pair)))
+    assert pd.read_csv("p.csv").shape == (300, 3 + 2 * 3)
 
     given = [f"model_uri={result['model_uri']}", "data=my data.csv", "objective=cost=amount:5", "refit=true"]
     given += ["json=true", "options=--no-control --no-report"]

@@ -86,10 +86,11 @@ class RowCounter:
 
     def __init__(self) -> None:
         self.last = 0, 0
-        self._due, self._width = monotonic() + _QUIET_SECONDS, 0
+        self._due, self._width = 0.0, 0
 
     def __call__(self, stage: str, done: int, total: int) -> None:
         self.last = done, total
+        self._due = self._due or monotonic() + _QUIET_SECONDS  # finding the model is not part of the job
         if total or monotonic() < self._due:
             return
         line = f"{stage} {done:,} rows"

@@ -18,6 +18,8 @@ from imbtk.io import row_blocks
 from imbtk.schema import Columns, Schema
 
 _CELLS_AT_ONCE, _ROWS_AT_ONCE = 2**22, 4096
+#: A sampled row is scored hundreds of times, and progress is told between pieces.
+_SAMPLED_AT_ONCE = 512
 #: Libraries that work in float32 miss their own sums by less.
 _TOLERANCE = 1e-4
 
@@ -39,6 +41,7 @@ class Attribution:
         self._pairs = next((stage for stage in stages if class_of(stage) == ("imbtk", "Pairs")), None)
         encoders = [stage.encoder for stage in stages if class_of(stage) == ("imbtk", "Encoding")]
         self._text = next((each for each in encoders if class_of(each) == ("imbtk", "NgramEncoder")), None)
+        self.names_words = self._text is not None
         usuals = background["pipelines"] if background else [None] * len(pipelines)
         exact = [self._exact(*each) for each in zip(pipelines, found, usuals, strict=True)]
         self.is_exact = all(exact)
@@ -47,7 +50,7 @@ class Attribution:
 
     def pieces(self, X: Columns) -> Iterator[tuple[slice, np.ndarray, pd.DataFrame | None]]:
         """For some rows at a time: their effects, (rows, inputs), and the `weight` of each `word` in their text."""
-        width = max(self._n_players, _CELLS_AT_ONCE // _ROWS_AT_ONCE)
+        width = max(self._n_players, _CELLS_AT_ONCE // (_ROWS_AT_ONCE if self.is_exact else _SAMPLED_AT_ONCE))
         for rows in row_blocks(len(X), width, _CELLS_AT_ONCE):
             some = X[rows]
             words = self._words(some)

@@ -17,7 +17,7 @@ from imbtk.validation._shuffling import scoring_budget, shortlist, shuffled_scor
 _MOST_COLUMNS = 500
 _MOST_ROWS, _MOST_CELLS = 50_000, 2_000_000
 _MOST_SCORES = 20_000
-_BACKGROUND_ROWS = 2_000
+_BACKGROUND_ROWS, _FEWEST_BACKGROUND_ROWS = 2_000, 200
 _QUANTILES = np.array([0.01, *np.arange(1, 10) / 10, 0.99])
 #: A category has a bin of its own from this many rows and this share.
 _COMMON_ROWS, _COMMON_SHARE = 10, 0.01
@@ -76,7 +76,8 @@ def profiled(model: Model, rows: Rows, usual: Scored, new: Mapping[int, np.ndarr
 
 def with_background(model: Model, rows: Rows) -> Model:
     """The model with what its reasons set a row against, from the rows that it learned from."""
-    sample = rows.X[even_sample(rows, _BACKGROUND_ROWS)]
+    size = min(_BACKGROUND_ROWS, max(_FEWEST_BACKGROUND_ROWS, _MOST_CELLS // rows.X.row_cells))
+    sample = rows.X[even_sample(rows, size)]
     return replace(model, background=background_of(model.scorer, model.schema, sample))
 
 

@@ -62,7 +62,7 @@ def predict(
         first. Urgency is the score or, under ``cost=COLUMN:5``, the expected loss.
     reasons : int, optional
         Adds `reason_1`, `reason_1_value`, `reason_1_effect` and so on: the columns that raise a row's probability
-        most. A worklist has 3 unless told otherwise.
+        most. A worklist has up to 3 unless told otherwise.
     worklist : bool
         Give only the flagged rows, the most urgent first, with their `rank` and, unless a column is kept, their `row`.
     progress : callable, optional
@@ -83,12 +83,13 @@ def predict(
     if top is not None and (score_threshold is not None or probability_threshold is not None):
         raise InputError("`top=` cannot go with a threshold.")
     wanted = None if top is None else _count_or_share(top)
-    n_reasons = _WORKLIST_REASONS * bool(worklist) if reasons is None else reasons
-    check_reasons(n_reasons)
+    check_reasons(0 if reasons is None else reasons)
     options, keep, tell = ReadOptions(**read_options), as_tuple(keep), progress or (lambda *_: None)
     if output not in (None, "-"):
         check_output(output, [data] if isinstance(data, str | PathLike) else [])
     model = as_model(model)
+    usual_reasons = min(_WORKLIST_REASONS, len(model.schema.inputs)) if worklist else 0
+    n_reasons = usual_reasons if reasons is None else reasons
     # A threshold replaces the whole rule of costs, so the data need not have their column.
     cost = model.schema.cost if score_threshold is None and probability_threshold is None else None
     taken = {"prediction", "probability", "score"} | ({"rank"} if worklist else set())

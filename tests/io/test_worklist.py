@@ -37,6 +37,7 @@ def fitted(**options):
 
 @pytest.fixture(scope="module")
 def model():
+    """It has two columns, and so a worklist has two reasons."""
     return fitted(drop="amount").model_
 
 
@@ -48,7 +49,7 @@ def in_pieces(monkeypatch):
 
 
 def test_a_worklist_has_the_flagged_rows_by_score_and_then_in_order(model):
-    everything, work = model.predict_frame(ROWS, reasons=3), imbtk.predict(model, ROWS, worklist=True)
+    everything, work = model.predict_frame(ROWS, reasons=2), imbtk.predict(model, ROWS, worklist=True)
     expected = sorted(
         np.flatnonzero(everything["prediction"] == "yes"), key=lambda i: -everything["score"].iloc[i]
     )
@@ -88,7 +89,7 @@ def test_a_workbook_is_ready_to_work_in(model):
     sheet, work = openpyxl.load_workbook("work.xlsx").active, imbtk.predict(model, ROWS, worklist=True)
     columns = {column[0].value: column for column in sheet.columns}
     assert (
-        sheet.freeze_panes == "A2" and sheet.auto_filter.ref == f"A1:N{len(work) + 1}" and sheet["A1"].font.b
+        sheet.freeze_panes == "A2" and sheet.auto_filter.ref == f"A1:K{len(work) + 1}" and sheet["A1"].font.b
     )
     assert [cell.value for cell in columns["probability"][1:]] == work["probability"].tolist()
     assert columns["probability"][1].number_format == "0.0%" and sheet.column_dimensions["H"].width > 15
