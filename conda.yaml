@@ -1,6 +1,6 @@
 # MLflow reuses an environment for as long as this file stays the same. The digest of the files that
 # decide what is installed makes it change with them; a test says when it is out of date.
-# digest: 80b2918b21a4a5e0
+# digest: d665f3bb16c33f33
 name: imbtk
 channels:
   - conda-forge
