@@ -1,6 +1,8 @@
 """The command line: it parses arguments and prints. Each command imports its workflow only when it runs."""
 
 import argparse
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -16,6 +18,8 @@ from imbtk.errors import ImbtkError, ImbtkWarning, InputError
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run a command. Gives 0 when done, 2 for bad input, 3 for a refused promotion or an alert, and otherwise 1."""
+    if argv is None:
+        own_the_process()
     args = build_parser().parse_args(argv)
     for name, value in _QUIET_MLFLOW.items():
         os.environ.setdefault(name, value)
@@ -36,6 +40,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     except OSError as error:
         fail(str(error))
     return 1
+
+
+def own_the_process() -> None:
+    """Spare the collector its walks over a million imported objects, which took a quarter of a short run."""
+    gc.set_threshold(20_000)
+    atexit.register(gc.freeze)
 
 
 def build_parser() -> argparse.ArgumentParser:

@@ -12,7 +12,7 @@ import sys
 from collections.abc import Sequence
 from tempfile import TemporaryDirectory
 
-from imbtk.cli import build_parser, main
+from imbtk.cli import build_parser, main, own_the_process
 from imbtk.cli._output import fail
 from imbtk.errors import ImbtkError
 
@@ -59,5 +59,6 @@ def run(words: list[str]) -> int:
 
 
 if __name__ == "__main__":
+    own_the_process()
     os.chdir(sys.argv[1])
     raise SystemExit(run(command_line(sys.argv[2:])))
