@@ -13,7 +13,7 @@ from imbtk.errors import FitError, InputError
 from imbtk.fitting._stages import Stage, stages
 from imbtk.model import Adapter, Pipeline, gives_own_output
 from imbtk.recipe import Recipe
-from imbtk.schema import Rows, Schema
+from imbtk.schema import Columns, Rows, Schema
 from imbtk.validation import Fold
 
 
@@ -31,6 +31,8 @@ class Workspace:
     rows: Rows
     schema: Schema
     seed: int
+    #: Whether `forget` spares the encoded folds, for a second recipe with the same encoders.
+    keeps_encodings: bool = False
     _memo: dict[tuple[Any, ...], Any] = field(default_factory=dict, repr=False)
 
     def score_fold(self, recipe: Recipe, params: Mapping[str, Any], fold: Fold, n_jobs: int) -> FoldScores:
@@ -38,7 +40,8 @@ class Workspace:
         pipeline = self.fit(recipe, params, fold, n_jobs)
         fitted = perf_counter()
         with _blaming(f"The recipe {recipe.label} failed to predict"):
-            scores = pipeline.score(self.rows.X[fold.test])
+            rest, X = self._after_text(pipeline, fold)
+            scores = rest.score(X)
             if not np.isfinite(scores).all():
                 raise ValueError("some of its scores are not numbers")
         return FoldScores(scores, fitted - started, perf_counter() - fitted)
@@ -78,7 +81,18 @@ class Workspace:
         return Pipeline(fitted, ensembler, recipe.scale)
 
     def forget(self) -> None:
-        self._memo.clear()
+        encoded = [place for place, held in self._memo.copy().items() if held[1].get("encoded")]
+        self._memo = {place: self._memo[place] for place in encoded} if self.keeps_encodings else {}
+
+    def _after_text(self, pipeline: Pipeline, fold: Fold) -> tuple[Pipeline, Any]:
+        """The test rows, and what is left to do to them. Reading their text again would take half of a trial."""
+        X = self.rows.X[fold.test]
+        if not pipeline.stages or getattr(first := pipeline.stages[0], "kind", None) != "text":
+            return pipeline, X
+        held = self._latest((fold.key, "tested"), id(first))
+        if not np.array_equal(held.get("rows", ()), fold.test):
+            held.update(X=first.transform(X), rows=fold.test, keeps_its_id=first, encoded=True)
+        return replace(pipeline, stages=pipeline.stages[1:]), held["X"]
 
     def _fit_stage(
         self, stage: Stage, step: Any, rows: Rows, before: list[Any], history: tuple[str, ...] | None
@@ -95,6 +109,7 @@ class Workspace:
             return step, replace(rows, X=X if own_output else step.transform(rows.X))
         rows = stage.fit(step, rows, before[-1] if before else None)
         held["done"] = step, rows.X if own_output else None
+        held["encoded"] = own_output and isinstance(rows.X, Columns)
         return step, rows
 
     def _latest(self, place: tuple[Any, ...], owner: Any) -> dict[Any, Any]:

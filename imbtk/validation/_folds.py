@@ -1,8 +1,9 @@
 """Makes the folds on which recipes are scored, and refuses folds that would mislead."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import cached_property
+from hashlib import sha256
 from typing import Any
-from uuid import uuid4
 
 import numpy as np
 
@@ -19,8 +20,11 @@ class Fold:
 
     train: np.ndarray
     test: np.ndarray
-    #: Names the training part, so that what was fitted on it can be reused.
-    key: str = field(default_factory=lambda: uuid4().hex)
+
+    @cached_property
+    def key(self) -> str:
+        """Names the training part, so that what was fitted on it can be reused, also by another recipe."""
+        return sha256(np.ascontiguousarray(self.train, np.int64).data).hexdigest()
 
 
 def make_folds(

@@ -99,6 +99,7 @@ def train(
             run.log(training.run_params(recipe) | ({"run.source": origin.uri} if origin.uri else {}))
         return run
 
+    training.workspace.keeps_encodings = control and training.unseen is not None
     with training.backend() as backend:
         if resume:
             run = Run.resume(store, resume, settings)

@@ -5,7 +5,9 @@ import pandas as pd
 import pytest
 from sklearn.base import BaseEstimator, TransformerMixin
 
+import imbtk
 from imbtk import ImbalancedClassifier
+from imbtk.encoders import NgramEncoder
 from imbtk.execution import open_backend
 from imbtk.fitting import Workspace
 from imbtk.recipe import Spec, resolve_recipe
@@ -67,3 +69,19 @@ def test_a_selection_is_assembled_on_other_rows_without_a_study(signal, spec):
     assert (len(first.lineage.rows), len(refitted.lineage.rows)) == (500, 1000)
     assert (refitted.threshold, refitted.recipe) == (first.threshold, first.recipe)
     assert not refitted.predict_frame(signal[0]).equals(first.predict_frame(signal[0]))
+
+
+@pytest.mark.slow
+def test_the_control_uses_the_recipes_encoded_folds_and_scores_as_it_would_alone(monkeypatch):
+    fits, fit_transform = [], NgramEncoder.fit_transform
+
+    def counted(self, X, y):
+        fits.append(len(X))
+        return fit_transform(self, X, y)
+
+    monkeypatch.setattr(NgramEncoder, "fit_transform", counted)
+    table, options = imbtk.demo_table(1000, raw=True), {"trials": 0, "report": False, "holdout": 0.3}
+    with_recipe = imbtk.train(table, "fraud", ensembler="single", learner="logistic", **options)
+    assert len(fits) == 5 + 1
+    alone = imbtk.train(table, "fraud", ensembler="single", learner="lightgbm", control=False, **options)
+    assert with_recipe.control["control"] == alone.metrics["g_mean"]
