@@ -1,13 +1,7 @@
-"""`explain` beside shap.TreeExplainer, on one thread (see docs/benchmarks.md). Needs the extra `benchmark`.
+"""`explain` beside shap.TreeExplainer, on one thread: a row of scoring.py. Needs the extra `benchmark`."""
 
-Alone, this takes the untuned default recipe on bank.csv. scoring.py gives it the tuned one.
-"""
-
-import argparse
-import os
 import warnings
 from collections.abc import Callable
-from pathlib import Path
 from time import perf_counter
 from typing import Any
 
@@ -15,8 +9,6 @@ import lightgbm
 import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
-
-import imbtk
 
 N_ROWS, N_TURNS = 1000, 5
 
@@ -66,22 +58,3 @@ def explain_row(
     ours, theirs = np.median(times[1:], axis=0)
     work = f"`explain` on {N_ROWS:,} rows, {n_leaves:,} leaves"
     return work, f"`shap.TreeExplainer`, LightGBM of {peer_leaves:,} leaves", ours, theirs, 1
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument(
-        "--data", type=Path, default=os.environ.get("IMBTK_DATA_DIR"), help="default: IMBTK_DATA_DIR"
-    )
-    data = parser.parse_args().data
-    if data is None:
-        parser.error("Set IMBTK_DATA_DIR or --data to the folder that holds tables/bank.csv.")
-    X = pd.read_csv(data / "tables" / "bank.csv", sep=";")
-    y = X.pop("y") == "yes"
-    model = imbtk.ImbalancedClassifier(n_trials=0, random_state=0).fit(X, y).model_
-    work, peer, ours, theirs, _ = explain_row(model, X, y)
-    print(f"{work}: {ours:.3g} s\n{peer}: {theirs:.3g} s\nRatio: {ours / theirs:.2f}")
-
-
-if __name__ == "__main__":
-    main()

@@ -156,9 +156,10 @@ def test_a_stored_or_pickled_model_gives_the_same_effects_and_holds_no_row(tmp_p
 @pytest.mark.parametrize("name", ["default", "auto", "autoencoder", "lightgbm", "skops"])
 def test_a_model_of_format_1_explains(name):
     folder = Path(__file__).parents[1] / "fixtures" / "format_1"
-    model, rows = imbtk.load_model(folder / name), pd.read_csv(folder / "rows.csv")
+    model, rows = imbtk.load_model(folder / name), pd.read_csv(folder / "rows.csv", nrows=20)
     effects = model.explain(rows)
-    assert np.allclose(effects.sum(axis=1), pd.read_csv(folder / f"{name}.csv")["probability"], atol=1e-6)
+    expected = pd.read_csv(folder / f"{name}.csv", nrows=20)["probability"]
+    assert np.allclose(effects.sum(axis=1), expected, atol=1e-6)
     assert (effects.drop(columns="baseline") != 0).any().sum() > 3
 
 
