@@ -7,7 +7,7 @@ PLUGINS := $(wildcard plugins/*/pyproject.toml)
 export PATH := $(BIN):$(PATH)
 export MLFLOW_DISABLE_TELEMETRY := true
 
-.PHONY: install run kernels test test-quick test-oldest lint
+.PHONY: install run kernels test test-quick test-oldest test-spark lint
 
 # Python compiles the few modules that are imported, and must keep them; pip would compile them all.
 unexport PYTHONDONTWRITEBYTECODE
@@ -40,6 +40,11 @@ test: install
 
 test-quick: install
 	"$(BIN)/pytest" $(IN_PARALLEL) --quick tests
+
+# Needs Java 17 or later. Spark is 450 MB, so nothing else installs it.
+test-spark: install
+	$(PIP_INSTALL) --editable ".[spark]"
+	"$(BIN)/pytest" tests/spark/test_spark_udf.py
 
 # The lowest versions that pyproject.toml allows. torch comes first, since uv would fetch a GPU build.
 test-oldest:
