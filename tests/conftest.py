@@ -17,6 +17,8 @@ from filelock import FileLock
 from hypothesis import settings
 
 os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"
+# Or Amazon's libraries would ask a cloud machine's metadata service for a region and credentials.
+os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 # The workers fill the cores already, and a numerical library's idle threads spin. This must precede NumPy's import.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")
@@ -86,7 +88,7 @@ def empty_store(pytestconfig, tmp_path_factory):
 
             with contextlib.chdir(home):
                 mlflow.MlflowClient(f"sqlite:///{home / 'new.db'}").search_registered_models()
-            Path(shutil.copy(home / "new.db", cache)).rename(kept)
+            Path(shutil.copy(home / "new.db", cache / "copy.db")).rename(kept)
     path = shutil.copy(kept, home / "mlflow.db")
     # MLflow has no call that moves the default experiment's artifacts.
     with contextlib.closing(sqlite3.connect(path)) as database, database:

@@ -4,7 +4,7 @@ import argparse
 import sys
 from typing import Any
 
-from imbtk.cli._options import add_command, add_flag, add_read_options, arguments
+from imbtk.cli._options import add_command, add_flag, add_read_options, add_scheduler, arguments
 from imbtk.cli._output import RowCounter, say, show_table
 from imbtk.cli._summary import figure, show_evaluation, show_model, show_remarks
 
@@ -18,7 +18,12 @@ def add_commands(commands: Any) -> None:
     predict.set_defaults(run=_predict)
     predict.add_argument("model", **uri)
     predict.add_argument("data", metavar="DATA")
-    predict.add_argument("--output", metavar="FILE", default="-", help="default: CSV on standard output")
+    predict.add_argument(
+        "--output",
+        metavar="FILE",
+        default="-",
+        help="or FOLDER/, for Parquet parts; default: CSV on standard output",
+    )
     predict.add_argument(
         "--keep", metavar="COL", action="append", help="carry it into the result; repeatable, or A,B"
     )
@@ -30,6 +35,7 @@ def add_commands(commands: Any) -> None:
         "--reasons", type=int, metavar="N", help="add the N columns that raise each row's probability most"
     )
     add_flag(predict, "--worklist", "only the flagged rows, most urgent first, with their rank and 3 reasons")
+    add_scheduler(predict)
     add_read_options(predict)
 
     evaluate = add_command(
@@ -37,6 +43,8 @@ def add_commands(commands: Any) -> None:
     )
     evaluate.add_argument("model", **uri)
     evaluate.add_argument("data", metavar="DATA")
+    evaluate.add_argument("--memory", metavar="SIZE", help="such as 2GB; a larger table is read in passes")
+    add_scheduler(evaluate)
     add_read_options(evaluate)
 
     summary = "set a model's threshold for another objective"

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from imbtk.cli._options import add_command, add_read_options
+from imbtk.cli._options import add_command, add_read_options, add_scheduler
 from imbtk.cli._output import say, show_table
 from imbtk.cli._summary import figure, show_remarks
 
@@ -23,6 +23,7 @@ def add_commands(commands: Any) -> None:
     add("--ignore", metavar="COL", action="append", help="raise no alert for it; repeatable")
     add("--experiment", metavar="NAME", help="the MLflow experiment")
     add("--no-report", action="store_false", dest="report", help="do not write the HTML report")
+    add_scheduler(parser)
     add_read_options(parser)
 
 

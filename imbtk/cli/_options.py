@@ -44,6 +44,10 @@ def add_flag(parser: Any, name: str, help: str) -> None:
     parser.add_argument(name, action="store_true", help=help)
 
 
+def add_scheduler(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--scheduler", metavar="ADDRESS", help="a Dask cluster, whose workers read the data")
+
+
 def add_read_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("reading the data").add_argument
     add("--table", metavar="NAME", help="of the database whose URL is the data")

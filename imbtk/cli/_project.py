@@ -41,9 +41,11 @@ def command_line(arguments: Sequence[str]) -> list[str]:
 
 
 def run(words: list[str]) -> int:
-    """Run a command, on a local copy of its data if that is a remote file, such as s3://bucket/rows.csv."""
+    """Run a command. Remote data is downloaded by MLflow, unless workers read it or it is plain S3."""
     args = build_parser().parse_args(words)
-    if args.query or args.table or not re.match(r"[A-Za-z][\w+-]+:/", args.data):
+    on_s3 = args.data.startswith("s3://") and not os.environ.get("MLFLOW_S3_ENDPOINT_URL")
+    in_place = args.query or args.table or on_s3 or getattr(args, "scheduler", None)
+    if in_place or not re.match(r"[A-Za-z][\w+-]+:/", args.data):
         return main(words)
     from imbtk.tracking import download_data
 

@@ -99,7 +99,8 @@ def _add_job_options(parser: argparse.ArgumentParser, default_trials: int) -> No
     add("--refit", action="store_true", help="after scoring the holdout, fit on all rows and log that")
     add("--seed", type=int, metavar="N", help="default 0")
     add("--jobs", type=int, metavar="N", help="threads (default: all cores)")
-    add("--scheduler", metavar="ADDRESS", help="fit on a Dask cluster")
+    add("--scheduler", metavar="ADDRESS", help="work on a Dask cluster")
+    add("--memory", metavar="SIZE", help="for one process, such as 2GB; a larger table is read in passes")
 
     add = parser.add_argument_group("logging").add_argument
     add("--register", metavar="NAME", help="add the model to the registry, as the challenger")

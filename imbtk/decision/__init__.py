@@ -13,4 +13,5 @@ from imbtk.decision._metrics import METRICS, RATES, Confusion, Ranking
 from imbtk.decision._objectives import Objective, OperatingPoint
 from imbtk.decision._operating import operating_point
 from imbtk.decision._permutation import permutation_p_value
+from imbtk.decision._pooled import N_BATCHES, Pool, coarse_marks
 from imbtk.decision._scored import Scored

@@ -39,9 +39,10 @@ class Evaluation:
     def of(cls, kind: str, scored: Scored, objective: Objective | None = None) -> "Evaluation":
         """All metrics, each with its 95% percentile interval."""
         metrics = scored.metrics()
-        samples = [scored.metrics(counts) for counts in _resamples(scored)]
+        samples = [scored.metrics(counts) for counts in _resamples(scored.resampled())]
         intervals = {name: interval([sample[name] for sample in samples]) for name in metrics}
-        confusion = {name: int(n) for name, n in Confusion.of(scored.y, scored.flagged)._asdict().items()}
+        rows = Confusion.of(scored.y, scored.flagged, scored.sizes())
+        confusion = {name: int(n) for name, n in rows._asdict().items()}
         tp, fp, fn, tn = confusion.values()
         totals = {"recall": tp + fn, "specificity": tn + fp, "precision": tp + fp, "npv": tn + fn}
         for name, n in totals.items():
@@ -49,7 +50,7 @@ class Evaluation:
                 # Every resample repeats a rate of 0 or 1, so the exact binomial bound stands in.
                 bound = ((1 - CONFIDENCE) / 2) ** (1 / n)
                 intervals[name] = [bound, 1.0] if metrics[name] else [0.0, 1 - bound]
-        evaluation = cls(kind, len(scored.y), int((scored.y == 1).sum()), metrics, intervals, confusion)
+        evaluation = cls(kind, tp + fp + fn + tn, tp + fn, metrics, intervals, confusion)
         if objective is None:
             return evaluation
         own = {
@@ -78,7 +79,7 @@ class Evaluation:
 def bootstrap_values(objective: Objective, models: Sequence[Scored]) -> np.ndarray:
     """(resamples, models): the objective of several models on the same resamples of the same rows."""
     return np.array(
-        [[model.value(objective, counts) for model in models] for counts in _resamples(models[0])]
+        [[model.value(objective, counts) for model in models] for counts in _resamples(models[0].resampled())]
     )
 
 

@@ -75,6 +75,11 @@ class Objective:
         return (self.kind, self.level) if self.kind in _FLOORS else None
 
     @property
+    def counts_alarms(self) -> bool:
+        """Whether the threshold depends on the number of false alarms, and not only on each class's own rates."""
+        return self.kind not in ("g_mean", "balanced_accuracy", "roc_auc", "recall")
+
+    @property
     def measure(self) -> str:
         """What `value` gives, in words."""
         return {"cost": "minus the cost per row", "top": f"recall in the top {self.level * 100:g}%"}.get(

@@ -10,6 +10,12 @@ from imbtk.decision._metrics import RATES, Confusion, Ranking
 from imbtk.decision._objectives import Objective
 
 
+def score_levels(marks: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """From 0 for the highest: each of the sorted marks is a level, and so is each gap beside one."""
+    below = np.searchsorted(marks, scores)
+    return 2 * (len(marks) - below) - (np.append(marks, np.nan)[below] == scores)
+
+
 @dataclass(frozen=True)
 class Scored:
     """One entry for each row. Methods take `counts`, how often each row occurs in a resample."""
@@ -26,6 +32,17 @@ class Scored:
     def take(self, rows: np.ndarray) -> "Scored":
         arrays = {item.name: getattr(self, item.name) for item in fields(self)}
         return Scored(**{name: array[rows] for name, array in arrays.items() if array is not None})
+
+    def sizes(self) -> np.ndarray:
+        """The rows in each entry."""
+        return np.ones(len(self.y))
+
+    def squared_weights(self) -> np.ndarray:
+        return self._weight(None) ** 2
+
+    def resampled(self) -> "Scored":
+        """The entries that `counts` are for."""
+        return self
 
     def ranking(self) -> Ranking:
         return Ranking.of(self.y, self.score, self.weight)
@@ -86,8 +103,7 @@ class Scored:
         No metric depends on the order of the negatives between two positives, so they share a level.
         """
         marks = np.unique(self.score[self.y == 1])
-        below = np.searchsorted(marks, self.score, "left") + np.searchsorted(marks, self.score, "right")
-        return 4 * (2 * len(marks) - below) + 2 * (self.y == 1) + self.flagged, 2 * len(marks) + 1
+        return 4 * score_levels(marks, self.score) + 2 * (self.y == 1) + self.flagged, 2 * len(marks) + 1
 
     @cached_property
     def _squared_error(self) -> np.ndarray:

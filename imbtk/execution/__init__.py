@@ -1,4 +1,5 @@
-"""Where fits run: in threads or on Dask. The results are the same."""
+"""Where fits and passes run: in threads or on Dask. The results are the same."""
 
-from imbtk.execution._open import open_backend
+from imbtk.execution._open import each_partition, open_backend, run_pass, thread_count, worker_memory
+from imbtk.execution._pieces import Pass, Piece, Sums
 from imbtk.execution._threads import Backend

@@ -1,21 +1,27 @@
 """The Dask back end."""
 
 import asyncio
-from collections.abc import Generator, Iterator, Sequence
+import warnings
+from collections import deque
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 from uuid import uuid4
 
+from dask import bag, delayed
 from distributed import Client, KilledWorker, SchedulerPlugin, WorkerPlugin, get_worker
 from joblib import parallel_config
 from threadpoolctl import threadpool_limits
 
 from imbtk.errors import FitError, InputError, TrackingError
+from imbtk.execution._pieces import Pass, Sums, total
 from imbtk.execution._threads import Backend, Task
 from imbtk.fitting import FoldScores, Workspace
+from imbtk.io import Partition
 from imbtk.model import Pipeline
 
 _PATIENCE_SECONDS = 10
+_AHEAD = 16
 
 
 class _Holder(WorkerPlugin):
@@ -78,17 +84,73 @@ class ClusterBackend(Backend):
 
 @contextmanager
 def open_cluster(workspace: Workspace, address: str) -> Iterator[ClusterBackend]:
+    name = f"imbtk-{uuid4().hex}"
+    with _connected(address) as client:
+        client.register_plugin(_Cleaner(client.id, name), name=name)
+        client.register_plugin(_Holder(workspace), name=name)
+        yield ClusterBackend(workspace, client, name)
+
+
+def on_cluster(work: Pass, parts: Sequence[Partition], address: str) -> Sums:
+    """Workers read their partitions and add up each other's results. Only the total comes back."""
+    results = bag.from_sequence(list(enumerate(parts)), partition_size=1).map(
+        _on_partition, delayed(work.on_partition, traverse=False)
+    )
+    with _connected(address) as client:
+        with _large_graphs():
+            sums = client.compute(results.reduction(total, total, split_every=4))
+        return _of_partitions(sums)
+
+
+def each_on_cluster(
+    work: Callable[[int, Partition], Any], parts: Sequence[Partition], address: str
+) -> Generator[Any, None, None]:
+    """The result for each partition, in order. The workers keep only so far ahead of whoever takes them."""
+    with _connected(address) as client:
+        with _large_graphs():
+            held = client.compute(delayed(work, traverse=False))
+        begun: deque[Any] = deque()
+        for numbered in enumerate(parts):
+            begun.append(client.submit(_on_partition, numbered, held, pure=False))
+            if len(begun) > _AHEAD and len(begun) > 2 * sum(client.nthreads().values()):
+                yield _of_partitions(begun.popleft())
+        while begun:
+            yield _of_partitions(begun.popleft())
+
+
+@contextmanager
+def _large_graphs() -> Iterator[None]:
+    """A model travels in the graph. Scattered, as Dask advises, it would be lost with its worker."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        yield
+
+
+def _of_partitions(future: Any) -> Any:
+    try:
+        return future.result()
+    except KilledWorker as error:
+        raise FitError(
+            "Each Dask worker that was given one of the partitions died, perhaps for lack of memory."
+        ) from error
+
+
+def worker_memory(address: str) -> int | None:
+    with _connected(address) as client:
+        workers = client.scheduler_info(n_workers=-1)["workers"].values()
+    return min((worker["memory_limit"] for worker in workers if worker["memory_limit"]), default=None)
+
+
+@contextmanager
+def _connected(address: str) -> Iterator[Client]:
     try:
         client = Client(address, timeout=_PATIENCE_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(f"No Dask scheduler answers at {address}: {error}") from error
-    name = f"imbtk-{uuid4().hex}"
     with client:
         try:
             _wait_for_a_worker(client, address)
-            client.register_plugin(_Cleaner(client.id, name), name=name)
-            client.register_plugin(_Holder(workspace), name=name)
-            yield ClusterBackend(workspace, client, name)
+            yield client
         except Exception as error:
             if isinstance(error, TrackingError) or _answers(client):  # a result saved on disk must be told of
                 raise
@@ -115,6 +177,11 @@ def _answers(client: Client) -> bool:
 def _run(name: str, method: str, *task: Any) -> Any:
     with threadpool_limits(1):
         return getattr(get_worker().plugins[name].workspace, method)(*task, 1)
+
+
+def _on_partition(numbered: tuple[int, Partition], work: Callable[[int, Partition], Any]) -> Any:
+    with threadpool_limits(1), parallel_config(backend="sequential"):
+        return work(*numbered)
 
 
 def _forget(name: str, dask_worker: Any) -> None:

@@ -49,6 +49,12 @@ class Workspace:
     def fit(self, recipe: Recipe, params: Mapping[str, Any], fold: Fold, n_jobs: int) -> Pipeline:
         """Everything that learns from rows is fitted here, on the fold's training part alone."""
         rows = self.rows if len(fold.train) == len(self.rows) else self.rows.take(fold.train)
+        if rows.stands_for is not None:
+            # Weighted back to the table, a sample would undo an ensembler's balancing. The calibration does that.
+            own = (
+                None if rows.weight is None or not self.schema.roles.weight else rows.weight / rows.stands_for
+            )
+            rows = replace(rows, weight=own)
         fitted: list[Any] = []
         # What has been done to the rows; None once they may differ from one trial to the next.
         history: tuple[str, ...] | None = (fold.key,)

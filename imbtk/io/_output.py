@@ -20,9 +20,10 @@ import pandas as pd
 import pyarrow as pa
 
 from imbtk.cells import is_numeric
-from imbtk.errors import InputError
+from imbtk.errors import InputError, redacted
 from imbtk.io._output_values import as_text, json_value, records
 from imbtk.io._output_workbook import write_workbook
+from imbtk.io._remote import Remote, bare_path, is_remote
 
 _SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet", ".xlsx", ".jsonl", ".jsonl.gz", ".ndjson")
 _Part = TypeVar("_Part")
@@ -37,21 +38,36 @@ def _suffix(path: Path, suffixes: tuple[str, ...] = _SUFFIXES) -> str:
     raise InputError(f"The name of the output, {path.name!r}, must end in {endings}.")
 
 
+def check_apart(path: str | os.PathLike, inputs: Iterable[Any]) -> None:
+    """Refuse an output that is an input, or lies inside one."""
+    output = bare_path(path)
+    resolved = output.resolve()
+    for source in [inputs] if isinstance(inputs, str | os.PathLike) else inputs:
+        if not isinstance(source, str | os.PathLike):
+            continue
+        given = bare_path(source)
+        if is_remote(path) and is_remote(source):
+            clash = output.is_relative_to(given)
+        else:
+            clash = given.exists() and any(
+                p.exists() and p.samefile(given) for p in (resolved, *resolved.parents)
+            )
+        if clash:
+            relation = "would overwrite" if given.is_file() or output == given else "lies inside"
+            raise InputError(f"The output {output} {relation} the input {given}. Choose another path.")
+
+
 def check_output(
     path: str | os.PathLike | None, inputs: Iterable[Any] = (), suffixes: tuple[str, ...] = _SUFFIXES
 ) -> None:
     """Refuse, before any work is done, an output that cannot be written or that would replace an input."""
     if path is None:
         return
-    output = Path(path).expanduser()
+    check_apart(path, inputs)
+    _suffix(output := bare_path(path), suffixes)
+    if is_remote(path):
+        return
     resolved = output.resolve()
-    for source in [inputs] if isinstance(inputs, str | os.PathLike) else inputs:
-        if not isinstance(source, str | os.PathLike) or not (given := Path(source).expanduser()).exists():
-            continue
-        if any(place.exists() and place.samefile(given) for place in (resolved, *resolved.parents)):
-            relation = "lies inside" if given.is_dir() else "would overwrite"
-            raise InputError(f"The output {output} {relation} the input {given}. Choose another path.")
-    _suffix(output, suffixes)
     if output.is_dir():
         raise InputError(f"The output {output} is a folder. Name a file.")
     if not resolved.parent.is_dir():
@@ -63,6 +79,14 @@ def check_output(
 @contextmanager
 def atomic_path(path: str | os.PathLike) -> Iterator[Path]:
     """A temporary path, with the same suffix, that replaces `path` if the block succeeds."""
+    if is_remote(path):
+        with tempfile.TemporaryDirectory() as folder:
+            yield (temporary := Path(folder, bare_path(path).name))
+            try:
+                Remote.of(str(path)).upload(temporary)
+            except OSError as error:
+                raise InputError(redacted(f"{path} cannot be written: {error}")) from error
+        return
     final = Path(path).expanduser().resolve()
     temporary = final.with_name(f".{secrets.token_hex(4)}.{final.name[-100:]}")
     try:
@@ -122,7 +146,7 @@ def write_table(
             _write_delimited(parts, stream, ",")
         return
     check_output(path)
-    suffix = _suffix(Path(path))
+    suffix = _suffix(bare_path(path))
     with atomic_path(path) as temporary:
         if suffix == ".parquet":
             _write_parquet(parts, temporary)

@@ -26,27 +26,34 @@ class Picked:
                 columns[name] = column.cat.remove_unused_categories()
         return cls(columns, table.places())
 
+    @classmethod
+    def together(cls, pieces: Sequence["Picked"], order: Any = slice(None)) -> "Picked":
+        """The pieces' rows, in that `order`."""
+        columns = {}
+        for name in dict.fromkeys(name for piece in pieces for name in piece.columns):
+            parts = [
+                piece.columns[name]
+                if name in piece.columns
+                else pd.Series(None, range(len(piece.places)), object)
+                for piece in pieces
+            ]
+            columns[name] = _concatenated(parts).iloc[order].reset_index(drop=True)
+        return cls(columns, np.concatenate([piece.places for piece in pieces])[order])
+
 
 def joined(
     like: Table, pieces: Sequence[Picked], notes: Sequence[str] = (), order: Any = slice(None), of: int = 0
 ) -> Table:
     """One table, written `like` that one, of the pieces' rows in that `order`. They are some `of` so many."""
-    names = dict.fromkeys(name for piece in pieces for name in piece.columns)
-    columns = {}
-    for name in names:
-        parts = [
-            piece.columns.get(name, pd.Series(None, range(len(piece.places)), object)) for piece in pieces
-        ]
-        columns[name] = _concatenated(parts).iloc[order].reset_index(drop=True)
-    places = np.concatenate([piece.places for piece in pieces])[order]
+    rows = Picked.together(pieces, order)
     table = Table(
         like.name,
-        pd.DataFrame(columns, copy=False),
+        pd.DataFrame(rows.columns, copy=False),
         notes=list(dict.fromkeys(notes)),
-        lines=places if len(like) and like.line(0) else None,
+        lines=rows.places if len(like) and like.line(0) else None,
         separator=like.separator,
         n_unnamed=like.n_unnamed,
-        numbers=places,
+        numbers=rows.places,
         picked_from=of,
     )
     table.repeated, table.respelled = like.repeated, like.respelled

@@ -6,6 +6,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
+from urllib.parse import urlsplit
 
 import pyarrow as pa
 
@@ -20,9 +21,17 @@ def is_remote(source: Any) -> bool:
     return isinstance(source, str) and _URI.match(source) is not None
 
 
+def bare_path(source: str | os.PathLike) -> Path:
+    """A local path or, of a URI, the bucket and the key, without credentials and options."""
+    if not is_remote(source):
+        return Path(source).expanduser()
+    parts = urlsplit(str(source))
+    return Path("/", parts.netloc.rpartition("@")[2], parts.path.lstrip("/"))
+
+
 @dataclass(frozen=True)
 class Remote:
-    """A file or folder, with as much of `Path` as the readers use."""
+    """A file or folder, with as much of `Path` as imbtk uses."""
 
     system: Any
     path: str
@@ -61,6 +70,28 @@ class Remote:
 
     def open(self, mode: str = "rb") -> Any:
         return io.BufferedReader(self.system.open_input_file(self.path), REMOTE_READ_BYTES)
+
+    def __truediv__(self, name: str) -> "Remote":
+        return Remote(self.system, f"{self.path}/{name}")
+
+    def iterdir(self) -> list["Remote"]:
+        from pyarrow import fs
+
+        found = self.system.get_file_info(fs.FileSelector(self.path, allow_not_found=True))
+        return [Remote(self.system, info.path) for info in found]
+
+    def touch(self) -> None:
+        self.system.open_output_stream(self.path).close()
+
+    def unlink(self) -> None:
+        self.system.delete_file(self.path)
+
+    def upload(self, file: Path) -> None:
+        from pyarrow import fs
+
+        if self.system.type_name not in ("s3", "gcs", "abfs"):  # a store of objects has no folders to make
+            self.system.create_dir(str(PurePosixPath(self.path).parent))
+        fs.copy_files(str(file), self.path, destination_filesystem=self.system)
 
 
 Location = Path | Remote

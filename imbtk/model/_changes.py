@@ -36,6 +36,15 @@ class Watch:
             self._n_rows += len(X)
         return X
 
+    @property
+    def seen(self) -> tuple[int, np.ndarray]:
+        return self._n_rows, self._counts
+
+    def add(self, n_rows: int, counts: np.ndarray) -> None:
+        """What another has `seen`."""
+        self._n_rows += n_rows
+        self._counts += counts
+
     def warn(self) -> None:
         if self._profile is None or not self._n_rows:
             return

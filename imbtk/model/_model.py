@@ -35,6 +35,8 @@ class Lineage:
     rows: np.ndarray
     groups: np.ndarray | None
     last_time: float | None
+    #: Whether the rows are a sample of a table's training part, with more than their share of the positives.
+    sampled: bool = False
 
     @classmethod
     def of(cls, rows: Rows, subset: np.ndarray) -> "Lineage":
@@ -42,28 +44,54 @@ class Lineage:
             np.empty(0, np.uint64) if rows.hashes is None else np.unique(rows.hashes[subset]),
             None if rows.groups is None else np.unique(rows.groups[subset]),
             None if rows.time is None else float(rows.time[subset].max()),
+            rows.stands_for is not None and bool((rows.stands_for > 1).any()),
         )
 
     def seen_rows(self, rows: Rows) -> np.ndarray | None:
         """Which rows were trained on; None when the columns that identify a row are not all there."""
-        return None if rows.hashes is None else np.isin(rows.hashes, self.rows)
+        return None if rows.hashes is None else _among(rows.hashes, self.rows)
 
     def seen_groups(self, rows: Rows) -> np.ndarray | None:
-        return None if rows.groups is None or self.groups is None else np.isin(rows.groups, self.groups)
+        return None if rows.groups is None or self.groups is None else _among(rows.groups, self.groups)
 
-    def overlap(self, rows: Rows, name: str) -> list[str]:
-        """A warning for each way in which the rows of the table `name` are not new."""
+    def training_side(self, rows: Rows) -> np.ndarray:
+        """Of a table that shares rows with a sample: those that the split would have given to training.
+
+        Leaving out only the sampled rows would take the positives and leave their negatives. The holdout had
+        the latest times or the lowest hashes, so this goes by those.
+        """
+        seen = self.seen_rows(rows) if self.sampled else None
+        if seen is None or rows.hashes is None or seen[rows.y != 0].sum() <= 0.01 * (rows.y != 0).sum():
+            return np.zeros(len(rows), bool)
+        if rows.time is not None and self.last_time is not None:
+            return rows.time <= self.last_time
+        if rows.groups is not None and self.groups is not None:
+            return rows.groups >= self.groups[0]
+        return rows.hashes >= self.rows[0]
+
+    def shared(self, rows: Rows) -> np.ndarray:
+        """How many rows there are; and how many are training rows, are in their groups, and are before their end."""
         early = None if rows.time is None or self.last_time is None else rows.time < self.last_time
-        ways = {
-            "are also training rows": self.seen_rows(rows),
-            "are in groups that are trained on": self.seen_groups(rows),
-            "are from before the end of the training data": early,
-        }
+        ways = self.seen_rows(rows), self.seen_groups(rows), early
+        return np.array([len(rows), *(0 if which is None else which.sum() for which in ways)])
+
+    def overlap(self, shared: np.ndarray, name: str) -> list[str]:
+        """A warning for each way in which the rows of the table `name` are not new, given their `shared`."""
+        ways = (
+            "are in the sample that the model learned from" if self.sampled else "are also training rows",
+            "are in groups that are trained on",
+            "are from before the end of the training data",
+        )
         return [
-            f"{which.sum():,} of the {len(rows):,} rows of {name} {what}, which flatters the model."
-            for what, which in ways.items()
-            if which is not None and which.any()
+            f"{count:,} of the {shared[0]:,} rows of {name} {what}, which flatters the model."
+            for what, count in zip(ways, shared[1:], strict=True)
+            if count
         ]
+
+
+def _among(hashes: np.ndarray, known: np.ndarray) -> np.ndarray:
+    """`known` is sorted. `np.isin` would sort it again for each piece of a table."""
+    return np.searchsorted(known, hashes, "right") > np.searchsorted(known, hashes)
 
 
 @dataclass
@@ -161,13 +189,14 @@ class Model:
         options: ReadOptions,
         score_threshold: float | None,
         probability_threshold: float | None,
+        tell: Callable[[str], None] | None = None,
     ) -> pd.DataFrame:
         """The three columns of `predict_frame`, for a table that has been read as X."""
         score = self._scores(X)
         probability = self.calibration.probability(score)
         flagged = _over(score, probability, score_threshold, probability_threshold)
         if flagged is None:
-            flagged = self.flags(score, self._amounts(table, options))
+            flagged = self.flags(score, self._amounts(table, options, tell))
         return pd.DataFrame(
             {"prediction": self.schema.labels.decode(flagged), "probability": probability, "score": score}
         )
@@ -268,7 +297,9 @@ class Model:
             return score > self.threshold
         return self.objective.flags(score, self.threshold, self.calibration.probability(score), amount)
 
-    def _amounts(self, table: Table, options: ReadOptions | None) -> np.ndarray | None:
+    def _amounts(
+        self, table: Table, options: ReadOptions | None, tell: Callable[[str], None] | None = None
+    ) -> np.ndarray | None:
         if self.schema.cost is None:
             return None
         amount = self.schema.amounts(table, options, self.schema.cost)
@@ -276,7 +307,10 @@ class Model:
             message = (
                 f"Rows with no {self.schema.cost!r} are flagged by the model's threshold, not by their cost."
             )
-            warnings.warn(message, ImbtkWarning, stacklevel=3)
+            if tell:
+                tell(message)
+            else:
+                warnings.warn(message, ImbtkWarning, stacklevel=3)
         return amount
 
 

@@ -67,7 +67,7 @@ def find(stream: Stream, ignored: set[str]) -> Findings:
     scored = total.scored()
     evaluation = None if scored is None else Evaluation.of("test_data", scored)
     columns = [_column(stream, judge, total, i) for i in range(len(judge.columns))]
-    notes = list(stream.notes)
+    notes = list(stream.seen.notes)
     if len(columns) < len(stream.model.schema.inputs):
         notes.append(f"Only the {len(columns)} columns in which the classes differ most are watched.")
     return Findings(
@@ -138,7 +138,7 @@ def _column(stream: Stream, judge: Judge, total: Tally, i: int) -> dict[str, Any
         **_shares(judge, total, i),
         "usual_gaps": float(profile.shares[i, GAP]),
         "usual_new": float(profile.shares[i, NEW]),
-        "new_categories": [value for value, _ in stream.new_categories[profile.places[i]].most_common(5)],
+        "new_categories": stream.seen.new_values(profile.places[i], 5),
     }
 
 
@@ -177,9 +177,9 @@ def _label_warnings(stream: Stream, total: Tally, scored: Scored | None) -> list
             unmatched
         )
     found = []
-    if stream.n_trained_on:
+    if stream.seen.n_trained_on:
         found.append(
-            f"The model was trained on {stream.n_trained_on:,} of the labelled rows, which flatters it."
+            f"The model was trained on {stream.seen.n_trained_on:,} of the labelled rows, which flatters it."
         )
     n_positive, n_flagged = int((scored.y == 1).sum()), int(scored.flagged.sum())
     if n_positive == len(scored.y):

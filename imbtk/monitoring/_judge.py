@@ -127,9 +127,7 @@ class Judge:
             if which == GAP:
                 yield Change("gaps", name, f"Column {name!r} is missing {shares}.")
             else:
-                new = listing(
-                    value for value, _ in self._stream.new_categories[profile.places[i]].most_common(3)
-                )
+                new = listing(self._stream.seen.new_values(profile.places[i], 3))
                 yield Change(
                     "new_categories", name, f"Column {name!r} has a new category, such as {new}, {shares}."
                 )

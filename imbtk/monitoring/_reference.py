@@ -27,7 +27,7 @@ def reference_profile(model: Model, source: Any, options: ReadOptions) -> Profil
     rows = incoming.rows(None, hashed=True)
     scored, seen = model.scored(rows), model.lineage.seen_rows(rows)
     # A model scores its own training rows otherwise than new ones. Without hashes, they may all be such.
-    unseen = np.zeros(len(rows), bool) if seen is None else ~seen
+    unseen = np.zeros(len(rows), bool) if seen is None else ~(seen | model.lineage.training_side(rows))
     has_unseen = unseen.sum() >= _FEWEST_ROWS
     usual = scored.take(unseen) if has_unseen else _out_of_fold(model)
     new = {place: found.rows for place, found in incoming.new_categories().items()}

@@ -70,7 +70,7 @@ def score_pair(
     notes = [note for labelled in read.values() for note in labelled.notes]
     cautions = [caution for labelled in read.values() for caution in labelled.warnings]
 
-    seen, in_seen_group = np.zeros((2, len(read["candidate"].rows)), bool)
+    seen, in_seen_group, beside = np.zeros((3, len(read["candidate"].rows)), bool)
     for role, model in models.items():
         rows, groups = model.lineage.seen_rows(read[role].rows), model.lineage.seen_groups(read[role].rows)
         if rows is None or (groups is None and model.lineage.groups is not None):
@@ -80,13 +80,17 @@ def score_pair(
             cautions.append(problem)
         seen |= False if rows is None else rows
         in_seen_group |= False if groups is None else groups
+        beside |= model.lineage.training_side(read[role].rows)
     in_seen_group &= ~seen
-    kept = np.flatnonzero(~(seen | in_seen_group) | keep_seen_rows)
+    beside &= ~(seen | in_seen_group)
+    kept = np.flatnonzero(~(seen | in_seen_group | beside) | keep_seen_rows)
     counted = (
         f"{seen.sum():,} of {len(seen):,} rows that {'either' if champion else 'the'} model was trained on"
     )
     if in_seen_group.any():
         counted += f", and {in_seen_group.sum():,} more rows of groups that it was trained on"
+    if beside.any():
+        counted += f", and {beside.sum():,} more on the side of the split that its sample was drawn from"
     if not keep_seen_rows:
         notes.append(f"Left out {counted}.")
     elif (seen | in_seen_group).any():

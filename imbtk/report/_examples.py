@@ -25,7 +25,8 @@ def flagged_examples(findings: Findings) -> list[Example]:
     """Evenly spaced from the highest score to the lowest that is flagged, so that they are not all clear cases."""
     if findings.written is None:
         return []
-    model, rows, table, scored = findings.model, findings.rows, findings.written, findings.scored
+    model, rows, table = findings.model, findings.rows, findings.written
+    scored = findings.sampled or findings.scored
     if rows is None:
         some = np.arange(0, len(table), 1 + len(table) // _MOST_SCORED)
         rows, table = findings.training.take(some), table.take(some)

@@ -77,6 +77,8 @@ class Findings:
     warnings: list[str] = field(default_factory=list)
     #: `rows`, or else `training`, as the user wrote them; None if the page may show no real row.
     written: Table | None = None
+    #: The scores of `rows`, where those are only a sample of the unseen rows.
+    sampled: Scored | None = None
 
     @property
     def nested(self) -> bool:

@@ -20,13 +20,15 @@ class Reliability(NamedTuple):
 
 def reliability(scored: Scored) -> Reliability:
     weight = np.ones(len(scored.y)) if scored.weight is None else scored.weight.astype(float)
-    n_bins = int(np.clip((scored.y == 1).sum() // 4, 3, 10))
+    order, sizes = np.argsort(scored.probability), scored.sizes()
+    n_bins = int(np.clip(sizes[scored.y == 1].sum() // 4, 3, 10))
     # Bins of equal row counts would put nearly every positive in the last one.
-    ordered = np.sort(scored.probability)
-    mass = np.cumsum(np.sqrt(ordered))
+    ordered = scored.probability[order]
+    mass = np.cumsum(np.sqrt(ordered) * sizes[order])
     edges = ordered[np.searchsorted(mass, mass[-1] * np.arange(1, n_bins) / n_bins)]
     place = np.searchsorted(edges, scored.probability)
-    sums = np.array([np.bincount(place, weight * v) for v in (1, weight, scored.probability, scored.y == 1)])
+    terms = weight, scored.squared_weights(), weight * scored.probability, weight * (scored.y == 1)
+    sums = np.array([np.bincount(place, term) for term in terms])
     total, squares, predicted, positives = sums[:, sums[0] > 0]
     rate, n = np.clip(positives / total, 0, 1), total**2 / squares
     centre = (rate + _Z**2 / (2 * n)) / (1 + _Z**2 / n)

@@ -4,7 +4,7 @@ from imbtk.schema._columns import DURATION, ENCODING, Column
 from imbtk.schema._costs import with_costs
 from imbtk.schema._derived import LOG_STEPS, SPREAD, Derived, Inputs
 from imbtk.schema._incoming import Incoming, identifiers, left_out, named_column, quantities
-from imbtk.schema._keys import Keys
+from imbtk.schema._keys import Keys, label_name
 from imbtk.schema._labels import Labels
 from imbtk.schema._record import RecordReader
 from imbtk.schema._roles import Roles

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from imbtk.cells import Cells, is_missing_mark
 from imbtk.io import ReadOptions, Table, is_index_name
 from imbtk.schema._columns import Column
 from imbtk.schema._convert import role_values, row_hashes
@@ -11,6 +12,7 @@ from imbtk.schema._infer import describe_column
 from imbtk.schema._labels import Labels, infer_labels
 from imbtk.schema._parser import Parser
 from imbtk.schema._roles import Roles
+from imbtk.schema._schema import Schema
 from imbtk.schema._settle import TrainingParser
 from imbtk.schema._training import assign_roles
 
@@ -47,8 +49,17 @@ class Keys:
         return next((column.name for column in self.columns if column.role == role), None)
 
     @property
+    def names(self) -> list[str]:
+        """The columns of the labels, times and groups."""
+        return [column.name for column in self.columns if column.role in ("target", "time", "group")]
+
+    @property
     def target(self) -> Column:
         return next(column for column in self.columns if column.role == "target")
+
+    def has_label(self, table: Table) -> np.ndarray:
+        anything = Labels("positive", "negative", others="negative")
+        return anything.encode(table, table.position(self.target.name))[0] >= 0
 
     def labels(self, distinct: Table, times: np.ndarray, roles: Roles) -> tuple[Labels, list[str]]:
         """From a table of each label once, and the `times` that each occurs."""
@@ -58,9 +69,29 @@ class Keys:
         located = [(column, at) for column in self.columns if (at := table.find(column.name)) is not None]
         return row_hashes(Parser(table, self.options), located, None, self.encoding)
 
+    def unreadable(self, table: Table) -> dict[str, int]:
+        """Of each column that began as numbers or dates, the first row that holds something else."""
+        parser, found = Parser(table, self.options), {}
+        for column in self.columns:
+            at = table.find(column.name)
+            if at is None or column.kind not in ("number", "date") or table.dtypes[at].kind in "biufmM":
+                continue
+            read = parser.days if column.kind == "date" else parser.numbers
+            gaps = np.flatnonzero(np.isnan(read(at, column, strict=False)))
+            cells = Cells.of(table.values(at).iloc[gaps])
+            if (odd := cells.spread([not is_missing_mark(v) for v in cells.values], False, bool)).any():
+                found[column.name] = int(gaps[np.argmax(odd)])
+        return found
+
     def values(self, table: Table, role: str) -> np.ndarray | None:
-        """The hashes of the groups, or the times; None if no column has that role."""
+        """The hashes of the groups, the times or the weights; None if no column has that role."""
         column = next((column for column in self.columns if column.role == role), None)
         if column is None:
             return None
         return role_values(Parser(table, self.options), table.position(column.name), column)
+
+
+def label_name(schema: Schema, table: Table, options: ReadOptions) -> str:
+    """The table's column with the labels. It refuses a table that the schema cannot read."""
+    table = schema._table(table, options)
+    return table.columns[schema._target_position(table, schema._locate(table))]

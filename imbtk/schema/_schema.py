@@ -1,7 +1,7 @@
 """What a model remembers of its training table, so that it reads new rows the same way."""
 
 import warnings
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -181,15 +181,23 @@ class Schema:
             kind: np.column_stack([_draw(c, n, rng) for c in own]) for kind, (own, _) in self._by_kind.items()
         }
 
-    def transform(self, source: Any, options: ReadOptions | None = None) -> Columns:
-        """The input columns of new rows, read as the training rows were. It warns of values that it reads as missing."""
+    def transform(
+        self, source: Any, options: ReadOptions | None = None, tell: Callable[[str], None] | None = None
+    ) -> Columns:
+        """The input columns of new rows, read as the training rows were.
+
+        It warns of values that it reads as missing, unless there is someone to `tell`.
+        """
         table = self._table(source, options)
         located = self._locate(table)
         notes: list[str] = []
         parser = self._parser(table, options)
         X = self._features(parser, located, self._values(parser, located, notes))
         for note in notes + self._gap_warnings(X):
-            warnings.warn(note, ImbtkWarning, stacklevel=2)
+            if tell:
+                tell(note)
+            else:
+                warnings.warn(note, ImbtkWarning, stacklevel=2)
         return X
 
     def labelled(self, source: Any, options: ReadOptions | None = None) -> Labelled:

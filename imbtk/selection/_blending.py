@@ -36,7 +36,9 @@ class Candidate:
     share: float = 0.0
 
     def calibration(self, tested: Rows) -> Calibration:
-        return Calibration.fit(tested.y, np.concatenate(self.scores), self.recipe.scale, tested.weight)
+        return Calibration.fit(
+            tested.y, np.concatenate(self.scores), self.recipe.scale, tested.weight, tested.stands_for
+        )
 
 
 def weighed(candidates: list[Candidate], rows: Rows, folds: Sequence[Fold]) -> list[Candidate]:

@@ -59,7 +59,10 @@ def common_objective(options: Spec, configs: Sequence[tuple[str, Spec]]) -> Obje
 
 
 def candidates(
-    options: Spec, configs: Sequence[tuple[str, Spec]], vary: Mapping[str, Sequence[Any]], data: Labelled
+    options: Spec,
+    configs: Sequence[tuple[str, Spec]],
+    vary: Mapping[str, Sequence[Any]],
+    data: Labelled | None,
 ) -> list[Placing]:
     """The recipes to compare, but for the control. `options` is laid over each where it applies."""
     for kind, choices in vary.items():

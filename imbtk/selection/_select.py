@@ -102,7 +102,7 @@ def select(
     tested = rows.take(np.concatenate([fold.test for fold in folds]), features=False)
     score = np.concatenate(tuned.scores)
     point = operating_point(objective, tested, score, scale, recipe.threshold_range())
-    calibration = Calibration.fit(tested.y, score, scale, tested.weight)
+    calibration = Calibration.fit(tested.y, score, scale, tested.weight, tested.stands_for)
     probability = calibration.probability(score)
     flagged = objective.flags(score, point.threshold, probability, tested.amount)
     out_of_fold = Scored(tested.y, score, probability, flagged, tested.weight, tested.groups, tested.amount)

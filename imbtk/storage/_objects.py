@@ -42,7 +42,7 @@ _OWN = {
     "recentre": ("encoders:RecentringEncoder", "medians_ knots_"),
     "pairs": ("encoders:Pairs", "coded_ codes_ numbers_ usual_ rates_"),
     "derived": ("schema:Derived", "first second floors within crossed"),
-    "lineage": ("model:Lineage", "rows groups last_time"),
+    "lineage": ("model:Lineage", "rows groups last_time sampled"),
     "profile": (
         "model:Profile",
         "places cuts shares reliance n_rows likeness group_size scores flagged_rate n_scores score_likeness",

@@ -1,9 +1,15 @@
 """Folds and the holdout, checks on what would make their scores mislead, and the profile of the training rows."""
 
 from imbtk.validation._folds import Fold, make_folds
-from imbtk.validation._holdout import copy_sets, split_holdout
+from imbtk.validation._holdout import (
+    ALWAYS_TOGETHER,
+    FEW_PERIODS,
+    LARGE_SHARE_OF_ROWS,
+    copy_sets,
+    split_holdout,
+)
 from imbtk.validation._periods import for_few_periods
 from imbtk.validation._profiling import group_size, probability_cuts, profiled, with_background
 from imbtk.validation._random_split import data_cautions
-from imbtk.validation._sample import class_sample
+from imbtk.validation._sample import class_sample, true_to_table
 from imbtk.validation._shuffling import scoring_budget, shortlist, shuffled_scores

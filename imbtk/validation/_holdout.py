@@ -12,7 +12,7 @@ LARGE_SHARE_OF_POSITIVES = 0.1
 #: In a small table a few copies pass those shares, yet are still a repeated record.
 ALWAYS_TOGETHER = 20
 #: Of this many distinct times or fewer, the last is held out, whatever its share.
-_FEW_PERIODS = 3
+FEW_PERIODS = 3
 
 
 def copy_sets(hashes: np.ndarray, y: np.ndarray) -> np.ndarray:
@@ -45,7 +45,7 @@ def split_holdout(
             raise InputError(
                 "Every row has the same time, so none can be held out as later. Leave out `time=`."
             )
-        held = moment >= (last if last < _FEW_PERIODS else nearest_cuts(moment, np.array([1 - share]))[0])
+        held = moment >= (last if last < FEW_PERIODS else nearest_cuts(moment, np.array([1 - share]))[0])
         train = ~held
         if groups is not None:
             keys, group = np.unique(groups, return_inverse=True)

@@ -11,7 +11,7 @@ from imbtk.decision import Scored
 from imbtk.explaining import background_of
 from imbtk.model import N_BINS, N_CUTS, NEW, Model, Profile, bins, column_values
 from imbtk.schema import Rows
-from imbtk.validation._sample import class_sample, even_sample
+from imbtk.validation._sample import class_sample, even_sample, true_rows
 from imbtk.validation._shuffling import scoring_budget, shortlist, shuffled_scores
 
 _MOST_COLUMNS = 500
@@ -30,6 +30,8 @@ def profiled(model: Model, rows: Rows, usual: Scored, new: Mapping[int, np.ndarr
 
     `new` marks the rows with a category that the model does not know, by the column's place.
     """
+    n_rows = len(rows) if rows.stands_for is None else rows.stands_for.sum()
+    rows = true_rows(rows)
     chosen = even_sample(rows, _MOST_ROWS)
     places, reliance = _reliance(model, rows.take(chosen), scoring_budget(model, rows))
     chosen = chosen[:: math.ceil(len(chosen) * len(places) / _MOST_CELLS)]
@@ -64,7 +66,7 @@ def profiled(model: Model, rows: Rows, usual: Scored, new: Mapping[int, np.ndarr
         reliance,
         len(sample) / (1 + (group_size(sample.groups) - 1) * likeness),
         likeness,
-        group_size(rows.groups),
+        group_size(rows.groups) + (group_size(rows.groups) - 1) * (n_rows / len(rows) - 1),
         np.sort(usual.score)[kept],
         float(usual.flagged.mean()),
         # Repeated folds score a row several times.
@@ -76,6 +78,7 @@ def profiled(model: Model, rows: Rows, usual: Scored, new: Mapping[int, np.ndarr
 
 def with_background(model: Model, rows: Rows) -> Model:
     """The model with what its reasons set a row against, from the rows that it learned from."""
+    rows = true_rows(rows)
     size = min(_BACKGROUND_ROWS, max(_FEWEST_BACKGROUND_ROWS, _MOST_CELLS // rows.X.row_cells))
     sample = rows.X[even_sample(rows, size)]
     return replace(model, background=background_of(model.scorer, model.schema, sample))

@@ -104,7 +104,7 @@ def _entity_gap(rows: Rows, positions: np.ndarray, entities: np.ndarray) -> Gap 
 
 def _time_gap(rows: Rows, positions: np.ndarray, time: np.ndarray, units: np.ndarray | None) -> Gap | None:
     positions = positions[np.isfinite(time[positions])]
-    chosen, stands_for = class_sample(Rows(None, rows.y[positions]), _size(rows))
+    chosen, stands_for = class_sample(rows.take(positions, features=False), _size(rows))
     chosen = positions[chosen]
     sample = replace(rows.take(chosen), weight=stands_for, groups=None if units is None else units[chosen])
     moment = moments(time[chosen])

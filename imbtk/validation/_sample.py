@@ -1,5 +1,7 @@
 """Samples of bounded size."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from imbtk.schema import Rows
@@ -13,7 +15,8 @@ def class_sample(rows: Rows, size: int) -> tuple[np.ndarray, np.ndarray]:
     positions, stands_for = [], []
     for members, n in ((rare, n_rare), (common, min(len(common), size - n_rare))):
         positions.append(np.sort(rng.choice(members, n, replace=False)))
-        stands_for.append(np.full(n, len(members) / max(n, 1)))
+        total = len(members) if rows.stands_for is None else rows.stands_for[members].sum()
+        stands_for.append(np.full(n, total / max(n, 1)))
     return np.concatenate(positions), np.concatenate(stands_for)
 
 
@@ -25,3 +28,17 @@ def even_sample(rows: Rows, size: int) -> np.ndarray:
         else np.argsort(rows.hashes, kind="stable")
     )
     return order[np.linspace(0, len(rows) - 1, min(size, len(rows))).astype(np.intp)]
+
+
+def true_to_table(rows: Rows) -> np.ndarray:
+    """The positions of a sample's rows that have the classes in their table's ratio."""
+    if rows.stands_for is None:
+        return np.arange(len(rows))
+    reached = np.floor(np.cumsum(rows.stands_for / rows.stands_for.max() * (rows.y == 1)) + 0.5)
+    others = np.floor(np.cumsum(rows.stands_for / rows.stands_for.max() * (rows.y != 1)) + 0.5)
+    return np.flatnonzero(np.diff(reached + others, prepend=0))
+
+
+def true_rows(rows: Rows) -> Rows:
+    """Rows that need no weights to stand for their table."""
+    return rows if rows.stands_for is None else replace(rows.take(true_to_table(rows)), stands_for=None)

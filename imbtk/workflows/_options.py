@@ -11,6 +11,7 @@ from imbtk.errors import InputError
 from imbtk.io import ReadOptions
 from imbtk.loading import is_uri, load_model
 from imbtk.model import Model
+from imbtk.passes import Resources
 from imbtk.recipe import Spec, chosen_slots
 from imbtk.schema import Roles
 from imbtk.tracking import check_model_name
@@ -51,7 +52,12 @@ class Running:
     seed: int = 0
     jobs: int = -1
     scheduler: str | None = None
+    memory: str | float | None = None
     progress: Progress = no_progress
+
+    @property
+    def resources(self) -> Resources:
+        return Resources(self.memory, self.jobs, self.scheduler, self.progress)
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,7 @@ from imbtk.selection import Selection, nested_scores, select
 from imbtk.storage import NOT_IN_JSON, OPTIONAL, dump_recipe, environment, plain
 from imbtk.tracking import Record, Run, publish
 from imbtk.tuning import Budget
-from imbtk.validation import profiled, with_background
+from imbtk.validation import profiled, true_to_table, with_background
 from imbtk.workflows._result import Result
 from imbtk.workflows._training_data import TrainingData
 
@@ -87,20 +87,26 @@ def finish(
     model = with_background(selection.model(backend), training.workspace.rows)
     if training.unseen is None:
         advance = partial(progress, "Outer folds")
-        scored = nested_scores(recipe, backend, options.budget, training.outer, advance).scored
+        scored = sampled = nested_scores(recipe, backend, options.budget, training.outer, advance).scored
     else:
-        scored = model.scored(training.unseen)
+        sampled = model.scored(training.unseen)
+        scored = training.score_unseen(model, sampled)
     evaluation = replace(
         Evaluation.of(training.kind, scored, recipe.objective), refitted=options.running.refit
     )
     notes = [*training.notes, *model.encoding_notes(), *selection.notes]
     warnings = [*training.warnings, *selection.warnings, *evaluation.warnings()]
-    warnings += _shift_warnings(selection.out_of_fold, scored)
+    warnings += training.sample.cautions(selection.out_of_fold) if training.sample else []
+    warnings += _shift_warnings(selection.out_of_fold, sampled)
     control = None
     if with_control:
         progress("Fitting the control", 0, 1)
         try:
-            control = _against_control(training, recipe, scored, backend)
+            control = _against_control(training, recipe, sampled, scored.value(recipe.objective), backend)
+            if sampled is not scored:
+                notes.append(
+                    f"The control's difference from the model is measured on {len(sampled.y):,} of the unseen rows."
+                )
         except ImbtkError as error:
             warnings.append(f"The control could not be fitted: {error}")
 
@@ -112,7 +118,8 @@ def finish(
 
     progress("Logging", 0, 1)
     learned_from = training.data.rows if evaluation.refitted else training.workspace.rows
-    logged = profiled(logged, learned_from, selection.out_of_fold if training.unseen is None else scored)
+    usual = selection.out_of_fold if training.unseen is None else sampled.take(true_to_table(training.unseen))
+    logged = profiled(logged, learned_from, usual)
     logged.evaluation, logged.settings = plain(evaluation), training.settings()
     result = replace(
         TrainResult.begun(run, training, recipe),
@@ -138,6 +145,7 @@ def finish(
             best_params=selection.best_params,
             evaluation=evaluation,
             scored=scored,
+            sampled=None if sampled is scored else sampled,
             rows=training.unseen,
             training=training.workspace.rows,
             out_of_fold=selection.out_of_fold,
@@ -193,7 +201,10 @@ def _record(training: TrainingData, result: TrainResult, model: Model) -> Record
     return record
 
 
-def _against_control(training: TrainingData, recipe: Recipe, own: Scored, backend: Backend) -> Control:
+def _against_control(
+    training: TrainingData, recipe: Recipe, own: Scored, value: float, backend: Backend
+) -> Control:
+    """`own` may be a sample of the rows on which the recipe has that `value`. The difference is taken on it."""
     control, objective = control_recipe(recipe), recipe.objective
     if training.unseen is None:
         theirs = nested_scores(control, backend, UNTUNED, training.outer).scored
@@ -201,12 +212,16 @@ def _against_control(training: TrainingData, recipe: Recipe, own: Scored, backen
         theirs = select(control, backend, UNTUNED).model(backend).scored(training.unseen)
     values = bootstrap_values(objective, [own, theirs])
     bounds = interval(values[:, 0] - values[:, 1])
-    return Control(objective.measure, own.value(objective), theirs.value(objective), bounds, int(own.y.sum()))
+    other = theirs.value(objective) + (value - own.value(objective))
+    return Control(objective.measure, value, other, bounds, int(own.y.sum()))
 
 
 def _shift_warnings(out_of_fold: Scored, unseen: Scored) -> list[str]:
-    expected, found = out_of_fold.flagged.mean(), unseen.flagged.mean()
-    both = np.concatenate([out_of_fold.flagged, unseen.flagged]).mean()
+    expected, found = (
+        np.average(side.flagged, weights=side.weight if side.weight is None or side.weight.any() else None)
+        for side in (out_of_fold, unseen)
+    )
+    both = np.average([expected, found], weights=[len(out_of_fold.y), len(unseen.y)])
     noise = np.sqrt(both * (1 - both) * (1 / len(out_of_fold.y) + 1 / len(unseen.y)))
     if abs(found - expected) <= 3 * noise or max(found, expected) <= 1.5 * min(found, expected):
         return []

@@ -1,21 +1,23 @@
 """The rows of a training job: read, checked, and parted into those to fit and those to score."""
 
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 from warnings import warn
 
 import numpy as np
 
 from imbtk.components import check_number
-from imbtk.decision import Objective
+from imbtk.decision import Objective, Scored
 from imbtk.errors import ImbtkWarning, InputError
 from imbtk.execution import Backend, open_backend
 from imbtk.fitting import Workspace
 from imbtk.io import Table, options_beside
-from imbtk.model import Lineage
-from imbtk.recipe import Recipe
-from imbtk.schema import Labelled, Rows, read_training, with_costs
+from imbtk.model import Lineage, Model
+from imbtk.passes import Sample, Scan, check_passes, draw_sample, open_source, refusal, score_all, score_held
+from imbtk.recipe import Recipe, Spec, resolve_recipe
+from imbtk.schema import Labelled, Roles, Rows, label_name, read_training, with_costs
 from imbtk.selection import check_recipe, make_outer_folds
 from imbtk.tracking import portability_warnings
 from imbtk.validation import Fold, data_cautions, split_holdout
@@ -45,18 +47,36 @@ class TrainingData:
     warnings: list[str]
     #: The unseen rows as they were written; all rows under nested cross-validation.
     written: Table
+    #: Of a table that is read in passes. `data` then holds just these rows.
+    sample: Sample | None = None
+    #: Test data that is read in passes. `unseen` is then a sample of it.
+    test_scan: Scan | None = None
 
     def describe(self) -> dict[str, Any]:
-        rows, schema = self.data.rows, self.data.schema
+        y, schema, sample = self.data.rows.y, self.data.schema, self.sample
+        n_negative, n_positive = (np.bincount(y) if sample is None else sample.counts.sum(axis=0)).tolist()
         return {
             "name": self.data.table.name,
             "digest": self.digest,
             "target": schema.roles.target,
-            "n_rows": len(rows),
-            "n_positive": int(rows.y.sum()),
+            "n_rows": n_negative + n_positive,
+            "n_positive": n_positive,
             "n_columns": len(schema.inputs),
-            "n_training_rows": len(self.positions),
-        }
+            "n_training_rows": len(self.positions) if sample is None else int(sample.counts[0].sum()),
+        } | ({} if sample is None else {"n_sampled_rows": len(self.positions)})
+
+    def score_unseen(self, model: Model, sampled: Scored) -> Scored:
+        """Every unseen row, given the scores of `unseen`, which may be only a sample of them."""
+        if self.test_scan is not None:
+            scoring = score_all(model, self.test_scan)
+            self.warnings += model.lineage.overlap(scoring.shared, self.test_scan.head.name)
+        elif self.sample is not None and self.kind == "holdout":
+            scoring = score_held(model, self.sample, sampled.score[sampled.y == 1])
+        else:
+            return sampled
+        self.notes += scoring.notes
+        self.warnings += scoring.warnings
+        return scoring.scored
 
     def check(self, recipe: Recipe) -> None:
         """Refuse a recipe that cannot work on these rows, and warn of what the user should hear before the fitting."""
@@ -77,7 +97,8 @@ class TrainingData:
         """What `retrain` repeats, as far as neither the recipe nor the schema holds it."""
         reading, carried = self.options.reading, self.data.schema.options
         # A line further down, such as one of totals, would be a row of data in the next file.
-        above = [line for line in reading.skip_lines if line < (self.data.table.line(0) or 0)]
+        top = self.data.table if self.sample is None else self.sample.scan.head
+        above = [line for line in reading.skip_lines if line < (top.line(0) or 0)]
         settings = {name: value for name, value in vars(reading).items() if not getattr(carried, name)}
         settings = {name: value for name, value in (settings | {"skip_lines": above}).items() if value}
         return settings | {"seed": self.workspace.seed, "real_example": self.options.recording.real_example}
@@ -94,8 +115,14 @@ class TrainingData:
 
 
 def read_training_data(
-    source: Any, options: Options, encoding: int, objective: Objective, outer_folds: int | None = None
+    source: Any,
+    options: Options,
+    encoding: int,
+    objective: Objective,
+    specs: Sequence[Spec],
+    outer_folds: int | None = None,
 ) -> TrainingData:
+    """If the table is to be read in passes, any of the `specs` that cannot work so is refused first."""
     holdout, test_data, seed = options.running.holdout, options.running.test_data, options.running.seed
     if sum(choice is not None for choice in (holdout, test_data, outer_folds)) > 1:
         raise InputError("Give only one of `holdout=`, `test_data=` and `outer_folds=`.")
@@ -114,33 +141,51 @@ def read_training_data(
         raise InputError(
             f"`holdout=` must be a share between 0 and 1; got {holdout}. To train on all rows, use `outer_folds=5`."
         )
-    data = read_training(source, options.roles, options.reading, encoding)
+    share = (holdout or DEFAULT_HOLDOUT) if outer_folds is None and test_data is None else None
+    source = open_source(source, options.reading, options.running.resources)
+    sample = test_scan = unseen = None
+    if isinstance(source, Scan):
+        every_row = "`outer_folds=` would score every row with several models. Use the holdout"
+        check_passes(source, every_row if outer_folds is not None else None)
+        for spec in specs:
+            check_passes(source, refusal(resolve_recipe(spec)))
+        sample = draw_sample(source, options.roles, encoding, share, int(seed), fine=objective.counts_alarms)
+        data = read_training(sample.table, options.roles, options.reading, encoding, sample.split.labels)
+        sample.check(data.schema)
+        data = replace(data, rows=sample.weighted(data.rows), notes=sample.notes() + data.notes)
+    else:
+        data = read_training(source, options.roles, options.reading, encoding)
     data = with_costs(data, objective.column, options.reading)
     rows, notes, warnings = data.rows, list(data.notes), list(data.warnings)
-    positions, unseen, written = np.arange(len(rows)), None, data.table
+    positions, written = np.arange(len(rows)), data.table
     setting: Any
     if outer_folds is not None:
         kind, setting = "nested_cv", outer_folds
-    elif test_data is not None:
-        test = data.schema.labelled(test_data, options_beside(test_data, options.reading))
-        kind, unseen, written, setting = "test_data", test.rows, test.table, test.table.digest
-        notes += test.notes
-        warnings += test.warnings + Lineage.of(rows, positions).overlap(unseen, test.table.name)
+    elif share is None:
+        kind, (test, setting, test_scan) = "test_data", _test_data(data, options)
+        unseen, written, lineage = test.rows, test.table, Lineage.of(rows, positions)
+        if test_scan is None:
+            notes += test.notes
+            warnings += test.warnings + lineage.overlap(lineage.shared(unseen), test.table.name)
         _check_classes(unseen, data, f"{test.table.name} has", "")
     else:
-        kind, setting = "holdout", holdout or DEFAULT_HOLDOUT
+        kind, setting = "holdout", share
         assert rows.hashes is not None
-        positions, held = split_holdout(rows.hashes, rows.y, setting, rows.groups, rows.time)
+        positions, held = (
+            split_holdout(rows.hashes, rows.y, share, rows.groups, rows.time)
+            if sample is None
+            else (sample.training, sample.held)
+        )
         rows, unseen, written = rows.take(positions), rows.take(held), data.table.take(held)
         count = f" The table has {int(data.rows.y.sum())} positives in all."
-        _check_classes(
-            unseen, data, "The holdout would have", f"{count} Use a larger `holdout=`, or `outer_folds=`."
-        )
+        larger = f"{count} Use a larger `holdout=`{', or `outer_folds=`' * (sample is None)}."
+        _check_classes(unseen, data, "The holdout would have", larger)
         _check_classes(rows, data, "The training part would have", f"{count} Use a smaller `holdout=`.")
     remarks, cautions = data_cautions(data, positions)
     notes, warnings = notes + remarks, warnings + cautions
     workspace = Workspace(rows, data.schema, int(seed))
     outer = [] if outer_folds is None else make_outer_folds(workspace, outer_folds)
+    digest = (data.table if sample is None else sample).digest
     return TrainingData(
         data,
         workspace,
@@ -149,12 +194,30 @@ def read_training_data(
         unseen,
         outer,
         options,
-        data.table.digest,
+        digest,
         setting,
         notes,
         warnings,
         written,
+        sample,
+        test_scan,
     )
+
+
+def _test_data(data: Labelled, options: Options) -> tuple[Labelled, str, Scan | None]:
+    """The rows and their digest; or, of more than fit in memory, a sample and the way to all."""
+    schema, given = data.schema, options.running.test_data
+    reading = options_beside(given, options.reading)
+    source = open_source(given, reading, options.running.resources)
+    if not isinstance(source, Scan):
+        test = schema.labelled(source, reading)
+        return test, test.table.digest, None
+    roles = Roles(target=label_name(schema, source.head, reading))
+    # Options that name columns were for the training table, and the schema carries them.
+    plain = replace(source, options=replace(reading, keep_case=(), categorical=()))
+    sample = draw_sample(plain, roles, schema.encoding, None, 0, schema.labels)
+    test = schema.labelled(sample.table, reading)
+    return replace(test, rows=sample.weighted(test.rows)), sample.digest, source
 
 
 def _check_classes(rows: Rows, data: Labelled, subject: str, advice: str) -> None:

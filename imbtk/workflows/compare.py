@@ -13,6 +13,7 @@ from imbtk import tracking
 from imbtk.errors import FitError, ImbtkError
 from imbtk.execution import Backend
 from imbtk.io import check_output, write_table
+from imbtk.passes import Scan, check_passes, open_source, refusal
 from imbtk.recipe import Spec
 from imbtk.selection import (
     CONTROL,
@@ -86,12 +87,27 @@ def compare(
     asked, budget, progress = options.choices.over(Spec()), options.budget, options.running.progress
     # All recipes share one reading of the rows, and an older one cannot take newer rules.
     encodings = {spec.encoding for _, spec in configs} or {Spec().encoding}
-    training = read_training_data(data, options, min(encodings), common_objective(asked, configs))
+    objective = common_objective(asked, configs)
+    data = open_source(data, options.reading, options.running.resources)
+    if isinstance(data, Scan):
+        named = candidates(asked, configs, vary or {}, None)
+        reasons = [reason for entry in named if entry.recipe and (reason := refusal(entry.recipe))]
+        # Of the default list, only what cannot work is left out.
+        if reasons and (configs or vary or "sampler" in asked.slots or len(reasons) == len(named)):
+            check_passes(data, reasons[0])
+    training = read_training_data(data, options, min(encodings), objective, [])
     if len(encodings) > 1:
         training.notes.append(
             f"One of the recipes has encoding {min(encodings)}, so all of them are given it."
         )
     entries = candidates(asked, configs, vary or {}, training.data)
+    if training.sample is not None:
+        unfit = [entry.name for entry in entries if entry.recipe and refusal(entry.recipe)]
+        entries = [entry for entry in entries if entry.name not in unfit]
+        training.notes.append(
+            "The recipes were ranked on the sample, weighted to stand for the table."
+            + f" Left out, as they cannot work in passes: {', '.join(unfit)}." * bool(unfit)
+        )
     control = control_recipe(next(entry.recipe for entry in entries if entry.recipe))
     entries.append(Placing(CONTROL, recipe=control))
     outer = make_outer_folds(training.workspace, outer_folds, or_fewer=True)

@@ -1,11 +1,12 @@
 """`imbtk evaluate`."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from imbtk.decision import Evaluation
 from imbtk.io import ReadOptions
 from imbtk.loading import as_model
+from imbtk.passes import Resources, Scan, Scoring, open_source, score_all
 from imbtk.report import summary
 from imbtk.tracking import Run, launched_run_id, open_store
 from imbtk.workflows._result import Result
@@ -31,7 +32,14 @@ class EvaluateResult(Result):
     warnings: list[str]
 
 
-def evaluate(model: Any, data: Any, **read_options: Any) -> EvaluateResult:
+def evaluate(
+    model: Any,
+    data: Any,
+    *,
+    memory: str | float | None = None,
+    scheduler: str | None = None,
+    **read_options: Any,
+) -> EvaluateResult:
     """Score a model on labelled rows, at its own threshold, and set the figures beside its stored ones.
 
     Parameters
@@ -39,6 +47,10 @@ def evaluate(model: Any, data: Any, **read_options: Any) -> EvaluateResult:
     model : str or model
         A model's URI, a loaded model, or a fitted `ImbalancedClassifier`.
     data : path or data frame
+    memory : str, optional
+        The most that one process may hold, such as ``"2GB"``. A larger table is read in passes.
+    scheduler : str, optional
+        The address of a Dask scheduler, whose workers then read and score the rows.
     **read_options
         As for `train`.
 
@@ -49,11 +61,27 @@ def evaluate(model: Any, data: Any, **read_options: Any) -> EvaluateResult:
     >>> imbtk.evaluate(result.model_uri, imbtk.demo_table(seed=1)).n_trained_on
     0
     """
-    options = ReadOptions(**read_options)
+    options, resources = ReadOptions(**read_options), Resources(memory, scheduler=scheduler)
     beside, model = getattr(model, "beside_", ()), as_model(model)
-    labelled = model.schema.with_beside(beside).labelled(data, options)
-    rows, notes, warnings = labelled.rows, list(labelled.notes), list(labelled.warnings)
-    scored, objective = model.scored(rows), model.objective
+    reader = replace(model, schema=model.schema.with_beside(beside))
+    source = Scan.on_cluster(data, options, resources) if scheduler else open_source(data, options, resources)
+    if isinstance(source, Scan):
+        scoring, logged = score_all(reader, source), {"data.name": source.head.name}
+        scoring.notes.extend([f"{source.reason}, so it was read in passes."] * (not scheduler))
+    else:
+        labelled = reader.schema.labelled(source, options)
+        rows, table = labelled.rows, labelled.table
+        shared = model.lineage.shared(rows)
+        scoring = Scoring(
+            model.scored(rows), shared, rows.hashes is not None, labelled.notes, labelled.warnings
+        )
+        logged = {"data.name": table.name} | ({"data.digest": table.digest} if launched_run_id() else {})
+    scored, objective, notes, warnings = (
+        scoring.scored,
+        model.objective,
+        list(scoring.notes),
+        list(scoring.warnings),
+    )
     evaluation = Evaluation.of("test_data", scored, objective)
     outside = outside_stored(model.evaluation, evaluation)
     if model.evaluation is None:
@@ -62,18 +90,16 @@ def evaluate(model: Any, data: Any, **read_options: Any) -> EvaluateResult:
         notes.append(
             "The model was refitted, so its stored figures describe the procedure, not this very model."
         )
-    seen_rows = model.lineage.seen_rows(rows)
-    n_seen = None if seen_rows is None else int(seen_rows.sum())
+    n_seen = int(scoring.shared[1]) if scoring.identified else None
     if n_seen is None:
         warnings.append(
             "Some of the columns that identify a row are missing, so training rows cannot be told apart."
         )
     elif not n_seen:
-        notes.append(f"The model was trained on 0 of these {len(rows):,} rows.")
-    warnings += model.lineage.overlap(rows, labelled.table.name)
+        notes.append(f"The model was trained on 0 of these {evaluation.n_rows:,} rows.")
+    warnings += model.lineage.overlap(scoring.shared, logged["data.name"])
 
     if launched := launched_run_id():
-        logged = {"data.name": labelled.table.name, "data.digest": labelled.table.digest}
         figures = evaluation.metrics | evaluation.costs | {"objective": scored.value(objective)}
         Run.of(open_store(), launched).log(logged, {f"test_data_{k}": v for k, v in figures.items()})
     return EvaluateResult(

@@ -10,6 +10,7 @@ from imbtk.errors import InputError, redacted
 from imbtk.io import ReadOptions, as_tuple, iter_tables, options_beside
 from imbtk.loading import as_model
 from imbtk.monitoring import Every, Findings, LateLabels, Stream, find, ignored_columns, reference_profile
+from imbtk.passes import Resources, Scan
 from imbtk.report import render_monitoring
 from imbtk.tracking import Run, open_store
 from imbtk.workflows._result import Result
@@ -40,6 +41,7 @@ def monitor(
     ignore: str | Iterable[str] = (),
     experiment: str | None = None,
     report: bool = True,
+    scheduler: str | None = None,
     **read_options: Any,
 ) -> MonitorResult:
     """Hold new rows to what a model was trained on, and log a run with a report.
@@ -62,6 +64,8 @@ def monitor(
         Columns that raise no alert.
     experiment : str, optional
     report : bool
+    scheduler : str, optional
+        The address of a Dask scheduler, whose workers then read and score the rows.
     **read_options
         As for `train`.
 
@@ -95,9 +99,12 @@ def monitor(
     # The labels come from elsewhere, so what says where the rows are in the data does not hold for them.
     as_written = ReadOptions(encoding=options.encoding, keep_case=options.keep_case)
     late = None if labels is None else LateLabels.read(labels, model.schema, id, as_written)
-    findings = find(
-        Stream(model, profile, options, periods, time, late).read(iter_tables(data, options)), ignored
-    )
+    stream = Stream(model, profile, options, periods, time, late)
+    if scheduler is None:
+        stream.read(iter_tables(data, options))
+    else:
+        stream.scan(Scan.on_cluster(data, options, Resources(scheduler=scheduler)))
+    findings = find(stream, ignored)
 
     run = Run.start(store, f"monitor on {findings.data['name']}", experiment)
     result = MonitorResult(

@@ -1,33 +1,22 @@
 """`imbtk predict`."""
 
-import math
 import re
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from fractions import Fraction
 from os import PathLike
-from typing import Any, NamedTuple
+from typing import Any
 from warnings import warn
 
 import numpy as np
 import pandas as pd
 
 from imbtk.errors import ImbtkWarning, InputError
-from imbtk.io import ReadOptions, Table, as_tuple, check_output, iter_tables, spooled, write_table
+from imbtk.io import Parts, ReadOptions, as_tuple, check_output, iter_tables, names_folder, write_table
 from imbtk.loading import as_model
-from imbtk.model import Model, Watch, check_reasons, check_thresholds
-from imbtk.schema import Columns
+from imbtk.model import Watch, check_reasons, check_thresholds
+from imbtk.workflows._predictor import Account, Predictor
 
 _WORKLIST_REASONS = 3
-_REASON_PARTS = ("", "_value", "_effect")
-
-
-class _Piece(NamedTuple):
-    """Some rows: the kept columns and the predictions, and what ranking and explaining them will need."""
-
-    frame: pd.DataFrame
-    #: (rows, 2): the expected loss, or −∞ where there is none, and the score.
-    urgency: np.ndarray
-    read: tuple[Columns, Table] | None
 
 
 def predict(
@@ -41,6 +30,7 @@ def predict(
     top: int | str | None = None,
     reasons: int | None = None,
     worklist: bool = False,
+    scheduler: str | None = None,
     progress: Callable[[str, int, int], None] | None = None,
     **read_options: Any,
 ) -> pd.DataFrame | None:
@@ -52,7 +42,8 @@ def predict(
         A model's URI, a loaded model, or a fitted `ImbalancedClassifier`.
     data : path, database URL or data frame
     output : path, optional
-        Write the result there, piece by piece, instead of returning it. ``"-"`` is standard output.
+        Write the result there, piece by piece, instead of returning it. ``"-"`` is standard output, and a name such
+        as ``"scores/"`` a new folder of Parquet files.
     keep : str or list of str
         Columns of `data` to put in front of the result. One string may name several, with commas.
     score_threshold, probability_threshold : float, optional
@@ -65,6 +56,8 @@ def predict(
         most. A worklist has up to 3 unless told otherwise.
     worklist : bool
         Give only the flagged rows, the most urgent first, with their `rank` and, unless a column is kept, their `row`.
+    scheduler : str, optional
+        The address of a Dask scheduler, whose workers then read and score the rows, and write a folder's files.
     progress : callable, optional
         Hears a stage, a count of rows and their total, or 0 if that is not known yet. The stages are "Scored" and
         "Explained" and, once at the end, "Flagged".
@@ -84,85 +77,51 @@ def predict(
         raise InputError("`top=` cannot go with a threshold.")
     wanted = None if top is None else _count_or_share(top)
     check_reasons(0 if reasons is None else reasons)
-    options, keep, tell = ReadOptions(**read_options), as_tuple(keep), progress or (lambda *_: None)
-    if output not in (None, "-"):
-        check_output(output, [data] if isinstance(data, str | PathLike) else [])
-    model = as_model(model)
+    options, folder = ReadOptions(**read_options), None
+    if output is not None and output != "-":
+        if names_folder(output):
+            folder = Parts.checked(output, [data])
+        else:
+            check_output(output, [data])
+    model, thresholds = as_model(model), (score_threshold, probability_threshold)
     usual_reasons = min(_WORKLIST_REASONS, len(model.schema.inputs)) if worklist else 0
     n_reasons = usual_reasons if reasons is None else reasons
-    # A threshold replaces the whole rule of costs, so the data need not have their column.
-    cost = model.schema.cost if score_threshold is None and probability_threshold is None else None
-    taken = {"prediction", "probability", "score"} | ({"rank"} if worklist else set())
-    taken |= {f"reason_{i + 1}{part}" for i in range(n_reasons) for part in _REASON_PARTS}
-    taken |= {"expected_loss"} if worklist and cost else set()
-    counts = dict.fromkeys(["Scored", "Explained", "Flagged"], 0)
+    predictor = Predictor(
+        model, options, as_tuple(keep), *thresholds, n_reasons, worklist, wanted, for_file=output is not None
+    )
+    account = Account(Watch(model.profile, model.schema), _warn, progress)
 
-    def advance(stage: str, n: int) -> None:
-        counts[stage] += n
-        tell(stage, counts[stage], 0)
+    frames: Iterable[pd.DataFrame]
+    if scheduler is None:
+        frames = predictor.frames(iter_tables(data, options), account)
+    else:
+        # Scoring in this process does not wait for these.
+        from imbtk.passes import Resources, Scan
+        from imbtk.workflows._predictor_on_cluster import frames_from_cluster
 
-    def scored() -> Iterator[_Piece]:
-        watch = Watch(model.profile, model.schema)
-        for table in iter_tables(data, options):
-            kept = _kept(table, keep, taken, for_file=output is not None)
-            for note in table.notes:
-                warn(note, ImbtkWarning, stacklevel=2)
-            X = watch.see(model.schema.transform(table, options))
-            frame = model.predict_piece(table, X, options, score_threshold, probability_threshold)
-            loss = np.full(len(frame), np.nan)
-            if cost and (worklist or wanted):
-                loss = frame["probability"].to_numpy() * model.schema.amounts(table, options, cost)
-                frame = frame.assign(expected_loss=loss) if worklist else frame
-            frame = pd.DataFrame(kept | dict(frame.items()))
-            frame.index += counts["Scored"]
-            advance("Scored", len(frame))
-            urgency = np.column_stack([np.fmax(loss, -np.inf), frame["score"]])
-            yield _Piece(frame, urgency, (X, table) if n_reasons else None)
-        watch.warn()
-
-    def finished() -> Iterator[pd.DataFrame]:
-        for frame, _, read in scored() if wanted is None else _flag_top(scored(), wanted, model):
-            flagged = np.flatnonzero(frame["prediction"] == model.schema.labels.decode([True])[0])
-            counts["Flagged"] += len(flagged)
-            rows: Any = flagged if worklist else slice(None)
-            frame = frame.iloc[rows]
-            if read:
-                found = model.explainer.reasons(
-                    read[0][rows], read[1].take(rows), n_reasons, lambda n: advance("Explained", n)
-                )
-                frame = frame.join(found.set_axis(frame.index))
-            yield frame
-
-    frames: Iterable[pd.DataFrame] = finished()
+        scan = Scan.on_cluster(data, options, Resources(scheduler=scheduler))
+        frames = frames_from_cluster(predictor, scan, account, None if worklist else folder)
     if worklist:
-        frames = [_ranked(pd.concat(frames), by_loss=bool(cost), numbered=not keep)]
+        frames = [_ranked(pd.concat(frames), by_loss=bool(predictor.cost), numbered=not predictor.keep)]
     result = None
     if output is None:
         result = pd.concat(frames)
-        if isinstance(data, pd.DataFrame) and len(data) == counts["Scored"]:
+        if isinstance(data, pd.DataFrame) and len(data) == account.counts["Scored"]:
             result.index = data.index[result.index] if worklist else data.index
+    elif folder:
+        with folder.filling():
+            folder.write_all(predictor.for_parquet(frames))
     else:
-        # Labels such as 1 and "not 1" are text in Parquet, also where only the first is predicted.
-        is_mixed = model.schema.labels.decode([True]).dtype == object
-        if is_mixed and str(output).lower().endswith(".parquet"):
-            frames = (frame.astype({"prediction": str}) for frame in frames)
-        write_table(frames, None if output == "-" else output, _shown(taken) if worklist else {})
-    tell("Flagged", counts["Flagged"], counts["Scored"])
+        frames = predictor.for_parquet(frames) if str(output).lower().endswith(".parquet") else frames
+        write_table(frames, None if output == "-" else output, _shown(predictor.columns) if worklist else {})
+    account.watch.warn()
+    if progress:
+        progress("Flagged", account.counts["Flagged"], account.counts["Scored"])
     return result
 
 
-def _kept(table: Table, keep: tuple[str, ...], taken: set[str], *, for_file: bool) -> dict[str, pd.Series]:
-    """The columns, under their names as the user spelled them."""
-    names = [
-        name
-        for entry in keep
-        for name in ([entry] if table.find(entry) is not None else table.names([entry], "keep"))
-    ]
-    if clash := set(names) & taken:
-        raise InputError(
-            f"`keep={clash.pop()!r}` would clash with a column of the result. Rename it in the data."
-        )
-    return {name: table.as_stored(name) if for_file else table.column(name) for name in names}
+def _warn(note: str) -> None:
+    warn(note, ImbtkWarning, stacklevel=2)
 
 
 def _ranked(flagged: pd.DataFrame, *, by_loss: bool, numbered: bool) -> pd.DataFrame:
@@ -186,18 +145,3 @@ def _count_or_share(top: int | str) -> int | Fraction:
     if found and found[2] and 0 < Fraction(found[2]) <= 100:
         return Fraction(found[2]) / 100
     raise InputError(f"`top=` must be 1 or more, or a share such as '5%'; got {top!r}.")
-
-
-def _flag_top(pieces: Iterable[_Piece], wanted: int | Fraction, model: Model) -> Iterator[_Piece]:
-    """The data is read once, since a query need not give its rows in the same order twice."""
-    with spooled(pieces) as parts:
-        is_share = isinstance(wanted, Fraction)
-        count = math.ceil(wanted * sum(len(piece.frame) for piece in parts()) if is_share else wanted)
-        rows, urgency = np.empty(0, np.intp), np.empty((0, 2))
-        for piece in parts():
-            rows, urgency = np.append(rows, piece.frame.index), np.vstack([urgency, piece.urgency])
-            first = np.lexsort(-urgency.T[::-1])[:count]
-            rows, urgency = rows[first], urgency[first]
-        for piece in parts():
-            labels = model.schema.labels.decode(np.isin(piece.frame.index, rows))
-            yield piece._replace(frame=piece.frame.assign(prediction=labels))

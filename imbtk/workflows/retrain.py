@@ -1,5 +1,6 @@
 """`imbtk retrain`."""
 
+from dataclasses import fields
 from inspect import signature
 from typing import Any
 
@@ -8,6 +9,7 @@ from imbtk.errors import InputError
 from imbtk.io import ReadOptions, Table, as_tuple, is_database, read_table
 from imbtk.loading import load_model
 from imbtk.model import Model
+from imbtk.passes import Resources, Scan, open_source
 from imbtk.workflows._options import Origin, show_options
 from imbtk.workflows._outcome import TrainResult
 from imbtk.workflows.train import train
@@ -50,7 +52,10 @@ def retrain(model: Any, data: Any, *, trials: int = 0, **given: Any) -> TrainRes
     settings = {name: value for name, value in source.settings.items() if name not in given}
     if {"query", "table"} & set(given) or not is_database(data):
         settings = {name: value for name, value in settings.items() if name not in ("query", "table")}
-    table = read_table(data, ReadOptions(**{k: v for k, v in (settings | given).items() if k in reading}))
+    options = ReadOptions(**{k: v for k, v in (settings | given).items() if k in reading})
+    resources = Resources(**{item.name: given[item.name] for item in fields(Resources) if item.name in given})
+    data = open_source(data, options, resources)
+    table = data.head if isinstance(data, Scan) else read_table(data, options)
 
     arguments = settings | _roles(source) | given
     notes, warnings = [], []
@@ -74,7 +79,7 @@ def retrain(model: Any, data: Any, *, trials: int = 0, **given: Any) -> TrainRes
     if carried := [f"`{name}={value!r}`" for name, value in settings.items() if name in reading]:
         notes.append(f"Read as the model's own table was, with {', '.join(carried)}.")
     origin = Origin(source.recipe, None if source is model else str(model), notes, warnings)
-    return train(table, config=origin, trials=trials, **arguments)
+    return train(data if isinstance(data, Scan) else table, config=origin, trials=trials, **arguments)
 
 
 show_options(retrain)

@@ -46,6 +46,8 @@ def train(
         A recipe, or the URI of a model whose recipe is taken.
     refit : bool, default=False
         After the holdout is scored, fit the same recipe on all rows, and log that model.
+    memory : str, optional
+        The most that one process may hold, such as ``"2GB"``. A larger table is read in passes (see docs/scale.md).
     progress : callable, optional
         Called with the stage, the steps done in it, and their number.
     **read_options
@@ -75,7 +77,7 @@ def train(
     begun = Run.settings(tracking.open_store(), resume) if resume else None
     if begun is None and storage and study and (stored := SharedStudy.fingerprint(storage, study)):
         begun = json.loads(stored)
-    training = read_training_data(data, options, encoding_to_use(spec, begun), objective, outer_folds)
+    training = read_training_data(data, options, encoding_to_use(spec, begun), objective, [spec], outer_folds)
     training.notes += origin.notes
     training.warnings += origin.warnings
     recipe = resolve_recipe(spec, training.data)
