@@ -1,6 +1,6 @@
 # MLflow reuses an environment for as long as this file stays the same. The digest of the files that
 # decide what is installed makes it change with them; a test says when it is out of date.
-# digest: d665f3bb16c33f33
+# digest: 32f88595559ceaa1
 name: imbtk
 channels:
   - conda-forge
