@@ -1,16 +1,15 @@
 """The loop of history-weighted RUSBoost (see docs/methods.md for the formulas).
 
 There is one loop. Over binned trees it runs compiled, without the GIL; over any other learner the
-same source runs as Python. Only `fit_and_score` differs. The minority rows come first in every array.
+same source runs as Python. The minority rows come first in every array.
 """
 
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba.extending import overload
 
 from imbtk.components import fit_weighted, positive_probability, seeded_clone
-from imbtk.trees import Bins, Growth, Nodes, compiled, draw_columns, grow_tree, shares_of_codes
+from imbtk.trees import Bins, Growth, Nodes, Room, Tiles, compiled, grow, inner, shares_of_tiles
 
 REDRAWS = 5
 LEAST_ERROR = 1e-6
@@ -30,8 +29,11 @@ class TreeRounds(NamedTuple):
 
     bins: Bins
     rows: np.ndarray
-    by_column: np.ndarray
+    #: Those of `rows` that the round has drawn.
+    drawn_rows: np.ndarray
+    tiles: Tiles
     growth: Growth
+    room: Room
     nodes: Nodes
 
 
@@ -43,53 +45,77 @@ class LearnerRounds(NamedTuple):
     fitted: dict[int, Any]
 
 
-@compiled
 def boost(
-    weak: Any, weights: np.ndarray, n_minority: int, rules: RoundRules, rng: np.random.Generator
+    weak: TreeRounds | LearnerRounds,
+    weights: np.ndarray,
+    n_minority: int,
+    rules: RoundRules,
+    rng: np.random.Generator,
 ) -> np.ndarray:
     """Run the rounds from the row weights D, and give the α of each one that was kept."""
-    drawn, drawn_weights = np.empty(2 * n_minority, np.int64), np.empty(2 * n_minority)
-    loss, record = np.empty(len(weights)), np.zeros(len(weights))
-    alphas = np.zeros(rules.n_rounds)
-    kept = 0
+    drawn, alphas = np.empty(2 * n_minority, np.int64), np.zeros(rules.n_rounds)
+    given = weights, *np.zeros((2, len(weights))), drawn, *np.empty((2, len(drawn))), alphas, rules, rng
+    if isinstance(weak, TreeRounds):
+        return alphas[: _run_rounds(weak, None, *given)]
+    return alphas[: _run_rounds.py_func(None, weak, *given)]
+
+
+@compiled
+def _run_rounds(
+    trees: Any,
+    learners: LearnerRounds | None,
+    weights: np.ndarray,
+    loss: np.ndarray,
+    record: np.ndarray,
+    drawn: np.ndarray,
+    drawn_weights: np.ndarray,
+    drawn_loss: np.ndarray,
+    alphas: np.ndarray,
+    rules: RoundRules,
+    rng: np.random.Generator,
+) -> int:
+    n_minority = len(drawn) // 2
+    kept: Any = np.int64(0)  # for a plain 0, Numba would compile what takes it twice
     for _ in range(rules.n_rounds):
         for _ in range(1 + REDRAWS):
             draw(weights, rules.uniform_draw, rng, drawn, drawn_weights)
-            fit_and_score(weak, kept, drawn, drawn_weights, rng, loss)
+            if learners is None:  # Numba leaves the other branch out
+                bins, rows, drawn_rows, tiles, growth, room, nodes = trees
+                for k in range(len(drawn)):
+                    drawn_rows[k] = rows[drawn[k]]
+                grow(bins, drawn_rows, n_minority, drawn_weights, growth, room, nodes, kept, rng)
+                shares_of_tiles(tiles, len(bins.edges), nodes, kept, loss)
+            else:
+                fit_and_score(learners, kept, drawn, drawn_weights, rng, loss)
             for i in range(n_minority):
                 loss[i] = 1 - loss[i]  # ℓ is p for a majority row, and 1 − p for a minority row
-            error = (
-                mean_loss(loss[drawn], drawn_weights) if rules.error_on_drawn else mean_loss(loss, weights)
-            )
+            judged = loss, weights
+            if rules.error_on_drawn:
+                for k in range(len(drawn)):
+                    drawn_loss[k] = loss[drawn[k]]
+                judged = drawn_loss, drawn_weights
+            error = mean_loss(*judged)
             if error < 0.5:
                 alphas[kept] = round_weight(error, rules.learning_rate)
                 kept += 1
                 reweight(weights, record, loss, n_minority, alphas[:kept], rules)
                 break
-    return alphas[:kept]
+    return kept
 
 
 def fit_and_score(
-    weak: Any, slot: int, drawn: np.ndarray, weights: np.ndarray, rng: np.random.Generator, out: np.ndarray
+    weak: LearnerRounds,
+    slot: int,
+    drawn: np.ndarray,
+    weights: np.ndarray,
+    rng: np.random.Generator,
+    out: np.ndarray,
 ) -> None:
     """Fit the weak learner on the drawn rows, keep it in `slot`, and write p for all rows to `out`."""
     seed = int(rng.integers(2**31 - 1))
     y = (np.arange(len(drawn)) < len(drawn) // 2).astype(int)
     weak.fitted[slot] = fit_weighted(seeded_clone(weak.learner, seed), weak.X[drawn], y, weights, seed)
     out[:] = positive_probability(weak.fitted[slot], weak.X)
-
-
-@overload(fit_and_score)
-def _fit_and_score_tree(weak, slot, drawn, weights, rng, out):  # type: ignore[no-untyped-def]
-    # Numba wants both signatures to be the same, annotations included, and passes types to this one.
-    def on_bins(weak, slot, drawn, weights, rng, out):  # type: ignore[no-untyped-def]
-        columns = draw_columns(len(weak.by_column), weak.growth.n_columns, rng)
-        grow_tree(
-            weak.bins, weak.rows[drawn], len(drawn) // 2, weights, columns, weak.growth, weak.nodes, slot, rng
-        )
-        shares_of_codes(weak.by_column, len(weak.bins.edges), weak.nodes, slot, out)
-
-    return on_bins
 
 
 @compiled
@@ -123,20 +149,25 @@ def draw(
 @compiled
 def mean_loss(loss: np.ndarray, weights: np.ndarray) -> float:
     """ε = Σ D·ℓ / Σ D."""
-    total = 0.0
-    products = np.empty(1024)  # a product of all rows at once would fault in fresh pages every round
-    for first in range(0, len(loss), len(products)):
-        some, their_weights = loss[first : first + len(products)], weights[first:]
-        for i in range(len(some)):
-            products[i] = some[i] * their_weights[i]
-        total += _sum(products[: len(some)])
+    total, first = 0.0, 0
+    while first < len(loss):
+        end = first + 1024 if first + 1024 < len(loss) else len(loss)
+        a = b = c = d = 0.0
+        while first + 4 <= end:
+            a, b = a + loss[first] * weights[first], b + loss[first + 1] * weights[first + 1]
+            c, d = c + loss[first + 2] * weights[first + 2], d + loss[first + 3] * weights[first + 3]
+            first += 4
+        while first < end:
+            a += loss[first] * weights[first]
+            first += 1
+        total += (a + b) + (c + d)
     return total / _sum(weights)
 
 
 @compiled
 def round_weight(error: float, learning_rate: float) -> float:
     """α = learning rate · ½ ln((1 − ε) / ε)."""
-    error = max(error, LEAST_ERROR)
+    error = error if error > LEAST_ERROR else LEAST_ERROR
     return learning_rate * 0.5 * np.log((1 - error) / error)
 
 
@@ -158,13 +189,14 @@ def reweight(
         weights[i] *= _exp(alpha * loss[i] * history * cost)
     scale = 1 / _sum(weights)
     for i in range(len(weights)):
-        weights[i] = max(weights[i] * scale, 1e-200)  # no class's total may vanish
+        weight = weights[i] * scale
+        weights[i] = weight if weight > 1e-200 else 1e-200  # no class's total may vanish
 
 
-@compiled
+@inner
 def _exp(x: float) -> float:
     """exp(x) for x ≥ 0, to 8 digits below 10. Unlike the C library's, it vectorises and cannot overflow."""
-    x = min(x, 200.0) / 64
+    x = (x if x < 200 else 200.0) / 64
     y = 1 + x * (
         1 + x * (1 / 2 + x * (1 / 6 + x * (1 / 24 + x * (1 / 120 + x * (1 / 720 + x * (1 / 5040))))))
     )
@@ -173,7 +205,7 @@ def _exp(x: float) -> float:
     return y
 
 
-@compiled
+@inner
 def _sum(values: np.ndarray) -> float:
     """A sum in four lanes: quicker than in one, and in a fixed order on every machine."""
     a = b = c = d = 0.0

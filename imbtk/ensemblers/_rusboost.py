@@ -134,7 +134,7 @@ class HistoryRUSBoostClassifier(VotingBooster):
     def _boost(self, X: Any, bins: Bins | None, rows: np.ndarray, n: int, weights: np.ndarray | None) -> Self:
         """Fit on `rows` of X or of its bins. The first n of them are the minority."""
         from imbtk.ensemblers._boosting import LearnerRounds, TreeRounds, boost
-        from imbtk.trees import codes_by_column, empty_nodes, export_trees, growth_of
+        from imbtk.trees import empty_nodes, export_trees, growth_of, room_for, tiles_of
 
         rules, tree = self._rules(), self._tree()
         start = np.ones(len(rows)) if weights is None else weights.copy()
@@ -143,12 +143,13 @@ class HistoryRUSBoostClassifier(VotingBooster):
         rng = np.random.default_rng(member_seeds(self.random_state, 1))
         if bins is None or tree is None:
             learners = LearnerRounds(self.estimator, X[rows], {})
-            self.alphas_ = boost.py_func(learners, start, n, rules, rng)
+            self.alphas_ = boost(learners, start, n, rules, rng)
             self.estimators_ = [learners.fitted[slot] for slot in range(len(self.alphas_))]
         else:
             growth = growth_of(tree, bins.codes.shape[1], self.max_depth, _RANDOM_CUTS)
             nodes = empty_nodes(rules.n_rounds, growth, 2 * n)
-            trees = TreeRounds(bins, rows, codes_by_column(bins.codes, rows), growth, nodes)
+            tiles, room = tiles_of(bins.codes, rows, nodes), room_for(bins, growth, 2 * n)
+            trees = TreeRounds(bins, rows, np.empty(2 * n, np.intp), tiles, growth, room, nodes)
             self.alphas_ = boost(trees, start, n, rules, rng)
             self.trees_ = export_trees(nodes, len(self.alphas_), bins.edges)
         return self

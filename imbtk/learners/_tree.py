@@ -50,11 +50,11 @@ class HistogramTreeClassifier(BinaryClassifier):
         from imbtk.trees import (
             MAX_DEPTH,
             bin_columns,
-            draw_columns,
             empty_nodes,
             export_trees,
             grow_tree,
             growth_of,
+            room_for,
         )
 
         X, positive, weight = self._check_training(X, y, sample_weight)
@@ -64,8 +64,8 @@ class HistogramTreeClassifier(BinaryClassifier):
         weights = np.ones(len(rows)) if weight is None else weight[rows]
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
         nodes = empty_nodes(1, growth, len(rows))
-        columns = draw_columns(X.shape[1], growth.n_columns, rng)
-        grow_tree(bins, rows, int(positive.sum()), weights, columns, growth, nodes, 0, rng)
+        room = room_for(bins, growth, len(rows))
+        grow_tree(bins, rows, int(positive.sum()), weights, growth, room, nodes, 0, rng)
         self.trees_ = export_trees(nodes, 1, bins.edges)
         return self
 

@@ -1,11 +1,14 @@
-"""The one way in which imbtk compiles a function, and the one instruction that Numba lacks."""
+"""The ways in which imbtk compiles a function.
+
+A first fit waits for the compiler, so kernels are written for it: they allocate nothing, and use plain loops in place
+of NumPy's methods and of assignments to slices, each of which is compiled as a function of its own.
+"""
 
 from collections.abc import Callable
 from typing import Any
 
-from llvmlite import ir
-from numba import njit, types
-from numba.extending import intrinsic
+from numba import njit
+from numba.extending import register_jitable
 
 
 def compiled(function: Callable[..., Any]) -> Any:
@@ -14,21 +17,13 @@ def compiled(function: Callable[..., Any]) -> Any:
     Numba caches beside the source or, in a read-only install, in the user's cache folder. It checks only
     the file of the function itself, so after editing a function that others inline, delete `__pycache__`.
     """
+    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     try:
-        return njit(nogil=True, error_model="numpy", cache=True)(function)
+        return njit(cache=True, **options)(function)
     except RuntimeError:  # no folder can be written, as in some serving containers
-        return njit(nogil=True, error_model="numpy")(function)
+        return njit(**options)(function)
 
 
-@intrinsic
-def prefetch(typing_context: Any, address: Any) -> Any:
-    """In compiled code, start loading the memory at `address` into the cache. Any address is safe."""
-
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        pointer, word = ir.IntType(8).as_pointer(), ir.IntType(32)
-        kind = ir.FunctionType(ir.VoidType(), [pointer, word, word, word])
-        function = builder.module.declare_intrinsic("llvm.prefetch", [pointer], kind)
-        # For reading, into every level of the cache, as data.
-        builder.call(function, [builder.inttoptr(arguments[0], pointer), word(0), word(3), word(1)])
-
-    return types.void(types.uint64), generate
+def inner(function: Callable[..., Any]) -> Any:
+    """For a function that only compiled code calls. It gets no entry from Python, which is slow to compile."""
+    return register_jitable(error_model="numpy", no_cfunc_wrapper=True)(function)

@@ -2,6 +2,7 @@
 
 Weights are rounded to whole numbers first. Sums are then exact, so that subtracting one child's
 histogram from its parent's gives just the other child's, and equal splits tie on every machine.
+A node that tries random cuts needs no histogram, so one is counted only when a node tries all cuts.
 """
 
 from typing import Any, NamedTuple
@@ -10,8 +11,24 @@ import numpy as np
 
 from imbtk.components import check_number
 from imbtk.trees._binning import Bins
-from imbtk.trees._compile import compiled, prefetch
-from imbtk.trees._splits import best_split, merge_at_random_cuts
+from imbtk.trees._compile import compiled, inner
+from imbtk.trees._lanes import LANES, aligned_zeros, copy, load, prefetch, store
+from imbtk.trees._splits import best_split
+from imbtk.trees._tallies import (
+    AHEAD,
+    COUNTED,
+    DEPTH,
+    END,
+    NUMBER,
+    START,
+    WEIGHT,
+    WEIGHT_BITS,
+    count,
+    count_halves,
+    find_ranges,
+    partition,
+    subtract,
+)
 
 WEIGHT_UNITS = 2**30
 #: Nodes are numbered in 16 bits when rows are routed.
@@ -39,6 +56,26 @@ class Nodes(NamedTuple):
     size: np.ndarray  # (trees,): the nodes in use
 
 
+class Room(NamedTuple):
+    """What growing a tree works in. A column's place is its number among the lanes of `codes`."""
+
+    codes: np.ndarray
+    #: The rows whose codes those are.
+    taken: np.ndarray
+    #: The tree's columns in random order, and their places.
+    columns: np.ndarray
+    places: np.ndarray
+    members: np.ndarray
+    spare: np.ndarray
+    #: The open nodes, and their histograms.
+    stack: np.ndarray
+    histograms: np.ndarray
+    ranges: np.ndarray
+    cuts: np.ndarray
+    halves: np.ndarray
+    best: np.ndarray
+
+
 def growth_of(tree: Any, n_columns: int, default_depth: int, default_cuts: float) -> Growth:
     """A tree's parameters, checked, as the compiled code takes them."""
     depth = default_depth if tree.max_depth is None else tree.max_depth
@@ -58,148 +95,173 @@ def empty_nodes(n_trees: int, growth: Growth, n_rows: int) -> Nodes:
     return Nodes._make([*fields, np.zeros(n_trees, np.int32)])
 
 
-@compiled
-def grow_tree(
+def room_for(bins: Bins, growth: Growth, n_rows: int) -> Room:
+    n_blocks, n_open = -(-growth.n_columns // LANES), growth.max_depth + 1
+    return Room(
+        aligned_zeros((n_blocks, n_rows, LANES), np.uint8),
+        np.full(n_rows, -1),
+        np.empty(bins.codes.shape[1], np.uint32),
+        np.empty(growth.n_columns, np.uint32),
+        np.zeros(n_rows + AHEAD, np.int64),
+        np.empty(n_rows, np.int64),
+        np.empty((n_open, COUNTED + 1), np.int64),
+        aligned_zeros((n_open, n_blocks, 2, len(bins.edges) + 1, LANES), np.int32),
+        np.empty((2, n_blocks * LANES), np.uint8),
+        np.zeros(n_blocks * LANES, np.uint8),
+        np.empty((n_blocks, 2, 3, LANES), np.int32),
+        np.empty((2, n_blocks * LANES)),
+    )
+
+
+@inner
+def grow(
     bins: Bins,
     rows: np.ndarray,
     n_positive: int,
     weights: np.ndarray,
-    columns: np.ndarray,
     growth: Growth,
+    room: Room,
     nodes: Nodes,
     tree: int,
     rng: np.random.Generator,
-) -> int:
-    """Fill `nodes[tree]` by the Gini criterion. The first `n_positive` of `rows` are positive.
+) -> None:
+    """Fill `nodes[tree]` by the Gini criterion. The first `n_positive` of `rows` are positive. `room` serves one `bins`."""
+    codes, taken, columns, places, members, spare, stack, histograms, ranges, cuts, halves, best = room
+    column, cut_of, missing_left_of, left_of, share, size = nodes
+    n_rows, n_bins, has_missing = len(rows), len(bins.edges), bins.has_missing
+    _take(bins.codes, rows, rng, columns, places, codes, taken)
+    negative, positive = _weigh(weights, n_positive, members)
+    least = growth.min_leaf_weight * WEIGHT_UNITS / n_rows * (1 - 1e-4)
+    least = least if least > 1 else 1.0
 
-    Of equal splits, the one on the first of `columns` wins. Gives the number of histogram updates.
-    """
-    n_rows, n_slots = len(rows), len(bins.edges) + 1
-    scale = WEIGHT_UNITS / weights.sum()
-    units = np.empty(n_rows, np.int32)
-    for i in range(n_rows):
-        units[i] = max(1, int(weights[i] * scale + 0.5))
-    min_leaf = max(1.0, growth.min_leaf_weight * WEIGHT_UNITS / n_rows * (1 - 1e-4))
-    order, spare = np.arange(n_rows), np.empty(n_rows, np.int64)
-    # One histogram for each open node: (class, bin, column), so that scans run along the columns.
-    histograms = np.empty((growth.max_depth + 1, 2, n_slots, len(columns)), np.int32)
-    scratch = np.empty((3, len(columns)))
-    cuts, merged = np.empty(len(columns), np.int32), np.empty((2, 3, len(columns)), np.int32)
-    stack = np.empty((growth.max_depth + 1, 6), np.int64)
-
-    positive, negative = units[:n_positive].sum(), units[n_positive:].sum()
-    nodes.column[tree, 0], nodes.share[tree, 0] = -1, positive / (positive + negative)
-    _count(bins.codes, rows, n_positive, units, order, columns, histograms[0])
-    _put(stack[0], 0, 0, n_rows, 0, negative, positive)
-    n_nodes, top, counted = 1, 0, n_rows
+    column[tree, 0], share[tree, 0] = -1, positive / (positive + negative)
+    root = stack[0]
+    root[START], root[END], root[WEIGHT] = n_positive, n_rows, negative
+    root[START + 1], root[END + 1], root[WEIGHT + 1] = 0, n_positive, positive
+    root[NUMBER] = root[DEPTH] = root[COUNTED] = 0
+    n_nodes, top = 1, 0
     while top >= 0:
-        node, start, end, depth, negative, positive = stack[top]
-        histogram = histograms[top]
-        if min(negative, positive) == 0 or negative + positive < 2 * min_leaf:
-            top -= 1
-            continue
-        j, cut, missing_left, left_negative, left_positive = -1, 0, False, 0, 0
-        if growth.random_cuts > 0 and rng.random() < growth.random_cuts:
-            merge_at_random_cuts(histogram, rng, cuts, merged)
-            j, cut, missing_left, left_negative, left_positive = best_split(
-                merged, negative, positive, min_leaf, bins.has_missing, scratch
-            )
-            cut = cuts[j] if cut == 0 else n_slots - 2
-        if j < 0:
-            j, cut, missing_left, left_negative, left_positive = best_split(
-                histogram, negative, positive, min_leaf, bins.has_missing, scratch
-            )
+        here, histogram = stack[top], histograms[top]
+        negative, positive, node, j = here[WEIGHT], here[WEIGHT + 1], here[NUMBER], -1
+        cut, missing_left, left_negative, left_positive = 0, False, 0, 0
+        if negative > 0 and positive > 0 and negative + positive >= 2 * least:
+            at_random = growth.random_cuts > 0 and rng.random() < growth.random_cuts
+            if at_random:
+                find_ranges(codes, members, here, histogram, ranges)
+                _draw_cuts(ranges, places, rng, cuts)
+                count_halves(codes, members, here, histogram, cuts, halves)
+            while True:
+                if not at_random and not here[COUNTED]:
+                    count(codes, members, here, histogram)
+                    here[COUNTED] = True
+                j, cut, missing_left, left_negative, left_positive = best_split(
+                    halves if at_random else histogram, places, negative, positive, least, has_missing, best
+                )
+                if j >= 0 or not at_random:
+                    break
+                at_random = False  # no random cut helps, so all are tried
+            if at_random:
+                cut = cuts[places[j]] if cut == 0 else n_bins - 1
         if j < 0:
             top -= 1
             continue
         left, n_nodes = n_nodes, n_nodes + 2
-        nodes.column[tree, node], nodes.cut[tree, node] = columns[j], cut
-        nodes.missing_left[tree, node], nodes.left[tree, node] = missing_left, left
-        sums = (left_negative, left_positive), (negative - left_negative, positive - left_positive)
-        for side in range(2):
-            nodes.column[tree, left + side] = -1
-            nodes.share[tree, left + side] = sums[side][1] / (sums[side][0] + sums[side][1])
-        can_split = min(sums[0]) > 0, min(sums[1]) > 0
-        if depth + 1 == growth.max_depth or not (can_split[0] or can_split[1]):
+        right_negative, right_positive = negative - left_negative, positive - left_positive
+        column[tree, node], cut_of[tree, node] = columns[j], cut
+        missing_left_of[tree, node], left_of[tree, node] = missing_left, left
+        column[tree, left], share[tree, left] = -1, left_positive / (left_negative + left_positive)
+        column[tree, left + 1], share[tree, left + 1] = -1, right_positive / (right_negative + right_positive)
+        pure = left_negative * left_positive == right_negative * right_positive == 0
+        if pure or here[DEPTH] + 1 == growth.max_depth:
             top -= 1
             continue
 
-        ceiling = n_slots - 2 if missing_left else n_slots - 1
-        middle = start + _partition(bins.codes[:, columns[j]], rows, cut, ceiling, order[start:end], spare)
-        spans = (start, middle), (middle, end)
-        small = 0 if middle - start <= end - middle else 1
-        counting = order[spans[small][0] : spans[small][1]]
-        _count(bins.codes, rows, n_positive, units, counting, columns, histograms[top + 1])
-        _subtract(histogram.reshape(-1), histograms[top + 1].reshape(-1))
-        counted += len(counting)
-        for at, side in ((top, 1 - small), (top + 1, small)):
-            span, weight = spans[side], sums[side]
-            _put(stack[at], left + side, span[0], span[1], depth + 1, weight[0], weight[1])
+        # The child with fewer rows goes on top, and the other takes its parent's place.
+        above, n_left, n_all = stack[top + 1], 0, 0
+        for label in range(2):
+            start, end = here[START + label], here[END + label]
+            above[START + label] = partition(
+                codes, places[j], cut, n_bins - missing_left, members, start, end, spare
+            )
+            n_left, n_all = n_left + above[START + label] - start, n_all + end - start
+        first, second = (here, above) if 2 * n_left > n_all else (above, here)
+        for label in range(2):
+            start, middle, end = here[START + label], above[START + label], here[END + label]
+            first[START + label], first[END + label], second[START + label], second[END + label] = (
+                start,
+                middle,
+                middle,
+                end,
+            )
+        first[WEIGHT], first[WEIGHT + 1], first[NUMBER] = left_negative, left_positive, left
+        second[WEIGHT], second[WEIGHT + 1], second[NUMBER] = right_negative, right_positive, left + 1
+        above[DEPTH] = here[DEPTH] = here[DEPTH] + 1
+        # With few rows, it is quicker to go through those than through the bins.
+        above[COUNTED] = here[COUNTED] = here[COUNTED] and n_all > 4 * n_bins
+        if here[COUNTED]:
+            count(codes, members, above, histograms[top + 1])
+            subtract(histogram, histograms[top + 1])
         top += 1
-    nodes.size[tree] = n_nodes
-    return counted * len(columns)
+    size[tree] = n_nodes
 
 
-@compiled
-def _put(
-    entry: np.ndarray, node: int, start: int, end: int, depth: int, negative: int, positive: int
-) -> None:
-    entry[0], entry[1], entry[2], entry[3], entry[4], entry[5] = node, start, end, depth, negative, positive
+#: The same, for Python to call.
+grow_tree = compiled(grow)
 
 
-@compiled
-def _count(
-    codes: np.ndarray,
+@inner
+def _take(
+    table: np.ndarray,
     rows: np.ndarray,
-    n_positive: int,
-    units: np.ndarray,
-    members: np.ndarray,
+    rng: np.random.Generator,
     columns: np.ndarray,
-    histogram: np.ndarray,
+    places: np.ndarray,
+    codes: np.ndarray,
+    taken: np.ndarray,
 ) -> None:
-    # Unsigned indices spare the check for negative ones in the innermost loop.
-    flat, width = histogram.reshape(-1), np.uint64(len(columns))
-    flat[:] = 0
-    for k, i in enumerate(members):
-        # The drawn rows lie far apart, and waiting for each would take longer than counting it.
-        ahead = codes.ctypes.data + np.uint64(rows[members[min(k + 8, len(members) - 1)]] * codes.shape[1])
-        prefetch(ahead)
-        prefetch(ahead + np.uint64(codes.shape[1] - 1))
-        row, weight = codes[rows[i]], units[i]
-        base = np.uint64(len(flat) // 2 if i < n_positive else 0)
-        for j in range(len(columns)):
-            flat[base + np.uint64(row[columns[j]]) * width + np.uint64(j)] += weight
+    """Draw the columns, and copy the rows' codes. If all columns are used, each keeps its place, which is quicker."""
+    width = len(columns)
+    for j in range(width):
+        columns[j] = j
+    for j in range(len(places)):
+        other = j + np.int64(rng.random() * (width - j))
+        columns[j], columns[other] = columns[other], columns[j]
+        places[j] = columns[j] if len(places) == width else j
+    whole = width // LANES
+    for i in range(len(rows)):
+        if i + AHEAD < len(rows) and rows[i + AHEAD] != taken[i + AHEAD]:  # the rows lie far apart
+            prefetch(table, (rows[i + AHEAD], 0))
+            prefetch(table, (rows[i + AHEAD], width - 1))
+        row = rows[i]
+        if len(places) < width:
+            for j in range(len(places)):
+                codes[j // LANES, i, j % LANES] = table[row, columns[j]]
+        elif row != taken[i]:  # boosting takes the same minority rows for every tree
+            for block in range(whole):
+                store(codes, (block, i), load(table, (row, block * LANES), LANES))
+            copy(codes, (whole, i), table, (row, whole * LANES), width % LANES)
+            taken[i] = row
 
 
-@compiled
-def _subtract(whole: np.ndarray, part: np.ndarray) -> None:
-    for i in range(len(whole)):
-        whole[i] -= part[i]
+@inner
+def _weigh(weights: np.ndarray, n_positive: int, members: np.ndarray) -> tuple[int, int]:
+    """Make each row a member, and give the weights of the negative and the positive ones."""
+    total = 0.0
+    for i in range(len(weights)):
+        total += weights[i]
+    scale, negative, positive = WEIGHT_UNITS / total, 0, 0
+    for i in range(len(weights)):
+        units = np.int64(weights[i] * scale + 0.5)
+        units += units == 0
+        members[i] = i << WEIGHT_BITS | units
+        negative += units * (i >= n_positive)
+        positive += units * (i < n_positive)
+    return negative, positive
 
 
-@compiled
-def _partition(
-    codes: np.ndarray, rows: np.ndarray, cut: int, ceiling: int, members: np.ndarray, spare: np.ndarray
-) -> int:
-    """Move the members that go left to the front, keeping their order, and count them."""
-    n_left = n_right = 0
-    for k in range(len(members)):
-        i = members[k]
-        code = codes[rows[i]]
-        right = (code > cut) & (code <= ceiling)
-        members[n_left] = spare[n_right] = i
-        n_left += 1 - right
-        n_right += right
-    for k in range(n_right):
-        members[n_left + k] = spare[k]
-    return n_left
-
-
-@compiled
-def draw_columns(n_columns: int, n_drawn: int, rng: np.random.Generator) -> np.ndarray:
-    """Some of the columns, in random order."""
-    columns = np.arange(n_columns).astype(np.uint32)
-    for i in range(n_drawn):
-        j = i + int(rng.random() * (n_columns - i))
-        columns[i], columns[j] = columns[j], columns[i]
-    return columns[:n_drawn]
+@inner
+def _draw_cuts(ranges: np.ndarray, places: np.ndarray, rng: np.random.Generator, cuts: np.ndarray) -> None:
+    for j in range(len(places)):
+        place = places[j]
+        lowest, highest = np.int64(ranges[0, place]), np.int64(ranges[1, place])
+        cuts[place] = lowest + np.int64(rng.random() * (highest - lowest) * (highest > lowest))
