@@ -1,37 +1,51 @@
-"""imbtk's speed as ratios to its peers, in one run and on the same number of threads.
+"""imbtk's speed as ratios to its peers, in one run, with the same threads and repeats on both sides.
 
-Needs a quiet machine, and about a quarter of an hour on two cores. See docs/benchmarks.md.
+Needs a quiet machine, and about a quarter of an hour on two cores; `--parts defaults` takes three minutes.
+See docs/benchmarks.md.
 """
 
 import argparse
 import os
 import warnings
 from collections.abc import Callable
-from time import perf_counter
-from typing import Any
+from functools import partial
+from time import perf_counter, process_time
+from typing import Any, NamedTuple
 
 import lightgbm
 import numpy as np
 import optuna
 from imblearn.ensemble import EasyEnsembleClassifier
+from joblib import Parallel, delayed
 from sklearn.datasets import make_classification
 from sklearn.metrics import roc_auc_score, roc_curve
 from sklearn.model_selection import StratifiedKFold, cross_val_predict, train_test_split
-from speed_limits import extra_memory, histogram_rates
+from speed_limits import extra_memory, reading_seconds
 
 import imbtk
 
 Line = tuple[str, str, float, float, str]
+MOST_MEMBERS = 20
 
 
-def timed(work: Callable[[], Any], repeats: int = 1) -> tuple[float, Any]:
-    """The shortest time of several, and the result."""
-    times = []
-    for _ in range(repeats):
-        started = perf_counter()
-        result = work()
-        times.append(perf_counter() - started)
-    return min(times), result
+class Setting(NamedTuple):
+    """What both sides of a line get."""
+
+    jobs: int
+    repeats: int
+    clock: Callable[[], float]
+
+    def race(self, *works: Callable[[], Any], slow: bool = False) -> tuple[list[float], list[Any]]:
+        """Each work's median time, and its result. They take turns, so that a slow spell falls on all.
+
+        If one of them is `slow`, all are run once.
+        """
+        times, results = [], []
+        for work in works * (1 if slow else self.repeats):
+            started = self.clock()
+            results = [*results, work()][-len(works) :]
+            times.append(self.clock() - started)
+        return np.median(np.reshape(times, (-1, len(works))), axis=0).tolist(), results
 
 
 def million_row_table(n_rows: int) -> tuple[np.ndarray, np.ndarray]:
@@ -40,50 +54,91 @@ def million_row_table(n_rows: int) -> tuple[np.ndarray, np.ndarray]:
     return X.astype(np.float32), y
 
 
+def wide_table() -> list[np.ndarray]:
+    """2,000 rows of 1,000 columns to fit, and 20,000 to score."""
+    X, y = make_classification(22_000, 1000, n_informative=20, weights=[0.95, 0.05], random_state=42)
+    return train_test_split(X.astype(np.float32), y, train_size=2000, stratify=y, random_state=0)
+
+
 def bag(jobs: int, **params: Any) -> Any:
-    settings = {"n_estimators": 10, "n_rounds": 50, "max_depth": 3} | params
-    return imbtk.create("ensembler", "bagging_rusboost", n_jobs=jobs, random_state=0, **settings)
+    return imbtk.create("ensembler", "bagging_rusboost", n_jobs=jobs, random_state=0, **params)
 
 
-def fitting(X: np.ndarray, y: np.ndarray, jobs: int) -> list[Line]:
-    X, X_new, y, y_new = train_test_split(X, y, test_size=0.2, stratify=y, random_state=0)
-    bag(jobs).fit(X[:5000], y[:5000]).predict(X[:10])  # compiling is not fitting
-    # In turns, so that a slow spell of the machine falls on both.
-    turns = [[timed(lambda n=n: bag(n).fit(X, y))[0] for n in (jobs, 1)] for _ in range(5)]
-    (fit, alone), model = np.min(turns, axis=0), bag(jobs).fit(X, y)
-    predict, probability = timed(lambda: model.predict_proba(X_new)[:, 1], 3)
-    auc = roc_auc_score(y_new, probability)
-    gbm_fit, gbm = timed(lambda: lightgbm.LGBMClassifier(n_jobs=jobs, verbose=-1).fit(X, y), 3)
-    easy_fit, easy = timed(lambda: EasyEnsembleClassifier(n_jobs=jobs, random_state=0).fit(X, y))
-    easy_predict, easy_probability = timed(lambda: easy.predict_proba(X_new)[:, 1])
-    easy_auc, gbm_auc = (roc_auc_score(y_new, p) for p in (easy_probability, gbm.predict_proba(X_new)[:, 1]))
-    deep_fit, deep = timed(lambda: bag(jobs, max_depth=8).fit(X, y))
+def gbm(jobs: int) -> Any:
+    return lightgbm.LGBMClassifier(n_jobs=jobs, verbose=-1)
 
-    print(
-        f"Extra memory of a fit: {extra_memory(lambda: bag(jobs).fit(X, y)) / X.nbytes:.0%} of the table's size"
+
+def under_sampled_gbm(X: np.ndarray, y: np.ndarray, seed: int, jobs: int) -> Any:
+    """On all positives and as many negatives."""
+    positives = np.flatnonzero(y == 1)
+    negatives = np.random.default_rng(seed).choice(np.flatnonzero(y == 0), len(positives), replace=False)
+    rows = np.concatenate([positives, negatives])
+    return gbm(jobs).fit(X[rows], y[rows])
+
+
+def aucs(models: list[Any], X: np.ndarray, y: np.ndarray) -> str:
+    return "AUC " + " / ".join(f"{roc_auc_score(y, model.predict_proba(X)[:, 1]):.4f}" for model in models)
+
+
+def against_lightgbm(table: list[np.ndarray], setting: Setting) -> tuple[Line, Any]:
+    (X, X_new, y, y_new), jobs = table, setting.jobs
+    times, models = setting.race(lambda: bag(jobs).fit(X, y), lambda: gbm(jobs).fit(X, y))
+    work = f"fit bagging_rusboost, all defaults, {len(X):,} × {X.shape[1]:,}"
+    return (work, "LGBMClassifier, defaults", *times, aucs(models, X_new, y_new)), models[0]
+
+
+def defaults(X: np.ndarray, y: np.ndarray, setting: Setting) -> list[Line]:
+    """The default method with nothing set."""
+    X, X_new, y, y_new = table = train_test_split(X, y, test_size=0.2, stratify=y, random_state=0)
+    (long, model), jobs = against_lightgbm(table, setting), setting.jobs
+    # The peer gets the fewest members that reach imbtk's AUC. Finding that number is not timed.
+    auc, total = roc_auc_score(y_new, model.decision_function(X_new)), 0
+    for n_members in range(1, MOST_MEMBERS + 1):
+        total = total + under_sampled_gbm(X, y, n_members - 1, jobs).predict_proba(X_new)[:, 1]
+        if (peer_auc := roc_auc_score(y_new, total)) >= auc:
+            break
+
+    def side_by_side() -> Any:
+        members = (delayed(under_sampled_gbm)(X, y, seed, 1) for seed in range(n_members))
+        return Parallel(jobs, prefer="threads")(members)
+
+    (ours, *theirs), _ = setting.race(
+        lambda: bag(jobs).fit(X, y),
+        lambda: [under_sampled_gbm(X, y, seed, jobs) for seed in range(n_members)],
+        side_by_side,  # the better of the two ways to use the threads counts
     )
-    updates, peak = histogram_rates(X, y)
-    print(
-        f"Histogram updates a second, on one thread: {updates / alone:.2e} over the whole fit; "
-        f"{peak:.2e} for the same loop on rows in the cache ({updates / alone / peak:.0%})"
+    peer = f"LightGBM on an under-sample, {n_members} members"
+    bagged = "the same", peer, ours, min(theirs), f"AUC {auc:.4f} / {peer_auc:.4f}"
+    return [long, bagged, against_lightgbm(wide_table(), setting)[0]]
+
+
+def fitting(X: np.ndarray, y: np.ndarray, setting: Setting) -> list[Line]:
+    """Threads, memory, and shallow trees against imbalanced-learn's stumps."""
+    (X, X_new, y, y_new), jobs = (
+        train_test_split(X, y, test_size=0.2, stratify=y, random_state=0),
+        setting.jobs,
     )
-    deep_auc = roc_auc_score(y_new, deep.decision_function(X_new))
+    (together, alone), (model, _) = setting.race(lambda: bag(jobs).fit(X, y), lambda: bag(1).fit(X, y))
+    fits, models = setting.race(
+        lambda: bag(jobs, max_depth=3).fit(X, y),
+        lambda: EasyEnsembleClassifier(n_jobs=jobs, random_state=0).fit(X, y),
+        slow=True,
+    )
+    predictions, _ = setting.race(*(partial(each.predict_proba, X_new) for each in models))
+    memory = extra_memory(lambda: bag(jobs).fit(X, y)) / X.nbytes
+    print(f"Extra memory of a fit: {memory:.0%} of the table's size")
+    reading = reading_seconds(X, y, model.n_estimators, model.n_rounds)
+    print(f"On one thread, a fit takes {alone / reading:.1f} times as long as reading each bag in each round")
     return [
-        ("fit bagging_rusboost", "EasyEnsembleClassifier", fit, easy_fit, f"AUC {auc:.4f} / {easy_auc:.4f}"),
-        ("the same", "LGBMClassifier", fit, gbm_fit, f"AUC {auc:.4f} / {gbm_auc:.4f}"),
-        (
-            "the same at the default depth, 8",
-            "LGBMClassifier",
-            deep_fit,
-            gbm_fit,
-            f"AUC {deep_auc:.4f} / {gbm_auc:.4f}",
-        ),
-        ("predict with it", "EasyEnsembleClassifier", predict, easy_predict, ""),
-        (f"fit it on {jobs} threads", "itself on 1 thread", fit, alone, "the same model"),
+        (f"fit bagging_rusboost on {jobs} threads", "itself on 1 thread", together, alone, "the same model"),
+        ("fit it at depth 3", "EasyEnsembleClassifier", *fits, aucs(models, X_new, y_new)),
+        ("predict, at depth 3", "EasyEnsembleClassifier", *predictions, ""),
     ]
 
 
-def under_bagging(X: np.ndarray, y: np.ndarray, jobs: int) -> list[Line]:
+def under_bagging(X: np.ndarray, y: np.ndarray, setting: Setting) -> list[Line]:
+    jobs = setting.jobs
+
     def ours() -> Any:
         return imbtk.create("ensembler", "under_bagging", n_estimators=5, n_jobs=jobs, random_state=42)
 
@@ -95,24 +150,27 @@ def under_bagging(X: np.ndarray, y: np.ndarray, jobs: int) -> list[Line]:
         )
         return lightgbm.cv(params, lightgbm.Dataset(X, y), 1000, folds=folds, callbacks=[stop])
 
-    seconds, _ = timed(lambda: ours().fit(X, y), 2)
-    peer_seconds, curve = timed(theirs)
+    (seconds, peer_seconds), (_, curve) = setting.race(lambda: ours().fit(X, y), theirs, slow=True)
     X, X_new, y, y_new = train_test_split(X, y, test_size=0.2, stratify=y, random_state=0)
     auc = roc_auc_score(y_new, ours().fit(X, y).predict_proba(X_new)[:, 1])
     quality = f"AUC {auc:.4f} / {curve['valid auc-mean'][-1]:.4f}"
     return [("under_bagging, 5 members", "lightgbm.cv, stratified", seconds, peer_seconds, quality)]
 
 
-def study(X: np.ndarray, y: np.ndarray, jobs: int) -> list[Line]:
+def study(X: np.ndarray, y: np.ndarray, setting: Setting) -> list[Line]:
+    jobs = setting.jobs
     pinned = {"ensembler.max_depth": 3, "learner.min_leaf_weight": 2.0}
-    seconds, ours = timed(
-        lambda: imbtk.ImbalancedClassifier(n_jobs=jobs, random_state=0, pinned=pinned).fit(X, y)
+    (seconds,), (ours,) = setting.race(
+        lambda: imbtk.ImbalancedClassifier(n_jobs=jobs, random_state=0, pinned=pinned).fit(X, y), slow=True
     )
 
     def objective(trial: optuna.Trial) -> float:
         sensitivity = trial.suggest_float("ensembler.sensitivity", 0, 0.5)
         model = bag(
-            jobs, sensitivity=sensitivity, n_estimators=trial.suggest_int("ensembler.n_estimators", 2, 50)
+            jobs,
+            max_depth=3,
+            sensitivity=sensitivity,
+            n_estimators=trial.suggest_int("ensembler.n_estimators", 2, 50),
         )
         folds = StratifiedKFold(5, shuffle=True, random_state=0)
         false_alarms, recall, _ = roc_curve(
@@ -124,7 +182,7 @@ def study(X: np.ndarray, y: np.ndarray, jobs: int) -> list[Line]:
     plain = optuna.create_study(direction="maximize")
     for trial in ours.study_.trials:
         plain.enqueue_trial({key: value for key, value in trial.params.items() if key != "threshold"})
-    peer_seconds, _ = timed(lambda: plain.optimize(objective, n_trials=len(ours.study_.trials)))
+    (peer_seconds,), _ = setting.race(lambda: plain.optimize(objective, len(ours.study_.trials)), slow=True)
     quality = f"G-mean {ours.study_.best_value:.4f} / {plain.best_value:.4f}"
     return [
         (
@@ -138,10 +196,12 @@ def study(X: np.ndarray, y: np.ndarray, jobs: int) -> list[Line]:
 
 
 def main() -> None:
-    parts = {"fitting": fitting, "under_bagging": under_bagging, "study": study}
+    parts = {"defaults": defaults, "fitting": fitting, "under_bagging": under_bagging, "study": study}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--parts", nargs="+", choices=list(parts), default=list(parts))
     parser.add_argument("--jobs", type=int, default=min(2, os.cpu_count() or 1))
+    parser.add_argument("--repeats", type=int, default=3, help="of each side, where both take seconds")
+    parser.add_argument("--cpu-time", action="store_true", help="for a busy machine; use it with --jobs 1")
     parser.add_argument("--rows", type=int, default=1_000_000)
     parser.add_argument(
         "--study-rows", type=int, default=800_000, help="the study takes the first so many rows"
@@ -149,10 +209,12 @@ def main() -> None:
     arguments = parser.parse_args()
     warnings.simplefilter("ignore")
     X, y = million_row_table(arguments.rows)
+    setting = Setting(arguments.jobs, arguments.repeats, process_time if arguments.cpu_time else perf_counter)
+    bag(1).fit(X[:5000], y[:5000]).predict(X[:10])  # compiling is not fitting
     lines = []
     for part in arguments.parts:
         rows = slice(arguments.study_rows if part == "study" else None)
-        lines += parts[part](X[rows], y[rows], arguments.jobs)
+        lines += parts[part](X[rows], y[rows], setting)
     print(
         "\n| work | peer | imbtk, s | peer, s | times as fast | quality, imbtk / peer |\n" + "|---" * 6 + "|"
     )
