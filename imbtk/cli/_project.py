@@ -10,12 +10,15 @@ import re
 import shlex
 import sys
 from collections.abc import Sequence
+from contextlib import ExitStack
+from glob import escape, glob
 from tempfile import TemporaryDirectory
 
 from imbtk.cli import build_parser, main, own_the_process
 from imbtk.cli._output import fail
 from imbtk.errors import ImbtkError
 
+_URI = re.compile(r"[A-Za-z][\w+-]+:/")
 _SWITCHES = ("json", "refit", "worklist", "dry-run", "allow-new-columns", "keep-seen-rows")
 
 
@@ -40,24 +43,47 @@ def command_line(arguments: Sequence[str]) -> list[str]:
     return words
 
 
+def tables(text: str) -> list[str]:
+    """The `data` of `compare`: one table, or several as a shell would take them, with patterns such as *.csv."""
+    try:
+        words = shlex.split(text)
+    except ValueError:
+        return [text]
+    if _paths(text) or not all(_URI.match(word) or _paths(word) for word in words[1:]):
+        words = [text]
+    return [path for word in words for path in _paths(word) or [word]]
+
+
+def _paths(pattern: str) -> list[str]:
+    """A name that exists is taken as it is. `Path.glob` would refuse a pattern that is absolute."""
+    return glob(escape(pattern)) or sorted(glob(pattern))  # noqa: PTH207
+
+
 def run(words: list[str]) -> int:
     """Run a command. Remote data is downloaded by MLflow, unless workers read it or it is plain S3."""
+    if words[0] == "compare":
+        words = ["compare", *tables(words[1]), *words[2:]]
     args = build_parser().parse_args(words)
-    on_s3 = args.data.startswith("s3://") and not os.environ.get("MLFLOW_S3_ENDPOINT_URL")
-    in_place = args.query or args.table or on_s3 or getattr(args, "scheduler", None)
-    if in_place or not re.match(r"[A-Za-z][\w+-]+:/", args.data):
+    in_place = args.query or args.table or getattr(args, "scheduler", None)
+    plain_s3 = not os.environ.get("MLFLOW_S3_ENDPOINT_URL")
+    sources = [] if in_place else args.data if isinstance(args.data, list) else [args.data]
+    remote = [
+        source for source in sources if _URI.match(source) and not (plain_s3 and source.startswith("s3://"))
+    ]
+    if not remote:
         return main(words)
     from imbtk.tracking import download_data
 
-    with TemporaryDirectory() as folder:
-        try:
-            local = str(download_data(args.data, folder))
-        except ImbtkError as error:
-            fail(str(error))
-            return 2
-        return main(
-            [{args.data: local, f"--data={args.data}": f"--data={local}"}.get(word, word) for word in words]
-        )
+    with ExitStack() as stack:
+        copies: dict[str, str] = {}
+        for source in remote:
+            try:
+                local = str(download_data(source, stack.enter_context(TemporaryDirectory())))
+            except ImbtkError as error:
+                fail(str(error))
+                return 2
+            copies |= {source: local, f"--data={source}": f"--data={local}"}
+        return main([copies.get(word, word) for word in words])
 
 
 if __name__ == "__main__":

@@ -1,4 +1,4 @@
-"""The summaries that `train`, `compare` and `evaluate` print."""
+"""The summaries that `train` and `evaluate` print."""
 
 from typing import Any
 
@@ -63,33 +63,6 @@ def show_remarks(result: Any) -> None:
         say(f"Note: {note}")
     for warning in result.warnings:
         warn(warning)
-
-
-def show_leaderboard(result: Any) -> None:
-    say(f"Ranked by {result.measure}, on folds that no recipe's tuning or threshold saw:")
-    header = ["", "recipe", "value", "95% interval", "against the best"]
-    header += ["avg. precision", "Brier", "fit s", "predict s"]
-    show_table(header, [_line(entry) for entry in result.leaderboard if entry.rank])
-    for entry in result.leaderboard:
-        if entry.error:
-            say(f"  Failed: {entry.name}: {entry.error}")
-    say()
-    show_training(result.winner)
-
-
-def _line(entry: Any) -> tuple[Any, ...]:
-    verdict = "within noise" if entry.within_noise else "worse"
-    return (
-        entry.rank,
-        entry.name,
-        figure(entry.value),
-        span(entry.interval),
-        "misses the floor" if entry.misses_floor else "best" if entry.rank == 1 else verdict,
-        figure(entry.metrics["average_precision"]),
-        f"{entry.metrics['brier']:.4f}",
-        f"{entry.fit_seconds:.2f}",
-        f"{entry.predict_seconds:.3f}",
-    )
 
 
 def figure(value: float | None) -> str:

@@ -3,9 +3,10 @@
 import argparse
 from typing import Any
 
+from imbtk.cli._comparison import show_comparison
 from imbtk.cli._options import add_command, add_flag, add_read_options, choices, pairs, ranges, settings
 from imbtk.cli._output import say
-from imbtk.cli._summary import show_leaderboard, show_training
+from imbtk.cli._summary import show_training
 
 
 def add_commands(commands: Any) -> None:
@@ -24,14 +25,22 @@ def add_commands(commands: Any) -> None:
     _add_train_options(retrain, default_trials=0)
 
     compare = add_command(
-        commands, "compare", "rank several recipes, and train the best", "compare:compare", show_leaderboard
+        commands, "compare", "rank recipes on one table or across several", "compare:compare", show_comparison
     )
-    _add_job_options(compare, default_trials=5)
+    _add_job_options(compare, default_trials=5, n_tables="+")
     add = compare.add_argument_group("compare only").add_argument
     add("--vary", type=choices, action="append", metavar="KIND=A,B", help="components to try; repeatable")
     add("--config", metavar="RECIPE", action="extend", nargs="+", help="files or models' URIs to compare")
     add("--outer-folds", type=int, metavar="N", help="the folds that rank the recipes (default 5)")
-    add("--export", metavar="FILE", help="write each fold's scores there")
+    add("--repeats", type=int, metavar="N", help="how often those folds are drawn (default 1)")
+    add("--no-control", action="store_false", dest="control", help="leave out untuned LightGBM")
+    add("--no-holdout", action="store_const", const=False, dest="holdout", help="rank on every row")
+    add("--no-final-fit", action="store_false", dest="final_fit", help="do not train the winner")
+    exports = (
+        "each fold's figures (.csv and the like), LaTeX tables (.tex) or the plot of ranks (.png, .pdf, .svg)"
+    )
+    add("--export", metavar="FILE", action="append", help=f"{exports}; repeatable")
+    add("--resume", metavar="RUN_ID", help="go on with an interrupted run; give the same data and options")
 
     log = add_command(
         commands, "log", "log a result that the store could not take", "train:log_saved", _show_logged
@@ -56,10 +65,11 @@ def _add_train_options(parser: argparse.ArgumentParser, default_trials: int) -> 
     add("--study", metavar="NAME", help="that study's name")
 
 
-def _add_job_options(parser: argparse.ArgumentParser, default_trials: int) -> None:
+def _add_job_options(parser: argparse.ArgumentParser, default_trials: int, n_tables: Any = None) -> None:
     parser.add_argument(
         "data",
         metavar="DATA",
+        nargs=n_tables,
         help="CSV, Parquet, Excel, JSON Lines, ARFF, KEEL, LIBSVM, .npz, or a database's URL",
     )
 

@@ -39,7 +39,7 @@ class Evaluation:
     def of(cls, kind: str, scored: Scored, objective: Objective | None = None) -> "Evaluation":
         """All metrics, each with its 95% percentile interval."""
         metrics = scored.metrics()
-        samples = [scored.metrics(counts) for counts in _resamples(scored.resampled())]
+        samples = [scored.metrics(counts) for counts in resamples(scored.resampled())]
         intervals = {name: interval([sample[name] for sample in samples]) for name in metrics}
         rows = Confusion.of(scored.y, scored.flagged, scored.sizes())
         confusion = {name: int(n) for name, n in rows._asdict().items()}
@@ -64,12 +64,10 @@ class Evaluation:
     def summary(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "metrics"}
 
-    def warnings(self) -> list[str]:
+    def warnings(self, advice: str = "Training with `outer_folds=5` scores every row instead.") -> list[str]:
         if self.n_positive >= FEW_POSITIVES:
             return []
-        advice = (
-            "" if self.kind == "nested_cv" else " Training with `outer_folds=5` scores every row instead."
-        )
+        advice = "" if self.kind == "nested_cv" else f" {advice}"
         return [
             f"The scored rows have only {self.n_positive} positive{'s' * (self.n_positive != 1)}, too few to "
             f"say much: read the intervals, not the single figures.{advice}"
@@ -79,7 +77,7 @@ class Evaluation:
 def bootstrap_values(objective: Objective, models: Sequence[Scored]) -> np.ndarray:
     """(resamples, models): the objective of several models on the same resamples of the same rows."""
     return np.array(
-        [[model.value(objective, counts) for model in models] for counts in _resamples(models[0].resampled())]
+        [[model.value(objective, counts) for model in models] for counts in resamples(models[0].resampled())]
     )
 
 
@@ -88,7 +86,7 @@ def interval(samples: Any, confidence: float = CONFIDENCE) -> list[float]:
         return np.nanquantile(samples, [(1 - confidence) / 2, (1 + confidence) / 2]).tolist()
 
 
-def _resamples(scored: Scored) -> Iterator[np.ndarray]:
+def resamples(scored: Scored) -> Iterator[np.ndarray]:
     """How often each row occurs in each resample: 1,000 of them, falling to 200 for a large table.
 
     Whole groups are drawn where there are groups. Units with and without positives are drawn apart, so

@@ -2,7 +2,7 @@
 
 from imbtk.io._limits import GIB, MAX_CATEGORIES, check_size, memory_bytes
 from imbtk.io._options import DEFAULT_OPTIONS, ReadOptions, as_tuple
-from imbtk.io._output import atomic_path, check_output, spooled, write_table
+from imbtk.io._output import TABLE_SUFFIXES, atomic_path, check_output, spooled, write_table
 from imbtk.io._partitions import Partition, Partitions
 from imbtk.io._parts import Parts, names_folder
 from imbtk.io._picked import Picked, joined

@@ -25,12 +25,12 @@ from imbtk.io._output_values import as_text, json_value, records
 from imbtk.io._output_workbook import write_workbook
 from imbtk.io._remote import Remote, bare_path, is_remote
 
-_SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet", ".xlsx", ".jsonl", ".jsonl.gz", ".ndjson")
+TABLE_SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet", ".xlsx", ".jsonl", ".jsonl.gz", ".ndjson")
 _Part = TypeVar("_Part")
 _FORMULA = re.compile(r"\t|\s*(?![+-][\d.,]*(?:[eE][+-]?\d+)?\s*\Z)[=+\-@]")
 
 
-def _suffix(path: Path, suffixes: tuple[str, ...] = _SUFFIXES) -> str:
+def _suffix(path: Path, suffixes: tuple[str, ...] = TABLE_SUFFIXES) -> str:
     for suffix in suffixes:
         if path.name.lower().endswith(suffix):
             return suffix
@@ -58,7 +58,7 @@ def check_apart(path: str | os.PathLike, inputs: Iterable[Any]) -> None:
 
 
 def check_output(
-    path: str | os.PathLike | None, inputs: Iterable[Any] = (), suffixes: tuple[str, ...] = _SUFFIXES
+    path: str | os.PathLike | None, inputs: Iterable[Any] = (), suffixes: tuple[str, ...] = TABLE_SUFFIXES
 ) -> None:
     """Refuse, before any work is done, an output that cannot be written or that would replace an input."""
     if path is None:

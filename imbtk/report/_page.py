@@ -21,7 +21,7 @@ def render(findings: Findings) -> dict[str, bytes]:
     from imbtk.report._plots import draw_plots  # matplotlib is slow to import
 
     plots, labels = draw_plots(findings), findings.model.schema.labels
-    warnings = dict.fromkeys([*findings.warnings, *findings.evaluation.warnings()])
+    warnings = dict.fromkeys(findings.warnings)
     page = template("report.html.jinja").render(
         run=findings,
         positive=labels.positive,

@@ -2,18 +2,20 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import product
+from itertools import combinations, product
 from typing import Any
 
 import numpy as np
 
-from imbtk.decision import Evaluation, Objective, bootstrap_values, interval
+from imbtk.decision import Evaluation, Objective, bootstrap_fold_means, interval, mean_metrics
 from imbtk.errors import InputError
 from imbtk.recipe import ENCODER_SLOTS, Recipe, Spec, resolve_recipe
 from imbtk.registry import find
 from imbtk.schema import Labelled
 from imbtk.selection._nested import Nested
-from imbtk.storage import NOT_IN_JSON
+from imbtk.selection._rank_tests import differences, wins_ties_losses
+from imbtk.storage import NOT_IN_JSON, OPTIONAL
+from imbtk.validation import Fold
 
 CONTROL = "control"
 _DEFAULTS = (
@@ -35,9 +37,10 @@ class Placing:
     run_id: str | None = None
     error: str | None = None
     rank: int | None = None
+    #: The mean of `fold_values`; across tables, the mean of the tables' values. So are the `metrics`.
     value: float | None = None
     interval: list[float] | None = None
-    #: Whether the interval of its difference from the winner includes zero.
+    #: Whether the interval of its difference from the winner includes zero; across tables, Holm's verdict.
     within_noise: bool | None = None
     misses_floor: bool = False
     metrics: dict[str, float] = field(default_factory=dict)
@@ -45,8 +48,33 @@ class Placing:
     #: Means over the outer folds, for one model on one fold's rows, without its study.
     fit_seconds: float | None = None
     predict_seconds: float | None = None
+    #: Across tables. The counts are against every other recipe, on every table.
+    mean_rank: float | None = field(default=None, metadata=OPTIONAL)
+    wins: int | None = field(default=None, metadata=OPTIONAL)
+    ties: int | None = field(default=None, metadata=OPTIONAL)
+    losses: int | None = field(default=None, metadata=OPTIONAL)
     recipe: Recipe | None = field(default=None, repr=False, metadata=NOT_IN_JSON)
     nested: Nested | None = field(default=None, repr=False, metadata=NOT_IN_JSON)
+
+
+@dataclass
+class Pair:
+    """Two recipes, of which the first ranks higher, over the folds of one table or over several tables."""
+
+    first: str
+    second: str
+    #: The first's value minus the second's.
+    difference: float | None
+    wins: int
+    ties: int
+    losses: int
+    within_noise: bool = True
+    #: On one table.
+    interval: list[float] | None = field(default=None, metadata=OPTIONAL)
+    #: Across tables: Wilcoxon's T, and its p-value before and after Holm's correction.
+    statistic: float | None = field(default=None, metadata=OPTIONAL)
+    p_value: float | None = field(default=None, metadata=OPTIONAL)
+    p_holm: float | None = field(default=None, metadata=OPTIONAL)
 
 
 def common_objective(options: Spec, configs: Sequence[tuple[str, Spec]]) -> Objective:
@@ -99,7 +127,7 @@ def candidates(
         except InputError as error:
             if len(bases) == 1 and not vary:
                 raise
-            entry = Placing(file_name + " ".join(f"{k}={v}" for k, v in spec.slots.items()), error=str(error))
+            entry = Placing(file_name + _label(spec), error=str(error))
         twin = entries.get(entry.name)
         if twin is None or twin.recipe != entry.recipe:
             name = entry.name if twin is None else f"{entry.name} #{len(entries) + 1}"
@@ -111,21 +139,44 @@ def candidates(
     return list(entries.values())
 
 
-def ranked(entries: Sequence[Placing], objective: Objective) -> list[Placing]:
-    """Best first. A recipe that clearly misses the objective's floor comes after all that do not."""
-    done = [(entry, entry.nested) for entry in entries if entry.nested is not None]
-    samples = bootstrap_values(objective, [nested.scored for _, nested in done])
-    for column, (entry, nested) in enumerate(done):
-        scored, folds = nested.scored, np.unique(nested.fold)
-        entry.value, entry.interval = scored.value(objective), interval(samples[:, column])
-        entry.metrics = scored.metrics()
-        entry.fold_values = [scored.take(nested.fold == fold).value(objective) for fold in folds]
+def _label(spec: Spec) -> str:
+    """Of a recipe that does not suit a table. If it can suit another, it has the same name on both."""
+    try:
+        return resolve_recipe(spec).label
+    except InputError:
+        return " ".join(f"{kind}={given}" for kind, given in spec.slots.items())
+
+
+def ranked(
+    entries: Sequence[Placing], objective: Objective, folds: Sequence[Fold]
+) -> tuple[list[Placing], list[Pair]]:
+    """Best first, and every pair. A recipe that clearly misses the objective's floor comes after all that do not."""
+    done = [entry for entry in entries if entry.nested]
+    scores = [entry.nested for entry in entries if entry.nested]
+    tested = [fold.test for fold in folds]
+    values = np.array([[part.value(objective) for part in nested.parts] for nested in scores])
+    means = values.mean(axis=1).tolist()
+    samples = bootstrap_fold_means(objective, [nested.parts for nested in scores], tested)
+    for i, (entry, nested) in enumerate(zip(done, scores, strict=True)):
+        entry.value, entry.interval, entry.fold_values = means[i], interval(samples[:, i]), values[i].tolist()
+        entry.metrics = mean_metrics(nested.parts)
         entry.fit_seconds, entry.predict_seconds = nested.fit_seconds, nested.predict_seconds
-        if objective.floor:
-            intervals = Evaluation.of("nested_cv", scored).intervals
-            entry.misses_floor = intervals[objective.kind][1] < objective.level
-    order = sorted(range(len(done)), key=lambda i: (done[i][0].misses_floor, -(done[i][0].value or 0.0)))
+        entry.misses_floor = bool(objective.floor) and _misses_floor(nested, objective, tested)
+    order = sorted(range(len(done)), key=lambda i: (done[i].misses_floor, -means[i]))
+    pairs = []
+    for i, j in combinations(order, 2):
+        low, high = interval(samples[:, i] - samples[:, j])
+        counts = wins_ties_losses(differences(values[i], values[j]))
+        pairs.append(
+            Pair(done[i].name, done[j].name, means[i] - means[j], *counts, low <= 0 <= high, [low, high])
+        )
     for rank, i in enumerate(order, 1):
-        low, high = interval(samples[:, order[0]] - samples[:, i])
-        done[i][0].rank, done[i][0].within_noise = rank, low <= 0 <= high
-    return [done[i][0] for i in order] + [entry for entry in entries if entry.nested is None]
+        # The best one's pairs come first.
+        done[i].rank, done[i].within_noise = rank, rank == 1 or pairs[rank - 2].within_noise
+    return [done[i] for i in order] + [entry for entry in entries if entry.nested is None], pairs
+
+
+def _misses_floor(nested: Nested, objective: Objective, tested: Sequence[np.ndarray]) -> bool:
+    """A floor is about counts of decisions, so it is judged on all rows, each as it was first scored."""
+    once = np.sort(np.unique(np.concatenate(tested), return_index=True)[1])
+    return Evaluation.of("nested_cv", nested.scored.take(once)).intervals[objective.kind][1] < objective.level

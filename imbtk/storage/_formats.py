@@ -41,5 +41,6 @@ class Format:
 MODEL = Format(ModelError, [model_to_2])
 RECIPE = Format(InputError, [recipe_to_2])
 TRIAL = Format(InputError)
+CONTENDER = Format(InputError)
 UNLOGGED = Format(InputError)
 DECISION = Format(TrackingError)

@@ -1,6 +1,7 @@
 """Runs, logged models and the registry. This is the only code that imports mlflow."""
 
 from imbtk.tracking._champion import RegisteredModel
+from imbtk.tracking._contenders import Contenders
 from imbtk.tracking._decisions import Decision, former_champions
 from imbtk.tracking._models import download_data, download_model
 from imbtk.tracking._record import Record, publish, publish_folder

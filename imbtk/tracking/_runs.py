@@ -96,7 +96,9 @@ class Run:
         run = cls.of(store, run_id)
         stored = store.client.get_run(run_id)
         if _SETTINGS not in stored.data.tags:
-            raise InputError(f"The run {run_id} was not begun by imbtk train, so it cannot be resumed.")
+            raise InputError(
+                f"The run {run_id} was not begun by imbtk train or compare, so it cannot be resumed."
+            )
         if stored.info.status == "FINISHED":
             raise InputError(f"The run {run_id} has finished; there is nothing to resume.")
         before = json.loads(stored.data.tags[_SETTINGS])
@@ -170,6 +172,11 @@ class Run:
                 self.store, self.experiment_id, name, {_PARENT: self.id, **(tags or {})}, started
             )
 
+    def children(self) -> list[Any]:
+        """MLflow's records of the child runs."""
+        own = f"tags.`{_PARENT}` = '{self.id}'"
+        return list(every_page(self.store.client.search_runs, [self.experiment_id], own))
+
     def log_trial(self, trial: dict[str, Any]) -> None:
         """If the store has gone away, the study goes on, and its trials wait in `unlogged`."""
         self.unlogged.append(trial)
@@ -189,8 +196,8 @@ class Run:
 
     def trials(self) -> list[dict[str, Any]]:
         """The stored trials, in order. One whose logging was cut short is completed."""
-        found, children = {}, f"tags.`{_PARENT}` = '{self.id}'"
-        for child in every_page(self.store.client.search_runs, [self.experiment_id], children):
+        found = {}
+        for child in self.children():
             if stored := child.data.tags.get(_TRIAL):
                 trial = TRIAL.current(json.loads(stored), f"The trial {child.info.run_id}")
                 found[trial["number"]] = trial

@@ -81,6 +81,13 @@ class Options:
     recording: Recording
     reading: ReadOptions
     budget: Budget
+    #: Whether the job is `compare`, where `outer_folds` does not replace the holdout.
+    comparing: bool = False
+
+    @property
+    def every_row(self) -> str:
+        """The option that does without a holdout."""
+        return "`holdout=False`" if self.comparing else "`outer_folds=5`"
 
     @classmethod
     def of(cls, trials: int, **given: Any) -> "Options":

@@ -87,7 +87,9 @@ def finish(
     model = with_background(selection.model(backend), training.workspace.rows)
     if training.unseen is None:
         advance = partial(progress, "Outer folds")
-        scored = sampled = nested_scores(recipe, backend, options.budget, training.outer, advance).scored
+        scored = sampled = (
+            training.nested or nested_scores(recipe, backend, options.budget, training.outer, advance).scored
+        )
     else:
         sampled = model.scored(training.unseen)
         scored = training.score_unseen(model, sampled)
@@ -95,7 +97,8 @@ def finish(
         Evaluation.of(training.kind, scored, recipe.objective), refitted=options.running.refit
     )
     notes = [*training.notes, *model.encoding_notes(), *selection.notes]
-    warnings = [*training.warnings, *selection.warnings, *evaluation.warnings()]
+    advice = f"Running with {options.every_row} scores every row instead."
+    warnings = [*training.warnings, *selection.warnings, *evaluation.warnings(advice)]
     warnings += training.sample.cautions(selection.out_of_fold) if training.sample else []
     warnings += _shift_warnings(selection.out_of_fold, sampled)
     control = None

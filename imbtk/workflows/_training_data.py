@@ -51,6 +51,8 @@ class TrainingData:
     sample: Sample | None = None
     #: Test data that is read in passes. `unseen` is then a sample of it.
     test_scan: Scan | None = None
+    #: The scores of the outer folds, if a comparison has them already.
+    nested: Scored | None = None
 
     def describe(self) -> dict[str, Any]:
         y, schema, sample = self.data.rows.y, self.data.schema, self.sample
@@ -134,12 +136,12 @@ def read_training_data(
     if options.running.refit and objective.confidence:
         raise InputError(
             f"`refit=` would fit on the rows that vouch for {objective.text}, and so void the guarantee. "
-            "To do without a holdout, use `outer_folds=5`."
+            f"To do without a holdout, use {options.every_row}."
         )
     check_number("`seed=`", seed, 0, 2**31 - 1, whole=True)
     if holdout is not None and not 0 < holdout < 1:
         raise InputError(
-            f"`holdout=` must be a share between 0 and 1; got {holdout}. To train on all rows, use `outer_folds=5`."
+            f"`holdout=` must be a share between 0 and 1; got {holdout}. To train on all rows, use {options.every_row}."
         )
     share = (holdout or DEFAULT_HOLDOUT) if outer_folds is None and test_data is None else None
     source = open_source(source, options.reading, options.running.resources)
@@ -178,13 +180,13 @@ def read_training_data(
         )
         rows, unseen, written = rows.take(positions), rows.take(held), data.table.take(held)
         count = f" The table has {int(data.rows.y.sum())} positives in all."
-        larger = f"{count} Use a larger `holdout=`{', or `outer_folds=`' * (sample is None)}."
+        larger = f"{count} Use a larger `holdout=`{f', or {options.every_row}' * (sample is None)}."
         _check_classes(unseen, data, "The holdout would have", larger)
         _check_classes(rows, data, "The training part would have", f"{count} Use a smaller `holdout=`.")
     remarks, cautions = data_cautions(data, positions)
     notes, warnings = notes + remarks, warnings + cautions
     workspace = Workspace(rows, data.schema, int(seed))
-    outer = [] if outer_folds is None else make_outer_folds(workspace, outer_folds)
+    outer = [] if outer_folds is None else make_outer_folds(workspace, outer_folds, options.comparing)
     digest = (data.table if sample is None else sample).digest
     return TrainingData(
         data,

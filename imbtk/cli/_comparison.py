@@ -1,0 +1,109 @@
+"""What `compare` prints."""
+
+from typing import Any
+
+from imbtk.cli._output import say, show_table
+from imbtk.cli._summary import figure, show_remarks, show_training, span
+
+
+def show_comparison(result: Any) -> None:
+    if len(result.tables) == 1:
+        _show_one(result)
+    else:
+        _show_several(result)
+    if result.winner:
+        show_training(result.winner)
+    else:
+        show_remarks(result)
+        say(f"Run       {result.run_id} in {result.store}")
+        say(f"UI        {result.viewer}")
+
+
+def _show_one(result: Any) -> None:
+    (table,) = result.tables
+    say(f"Ranked by {result.measure}: the mean of {table.n_folds} folds that no tuning or threshold saw")
+    header = ["", "recipe", "value", "95% interval", "against the best"]
+    header += ["avg. precision", "Brier", "fit s", "predict s"]
+    show_table(header, [_line(entry) for entry in result.leaderboard if entry.rank])
+    for entry in result.leaderboard:
+        if entry.error:
+            say(f"  Failed: {entry.name}: {entry.error}")
+    say()
+    _show_pairs(result.pairs, "folds", {"95% interval": lambda pair: span(pair.interval)})
+
+
+def _line(entry: Any) -> tuple[Any, ...]:
+    return (
+        entry.rank,
+        entry.name,
+        figure(entry.value),
+        span(entry.interval),
+        "misses the floor" if entry.misses_floor else _verdict(entry),
+        figure(entry.metrics["average_precision"]),
+        f"{entry.metrics['brier']:.4f}",
+        f"{entry.fit_seconds:.2f}",
+        f"{entry.predict_seconds:.3f}",
+    )
+
+
+def _show_several(result: Any) -> None:
+    entries = [entry for entry in result.leaderboard if entry.rank]
+    say(f"Ranked by {result.measure} on {len(result.tables)} tables")
+    show_table(
+        ["", "recipe", "mean rank", "mean value", "won/tied/lost", "against the best", "fit s"],
+        [
+            (
+                e.rank,
+                e.name,
+                f"{e.mean_rank:.2f}",
+                figure(e.value),
+                _record(e),
+                _verdict(e),
+                f"{e.fit_seconds:.2f}",
+            )
+            for e in entries
+        ],
+    )
+    if test := result.friedman:
+        verdict = "the ranks differ" if test["p_value"] < 0.05 else "the ranks may differ by chance alone"
+        say(f"Friedman's test: chi-square {test['statistic']:.2f}, p = {test['p_value']:.3g}; {verdict}.")
+    say()
+    say("Each table: the mean of its folds, for the recipes as numbered above")
+    rows = []
+    for table in result.tables:
+        cells = {e.name: figure(e.value) + " (misses)" * e.misses_floor for e in table.leaderboard if e.rank}
+        positive = f"{table.target} = {table.positive_label}: {table.n_positive:,}"
+        rows.append(
+            (table.name, f"{table.n_rows:,}", positive, *(cells.get(e.name, "failed") for e in entries))
+        )
+    show_table(["table", "rows", "positive", *(str(entry.rank) for entry in entries)], rows)
+    say()
+    tests = {"Wilcoxon p": lambda pair: f"{pair.p_value:.3g}", "with Holm": lambda pair: f"{pair.p_holm:.3g}"}
+    _show_pairs(result.pairs, "tables", tests)
+
+
+def _show_pairs(pairs: list[Any], unit: str, columns: dict[str, Any]) -> None:
+    if not pairs:
+        return
+    say("Each pair")
+    rows = [
+        (
+            pair.first,
+            pair.second,
+            figure(pair.difference),
+            _record(pair),
+            *(cell(pair) for cell in columns.values()),
+            "within noise" if pair.within_noise else "they differ",
+        )
+        for pair in pairs
+    ]
+    show_table(["recipe", "against", "difference", f"{unit} won/tied/lost", *columns, ""], rows)
+    say()
+
+
+def _verdict(entry: Any) -> str:
+    return "best" if entry.rank == 1 else "within noise" if entry.within_noise else "worse"
+
+
+def _record(item: Any) -> str:
+    return f"{item.wins}/{item.ties}/{item.losses}"
