@@ -13,6 +13,7 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from imbtk.errors import ImbtkWarning
+from imbtk.estimator._nested_params import as_nested, as_pinned
 from imbtk.execution import open_backend
 from imbtk.fitting import Workspace
 from imbtk.io import ReadOptions
@@ -119,6 +120,14 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
         tags.input_tags.string = True
         return tags
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """With `deep`, also what is pinned for components that are given by name, as ``learner__num_leaves``."""
+        return super().get_params(deep) | (as_nested(self) if deep else {})
+
+    def set_params(self, **params: Any) -> Self:
+        """For a component that is given by name, or left to its default, ``learner__num_leaves`` goes into `pinned`."""
+        return super().set_params(**as_pinned(self, params))
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None) -> Self:
         """Tune and fit. No fold splits one of the `groups`, or trains on a later `time` than it scores."""

@@ -2,4 +2,4 @@
 
 from imbtk.recipe._recipe import THRESHOLD, Recipe
 from imbtk.recipe._resolve import default_splitter, resolve_recipe
-from imbtk.recipe._spec import ENCODER_SLOTS, Spec, chosen_slots
+from imbtk.recipe._spec import ENCODER_SLOTS, SLOTS, Spec, chosen_slots
