@@ -65,7 +65,7 @@ def build(method: str, experiment: Experiment, seed: int) -> Any:
             model.set_params(learning_rate=IMAGE_LEARNING_RATE)
         return model.set_params(random_state=seed, n_jobs=1, **_CHANGES[method])
     if method == "xgboost":
-        return imbtk.create("learner", "xgboost", random_state=seed, n_jobs=1)
+        return imbtk.create("learner", "xgboost", max_depth=3, random_state=seed, n_jobs=1)
     if method == "rusboost":
         tree = DecisionTreeClassifier(max_depth=3)
         return imbtk.create("ensembler", "classic_rusboost", estimator=tree, random_state=seed)
