@@ -32,8 +32,7 @@ run: $(VENV)/.installed
 
 # Fills Numba's cache, which each worker of a first test run would otherwise do for itself.
 kernels: install
-	"$(BIN)/python" -c "import imbtk; rows = imbtk.demo_table(500); \
-		imbtk.ImbalancedClassifier(n_trials=0).fit(rows.drop(columns='fraud'), rows['fraud']).explain(rows)"
+	"$(BIN)/python" -m imbtk.kernels
 
 test: install
 	"$(BIN)/pytest" $(IN_PARALLEL)

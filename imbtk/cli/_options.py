@@ -8,6 +8,7 @@ from contextlib import nullcontext
 from typing import Any
 
 from imbtk.cli._output import print_json, progress_bar
+from imbtk.compiling import compiling_ahead
 
 
 def add_command(
@@ -16,7 +17,11 @@ def add_command(
     """A command whose options are the arguments of `workflow`, given as module:function, and whose result is shown."""
 
     def run(args: argparse.Namespace) -> int:
-        with progress_bar() if name in ("train", "retrain", "compare") else nullcontext() as progress:
+        fits = name in ("train", "retrain", "compare")
+        with (
+            compiling_ahead() if fits and args.jobs != 1 else nullcontext(),
+            progress_bar() if fits else nullcontext() as progress,
+        ):
             function = pkgutil.resolve_name(f"imbtk.workflows.{workflow}")
             result = function(**arguments(args), **({"progress": progress} if progress else {}))
         if args.json:

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from imbtk.compiling import wait_for_boosting
 from imbtk.components import fit_weighted, positive_probability, seeded_clone
 from imbtk.trees import Bins, Growth, Nodes, Room, Tiles, compiled, grow, inner, shares_of_tiles
 
@@ -56,6 +57,7 @@ def boost(
     drawn, alphas = np.empty(2 * n_minority, np.int64), np.zeros(rules.n_rounds)
     given = weights, *np.zeros((2, len(weights))), drawn, *np.empty((2, len(drawn))), alphas, rules, rng
     if isinstance(weak, TreeRounds):
+        wait_for_boosting()
         return alphas[: _run_rounds(weak, None, *given)]
     return alphas[: _run_rounds.py_func(None, weak, *given)]
 

@@ -2,3 +2,4 @@
 
 from imbtk.explaining._background import background_of
 from imbtk.explaining._explainer import Explainer
+from imbtk.explaining._forests import own_forest
