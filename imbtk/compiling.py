@@ -1,14 +1,13 @@
 """Fills an empty Numba cache from a second process, while a command imports its libraries and reads its table."""
 
 import os
-import subprocess
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from io import BufferedReader
 from pathlib import Path
+from typing import Any
 
-_compiler: "subprocess.Popen[bytes] | None" = None
+_compiler: Any = None
 
 
 @contextmanager
@@ -18,6 +17,8 @@ def compiling_ahead() -> Iterator[None]:
     if (os.cpu_count() or 1) < 2 or not _cache_is_empty():
         yield
         return
+    import subprocess  # `--help` does not wait for it
+
     with subprocess.Popen(
         [sys.executable, "-P", "-m", "imbtk.kernels"],
         env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},
@@ -35,8 +36,8 @@ def compiling_ahead() -> Iterator[None]:
 
 def wait_for_boosting() -> None:
     """Return once the second process, if there is one, has compiled the boosting loop or has ended."""
-    if _compiler and isinstance(said := _compiler.stdout, BufferedReader):
-        said.peek()  # it leaves the sign there for other threads
+    if _compiler:
+        _compiler.stdout.peek()  # it leaves the sign there for other threads
 
 
 def _cache_is_empty() -> bool:
