@@ -1,6 +1,6 @@
 # MLflow reuses an environment for as long as this file stays the same. The digest of the files that
 # decide what is installed makes it change with them; a test says when it is out of date.
-# digest: 32f88595559ceaa1
+# digest: b1346bcc7a9d4c2a
 name: imbtk
 channels:
   - conda-forge
