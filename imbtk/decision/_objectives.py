@@ -80,6 +80,11 @@ class Objective:
         return self.kind not in ("g_mean", "balanced_accuracy", "roc_auc", "recall")
 
     @property
+    def ranks(self) -> bool:
+        """Whether `value` judges the order of the scores, and no decision."""
+        return self.kind in (*_RANKING, "top")
+
+    @property
     def measure(self) -> str:
         """What `value` gives, in words."""
         return {"cost": "minus the cost per row", "top": f"recall in the top {self.level * 100:g}%"}.get(

@@ -176,9 +176,15 @@ class _Objective:
         trial.suggest_float(THRESHOLD, point.threshold, point.threshold)
         if len(scores) < len(self.folds):
             raise optuna.TrialPruned
-        if point.value > self.best_value:
-            self.best_number, self.best_value, self.best_scores = trial.number, point.value, scores
-        return point.value
+        value = self._fold_mean(scores) if recipe.objective.ranks else point.value
+        if value > self.best_value:
+            self.best_number, self.best_value, self.best_scores = trial.number, value, scores
+        return value
+
+    def _fold_mean(self, scores: list[np.ndarray]) -> float:
+        """Of an objective on the ranking: the scores of different folds' models are not sorted together."""
+        rankings = (self._ranking(fold.test, own) for fold, own in zip(self.folds, scores, strict=True))
+        return float(np.mean([self.recipe.objective.sweep(ranking).value for ranking in rankings]))
 
     def _fit_folds(self, trial: optuna.Trial, params: dict[str, Any]) -> list[np.ndarray]:
         scores: list[np.ndarray] = []

@@ -22,7 +22,7 @@ class Trial:
     state: str
     #: With the threshold, unless it failed.
     params: dict[str, Any]
-    #: The objective on its out-of-fold scores; None unless it is complete.
+    #: The objective on its out-of-fold scores, as the folds' mean if it judges the ranking; None unless it is complete.
     value: float | None
     #: The ranking quality of each fold that it reached.
     fold_scores: list[float]
