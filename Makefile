@@ -7,7 +7,7 @@ PLUGINS := $(wildcard plugins/*/pyproject.toml)
 export PATH := $(BIN):$(PATH)
 export MLFLOW_DISABLE_TELEMETRY := true
 
-.PHONY: install run kernels test test-quick test-oldest test-spark lint
+.PHONY: install run kernels test test-quick test-manual test-oldest test-spark lint
 
 # Python compiles the few modules that are imported, and must keep them; pip would compile them all.
 unexport PYTHONDONTWRITEBYTECODE
@@ -39,6 +39,10 @@ test: install
 
 test-quick: install
 	"$(BIN)/pytest" $(IN_PARALLEL) --quick tests
+
+# Every shell command of the README and the manual. It needs curl, PostgreSQL and a package index.
+test-manual: install
+	"$(BIN)/pytest" $(IN_PARALLEL) tests/manual/test_commands.py
 
 # Needs Java 17 or later. Spark is 450 MB, so nothing else installs it.
 test-spark: install
