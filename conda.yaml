@@ -1,6 +1,6 @@
 # MLflow reuses an environment for as long as this file stays the same. The digest of the files that
 # decide what is installed makes it change with them; a test says when it is out of date.
-# digest: b1346bcc7a9d4c2a
+# digest: b4f63257b1d35407
 name: imbtk
 channels:
   - conda-forge
