@@ -9,6 +9,7 @@ from imbtk.decision._floors import (
     successes_needed,
 )
 from imbtk.decision._fold_means import bootstrap_fold_means, mean_metrics
+from imbtk.decision._folded import Folded
 from imbtk.decision._intervals import FEW_POSITIVES, Evaluation, bootstrap_values, interval
 from imbtk.decision._metrics import METRICS, RATES, Confusion, Ranking
 from imbtk.decision._objectives import Objective, OperatingPoint

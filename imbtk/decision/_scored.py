@@ -58,6 +58,11 @@ class Scored:
             "brier": float((weight * self._squared_error).sum() / (weight.sum() or np.nan)),
         }
 
+    def ranking_metrics(self, counts: np.ndarray | None = None) -> tuple[float, float]:
+        """Just the ROC AUC and the average precision."""
+        ranking = self._tally(self._weight(counts))[0]
+        return ranking.roc_auc(), ranking.average_precision()
+
     def value(self, objective: Objective, counts: np.ndarray | None = None) -> float:
         weight = self._weight(counts)
         if objective.column is not None:

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from imbtk.decision import Scored
+from imbtk.decision import Folded, Scored
 from imbtk.errors import InputError
 from imbtk.execution import Backend
 from imbtk.fitting import Workspace
@@ -31,11 +31,6 @@ class Nested:
     predict_seconds: float
 
     @property
-    def fold(self) -> np.ndarray:
-        """The fold of each row of `scored`."""
-        return np.repeat(np.arange(len(self.parts)), [len(part.y) for part in self.parts])
-
-    @property
     def scored(self) -> Scored:
         """All folds' rows. The score is the calibrated probability, which means the same in every fold."""
         arrays = {item.name: self._joined(item.name) for item in fields(Scored)}
@@ -54,6 +49,12 @@ class Nested:
             predicted = {name: stored[name][end - len(own.y) : end] for name in _PREDICTED}
             parts.append(Scored(own.y, weight=own.weight, groups=own.groups, amount=own.amount, **predicted))
         return cls(parts, *stored["seconds"].tolist())
+
+    def by_fold(self, n_folds: int | None = None) -> Scored:
+        """`scored`, or its first folds, for an evaluation that agrees with the leaderboard on the ranking."""
+        parts = self.parts[:n_folds]
+        joined = Nested(parts, self.fit_seconds, self.predict_seconds).scored
+        return Folded.of(joined, parts) if joined.score.ndim == 1 else joined
 
     def _joined(self, name: str) -> Any:
         arrays = [getattr(part, name) for part in self.parts]

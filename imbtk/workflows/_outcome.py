@@ -88,7 +88,8 @@ def finish(
     if training.unseen is None:
         advance = partial(progress, "Outer folds")
         scored = sampled = (
-            training.nested or nested_scores(recipe, backend, options.budget, training.outer, advance).scored
+            training.nested
+            or nested_scores(recipe, backend, options.budget, training.outer, advance).by_fold()
         )
     else:
         sampled = model.scored(training.unseen)
@@ -210,7 +211,7 @@ def _against_control(
     """`own` may be a sample of the rows on which the recipe has that `value`. The difference is taken on it."""
     control, objective = control_recipe(recipe), recipe.objective
     if training.unseen is None:
-        theirs = nested_scores(control, backend, UNTUNED, training.outer).scored
+        theirs = nested_scores(control, backend, UNTUNED, training.outer).by_fold()
     else:
         theirs = select(control, backend, UNTUNED).model(backend).scored(training.unseen)
     values = bootstrap_values(objective, [own, theirs])

@@ -257,7 +257,7 @@ def _winner(run: Run, contest: Contest) -> TrainResult:
     training.options.running.progress("Training the winner", 0, 1)
     if training.unseen is None:
         # One repeat, so that each row is counted once.
-        training.nested = best.nested.scored.take(best.nested.fold < len(contest.outer) // contest.n_repeats)
+        training.nested = best.nested.by_fold(len(contest.outer) // contest.n_repeats)
         training.notes.append(
             "The winner's figures are from the folds that chose it, so they are a little optimistic."
         )

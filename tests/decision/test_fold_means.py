@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from imbtk.decision import Objective, Scored, bootstrap_fold_means, bootstrap_values, mean_metrics
+from imbtk.decision import Folded, Objective, Scored, bootstrap_fold_means, bootstrap_values, mean_metrics
 
 AUC = Objective.parse("roc_auc")
 
@@ -15,6 +15,14 @@ def test_folds_whose_scores_have_different_levels_are_not_penalised():
     folds = [scored([0, 1], [0.1, 0.2]), scored([0, 1], [0.8, 0.9])]
     assert mean_metrics(folds)["roc_auc"] == 1  # pooled, it would be 0.75
     assert mean_metrics(folds)["recall"] == 0.5
+    joined = Folded.of(scored([0, 1, 0, 1], [0.1, 0.2, 0.8, 0.9]), folds)
+    assert (
+        joined.metrics()["average_precision"]
+        == joined.value(AUC)
+        == joined.value(AUC, np.array([1, 0, 1, 2]))
+        == 1
+    )
+    assert joined.metrics()["precision"] == 0.5 and joined.take(np.arange(4)).value(AUC) == 0.75
     assert (bootstrap_fold_means(AUC, [folds], [np.array([0, 1]), np.array([2, 3])]) == 1).all()
 
 

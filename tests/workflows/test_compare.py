@@ -84,6 +84,8 @@ def test_the_advice_on_few_positives_works_in_compare():
     assert "`holdout=False`" in warning and "outer_folds" not in warning
     result = imbtk.compare(rows, holdout=False, repeats=2, **options)
     assert result.winner.evaluation["n_rows"] == result.winner.data["n_training_rows"] == len(rows)
+    first = result.folds.query("repeat == 1")
+    assert result.winner.metrics["average_precision"] == pytest.approx(first["average_precision"].mean())
     assert "optimistic" in " ".join(result.winner.notes)
 
 
