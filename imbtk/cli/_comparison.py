@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from imbtk.cli._output import say, show_table
-from imbtk.cli._summary import figure, show_remarks, show_training, span
+from imbtk.cli._output import figure, say, show_table, span
+from imbtk.cli._summary import show_remarks, show_training
 
 
 def show_comparison(result: Any) -> None:
@@ -23,7 +23,7 @@ def _show_one(result: Any) -> None:
     (table,) = result.tables
     say(f"Ranked by {result.measure}: the mean of {table.n_folds} folds that no tuning or threshold saw")
     header = ["", "recipe", "value", "95% interval", "against the best"]
-    header += ["avg. precision", "Brier", "fit s", "predict s"]
+    header += ["avg. precision", "log loss" if table.n_classes else "Brier", "fit s", "predict s"]
     show_table(header, [_line(entry) for entry in result.leaderboard if entry.rank])
     for entry in result.leaderboard:
         if entry.error:
@@ -33,14 +33,15 @@ def _show_one(result: Any) -> None:
 
 
 def _line(entry: Any) -> tuple[Any, ...]:
+    many = "log_loss" in entry.metrics
     return (
         entry.rank,
         entry.name,
         figure(entry.value),
         span(entry.interval),
         "misses the floor" if entry.misses_floor else _verdict(entry),
-        figure(entry.metrics["average_precision"]),
-        f"{entry.metrics['brier']:.4f}",
+        figure(entry.metrics["macro_average_precision" if many else "average_precision"]),
+        f"{entry.metrics['log_loss' if many else 'brier']:.4f}",
         f"{entry.fit_seconds:.2f}",
         f"{entry.predict_seconds:.3f}",
     )
@@ -72,11 +73,19 @@ def _show_several(result: Any) -> None:
     rows = []
     for table in result.tables:
         cells = {e.name: figure(e.value) + " (misses)" * e.misses_floor for e in table.leaderboard if e.rank}
-        positive = f"{table.target} = {table.positive_label}: {table.n_positive:,}"
+        positive = table.n_classes or f"{table.target} = {table.positive_label}: {table.n_positive:,}"
         rows.append(
             (table.name, f"{table.n_rows:,}", positive, *(cells.get(e.name, "failed") for e in entries))
         )
-    show_table(["table", "rows", "positive", *(str(entry.rank) for entry in entries)], rows)
+    show_table(
+        [
+            "table",
+            "rows",
+            "classes" if result.tables[0].n_classes else "positive",
+            *(str(entry.rank) for entry in entries),
+        ],
+        rows,
+    )
     say()
     tests = {"Wilcoxon p": lambda pair: f"{pair.p_value:.3g}", "with Holm": lambda pair: f"{pair.p_holm:.3g}"}
     _show_pairs(result.pairs, "tables", tests)

@@ -5,8 +5,8 @@ import sys
 from typing import Any
 
 from imbtk.cli._options import add_command, add_flag, add_read_options, add_scheduler, arguments
-from imbtk.cli._output import RowCounter, say, show_table
-from imbtk.cli._summary import figure, show_evaluation, show_model, show_remarks
+from imbtk.cli._output import RowCounter, figure, say, show_table
+from imbtk.cli._summary import show_evaluation, show_model, show_remarks
 
 
 def add_commands(commands: Any) -> None:
@@ -64,7 +64,7 @@ def _predict(args: argparse.Namespace) -> None:
     with RowCounter() as counter:
         predict(**arguments(args), progress=counter)
     n, n_rows = counter.last
-    flagged = f"Flagged {n:,} of {n_rows:,} row{'s' * (n_rows != 1)} ({percent(n / max(n_rows, 1))})."
+    flagged = f"{counter.stage} {n:,} of {n_rows:,} row{'s' * (n_rows != 1)} ({percent(n / max(n_rows, 1))})."
     if args.output == "-":
         sys.stdout.flush()
         print(flagged, file=sys.stderr)
@@ -75,6 +75,7 @@ def _predict(args: argparse.Namespace) -> None:
 def _show_evaluated(result: Any) -> None:
     show_evaluation(result, result.stored)
     names = {"precision": "precision", "average_precision": "average precision", "top": "recall at the top"}
+    names |= {key: key.replace("_", " ") for key in ("balanced_accuracy", "macro_average_precision")}
     if lifts := [
         f"{value:.1f} times in {names[key]}" for key, value in result.lift.items() if value == value
     ]:

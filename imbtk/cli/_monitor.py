@@ -2,9 +2,10 @@
 
 from typing import Any
 
+from imbtk.cli._classes import show_monitored_classes
 from imbtk.cli._options import add_command, add_read_options, add_scheduler
-from imbtk.cli._output import say, show_table
-from imbtk.cli._summary import figure, show_remarks
+from imbtk.cli._output import figure, say, show_table
+from imbtk.cli._summary import show_remarks
 
 _MOST_COLUMNS, _MOST_PERIODS = 10, 12
 
@@ -35,6 +36,9 @@ def _show(result: Any) -> None:
     _show_columns(result)
     say()
     _show_figures(result)
+    if result.classes:
+        say()
+        show_monitored_classes(result.classes)
     if result.periods:
         say()
         _show_periods(result.periods)

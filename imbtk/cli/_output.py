@@ -85,11 +85,11 @@ class RowCounter:
     """
 
     def __init__(self) -> None:
-        self.last = 0, 0
+        self.stage, self.last = "", (0, 0)
         self._due, self._width = 0.0, 0
 
     def __call__(self, stage: str, done: int, total: int) -> None:
-        self.last = done, total
+        self.stage, self.last = stage, (done, total)
         self._due = self._due or monotonic() + _QUIET_SECONDS  # finding the model is not part of the job
         if total or monotonic() < self._due:
             return
@@ -118,3 +118,12 @@ def _printable(text: str) -> str:
         .encode(encoding, "replace")
         .decode(encoding)
     )
+
+
+def figure(value: float | None) -> str:
+    return "-" if value is None or value != value else f"{value:.3f}"
+
+
+def span(ends: list[float]) -> str:
+    low, high = map(figure, ends)
+    return "-" if low == high == "-" else f"{low} to {high}"

@@ -19,7 +19,7 @@ from imbtk.cli._output import fail
 from imbtk.errors import ImbtkError
 
 _URI = re.compile(r"[A-Za-z][\w+-]+:/")
-_SWITCHES = ("json", "refit", "worklist", "dry-run", "allow-new-columns", "keep-seen-rows")
+_SWITCHES = ("json", "multiclass", "refit", "worklist", "dry-run", "allow-new-columns", "keep-seen-rows")
 
 
 def command_line(arguments: Sequence[str]) -> list[str]:

@@ -83,7 +83,8 @@ def _show(result: Any) -> None:
 
 def _show_figures(result: Any) -> None:
     figures, data = result.figures, result.data
-    say(f"Scored {data['n_scored']:,} rows of {data['name']}, {data['n_positive']:,} of them positive.\n")
+    kind = "outside the commonest class" if "log_loss" in figures["candidate"] else "positive"
+    say(f"Scored {data['n_scored']:,} rows of {data['name']}, {data['n_positive']:,} of them {kind}.\n")
     models = {
         f"{role} (version {version})": figures[role]
         for role, version in (("champion", result.champion), ("candidate", result.version))

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from imbtk.cli._output import say, show_table, warn
+from imbtk.cli._classes import show_class_settings, show_classes
+from imbtk.cli._output import figure, say, show_table, span, warn
 
 _KINDS = {"holdout": "Holdout", "test_data": "Test data", "nested_cv": "Nested cross-validation"}
 _SHOWN = "recall precision specificity g_mean f1 mcc roc_auc average_precision brier flagged_rate"
@@ -12,12 +13,20 @@ _SYMBOLS = {"ensembler.sensitivity": " (λ)", "ensembler.n_estimators": " (size)
 def show_training(result: Any) -> None:
     data = result.data
     say(f"Data      {data['name']}: {data['n_rows']:,} rows, {data['n_columns']:,} columns used")
-    share = data["n_positive"] / data["n_rows"]
-    say(f"Positive  {data['target']} = {result.positive_label}: {data['n_positive']:,} rows ({share:.1%})")
+    if classes := data.get("classes"):
+        say(f"Classes   {data['target']}: {', '.join(f'{label} ({n:,})' for label, n in classes.items())}")
+    else:
+        share = data["n_positive"] / data["n_rows"]
+        say(
+            f"Positive  {data['target']} = {result.positive_label}: {data['n_positive']:,} rows ({share:.1%})"
+        )
     trials = f", best of {result.n_trials} trials" if result.n_trials else ""
+    trials = trials.replace("best of", "after") if classes else trials
     say(f"Recipe    {result.recipe}, for {result.objective}{trials}")
-    for key, value in result.best_params.items():
+    for key, value in ((k, v) for k, v in result.best_params.items() if not k.startswith("class[")):
         say(f"{'':12}{key}{_SYMBOLS.get(key, '')} = {f'{value:.4g}' if isinstance(value, float) else value}")
+    if result.offsets:
+        show_class_settings(result)
     if result.model_uri:
         say()
         show_evaluation(result)
@@ -38,15 +47,20 @@ def show_model(result: Any) -> None:
 def show_evaluation(result: Any, stored: dict[str, Any] | None = None) -> None:
     """The figures, and beside them any that were `stored` with the model."""
     evaluation, counts = result.evaluation, result.evaluation["confusion"]
-    say(f"{_KINDS[evaluation['kind']]}: {evaluation['n_rows']:,} rows, {evaluation['n_positive']:,} positive")
+    many = "classes" in evaluation
+    positives = "" if many else f", {evaluation['n_positive']:,} positive"
+    say(f"{_KINDS[evaluation['kind']]}: {evaluation['n_rows']:,} rows{positives}")
     now, then = _figures(evaluation | {"metrics": result.metrics}), _figures(stored) if stored else {}
-    names = dict.fromkeys([evaluation["objective"]["measure"], *_SHOWN.split()])
+    names = dict.fromkeys([evaluation["objective"]["measure"], *(result.metrics if many else _SHOWN.split())])
     rows = [(name, *now[name], *then.get(name, ("-", "-") if stored else ())) for name in names]
     rows[0] = (f"{rows[0][0]} (objective)", *rows[0][1:])
     show_table(("metric", "value", "95% interval", *(("stored", "its interval") if stored else ())), rows)
     say()
-    tp, fp, fn, tn = (f"{counts[name]:,}" for name in ("tp", "fp", "fn", "tn"))
-    show_table(("", "flagged", "not flagged"), [("positive", tp, fn), ("negative", fp, tn)])
+    if many:
+        show_classes(evaluation)
+    else:
+        tp, fp, fn, tn = (f"{counts[name]:,}" for name in ("tp", "fp", "fn", "tn"))
+        show_table(("", "flagged", "not flagged"), [("positive", tp, fn), ("negative", fp, tn)])
     say()
     say(result.summary)
 
@@ -63,11 +77,3 @@ def show_remarks(result: Any) -> None:
         say(f"Note: {note}")
     for warning in result.warnings:
         warn(warning)
-
-
-def figure(value: float | None) -> str:
-    return "-" if value is None or value != value else f"{value:.3f}"
-
-
-def span(ends: list[float]) -> str:
-    return f"{figure(ends[0])} to {figure(ends[1])}"

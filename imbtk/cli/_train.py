@@ -75,8 +75,14 @@ def _add_job_options(parser: argparse.ArgumentParser, default_trials: int, n_tab
 
     add = parser.add_argument_group("columns").add_argument
     add("--target", metavar="COL", help="the label (default: the last column)")
-    add("--positive", metavar="LABEL", help="default: the rarer label")
+    add(
+        "--positive",
+        metavar="LABEL",
+        action="append",
+        help="default: the rarer label; repeat it to merge labels",
+    )
     add("--negative", metavar="LABEL", help="where there are more than two labels: one of them, or 'rest'")
+    add("--multiclass", action="store_true", default=None, help="keep every label as a class")
     add("--drop", metavar="COL", action="append", help="leave it out; repeatable")
     add("--text", metavar="COL", action="append", help="read as free text, if that is not plain to see")
     add("--id", metavar="COL", help="identifies a row")
@@ -99,7 +105,12 @@ def _add_job_options(parser: argparse.ArgumentParser, default_trials: int, n_tab
     add("--search", type=ranges, action="append", metavar="KEY=LOW..HIGH", help="a range, or KEY=A,B,C")
     objectives = "g_mean (default), f1, f2, balanced_accuracy, mcc, average_precision, roc_auc, "
     objectives += "'recall>=0.9', 'precision>=0.5', either with a confidence as in 'recall>=0.9@95%%', "
-    add("--objective", metavar="O", help=objectives + "cost=50:1, cost=COL:5 or top=2%%")
+    add(
+        "--objective",
+        metavar="O",
+        help=objectives + "cost=50:1, cost=COL:5 or top=2%%; with --multiclass, "
+        "balanced_accuracy (default), macro_f1 or g_mean",
+    )
 
     add = parser.add_argument_group("running").add_argument
     add("--trials", type=int, metavar="N", help=f"default {default_trials}; 0 skips the study")

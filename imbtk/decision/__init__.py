@@ -1,6 +1,18 @@
 """Metrics, objectives, thresholds, calibration and intervals: arrays in, numbers out. Label 1 is positive."""
 
 from imbtk.decision._calibration import EDGE, Calibration
+from imbtk.decision._class_evaluation import ClassEvaluation
+from imbtk.decision._class_fitting import ClassCalibration, class_offsets, decide, mixture_shares
+from imbtk.decision._class_scores import (
+    CLASS_METRICS,
+    CLASS_RATES,
+    ClassScores,
+    check_class_objective,
+    known_mean,
+    precisions,
+    rarity,
+    recalls,
+)
 from imbtk.decision._floors import (
     Guarantee,
     effective_count,

@@ -1,10 +1,11 @@
 """A cross-validated figure: taken in each fold, then averaged. Scores of different models never meet."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
 
+from imbtk.decision._class_scores import ClassScores
 from imbtk.decision._intervals import resamples
 from imbtk.decision._objectives import Objective
 from imbtk.decision._scored import Scored
@@ -30,14 +31,22 @@ def bootstrap_fold_means(
     groups = [fold.groups for fold in folds if fold.groups is not None]
     # Only the labels and the groups decide what is drawn.
     rows = replace(folds[0], y=y, groups=np.concatenate(groups)[first] if groups else None)
-    n_classes = len(np.unique(y))
+    n_classes = [len(np.unique(fold.y)) for fold in folds]
 
     samples = []
-    for counts in resamples(rows):
+    for counts in _reweightings(rows) if isinstance(rows, ClassScores) else resamples(rows):
         drawn = [counts[place] for place in places]
-        whole = [k for k, fold in enumerate(folds) if len(np.unique(fold.y[drawn[k] > 0])) == n_classes]
+        whole = [k for k, fold in enumerate(folds) if len(np.unique(fold.y[drawn[k] > 0])) == n_classes[k]]
         if whole:
             samples.append(
                 [sum(own[k].value(objective, drawn[k]) for k in whole) / len(whole) for own in models]
             )
     return np.array(samples)
+
+
+def _reweightings(rows: Scored) -> Iterator[np.ndarray]:
+    """Rubin's Bayesian bootstrap. Of many classes, nearly every resample would leave a fold without one."""
+    rng = np.random.default_rng(0)
+    unit = np.arange(len(rows.y)) if rows.groups is None else np.unique(rows.groups, return_inverse=True)[1]
+    for _ in range(int(np.clip(5_000_000 // len(unit), 200, 1000))):
+        yield rng.exponential(size=unit.max() + 1)[unit]

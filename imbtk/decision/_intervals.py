@@ -95,10 +95,11 @@ def resamples(scored: Scored) -> Iterator[np.ndarray]:
     rng = np.random.default_rng(0)
     n_rows = len(scored.y)
     unit = np.arange(n_rows) if scored.groups is None else np.unique(scored.groups, return_inverse=True)[1]
-    has_positive = np.bincount(unit, scored.y == 1) > 0
-    strata = [units for units in (np.flatnonzero(has_positive), np.flatnonzero(~has_positive)) if len(units)]
+    stratum = np.full(unit.max(initial=-1) + 1, np.iinfo(np.intp).max)
+    np.minimum.at(stratum, unit, scored.strata())
+    strata = [np.flatnonzero(stratum == number) for number in np.unique(stratum)]
     for _ in range(int(np.clip(5_000_000 // n_rows, 200, 1000))):
-        counts = np.empty(len(has_positive))
+        counts = np.empty(len(stratum))
         for units in strata:
             counts[units] = np.bincount(rng.integers(len(units), size=len(units)), minlength=len(units))
         yield counts if scored.groups is None else counts[unit]

@@ -10,7 +10,7 @@ from imbtk.decision._metrics import RATES, Confusion, Ranking
 from imbtk.errors import InputError
 from imbtk.registry import suggestion
 
-_PLAIN = ("g_mean", "f1", "f2", "balanced_accuracy", "mcc")
+_PLAIN = ("g_mean", "f1", "f2", "balanced_accuracy", "mcc", "macro_f1")
 #: Objectives on the ranking, each with the metric for which its threshold is set.
 _RANKING = {"average_precision": "f1", "roc_auc": "g_mean"}
 #: Floors, each with the metric that is maximised above it.
@@ -140,6 +140,8 @@ class Objective:
         """What the threshold is set to maximise."""
         if self.kind == "cost":
             return -(self.level * c.fn + self.false_alarm_cost * c.fp) / sum(c)
+        if self.kind == "macro_f1":
+            return (RATES["f1"](c) + RATES["f1"](Confusion(c.tn, c.fn, c.fp, c.tp))) / 2
         if self.kind == "top":
             return -np.abs(RATES["flagged_rate"](c) - self.level)
         return RATES[(_RANKING | _FLOORS).get(self.kind, self.kind)](c)

@@ -1,11 +1,14 @@
 """The one-sided paired permutation test of two models on the same rows."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
 
+from imbtk.decision._class_scores import ClassScores
+from imbtk.decision._class_swaps import class_values, largest_class_step
 from imbtk.decision._metrics import Confusion, Ranking
 from imbtk.decision._objectives import Objective
 from imbtk.decision._scored import Scored
@@ -78,6 +81,10 @@ def _swaps(change: sparse.csr_array, n_swaps: int, rng: np.random.Generator) -> 
 
 
 def _form(objective: Objective, candidate: Scored, champion: Scored) -> _Form:
+    if isinstance(candidate, ClassScores) and isinstance(champion, ClassScores):
+        n = champion.n_classes
+        ours, theirs = (_one_hot(m.cells(), n * n) for m in (candidate, champion))
+        return _Form(ours, theirs, partial(class_values, objective, n_classes=n))
     positive, weight = champion.y == 1, _weight(champion)
     if objective.kind in ("roc_auc", "average_precision"):
         return _ranks_form(objective, positive, *(_ranks(m.score, weight) for m in (candidate, champion)))
@@ -139,6 +146,9 @@ def _share_in_top(score: np.ndarray, weight: np.ndarray, share: float) -> np.nda
 
 def _largest_step(objective: Objective, champion: Scored, by_unit: sparse.csr_array) -> float:
     """How much the objective can lose when one typical row or group goes wrong."""
+    if isinstance(champion, ClassScores):
+        held = (by_unit @ (champion.y == code).astype(float) for code in range(champion.n_classes))
+        return largest_class_step(objective, champion, np.array([w @ w / (w.sum() or 1) for w in held]))
     stakes = [(champion.y == label).astype(float) for label in (1, 0)]
     if objective.column is not None:
         stakes = [champion.losses(objective, flagged) for flagged in (np.False_, np.True_)]

@@ -31,7 +31,7 @@ class Scored:
 
     def take(self, rows: np.ndarray) -> "Scored":
         arrays = {item.name: getattr(self, item.name) for item in fields(self)}
-        return Scored(**{name: array[rows] for name, array in arrays.items() if array is not None})
+        return type(self)(**{name: array[rows] for name, array in arrays.items() if array is not None})
 
     def sizes(self) -> np.ndarray:
         """The rows in each entry."""
@@ -43,6 +43,10 @@ class Scored:
     def resampled(self) -> "Scored":
         """The entries that `counts` are for."""
         return self
+
+    def strata(self) -> np.ndarray:
+        """For each row, the part within which it is resampled. A group is in the lowest of its rows' parts."""
+        return (self.y != 1).astype(np.intp)
 
     def ranking(self) -> Ranking:
         return Ranking.of(self.y, self.score, self.weight)

@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from imbtk.decision import check_class_objective
 from imbtk.errors import ImbtkWarning
 from imbtk.estimator._nested_params import as_nested, as_pinned
 from imbtk.execution import open_backend
@@ -43,8 +44,10 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
         ``f1``, ``f2``, ``balanced_accuracy``, ``mcc``, ``average_precision``, ``roc_auc``,
         ``recall>=0.9``, ``precision>=0.5``, ``cost=50:1`` or ``top=2%``. ``recall>=0.9@95%`` is a floor that
         holds on new rows with that confidence, and ``cost=amount:5`` takes a miss's cost from a column of X.
+        Many classes have ``balanced_accuracy``, which is their default, ``macro_f1`` and ``g_mean``.
     pos_label : optional
-        The positive label; the rarer one unless given.
+        The positive label, or a list of labels to merge; any others are the negative class. Unless it is given, the
+        rarer of two labels is positive, and more than two each stay a class (see docs/multiclass.md).
     n_trials : int
         0 skips the study. The threshold and the calibration are still fitted.
     timeout : float, optional
@@ -70,7 +73,7 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
     ----------
     best_params_ : dict
     threshold_ : float
-        A row is positive when its score exceeds it.
+        A row is positive when its score exceeds it. None with many classes, as is `pos_label_`.
     pos_label_
     feature_importances_ : ndarray
         For each column of X, its share in how far shuffling columns moves the probabilities.
@@ -116,7 +119,6 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
-        tags.classifier_tags.multi_class = False
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
         tags.input_tags.string = True
         return tags
@@ -146,6 +148,8 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
             time=time,
         )
         recipe = resolve_recipe(spec, data)
+        if data.schema.labels.classes:
+            check_class_objective(recipe.objective)
         data = with_costs(data, recipe.objective.column, options)
         given = self.random_state
         seed = int(given if isinstance(given, Integral) else check_random_state(given).randint(2**31 - 1))
@@ -184,7 +188,8 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
     def predict_frame(self, X: Any, *, reasons: int = 0) -> pd.DataFrame:
         """`prediction`, `probability` (calibrated, of the positive class) and `score` for each row.
 
-        `reasons` adds that many of the columns that raise a row's probability most.
+        `reasons` adds that many of the columns that raise a row's probability most. With many classes, the
+        `probability` is that of the predicted one, and `probability_LABEL` for each takes the place of `score`.
         """
         check_is_fitted(self)
         return self.model_.predict_frame(X, reasons=reasons)

@@ -20,6 +20,8 @@ _LONGEST_VALUE = 200
 class Explainer:
     """`background` is what `background_of` gave in training, or None."""
 
+    attribution: Any
+
     def __init__(
         self, scorer: Any, calibration: Calibration, schema: Schema, background: dict[str, Any] | None
     ) -> None:
@@ -33,13 +35,17 @@ class Explainer:
                 f"The effects of {len(inputs):,} columns on {len(X):,} rows would take over 2 GiB. "
                 "Explain fewer rows at a time, or ask for the largest with `reasons=`."
             )
-        values = np.full((len(X), len(inputs) + 1), self.attribution.baseline)
+        values = np.empty((len(X), len(inputs) + 1))
+        values[:, -1] = self._baselines(X)
         for rows, effects, _ in self.attribution.pieces(X):
             values[rows, :-1] = effects
         name = "baseline"
         while name in inputs:
             name += "_"
         return pd.DataFrame(values, columns=[*inputs, name], copy=False)
+
+    def _baselines(self, X: Columns) -> Any:
+        return self.attribution.baseline
 
     def reasons(
         self, X: Columns, table: Table, n: int, advance: Callable[[int], None] | None = None

@@ -33,25 +33,28 @@ class Sampled:
         return self.made_up[: max(_FEWEST_STARTS, _STEPS // self.n_inputs)]
 
     @cached_property
-    def _start_scores(self) -> np.ndarray:
+    def start_scores(self) -> np.ndarray:
+        """A row may have several scores, and its effects then have one more axis."""
         return self.score(self._starts)
 
     @property
     def base(self) -> float:
-        return float(self._start_scores.mean())
+        return float(self.start_scores.mean())
 
     def effects(self, X: Columns) -> np.ndarray:
-        total, rng = np.zeros((len(X), self.n_players)), np.random.default_rng(0)
-        for k, first_score in enumerate(self._start_scores):
+        several = self.start_scores.shape[1:]
+        total, rng = np.zeros((len(X), self.n_players, *several)), np.random.default_rng(0)
+        for k, first_score in enumerate(self.start_scores):
             order, start = rng.permutation(self.n_inputs), self._starts[k : k + 1]
             # Where a row is like the made-up one, as in most of a sparse matrix, there is no step to score.
             differs = self._differs(X, start)
             for way in (order, order[::-1]):
                 row, step = np.nonzero(differs[:, way])
-                scores, turn = np.empty(len(row)), np.argsort(way)
+                scores, turn = np.empty((len(row), *several)), np.argsort(way)
                 for some in row_blocks(len(row), X.row_cells, _CELLS_AT_ONCE):
                     scores[some] = self.score(_partly(X[row[some]], start, turn, step[some]))
-                before = np.where(np.diff(row, prepend=-1) > 0, first_score, np.roll(scores, 1))
+                before = np.roll(scores, 1, axis=0)
+                before[np.diff(row, prepend=-1) > 0] = first_score
                 total[row, way[step]] += scores - before
         return total / (2 * len(self._starts))
 

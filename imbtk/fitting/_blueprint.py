@@ -35,21 +35,24 @@ class Blueprint:
     calibration: Calibration
     out_of_fold: Ranking
 
-    def model(self, pipelines: list[Pipeline], workspace: Workspace, subset: np.ndarray) -> Model:
-        """From the members' pipelines, fitted on that subset of the rows."""
-        schema = workspace.schema
+    def components(self) -> list[dict[str, str]]:
         components = self.recipe.components()
         for member in self.members:
             components += [
                 c for c in member.recipe.components() if c not in components and c["kind"] != "splitter"
             ]
+        return components
+
+    def model(self, pipelines: list[Pipeline], workspace: Workspace, subset: np.ndarray) -> Model:
+        """From the members' pipelines, fitted on that subset of the rows."""
+        schema = workspace.schema
         return Model(
             schema,
             blended(self.members, pipelines),
             self.calibration,
             self.recipe.found[THRESHOLD],
             self.recipe.to_dict(),
-            components,
+            self.components(),
             self.out_of_fold,
             Lineage.of(workspace.rows, subset),
             schema.probes(_N_PROBES),

@@ -39,7 +39,7 @@ class Workspace:
         started = perf_counter()
         pipeline = self.fit(recipe, params, fold, n_jobs)
         fitted = perf_counter()
-        with _blaming(f"The recipe {recipe.label} failed to predict"):
+        with blaming(f"The recipe {recipe.label} failed to predict"):
             rest, X = self._after_text(pipeline, fold)
             scores = rest.score(X)
             if not np.isfinite(scores).all():
@@ -48,24 +48,7 @@ class Workspace:
 
     def fit(self, recipe: Recipe, params: Mapping[str, Any], fold: Fold, n_jobs: int) -> Pipeline:
         """Everything that learns from rows is fitted here, on the fold's training part alone."""
-        rows = self.rows if len(fold.train) == len(self.rows) else self.rows.take(fold.train)
-        if rows.stands_for is not None:
-            # Weighted back to the table, a sample would undo an ensembler's balancing. The calibration does that.
-            own = (
-                None if rows.weight is None or not self.schema.roles.weight else rows.weight / rows.stands_for
-            )
-            rows = replace(rows, weight=own)
-        fitted: list[Any] = []
-        # What has been done to the rows; None once they may differ from one trial to the next.
-        history: tuple[str, ...] | None = (fold.key,)
-        for stage in stages(recipe, params, self.seed, self.schema.labels):
-            step = stage.make(_codes(fitted))
-            history = (*history, f"{type(step)}{step.get_params()}") if history and stage.kept else None
-            with _blaming(
-                f"{stage.name} failed on a fold with {rows.y.sum()} rows of the class {self.schema.labels.positive!r}"
-            ):
-                step, rows = self._fit_stage(stage, step, rows, fitted, history)
-            fitted += [step] * (stage.kept and not getattr(step, "idle", False))
+        fitted, rows, history = self.encode(recipe, params, fold)
 
         def build(kind: str, **supplied: Any) -> Any:
             return recipe.build(
@@ -80,11 +63,35 @@ class Workspace:
         if recipe.declaration.votes and hasattr(ensembler, "threshold"):
             ensembler.set_params(threshold=0.0)  # the recipe's threshold is the only one
         cache = history and self._latest((fold.key, "ensembler"), (history, type(ensembler)))
-        with _blaming(f"The recipe {recipe.label} failed to fit"):
+        with blaming(f"The recipe {recipe.label} failed to fit"):
             fit_weighted(
                 ensembler, rows.X, rows.y, rows.weight, self.seed, **rows.context(ensembler.fit, cache=cache)
             )
         return Pipeline(fitted, ensembler, recipe.scale)
+
+    def encode(
+        self, recipe: Recipe, params: Mapping[str, Any], fold: Fold
+    ) -> tuple[list[Any], Rows, tuple[str, ...] | None]:
+        """The first half of `fit`: the fitted stages, the training rows as they leave them, and their history."""
+        rows = self.rows if len(fold.train) == len(self.rows) else self.rows.take(fold.train)
+        if rows.stands_for is not None:
+            # Weighted back to the table, a sample would undo an ensembler's balancing. The calibration does that.
+            own = (
+                None if rows.weight is None or not self.schema.roles.weight else rows.weight / rows.stands_for
+            )
+            rows = replace(rows, weight=own)
+        fitted: list[Any] = []
+        # What has been done to the rows; None once they may differ from one trial to the next.
+        history: tuple[str, ...] | None = (fold.key,)
+        for stage in stages(recipe, params, self.seed, self.schema.labels):
+            step = stage.make(_codes(fitted))
+            history = (*history, f"{type(step)}{step.get_params()}") if history and stage.kept else None
+            with blaming(
+                f"{stage.name} failed on a fold with {rows.y.sum()} rows of the class {self.schema.labels.positive!r}"
+            ):
+                step, rows = self._fit_stage(stage, step, rows, fitted, history)
+            fitted += [step] * (stage.kept and not getattr(step, "idle", False))
+        return fitted, rows, history
 
     def forget(self) -> None:
         encoded = [place for place, held in self._memo.copy().items() if held[1].get("encoded")]
@@ -131,7 +138,7 @@ def _codes(fitted: list[Any]) -> list[int]:
 
 
 @contextmanager
-def _blaming(step: str) -> Iterator[None]:
+def blaming(step: str) -> Iterator[None]:
     """Whatever a component raises becomes imbtk's own error, and names the step."""
     try:
         yield

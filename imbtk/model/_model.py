@@ -141,7 +141,22 @@ class Model:
     @property
     def classes_(self) -> np.ndarray:
         """The two labels, sorted, as for the columns of `predict_proba`."""
-        return np.sort(self.schema.labels.decode(np.array([False, True])))
+        pair = self.schema.labels.decode(np.array([False, True]))
+        # Such labels as 1 and "not 1" have no order but as text.
+        return pair[np.argsort(pair.astype(str))] if any(isinstance(x, str) for x in pair) else np.sort(pair)
+
+    @property
+    def outputs(self) -> list[str]:
+        """The columns of `predict_frame`, without reasons."""
+        return ["prediction", "probability", "score"]
+
+    def flagged(self, frame: pd.DataFrame) -> np.ndarray:
+        """Which rows of a `predict_frame` belong on a worklist."""
+        return (frame["prediction"] == self.schema.labels.decode([True])[0]).to_numpy()
+
+    def urgency(self, frame: pd.DataFrame) -> pd.Series:
+        """What ranks those rows, the highest first."""
+        return frame["score"]
 
     def predict_frame(
         self,
@@ -224,6 +239,15 @@ class Model:
                 "probability_threshold": probability_threshold,
             }
             return self.predict_frame([row], **thresholds, **read_options).to_dict("records")[0]
+        return self._answer(reader, record, score_threshold, probability_threshold)
+
+    def _answer(
+        self,
+        reader: RecordReader,
+        record: tuple[list[float], Any],
+        score_threshold: float | None,
+        probability_threshold: float | None,
+    ) -> dict[str, Any]:
         values, amount = record
         quick = self._row_scorer
         score: Any = quick(values) if quick else float(self.scorer.score(reader.typed(values))[0])
@@ -290,6 +314,10 @@ class Model:
         probability = self.calibration.probability(score)
         flagged = self.flags(score, rows.amount)
         return Scored(rows.y, score, probability, flagged, rows.weight, rows.groups, rows.amount)
+
+    def in_two(self, scored: Scored) -> Scored:
+        """Its scored rows as positive or not, and flagged or not."""
+        return scored
 
     def flags(self, score: np.ndarray, amount: np.ndarray | float | None) -> np.ndarray:
         """The model's own decisions. `amount` holds the values of the schema's `cost` column, if it has one."""

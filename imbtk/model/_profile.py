@@ -35,6 +35,8 @@ class Profile:
     flagged_rate: float
     n_scores: float
     score_likeness: float
+    #: Of many classes, the share of those rows that was predicted as each.
+    class_shares: np.ndarray | None = None
 
     def count(
         self,

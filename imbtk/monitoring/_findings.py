@@ -7,20 +7,21 @@ from typing import Any
 import numpy as np
 
 from imbtk.cells import percent
-from imbtk.decision import FEW_POSITIVES, RATES, Confusion, Evaluation, Scored
+from imbtk.decision import FEW_POSITIVES, RATES, ClassEvaluation, ClassScores, Confusion, Evaluation, Scored
 from imbtk.errors import InputError
 from imbtk.model import GAP, NEW, Model
 from imbtk.monitoring._bins import histogram
+from imbtk.monitoring._classes import ClassJudge, mean_rates
 from imbtk.monitoring._judge import Change, Judge
 from imbtk.monitoring._stream import Stream
 from imbtk.monitoring._tally import Tally
-from imbtk.storage import NOT_IN_JSON
+from imbtk.storage import NOT_IN_JSON, OPTIONAL
 
 ASSUMPTION = (
     "The estimates take the calibrated probabilities as right: the inputs may have shifted, but not the chance of "
     "a positive given the inputs. Only labels can show a change in that."
 )
-_KINDS = ("gaps", "new_categories", "drift", "recall", "precision", "flagged_rate", "scores")
+_KINDS = ("gaps", "new_categories", "drift", "recall", "precision", "class_shares", "flagged_rate", "scores")
 _MOST_HISTOGRAMS = 6
 
 
@@ -47,6 +48,8 @@ class Findings:
     warnings: list[str]
     #: For the columns that changed most: each bin's name, and its share now and before.
     histograms: dict[str, list[tuple[str, float, float]]] = field(repr=False, metadata=NOT_IN_JSON)
+    #: Of many classes, each one's figures. `recall` and `precision` elsewhere are then means over the classes.
+    classes: list[dict[str, Any]] | None = field(default=None, kw_only=True, metadata=OPTIONAL)
 
 
 def ignored_columns(model: Model, names: Sequence[str]) -> set[str]:
@@ -61,11 +64,16 @@ def ignored_columns(model: Model, names: Sequence[str]) -> set[str]:
 
 
 def find(stream: Stream, ignored: set[str]) -> Findings:
-    judge, total, periods = Judge(stream, ignored), stream.total, stream.periods
+    model, total, periods = stream.model, stream.total, stream.periods
+    judge = (ClassJudge if model.schema.labels.classes else Judge)(stream, ignored)
     changes = {name: list(judge.changes(tally)) for name, tally in periods.items()}
     alerts = _alerts(judge, list(judge.changes(total)), changes)
     scored = total.scored()
-    evaluation = None if scored is None else Evaluation.of("test_data", scored)
+    evaluation: Any = None
+    if isinstance(scored, ClassScores):
+        evaluation = ClassEvaluation.of("test_data", scored, model.schema.labels.classes, model.objective)
+    elif scored is not None:
+        evaluation = Evaluation.of("test_data", scored)
     columns = [_column(stream, judge, total, i) for i in range(len(judge.columns))]
     notes = list(stream.seen.notes)
     if len(columns) < len(stream.model.schema.inputs):
@@ -75,8 +83,8 @@ def find(stream: Stream, ignored: set[str]) -> Findings:
         {"name": stream.name, **_sizes(total)},
         alerts,
         _estimated(total),
-        ASSUMPTION,
-        evaluation.metrics if evaluation else None,
+        ASSUMPTION.replace("a positive", "each class") if isinstance(judge, ClassJudge) else ASSUMPTION,
+        _metrics(scored),
         evaluation.summary() if evaluation else None,
         {name: rate.shares[0] for name, rate in judge.promised.items()}
         | {"flagged_rate": judge.usual_flagged_rate},
@@ -85,8 +93,9 @@ def find(stream: Stream, ignored: set[str]) -> Findings:
         [_period(judge, name, tally, changes[name]) for name, tally in periods.items()],
         _summary(alerts, total),
         notes,
-        _label_warnings(stream, total, scored),
+        _label_warnings(stream, total, scored, evaluation),
         _histograms(stream, total, columns, alerts),
+        classes=judge.classes(total) if isinstance(judge, ClassJudge) else None,
     )
 
 
@@ -113,7 +122,15 @@ def _sizes(tally: Tally) -> dict[str, Any]:
     }
 
 
+def _metrics(scored: Scored | None) -> dict[str, float] | None:
+    if isinstance(scored, ClassScores):
+        return scored.metrics() | mean_rates(scored.matrix())
+    return None if scored is None else scored.metrics()
+
+
 def _estimated(tally: Tally) -> dict[str, float]:
+    if tally.expected.ndim == 2:
+        return mean_rates(tally.expected) | {"flagged_rate": tally.n_flagged / tally.n_rows}
     c = Confusion(*tally.expected)
     return {
         # With nothing flagged there is no precision to estimate.
@@ -149,7 +166,7 @@ def _period(judge: Judge, name: str, tally: Tally, changes: list[Change]) -> dic
         **_sizes(tally),
         "alerts": [vars(change) for change in changes],
         "estimated": _estimated(tally),
-        "metrics": None if scored is None else scored.metrics(),
+        "metrics": _metrics(scored),
         "score_drift": judge.score_drift(tally),
         "columns": [
             {"name": column, **_shares(judge, tally, i)} for i, (column, _) in enumerate(judge.columns)
@@ -160,7 +177,11 @@ def _period(judge: Judge, name: str, tally: Tally, changes: list[Change]) -> dic
 def _summary(alerts: list[dict[str, Any]], total: Tally) -> str:
     if not alerts:
         return f"No alert on {total.n_rows:,} rows."
-    names = {"flagged_rate": "the flagged share", "scores": "the scores"}
+    names = {
+        "class_shares": "the predicted classes",
+        "flagged_rate": "the flagged share",
+        "scores": "the scores",
+    }
     subjects = list(
         dict.fromkeys(repr(a["column"]) if a["column"] else names.get(a["kind"], a["kind"]) for a in alerts)
     )
@@ -170,7 +191,7 @@ def _summary(alerts: list[dict[str, Any]], total: Tally) -> str:
     return f"{len(alerts)} alert{'s' * (len(alerts) > 1)} on {total.n_rows:,} rows, for {listed}."
 
 
-def _label_warnings(stream: Stream, total: Tally, scored: Scored | None) -> list[str]:
+def _label_warnings(stream: Stream, total: Tally, scored: Scored | None, evaluation: Any) -> list[str]:
     if scored is None:
         unmatched = stream.labels is not None and len(stream.labels.ids)
         return [f"None of the labels is for a row of {stream.name}. Are the ids written alike?"] * bool(
@@ -181,8 +202,11 @@ def _label_warnings(stream: Stream, total: Tally, scored: Scored | None) -> list
         found.append(
             f"The model was trained on {stream.seen.n_trained_on:,} of the labelled rows, which flatters it."
         )
+    many, scored = isinstance(scored, ClassScores), stream.model.in_two(scored)
     n_positive, n_flagged = int((scored.y == 1).sum()), int(scored.flagged.sum())
-    if n_positive == len(scored.y):
+    if many:
+        found += evaluation.warnings()
+    elif n_positive == len(scored.y):
         found.append(
             "Every label is positive, so precision means nothing. Give the negative rows their label too."
         )

@@ -7,7 +7,6 @@ significant, and a hundred make a large one by chance.
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -21,7 +20,7 @@ from imbtk.monitoring._tally import Tally
 from imbtk.validation import group_size
 
 #: A share has changed when its odds have by this factor. Gaps and new categories must also move by these points.
-_LARGE_ODDS, _LARGE_POINTS = 1.5, 0.05
+LARGE_ODDS, _LARGE_POINTS = 1.5, 0.05
 #: A column has gone blank when this much of its filled share is left.
 _BLANK = 0.1
 #: Recall or precision has fallen when it has lost this much of its value.
@@ -30,7 +29,7 @@ _LARGE_FALL = 0.15
 
 @dataclass(frozen=True)
 class Change:
-    #: "gaps", "new_categories", "drift", "flagged_rate", "scores", "recall" or "precision".
+    #: "gaps", "new_categories", "drift", "flagged_rate", "class_shares", "scores", "recall" or "precision".
     kind: str
     column: str | None
     message: str
@@ -41,12 +40,14 @@ class Judge:
         self._stream, self._model, self._profile = stream, stream.model, stream.profile
         self._ignored = ignored
         self.columns = watched(self._model.schema, self._profile.places)
-        n_tests = (3 * len(self.columns) + 4) * (len(stream.periods) + 1)
+        n_tests = (3 * (len(self.columns) + len(self._model.schema.labels.classes)) + 4) * (
+            len(stream.periods) + 1
+        )
         self._level = FALSE_ALARM_RATE / n_tests
 
     @cached_property
     def usual_levels(self) -> np.ndarray:
-        probability = self._model.calibration.probability(self._profile.scores)
+        probability = self._stream.usual_probability
         cuts = self._stream.cuts
         return np.bincount(np.searchsorted(cuts, probability), minlength=len(cuts) + 1) / len(probability)
 
@@ -119,7 +120,7 @@ class Judge:
         for which in (GAP, NEW):
             now, then = tally.counts[i, which] / tally.n_rows, profile.shares[i, which]
             gain = abs(now - then) if which == GAP else now - then
-            large = gain >= _LARGE_POINTS and odds_differ(now, then, _LARGE_ODDS)
+            large = gain >= _LARGE_POINTS and odds_differ(now, then, LARGE_ODDS)
             large = large or (which == GAP and 1 - now < _BLANK * (1 - then))
             if not (large and self._beyond_chance(Sample.rate(now, n), Sample.rate(then, profile.n_rows[i]))):
                 continue
@@ -146,7 +147,7 @@ class Judge:
     def _score_changes(self, tally: Tally) -> Iterator[Change]:
         now, then = self._scores(tally)
         rate, usual = tally.n_flagged / tally.n_rows, self.usual_flagged_rate
-        if odds_differ(rate, usual, _LARGE_ODDS) and self._beyond_chance(
+        if odds_differ(rate, usual, LARGE_ODDS) and self._beyond_chance(
             Sample.rate(rate, now.n), Sample.rate(usual, then.n)
         ):
             yield Change(
@@ -165,22 +166,24 @@ class Judge:
             )
 
     def _falls(self, scored: Scored) -> Iterator[Change]:
-        confusion = Confusion.of(scored.y, scored.flagged, scored.weight)
-        counted: dict[str, Any] = {"recall": scored.y == 1, "precision": scored.flagged}
         for name, promised in self.promised.items():
-            own = scored.take(counted[name])
-            now, then = float(RATES[name](confusion)), promised.shares[0]
-            if not len(own.y) or not now <= (1 - _LARGE_FALL) * then:
-                continue
-            # The rows of a group succeed or fail together, and uneven weights count for fewer rows.
-            worth = 1 / (self._profile.group_size if own.groups is None else group_size(own.groups))
-            if own.weight is not None:
-                worth *= own.weight.mean() ** 2 / ((own.weight**2).mean() or 1)
-            if self._beyond_chance(
-                Sample.rate(now, len(own.y) * worth), Sample.rate(then, promised.n * worth)
-            ):
+            if (now := self._fallen_to(scored, name, promised)) is not None:
+                then = percent(promised.shares[0])
                 yield Change(
                     name,
                     None,
-                    f"{name.capitalize()} on the labelled rows is {percent(now)}, against {percent(then)} in training.",
+                    f"{name.capitalize()} on the labelled rows is {percent(now)}, against {then} in training.",
                 )
+
+    def _fallen_to(self, scored: Scored, name: str, promised: Sample) -> float | None:
+        """Recall or precision, if it has fallen by much and beyond chance."""
+        own = scored.take(scored.y == 1 if name == "recall" else scored.flagged)
+        now = float(RATES[name](Confusion.of(scored.y, scored.flagged, scored.weight)))
+        if not len(own.y) or not now <= (1 - _LARGE_FALL) * promised.shares[0]:
+            return None
+        # The rows of a group succeed or fail together, and uneven weights count for fewer rows.
+        worth = 1 / (self._profile.group_size if own.groups is None else group_size(own.groups))
+        if own.weight is not None:
+            worth *= own.weight.mean() ** 2 / ((own.weight**2).mean() or 1)
+        then = Sample(promised.shares, promised.n * worth)
+        return now if self._beyond_chance(Sample.rate(now, len(own.y) * worth), then) else None

@@ -39,10 +39,11 @@ class LateLabels:
             classes.append(y[y >= 0])
         assert column is not None
         distinct, entry = np.unique(np.concatenate(ids), return_inverse=True)
-        share = np.bincount(entry, np.concatenate(classes)) / np.bincount(entry)
-        if (torn := (share > 0) & (share < 1)).any():
+        given, one = np.concatenate(classes), np.empty(len(distinct), np.int8)
+        one[entry] = given
+        if len(torn := np.unique(entry[one[entry] != given])):
             raise _conflict(source, column, distinct[torn], options)
-        return cls(column, distinct, share.astype(np.int8))
+        return cls(column, distinct, one)
 
     def of(self, table: Table) -> np.ndarray:
         """1, 0, or -1 for each row whose label has not come."""

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from imbtk.decision import Scored
+from imbtk.decision import ClassScores, Scored
 from imbtk.errors import InputError
 from imbtk.io import ReadOptions, read_table
 from imbtk.model import Model, Profile
@@ -29,11 +29,15 @@ def reference_profile(model: Model, source: Any, options: ReadOptions) -> Profil
     # A model scores its own training rows otherwise than new ones. Without hashes, they may all be such.
     unseen = np.zeros(len(rows), bool) if seen is None else ~(seen | model.lineage.training_side(rows))
     has_unseen = unseen.sum() >= _FEWEST_ROWS
-    usual = scored.take(unseen) if has_unseen else _out_of_fold(model)
+    many = isinstance(scored, ClassScores)
+    usual = scored.take(unseen) if has_unseen else scored if many else _out_of_fold(model)
     new = {place: found.rows for place, found in incoming.new_categories().items()}
     # For the choice of rows and columns, the flags stand in for the labels.
     profile = profiled(model, replace(rows, y=scored.flagged.astype(np.int8)), usual, new).profile
     assert profile is not None
+    if many and not has_unseen:  # what is usual of the scores stays as training found it
+        own = "scores", "flagged_rate", "n_scores", "score_likeness", "class_shares"
+        return replace(profile, **{name: getattr(model.profile, name) for name in own})
     if model.schema.cost:  # the stored scores do not say which rows were flagged
         profile = replace(profile, flagged_rate=float((usual if has_unseen else scored).flagged.mean()))
     if rows.groups is None or has_unseen:

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from imbtk.decision import ClassScores, Scored
 from imbtk.errors import InputError
 from imbtk.execution import Piece, Sums
 from imbtk.io import ReadOptions, Table, row_blocks
@@ -78,7 +79,7 @@ class Stream:
                 "`every=` needs to know when each row arose, and the model has no time column. Name one"
                 + (f", as in `time={dates[0]!r}`." if dates else " with `time=`.")
             )
-        self.cuts = probability_cuts(self.model.calibration.probability(self.profile.scores))
+        self.cuts = probability_cuts(self.usual_probability)
 
     def read(self, tables: Iterable[Table]) -> "Stream":
         for table in tables:
@@ -94,6 +95,12 @@ class Stream:
         self._begin(scan.head)
         (self.seen,) = scan.run("Scoring", replace(self, model=portable(self.model))._on_piece) or [Seen()]
         return self._ended()
+
+    @property
+    def usual_probability(self) -> np.ndarray:
+        """Of being positive or, of many classes, of being any but the commonest."""
+        scores = self.profile.scores
+        return scores if self.model.schema.labels.classes else self.model.calibration.probability(scores)
 
     @property
     def total(self) -> Tally:
@@ -136,13 +143,18 @@ class Stream:
         members = np.split(np.argsort(part, kind="stable"), np.cumsum(np.bincount(part))[:-1])
         return Seen(
             {
-                key: Tally.of(scored.take(chosen), own, self.cuts)
+                key: self._tally(scored.take(chosen), own)
                 for key, chosen, own in zip(keys, members, counts, strict=True)
             },
             {place: commonest(found.counts) for place, found in new.items()},
             0 if known is None else int(known[rows.y >= 0].sum()),
             time=self.time,
         )
+
+    def _tally(self, scored: Scored, counts: np.ndarray) -> Tally:
+        if isinstance(scored, ClassScores):
+            return Tally.of_classes(scored, self.model.in_two(scored), counts, self.cuts)
+        return Tally.of(scored, counts, self.cuts)
 
     def _periods(self, table: Table) -> np.ndarray:
         if self.every is None or self._clock is None:

@@ -1,13 +1,13 @@
 """What is kept of some scored rows. Tallies add up, so a table can be read in pieces of any size."""
 
 from collections import Counter
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from imbtk.decision import Scored
+from imbtk.decision import ClassScores, Scored
 
 #: The groups with the lowest hashes stand for all, and the commonest new categories are named.
 _MOST_GROUPS, _MOST_NEW = 2_000, 100
@@ -27,6 +27,8 @@ class Tally:
     groups: pd.Series | None
     #: Only labelled rows are kept one by one, for the metrics that rank them.
     labelled: tuple[Scored, ...]
+    #: Of many classes, the rows predicted as each. `expected` is then a confusion matrix.
+    predicted: Any = 0
 
     def __add__(self, other: "Tally") -> "Tally":
         sums: dict[str, Any] = {
@@ -53,6 +55,16 @@ class Tally:
             (scored.take(scored.y >= 0),) if (scored.y >= 0).any() else (),
         )
 
+    @classmethod
+    def of_classes(cls, scored: ClassScores, in_two: Scored, counts: np.ndarray, cuts: np.ndarray) -> "Tally":
+        n, weight = scored.n_classes, 1 if scored.weight is None else scored.weight
+        return replace(
+            cls.of(in_two, counts, cuts),
+            expected=np.array([np.bincount(scored.flagged, weight * p, n) for p in scored.probability.T]),
+            labelled=(scored.take(scored.y >= 0),) if (scored.y >= 0).any() else (),
+            predicted=np.bincount(scored.flagged, minlength=n),
+        )
+
     def group_size(self, otherwise: float) -> float:
         """The size of an average row's group."""
         if self.groups is None:
@@ -67,7 +79,7 @@ class Tally:
         joined: dict[str, Any] = {
             name: np.concatenate(own) for name, own in parts.items() if all(p is not None for p in own)
         }
-        return Scored(**joined)
+        return type(self.labelled[0])(**joined)
 
 
 def _lowest(sizes: pd.Series) -> pd.Series:

@@ -88,7 +88,7 @@ class _Pooling:
 
 def portable(model: Model) -> Model:
     """Without its out-of-fold scores, which are most of its size and which no worker needs."""
-    return replace(model, out_of_fold=Ranking(*np.zeros((3, 1))))
+    return model if model.schema.labels.classes else replace(model, out_of_fold=Ranking(*np.zeros((3, 1))))
 
 
 def score_held(model: Model, sample: Sample, positives: np.ndarray) -> Scoring:

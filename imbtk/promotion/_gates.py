@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import betaincinv
 
-from imbtk.decision import METRICS, Objective, Scored, permutation_p_value
+from imbtk.decision import CLASS_METRICS, METRICS, Objective, Scored, permutation_p_value
 from imbtk.errors import InputError
 from imbtk.model import Model
 from imbtk.promotion._paired import PairedScores
@@ -55,12 +55,12 @@ class Requirement:
                 "Quote it, or the shell takes > and < for redirections."
             )
         metric, level = match[1], float(match[3]) / (100 if match[4] else 1)
-        if metric not in METRICS:
+        if metric not in (*METRICS, *CLASS_METRICS):
             raise InputError(
                 f"`require=` names no metric in {text!r}.{suggestion(metric, METRICS)} "
-                f"Use {', '.join(METRICS)}."
+                f"Use {', '.join(METRICS)}; or, for many classes, {', '.join(CLASS_METRICS)}."
             )
-        if not (lowest := -1 if metric == "mcc" else 0) <= level <= 1:
+        if not (lowest := -1 if metric == "mcc" else 0) <= level or (level > 1 and metric != "log_loss"):
             raise InputError(f"`require={text!r}` needs a level from {lowest} to 1, or a percentage with %.")
         return cls(metric, match[2], round(level, _DIGITS))
 
@@ -91,13 +91,20 @@ class Criteria:
             raise InputError(f"`min_positives=` must be at least 1; got {self.min_positives}.")
 
 
+def check_requirements(require: Iterable[Requirement], candidate: Model) -> None:
+    many = bool(candidate.schema.labels.classes)
+    known = CLASS_METRICS if many else METRICS
+    if unknown := [bound for bound in require if bound.metric not in known]:
+        raise InputError(
+            f"`require={str(unknown[0])!r}` names no metric of a model of {'many' if many else 'two'} classes. "
+            f"Use {', '.join(known)}."
+        )
+
+
 def same_labels(candidate: Model, champion: Model | None) -> Gate:
     if champion is None:
         return Gate("labels", "skipped", "There is no champion.")
-    ours, theirs = (
-        f"{model.schema.labels.positive!r} from {model.schema.labels.negative!r}"
-        for model in (candidate, champion)
-    )
+    ours, theirs = (model.schema.labels.in_words() for model in (candidate, champion))
     if candidate.schema.labels.agrees_with(champion.schema.labels):
         return Gate("labels", "passed", f"Both tell {ours}.")
     return Gate("labels", "failed", f"The candidate tells {ours}, and the champion {theirs}.")
@@ -137,9 +144,10 @@ def measured_gates(
         return [*gates, Gate("better", "skipped", "An earlier gate failed.")]
     if criteria.require:
         return [*gates, Gate("better", "skipped", "There is no champion, so `require=` decides.")]
+    example = "recall" if paired.usual_class is None else "balanced_accuracy"
     detail = (
         "There is no champion to compare with. If this is the right store, set the bar with `require=`, "
-        'such as "recall>=0.8", or give a reason with `force=`.'
+        f'such as "{example}>=0.8", or give a reason with `force=`.'
     )
     return [*gates, Gate("better", "failed", detail)]
 
@@ -149,6 +157,8 @@ def _enough_positives(paired: PairedScores | None, criteria: Criteria) -> Gate:
         return Gate("positives", "skipped", "An earlier gate failed.")
     positives, negatives = paired.count(1), paired.count(0)
     detail = f"{positives:,} positive and {negatives:,} negative rows"
+    if paired.usual_class is not None:
+        detail = f"{negatives:,} rows of the commonest class, and {positives:,} of the others, which count as positives"
     if positives >= criteria.min_positives and negatives:
         return Gate("positives", "passed", f"{detail}.")
     return Gate(

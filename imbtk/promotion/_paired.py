@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from imbtk.cells import listing
 from imbtk.decision import Objective, Scored, bootstrap_values, interval
 from imbtk.errors import InputError
 from imbtk.io import ReadOptions, Table
@@ -25,11 +26,14 @@ class PairedScores:
     n_in_seen_groups: int
     notes: list[str]
     warnings: list[str]
+    #: Of many classes, the commonest. The rows of all others count as positives.
+    usual_class: int | None = None
 
     def count(self, label: int) -> int:
         """The rows of a class that carry any weight."""
         rows = self.candidate
-        return int(((rows.y == label) & (True if rows.weight is None else rows.weight > 0)).sum())
+        y = rows.y if self.usual_class is None else rows.y != self.usual_class
+        return int(((y == label) & (True if rows.weight is None else rows.weight > 0)).sum())
 
     def figures(self, objective: Objective) -> dict[str, Any]:
         """Each model's metrics, and the candidate's lead in the objective with its 95% interval."""
@@ -112,6 +116,9 @@ def score_pair(
         role: replace(model.scored(read[role].rows), weight=weight, groups=groups, amount=amount).take(kept)
         for role, model in models.items()
     }
+    classes = enumerate(candidate.schema.labels.classes)
+    if absent := [label for code, label in classes if not (scored["candidate"].y == code).any()]:
+        cautions.append(f"No scored row is {listing(absent)}, so the decision says nothing of finding those.")
     return PairedScores(
         scored["candidate"],
         scored.get("champion"),
@@ -119,6 +126,7 @@ def score_pair(
         int(in_seen_group.sum()),
         list(dict.fromkeys(notes)),
         list(dict.fromkeys(cautions)),
+        getattr(candidate, "usual_class", None),
     )
 
 

@@ -3,12 +3,19 @@
 from dataclasses import asdict, dataclass
 from functools import partial
 
-from imbtk.decision import Objective
+from imbtk.decision import Objective, check_class_objective
 from imbtk.errors import ImbtkError, InputError
 from imbtk.io import ReadOptions, Table
 from imbtk.loading import load_model
 from imbtk.model import Model
-from imbtk.promotion._gates import Criteria, Gate, measured_gates, no_new_columns, same_labels
+from imbtk.promotion._gates import (
+    Criteria,
+    Gate,
+    check_requirements,
+    measured_gates,
+    no_new_columns,
+    same_labels,
+)
 from imbtk.promotion._paired import DifferentLabels, PairedScores, score_pair
 from imbtk.tracking import Decision, RegisteredModel
 
@@ -27,9 +34,16 @@ class PromotionRequest:
     #: The reason for overriding the gates.
     force: str | None
 
+    def __post_init__(self) -> None:
+        check_requirements(self.criteria.require, self.model)
+        if self.objective and self.model.schema.labels.classes:
+            check_class_objective(self.objective)
+
     def judge(self, champion_version: int | None) -> tuple[Decision, PairedScores | None]:
         champion, gates = self._load(champion_version)
-        objective = self.objective or (champion or self.model).objective
+        many = bool(self.model.schema.labels.classes)
+        alike = champion if champion and bool(champion.schema.labels.classes) == many else self.model
+        objective = self.objective or alike.objective
         if not gates:
             gates = [same_labels(self.model, champion), no_new_columns(self.model, champion, self.criteria)]
         score = partial(

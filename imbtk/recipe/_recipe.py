@@ -16,6 +16,8 @@ from imbtk.schema import ENCODING
 from imbtk.storage import RECIPE, plain
 
 THRESHOLD = "threshold"
+#: Begins the key of what was found for one of many classes, as in `class[LABEL].learner.num_leaves`.
+OF_CLASS = "class["
 #: Not a parameter of the extractor: it hands the extractor to the ensembler, which fits one for each member.
 PER_MEMBER = "extractor.per_member"
 #: Parameters that the recipe fills itself.

@@ -13,7 +13,7 @@ from imbtk.contract import METHODS, Range
 from imbtk.decision import Objective
 from imbtk.encoders import FEW_VALUES
 from imbtk.errors import InputError
-from imbtk.recipe._recipe import PAIRS, PER_MEMBER, THRESHOLD, WIRING, Recipe, Slot
+from imbtk.recipe._recipe import OF_CLASS, PAIRS, PER_MEMBER, THRESHOLD, WIRING, Recipe, Slot
 from imbtk.recipe._spec import SLOTS, Spec
 from imbtk.registry import component_of, find, suggestion
 from imbtk.schema import Labelled, Rows
@@ -50,18 +50,24 @@ def resolve_recipe(spec: Spec, data: Labelled | None = None) -> Recipe:
         for section in (pinned, search):
             if "ensembler.threshold" in section:
                 section.setdefault(THRESHOLD, section.pop("ensembler.threshold"))
+    two_classes = data is not None and not data.schema.labels.classes
     recipe = Recipe(
         slots,
-        Objective.parse(spec.objective or "g_mean"),
+        Objective.parse(spec.objective or default_objective(bool(data and data.schema.labels.classes))),
         {key: value.item() if isinstance(value, np.generic) else value for key, value in pinned.items()},
         {key: _range(key, values, slots) for key, values in search.items()},
-        dict(spec.found),
+        {k: v for k, v in spec.found.items() if not (two_classes and str(k).startswith(OF_CLASS))},
         encoding=data.schema.encoding if data else spec.encoding,
     )
     _check_combination(recipe)
     for key in dict.fromkeys([*recipe.pinned, *recipe.search, *recipe.found]):
         notes += _check_key(recipe, key)
     return replace(recipe, notes=tuple(notes))
+
+
+def default_objective(many_classes: bool) -> str:
+    """The G-mean of many classes is 0 as soon as one is missed, which a tiny class often is."""
+    return "balanced_accuracy" if many_classes else "g_mean"
 
 
 def default_splitter(rows: Rows | None) -> str:
@@ -207,6 +213,8 @@ def _check_key(recipe: Recipe, key: str) -> list[str]:
             f"{key} was an object, which a recipe file cannot hold. Give it again with `pinned=`."
         )
     if recipe.declaration.selects and kind == "ensembler":
+        return []
+    if kind.startswith(OF_CLASS) and key not in recipe.pinned and key not in recipe.search:
         return []
     known = recipe.keys()
     if kind == "splitter" and key in recipe.search:

@@ -8,7 +8,7 @@ import numpy as np
 
 from imbtk.decision import FEW_POSITIVES, Evaluation, Objective, Scored
 from imbtk.io import Table
-from imbtk.model import Blend, Model
+from imbtk.model import Blend, Model, MulticlassModel
 from imbtk.report._words import count, figure, measure_name
 from imbtk.schema import Rows
 
@@ -34,20 +34,21 @@ class Control:
             return "unknown"
         return "better" if low > 0 else "worse" if high < 0 else "tie"
 
-    def sentence(self) -> str:
+    def sentence(self, many_classes: bool = False) -> str:
         """Whether the recipe beat the control, lost to it, or is within noise of it."""
+        control = _CONTROL.replace("with a tuned threshold", "for each class") if many_classes else _CONTROL
         if self.verdict == "unknown":
-            return f"These rows cannot compare the recipe with {_CONTROL}."
+            return f"These rows cannot compare the recipe with {control}."
         figures = f"{measure_name(self.measure)} is {figure(self.own)} against {figure(self.control)}"
         # Where both models find the same few positives, the bootstrap takes their recalls for exactly equal.
         if self.verdict != "tie" and self.n_positive < FEW_POSITIVES:
             place = "ahead of" if self.verdict == "better" else "behind"
-            few = count(self.n_positive, "positive")
-            return f"The recipe is {place} {_CONTROL}: {figures}. On only {few}, that may be chance."
+            few = count(self.n_positive, "rare row" if many_classes else "positive")
+            return f"The recipe is {place} {control}: {figures}. On only {few}, that may be chance."
         verb = {"better": "beat", "worse": "lost to", "tie": "is within noise of"}[self.verdict]
         low, high = self.interval
         return (
-            f"The recipe {verb} {_CONTROL}: {figures}, and the 95% interval of the difference is "
+            f"The recipe {verb} {control}: {figures}, and the 95% interval of the difference is "
             f"{low:+.3f} to {high:+.3f}."
         )
 
@@ -99,6 +100,8 @@ class Findings:
 def training_curves(model: Model) -> dict[str, list[float]]:
     """`reconstruction` and `divergence` for each step, averaged over the autoencoders; empty if none."""
     pipelines = model.scorer.members if isinstance(model.scorer, Blend) else [model.scorer]
+    if isinstance(model, MulticlassModel):
+        pipelines = [own for member in model.scorer.members for own in getattr(member, "pipelines", ())]
     extractors = [
         extractor
         for pipeline in pipelines

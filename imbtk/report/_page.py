@@ -10,6 +10,7 @@ from imbtk.cells import percent
 from imbtk.decision import Confusion, Guarantee, Scored
 from imbtk.errors import OPTION
 from imbtk.report import _words
+from imbtk.report._classes import class_page_values
 from imbtk.report._examples import flagged_examples
 from imbtk.report._findings import Findings
 from imbtk.report._importance import column_importance
@@ -18,6 +19,9 @@ from imbtk.report._operating import operating_points
 
 def render(findings: Findings) -> dict[str, bytes]:
     """The files of the report: `report.html`, which needs no other, and `plots/NAME.png` for each plot."""
+    if findings.model.schema.labels.classes:
+        page = template("classes.html.jinja").render(class_page_values(findings))
+        return {"report.html": page.encode(errors="replace")}
     from imbtk.report._plots import draw_plots  # matplotlib is slow to import
 
     plots, labels = draw_plots(findings), findings.model.schema.labels

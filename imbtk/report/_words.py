@@ -3,15 +3,18 @@
 import math
 from typing import Any
 
-from imbtk.decision import Evaluation, Objective
+from imbtk.cells import percent
+from imbtk.decision import ClassEvaluation, Evaluation, Objective
 
 MISSING = "–"
 _NAMES = {"g_mean": "G-mean", "roc_auc": "ROC AUC", "brier": "Brier score"}
+_NAMES |= {"macro_f1": "macro F1"}
 _NAMES |= {name: name.upper() for name in ("f1", "f2", "mcc", "npv")}
 _AIMS = {
     "g_mean": "G-mean, which is high only when positives are found and negatives are passed",
     "balanced_accuracy": "balanced accuracy, the mean of the recalls of the two classes",
     "f1": "F1, which is high only when both recall and precision are",
+    "macro_f1": "macro F1, the mean of the F1 of each class",
     "f2": "F2, which balances recall and precision and counts recall more",
     "mcc": "MCC, the correlation between the flags and the labels",
     "average_precision": "average precision, which judges the ranking; its threshold gives the best F1",
@@ -44,12 +47,32 @@ def headline(evaluation: Evaluation, positive_label: Any) -> str:
     return f"{found}, at 1 false alarm for every {_rounded(tp / fp):,} found."
 
 
-def summary(evaluation: Evaluation, positive_label: Any) -> str:
+def class_headline(evaluation: ClassEvaluation) -> str:
+    """The result for many classes in one sentence: the mean recall, and the class that fares worst."""
+    present = [
+        (each, evaluation.confusion[code][code])
+        for code, each in enumerate(evaluation.classes)
+        if each["n_rows"]
+    ]
+    worst, found = min(present, key=lambda pair: (pair[1] / pair[0]["n_rows"], -pair[0]["n_rows"]))
+    if found == worst["n_rows"]:
+        return f"Predicts the right class for all {count(evaluation.n_rows, 'row')}."
+    return (
+        f"Finds {percent(evaluation.metrics['balanced_accuracy'])} of a class's rows on average. The hardest is "
+        f"'{worst['label']}', with {found:,} of {worst['n_rows']:,}."
+    )
+
+
+def summary(evaluation: Evaluation | ClassEvaluation, positive_label: Any) -> str:
     """The headline, and what must be said with it."""
+    if isinstance(evaluation, ClassEvaluation):
+        return " ".join([class_headline(evaluation), *remarks(evaluation)])
     return " ".join([headline(evaluation, positive_label), *remarks(evaluation)])
 
 
-def remarks(evaluation: Evaluation) -> list[str]:
+def remarks(evaluation: Evaluation | ClassEvaluation) -> list[str]:
+    if isinstance(evaluation, ClassEvaluation):
+        return [_REFITTED.replace("threshold", "offsets")] * evaluation.refitted
     return ([_cost_sentence(evaluation.costs)] if evaluation.costs else []) + [
         _REFITTED
     ] * evaluation.refitted

@@ -1,5 +1,6 @@
 """Raw columns to typed ones: what each holds, the labels, and each row's identity."""
 
+from imbtk.schema._classes import ClassLabels, against_commonest, against_rest, class_counts
 from imbtk.schema._columns import DURATION, ENCODING, Column
 from imbtk.schema._costs import with_costs
 from imbtk.schema._derived import LOG_STEPS, SPREAD, Derived, Inputs

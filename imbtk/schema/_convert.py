@@ -159,5 +159,5 @@ def role_values(parser: Parser, position: int, column: Column) -> np.ndarray:
 
 
 def check_class_weights(weight: np.ndarray | None, y: np.ndarray) -> None:
-    if weight is not None and not (weight[y == 1].any() and weight[y == 0].any()):
-        raise InputError("The row weights of a whole class are zero, which leaves one class to learn from.")
+    if weight is not None and not np.bincount(y, weight, 2).all():
+        raise InputError("The row weights of a whole class are zero, which leaves nothing to learn it from.")

@@ -13,7 +13,7 @@ from imbtk.io import Table
 from imbtk.schema._roles import Roles
 
 # "None" beside "Fraud", or "-" beside "+", is a class.
-_NO_LABEL = MISSING_MARKS - {"none", "-"}
+NO_LABEL = MISSING_MARKS - {"none", "-"}
 _NUMBER = re.compile(r"[+-]?(0|[1-9][0-9]{0,17})(\.[0-9]*)?")
 
 
@@ -46,6 +46,10 @@ class Labels:
     negative: Any
     others: str = "refused"
     keep_case: bool = False
+    #: The labels that together make the positive class, where it has several.
+    merged: tuple[Any, ...] = ()
+    #: Empty but in `ClassLabels`.
+    classes: tuple[Any, ...] = ()
 
     def decode(self, flagged: Any) -> np.ndarray:
         """The user's label for each row, from whether it is positive."""
@@ -54,28 +58,37 @@ class Labels:
         return pair[np.asarray(flagged, dtype=bool).astype(np.intp)]
 
     def agrees_with(self, other: "Labels") -> bool:
-        """Whether both mean the same two classes, however they are spelled."""
+        """Whether both mean the same classes, however they are spelled."""
         keep_case = self.keep_case and other.keep_case
-        return all(
-            key(mine, keep_case) == key(theirs, keep_case)
-            for mine, theirs in ((self.positive, other.positive), (self.negative, other.negative))
-        )
+        return bool(self.classes) == bool(other.classes) and self.codes(keep_case) == other.codes(keep_case)
+
+    def codes(self, keep_case: bool) -> dict[str, int]:
+        """Each label's `y`, by its key."""
+        positives = (self.positive, *self.merged)
+        return {key(self.negative, keep_case): 0} | {key(label, keep_case): 1 for label in positives}
+
+    def in_words(self) -> str:
+        """What a model with these labels tells."""
+        return f"{self.positive!r} from {self.negative!r}"
+
+    def _expected(self) -> str:
+        return f"neither {self.positive!r} nor {self.negative!r}"
 
     def encode(
         self, table: Table, position: int, times: np.ndarray | None = None
     ) -> tuple[np.ndarray, list[str]]:
         """1, 0, or -1 for a row to leave out; and notes that count those. Each row may occur several `times`."""
         cells, _ = _cells(table, position, times)
-        known = {key(self.negative, self.keep_case): 0, key(self.positive, self.keep_case): 1}
+        known = self.codes(self.keep_case)
         classes, skipped = [], {}
         for index, (value, count) in enumerate(zip(cells.values, cells.counts().tolist(), strict=True)):
             found = key(value, self.keep_case)
-            if found in known or found.casefold() in _NO_LABEL:
+            if found in known or found.casefold() in NO_LABEL:
                 classes.append(known.get(found, -1))
             elif self.others == "refused":
                 raise InputError(
-                    f"In {table.name}, {table.place(cells.first_row(index))}, the label {value!r} is neither "
-                    f"{self.positive!r} nor {self.negative!r}, the labels of the training data."
+                    f"In {table.name}, {table.place(cells.first_row(index))}, the label {value!r} is "
+                    f"{self._expected()}, the labels of the training data."
                 )
             elif self.others == "negative":
                 classes.append(0)
@@ -97,7 +110,7 @@ def _rows(count: int) -> str:
     return "1 row" if count == 1 else f"{count:,} rows"
 
 
-def _plain(value: Any) -> Any:
+def plain_label(value: Any) -> Any:
     value = value.item() if isinstance(value, np.generic) else value
     return (
         value
@@ -106,7 +119,7 @@ def _plain(value: Any) -> Any:
     )
 
 
-def _user_values(values: list[Any], untyped: bool) -> list[Any]:
+def user_values(values: list[Any], untyped: bool) -> list[Any]:
     """Labels as JSON values. In delimited text, which has no types, 1 is a number and TRUE a boolean."""
     texts = [spelling(value) for value in values]
     if untyped and all(text.casefold() in BOOLEANS for text in texts):
@@ -119,7 +132,8 @@ def _user_values(values: list[Any], untyped: bool) -> list[Any]:
         if len(set(numbers)) == len(numbers):
             return numbers
     return [
-        text if isinstance(value, str) else _plain(value) for value, text in zip(values, texts, strict=True)
+        text if isinstance(value, str) else plain_label(value)
+        for value, text in zip(values, texts, strict=True)
     ]
 
 
@@ -129,11 +143,13 @@ def infer_labels(
     """The positive class is the rarer label unless the user names it; in a tie, the later in order."""
     name = table.columns[position]
     cells, n_rows = _cells(table, position, times)
-    asked = [None if label is None else key(label, keep_case) for label in (roles.positive, roles.negative)]
+    several = roles.positive if isinstance(roles.positive, tuple) else ()
+    named = [several[0] if several else roles.positive, roles.negative, *several[1:]]
+    asked = [None if label is None else key(label, keep_case) for label in named]
     spellings = {
         found: variants
         for found, variants in cells.spellings(keep_case).items()
-        if found.casefold() not in _NO_LABEL or found in asked
+        if found.casefold() not in NO_LABEL or found in asked
     }
     counts = {found: sum(count for count, _ in variants) for found, variants in spellings.items()}
     by_rarity = sorted(sorted(counts, reverse=True), key=lambda found: counts[found])
@@ -147,49 +163,75 @@ def infer_labels(
         if counts and (n_blank := n_rows - sum(counts.values())):
             has += f", and {_rows(n_blank)} with no label; if those are the other class, write its label in"
         raise InputError(f"Column {name!r} of {table.name} has {has}. Training needs two classes.{default}")
-    positive, negative = asked
+    positive, negative, *more = asked
     rest = roles.negative == "rest" and not (len(counts) == 2 and negative in counts)
     if rest:
         negative = None
     for option, found, label in (
-        ("positive", positive, roles.positive),
+        ("positive", positive, named[0]),
+        *(("positive", found, label) for found, label in zip(more, several[1:], strict=True)),
         ("negative", negative, roles.negative),
     ):
         if found is not None and found not in counts:
             raise InputError(
                 f"`{option}={label!r}` is not a label in column {name!r}, which has {shown}.{default}"
             )
-    if positive is not None and positive == negative:
-        raise InputError(f"`positive=` and `negative=` both name {roles.positive!r}.")
+    if negative is not None and negative in (positive, *more):
+        raise InputError(f"`positive=` and `negative=` both name {roles.negative!r}.")
+    if len(chosen := {positive, *more}) > 1:
+        written = user_values([spellings[found][0][1] for found in counts], table.separator is not None)
+        values = dict(zip(counts, written, strict=True))
+        return merged_labels(values, chosen, negative, keep_case), merge_note(name, spellings)
     if len(counts) > 2 and (positive is None or (negative is None and not rest)):
         rarest = cells.values.index(spellings[by_rarity[0]][0][1])
         raise InputError(
             f"Column {name!r} has {len(counts):,} labels: {shown}; the rarest is first on "
             f"{table.place(cells.first_row(rarest))}. Name the rare class with `positive=`, and the "
-            f"other with `negative=` or `negative='rest'`.{default}"
+            f"other with `negative=` or `negative='rest'`; or keep them all with `multiclass=True`.{default}"
         )
     positive = positive or next(found for found in by_rarity if found != negative)
     untyped = table.separator is not None
     if rest:
-        (value,) = _user_values([spellings[positive][0][1]], untyped)
+        (value,) = user_values([spellings[positive][0][1]], untyped)
         return Labels(value, f"not {value}", "negative", keep_case), merge_note(name, spellings)
     others = "skipped" if negative else "refused"
     negative = negative or next(found for found in by_rarity if found != positive)
-    first, second = _user_values([spellings[found][0][1] for found in (positive, negative)], untyped)
+    first, second = user_values([spellings[found][0][1] for found in (positive, negative)], untyped)
     return Labels(first, second, others, keep_case), merge_note(name, spellings)
 
 
-def exact_labels(y: pd.Series, positive: Any) -> tuple[Labels, np.ndarray]:
-    """Two labels taken exactly as they are, as scikit-learn takes them."""
+def merged_labels(values: dict[Any, Any], chosen: set[Any], negative: Any, keep_case: bool) -> Labels:
+    """The `chosen` of these labels, by their keys, as one class. Unless `negative` is one, all others are the other."""
+    if len(chosen) == len(values):
+        raise InputError("Every label is named as positive, which leaves no other class.")
+    merged = tuple(sorted((values[found] for found in chosen), key=str))
+    name = " or ".join(map(str, merged))
+    if negative is not None:
+        return Labels(name, values[negative], "skipped", keep_case, merged)
+    rest = [value for found, value in values.items() if found not in chosen]
+    return Labels(name, rest[0] if len(rest) == 1 else f"not {name}", "negative", keep_case, merged)
+
+
+def label_cells(y: pd.Series) -> Cells:
+    """An estimator's y, which must be labels."""
     cells = Cells.of(y)
     if (cells.codes < 0).any():
         raise InputError(f"y has a missing label (NaN or None) in row {cells.first_row(-1) + 1}.")
     values = cells.values
     if len(values) < 2:
         raise InputError(f"y has only one class, {listing(values)}. Training needs two classes.")
-    if len(values) > 2:
-        kind = "continuous values" if y.dtype.kind == "f" and (y % 1).any() else "the labels"
-        raise InputError(f"Only binary classification is supported. y has {kind} {listing(values)}.")
+    if len(values) > 2 and y.dtype.kind == "f" and (y % 1).any():
+        raise InputError(
+            f"y has continuous values, such as {listing(values, 3)}, and a classifier needs labels."
+        )
+    return cells
+
+
+def exact_labels(cells: Cells, positive: Any) -> tuple[Labels, np.ndarray]:
+    """Two classes, of labels that are taken exactly as they are, as scikit-learn takes them."""
+    values = cells.values
+    if len(values) > 2 or isinstance(positive, tuple):
+        return _exact_against_rest(cells, positive if isinstance(positive, tuple) else (positive,))
     if positive is None:
         counts = cells.counts()
         index = int(np.argmin(counts)) if counts[0] != counts[1] else int(key(values[1]) > key(values[0]))
@@ -198,6 +240,19 @@ def exact_labels(y: pd.Series, positive: Any) -> tuple[Labels, np.ndarray]:
     else:
         raise InputError(f"The positive label {positive!r} is not in y, which has {listing(values)}.")
     labels = Labels(
-        _plain(values[index]), _plain(values[1 - index]), keep_case=key(values[0]) == key(values[1])
+        plain_label(values[index]), plain_label(values[1 - index]), keep_case=key(values[0]) == key(values[1])
     )
     return labels, (cells.codes == index).astype(np.int8)
+
+
+def _exact_against_rest(cells: Cells, positives: tuple[Any, ...]) -> tuple[Labels, np.ndarray]:
+    values = cells.values
+    if unknown := [label for label in positives if label not in values]:
+        raise InputError(f"The positive label {unknown[0]!r} is not in y, which has {listing(values)}.")
+    chosen, keep_case = set(map(values.index, positives)), len(set(map(key, values))) < len(values)
+    plain = dict(enumerate(map(plain_label, values)))
+    if len(chosen) > 1:
+        labels = merged_labels(plain, chosen, None, keep_case)
+    else:
+        labels = Labels(label := plain[min(chosen)], f"not {label}", "negative", keep_case)
+    return labels, np.isin(cells.codes, list(chosen)).astype(np.int8)

@@ -9,13 +9,14 @@ import pandas as pd
 from imbtk.cells import listing
 from imbtk.errors import InputError
 from imbtk.io import DEFAULT_OPTIONS, ReadOptions, Table, is_index_name, read_table
+from imbtk.schema._classes import exact_classes, infer_classes
 from imbtk.schema._columns import ENCODING, Column
 from imbtk.schema._convert import check_class_weights, role_values
 from imbtk.schema._digits import canonical, sparse_offsets
 from imbtk.schema._gaps import find_gaps
 from imbtk.schema._identity import with_context
 from imbtk.schema._infer import describe_column, infer_feature, typical_range
-from imbtk.schema._labels import Labels, exact_labels, infer_labels
+from imbtk.schema._labels import Labels, exact_labels, infer_labels, label_cells
 from imbtk.schema._roles import DEFAULT_ROLES, Roles
 from imbtk.schema._schema import LEFT_OUT, Labelled, Schema
 from imbtk.schema._settle import TrainingParser
@@ -38,7 +39,8 @@ def read_training(
     if roles.target is None:
         notes.append(f"The label is the last column, {table.columns[target]!r}. `target=` names another.")
     keep_case = target in _positions(table, options.keep_case, "keep_case")
-    labels, merges = (labels, []) if labels else infer_labels(table, target, roles, keep_case)
+    infer = infer_classes if roles.multiclass else infer_labels
+    labels, merges = (labels, []) if labels else infer(table, target, roles, keep_case)
     y, left_out = labels.encode(table, target)
     if (y < 0).any():
         table, y = table.take(y >= 0), y[y >= 0]
@@ -66,7 +68,9 @@ def from_arrays(
         lacking = "feature(s)" if len(table) else "sample(s)"
         shape = len(table), table.n_columns
         raise InputError(f"X has 0 {lacking} (shape={shape}) while a minimum of 1 is required.")
-    labels, classes = exact_labels(_vector("y", y, len(table)), roles.positive)
+    cells = label_cells(_vector("y", y, len(table)))
+    many = len(cells.values) > 2 and roles.positive is None
+    labels, classes = exact_classes(cells) if many else exact_labels(cells, roles.positive)
     beside, columns = {}, []
     if isinstance(label_name := getattr(y, "name", None), str):
         columns.append(Column(label_name, "text", "target", beside=True))

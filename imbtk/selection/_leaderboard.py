@@ -77,8 +77,10 @@ class Pair:
     p_holm: float | None = field(default=None, metadata=OPTIONAL)
 
 
-def common_objective(options: Spec, configs: Sequence[tuple[str, Spec]]) -> Objective:
-    objectives = {options.objective or spec.objective or "g_mean" for _, spec in configs or [("", Spec())]}
+def common_objective(
+    options: Spec, configs: Sequence[tuple[str, Spec]], default: str = "g_mean"
+) -> Objective:
+    objectives = {options.objective or spec.objective or default for _, spec in configs or [("", Spec())]}
     if len(objectives) > 1:
         raise InputError(
             f"The recipes have different objectives, {sorted(objectives)}. Choose one with `objective=`."

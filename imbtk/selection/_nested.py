@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from imbtk.decision import Folded, Scored
+from imbtk.decision import ClassScores, Folded, Scored
 from imbtk.errors import InputError
 from imbtk.execution import Backend
 from imbtk.fitting import Workspace
@@ -34,7 +34,7 @@ class Nested:
     def scored(self) -> Scored:
         """All folds' rows. The score is the calibrated probability, which means the same in every fold."""
         arrays = {item.name: self._joined(item.name) for item in fields(Scored)}
-        return Scored(**arrays | {"score": arrays["probability"]})
+        return type(self.parts[0])(**arrays | {"score": arrays["probability"]})
 
     def stored(self) -> dict[str, np.ndarray]:
         """What the rows and the folds do not tell."""
@@ -44,10 +44,11 @@ class Nested:
     @classmethod
     def restored(cls, stored: Mapping[str, np.ndarray], rows: Rows, folds: Sequence[Fold]) -> "Nested":
         ends, parts = np.cumsum([len(fold.test) for fold in folds]), []
+        kind = ClassScores if stored["probability"].ndim > 1 else Scored
         for fold, end in zip(folds, ends, strict=True):
             own = rows.take(fold.test, features=False)
             predicted = {name: stored[name][end - len(own.y) : end] for name in _PREDICTED}
-            parts.append(Scored(own.y, weight=own.weight, groups=own.groups, amount=own.amount, **predicted))
+            parts.append(kind(own.y, weight=own.weight, groups=own.groups, amount=own.amount, **predicted))
         return cls(parts, *stored["seconds"].tolist())
 
     def by_fold(self, n_folds: int | None = None) -> Scored:

@@ -23,6 +23,8 @@ from imbtk.recipe import THRESHOLD, Recipe
 from imbtk.selection._aside import independent_units, set_aside
 from imbtk.selection._auto import portfolio, select_blend
 from imbtk.selection._blending import wants_linear, with_linear
+from imbtk.selection._class_blueprint import ClassBlueprint
+from imbtk.selection._classes import check_class_recipe, select_classes
 from imbtk.tuning import Budget, Observer, Tuned, tune
 from imbtk.validation import Fold, for_few_periods, make_folds
 
@@ -49,11 +51,18 @@ class Selection:
         return {**self.blueprint.recipe.pinned, **self.blueprint.recipe.found}
 
     def model(self, backend: Backend) -> Model:
+        if isinstance(self.blueprint, ClassBlueprint):
+            return self.blueprint.assemble(backend, self.subset)
         return self.vouched or backend.assemble(self.blueprint, self.subset)
 
 
 def check_recipe(recipe: Recipe, workspace: Workspace, subset: np.ndarray | None = None) -> list[Fold]:
     """The recipe's folds of these rows, or the reason why it cannot work on them. Fits nothing."""
+    if workspace.schema.labels.classes:
+        splitter = _splitter(recipe, workspace, subset)[0]
+        folds = make_folds(splitter, workspace.rows, workspace.schema.labels, subset)
+        check_class_recipe(recipe, workspace, folds)
+        return folds
     objective, (low, high) = recipe.objective, recipe.threshold_range()
     if (objective.confidence or objective.column) and (
         low > (-1 if recipe.scale == "vote" else 0) or high < 1
@@ -88,6 +97,8 @@ def select(
     """Settle the recipe on the backend's rows, or on the `subset` of them."""
     rows, objective, observer = backend.workspace.rows, recipe.objective, observer or Observer()
     folds = check_recipe(recipe, backend.workspace, subset)
+    if backend.workspace.schema.labels.classes:
+        return Selection(recipe, *select_classes(recipe, backend, folds, budget, observer), subset)
     if recipe.declaration.selects:
         members, tuned, notes = select_blend(recipe, backend, folds, budget, observer)
     else:

@@ -3,6 +3,7 @@
 import json
 import platform
 from collections.abc import Iterable
+from functools import partial
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from imbtk.errors import ModelError
-from imbtk.model import Model
+from imbtk.model import Model, MulticlassModel
 from imbtk.schema import Schema
 from imbtk.storage._formats import MODEL
 from imbtk.storage._objects import Packer, Unpacker
@@ -39,6 +40,8 @@ def write_model(model: Model, folder: Path) -> set[str]:
         "objects": {name: packer.encode(getattr(model, name)) for name in ("scorer", *_AS_OBJECTS)},
         "probe_scores": model.probe_scores().tolist(),
     }
+    if isinstance(model, MulticlassModel):
+        manifest["offsets"] = model.offsets.tolist()
     packer.close()
     (folder / _MANIFEST).write_text(json.dumps(MODEL.stamped(manifest)), "utf-8")
     return packer.modules
@@ -52,7 +55,9 @@ def read_model(folder: Path) -> Model:
         raise ModelError(f"{folder} holds no readable imbtk model: {error}") from error
     try:
         unpacker = Unpacker(folder)
-        model = Model(
+        many = "offsets" in manifest
+        kind: Any = partial(MulticlassModel, offsets=np.array(manifest["offsets"])) if many else Model
+        model = kind(
             schema=restore_schema(manifest["schema"]),
             scorer=unpacker.scorer(manifest["objects"]["scorer"]),
             recipe=load_yaml(manifest["recipe"], limited=False),

@@ -45,9 +45,14 @@ _OWN = {
     "lineage": ("model:Lineage", "rows groups last_time sampled"),
     "profile": (
         "model:Profile",
-        "places cuts shares reliance n_rows likeness group_size scores flagged_rate n_scores score_likeness",
+        "places cuts shares reliance n_rows likeness group_size scores flagged_rate n_scores score_likeness "
+        "class_shares",
     ),
     "calibration": ("decision:Calibration", "scale slopes intercept"),
+    "mixture": ("model:Mixture", "names members shares"),
+    "one_vs_rest": ("model:OneVsRest", "pipelines calibrations"),
+    "joint": ("model:Joint", "branches columns learner"),
+    "class_calibration": ("decision:ClassCalibration", "slope intercepts"),
     "ranking": ("decision:Ranking", "scores positives negatives"),
 }
 _OF_EVERY_ESTIMATOR = ("classes_", "n_features_in_", "feature_names_in_")
@@ -77,7 +82,7 @@ class StoredLightGBM:
 
     def predict_proba(self, X: Any) -> np.ndarray:
         second = self.booster_.predict(X, num_threads=1)
-        return np.column_stack([1 - second, second])
+        return second if second.ndim > 1 else np.column_stack([1 - second, second])
 
     def predict(self, X: Any) -> np.ndarray:
         return self.classes_[self.predict_proba(X).argmax(axis=1)]

@@ -4,12 +4,12 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 from imbtk.io import ReadOptions
-from imbtk.schema import Column, Labels, Roles, Schema
+from imbtk.schema import ClassLabels, Column, Labels, Roles, Schema
 from imbtk.storage._plain import plain
 
 _COLUMN = ["name", "kind", "role", "categories", "keep_case", "decimal", "date_order", "parts", "typical"]
 _COLUMN += ["beside", "unit", "offset", "complete", "optional"]
-_LABELS = ("positive", "negative", "others", "keep_case")
+_LABELS = ("positive", "negative", "others", "keep_case", "merged", "classes")
 _ROLES = ("target", "positive", "negative", "drop", "id", "group", "time", "weight", "text")
 _OPTIONS = ("decimal", "date_order", "keep_case", "categorical")
 
@@ -41,9 +41,10 @@ def restore_schema(stored: Mapping[str, Any]) -> Schema:
     columns: list[dict[str, Any]] = [
         {k: tuple(v) if isinstance(v, list) else v for k, v in each.items()} for each in stored["columns"]
     ]
+    labels: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in stored["labels"].items()}
     return Schema(
         tuple(Column(**column) for column in columns),
-        Labels(**stored["labels"]),
+        ClassLabels(None, None, **labels) if "classes" in labels else Labels(**labels),
         Roles(**stored["roles"]),
         ReadOptions(**stored["options"]),
         stored["sparse_width"],

@@ -47,7 +47,10 @@ def log_model(
 
 def save_model(model: Model, folder: Path, example: pd.DataFrame | None = None, identity: Any = None) -> None:
     """Write an MLflow model into a new folder."""
-    inputs = model.schema.needed
+    inputs, classes = model.schema.needed, model.schema.labels.classes
+    labels = (
+        {"classes": list(map(str, classes))} if classes else {"positive_label": str(model.positive_label)}
+    )
     if example is None or not set(inputs) <= set(example.columns):
         example = model.schema.example(5 if len(inputs) <= pyfunc.MANY_COLUMNS else 1)
     with TemporaryDirectory() as scratch:
@@ -62,7 +65,7 @@ def save_model(model: Model, folder: Path, example: pd.DataFrame | None = None, 
             mlflow_model=identity,
             signature=pyfunc.signature(model, demanded=mlflow.get_registry_uri().startswith(CATALOGS)),
             input_example=_in_json(example[inputs]),
-            metadata={"imbtk_format": MODEL.number, "positive_label": str(model.positive_label)},
+            metadata={"imbtk_format": MODEL.number, **labels},
             # Otherwise a uv.lock in the working directory is copied, and replaces these requirements.
             uv_project_path=scratch,
         )

@@ -64,10 +64,11 @@ class ServedModel:
         except InputError:
             return None
         labels = self._model.schema.labels
-        columns = {name: np.array([answer[name] for answer in answers]) for name in ("probability", "score")}
-        flagged = np.array([answer["prediction"] == labels.positive for answer in answers])
+        columns = {name: np.array([answer[name] for answer in answers]) for name in self._model.outputs[1:]}
+        known = labels.classes or (labels.negative, labels.positive)
+        chosen = [known.index(answer["prediction"]) for answer in answers]
         index = data.index if isinstance(data, pd.DataFrame) else None
-        return pd.DataFrame({"prediction": labels.decode(flagged), **columns}, index)
+        return pd.DataFrame({"prediction": labels.decode(chosen), **columns}, index)
 
     def _as_table(self, data: Any, options: dict[str, Any]) -> pd.DataFrame:
         try:
@@ -100,7 +101,7 @@ def signature(model: Model, demanded: bool = False) -> ModelSignature:
     return ModelSignature(
         inputs=Schema([ColSpec(AnyType(), name) for name in model.schema.needed]) if by_name else None,
         outputs=Schema(
-            [ColSpec(label, "prediction"), ColSpec("double", "probability"), ColSpec("double", "score")]
+            [ColSpec(label, "prediction"), *(ColSpec("double", name) for name in model.outputs[1:])]
         ),
         params=ParamSchema([ParamSpec(name, kind, None) for name, kind in _PARAMS.items()]),
     )

@@ -1,5 +1,6 @@
 """Folds and the holdout, checks on what would make their scores mislead, and the profile of the training rows."""
 
+from imbtk.validation._class_folds import small_class_warnings
 from imbtk.validation._folds import Fold, make_folds
 from imbtk.validation._holdout import (
     ALWAYS_TOGETHER,

@@ -9,6 +9,7 @@ import numpy as np
 
 from imbtk.errors import ImbtkError, InputError
 from imbtk.schema import Labels, Rows
+from imbtk.validation._class_folds import check_class_sizes, check_classes_learned, split_classes
 from imbtk.validation._holdout import copy_sets
 
 _PINNED = "`pinned={'splitter.n_splits': %s}`"
@@ -38,11 +39,17 @@ def make_folds(
     unit = np.arange(len(rows)) if rows.hashes is None else copy_sets(rows.hashes, rows.y)
     n_units = int(unit.max()) + 1
     units = rows if n_units == len(rows) else rows.take(np.unique(unit, return_index=True)[1])
-    y = (np.bincount(unit, rows.y) > 0).astype(np.int8)
-    _check_counts(splitter, rows, unit, labels, option)
+    if labels.classes:
+        check_class_sizes(rows, labels, splitter, option)
+    else:
+        _check_counts(splitter, rows, unit, labels, option)
 
     try:
-        parts = list(splitter.split(units.X.matrix(), y, **units.context(splitter.split)))
+        if labels.classes:
+            parts = split_classes(splitter, units, unit, rows.y)
+        else:
+            y = (np.bincount(unit, rows.y) > 0).astype(np.int8)
+            parts = list(splitter.split(units.X.matrix(), y, **units.context(splitter.split)))
     except ImbtkError:
         raise
     except Exception as error:
@@ -76,7 +83,9 @@ def _check_fold(
 ) -> None:
     if np.isin(test, train, kind="table").any():
         raise InputError(f"{fold} scores rows that it trains on.")
-    for side, part in (("training", train), ("test", test)):
+    if labels.classes:
+        check_classes_learned(fold, rows.y[train], labels, option)
+    for side, part in () if labels.classes else (("training", train), ("test", test)):
         for value, label in ((1, labels.positive), (0, labels.negative)):
             if not (rows.y[part] == value).any():
                 raise InputError(

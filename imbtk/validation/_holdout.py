@@ -3,6 +3,7 @@
 import numpy as np
 
 from imbtk.components import moments, nearest_cuts, separate_groups
+from imbtk.decision import rarity
 from imbtk.errors import InputError
 
 # A set of copies that would fill a quarter of one fold in five, or half of its positives, is a common
@@ -19,7 +20,7 @@ def copy_sets(hashes: np.ndarray, y: np.ndarray) -> np.ndarray:
     """Each row's unit, numbered by first appearance. Copies share one, unless their set is very large."""
     _, first, of_row = np.unique(hashes, return_index=True, return_inverse=True)
     rows = np.arange(len(hashes))
-    leader = np.where(_very_large(of_row, np.asarray(y) == 1)[of_row], rows, first[of_row])
+    leader = np.where(_very_large(of_row, _positive(_strata(y)))[of_row], rows, first[of_row])
     return (np.cumsum(leader == rows) - 1)[leader]
 
 
@@ -30,7 +31,7 @@ def split_holdout(
     groups: np.ndarray | None = None,
     time: np.ndarray | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """The training rows and the holdout's, both ascending. `y` is 0 or 1, and `groups` are hashes too.
+    """The training rows and the holdout's, both ascending. `y` numbers the classes, and `groups` are hashes too.
 
     The holdout is the lowest-hashed `share` of each class, in whole groups if there are any, or the latest
     `share` by `time`. With both, the rows of a group on the side that did not get it are in neither part.
@@ -38,7 +39,8 @@ def split_holdout(
     """
     if not 0 < share < 1:
         raise InputError(f"The holdout must be a share between 0 and 1; got {share!r}.")
-    positive = np.asarray(y) == 1
+    stratum = _strata(y)
+    positive = _positive(stratum)
     if time is not None:
         moment = moments(time)
         if (last := moment.max()) == 0:
@@ -55,9 +57,20 @@ def split_holdout(
     unit = np.unique(hashes if groups is None else groups, return_inverse=True)[1]
     divided = _very_large(unit, positive)[unit] if groups is None else np.zeros(len(unit), dtype=bool)
     held = np.empty(len(unit), dtype=bool)
-    held[~divided] = _lowest_units(unit[~divided], positive[~divided], share)
-    held[divided] = _in_proportion(2 * unit[divided] + positive[divided], share)
+    held[~divided] = _lowest_units(unit[~divided], stratum[~divided], share)
+    held[divided] = _in_proportion((stratum.max(initial=0) + 1) * unit[divided] + stratum[divided], share)
     return np.flatnonzero(~held), np.flatnonzero(held)
+
+
+def _strata(y: np.ndarray) -> np.ndarray:
+    """The order in which the classes are dealt: the positive one first or, of more than two, the rarest."""
+    y = np.asarray(y)
+    return rarity(y) if y.max(initial=0) > 1 else (y != 1).astype(np.intp)
+
+
+def _positive(stratum: np.ndarray) -> np.ndarray:
+    """Of more than two classes, all but the commonest."""
+    return stratum < stratum.max(initial=1)
 
 
 def _very_large(unit: np.ndarray, positive: np.ndarray) -> np.ndarray:
@@ -68,12 +81,12 @@ def _very_large(unit: np.ndarray, positive: np.ndarray) -> np.ndarray:
     )
 
 
-def _lowest_units(unit: np.ndarray, positive: np.ndarray, share: float) -> np.ndarray:
+def _lowest_units(unit: np.ndarray, stratum: np.ndarray, share: float) -> np.ndarray:
     """The rows held out when whole units are taken, lowest number first, up to `share` of each class."""
     held = np.zeros(unit.max(initial=-1) + 1, dtype=bool)
     decided = held.copy()
     # A unit with both labels is decided with the positives, and its negatives count towards their share.
-    for rows in (positive, ~positive):
+    for rows in (stratum == number for number in np.unique(stratum)):
         counts = np.bincount(unit[rows], minlength=len(held))
         free = np.flatnonzero((counts > 0) & ~decided)
         if len(free) == 0:

@@ -8,8 +8,8 @@ import numpy as np
 from scipy.special import logit
 
 from imbtk.decision import Scored
-from imbtk.explaining import background_of
-from imbtk.model import N_BINS, N_CUTS, NEW, Model, Profile, bins, column_values
+from imbtk.explaining import background_of, class_background
+from imbtk.model import N_BINS, N_CUTS, NEW, Model, MulticlassModel, Profile, bins, column_values
 from imbtk.schema import Rows
 from imbtk.validation._sample import class_sample, even_sample, true_rows
 from imbtk.validation._shuffling import scoring_budget, shortlist, shuffled_scores
@@ -30,6 +30,11 @@ def profiled(model: Model, rows: Rows, usual: Scored, new: Mapping[int, np.ndarr
 
     `new` marks the rows with a category that the model does not know, by the column's place.
     """
+    class_shares = None
+    if isinstance(model, MulticlassModel):
+        class_shares = np.bincount(usual.flagged, minlength=len(model.offsets)) / len(usual.y)
+        rows = replace(rows, y=(rows.y != model.usual_class).astype(np.int8))
+    usual = model.in_two(usual)
     n_rows = len(rows) if rows.stands_for is None else rows.stands_for.sum()
     rows = true_rows(rows)
     chosen = even_sample(rows, _MOST_ROWS)
@@ -72,6 +77,7 @@ def profiled(model: Model, rows: Rows, usual: Scored, new: Mapping[int, np.ndarr
         # Repeated folds score a row several times.
         min(len(kept), min(len(usual.y), len(rows)) / (1 + (group_size(usual.groups) - 1) * score_likeness)),
         score_likeness,
+        class_shares,
     )
     return replace(model, profile=profile)
 
@@ -81,7 +87,8 @@ def with_background(model: Model, rows: Rows) -> Model:
     rows = true_rows(rows)
     size = min(_BACKGROUND_ROWS, max(_FEWEST_BACKGROUND_ROWS, _MOST_CELLS // rows.X.row_cells))
     sample = rows.X[even_sample(rows, size)]
-    return replace(model, background=background_of(model.scorer, model.schema, sample))
+    of = class_background if isinstance(model, MulticlassModel) else background_of
+    return replace(model, background=of(model.scorer, model.schema, sample))
 
 
 def probability_cuts(usual: np.ndarray) -> np.ndarray:

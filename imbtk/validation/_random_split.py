@@ -8,7 +8,7 @@ import pandas as pd
 
 from imbtk.components import moments
 from imbtk.decision import Scored
-from imbtk.schema import Labelled, Rows
+from imbtk.schema import Labelled, Rows, against_commonest
 from imbtk.validation._leaks import leak_warnings
 from imbtk.validation._sample import class_sample
 from imbtk.validation._suspects import Suspect, find_suspects
@@ -40,6 +40,9 @@ def data_cautions(data: Labelled, positions: np.ndarray, in_fit: bool = False) -
 
     `in_fit` words the remedies for an estimator's `fit`.
     """
+    if data.schema.labels.classes:
+        rows, labels = against_commonest(data.rows, data.schema.labels)
+        data = replace(data, rows=rows, schema=replace(data.schema, labels=labels))
     rows = data.rows
     notes: list[str] = []
     warnings = leak_warnings(rows if len(positions) == len(rows) else rows.take(positions), data.schema)

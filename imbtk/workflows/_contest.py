@@ -3,13 +3,13 @@
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from imbtk.errors import FitError, ImbtkError
 from imbtk.execution import Backend
 from imbtk.passes import Scan, check_passes, open_source, refusal
-from imbtk.recipe import Recipe, Spec
+from imbtk.recipe import Recipe, Spec, default_objective
 from imbtk.selection import (
     CONTROL,
     Nested,
@@ -25,6 +25,7 @@ from imbtk.selection import (
 from imbtk.tracking import Contenders, Run
 from imbtk.tuning import Budget
 from imbtk.validation import Fold
+from imbtk.workflows._many_classes import check_class_job
 from imbtk.workflows._options import Options
 from imbtk.workflows._outcome import UNTUNED, control_recipe
 from imbtk.workflows._training_data import TrainingData, read_training_data
@@ -64,7 +65,9 @@ class Contest:
         configs, vary, asked = rules.configs, rules.vary, options.choices.over(Spec())
         # All recipes share one reading of the rows, and an older one cannot take newer rules.
         encodings = {spec.encoding for _, spec in configs} or {Spec().encoding}
-        objective = common_objective(asked, configs)
+        objective = common_objective(asked, configs, default_objective(options.roles.multiclass))
+        asked = replace(asked, objective=objective.text)
+        check_class_job(options, objective)
         source = open_source(source, options.reading, options.running.resources)
         if isinstance(source, Scan):
             if not rules.holdout:

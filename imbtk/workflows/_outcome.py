@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from imbtk.decision import Evaluation, Scored, bootstrap_values, interval
+from imbtk.decision import Scored, bootstrap_values, interval
 from imbtk.errors import ImbtkError
 from imbtk.execution import Backend
 from imbtk.model import Model
@@ -19,6 +19,7 @@ from imbtk.storage import NOT_IN_JSON, OPTIONAL, dump_recipe, environment, plain
 from imbtk.tracking import Record, Run, publish
 from imbtk.tuning import Budget
 from imbtk.validation import profiled, true_to_table, with_background
+from imbtk.workflows._many_classes import best_as_logged, evaluation_of, offsets_by_label
 from imbtk.workflows._result import Result
 from imbtk.workflows._training_data import TrainingData
 
@@ -52,6 +53,8 @@ class TrainResult(Result):
     guarantee: dict[str, Any] | None = None
     notes: list[str] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    #: Of many classes, by label.
+    offsets: dict[Any, float] | None = field(default=None, metadata=OPTIONAL)
     version: int | None = field(default=None, metadata=OPTIONAL)
     model: Model | None = field(default=None, repr=False, metadata=NOT_IN_JSON)
 
@@ -94,14 +97,12 @@ def finish(
     else:
         sampled = model.scored(training.unseen)
         scored = training.score_unseen(model, sampled)
-    evaluation = replace(
-        Evaluation.of(training.kind, scored, recipe.objective), refitted=options.running.refit
-    )
+    evaluation = replace(evaluation_of(training.kind, scored, model), refitted=options.running.refit)
     notes = [*training.notes, *model.encoding_notes(), *selection.notes]
     advice = f"Running with {options.every_row} scores every row instead."
     warnings = [*training.warnings, *selection.warnings, *evaluation.warnings(advice)]
     warnings += training.sample.cautions(selection.out_of_fold) if training.sample else []
-    warnings += _shift_warnings(selection.out_of_fold, sampled)
+    warnings += _shift_warnings(model.in_two(selection.out_of_fold), model.in_two(sampled))
     control = None
     if with_control:
         progress("Fitting the control", 0, 1)
@@ -118,7 +119,7 @@ def finish(
     if evaluation.refitted:
         progress("Refitting", 0, 1)
         with training.backend(all_rows=True) as whole:
-            logged = with_background(whole.assemble(selection.blueprint), training.data.rows)
+            logged = with_background(selection.model(whole), training.data.rows)
 
     progress("Logging", 0, 1)
     learned_from = training.data.rows if evaluation.refitted else training.workspace.rows
@@ -133,8 +134,11 @@ def finish(
         out_of_fold_metrics=selection.out_of_fold.metrics(),
         n_trials=len(selection.tuned.trials),
         summary=summary(evaluation, model.positive_label),
-        control=asdict(control) | {"summary": control.sentence()} if control else None,
+        control=asdict(control) | {"summary": control.sentence(bool(model.schema.labels.classes))}
+        if control
+        else None,
         guarantee=model.guarantee,
+        offsets=offsets_by_label(model) or None,
         notes=notes,
         warnings=warnings,
         model=logged,
@@ -144,7 +148,7 @@ def finish(
         findings = Findings(
             data_name=training.data.table.name,
             recipe_label=recipe.label,
-            model=model,
+            model=logged if model.schema.labels.classes else model,
             objective=recipe.objective,
             best_params=selection.best_params,
             evaluation=evaluation,
@@ -184,13 +188,13 @@ def model_record(model: Model, register: str | None) -> Record:
 
 def _record(training: TrainingData, result: TrainResult, model: Model) -> Record:
     record = model_record(model, training.options.recording.register)
-    record.params = {f"best.{key}": value for key, value in result.best_params.items()}
+    record.params = best_as_logged(result.best_params, model)
     record.params["run.recipe"] = result.recipe
     record.params["run.refit"] = training.options.running.refit
     record.metrics = {
         **{
             f"{training.kind}_{name}": value
-            for name, value in (result.metrics | result.evaluation["costs"]).items()
+            for name, value in (result.metrics | result.evaluation.get("costs", {})).items()
         },
         **{f"out_of_fold_{name}": value for name, value in result.out_of_fold_metrics.items()},
         **{f"autoencoder_{name}": curve for name, curve in training_curves(model).items()},
@@ -217,7 +221,9 @@ def _against_control(
     values = bootstrap_values(objective, [own, theirs])
     bounds = interval(values[:, 0] - values[:, 1])
     other = theirs.value(objective) + (value - own.value(objective))
-    return Control(objective.measure, value, other, bounds, int(own.y.sum()))
+    return Control(
+        objective.measure, value, other, bounds, int((own.strata() < own.strata().max(initial=1)).sum())
+    )
 
 
 def _shift_warnings(out_of_fold: Scored, unseen: Scored) -> list[str]:

@@ -65,7 +65,7 @@ class Predictor:
     @property
     def columns(self) -> set[str]:
         """Those that the result adds."""
-        names = {"prediction", "probability", "score"} | ({"rank"} if self.worklist else set())
+        names = set(self.model.outputs) | ({"rank"} if self.worklist else set())
         names |= {f"reason_{i + 1}{part}" for i in range(self.n_reasons) for part in _REASON_PARTS}
         return names | ({"expected_loss"} if self.worklist and self.cost else set())
 
@@ -73,7 +73,7 @@ class Predictor:
         """The result, in pieces, indexed by each row's position. A worklist is not ranked yet."""
         model, pieces = self.model, self.scored(tables, account)
         for frame, _, read in pieces if self.top is None else _flag_top(pieces, self.top, model):
-            flagged = np.flatnonzero(frame["prediction"] == model.schema.labels.decode([True])[0])
+            flagged = np.flatnonzero(model.flagged(frame))
             account.counts["Flagged"] += len(flagged)
             rows: Any = flagged if self.worklist else slice(None)
             frame = frame.iloc[rows]
@@ -106,7 +106,7 @@ class Predictor:
             frame = pd.DataFrame(kept | dict(frame.items()))
             frame.index += account.counts["Scored"]
             account.advance("Scored", len(frame))
-            urgency = np.column_stack([np.fmax(loss, -np.inf), frame["score"]])
+            urgency = np.column_stack([np.fmax(loss, -np.inf), model.urgency(frame)])
             yield Piece(frame, urgency, (X, table) if self.n_reasons else None)
 
     def for_parquet(self, frames: Iterable[pd.DataFrame]) -> Iterable[pd.DataFrame]:

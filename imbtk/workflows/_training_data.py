@@ -21,6 +21,7 @@ from imbtk.schema import Labelled, Roles, Rows, label_name, read_training, with_
 from imbtk.selection import check_recipe, make_outer_folds
 from imbtk.tracking import portability_warnings
 from imbtk.validation import Fold, data_cautions, split_holdout
+from imbtk.workflows._many_classes import IN_PASSES
 from imbtk.workflows._options import Options
 
 DEFAULT_HOLDOUT = 0.2
@@ -56,13 +57,18 @@ class TrainingData:
 
     def describe(self) -> dict[str, Any]:
         y, schema, sample = self.data.rows.y, self.data.schema, self.sample
-        n_negative, n_positive = (np.bincount(y) if sample is None else sample.counts.sum(axis=0)).tolist()
+        counts, classes = (
+            (np.bincount(y) if sample is None else sample.counts.sum(axis=0)).tolist(),
+            schema.labels.classes,
+        )
         return {
             "name": self.data.table.name,
             "digest": self.digest,
             "target": schema.roles.target,
-            "n_rows": n_negative + n_positive,
-            "n_positive": n_positive,
+            "n_rows": sum(counts),
+            **(
+                {"classes": dict(zip(classes, counts, strict=True))} if classes else {"n_positive": counts[1]}
+            ),
             "n_columns": len(schema.inputs),
             "n_training_rows": len(self.positions) if sample is None else int(sample.counts[0].sum()),
         } | ({} if sample is None else {"n_sampled_rows": len(self.positions)})
@@ -147,6 +153,7 @@ def read_training_data(
     source = open_source(source, options.reading, options.running.resources)
     sample = test_scan = unseen = None
     if isinstance(source, Scan):
+        check_passes(source, IN_PASSES if options.roles.multiclass else None)
         every_row = "`outer_folds=` would score every row with several models. Use the holdout"
         check_passes(source, every_row if outer_folds is not None else None)
         for spec in specs:
@@ -214,6 +221,7 @@ def _test_data(data: Labelled, options: Options) -> tuple[Labelled, str, Scan | 
     if not isinstance(source, Scan):
         test = schema.labelled(source, reading)
         return test, test.table.digest, None
+    check_passes(source, IN_PASSES if schema.labels.classes else None)
     roles = Roles(target=label_name(schema, source.head, reading))
     # Options that name columns were for the training table, and the schema carries them.
     plain = replace(source, options=replace(reading, keep_case=(), categorical=()))
@@ -223,6 +231,12 @@ def _test_data(data: Labelled, options: Options) -> tuple[Labelled, str, Scan | 
 
 
 def _check_classes(rows: Rows, data: Labelled, subject: str, advice: str) -> None:
+    if (
+        data.schema.labels.classes
+    ):  # the folds name a class that training lacks, and the figures do without one
+        if not len(rows):
+            raise InputError(f"{subject} no rows. Use another `holdout=`.")
+        return
     for value, label in ((1, data.schema.labels.positive), (0, data.schema.labels.negative)):
         if not (rows.y == value).any():
             raise InputError(f"{subject} no row of the class {label!r}.{advice}")

@@ -14,7 +14,7 @@ from imbtk.components import check_number
 from imbtk.errors import InputError
 from imbtk.recipe import Spec
 from imbtk.selection import CONTROL, Pair, Placing, ranked_across, select
-from imbtk.storage import NOT_IN_JSON
+from imbtk.storage import NOT_IN_JSON, OPTIONAL
 from imbtk.tracking import Contenders, Run
 from imbtk.workflows._contest import Contest, Rules
 from imbtk.workflows._exports import checked_exports, run_files, write_export
@@ -33,11 +33,13 @@ class TableResult:
     target: str
     positive_label: Any
     n_rows: int
-    n_positive: int
+    #: None for many classes, as is the positive label.
+    n_positive: int | None
     #: Of all repeats.
     n_folds: int
     leaderboard: list[Placing]
     pairs: list[Pair]
+    n_classes: int | None = field(default=None, metadata=OPTIONAL)
 
 
 @dataclass
@@ -236,7 +238,9 @@ def _table(contest: Contest) -> TableResult:
         n_folds=len(contest.outer),
         leaderboard=contest.entries,
         pairs=contest.pairs,
-        **{name: facts[name] for name in ("digest", "target", "n_rows", "n_positive")},
+        n_positive=facts.get("n_positive"),
+        n_classes=len(facts.get("classes", ())) or None,
+        **{name: facts[name] for name in ("digest", "target", "n_rows")},
     )
 
 

@@ -3,12 +3,13 @@
 from dataclasses import dataclass, replace
 from typing import Any
 
-from imbtk.decision import Evaluation
 from imbtk.io import ReadOptions
 from imbtk.loading import as_model
-from imbtk.passes import Resources, Scan, Scoring, open_source, score_all
+from imbtk.model import MulticlassModel
+from imbtk.passes import Resources, Scan, Scoring, check_passes, open_source, score_all
 from imbtk.report import summary
 from imbtk.tracking import Run, launched_run_id, open_store
+from imbtk.workflows._many_classes import IN_PASSES, evaluation_of
 from imbtk.workflows._result import Result
 from imbtk.workflows._then_and_now import lift, missed_floor, outside_stored
 
@@ -16,7 +17,8 @@ from imbtk.workflows._then_and_now import lift, missed_floor, outside_stored
 @dataclass
 class EvaluateResult(Result):
     positive_label: Any
-    threshold: float
+    #: None for many classes, as is the positive label.
+    threshold: float | None
     objective: str
     metrics: dict[str, float]
     evaluation: dict[str, Any]
@@ -64,8 +66,11 @@ def evaluate(
     options, resources = ReadOptions(**read_options), Resources(memory, scheduler=scheduler)
     beside, model = getattr(model, "beside_", ()), as_model(model)
     reader = replace(model, schema=model.schema.with_beside(beside))
+    if scheduler and isinstance(model, MulticlassModel):
+        raise model.refuse("Evaluating with `scheduler=`", "Leave it out, or use monitor, which takes one.")
     source = Scan.on_cluster(data, options, resources) if scheduler else open_source(data, options, resources)
     if isinstance(source, Scan):
+        check_passes(source, IN_PASSES if model.schema.labels.classes else None)
         scoring, logged = score_all(reader, source), {"data.name": source.head.name}
         scoring.notes.extend([f"{source.reason}, so it was read in passes."] * (not scheduler))
     else:
@@ -82,7 +87,7 @@ def evaluate(
         list(scoring.notes),
         list(scoring.warnings),
     )
-    evaluation = Evaluation.of("test_data", scored, objective)
+    evaluation = evaluation_of("test_data", scored, model)
     outside = outside_stored(model.evaluation, evaluation)
     if model.evaluation is None:
         notes.append("The model has no stored figures on unseen rows to set these beside.")
@@ -100,7 +105,7 @@ def evaluate(
     warnings += model.lineage.overlap(scoring.shared, logged["data.name"])
 
     if launched := launched_run_id():
-        figures = evaluation.metrics | evaluation.costs | {"objective": scored.value(objective)}
+        figures = evaluation.metrics | scored.costs(objective) | {"objective": scored.value(objective)}
         Run.of(open_store(), launched).log(logged, {f"test_data_{k}": v for k, v in figures.items()})
     return EvaluateResult(
         model.positive_label,

@@ -10,6 +10,7 @@ from imbtk.cells import listing
 from imbtk.errors import ComponentError
 from imbtk.io import atomic_path, check_output
 from imbtk.loading import as_model
+from imbtk.model import MulticlassModel
 from imbtk.workflows._result import Result
 
 _TYPES = {"O": "string", "f": "double", "i": "int64", "b": "bool"}
@@ -63,6 +64,8 @@ def export(model: Any, path: str | os.PathLike[str]) -> ExportResult:
     from imbtk.exporting import check_file, convert
 
     model = as_model(model)
+    if isinstance(model, MulticlassModel):
+        raise model.refuse("Exporting to ONNX", "Serve it with MLflow, or score it with predict.")
     converted = convert(model)
     n_checked, difference = check_file(converted, model)
     with atomic_path(path) as temporary:

@@ -6,6 +6,7 @@ from typing import Any
 from imbtk import tracking
 from imbtk.errors import InputError
 from imbtk.estimator import ImbalancedClassifier
+from imbtk.workflows._many_classes import best_as_logged
 from imbtk.workflows._outcome import model_record
 from imbtk.workflows.train import LogResult
 
@@ -50,7 +51,7 @@ def log_model(
         classifier.model_, schema=classifier.model_.schema.with_beside(classifier.beside_, target)
     )
     record, objective = model_record(model, register), model.recipe["objective"]
-    record.params = {f"best.{key}": value for key, value in classifier.best_params_.items()}
+    record.params = best_as_logged(classifier.best_params_, model)
     record.params |= {"run.objective": objective, "run.seed": model.settings["seed"]}
     record.params |= {"data.target": model.schema.roles.target, "data.positive_label": model.positive_label}
     record.metrics = {f"out_of_fold_{name}": value for name, value in classifier.out_of_fold_metrics_.items()}

@@ -13,7 +13,7 @@ import pandas as pd
 from imbtk.errors import ImbtkWarning, InputError
 from imbtk.io import Parts, ReadOptions, as_tuple, check_output, iter_tables, names_folder, write_table
 from imbtk.loading import as_model
-from imbtk.model import Watch, check_reasons, check_thresholds
+from imbtk.model import Model, MulticlassModel, Watch, check_reasons, check_thresholds
 from imbtk.workflows._predictor import Account, Predictor
 
 _WORKLIST_REASONS = 3
@@ -35,6 +35,9 @@ def predict(
     **read_options: Any,
 ) -> pd.DataFrame | None:
     """Score a table: one row of `prediction`, `probability` and `score` for each of its rows, in order.
+
+    A model of many classes gives `probability_LABEL` for each in place of `score`, and flags a row that it predicts
+    as any but the commonest class.
 
     Parameters
     ----------
@@ -60,7 +63,7 @@ def predict(
         The address of a Dask scheduler, whose workers then read and score the rows, and write a folder's files.
     progress : callable, optional
         Hears a stage, a count of rows and their total, or 0 if that is not known yet. The stages are "Scored" and
-        "Explained" and, once at the end, "Flagged".
+        "Explained" and, once at the end, one that begins with "Flagged".
     **read_options
         As for `train`.
 
@@ -84,6 +87,10 @@ def predict(
         else:
             check_output(output, [data])
     model, thresholds = as_model(model), (score_threshold, probability_threshold)
+    if isinstance(model, MulticlassModel):
+        model.check_no_threshold(*thresholds)
+        if top is not None:
+            raise model.refuse("`top=`", "The first rows of `worklist=True` are the most urgent.")
     usual_reasons = min(_WORKLIST_REASONS, len(model.schema.inputs)) if worklist else 0
     n_reasons = usual_reasons if reasons is None else reasons
     predictor = Predictor(
@@ -102,7 +109,9 @@ def predict(
         scan = Scan.on_cluster(data, options, Resources(scheduler=scheduler))
         frames = frames_from_cluster(predictor, scan, account, None if worklist else folder)
     if worklist:
-        frames = [_ranked(pd.concat(frames), by_loss=bool(predictor.cost), numbered=not predictor.keep)]
+        frames = [
+            _ranked(pd.concat(frames), model, by_loss=bool(predictor.cost), numbered=not predictor.keep)
+        ]
     result = None
     if output is None:
         result = pd.concat(frames)
@@ -116,7 +125,9 @@ def predict(
         write_table(frames, None if output == "-" else output, _shown(predictor.columns) if worklist else {})
     account.watch.warn()
     if progress:
-        progress("Flagged", account.counts["Flagged"], account.counts["Scored"])
+        usual = model.schema.labels.classes[model.usual_class] if isinstance(model, MulticlassModel) else None
+        stage = "Flagged" if usual is None else f"Flagged, as not {usual!r},"
+        progress(stage, account.counts["Flagged"], account.counts["Scored"])
     return result
 
 
@@ -124,8 +135,9 @@ def _warn(note: str) -> None:
     warn(note, ImbtkWarning, stacklevel=2)
 
 
-def _ranked(flagged: pd.DataFrame, *, by_loss: bool, numbered: bool) -> pd.DataFrame:
-    ranked = flagged.sort_values(["expected_loss"] * by_loss + ["score"], ascending=False, kind="stable")
+def _ranked(flagged: pd.DataFrame, model: Model, *, by_loss: bool, numbered: bool) -> pd.DataFrame:
+    keys = [model.urgency(flagged), *([flagged["expected_loss"]] if by_loss else [])]
+    ranked = flagged.iloc[np.lexsort([-key.to_numpy() for key in keys])]
     if numbered:
         ranked.insert(0, "row", ranked.index + 1)
     ranked.insert(0, "rank", np.arange(1, len(ranked) + 1))
@@ -135,6 +147,7 @@ def _ranked(flagged: pd.DataFrame, *, by_loss: bool, numbered: bool) -> pd.DataF
 def _shown(names: set[str]) -> dict[str, str]:
     """How a workbook shows the result's numbers."""
     formats = {"probability": "0.0%", "score": "0.000", "expected_loss": "#,##0.00"}
+    formats |= {name: "0.0%" for name in names if name.startswith("probability_")}
     return {name: formats.get(name, "+0.0%") for name in names if name in formats or name.endswith("_effect")}
 
 

@@ -8,7 +8,7 @@ from imbtk import tracking
 from imbtk.decision import RATES, Confusion, Objective, plain_floor_note
 from imbtk.errors import InputError
 from imbtk.loading import load_model
-from imbtk.model import Model
+from imbtk.model import Model, MulticlassModel
 from imbtk.recipe import THRESHOLD
 from imbtk.selection import floor_warnings
 from imbtk.storage import NOT_IN_JSON, OPTIONAL
@@ -64,6 +64,10 @@ def rethreshold(
     if register is not None:
         tracking.check_model_name(register)
     source = load_model(model_uri)
+    if isinstance(source, MulticlassModel):
+        raise source.refuse(
+            "rethreshold", "To set its offsets for another objective, use retrain with `objective=`."
+        )
     point = wanted.sweep(source.out_of_fold)
     n_flagged = int((source.out_of_fold.scores > point.threshold).sum())
     confusion = Confusion(*(counts[n_flagged] for counts in source.out_of_fold.confusions()))

@@ -57,7 +57,13 @@ def retrain(model: Any, data: Any, *, trials: int = 0, **given: Any) -> TrainRes
     data = open_source(data, options, resources)
     table = data.head if isinstance(data, Scan) else read_table(data, options)
 
-    arguments = settings | _roles(source) | given
+    arguments = settings | _roles(source)
+    # Naming the classes anew replaces the model's way of making them.
+    if given.get("multiclass"):
+        arguments |= {"positive": None, "negative": None}
+    elif "positive" in given:
+        arguments["multiclass"] = False
+    arguments |= given
     notes, warnings = [], []
     known = {table.find(column.name) for column in source.schema.columns}
     named = [arguments.get(role) for role in ("target", "id", "group", "time", "weight")]
@@ -87,10 +93,10 @@ show_options(retrain)
 
 def _roles(model: Model) -> dict[str, Any]:
     """The positive label is named, as the other one may be the rarer by now."""
-    schema = model.schema
+    schema, labels = model.schema, model.schema.labels
     stated = {name: getattr(schema.options, name) for name in ("decimal", "date_order")}
     roles = {name: value for name, value in vars(schema.roles).items() if name not in _LISTS}
-    return stated | roles | {"positive": schema.labels.positive}
+    return stated | roles | {"positive": labels.merged or labels.positive, "multiclass": bool(labels.classes)}
 
 
 def _lists(model: Model, table: Table) -> dict[str, list[str]]:

@@ -9,11 +9,12 @@ from typing import Any
 from imbtk import tracking
 from imbtk.decision import Objective
 from imbtk.errors import InputError, TrackingError
-from imbtk.recipe import Spec, resolve_recipe
+from imbtk.recipe import Spec, default_objective, resolve_recipe
 from imbtk.selection import select
 from imbtk.tracking import Run
 from imbtk.tuning import Observer, SharedStudy, Trial
 from imbtk.workflows._fingerprint import encoding_to_use, fingerprint
+from imbtk.workflows._many_classes import check_class_job
 from imbtk.workflows._options import Options, Origin, show_options
 from imbtk.workflows._outcome import TrainResult, finish
 from imbtk.workflows._result import Result
@@ -42,6 +43,10 @@ def train(
     data : path or data frame
     target : str, optional
         The label's column; the last one unless given.
+    positive : label or list, optional
+        The rare class; several labels are merged into one.
+    multiclass : bool, default=False
+        Keep every label as a class (see docs/multiclass.md).
     config : path, dict or str, optional
         A recipe, or the URI of a model whose recipe is taken.
     refit : bool, default=False
@@ -71,7 +76,8 @@ def train(
         raise InputError("A shared study needs both `storage=` and `study=`, and at least one trial.")
     origin = Origin.of(config)
     spec, progress = options.choices.over(Spec.read(origin.recipe)), options.running.progress
-    objective = Objective.parse(spec.objective or "g_mean")
+    objective = Objective.parse(spec.objective or default_objective(options.roles.multiclass))
+    check_class_job(options, objective, shared=bool(storage))
     if storage:
         tracking.open_store()  # first, so that a new database that both name is refused as MLflow's
     begun = Run.settings(tracking.open_store(), resume) if resume else None
@@ -101,6 +107,7 @@ def train(
             run.log(training.run_params(recipe) | ({"run.source": origin.uri} if origin.uri else {}))
         return run
 
+    n_trials = trials * (len(training.data.schema.labels.classes) or 1)
     training.workspace.keeps_encodings = control and training.unseen is not None
     with training.backend() as backend:
         if resume:
@@ -110,12 +117,12 @@ def train(
 
         def on_trial(trial: Trial) -> None:
             run.log_trial(asdict(trial))
-            progress("Tuning", trial.number + 1, trials)
+            progress("Tuning", trial.number + 1, n_trials)
 
         try:
             with run.ending(unless=SharedStudy.LeftToAnother):
                 earlier = [Trial(**stored) for stored in run.trials()] if resume else []
-                progress("Tuning" if trials else "Fitting", len(earlier), trials or 1)
+                progress("Tuning" if trials else "Fitting", len(earlier), n_trials or 1)
                 selection = select(
                     recipe, backend, options.budget, observer=Observer(on_trial, earlier, shared)
                 )
