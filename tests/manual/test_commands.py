@@ -65,7 +65,23 @@ def challenger():
     imbtk.train("demo.csv", "fraud", register="fraud", trials=0, control=False, report=False)
 
 
-BEFORE = {"README.md": demo, "monitoring.md": champion, "onnx.md": champion, "reasons.md": challenger}
+def kinds():
+    """The page's own Python writes its table."""
+    exec(
+        re.findall(
+            r"^```python\n(.*?)^```", (ROOT / "docs/multiclass.md").read_text(), re.DOTALL | re.MULTILINE
+        )[0],
+        {},
+    )
+
+
+BEFORE = {
+    "multiclass.md": kinds,
+    "README.md": demo,
+    "monitoring.md": champion,
+    "onnx.md": champion,
+    "reasons.md": challenger,
+}
 
 
 @pytest.mark.parametrize(
