@@ -1,4 +1,4 @@
-"""Training in passes: against one read of the files, as the table grows, and against training in memory.
+"""Training in passes: against one read of the files, against training in memory, and on Dask.
 
 Linux or macOS; see docs/scale.md.
 """
@@ -6,13 +6,16 @@ Linux or macOS; see docs/scale.md.
 import argparse
 import json
 import os
+import signal
 import subprocess
 import sys
 import tempfile
+import threading
 from contextlib import chdir
 from itertools import pairwise
 from pathlib import Path
-from time import perf_counter, time
+from time import perf_counter, process_time, sleep
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -20,7 +23,7 @@ import pyarrow.parquet as pq
 from sklearn.metrics import average_precision_score, brier_score_loss, precision_score, roc_auc_score
 
 FILE_ROWS, GROUP_ROWS, N_COLUMNS, PREVALENCE = 1_000_000, 250_000, 10, 0.001
-#: Runs the command, and says on standard error when each stage begins.
+#: Runs the command, and says on standard error at how many CPU seconds each stage begins.
 TRAIN = """
 import sys, time
 from contextlib import nullcontext
@@ -29,10 +32,19 @@ begun = set()
 def progress(stage, done, total):
     if stage not in begun:
         begun.add(stage)
-        print("stage", time.time(), stage, file=sys.stderr)
+        print("stage", time.process_time(), stage, file=sys.stderr)
 _options.progress_bar = lambda: nullcontext(progress)
 sys.exit(main(sys.argv[1:]))
 """
+
+
+class Trained(NamedTuple):
+    result: dict
+    seconds: float
+    cpu_seconds: float
+    peak_mb: float
+    #: The CPU seconds of each.
+    stages: str
 
 
 def write_file(path: Path, n_rows: int, seed: int) -> None:
@@ -46,113 +58,185 @@ def write_file(path: Path, n_rows: int, seed: int) -> None:
     pq.write_table(table, path, row_group_size=GROUP_ROWS, use_dictionary=False)
 
 
-def grow(folder: Path, n_rows: int, seed: int = 0) -> None:
-    """Add files until the folder has that many rows."""
-    folder.mkdir(exist_ok=True)
-    have = [pq.read_metadata(file).num_rows for file in folder.iterdir()]
-    for number, start in enumerate(range(sum(have), n_rows, FILE_ROWS), len(have)):
-        write_file(folder / f"part-{number:05}.parquet", min(FILE_ROWS, n_rows - start), seed + number)
+def table_in(home: Path, n_rows: int, seed: int = 0) -> Path:
+    """A folder of that many rows. Files that are there already are kept."""
+    folder = home / f"{'new' if seed else 'rows'}-{n_rows}"
+    folder.mkdir(parents=True, exist_ok=True)
+    for number, start in enumerate(range(0, n_rows, FILE_ROWS)):
+        if not (file := folder / f"part-{number:05}.parquet").exists():
+            write_file(folder / ".part", min(FILE_ROWS, n_rows - start), seed + number)
+            (folder / ".part").rename(file)
+    return folder
 
 
-def streaming_read(folder: Path) -> float:
-    started = perf_counter()
-    for file in sorted(folder.iterdir()):
+def streaming_read(folder: Path) -> tuple[float, float]:
+    """Seconds, and CPU seconds."""
+    started = np.array([perf_counter(), process_time()])
+    for file in sorted(folder.glob("*.parquet")):
         for _ in pq.ParquetFile(file).iter_batches(use_threads=False):
             pass
-    return perf_counter() - started
+    return tuple([perf_counter(), process_time()] - started)
 
 
-def train(folder: Path, *options: str) -> tuple[dict, float, float, str]:
-    """The whole process on one thread: its result, seconds, peak MB, and the seconds of its stages."""
+def train(folder: Path, *options: str) -> Trained:
+    """The whole process, on one thread."""
     command = ["train", str(folder), "--target", "y", "--trials", "0", "--jobs", "1", "--json", *options]
     with tempfile.TemporaryFile("w+") as out, tempfile.TemporaryFile("w+") as log:
-        started = time()
+        started = perf_counter()
         process = subprocess.Popen([sys.executable, "-c", TRAIN, *command], stdout=out, stderr=log)
         _, status, usage = os.wait4(process.pid, 0)
-        ended = time()
+        seconds, cpu_seconds = perf_counter() - started, usage.ru_utime + usage.ru_stime
         out.seek(0), log.seek(0)
         if status:
             raise SystemExit(log.read())
         marks = [line.strip().split(" ", 2)[1:] for line in log if line.startswith("stage ")]
-        marks = [(started, "Starting"), *((float(at), name) for at, name in marks), (ended, "")]
+        marks = [(0, "Starting"), *((float(at), name) for at, name in marks), (cpu_seconds, "")]
         stages = "; ".join(f"{name} {end - at:.1f}" for (at, name), (end, _) in pairwise(marks))
-        return (
-            json.load(out),
-            ended - started,
-            usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3),
-            stages,
-        )
+        peak = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
+        return Trained(json.load(out), seconds, cpu_seconds, peak, stages)
 
 
-def growth(sizes: list[int], memory: str) -> None:
-    print("| rows | one read, s | train, s | ratio | peak MB | ROC AUC | stages, s |\n" + "|---" * 7 + "|")
+def header(*names: str) -> None:
+    print(f"| {' | '.join(names)} |\n{'|---' * len(names)}|")
+
+
+def growth(home: Path, sizes: list[int], memory: str) -> None:
+    header(
+        "rows", "one read, s (CPU)", "train, s (CPU)", "ratio (CPU)", "peak MB", "ROC AUC", "stages, CPU s"
+    )
     figures = []
     for n_rows in sorted(sizes):
-        grow(Path("growing"), n_rows)
-        read = streaming_read(Path("growing"))
-        result, seconds, peak, stages = train(Path("growing"), "--memory", memory)
-        figures.append((n_rows, seconds, peak))
+        folder = table_in(home, n_rows)
+        streaming_read(folder)  # both sides then find the files in the system's cache
+        (read, read_cpu), run = streaming_read(folder), train(folder, "--memory", memory)
+        figures.append((n_rows, run.cpu_seconds, run.peak_mb))
         print(
-            f"| {n_rows:,} | {read:.1f} | {seconds:.0f} | {seconds / read:.1f}× | {peak:.0f} | "
-            f"{result['metrics']['roc_auc']:.4f} | {stages} |",
+            f"| {n_rows:,} | {read:.1f} ({read_cpu:.1f}) | {run.seconds:.0f} ({run.cpu_seconds:.0f}) | "
+            f"{run.seconds / read:.0f}× ({run.cpu_seconds / read_cpu:.0f}×) | {run.peak_mb:.0f} | "
+            f"{run.result['metrics']['roc_auc']:.4f} | {run.stages} |",
             flush=True,
         )
     rows, seconds, peak = np.divide(figures[-1], figures[0])
-    print(f"\n{rows:g} times the rows take {seconds:.2f} times as long, and {peak:.2f} times the memory.\n")
+    print(
+        f"\n{rows:g} times the rows take {seconds:.2f} times the CPU time, and {peak:.2f} times the memory."
+    )
 
 
-def agreement(n_rows: int, memory: str) -> None:
+def agreement(home: Path, sizes: list[int], memory: str) -> None:
     """Both models meet the same new rows, so that the choice of a holdout adds no noise."""
     import imbtk
 
-    grow(Path("rows"), n_rows)
-    grow(Path("new"), n_rows // 2, seed=10**6)
-    y = pq.read_table("new", columns=["y"])["y"].to_numpy()
-    print(
-        "| training | s | peak MB | ROC AUC | average precision | mean probability ÷ prevalence | largest error |"
-    )
-    print("|---" * 7 + "|")
-    for name, limit in (("in memory", "1TB"), ("in passes", memory)):
-        result, seconds, peak, _ = train(
-            Path("rows"), "--memory", limit, "--test-data", "new", "--no-control"
-        )
-        assert ("n_sampled_rows" in result["data"]) == (name == "in passes"), (
-            "The table fits: lower --memory."
-        )
-        scored = imbtk.predict(result["model_uri"], "new")
+    rows, new = table_in(home, sizes[0]), table_in(home, sizes[0], seed=10**6)
+    y = pq.read_table(new, columns=["y"])["y"].to_numpy()
+    header(
+        "training", "CPU s", "peak MB", "ROC AUC", "average precision", "mean probability ÷ prevalence",
+        "reported less recomputed",
+    )  # fmt: skip
+    for name, limit in (("in passes", memory), ("in memory", "1TB")):
+        run = train(rows, "--memory", limit, "--test-data", str(new), "--no-control")
+        if ("n_sampled_rows" in run.result["data"]) != (name == "in passes"):
+            raise SystemExit("The table fits in that memory: give a lower --memory.")
+        scored = imbtk.predict(run.result["model_uri"], new)
         recomputed = {
             "roc_auc": roc_auc_score(y, scored["score"]),
             "average_precision": average_precision_score(y, scored["score"]),
             "precision": precision_score(y, scored["prediction"]),
             "brier": brier_score_loss(y, scored["probability"]),
         }
-        error = max(abs(result["metrics"][metric] - value) for metric, value in recomputed.items())
-        prevalence = result["data"]["n_positive"] / result["data"]["n_rows"]
+        error = max(abs(run.result["metrics"][metric] - value) for metric, value in recomputed.items())
+        prevalence = run.result["data"]["n_positive"] / run.result["data"]["n_rows"]
         print(
-            f"| {name} | {seconds:.0f} | {peak:.0f} | {recomputed['roc_auc']:.4f} | {recomputed['average_precision']:.4f} | "
-            f"{scored['probability'].mean() / prevalence:.3f} | {error:.0e} |",
+            f"| {name} | {run.cpu_seconds:.0f} | {run.peak_mb:.0f} | {recomputed['roc_auc']:.4f} | "
+            f"{recomputed['average_precision']:.4f} | {scored['probability'].mean() / prevalence:.3f} | {error:.0e} |",
             flush=True,
         )
 
 
+def cluster(home: Path, sizes: list[int], memory: str) -> None:
+    """Two workers with that memory each, on the same rows in other files. One is killed while they sample."""
+    import pyarrow.dataset as ds
+    from distributed import Client, LocalCluster
+
+    import imbtk
+
+    rows = table_in(home, sizes[0])
+    cuts = {"max_rows_per_file": 1_700_000, "max_rows_per_group": 170_000, "preserve_order": True}
+    ds.write_dataset(ds.dataset(rows), "recut", format="parquet", use_threads=False, **cuts)
+    for file in Path("recut").iterdir():
+        file.rename(file.with_name(f"{int(file.stem.removeprefix('part-')):05}.parquet"))
+    options = "--memory", memory, "--no-control", "--no-report"
+    alone, killed = train(rows, *options), []
+    local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
+    with (
+        LocalCluster(n_workers=2, threads_per_worker=1, memory_limit=memory, **local) as workers,
+        Client(workers) as client,
+    ):
+        victim, pid = min(client.run(os.getpid).items())
+
+        def kill_while_sampling() -> None:
+            while not client.run(_has_sampled, workers=[victim])[victim]:
+                sleep(0.1)
+            os.kill(pid, signal.SIGKILL)
+            killed.append(pid)
+
+        threading.Thread(target=kill_while_sampling, daemon=True).start()
+        spread = train(Path("recut"), *options, "--scheduler", workers.scheduler_address)
+        peak = max(client.run(_peak_mb).values())
+    first, second = (
+        imbtk.predict(run.result["model_uri"], rows / "part-00000.parquet") for run in (alone, spread)
+    )
+    error = max(
+        abs(value - spread.result["metrics"][name]) for name, value in alone.result["metrics"].items()
+    )
+    header(
+        "table, MB",
+        "workers killed",
+        "worker's peak MB",
+        "client's peak MB",
+        "same predictions",
+        "figures differ by",
+    )
+    print(
+        f"| {sizes[0] * (4 * N_COLUMNS + 1) / 1e6:.0f} | {len(killed)} | {peak:.0f} | {spread.peak_mb:.0f} | "
+        f"{first.equals(second)} | {error:.0e} |"
+    )
+
+
+def _has_sampled(dask_worker) -> bool:
+    held = (dask_worker.data.get(key) for key in list(dask_worker.data))
+    return any(isinstance(sums, tuple) and type(sums[0]).__name__ == "Kept" for sums in held)
+
+
+def _peak_mb() -> float:
+    import resource
+
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / (
+        1e6 if sys.platform == "darwin" else 1e6 / 1024
+    )
+
+
+PARTS = {
+    "growth": (growth, [10_000_000, 100_000_000], "2GB"),
+    "agreement": (agreement, [5_000_000], "1GB"),
+    "cluster": (cluster, [30_000_000], "1GB"),
+}
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["growth", "agreement"])
-    parser.add_argument(
-        "--rows", type=int, nargs="+", help="default: 10 and 100 million, or 5 million for agreement"
-    )
-    parser.add_argument("--memory", help="default: 2GB, or 1GB for agreement")
+    parser.add_argument("part", choices=PARTS)
+    parser.add_argument("--rows", type=int, nargs="+", help="default: 10 and 100, 5, or 30 million")
+    parser.add_argument("--memory", help="default: 2GB for growth, else 1GB")
+    parser.add_argument("--folder", type=Path, help="keeps the tables for the next run; 41 bytes a row")
     arguments = parser.parse_args()
+    part, sizes, memory = PARTS[arguments.part]
+    home = arguments.folder and arguments.folder.absolute()
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
         os.environ["MLFLOW_TRACKING_URI"] = f"sqlite:///{folder}/mlflow.db"
+        # Makes the store, and fills the compiler's cache.
         write_file(Path("small.parquet"), 50_000, 0)
-        train(
-            Path("small.parquet"), "--no-control", "--no-report"
-        )  # makes the store, and fills the compiler's cache
-        if arguments.part == "growth":
-            growth(arguments.rows or [10_000_000, 100_000_000], arguments.memory or "2GB")
-        else:
-            agreement((arguments.rows or [5_000_000])[0], arguments.memory or "1GB")
+        train(Path("small.parquet"), "--no-control", "--no-report")
+        part(home or Path(folder), arguments.rows or sizes, arguments.memory or memory)
 
 
 if __name__ == "__main__":
