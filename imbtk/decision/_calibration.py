@@ -7,8 +7,8 @@ from scipy.special import expit, logit
 
 EDGE = 1e-7
 _LEAST_SLOPE = 1e-3
-#: Beyond this many negative rows, an even sample of them stands for all.
-_MOST_NEGATIVES = 100_000
+#: Beyond this many negative rows, an even sample stands for all but those with the highest scores.
+_MOST_NEGATIVES, _HIGHEST_NEGATIVES = 100_000, 10_000
 
 
 @dataclass(frozen=True)
@@ -38,11 +38,14 @@ class Calibration:
         weight = np.ones(len(y)) if weight is None else weight / weight.mean()
         positive, negative = np.flatnonzero(y == 1), np.flatnonzero(y != 1)
         if len(negative) > _MOST_NEGATIVES:
-            total = weight[negative].sum()
             negative = negative[np.argsort(scores[negative], kind="stable")]
+            # At a low prevalence, the few highest hold much of the probability.
+            negative, highest = np.split(negative, [-_HIGHEST_NEGATIVES])
+            total = weight[negative].sum()
             marks = (np.arange(_MOST_NEGATIVES) + 0.5) * total / _MOST_NEGATIVES
             negative = negative[np.searchsorted(np.cumsum(weight[negative]), marks)]
             weight[negative] = total / _MOST_NEGATIVES
+            negative = np.append(negative, highest)
         rows = np.concatenate([positive, negative])
         terms, weight = np.stack(_terms(scores[rows], scale)), weight[rows] / weight[rows].sum()
         # Platt's softened targets keep the slopes finite when the scores separate the classes.

@@ -1,10 +1,11 @@
 """Parquet files and folders."""
 
 from collections.abc import Collection, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -18,7 +19,7 @@ from imbtk.io._limits import check_size
 from imbtk.io._remote import REMOTE_READ_BYTES, Location, Remote, files_in
 from imbtk.io._table import Table, is_index_name
 
-_BUFFER_BYTES = 2**16
+_BUFFER_BYTES, _REQUESTS_AT_ONCE = 2**16, 16
 #: A partition ends with the row group that brings it to this many rows.
 _PARTITION_ROWS = 500_000
 # In these, only a log tells which files hold the live rows.
@@ -48,6 +49,13 @@ class _Part:
         for name, value in self.keys.items():
             data = data.append_column(name, pa.repeat(value, len(data)))
         return data
+
+
+class _Footer(NamedTuple):
+    schema: pa.Schema
+    #: The rows in each row group.
+    sizes: list[int]
+    has_int96: bool
 
 
 def _logs(path: Location) -> Iterator[tuple[Any, str]]:
@@ -170,12 +178,32 @@ def _as_parquet(name: str) -> Iterator[None]:
 def _survey(path: Location) -> tuple[list[_Part], str, pa.Schema, list[list[int]]]:
     """The files, their unit of time, their schema, and the rows in each one's row groups."""
     parts = _parts(path)
-    unit, schemas, sizes = _int96_unit(parts), [], []
-    for part in parts:
+    footers = _footers(parts, "ns")
+    if (
+        unit := _int96_unit([part for part, own in zip(parts, footers, strict=True) if own.has_int96])
+    ) != "ns":
+        footers = _footers(parts, unit)
+    return (
+        parts,
+        unit,
+        _common_schema(path.name, parts, [f.schema for f in footers]),
+        [f.sizes for f in footers],
+    )
+
+
+def _footers(parts: list[_Part], unit: str) -> list[_Footer]:
+    def footer(part: _Part) -> _Footer:
         with part.open(unit) as reader:
-            schemas.append(part.with_keys(reader.schema_arrow.empty_table()).schema)
-            sizes.append([reader.metadata.row_group(i).num_rows for i in range(reader.num_row_groups)])
-    return parts, unit, _common_schema(path.name, parts, schemas), sizes
+            return _Footer(
+                part.with_keys(reader.schema_arrow.empty_table()).schema,
+                [reader.metadata.row_group(i).num_rows for i in range(reader.num_row_groups)],
+                any(column.physical_type == "INT96" for column in reader.schema),
+            )
+
+    if parts[0].system is None:
+        return list(map(footer, parts))
+    with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
+        return list(pool.map(footer, parts))
 
 
 def parquet_partitions(path: Location) -> list[RowGroups]:

@@ -62,6 +62,10 @@ class Draw:
     #: Whether rows are to be found by their numbers, since each file has its own lines.
     numbered: bool
 
+    def chances(self, rows: Placed) -> np.ndarray:
+        """A row is drawn if its own is below its class's rate."""
+        return uniform(rows.positions if self.by_position else rows.hashes, self.seed)
+
     def __call__(self, piece: Piece) -> Sums:
         """The kept rows, the rows in each cell, sums of hashes for the digest, the oddities and the notes."""
         rows, keys = Placed(self.split, piece), self.split.keys
@@ -74,8 +78,7 @@ class Draw:
 
         keys.values(rows.table, "weight")  # refuses a faulty one, drawn or not
         cells = 2 * rows.sides + rows.y
-        chance = uniform(rows.positions if self.by_position else rows.hashes, self.seed)
-        chosen = np.flatnonzero(chance < self.rates[rows.y])
+        chosen = np.flatnonzero(self.chances(rows) < self.rates[rows.y])
         drawn = [Drawn(pick(chosen), rows.hashes[chosen], cells[chosen])] if len(chosen) else []
         return (
             Kept(drawn, len(chosen), self.limit),

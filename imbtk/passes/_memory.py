@@ -36,9 +36,9 @@ def room(memory: int) -> int:
 
 
 def row_bytes(table: Table) -> int:
-    """The most that training holds for a row: as read, typed, copied for a fold, and with its hashes and scores."""
+    """The most that training holds for a row: as read, typed, copied for two folds, and with its hashes and scores."""
     raw = sum(_column_bytes(table.values(at)) for at in range(table.n_columns))
-    return 150 + 8 * table.n_columns + 2 * raw // max(len(table), 1)
+    return 150 + 24 * table.n_columns + 5 * raw // max(2 * len(table), 1)
 
 
 def _column_bytes(values: pd.Series) -> int:

@@ -33,7 +33,7 @@ class Sample:
     """Rows in order of hash, so that neither their order in the source nor its files make a difference."""
 
     scan: Scan
-    split: Split
+    draw: Draw
     table: Table
     sides: np.ndarray
     #: By side and class: the rows of the whole table, and of the sample.
@@ -42,6 +42,10 @@ class Sample:
     digest: str
     #: Rows, drawn or not, with a cell that may be unreadable.
     odd: Table | None
+
+    @property
+    def split(self) -> Split:
+        return self.draw.split
 
     @property
     def training(self) -> np.ndarray:
@@ -65,12 +69,11 @@ class Sample:
 
     def cautions(self, out_of_fold: Scored) -> list[str]:
         flagged = int((out_of_fold.flagged & (out_of_fold.y == 0)).sum())
-        each = self.counts[TRAINING, 0] / self.drawn[TRAINING, 0]
-        if flagged >= _FEWEST_FLAGGED or each < 2:
+        if flagged >= _FEWEST_FLAGGED or self.draw.rates[0] > 0.5:
             return []
         return [
-            f"Only {flagged} of the sampled negatives are above the threshold, and each stands for {each:,.0f} rows, "
-            "so it is set coarsely. The figures on unseen rows are exact; more `memory=` may allow a larger sample."
+            f"Only {flagged} of the sampled negatives are above the threshold, so it is set coarsely. The figures "
+            "on unseen rows are exact; more `memory=` may allow a larger sample."
         ]
 
     def notes(self) -> list[str]:
@@ -136,7 +139,7 @@ def draw_sample(
     digest = hashlib.sha256(repr((content.tolist(), counts.tolist(), table.digest)).encode()).hexdigest()[:16]
     drawn = np.bincount(cells, minlength=6).reshape(3, 2)
     odd = joined(scan.head, list(oddities.rows.values())) if oddities.rows else None
-    return Sample(scan, split, table, cells[order] // 2, counts.reshape(3, 2), drawn, digest, odd)
+    return Sample(scan, draw, table, cells[order] // 2, counts.reshape(3, 2), drawn, digest, odd)
 
 
 def _sample_sizes(totals: np.ndarray, capacity: int, fine: bool) -> np.ndarray:

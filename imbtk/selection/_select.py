@@ -1,5 +1,6 @@
 """Tunes a recipe on folds, and sets its threshold and calibration out of fold."""
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from time import perf_counter
 from typing import Any
@@ -20,6 +21,7 @@ from imbtk.execution import Backend
 from imbtk.fitting import Blueprint, Member, Workspace, check_fit
 from imbtk.model import Lineage, Model
 from imbtk.recipe import THRESHOLD, Recipe
+from imbtk.schema import Rows
 from imbtk.selection._aside import independent_units, set_aside
 from imbtk.selection._auto import portfolio, select_blend
 from imbtk.selection._blending import wants_linear, with_linear
@@ -41,7 +43,7 @@ class Selection:
     warnings: list[str]
     #: The rows to assemble on; None for all.
     subset: np.ndarray | None = None
-    #: Under a floor with a confidence, the one model that the threshold is for, and the seconds of its fit.
+    #: The one model that the threshold is for, if it was set after the fit; under a floor, the seconds of that.
     vouched: Model | None = None
     fit_seconds: float = 0.0
 
@@ -93,8 +95,13 @@ def select(
     budget: Budget,
     subset: np.ndarray | None = None,
     observer: Observer | None = None,
+    fresh: Callable[[Model, Scored], tuple[Rows, np.ndarray] | None] | None = None,
 ) -> Selection:
-    """Settle the recipe on the backend's rows, or on the `subset` of them."""
+    """Settle the recipe on the backend's rows, or on the `subset` of them.
+
+    Where those are a sample, `fresh` gives further negatives with the fitted model's scores. They replace the
+    out-of-fold ones.
+    """
     rows, objective, observer = backend.workspace.rows, recipe.objective, observer or Observer()
     folds = check_recipe(recipe, backend.workspace, subset)
     if backend.workspace.schema.labels.classes:
@@ -111,15 +118,25 @@ def select(
     scale = "probability" if members[0].calibration else recipe.scale
 
     tested = rows.take(np.concatenate([fold.test for fold in folds]), features=False)
-    score = np.concatenate(tuned.scores)
-    point = operating_point(objective, tested, score, scale, recipe.threshold_range())
-    calibration = Calibration.fit(tested.y, score, scale, tested.weight, tested.stands_for)
-    probability = calibration.probability(score)
-    flagged = objective.flags(score, point.threshold, probability, tested.amount)
-    out_of_fold = Scored(tested.y, score, probability, flagged, tested.weight, tested.groups, tested.amount)
-    found = tuned.params | {THRESHOLD: point.threshold}
-    blueprint = Blueprint(replace(recipe, found=found), members, calibration, out_of_fold.ranking())
-    selection = Selection(recipe, blueprint, tuned, out_of_fold, [*recipe.notes, *notes], [], subset)
+
+    def decide(tested: Rows, score: np.ndarray) -> tuple[OperatingPoint, Scored, Blueprint]:
+        point = operating_point(objective, tested, score, scale, recipe.threshold_range())
+        calibration = Calibration.fit(tested.y, score, scale, tested.weight, tested.stands_for)
+        probability = calibration.probability(score)
+        flagged = objective.flags(score, point.threshold, probability, tested.amount)
+        scored = Scored(tested.y, score, probability, flagged, tested.weight, tested.groups, tested.amount)
+        found = tuned.params | {THRESHOLD: point.threshold}
+        return point, scored, Blueprint(replace(recipe, found=found), members, calibration, scored.ranking())
+
+    point, out_of_fold, blueprint = decide(tested, np.concatenate(tuned.scores))
+    model = None
+    if fresh and not objective.confidence:
+        model = backend.assemble(blueprint, subset)
+        if negatives := fresh(model, out_of_fold):
+            point, out_of_fold, blueprint = decide(*_with_negatives(tested, out_of_fold.score, *negatives))
+            decision: Any = {"calibration": blueprint.calibration, "out_of_fold": blueprint.out_of_fold}
+            model = replace(model, threshold=point.threshold, recipe=blueprint.recipe.to_dict(), **decision)
+    selection = Selection(recipe, blueprint, tuned, out_of_fold, [*recipe.notes, *notes], [], subset, model)
     if objective.confidence:
         _vouch(selection, backend)
     elif point.reachable is not None:
@@ -135,6 +152,18 @@ def select(
         first = failed[0].reason
         selection.warnings.append(f"{len(failed)} of {len(tuned.trials)} trials failed. The first: {first}")
     return selection
+
+
+def _with_negatives(tested: Rows, score: np.ndarray, fresh: Rows, own: np.ndarray) -> tuple[Rows, np.ndarray]:
+    """The tested positives, and the `fresh` negatives, which weigh as much as the tested ones did."""
+    positive, arrays = tested.y == 1, {}
+    for name in ("y", "amount", "weight", "stands_for"):
+        if (old := getattr(tested, name)) is not None:
+            new = getattr(fresh, name)
+            if name in ("weight", "stands_for"):
+                new = new * old[~positive].sum() / new.sum()
+            arrays[name] = np.append(old[positive], new)
+    return Rows(None, **arrays), np.append(score[positive], own)
 
 
 def _vouch(selection: Selection, backend: Backend) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 from warnings import warn
 
@@ -15,7 +16,17 @@ from imbtk.execution import Backend, open_backend
 from imbtk.fitting import Workspace
 from imbtk.io import Table, options_beside
 from imbtk.model import Lineage, Model
-from imbtk.passes import Sample, Scan, check_passes, draw_sample, open_source, refusal, score_all, score_held
+from imbtk.passes import (
+    Sample,
+    Scan,
+    check_passes,
+    draw_sample,
+    fresh_negatives,
+    open_source,
+    refusal,
+    score_all,
+    score_held,
+)
 from imbtk.recipe import Recipe, Spec, resolve_recipe
 from imbtk.schema import Labelled, Roles, Rows, label_name, read_training, with_costs
 from imbtk.selection import check_recipe, make_outer_folds
@@ -72,6 +83,11 @@ class TrainingData:
             "n_columns": len(schema.inputs),
             "n_training_rows": len(self.positions) if sample is None else int(sample.counts[0].sum()),
         } | ({} if sample is None else {"n_sampled_rows": len(self.positions)})
+
+    @property
+    def fresh(self) -> Any:
+        """As `select` takes it."""
+        return self.sample and partial(fresh_negatives, self.sample)
 
     def score_unseen(self, model: Model, sampled: Scored) -> Scored:
         """Every unseen row, given the scores of `unseen`, which may be only a sample of them."""

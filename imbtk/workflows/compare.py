@@ -266,5 +266,5 @@ def _winner(run: Run, contest: Contest) -> TrainResult:
             "The winner's figures are from the folds that chose it, so they are a little optimistic."
         )
     with training.backend() as backend:
-        selection = select(best.recipe, backend, contest.budget(best))
+        selection = select(best.recipe, backend, contest.budget(best), fresh=contest.training.fresh)
         return finish(run, training, selection, backend, with_control=False)

@@ -124,7 +124,11 @@ def train(
                 earlier = [Trial(**stored) for stored in run.trials()] if resume else []
                 progress("Tuning" if trials else "Fitting", len(earlier), n_trials or 1)
                 selection = select(
-                    recipe, backend, options.budget, observer=Observer(on_trial, earlier, shared)
+                    recipe,
+                    backend,
+                    options.budget,
+                    observer=Observer(on_trial, earlier, shared),
+                    fresh=training.fresh,
                 )
                 return finish(run, training, selection, backend, control)
         except SharedStudy.LeftToAnother:

@@ -49,6 +49,16 @@ def test_the_threshold_and_probabilities_are_for_the_whole_table(trained, paymen
     assert not imbtk.monitor(trained.model, payments, report=False).alerts
 
 
+def test_they_are_set_on_negatives_that_the_sample_left_out(trained, payments):
+    model = trained.model
+    rows, ranking = model.schema.labelled(payments).rows, model.out_of_fold
+    training = (rows.hashes >= 0.2 * 2**64) & (rows.y == 0)
+    left_out = model.scorer.score(rows.X[training & ~np.isin(rows.hashes, model.lineage.rows)])
+    highest = ranking.scores[ranking.negatives > 0][:500]
+    assert highest == pytest.approx(np.sort(left_out)[::-1][:500], rel=1e-5)
+    assert ranking.negatives.sum() == pytest.approx(training.sum())
+
+
 def test_evaluating_in_passes_gives_what_memory_gives(trained, folder):
     passes, whole = (imbtk.evaluate(trained.model, folder, memory=size) for size in ("10MB", "2GB"))
     assert passes.metrics == pytest.approx(whole.metrics) and passes.lift == pytest.approx(whole.lift)
@@ -132,6 +142,6 @@ def test_an_unfit_recipe_is_refused_before_the_first_pass(given, reason, folder,
 
 
 def test_a_threshold_on_few_sampled_negatives_is_warned_of(folder, quick, trained):
-    result = imbtk.train(folder, **quick, objective="top=0.1%", refit=True)
+    result = imbtk.train(folder, **quick, objective="top=0.05%", refit=True)
     assert any("set coarsely" in warning for warning in result.warnings) and not trained.warnings
     assert len(result.model.lineage.rows) == pytest.approx(20_000, abs=500)

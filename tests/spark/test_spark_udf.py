@@ -24,6 +24,7 @@ def spark(tmp_path_factory):
         patch.setenv("SPARK_LOCAL_IP", "127.0.0.1")
         patch.chdir(tmp_path_factory.mktemp("spark"))
         settings = {"spark.driver.host": "127.0.0.1", "spark.ui.enabled": "false"}
+        settings |= {"spark.sql.session.timeZone": "UTC"}
         # Batches of a few rows, in which a column may be all gaps.
         settings |= {"spark.sql.execution.arrow.maxRecordsPerBatch": "20"}
         with SparkSession.builder.master("local[1]").config(map=settings).getOrCreate() as session:
@@ -32,7 +33,7 @@ def spark(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def table():
-    """Codes, text, dates, decimals, flags and whole numbers, with gaps."""
+    """Codes, text, dates, times with a zone, decimals, flags and whole numbers, with gaps."""
     rows, rng = imbtk.demo_table(1500, raw=True), np.random.default_rng(0)
     fraud, gap = rows["fraud"] == "yes", rng.random(1500) < 0.2
     return rows.assign(
@@ -41,6 +42,8 @@ def table():
         ),
         items=pd.array(rng.integers(5, size=1500) + 2 * fraud, "Int64"),
         abroad=pd.array(rng.random(1500) < 0.2 + 0.4 * fraud, "boolean"),
+        at=pd.Timestamp("2024-01-01", tz="Asia/Tokyo")
+        + pd.to_timedelta(rng.integers(16, size=1500) + 6 * fraud, "h"),
         branch=rng.integers(100, 110, size=1500) + fraud,
     ).assign(**{name: lambda own, name=name: own[name].mask(gap) for name in ("items", "abroad", "note")})
 
