@@ -1,6 +1,6 @@
 """One row's answer, a cold start and reasons, each beside a peer on one thread (see docs/benchmarks.md).
 
-The model is the default recipe on bank.csv, tuned as `imbtk train` tunes it.
+The model is the default recipe on bank.csv, tuned as `imbtk train` tunes it. Needs the extra `benchmark`.
 """
 
 import argparse
@@ -18,6 +18,7 @@ import lightgbm
 import mlflow
 import numpy as np
 import pandas as pd
+from explaining import explain_row
 from threadpoolctl import threadpool_limits
 
 import imbtk
@@ -85,6 +86,7 @@ def main() -> None:
         with threadpool_limits(1):
             one_row(model, X, y)
             cold_start(folder, X.to_dict("records")[0])
+            show(*explain_row(model, X, y))
 
 
 if __name__ == "__main__":
