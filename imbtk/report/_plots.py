@@ -81,7 +81,7 @@ def _recalls(ranking: Ranking, threshold: float) -> Axes:
     c = Confusion(*(counts[n_flagged] for counts in ranking.confusions()))
     axes.plot(thresholds, RATES["recall"](c), color=BLUE, label="Positives found")
     axes.plot(thresholds, RATES["specificity"](c), color=INK, linewidth=1.2, label="Negatives passed")
-    axes.axvline(threshold, color=ORANGE, linestyle="--", label="The threshold δ")
+    axes.axvline(threshold, color=ORANGE, linestyle="--", label="δ")
     axes.set(ylim=_SHARES)
     return axes
 

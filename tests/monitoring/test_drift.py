@@ -204,3 +204,16 @@ def test_periods_of_plain_numbers():
 def test_other_periods_are_refused(every):
     with pytest.raises(InputError, match="`every=` must be"):
         Every.parse(every)
+
+
+@pytest.mark.slow
+def test_free_text_alerts_when_it_goes_blank_or_short(look):
+    table = demo_table(1000, raw=True)
+    classifier = ImbalancedClassifier("single", "logistic", n_trials=0, random_state=0)
+    model, new = (
+        classifier.fit(table.drop(columns="fraud"), table["fraud"]).model_,
+        demo_table(500, 1, raw=True),
+    )
+    assert not look(model, new).alerts
+    assert subjects(look(model, new.assign(note=None)))[0] == ("gaps", "note")
+    assert subjects(look(model, new.assign(note="see the file")))[0] == ("drift", "note")
