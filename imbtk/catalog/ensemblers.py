@@ -10,7 +10,12 @@ _BOOSTING_SPACE = {
 BAGGING_RUSBOOST = {
     "class": "imbtk.ensemblers:BaggingRUSBoostClassifier",
     "summary": "A weighted bag of history-weighted RUSBoost members.",
-    "search_space": _BOOSTING_SPACE | {"n_estimators": {"low": 5, "high": 20}},
+    "search_space": _BOOSTING_SPACE
+    | {
+        "n_estimators": {"low": 5, "high": 20},
+        "n_rounds": {"low": 50, "high": 100, "learner": "tree"},
+        "learning_rate": {"low": 0.15, "high": 0.5, "log": True, "learner": "tree"},
+    },
     "threads": True,
     **_BOOSTING,
 }

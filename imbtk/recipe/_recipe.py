@@ -24,6 +24,8 @@ PER_MEMBER = "extractor.per_member"
 WIRING = ("estimator", "extractor", "n_jobs")
 #: The most columns that are made of pairs. With 0 there is no search, and whole numbers are never taken for codes.
 PAIRS, _N_PAIRS = "pairs", 32
+#: What a recipe with the first encoding does not search, unless it says so.
+_SEARCHED_LATER = {"imbtk:bagging_rusboost": ("n_rounds", "learning_rate")}
 
 
 @dataclass(frozen=True)
@@ -135,7 +137,9 @@ class Recipe:
             for kind, slot in self.slots.items()
             for name, values in slot.component.declaration.search_space.items()
             # Trials are compared on the same folds, so a splitter is never tuned.
-            if kind != "splitter" and values.learner in (None, learner)
+            if kind != "splitter"
+            and values.learner in (None, learner)
+            and (self.encoding > 1 or name not in _SEARCHED_LATER.get(slot.component.qualified_name, ()))
         }
         ranges = declared | dict(self.search)
         return {key: values for key, values in ranges.items() if key not in self.pinned and key != THRESHOLD}
@@ -146,6 +150,11 @@ class Recipe:
         if THRESHOLD in self.search:
             return self.search[THRESHOLD].low, self.search[THRESHOLD].high
         return -np.inf, np.inf
+
+    @property
+    def threshold_is_free(self) -> bool:
+        low, high = self.threshold_range()
+        return low <= (-1 if self.scale == "vote" else 0) and high >= 1
 
     def start(self) -> dict[str, Any]:
         """The first trial: what an earlier study found, or else the defaults, inside the user's ranges."""

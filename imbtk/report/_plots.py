@@ -98,8 +98,12 @@ def _calibration(findings: Findings) -> Axes:
 
 
 def _study(findings: Findings) -> Axes:
-    axes = new_axes("Trial", f"{measure_name(findings.objective.measure)}, out of fold")
-    numbers, values = ([trial[key] for trial in findings.complete_trials] for key in ("number", "value"))
+    by_merit = findings.complete_trials[0].get("merit") is not None
+    axes = new_axes(
+        "Trial", f"{'Merit' if by_merit else measure_name(findings.objective.measure)}, out of fold"
+    )
+    keys = "number", "merit" if by_merit else "value"
+    numbers, values = ([trial[key] for trial in findings.complete_trials] for key in keys)
     best = np.maximum.accumulate(values)
     last = max(trial["number"] for trial in findings.trials)
     axes.plot(numbers, values, "o", color=BLUE, markersize=5, label="Complete", zorder=3)

@@ -73,9 +73,8 @@ def settled(
 
 def wants_linear(recipe: Recipe) -> bool:
     """The default method does, on free text, unless the user has said where its vote is to be cut."""
-    low, high = recipe.threshold_range()
     default = recipe.slots["ensembler"].component.qualified_name == "imbtk:bagging_rusboost"
-    return default and "text_encoder" in recipe.slots and low <= -1 and high >= 1
+    return default and "text_encoder" in recipe.slots and recipe.threshold_is_free
 
 
 def with_linear(

@@ -65,10 +65,8 @@ def check_recipe(recipe: Recipe, workspace: Workspace, subset: np.ndarray | None
         folds = make_folds(splitter, workspace.rows, workspace.schema.labels, subset)
         check_class_recipe(recipe, workspace, folds)
         return folds
-    objective, (low, high) = recipe.objective, recipe.threshold_range()
-    if (objective.confidence or objective.column) and (
-        low > (-1 if recipe.scale == "vote" else 0) or high < 1
-    ):
+    objective = recipe.objective
+    if (objective.confidence or objective.column) and not recipe.threshold_is_free:
         raise InputError(
             f"{objective.text} decides which rows are flagged, so the threshold cannot be pinned or limited."
         )

@@ -209,6 +209,7 @@ class Run:
         metrics = {
             "fold_score": trial["fold_scores"],
             "objective": [] if trial["value"] is None else trial["value"],
+            "merit": [] if trial.get("merit") is None else trial["merit"],
         }
         tags = {f"imbtk.{name}": trial[name] for name in ("state", "reason") if trial[name]}
         self.log(trial["params"], metrics, tags)

@@ -18,9 +18,11 @@ from imbtk.errors import FitError, ImbtkError, InputError
 from imbtk.execution import Backend
 from imbtk.recipe import THRESHOLD, Recipe
 from imbtk.storage import plain
+from imbtk.tuning._merit import Merit, discounted
 from imbtk.tuning._pruner import FoldPruner
 from imbtk.tuning._quiet import quiet
 from imbtk.tuning._shared import SharedStudy
+from imbtk.tuning._starts import starts
 from imbtk.tuning._trial import Trial, label, running_means, suggest
 from imbtk.validation import Fold
 
@@ -95,7 +97,7 @@ def tune(
     complete = [trial for trial in trials if trial.value is not None]
     if not complete:
         raise objective.first_error or FitError(f"Every trial failed. The first: {trials[0].reason}")
-    best = max(complete, key=lambda trial: trial.value or 0.0)
+    best = max(complete, key=lambda trial: trial.maximised or 0.0)
     params = {key: value for key, value in best.params.items() if key != THRESHOLD}
     if objective.best_number == best.number:
         return Tuned(params, objective.best_scores, trials, study)
@@ -117,8 +119,8 @@ def _run_trials(study: optuna.Study, objective: "_Objective", budget: Budget, ob
         entropy = [objective.backend.workspace.seed, begun, objective.worker]
         seed = int(np.random.SeedSequence(entropy).generate_state(1)[0])
         study.sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=_RANDOM_TRIALS)
-        if begun == 0:
-            study.enqueue_trial(objective.first_params, skip_if_exists=True)
+        if begun < len(objective.starts):
+            study.enqueue_trial(objective.starts[begun], skip_if_exists=True)
         observer.on_trial(_run_trial(study, objective))
         durations.append(monotonic() - started)
 
@@ -142,9 +144,8 @@ class _Objective:
     def __init__(self, recipe: Recipe, backend: Backend, folds: Sequence[Fold], worker: int) -> None:
         self.recipe, self.backend, self.folds, self.worker = recipe, backend, folds, worker
         self.space, self.start = recipe.space(), recipe.start()
-        self.first_params = {
-            key: label(self.start[key]) for key, values in self.space.items() if self.start[key] in values
-        }
+        self.starts = [{key: label(value) for key, value in each.items()} for each in starts(recipe)]
+        self.merit = Merit.of(recipe)
         self.deadline = np.inf
         #: Of the latest trial.
         self.number = -1
@@ -155,13 +156,13 @@ class _Objective:
     def __call__(self, trial: optuna.Trial) -> float:
         self.number = trial.number
         # A default outside its range, such as None, is still tried first.
-        searched = self.first_params if trial.number == 0 else self.space
+        searched = self.starts[0] if trial.number == 0 else self.space
         params = self.start | {key: suggest(trial, key, self.space[key]) for key in searched}
         trial.set_user_attr("params", plain(params))
         trial.set_user_attr("worker", self.worker)
         started = monotonic()
         try:
-            scores = self._fit_folds(trial, params)
+            scores, qualities = self._fit_folds(trial, params)
         except ImbtkError as error:
             self.first_error = self.first_error or error
             trial.set_user_attr("reason", str(error))
@@ -177,6 +178,10 @@ class _Objective:
         if len(scores) < len(self.folds):
             raise optuna.TrialPruned
         value = self._fold_mean(scores) if recipe.objective.ranks else point.value
+        if self.merit.by_ranking:
+            trial.set_user_attr("objective", value)
+            first = trial.study.get_trials(deepcopy=False)[0]
+            value = discounted(qualities, first.user_attrs.get("fold_scores", ()))
         if value > self.best_value:
             self.best_number, self.best_value, self.best_scores = trial.number, value, scores
         return value
@@ -186,23 +191,21 @@ class _Objective:
         rankings = (self._ranking(fold.test, own) for fold, own in zip(self.folds, scores, strict=True))
         return float(np.mean([self.recipe.objective.sweep(ranking).value for ranking in rankings]))
 
-    def _fit_folds(self, trial: optuna.Trial, params: dict[str, Any]) -> list[np.ndarray]:
+    def _fit_folds(self, trial: optuna.Trial, params: dict[str, Any]) -> tuple[list[np.ndarray], list[float]]:
         scores: list[np.ndarray] = []
         qualities: list[float] = []
         started = monotonic()
         with closing(self.backend.score([(self.recipe, params, fold) for fold in self.folds])) as results:
             for step, (fold, result) in enumerate(zip(self.folds, results, strict=True)):
                 scores.append(result.scores)
-                qualities.append(
-                    self.recipe.objective.ranking_quality(self._ranking(fold.test, result.scores))
-                )
+                qualities.append(self.merit.of_fold(self._ranking(fold.test, result.scores)))
                 trial.report(running_means(qualities)[-1], step)
                 # One trial can be many times slower than those before. If it wins, it needs one more fit.
                 ends = started + (monotonic() - started) / len(scores) * (len(self.folds) + 1)
                 if len(scores) < len(self.folds) and (ends > self.deadline or trial.should_prune()):
                     break
         trial.set_user_attr("fold_scores", qualities)
-        return scores
+        return scores, qualities
 
     def _ranking(self, tested: np.ndarray, scores: np.ndarray) -> Ranking:
         rows = self.backend.workspace.rows

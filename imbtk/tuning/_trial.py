@@ -29,18 +29,27 @@ class Trial:
     seconds: float
     #: Why it failed.
     reason: str | None = None
+    #: What it is judged by, where that is not `value`.
+    merit: float | None = None
+
+    @property
+    def maximised(self) -> float | None:
+        return self.value if self.merit is None else self.merit
 
     @classmethod
     def of(cls, frozen: FrozenTrial) -> "Trial":
         notes = frozen.user_attrs
+        maximised = frozen.value if frozen.state == TrialState.COMPLETE else None
+        has_merit = maximised is not None and notes.get("objective") is not None
         return cls(
             frozen.number,
             _STATES[frozen.state],
             frozen.params | notes.get("params", {}),
-            frozen.value if frozen.state == TrialState.COMPLETE else None,
+            notes["objective"] if has_merit else maximised,
             notes.get("fold_scores", []),
             notes.get("seconds", 0.0),
             notes.get("reason"),
+            maximised if has_merit else None,
         )
 
     def restored(self, recipe: Recipe) -> "Trial":
@@ -61,11 +70,12 @@ class Trial:
         params = {key: value for key, value in self.params.items() if key in ranges and value in ranges[key]}
         return create_trial(
             state=next(state for state, name in _STATES.items() if name == self.state),
-            value=self.value,
+            value=self.maximised,
             params={key: label(value) for key, value in params.items()},
             distributions={key: _distribution(ranges[key]) for key in params},
             intermediate_values=dict(enumerate(running_means(self.fold_scores))),
-            user_attrs={name: getattr(self, name) for name in ("params", "fold_scores", "seconds", "reason")},
+            user_attrs={name: getattr(self, name) for name in ("params", "fold_scores", "seconds", "reason")}
+            | ({} if self.merit is None else {"objective": self.value}),
         )
 
 
