@@ -172,7 +172,11 @@ def report(folds: pd.DataFrame, arguments: argparse.Namespace) -> None:
         if peers.shape[1]:
             ours = ours.assign(best_peer=peers.idxmax(axis=1), its_average_precision=peers.max(axis=1))
         print(ours.round(3).to_string(), end="\n\n")
-    for metric, names in (("g_mean", ["tuned", "untuned", "control"]), ("recall", ["recall_floor"])):
+    study = ["tuned", "untuned", "control"]
+    for metric, names in (
+        *((metric, study) for metric in ("average_precision", "roc_auc", "g_mean")),
+        ("recall", ["recall_floor"]),
+    ):
         if len(chosen := means[means["method"].isin(names)]):
             by_set = chosen.pivot(index="set", columns="method", values=metric)
             by_set.loc[f"mean {metric}"] = by_set.mean()
