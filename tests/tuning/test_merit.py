@@ -1,0 +1,58 @@
+"""What a study tries first, and how it judges a trial."""
+
+import numpy as np
+import pytest
+from sklearn.metrics import average_precision_score, roc_auc_score
+
+from imbtk.execution import open_backend
+from imbtk.fitting import Workspace
+from imbtk.recipe import Spec, resolve_recipe
+from imbtk.schema import from_arrays
+from imbtk.selection import check_recipe
+from imbtk.tuning import Budget, Observer, tune
+from imbtk.tuning._merit import discounted
+from imbtk.tuning._starts import starts
+
+LINEAR = {"ensembler": "single", "learner": "logistic"}
+
+
+def studied(signal, spec, n_trials):
+    data = from_arrays(*signal)
+    recipe, workspace = resolve_recipe(spec, data), Workspace(data.rows, data.schema, 0)
+    folds = check_recipe(recipe, workspace)
+    with open_backend(workspace, 1) as backend:
+        tuned = tune(recipe, backend, folds, Budget(n_trials), Observer())
+    return tuned, [data.rows.y[fold.test] for fold in folds]
+
+
+def test_a_steady_lead_counts_in_full_and_a_lucky_one_does_not():
+    first = [0.5, 0.6, 0.7, 0.6]
+    assert discounted([0.51, 0.61, 0.71, 0.61], first) == pytest.approx(0.61)
+    # The differences 0.2, -0.04, -0.04 and -0.04 have a standard error of 0.06.
+    assert discounted([0.7, 0.56, 0.66, 0.56], first) == pytest.approx(0.62 - 0.03)
+
+
+def test_the_trial_with_the_most_merit_wins(signal):
+    tuned, labels = studied(signal, Spec(LINEAR), 4)
+    winner = max((trial for trial in tuned.trials if trial.merit), key=lambda trial: trial.merit)
+    assert tuned.study.best_trial.number == winner.number
+    assert tuned.params.items() < winner.params.items()
+    both = [list(map(metric, labels, tuned.scores)) for metric in (average_precision_score, roc_auc_score)]
+    np.testing.assert_allclose(winner.fold_scores, np.mean(both, axis=0))
+
+
+def test_under_a_pinned_threshold_the_objective_decides(signal):
+    tuned, _ = studied(signal, Spec(LINEAR, pinned={"threshold": 0.2}), 2)
+    assert [trial.merit for trial in tuned.trials] == [None, None]
+    assert tuned.study.best_value == max(trial.value for trial in tuned.trials)
+
+
+def test_the_first_settings_keep_to_what_is_pinned_and_to_an_old_recipes_rules():
+    assert len(starts(resolve_recipe(Spec()))) == 5
+    assert len(starts(resolve_recipe(Spec(encoding=1)))) == 1
+    narrow = Spec(
+        pinned={"ensembler.n_rounds": 20}, search={"ensembler.n_estimators": {"low": 8, "high": 12}}
+    )
+    tried = starts(resolve_recipe(narrow))
+    assert len(tried) == 4
+    assert all(each["ensembler.n_estimators"] == 10 and "ensembler.n_rounds" not in each for each in tried)
