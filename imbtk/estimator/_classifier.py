@@ -80,6 +80,7 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
     out_of_fold_metrics_ : dict
         These rows served for selection, so the figures are optimistic.
     study_ : optuna.Study or None
+        A trial's value is the objective. The best trial is the one with the most merit, which is a constraint.
     beside_ : tuple
         What `fit` got beside X, by which `imbtk.log_model` names the label, the groups, the time and the weights.
     model_ : the fitted model, as `imbtk.load_model` gives it.

@@ -34,6 +34,18 @@ class Control:
             return "unknown"
         return "better" if low > 0 else "worse" if high < 0 else "tie"
 
+    def as_gain_from_tuning(self) -> str:
+        """For a control that is the recipe itself, untuned."""
+        if self.verdict == "unknown":
+            return "The unseen rows cannot tell what tuning gained."
+        low, high = self.interval
+        sure = self.verdict != "tie" and self.n_positive >= FEW_POSITIVES
+        return (
+            f"On the unseen rows, tuning moved {measure_name(self.measure)} from {figure(self.control)} to "
+            f"{figure(self.own)}. The 95% interval of that change is {low:+.3f} to {high:+.3f}"
+            + ("." if sure else ", so it may be chance.")
+        )
+
     def sentence(self, many_classes: bool = False) -> str:
         """Whether the recipe beat the control, lost to it, or is within noise of it."""
         control = _CONTROL.replace("with a tuned threshold", "for each class") if many_classes else _CONTROL

@@ -97,11 +97,31 @@ def tune(
     complete = [trial for trial in trials if trial.value is not None]
     if not complete:
         raise objective.first_error or FitError(f"Every trial failed. The first: {trials[0].reason}")
-    best = max(complete, key=lambda trial: trial.maximised or 0.0)
+    best = max(complete, key=lambda trial: (trial.maximised, trial.value))
+    if best.merit is not None:
+        study = _by_objective(study, best.merit)
     params = {key: value for key, value in best.params.items() if key != THRESHOLD}
     if objective.best_number == best.number:
         return Tuned(params, objective.best_scores, trials, study)
     return Tuned(params, _scores(recipe, params, backend, folds), trials, study)
+
+
+def _by_objective(study: optuna.Study, most_merit: float) -> optuna.Study:
+    """The study for callers: a trial's value is the objective, and only the one with the most merit is feasible."""
+    with quiet():
+        shown = optuna.create_study(direction="maximize")
+    for trial in study.trials:
+        if trial.state == TrialState.COMPLETE and trial.value is not None:
+            trial = create_trial(
+                value=trial.user_attrs["objective"],
+                params=trial.params,
+                distributions=trial.distributions,
+                user_attrs=trial.user_attrs | {"merit": trial.value},
+                intermediate_values=trial.intermediate_values,
+                constraints={"merit_short_of_the_best": most_merit - trial.value},
+            )
+        shown.add_trial(trial)
+    return shown
 
 
 def _run_trials(study: optuna.Study, objective: "_Objective", budget: Budget, observer: Observer) -> None:

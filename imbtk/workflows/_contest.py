@@ -25,9 +25,9 @@ from imbtk.selection import (
 from imbtk.tracking import Contenders, Run
 from imbtk.tuning import Budget
 from imbtk.validation import Fold
+from imbtk.workflows._control import UNTUNED, control_recipe
 from imbtk.workflows._many_classes import check_class_job
 from imbtk.workflows._options import Options
-from imbtk.workflows._outcome import UNTUNED, control_recipe
 from imbtk.workflows._training_data import TrainingData, read_training_data
 
 
@@ -91,7 +91,9 @@ class Contest:
                 "The recipes were ranked on the sample, weighted to stand for the table."
                 + f" Left out, as they cannot work in passes: {', '.join(unfit)}." * bool(unfit)
             )
-        control = control_recipe(next(entry.recipe for entry in entries if entry.recipe))
+        control = control_recipe(
+            next(entry.recipe for entry in entries if entry.recipe), training.workspace.rows
+        )
         entries += [Placing(CONTROL, recipe=control)] * rules.control
         outer = repeated_outer_folds(training.workspace, rules.outer_folds, rules.repeats)
         if len(outer) < rules.outer_folds:

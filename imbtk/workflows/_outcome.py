@@ -8,22 +8,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from imbtk.decision import Scored, bootstrap_values, interval
+from imbtk.decision import Scored
 from imbtk.errors import ImbtkError
 from imbtk.execution import Backend
 from imbtk.model import Model
-from imbtk.recipe import Recipe, Spec, resolve_recipe
-from imbtk.report import Control, Findings, render, summary, training_curves
-from imbtk.selection import Selection, nested_scores, select
+from imbtk.recipe import Recipe
+from imbtk.report import Findings, render, summary, training_curves
+from imbtk.selection import Selection, nested_scores
 from imbtk.storage import NOT_IN_JSON, OPTIONAL, dump_recipe, environment, plain
 from imbtk.tracking import Record, Run, publish
-from imbtk.tuning import Budget
 from imbtk.validation import profiled, true_to_table, with_background
+from imbtk.workflows._control import against_untuned, control_recipe, tuning_gain
 from imbtk.workflows._many_classes import best_as_logged, evaluation_of, offsets_by_label
 from imbtk.workflows._result import Result
 from imbtk.workflows._training_data import TrainingData
 
-UNTUNED = Budget(n_trials=0)
 _EXAMPLE_ROWS = 3
 
 
@@ -66,22 +65,6 @@ class TrainResult(Result):
         )
 
 
-def control_recipe(recipe: Recipe) -> Recipe:
-    """Plain LightGBM, with the same encoders, folds and objective."""
-    plain_lightgbm = resolve_recipe(
-        recipe.encoding_spec(Spec({"ensembler": "imbtk:single", "learner": "imbtk:lightgbm"}))
-    )
-    return replace(
-        plain_lightgbm,
-        slots={**plain_lightgbm.slots, "splitter": recipe.slots["splitter"]},
-        objective=recipe.objective,
-        pinned={
-            **plain_lightgbm.pinned,
-            **{k: v for k, v in recipe.pinned.items() if k.startswith("splitter.")},
-        },
-    )
-
-
 def finish(
     run: Run, training: TrainingData, selection: Selection, backend: Backend, with_control: bool
 ) -> TrainResult:
@@ -107,7 +90,9 @@ def finish(
     if with_control:
         progress("Fitting the control", 0, 1)
         try:
-            control = _against_control(training, recipe, sampled, scored.value(recipe.objective), backend)
+            value, rival = scored.value(recipe.objective), control_recipe(recipe, training.workspace.rows)
+            control = against_untuned(rival, training, sampled, value, backend)
+            notes += tuning_gain(selection, training, sampled, value, backend)
             if sampled is not scored:
                 notes.append(
                     f"The control's difference from the model is measured on {len(sampled.y):,} of the unseen rows."
@@ -207,23 +192,6 @@ def _record(training: TrainingData, result: TrainResult, model: Model) -> Record
         rows = training.data.table.take(training.positions[:_EXAMPLE_ROWS])
         record.example = pd.DataFrame({name: rows.column(name) for name in model.schema.needed})
     return record
-
-
-def _against_control(
-    training: TrainingData, recipe: Recipe, own: Scored, value: float, backend: Backend
-) -> Control:
-    """`own` may be a sample of the rows on which the recipe has that `value`. The difference is taken on it."""
-    control, objective = control_recipe(recipe), recipe.objective
-    if training.unseen is None:
-        theirs = nested_scores(control, backend, UNTUNED, training.outer).by_fold()
-    else:
-        theirs = select(control, backend, UNTUNED).model(backend).scored(training.unseen)
-    values = bootstrap_values(objective, [own, theirs])
-    bounds = interval(values[:, 0] - values[:, 1])
-    other = theirs.value(objective) + (value - own.value(objective))
-    return Control(
-        objective.measure, value, other, bounds, int((own.strata() < own.strata().max(initial=1)).sum())
-    )
 
 
 def _shift_warnings(out_of_fold: Scored, unseen: Scored) -> list[str]:

@@ -17,7 +17,7 @@ from imbtk.recipe import Spec, resolve_recipe
 from imbtk.schema import from_arrays
 from imbtk.selection import make_outer_folds
 from imbtk.selection._auto import portfolio
-from imbtk.workflows._outcome import control_recipe
+from imbtk.workflows._control import control_recipe
 
 MODELS = ["stump", "default", "rethresholded", "plugin", "sparse", "grouped", "timed"]
 

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from sklearn.metrics import average_precision_score, roc_auc_score
 
+import imbtk
 from imbtk.execution import open_backend
 from imbtk.fitting import Workspace
 from imbtk.recipe import Spec, resolve_recipe
@@ -56,3 +57,16 @@ def test_the_first_settings_keep_to_what_is_pinned_and_to_an_old_recipes_rules()
     tried = starts(resolve_recipe(narrow))
     assert len(tried) == 4
     assert all(each["ensembler.n_estimators"] == 10 and "ensembler.n_rounds" not in each for each in tried)
+
+
+@pytest.mark.slow
+def test_a_run_measures_its_gain_against_the_untuned_recipe_on_the_same_rows():
+    # The study starts from a penalty that leaves nothing to learn.
+    recipe = LINEAR | {"format": 2, "found": {"learner.C": 1e-7}, "pinned": {"learner.l1_ratio": 1}}
+    recipe["pinned"] |= {"learner.solver": "liblinear"}
+    options = {"config": recipe, "objective": "roc_auc", "report": False}
+    tuned, untuned = (imbtk.train(imbtk.demo_table(), "fraud", trials=n, **options) for n in (3, 0))
+    before, after = untuned.metrics["roc_auc"], tuned.metrics["roc_auc"]
+    assert after > before + 0.2
+    assert any(f"tuning moved ROC AUC from {before:.3f} to {after:.3f}" in note for note in tuned.notes)
+    assert not any("tuning" in note for note in untuned.notes)
