@@ -152,18 +152,23 @@ def agreement(home: Path, sizes: list[int], memory: str) -> None:
         )
 
 
+def recut(rows: Path, folder: Path) -> None:
+    """File by file: a child process inherits this one's peak memory as its own."""
+    folder.mkdir()
+    for file in sorted(rows.glob("*.parquet")):
+        table = pq.read_table(file)
+        for name, part in (("a", table[:330_000]), ("b", table[330_000:])):
+            pq.write_table(part, folder / f"{file.stem}{name}.parquet", 170_000, use_dictionary=False)
+
+
 def cluster(home: Path, sizes: list[int], memory: str) -> None:
     """Two workers with that memory each, on the same rows in other files. One is killed while they sample."""
-    import pyarrow.dataset as ds
     from distributed import Client, LocalCluster
 
     import imbtk
 
     rows = table_in(home, sizes[0])
-    cuts = {"max_rows_per_file": 1_700_000, "max_rows_per_group": 170_000, "preserve_order": True}
-    ds.write_dataset(ds.dataset(rows), "recut", format="parquet", use_threads=False, **cuts)
-    for file in Path("recut").iterdir():
-        file.rename(file.with_name(f"{int(file.stem.removeprefix('part-')):05}.parquet"))
+    recut(rows, Path("recut"))
     options = "--memory", memory, "--no-control", "--no-report"
     alone, killed = train(rows, *options), []
     local = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}
