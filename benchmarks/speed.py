@@ -160,6 +160,7 @@ def under_bagging(X: np.ndarray, y: np.ndarray, setting: Setting) -> list[Line]:
 def study(X: np.ndarray, y: np.ndarray, setting: Setting) -> list[Line]:
     jobs = setting.jobs
     pinned = {"ensembler.max_depth": 3, "learner.min_leaf_weight": 2.0}
+    pinned |= {"ensembler.n_rounds": 50, "ensembler.learning_rate": 0.5}
     (seconds,), (ours,) = setting.race(
         lambda: imbtk.ImbalancedClassifier(n_jobs=jobs, random_state=0, pinned=pinned).fit(X, y), slow=True
     )
