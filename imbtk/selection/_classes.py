@@ -38,8 +38,7 @@ class Settled(NamedTuple):
 
 def check_class_recipe(recipe: Recipe, workspace: Workspace, folds: Sequence[Fold]) -> None:
     check_class_objective(recipe.objective)
-    low, high = recipe.threshold_range()
-    if low > (-1 if recipe.scale == "vote" else 0) or high < 1:
+    if not recipe.threshold_is_free:
         raise InputError(
             "A threshold is for two classes, so it cannot be pinned or limited here. Many classes are decided by an "
             "offset for each, which follows `objective=`."

@@ -53,9 +53,13 @@ class Selection:
         return {**self.blueprint.recipe.pinned, **self.blueprint.recipe.found}
 
     def model(self, backend: Backend) -> Model:
+        return self.vouched or self.assemble(backend)
+
+    def assemble(self, backend: Backend) -> Model:
+        """A new fit, on that backend's rows."""
         if isinstance(self.blueprint, ClassBlueprint):
             return self.blueprint.assemble(backend, self.subset)
-        return self.vouched or backend.assemble(self.blueprint, self.subset)
+        return backend.assemble(self.blueprint, self.subset)
 
 
 def check_recipe(recipe: Recipe, workspace: Workspace, subset: np.ndarray | None = None) -> list[Fold]:

@@ -104,7 +104,7 @@ def finish(
     if evaluation.refitted:
         progress("Refitting", 0, 1)
         with training.backend(all_rows=True) as whole:
-            logged = with_background(selection.model(whole), training.data.rows)
+            logged = with_background(selection.assemble(whole), training.data.rows)
 
     progress("Logging", 0, 1)
     learned_from = training.data.rows if evaluation.refitted else training.workspace.rows
