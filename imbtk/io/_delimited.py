@@ -5,6 +5,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from concurrent.futures import Executor, ThreadPoolExecutor
 from contextlib import suppress
 from itertools import tee
 from typing import TextIO
@@ -29,6 +30,7 @@ _EXCEL_SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\s]*', re.IGNORECASE)
 _BLOCK_CHARACTERS = 2**22
 _CHUNK_BYTES = 2**27
 _LINE_BREAK = r"\r\n?|\n"
+_Block = tuple[range, str]
 
 
 def _find_separator(head: list[str]) -> str:
@@ -52,8 +54,8 @@ def _count_lines(text: str) -> int:
     return text.count("\n") + (text.count("\r") - text.count("\r\n") if "\r" in text else 0)
 
 
-def _blocks(name: str, start: str, text: TextIO, separator: str) -> Iterator[tuple[int, str]]:
-    """Runs of whole records, each with the number of its first line, and without spaces before cells.
+def _blocks(name: str, start: str, text: TextIO, separator: str) -> Iterator[_Block]:
+    """Runs of whole records, each with the numbers of its lines, and without spaces before cells.
 
     Arrow would let a stray quote take in the lines below it. Such a cell shows by not ending at a separator.
     """
@@ -80,11 +82,20 @@ def _blocks(name: str, start: str, text: TextIO, separator: str) -> Iterator[tup
             rest = padding.sub(r"\1", rest) if " " in rest else rest
             end = records.match(rest).end()  # type: ignore[union-attr]
         block, rest = rest[:end], rest[end:]
+        lines = range(line, line := line + _count_lines(block))
         if block:
-            yield line, block
-        line += _count_lines(block)
+            yield lines, block
         if len(rest) > more * MAX_LINE_BYTES and '"' in rest:
             raise InputError(f"A quote on line {line} of {name} seems never to be closed. Correct that line.")
+
+
+def _one_ahead(blocks: Iterator[_Block], reader: Executor) -> Iterator[_Block]:
+    """The next block is read and checked while Arrow splits this one."""
+    block = next(blocks, None)
+    while block:
+        coming = reader.submit(next, blocks, None)
+        yield block
+        block = coming.result()
 
 
 def _records(blocks: Iterable[tuple[int, str]], separator: str) -> Iterator[Line]:
@@ -96,13 +107,13 @@ def _records(blocks: Iterable[tuple[int, str]], separator: str) -> Iterator[Line
             line = first + reader.line_num
 
 
-def _parse(grid: Grid, first: int, block: str, separator: str) -> pa.Table:
+def _parse(grid: Grid, numbers: range, block: str, separator: str) -> pa.Table:
     """The data rows of a block, with their line numbers as the last column."""
+    first, n_lines = numbers.start, len(numbers)
     misfits: dict[int, str] = {}
     names = [str(i) for i in range(len(grid.header))]
     if not separator.isascii():  # Arrow splits at one byte.
         return _mended(grid, _records([(first, block)], separator))
-    n_lines = _count_lines(block)
     if n_lines * len(names) > len(block):  # Arrow fills each blank line with cells.
         check_size(grid.name, n_lines, len(names))
     data = block.encode()
@@ -184,7 +195,7 @@ def _mended(grid: Grid, records: Iterable[Line]) -> pa.Table:
 def read_delimited(path: Location, options: ReadOptions, rows: int | None) -> Iterator[Table]:
     """Tables of up to `rows` rows, or one table. Cells stay text, so chunks cannot differ in type."""
     try:
-        with open_text(path, options.encoding) as text:
+        with open_text(path, options.encoding) as text, ThreadPoolExecutor(1) as reader:
             start = (options.header_line or 1) - 1
             head: list[str] = []
             n_characters = 0
@@ -198,12 +209,17 @@ def read_delimited(path: Location, options: ReadOptions, rows: int | None) -> It
                 separator, head[0] = separator or declared[1], "\n"
             separator = separator or _find_separator(head[start:])
             blocks, top = tee(_blocks(path.name, "".join(head), text, separator))
-            grid = Grid(path.name, _records(top, separator), options, separator)
+            grid = Grid(
+                path.name,
+                _records(((lines.start, block) for lines, block in top), separator),
+                options,
+                separator,
+            )
             del top  # Or it would keep every block.
             parts: list[pa.Table] = []
             n_rows = n_bytes = 0
-            for first, block in blocks:
-                parts.append(_parse(grid, first, block, separator))
+            for lines, block in _one_ahead(blocks, reader):
+                parts.append(_parse(grid, lines, block, separator))
                 n_rows, n_bytes = n_rows + len(parts[-1]), n_bytes + parts[-1].get_total_buffer_size()
                 check_size(path.name, n_rows, len(grid.header))
                 check_held(path.name, n_bytes, n_rows)
