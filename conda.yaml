@@ -1,6 +1,6 @@
 # MLflow reuses an environment for as long as this file stays the same. The digest of the files that
 # decide what is installed makes it change with them; a test says when it is out of date.
-# digest: 5c8ee9007b04da62
+# digest: a202b36739703bd8
 name: imbtk
 channels:
   - conda-forge

@@ -27,6 +27,14 @@ WEIGHTED_KNN = {
         "weights": {"choices": ["inverse_distance", "uniform"]},
     },
 }
+KERNEL_SVM = {
+    "class": "imbtk.learners:KernelSVMClassifier",
+    "summary": "A support vector machine on random Fourier features, for smooth borders.",
+    "search_space": {
+        "C": {"low": 0.3, "high": 100.0, "log": True},
+        "width": {"low": 0.25, "high": 4.0, "log": True},
+    },
+}
 XGBOOST = {
     "class": "xgboost:XGBClassifier",
     "summary": "XGBoost's gradient-boosted trees.",

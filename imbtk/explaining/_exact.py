@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import expit
 
 from imbtk.explaining._forests import joined, own_forest, recounted, sklearn_forest
-from imbtk.explaining._parts import Boosted, Linear, Part, Players, Rescaled, Sum, Trees
+from imbtk.explaining._parts import Boosted, Linear, Part, Players, Rescaled, Sum, Trees, Waves
 from imbtk.trees import TreeSum
 
 
@@ -57,6 +57,8 @@ class Dissection:
             case "sklearn", "LogisticRegression":
                 weights = np.asarray(model.coef_[0], np.float64)
                 return Rescaled(Linear(weights, float(model.intercept_[0]), self.means, self.players), expit)
+            case "imbtk", "KernelSVMClassifier":
+                return Rescaled(Waves(model, self.means, self.players), expit)
             case ("lightgbm", "LGBMClassifier") | ("imbtk", "StoredLightGBM"):
                 return self._boosted(partial(model.booster_.predict, pred_contrib=True, num_threads=1))
             case "xgboost", "XGBClassifier":

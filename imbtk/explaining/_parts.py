@@ -75,6 +75,29 @@ class Linear:
 
 
 @dataclass
+class Waves:
+    """The margin of `kernel_svm`, by its gradient integrated along the straight line from the means."""
+
+    machine: Any
+    means: np.ndarray
+    players: Players
+
+    @cached_property
+    def _start(self) -> np.ndarray:
+        return self.machine.squashed(self.means) @ self.machine.frequencies_ + self.machine.phases_
+
+    @property
+    def base(self) -> float:
+        return float(np.sin(self._start) @ self.machine.amplitudes_ + self.machine.intercept_)
+
+    def effects(self, X: Any) -> np.ndarray:
+        step = self.machine.squashed(dense(X)) - self.machine.squashed(self.means)
+        half = step @ self.machine.frequencies_ / 2
+        mean_slopes = np.cos(self._start + half) * np.sinc(half / np.pi) * self.machine.amplitudes_
+        return self.players.summed(step * (mean_slopes @ self.machine.frequencies_.T))
+
+
+@dataclass
 class Boosted:
     """The log-odds of LightGBM or XGBoost, by their own TreeSHAP."""
 

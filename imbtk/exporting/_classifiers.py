@@ -35,7 +35,8 @@ def _form(forms: dict[str, Form], classifier: Any) -> Form:
         return forms[name]
     known = " (weighted_knn)" if name == "imbtk:ClassWeightedKNeighborsClassifier" else ""
     raise NotExportable(
-        f"The classifier {kind.__name__}{known}", "The built-in ensemblers can, over trees or logistic."
+        f"The classifier {kind.__name__}{known}",
+        "The built-in ensemblers can, over trees, logistic or kernel_svm.",
     )
 
 
@@ -83,6 +84,12 @@ def _logistic(learner: Any, X: Tensor) -> Tensor:
     return (1 / (1 + odds_against)).cast(np.float64)
 
 
+def _kernel_svm(learner: Any, X: Tensor) -> Tensor:
+    X = X.cast(np.float64)
+    angles = X / (1 + X * X / 9).apply("Sqrt") @ learner.frequencies_ + learner.phases_
+    return expit(angles.apply("Sin") @ learner.amplitudes_[:, None] + learner.intercept_)
+
+
 def _adaboost(booster: Any, X: Tensor) -> Tensor:
     weights = booster.estimator_weights_
     votes = [
@@ -106,6 +113,7 @@ _PROBABILITIES: dict[str, Form] = {
     "imbtk:UnderBaggingClassifier": _members,
     "imbtk:SelfPacedClassifier": _members,
     "imbtk:HistogramTreeClassifier": lambda tree, X: leaf_sum(own_trees(tree.trees_, np.ones(1)), X),
+    "imbtk:KernelSVMClassifier": _kernel_svm,
     "imbtk:StoredLightGBM": lambda learner, X: lightgbm_probability(learner.booster_, X),
     "lightgbm:LGBMClassifier": lambda learner, X: lightgbm_probability(learner.booster_, X),
     "xgboost:XGBClassifier": xgboost_probability,

@@ -22,6 +22,12 @@ MEMBERS = "ensembler.members"
 
 _SMOOTH = {"min_child_samples": 5, "colsample_bytree": 0.7, "reg_lambda": 1.0}
 _SHALLOW = {"min_child_samples": 50, "colsample_bytree": 0.4, "reg_lambda": 20.0, "max_bin": 63}
+_KERNELS = {
+    "gaussian_svm": single("kernel_svm"),
+    "laplace_svm": single("kernel_svm", kernel="laplace", C=5.0),
+}
+#: A kernel member stores 4 kB for each column.
+_MOST_KERNEL_COLUMNS = 1000
 #: In the order of fitting: when time runs out, the last ones are left out. k-NN is no member: it adds
 #: nothing measurable to these, and would put the training rows into the model.
 _PORTFOLIO = {
@@ -31,6 +37,7 @@ _PORTFOLIO = {
     "smooth_lightgbm": single("lightgbm", extra_trees=True, n_estimators=200, learning_rate=0.06, **_SMOOTH),
     "shallow_lightgbm": single("lightgbm", num_leaves=8, n_estimators=200, learning_rate=0.04, **_SHALLOW),
     "extra_trees": single("extra_trees", criterion="entropy", n_estimators=150),
+    **_KERNELS,
     "self_paced": Spec({"ensembler": "imbtk:self_paced"}),
     "under_bagging": Spec({"ensembler": "imbtk:under_bagging"}),
 }
@@ -53,6 +60,9 @@ def portfolio(recipe: Recipe, workspace: Workspace, folds: list[Fold]) -> tuple[
         large = len(folds[-1].train) > _LARGE
         names.remove("extra_trees" if large else "shallow_lightgbm")
         names = list(dict.fromkeys([*_QUICK * large, *names]))
+        # A kernel learns from few rows. A recipe of format 1 keeps the members that it had.
+        if large or workspace.rows.X.shape[1] > _MOST_KERNEL_COLUMNS or recipe.encoding == 1:
+            names = [name for name in names if name not in _KERNELS]
     keys = [
         key for key in (*recipe.pinned, *recipe.search) if key.startswith("ensembler.") and key != MEMBERS
     ]

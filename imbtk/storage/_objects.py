@@ -29,6 +29,7 @@ _OWN = {
     "single": ("ensemblers:SingleClassifier", "estimator_"),
     "tree": ("learners:HistogramTreeClassifier", "trees_"),
     "weighted_knn": ("learners:ClassWeightedKNeighborsClassifier", "rows_ row_classes_ class_weights_"),
+    "kernel_svm": ("learners:KernelSVMClassifier", "frequencies_ phases_ amplitudes_ intercept_"),
     "divergence_autoencoder": (
         "extractors:DivergenceAutoencoder",
         "biases_ divergence_curve_ offset_ reconstruction_curve_ scale_ weights_",

@@ -77,6 +77,7 @@ EXACT = {
     "xgboost": single("xgboost", n_estimators=30),
     "random_forest": single("random_forest", n_estimators=20),
     "extra_trees": single("extra_trees", n_estimators=20),
+    "kernel_svm": single("kernel_svm", n_waves=256),
     "logistic": single("logistic") | {"encoders": {"category": "one_hot"}},
 }
 SAMPLED = {

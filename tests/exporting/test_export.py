@@ -141,6 +141,7 @@ RECIPES = {
     "hard votes": {"pinned": SMALL | {"ensembler.voting": "hard"}},
     "boosted logistic": {"learner": "logistic", "pinned": TWO | {"ensembler.n_rounds": 2}},
     "tree": {"ensembler": "single", "learner": "tree"},
+    "kernel_svm": {"ensembler": "single", "learner": "kernel_svm"},
     "smote": {"sampler": "smote", "learner": "logistic"},
     "pca": {"ensembler": "single", "extractor": "pca", "learner": "logistic"},
     "xgboost": {"ensembler": "single", "learner": "xgboost", "pinned": FEW},
