@@ -33,6 +33,7 @@ KERNEL_SVM = {
     "search_space": {
         "C": {"low": 0.3, "high": 100.0, "log": True},
         "width": {"low": 0.25, "high": 4.0, "log": True},
+        "balance": {"low": 0.0, "high": 1.0},
     },
 }
 XGBOOST = {

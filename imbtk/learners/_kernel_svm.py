@@ -27,6 +27,8 @@ class KernelSVMClassifier(BinaryClassifier):
         The price of a row on the wrong side of the margin.
     width : float
         The distance at which r is 1, as a multiple of the usual distance between two rows.
+    balance : float
+        The classes' ratio to this power is the rarer one's weight: 0 leaves rows alike, 1 evens the classes.
     n_waves : int
     max_rows : int
         With more rows, a first fit on a sample finds the hard ones, and a second fit takes those too.
@@ -49,6 +51,7 @@ class KernelSVMClassifier(BinaryClassifier):
     kernel: str = "gaussian"
     C: float = 3.0
     width: float = 1.0
+    balance: float = 0.5
     n_waves: int = 1024
     max_rows: int = 1500
     random_state: Any = None
@@ -66,10 +69,14 @@ class KernelSVMClassifier(BinaryClassifier):
         check_choice("kernel", self.kernel, "gaussian", "laplace")
         check_number("C", self.C, 1e-12)
         check_number("width", self.width, 1e-12)
+        check_number("balance", self.balance, 0, 1)
         check_number("n_waves", self.n_waves, 1, whole=True)
         check_number("max_rows", self.max_rows, 4, whole=True)
         X, positive, weight = self._check_training(X, y, sample_weight)
         rng, weight = check_random_state(self.random_state), np.ones(len(X)) if weight is None else weight
+        weight = (
+            weight * np.where(positive, weight[~positive].sum() / weight[positive].sum(), 1) ** self.balance
+        )
         rows = np.arange(len(X))
         if len(X) > self.max_rows:
             classes = (np.flatnonzero(positive), np.flatnonzero(~positive))

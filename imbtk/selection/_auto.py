@@ -22,9 +22,10 @@ MEMBERS = "ensembler.members"
 
 _SMOOTH = {"min_child_samples": 5, "colsample_bytree": 0.7, "reg_lambda": 1.0}
 _SHALLOW = {"min_child_samples": 50, "colsample_bytree": 0.4, "reg_lambda": 20.0, "max_bin": 63}
+#: Unbalanced, they are best at sharp borders. Where the classes overlap, the blend has other members.
 _KERNELS = {
-    "gaussian_svm": single("kernel_svm"),
-    "laplace_svm": single("kernel_svm", kernel="laplace", C=5.0),
+    "gaussian_svm": single("kernel_svm", balance=0.0),
+    "laplace_svm": single("kernel_svm", balance=0.0, kernel="laplace", C=5.0),
 }
 #: A kernel member stores 4 kB for each column.
 _MOST_KERNEL_COLUMNS = 1000

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 from sklearn.datasets import make_circles
-from sklearn.metrics import average_precision_score
+from sklearn.metrics import average_precision_score, roc_auc_score
 from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import check_estimator
 
@@ -29,7 +29,12 @@ def test_many_waves_give_the_margin_of_the_exact_kernel(kernel, of_distance):
     model = KernelSVMClassifier(kernel, n_waves=10_000, random_state=0).fit(X, y)
     known, new = (A / np.sqrt(1 + (A / 3) ** 2) for A in (X, Z))
     usual = np.sqrt(np.mean(cdist(known, known) ** 2))
-    exact = SVC(C=3, kernel=lambda A, B: of_distance(cdist(A, B) / usual)).fit(known, y)
+    weights = np.sqrt([1, 200 / 30])
+    exact = SVC(
+        C=3,
+        class_weight=dict(enumerate(weights / weights[y].mean())),
+        kernel=lambda A, B: of_distance(cdist(A, B) / usual),
+    ).fit(known, y)
     assert model.decision_function(Z) == pytest.approx(exact.decision_function(new), abs=0.15)
 
 
@@ -39,6 +44,13 @@ def test_a_sample_and_its_hard_rows_rank_as_well_as_all_rows():
     on_few, on_all = (average_precision_score(truth, each.decision_function(Z)) for each in (few, whole))
     assert on_few > on_all - 0.01 > 0.9
     assert few.predict(Z).sum() == pytest.approx(whole.predict(Z).sum(), rel=0.05)
+
+
+def test_positives_that_are_outnumbered_everywhere_are_still_ranked():
+    rng, y = np.random.default_rng(0), np.arange(1000) < 100
+    X, Z = rng.normal(size=(2, 1000, 2)) + np.outer(y, [1, 0])
+    margin = KernelSVMClassifier(random_state=0).fit(X, y).decision_function(Z)
+    assert roc_auc_score(y, margin) > roc_auc_score(y, Z[:, 0]) - 0.1
 
 
 def test_what_is_kept_does_not_grow_with_the_rows():
@@ -63,7 +75,9 @@ def test_effects_are_the_gradient_integrated_step_by_step():
     assert effects[0] == pytest.approx(by_steps, abs=0.005)
 
 
-@pytest.mark.parametrize("faulty", [{"kernel": "rbf"}, {"C": 0}, {"n_waves": 1.5}, {"max_rows": 2}])
+@pytest.mark.parametrize(
+    "faulty", [{"kernel": "rbf"}, {"C": 0}, {"balance": 2}, {"n_waves": 1.5}, {"max_rows": 2}]
+)
 def test_a_faulty_parameter_is_named(faulty):
     with pytest.raises(InputError, match=next(iter(faulty))):
         KernelSVMClassifier(**faulty).fit(*rings((20, 5), 0))
