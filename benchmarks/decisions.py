@@ -11,10 +11,10 @@ import pandas as pd
 from scipy.special import expit, ndtr
 
 import imbtk
-from imbtk.decision import Objective, Scored, guaranteed_threshold
+from imbtk.data.schema import Rows
 from imbtk.errors import ImbtkWarning
-from imbtk.schema import Rows
-from imbtk.selection._aside import set_aside
+from imbtk.metrics import Objective, Scored, guaranteed_threshold
+from imbtk.training.selection._aside import set_aside
 
 FLOORS = ("recall>=0.9@95%", "precision>=0.5@95%")
 SHIFT = np.array([1.6, 1.2, 0, 0])

@@ -12,8 +12,8 @@ import numpy as np
 from tabulate import tabulate
 
 import imbtk
-from imbtk.io import DEFAULT_OPTIONS, iter_tables
-from imbtk.monitoring import Stream, find
+from imbtk.data.io import DEFAULT_OPTIONS, iter_tables
+from imbtk.lifecycle.monitoring import Stream, find
 
 CHANGES = {
     "amount": lambda column: 100 * column,

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from imbtk.io import read_table
-from imbtk.schema import read_training
+from imbtk.data.io import read_table
+from imbtk.data.schema import read_training
 
 
 def mixed_table(n_rows: int) -> pd.DataFrame:

@@ -105,7 +105,7 @@ def small_jobs(bank: Path) -> None:
 
     import imbtk
     from imbtk import tracking
-    from imbtk.workflows import _outcome
+    from imbtk.api import _outcome
 
     imbtk.train(bank, "y", trials=1)  # imports are not tracking
     spent: list[float] = []

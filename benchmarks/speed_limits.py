@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from imbtk.ensemblers._bagging import draw_bag
+from imbtk.components.ensemblers._bagging import draw_bag
 
 
 def extra_memory(work: Callable[[], Any]) -> int:

@@ -4,17 +4,17 @@ import gc
 
 import numpy as np
 
-from imbtk.ensemblers import HistoryRUSBoostClassifier
-from imbtk.trees import node_counts, shapley_values
+from imbtk.components.ensemblers import HistoryRUSBoostClassifier
+from imbtk.components.trees import node_counts, shapley_values
 
 if __name__ == "__main__":
     gc.disable()  # it would take a fifth of the time
     X = np.arange(16, dtype=np.float32).reshape(8, 2)
     booster = HistoryRUSBoostClassifier(n_rounds=1, random_state=0).fit(X, X[:, 0] < 4)
-    print("Boosting is compiled.", flush=True)  # `imbtk.compiling` waits for this
+    print("Boosting is compiled.", flush=True)  # `imbtk.components.compiling` waits for this
     booster.predict(X)
 
-    from imbtk.explaining import own_forest
+    from imbtk.explain import own_forest
 
     forest = own_forest(booster.trees_, booster.alphas_)
     node_counts(forest, X)

@@ -11,7 +11,7 @@ class PrivateModules(Contract):
             for module in graph.find_descendants("imbtk")
             if module.rpartition(".")[2].startswith("_")
             for importer in graph.find_modules_that_directly_import(module)
-            if importer.split(".")[:2] != module.split(".")[:2]
+            if not f"{importer}.".startswith(module.rpartition(".")[0] + ".")
         ]
         return ContractCheck(kept=not found, metadata={"imports": sorted(found)})
 

@@ -30,7 +30,7 @@ settings.load_profile("seeded")
 
 TESTS = Path(__file__).parent
 #: These need MLflow, a browser or torch. The quick tier is every other folder of tests.
-SLOW_FOLDERS = {"cli", "workflows", "promotion", "monitoring", "tracking", "report", "release", "extractors"}
+SLOW_FOLDERS = {"cli", "api", "lifecycle", "tracking", "report", "release"}
 
 
 def pytest_addoption(parser):

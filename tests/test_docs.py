@@ -11,9 +11,9 @@ import pytest
 import yaml
 
 import imbtk
-from imbtk import registry
 from imbtk.cli import build_parser
-from imbtk.recipe import Spec, resolve_recipe
+from imbtk.core import registry
+from imbtk.training.recipe import Spec, resolve_recipe
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

@@ -15,8 +15,8 @@ import pytest
 import requests
 
 import imbtk
+from imbtk.data.io import iter_tables
 from imbtk.errors import InputError
-from imbtk.io import iter_tables
 from imbtk.tracking._models import save_model
 
 pytestmark = pytest.mark.slow

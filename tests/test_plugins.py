@@ -19,9 +19,9 @@ from pandas.testing import assert_frame_equal
 from uv import find_uv_bin
 
 import imbtk
-from imbtk import registry
 from imbtk.cli import main
-from imbtk.contract import KINDS
+from imbtk.core import registry
+from imbtk.core.contract import KINDS
 from imbtk.tracking._models import save_model
 
 NAMES = {kind: f"new_{kind}" for kind in KINDS}

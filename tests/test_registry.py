@@ -7,7 +7,7 @@ import pytest
 from sklearn.naive_bayes import GaussianNB
 
 import imbtk
-from imbtk import registry
+from imbtk.core import registry
 from imbtk.errors import ComponentError, InputError
 
 POINTS = {
@@ -66,7 +66,7 @@ def test_an_error_gives_the_way_out(kind, name, message):
 
 def test_listing_shows_errors_and_imports_no_more_than_declarations(site):
     script = (
-        "import json, sys; from imbtk.workflows.plugins import list_components as listed;"
+        "import json, sys; from imbtk.api.plugins import list_components as listed;"
         "print(json.dumps([listed(), list(sys.modules)]))"
     )
     path = os.pathsep.join([str(site), *sys.path])

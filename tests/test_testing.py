@@ -6,8 +6,8 @@ from sklearn.base import BaseEstimator
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import StratifiedKFold
 
-from imbtk import registry
-from imbtk.contract import KINDS
+from imbtk.core import registry
+from imbtk.core.contract import KINDS
 from imbtk.errors import ComponentError
 from imbtk.testing import check_component, check_distribution, run_checks
 

@@ -13,7 +13,7 @@ from typing import Any
 
 from imbtk.cli import _export, _models, _monitor, _plugins, _promote, _train
 from imbtk.cli._output import fail, warn
-from imbtk.errors import ImbtkError, ImbtkWarning, InputError
+from imbtk.core.errors import ImbtkError, ImbtkWarning, InputError
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -4,7 +4,7 @@ import ast
 import re
 import shlex
 
-from imbtk.errors import OPTION
+from imbtk.core.errors import OPTION
 
 _RENAMED = {"pinned": "set", "encoders": "encoder", "skip_lines": "skip-line"}
 

@@ -58,8 +58,8 @@ def add_commands(commands: Any) -> None:
 
 
 def _predict(args: argparse.Namespace) -> None:
-    from imbtk.cells import percent
-    from imbtk.workflows.predict import predict
+    from imbtk.api.predict import predict
+    from imbtk.data.cells import percent
 
     with RowCounter() as counter:
         predict(**arguments(args), progress=counter)

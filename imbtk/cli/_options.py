@@ -8,7 +8,7 @@ from contextlib import nullcontext
 from typing import Any
 
 from imbtk.cli._output import print_json, progress_bar
-from imbtk.compiling import compiling_ahead
+from imbtk.components.compiling import compiling_ahead
 
 
 def add_command(
@@ -22,7 +22,7 @@ def add_command(
             compiling_ahead() if fits and args.jobs != 1 else nullcontext(),
             progress_bar() if fits else nullcontext() as progress,
         ):
-            function = pkgutil.resolve_name(f"imbtk.workflows.{workflow}")
+            function = pkgutil.resolve_name(f"imbtk.api.{workflow}")
             result = function(**arguments(args), **({"progress": progress} if progress else {}))
         if args.json:
             print_json(result.to_dict())
@@ -97,7 +97,7 @@ def pairs(text: str) -> list[tuple[str, str]]:
 
 
 def _value(text: str) -> Any:
-    from imbtk.storage import load_yaml
+    from imbtk.runtime.storage import load_yaml
 
     try:
         return None if text.lower() == "none" else load_yaml(text)

@@ -10,7 +10,7 @@ from time import monotonic
 from typing import Any
 
 from imbtk.cli._flags import with_flags
-from imbtk.errors import redacted
+from imbtk.core.errors import redacted
 
 _QUIET_SECONDS = 5
 _warned: set[str] = set()

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from imbtk.cli._output import print_json, say, show_table
-from imbtk.contract import KINDS
+from imbtk.core.contract import KINDS
 
 
 def add_commands(commands: Any) -> None:
@@ -38,7 +38,7 @@ def add_commands(commands: Any) -> None:
 
 
 def _list(args: argparse.Namespace) -> None:
-    from imbtk.workflows.plugins import list_components
+    from imbtk.api.plugins import list_components
 
     components = list_components()
     if args.json:
@@ -56,7 +56,7 @@ def _remark(component: dict[str, Any]) -> str:
 
 
 def _show(args: argparse.Namespace) -> None:
-    from imbtk.workflows.plugins import describe
+    from imbtk.api.plugins import describe
 
     found = describe(args.kind, args.name)
     if args.json:
@@ -84,7 +84,7 @@ def _range(values: dict[str, Any] | None) -> str:
 
 
 def _check(args: argparse.Namespace) -> int:
-    from imbtk.testing import check_distribution
+    from imbtk.api.testing import check_distribution
 
     results = check_distribution(args.distribution)
     failed = any(result.status == "failed" for result in results)
@@ -101,7 +101,7 @@ def _check(args: argparse.Namespace) -> int:
 
 
 def _new(args: argparse.Namespace) -> None:
-    from imbtk.workflows.plugins import scaffold
+    from imbtk.api.plugins import scaffold
 
     names, folder = scaffold(args.folder, args.kind), Path(args.folder)
     say(f"Wrote the {args.kind} {names['name']} to {folder / 'src' / names['module'] / '__init__.py'}. Next:")

@@ -16,7 +16,7 @@ from tempfile import TemporaryDirectory
 
 from imbtk.cli import build_parser, main, own_the_process
 from imbtk.cli._output import fail
-from imbtk.errors import ImbtkError
+from imbtk.core.errors import ImbtkError
 
 _URI = re.compile(r"[A-Za-z][\w+-]+:/")
 _SWITCHES = ("json", "multiclass", "refit", "worklist", "dry-run", "allow-new-columns", "keep-seen-rows")

@@ -142,8 +142,8 @@ def _show_logged(result: Any) -> None:
 
 
 def _demo(args: argparse.Namespace) -> None:
-    from imbtk.demo import demo_table
-    from imbtk.io import write_table
+    from imbtk.data.demo import demo_table
+    from imbtk.data.io import write_table
 
     write_table([demo_table(args.rows, args.seed, raw=args.raw)], args.output)
     say(f"Wrote {args.rows:,} synthetic rows to {args.output}.")

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from imbtk.decision import ClassEvaluation, ClassScores, Scored
-from imbtk.model import watched
+from imbtk.metrics import ClassEvaluation, ClassScores, Scored
 from imbtk.report._findings import Findings
 from imbtk.report._reliability import reliability
 from imbtk.report._words import class_headline, remarks
+from imbtk.runtime.model import watched
 
 _MOST_BARS = 15
 

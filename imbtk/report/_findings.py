@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from imbtk.decision import FEW_POSITIVES, Evaluation, Objective, Scored
-from imbtk.io import Table
-from imbtk.model import Blend, Model, MulticlassModel
+from imbtk.data.io import Table
+from imbtk.data.schema import Rows
+from imbtk.metrics import FEW_POSITIVES, Evaluation, Objective, Scored
 from imbtk.report._words import count, figure, measure_name
-from imbtk.schema import Rows
+from imbtk.runtime.model import Blend, Model, MulticlassModel
 
 _CONTROL = "the control (untuned LightGBM with a tuned threshold)"
 

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from imbtk.decision import Ranking
+from imbtk.data.schema import Rows
+from imbtk.metrics import Ranking
 from imbtk.report._findings import Findings
-from imbtk.schema import Rows
-from imbtk.validation import class_sample, scoring_budget, shortlist, shuffled_scores
+from imbtk.training.validation import class_sample, scoring_budget, shortlist, shuffled_scores
 
 _MOST_SAMPLED, _FEWEST_SAMPLED = 2_000, 300
 _MOST_REPEATS, _FEWEST_COLUMNS = 5, 3

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from imbtk.decision import RATES, Confusion, Objective, Ranking
+from imbtk.metrics import RATES, Confusion, Objective, Ranking
 from imbtk.report._findings import Findings
 
 _ALTERNATIVES = {

@@ -6,9 +6,9 @@ from functools import cache
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
-from imbtk.cells import percent
-from imbtk.decision import Confusion, Guarantee, Scored
-from imbtk.errors import OPTION
+from imbtk.core.errors import OPTION
+from imbtk.data.cells import percent
+from imbtk.metrics import Confusion, Guarantee, Scored
 from imbtk.report import _words
 from imbtk.report._classes import class_page_values
 from imbtk.report._examples import flagged_examples

@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from imbtk.decision import RATES, Confusion, Ranking
+from imbtk.metrics import RATES, Confusion, Ranking
 from imbtk.report._drawing import BLUE, GREY, INK, ORANGE, house_style, new_axes, png
 from imbtk.report._findings import Findings, training_curves
 from imbtk.report._reliability import reliability

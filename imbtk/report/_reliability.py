@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from imbtk.decision import Scored
+from imbtk.metrics import Scored
 
 _Z = 1.96
 

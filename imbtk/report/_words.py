@@ -3,8 +3,8 @@
 import math
 from typing import Any
 
-from imbtk.cells import percent
-from imbtk.decision import ClassEvaluation, Evaluation, Objective
+from imbtk.data.cells import percent
+from imbtk.metrics import ClassEvaluation, Evaluation, Objective
 
 MISSING = "–"
 _NAMES = {"g_mean": "G-mean", "roc_auc": "ROC AUC", "brier": "Brier score"}

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 
-from imbtk.errors import InputError, TrackingError, redacted
+from imbtk.core.errors import InputError, TrackingError, redacted
 from imbtk.tracking._decisions import Decision, decode, encode, next_key
 from imbtk.tracking._lock import locked
 from imbtk.tracking._registry import CHALLENGER, challenge_with, check_model_name, versions

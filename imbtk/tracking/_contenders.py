@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from imbtk.storage import CONTENDER
+from imbtk.runtime.storage import CONTENDER
 from imbtk.tracking._runs import Run
 from imbtk.tracking._store import failures_explained
 

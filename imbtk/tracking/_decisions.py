@@ -9,8 +9,8 @@ from dataclasses import dataclass, field, fields
 from datetime import UTC, datetime
 from typing import Any
 
-from imbtk.errors import TrackingError, redacted
-from imbtk.storage import DECISION, plain
+from imbtk.core.errors import TrackingError, redacted
+from imbtk.runtime.storage import DECISION, plain
 from imbtk.tracking._store import user_name
 
 #: Unity Catalog has refused "." and "-" in keys, so they are only read, in `imbtk.decision.NNNNNN-XXXXXXXX`.

@@ -19,7 +19,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 from mlflow import MlflowClient
 
-from imbtk.errors import TrackingError
+from imbtk.core.errors import TrackingError
 
 CLAIM = "imbtk_lock_"
 _OLD_CLAIM = "imbtk.lock."

@@ -12,10 +12,10 @@ from mlflow.artifacts import download_artifacts
 from mlflow.entities import LoggedModelOutput
 from mlflow.exceptions import MlflowException
 
-from imbtk.cells import spelling
-from imbtk.errors import InputError, TrackingError, redacted
-from imbtk.model import Model
-from imbtk.storage import MODEL, plain, write_model
+from imbtk.core.errors import InputError, TrackingError, redacted
+from imbtk.data.cells import spelling
+from imbtk.runtime.model import Model
+from imbtk.runtime.storage import MODEL, load_folder, no_model, plain, write_model
 from imbtk.tracking import pyfunc
 from imbtk.tracking._requirements import requirements
 from imbtk.tracking._store import CATALOGS, open_registry, open_store, tracking_uri
@@ -85,7 +85,13 @@ def _in_json(rows: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(cells, columns=rows.columns, dtype=object)
 
 
-def download_model(uri: str, folder: str) -> Path:
+def load_logged(uri: str) -> Model:
+    """The model at any URI from which MLflow downloads artifacts."""
+    with TemporaryDirectory() as scratch:
+        return load_folder(_download_model(uri, scratch), uri)
+
+
+def _download_model(uri: str, folder: str) -> Path:
     """Where the files of `uri` can be read: in `folder`, unless they are on this disk already."""
     store = None
     if re.match(r"models:/[^/@]+[/@].", uri):
@@ -104,7 +110,7 @@ def download_model(uri: str, folder: str) -> Path:
         reason = str(error).strip().rstrip(".")
         if getattr(error, "error_code", None) not in _NOT_FOUND and "API request" in reason:
             raise TrackingError(redacted(f"The model {uri} cannot be downloaded: {reason}.")) from error
-        raise FileNotFoundError(f"{uri}{f' in {store.uri}' if store else ''}: {reason}") from error
+        raise no_model(f"{uri}{f' in {store.uri}' if store else ''}: {reason}") from error
 
 
 def download_data(uri: str, folder: str) -> Path:

@@ -9,9 +9,9 @@ from typing import Any
 
 import pandas as pd
 
-from imbtk.errors import InputError, TrackingError
-from imbtk.model import Model
-from imbtk.storage import UNLOGGED, plain, read_model, write_model
+from imbtk.core.errors import InputError, TrackingError
+from imbtk.runtime.model import Model
+from imbtk.runtime.storage import UNLOGGED, plain, read_model, write_model
 from imbtk.tracking._models import log_model
 from imbtk.tracking._registry import register_logged
 from imbtk.tracking._runs import Run

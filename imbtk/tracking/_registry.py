@@ -8,7 +8,7 @@ import mlflow
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 
-from imbtk.errors import InputError
+from imbtk.core.errors import InputError
 from imbtk.tracking._store import CATALOGS, Store, every_page, failures_explained, open_registry, registry_uri
 
 CHALLENGER = "challenger"

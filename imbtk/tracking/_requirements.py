@@ -11,12 +11,12 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from packaging.version import Version
 
-from imbtk import registry
-from imbtk.contract import KINDS
+from imbtk.core import registry
+from imbtk.core.contract import KINDS
 from imbtk.tracking._wheels import comes_from_an_index, top_level_modules
 
 if TYPE_CHECKING:
-    from imbtk.recipe import Recipe
+    from imbtk.training.recipe import Recipe
 
 #: What loading and predicting always import. mlflow-skinny serves models, without the store and the plots.
 _ALWAYS = ["mlflow-skinny", "imbtk", "joblib", "numba", "numpy", "pandas", "pyarrow", "pyyaml"]

@@ -13,8 +13,8 @@ import mlflow
 import numpy as np
 from mlflow.entities import Metric, Param, RunTag
 
-from imbtk.errors import InputError, TrackingError, redacted
-from imbtk.storage import TRIAL, plain
+from imbtk.core.errors import InputError, TrackingError, redacted
+from imbtk.runtime.storage import TRIAL, plain
 from imbtk.tracking._registry import check_registry
 from imbtk.tracking._signals import interrupts_deferred
 from imbtk.tracking._store import Store, every_page, failures_explained, user_name

@@ -15,7 +15,7 @@ import requests
 from filelock import FileLock
 from requests.exceptions import ReadTimeout, SSLError
 
-from imbtk.errors import ImbtkError, InputError, TrackingError, redacted
+from imbtk.core.errors import ImbtkError, InputError, TrackingError, redacted
 
 #: Registries that copy a model's files, and that only MLflow itself can download from.
 CATALOGS = ("databricks", "uc:")

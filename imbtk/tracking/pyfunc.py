@@ -14,9 +14,9 @@ from mlflow.models import ModelSignature
 from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 from mlflow.types.schema import AnyType
 
-from imbtk.errors import InputError
-from imbtk.model import Model
-from imbtk.storage import read_model
+from imbtk.core.errors import InputError
+from imbtk.runtime.model import Model
+from imbtk.runtime.storage import read_model
 from imbtk.tracking._requests import in_model_process, replace_parsers
 
 _PARAMS = {

@@ -8,7 +8,7 @@ from scipy.special import softmax
 from scipy.stats import binomtest
 from sklearn import metrics
 
-from imbtk.decision import (
+from imbtk.metrics import (
     ClassCalibration,
     ClassEvaluation,
     ClassScores,
@@ -19,7 +19,7 @@ from imbtk.decision import (
     mixture_shares,
     permutation_p_value,
 )
-from imbtk.validation import split_holdout
+from imbtk.training.validation import split_holdout
 
 BALANCED = Objective.parse("balanced_accuracy")
 

@@ -10,7 +10,7 @@ from sklearn.metrics import balanced_accuracy_score
 
 import imbtk
 from imbtk.errors import ImbtkWarning, InputError
-from imbtk.storage import write_model
+from imbtk.runtime.storage import write_model
 
 CLASSES = ["<b>dent</b>", "crack", "fine"]
 EACH = [f"probability_{label}" for label in CLASSES]

@@ -7,17 +7,17 @@ import mlflow
 import optuna
 import pandas as pd
 import pytest
-from scipy import sparse
-
-import imbtk
-from imbtk.cli import main
-from imbtk.errors import InputError
 from imbtk.fitting import Workspace
 from imbtk.recipe import Spec, resolve_recipe
 from imbtk.schema import from_arrays
 from imbtk.selection import make_outer_folds
 from imbtk.selection._auto import portfolio
 from imbtk.workflows._control import control_recipe
+from scipy import sparse
+
+import imbtk
+from imbtk.cli import main
+from imbtk.errors import InputError
 
 MODELS = ["stump", "default", "rethresholded", "plugin", "sparse", "grouped", "timed"]
 

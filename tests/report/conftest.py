@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 
 from imbtk import demo_table
-from imbtk.decision import Evaluation
-from imbtk.execution import open_backend
-from imbtk.fitting import Workspace
-from imbtk.recipe import Spec, resolve_recipe
+from imbtk.data.schema import from_arrays
+from imbtk.metrics import Evaluation
 from imbtk.report import Control, Findings
-from imbtk.schema import from_arrays
-from imbtk.selection import select
-from imbtk.tuning import Budget
+from imbtk.training.execution import open_backend
+from imbtk.training.fitting import Workspace
+from imbtk.training.recipe import Spec, resolve_recipe
+from imbtk.training.selection import select
+from imbtk.training.tuning import Budget
 
 
 @pytest.fixture(scope="session")

@@ -14,7 +14,7 @@ from mlflow.artifacts import download_artifacts
 
 import imbtk
 from imbtk.report import render
-from imbtk.validation import profiled
+from imbtk.training.validation import profiled
 
 FLAGS = [
     "--headless",

@@ -7,11 +7,11 @@ import matplotlib
 import numpy as np
 import pytest
 
-from imbtk.decision import Evaluation, Objective, Ranking, Scored
-from imbtk.model import Blend
+from imbtk.metrics import Evaluation, Objective, Ranking, Scored
 from imbtk.report import render, training_curves
 from imbtk.report._operating import operating_points
 from imbtk.report._reliability import reliability
+from imbtk.runtime.model import Blend
 
 # A missing glyph, or a division by zero, would reach the user as a warning.
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")

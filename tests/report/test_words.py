@@ -2,8 +2,8 @@ import math
 
 import pytest
 
-from imbtk.cells import percent
-from imbtk.decision import Evaluation
+from imbtk.data.cells import percent
+from imbtk.metrics import Evaluation
 from imbtk.report import Control
 from imbtk.report._words import headline
 

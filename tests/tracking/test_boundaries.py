@@ -21,16 +21,16 @@ def imported_by(code):
     return set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
 
 
-def above_storage():
+def above_runtime():
     contracts = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["importlinter"]["contracts"]
-    (layers,) = (contract["layers"] for contract in contracts if "storage" in contract.get("layers", ()))
-    return {f"imbtk.{name}" for layer in layers[: layers.index("storage")] for name in layer.split(" | ")}
+    (layers,) = (contract["layers"] for contract in contracts if "runtime" in contract.get("layers", ()))
+    return {f"imbtk.{name}" for layer in layers[: layers.index("runtime")] for name in layer.split(" | ")}
 
 
 def test_loading_a_folder_and_scoring_import_nothing_of_training_or_mlflow():
     model, rows = str(FORMAT_1 / "default"), str(FORMAT_1 / "rows.csv")
     loaded = imported_by(f"import imbtk; imbtk.load_model({model!r}).predict_frame({rows!r})")
-    assert loaded & (above_storage() | {"mlflow", "optuna"}) == {"imbtk.loading"}
+    assert loaded & (above_runtime() | {"mlflow", "optuna"}) == {"imbtk.api", "imbtk.components"}
 
 
 def test_the_pyfunc_imports_nothing_of_training_and_leaves_mlflow_as_it_is():
@@ -39,7 +39,7 @@ def test_the_pyfunc_imports_nothing_of_training_and_leaves_mlflow_as_it_is():
         f"from imbtk.tracking.pyfunc import _load_pyfunc; _load_pyfunc({str(FORMAT_1 / 'default')!r})\n"
         "assert dict(vars(scoring_server)) == before"
     )
-    assert loaded & (above_storage() | {"optuna"}) == {"imbtk.tracking"}
+    assert loaded & (above_runtime() | {"optuna"}) == {"imbtk.tracking", "imbtk.components"}
 
 
 @pytest.mark.parametrize("old_file_store", [False, True])

@@ -14,14 +14,14 @@ from scipy import sparse
 from sklearn.naive_bayes import GaussianNB
 
 import imbtk
-from imbtk import registry
+from imbtk.core import registry
 from imbtk.errors import InputError, ModelError
-from imbtk.recipe import Spec, resolve_recipe
-from imbtk.storage import write_model
+from imbtk.runtime.storage import write_model
 from imbtk.tracking import open_store, portability_warnings
 from imbtk.tracking._models import log_model, save_model
 from imbtk.tracking._requirements import requirements
 from imbtk.tracking._wheels import write_wheel
+from imbtk.training.recipe import Spec, resolve_recipe
 
 
 def fit(X, y, **slots):

@@ -20,7 +20,7 @@ from pyarrow import parquet
 
 import imbtk
 from imbtk.errors import InputError
-from imbtk.storage import write_model
+from imbtk.runtime.storage import write_model
 from imbtk.tracking._models import save_model
 from imbtk.tracking.pyfunc import ServedModel
 

@@ -1,0 +1,149 @@
+"""What `predict` does with the pieces of a table, in this process or on a worker."""
+
+import math
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+from fractions import Fraction
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from imbtk.core.errors import InputError
+from imbtk.data.io import ReadOptions, Table, spooled
+from imbtk.data.schema import Columns
+from imbtk.runtime.model import Model, Watch
+
+_REASON_PARTS = ("", "_value", "_effect")
+
+
+class Piece(NamedTuple):
+    """Some rows: the kept columns and the predictions, and what ranking and explaining them will need."""
+
+    frame: pd.DataFrame
+    #: (rows, 2): the expected loss, or −∞ where there is none, and the score.
+    urgency: np.ndarray
+    read: tuple[Columns, Table] | None
+
+
+@dataclass
+class Account:
+    """What a job has done so far, and who hears of it."""
+
+    watch: Watch
+    tell: Callable[[str], None]
+    progress: Callable[[str, int, int], None] | None = None
+    #: The rows that are "Scored", "Explained" and "Flagged".
+    counts: Counter[str] = field(default_factory=Counter)
+
+    def advance(self, stage: str, n: int) -> None:
+        self.counts[stage] += n
+        if self.progress:
+            self.progress(stage, self.counts[stage], 0)
+
+
+@dataclass(frozen=True)
+class Predictor:
+    model: Model
+    options: ReadOptions
+    keep: tuple[str, ...]
+    score_threshold: float | None
+    probability_threshold: float | None
+    n_reasons: int
+    worklist: bool
+    #: The number or the share of rows to flag, in place of a threshold.
+    top: int | Fraction | None
+    for_file: bool
+
+    @property
+    def cost(self) -> str | None:
+        """A threshold replaces the whole rule of costs, so the data need not have their column."""
+        given = self.score_threshold is not None or self.probability_threshold is not None
+        return None if given else self.model.schema.cost
+
+    @property
+    def columns(self) -> set[str]:
+        """Those that the result adds."""
+        names = set(self.model.outputs) | ({"rank"} if self.worklist else set())
+        names |= {f"reason_{i + 1}{part}" for i in range(self.n_reasons) for part in _REASON_PARTS}
+        return names | ({"expected_loss"} if self.worklist and self.cost else set())
+
+    def frames(self, tables: Iterable[Table], account: Account) -> Iterator[pd.DataFrame]:
+        """The result, in pieces, indexed by each row's position. A worklist is not ranked yet."""
+        model, pieces = self.model, self.scored(tables, account)
+        for frame, _, read in pieces if self.top is None else _flag_top(pieces, self.top, model):
+            flagged = np.flatnonzero(model.flagged(frame))
+            account.counts["Flagged"] += len(flagged)
+            rows: Any = flagged if self.worklist else slice(None)
+            frame = frame.iloc[rows]
+            if read:
+                found = model.explainer.reasons(
+                    read[0][rows],
+                    read[1].take(rows),
+                    self.n_reasons,
+                    lambda n: account.advance("Explained", n),
+                )
+                frame = frame.join(found.set_axis(frame.index))
+            yield frame
+
+    def scored(self, tables: Iterable[Table], account: Account) -> Iterator[Piece]:
+        model, options, thresholds = (
+            self.model,
+            self.options,
+            (self.score_threshold, self.probability_threshold),
+        )
+        for table in tables:
+            kept = self._kept(table)
+            for note in table.notes:
+                account.tell(note)
+            X = account.watch.see(model.schema.transform(table, options, account.tell))
+            frame = model.predict_piece(table, X, options, *thresholds, account.tell)
+            loss = np.full(len(frame), np.nan)
+            if self.cost and (self.worklist or self.top is not None):
+                loss = frame["probability"].to_numpy() * model.schema.amounts(table, options, self.cost)
+                frame = frame.assign(expected_loss=loss) if self.worklist else frame
+            frame = pd.DataFrame(kept | dict(frame.items()))
+            frame.index += account.counts["Scored"]
+            account.advance("Scored", len(frame))
+            urgency = np.column_stack([np.fmax(loss, -np.inf), model.urgency(frame)])
+            yield Piece(frame, urgency, (X, table) if self.n_reasons else None)
+
+    def for_parquet(self, frames: Iterable[pd.DataFrame]) -> Iterable[pd.DataFrame]:
+        """Labels such as 1 and "not 1" are text in Parquet, also where only the first is predicted."""
+        is_mixed = self.model.schema.labels.decode([True]).dtype == object
+        return (frame.astype({"prediction": str}) for frame in frames) if is_mixed else frames
+
+    def _kept(self, table: Table) -> dict[str, pd.Series]:
+        """The columns, under their names as the user spelled them."""
+        names = [
+            name
+            for entry in self.keep
+            for name in ([entry] if table.find(entry) is not None else table.names([entry], "keep"))
+        ]
+        if clash := set(names) & self.columns:
+            raise InputError(
+                f"`keep={clash.pop()!r}` would clash with a column of the result. Rename it in the data."
+            )
+        return {name: table.as_stored(name) if self.for_file else table.column(name) for name in names}
+
+
+def most_urgent(pieces: Iterable[tuple[Any, np.ndarray]], count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Of pieces of rows' numbers with their urgencies, that many: the most urgent and, of equal ones, the first."""
+    rows, urgency = np.empty(0, np.intp), np.empty((0, 2))
+    for numbers, own in pieces:
+        rows, urgency = np.append(rows, numbers), np.vstack([urgency, own])
+        first = np.lexsort(-urgency.T[::-1])[:count]
+        rows, urgency = rows[first], urgency[first]
+    return rows, urgency
+
+
+def _flag_top(pieces: Iterable[Piece], wanted: int | Fraction, model: Model) -> Iterator[Piece]:
+    """The data is read once, since a query need not give its rows in the same order twice."""
+    with spooled(pieces) as parts:
+        is_share = isinstance(wanted, Fraction)
+        count = math.ceil(wanted * sum(len(piece.frame) for piece in parts()) if is_share else wanted)
+        rows = most_urgent(((piece.frame.index, piece.urgency) for piece in parts()), count)[0]
+        for piece in parts():
+            labels = model.schema.labels.decode(np.isin(piece.frame.index, rows))
+            yield piece._replace(frame=piece.frame.assign(prediction=labels))

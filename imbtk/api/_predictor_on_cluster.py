@@ -1,0 +1,87 @@
+"""`predict` on Dask: each worker reads and scores its own partitions, and may write their parts."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from imbtk.api._predictor import Account, Predictor, most_urgent
+from imbtk.data.io import Partition, Parts
+from imbtk.runtime.model import Watch
+from imbtk.training.execution import Piece as Read
+from imbtk.training.execution import Sums, each_partition
+from imbtk.training.out_of_core import Remarks, Scan, portable
+
+
+class _Done(NamedTuple):
+    #: Empty if the worker wrote them.
+    frames: list[pd.DataFrame]
+    counts: Counter[str]
+    seen: tuple[int, np.ndarray]
+    remarks: Remarks
+
+
+@dataclass(frozen=True)
+class _Job:
+    predictor: Predictor
+    piece_rows: int
+    folder: Parts | None
+    #: Under `top`, the rows to flag in each partition.
+    quotas: Sequence[int] = ()
+
+    def predict(self, number: int, partition: Partition) -> _Done:
+        predictor = replace(self.predictor, top=self.quotas[number]) if self.quotas else self.predictor
+        account, notes = self._account()
+        frames = predictor.frames(partition.tables(self.piece_rows), account)
+        if self.folder:
+            self.folder.write(number, predictor.for_parquet(frames))
+        return _Done(list(frames), account.counts, account.watch.seen, Remarks.of(notes))
+
+    def rank(self, number: int, partition: Partition) -> tuple[np.ndarray, np.ndarray]:
+        """The urgencies of the partition's first `top` rows, each with the partition's number."""
+        pieces = self.predictor.scored(partition.tables(self.piece_rows), self._account()[0])
+        numbered = ((np.full(len(piece.frame), number), piece.urgency) for piece in pieces)
+        return most_urgent(numbered, int(self.predictor.top or 0))
+
+    def _account(self) -> tuple[Account, list[str]]:
+        notes: list[str] = []
+        return Account(Watch(self.predictor.model.profile, self.predictor.model.schema), notes.append), notes
+
+
+def frames_from_cluster(
+    predictor: Predictor, scan: Scan, account: Account, folder: Parts | None
+) -> Iterator[pd.DataFrame]:
+    """As `Predictor.frames`. Given a `folder`, the workers write them there, and none comes back."""
+    job = _Job(replace(predictor, model=portable(predictor.model)), scan.piece_rows, folder)
+    if predictor.top is not None:
+        job = replace(job, quotas=_quotas(job, scan, predictor.top))
+    remarks = Remarks(())
+    with closing(each_partition(job.predict, scan.source.parts, str(scan.resources.scheduler))) as results:
+        for done in results:
+            before, remarks = len(remarks.texts), remarks + done.remarks
+            for text in remarks.texts[before:]:
+                account.tell(text)
+            for frame in done.frames:
+                yield frame.set_axis(frame.index + account.counts["Scored"])
+            account.watch.add(*done.seen)
+            account.advance("Scored", done.counts.pop("Scored", 0))
+            account.counts += done.counts
+
+
+def _quotas(job: _Job, scan: Scan, top: int | Fraction) -> list[int]:
+    """A pass of its own finds how many of the most urgent rows each partition has."""
+    if isinstance(top, Fraction):
+        top = math.ceil(top * (scan.source.n_rows or (scan.run("Counting", _size) or [0])[0]))
+    job, parts = replace(job, predictor=replace(job.predictor, top=top)), scan.source.parts
+    with closing(each_partition(job.rank, parts, str(scan.resources.scheduler))) as ranked:
+        return np.bincount(most_urgent(ranked, top)[0], minlength=len(parts)).tolist()
+
+
+def _size(piece: Read) -> Sums:
+    return (len(piece.table),)

@@ -1,0 +1,59 @@
+"""Sets a model's figures on new rows beside chance, and beside those that were stored with it."""
+
+import math
+from typing import Any
+
+from imbtk.metrics import ClassEvaluation, ClassScores, Confusion, Evaluation, Objective, Scored
+from imbtk.report import figure, measure_name
+
+#: With the objective's own measure, these are watched. The others follow from them.
+_WATCHED = ("recall", "precision", "roc_auc", "average_precision", "macro_average_precision")
+
+
+def lift(scored: Scored, metrics: dict[str, float], objective: Objective) -> dict[str, float]:
+    """How many times as good as picking rows at random, whose precision is the share of positives."""
+    if isinstance(scored, ClassScores):  # chance gets one over their number, in both
+        n_present = int((scored.matrix().sum(axis=1) > 0).sum())
+        return {name: n_present * metrics[name] for name in ("balanced_accuracy", "macro_average_precision")}
+    c = Confusion.of(scored.y, scored.flagged, scored.weight)
+    chance = float((c.tp + c.fn) / (sum(c) or math.nan)) or math.nan
+    lifts = {name: metrics[name] / chance for name in ("precision", "average_precision")}
+    return lifts | ({"top": scored.value(objective) / objective.level} if objective.kind == "top" else {})
+
+
+def outside_stored(stored: dict[str, Any] | None, now: Evaluation | ClassEvaluation) -> dict[str, str]:
+    """For each figure that is outside the stored interval, what to say of it."""
+    if stored is None:
+        return {}
+    if isinstance(now, ClassEvaluation):
+        # A mean over other classes is another figure.
+        if [each["n_rows"] > 0 for each in now.classes] != [each["n_rows"] > 0 for each in stored["classes"]]:
+            return {}
+    elif not 0 < now.n_positive < now.n_rows:
+        return {}
+    then, found = _figures(stored), {}
+    for name, (value, (least, most)) in _figures(vars(now)).items():
+        was, (low, high) = then.get(name, (None, (None, None)))
+        if low is None or high is None or not (value < low or value > high):
+            continue
+        chance = " The two intervals overlap, so that may be chance." * (least <= high and most >= low)
+        found[name] = (
+            f"On these rows, {measure_name(name)} is {figure(value)}, {'below' if value < low else 'above'} "
+            f"the stored interval of {figure(low)} to {figure(high)} (it was {figure(was)}).{chance}"
+        )
+    return found
+
+
+def missed_floor(objective: Objective, now: Evaluation) -> list[str]:
+    if not objective.floor or not now.n_positive or now.intervals[objective.kind][1] >= objective.level:
+        return []
+    value = figure(now.metrics[objective.kind])
+    return [f"These rows clearly miss the model's floor, {objective.text}: its {objective.kind} is {value}."]
+
+
+def _figures(evaluation: dict[str, Any]) -> dict[str, tuple[Any, Any]]:
+    """Each watched figure with its interval. A format-1 model has stored no figure for its objective."""
+    metrics, intervals, own = evaluation["metrics"], evaluation["intervals"], evaluation.get("objective")
+    names = [name for name in _WATCHED if name in metrics] if own else metrics
+    figures = {name: (metrics[name], intervals[name]) for name in names}
+    return ({own["measure"]: (own["value"], own["interval"])} if own else {}) | figures

@@ -1,0 +1,3 @@
+"""`ImbalancedClassifier`: select, then assemble, with no MLflow."""
+
+from imbtk.api.estimator._classifier import ImbalancedClassifier

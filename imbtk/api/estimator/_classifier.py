@@ -1,0 +1,211 @@
+"""The whole procedure as one scikit-learn classifier."""
+
+import warnings
+from collections.abc import Mapping
+from dataclasses import KW_ONLY, dataclass
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from imbtk.api.estimator._nested_params import as_nested, as_pinned
+from imbtk.core.errors import ImbtkWarning
+from imbtk.data.io import ReadOptions
+from imbtk.data.schema import Roles, from_arrays, with_costs
+from imbtk.metrics import check_class_objective
+from imbtk.training.execution import open_backend
+from imbtk.training.fitting import Workspace
+from imbtk.training.recipe import Spec, chosen_slots, resolve_recipe
+from imbtk.training.selection import select
+from imbtk.training.tuning import Budget
+from imbtk.training.validation import data_cautions, profiled, with_background
+
+_READ_OPTIONS = ("categorical", "keep_case", "decimal", "date_order")
+
+
+@dataclass(eq=False, repr=False)
+class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
+    """Tunes a recipe, sets its threshold and calibrates it, all in `fit`. It needs no MLflow.
+
+    X may be a data frame with numbers, text, categories, dates and missing values, an array, or a
+    sparse matrix.
+
+    Parameters
+    ----------
+    ensembler, learner, sampler, extractor, splitter : str or object, optional
+        A component's name, or an object; what is set on an object is pinned. The ensembler is
+        ``bagging_rusboost``, or ``single`` when a sampler is given. The splitter follows `time` or `groups`.
+    objective : str, optional
+        Unless given, that of `config`, or else ``g_mean``. The others are
+        ``f1``, ``f2``, ``balanced_accuracy``, ``mcc``, ``average_precision``, ``roc_auc``,
+        ``recall>=0.9``, ``precision>=0.5``, ``cost=50:1`` or ``top=2%``. ``recall>=0.9@95%`` is a floor that
+        holds on new rows with that confidence, and ``cost=amount:5`` takes a miss's cost from a column of X.
+        Many classes have ``balanced_accuracy``, which is their default, ``macro_f1`` and ``g_mean``.
+    pos_label : optional
+        The positive label, or a list of labels to merge; any others are the negative class. Unless it is given, the
+        rarer of two labels is positive, and more than two each stay a class (see docs/multiclass.md).
+    n_trials : int
+        0 skips the study. The threshold and the calibration are still fitted.
+    timeout : float, optional
+        Seconds for the study or, with ``auto``, for the whole fit.
+    n_jobs : int, optional
+        Threads; -1 means all cores. The model is the same for any number.
+    random_state : int, optional
+    pinned : dict, optional
+        Parameters that the study leaves alone, such as ``{"ensembler.sensitivity": 0.2}``.
+    search : dict, optional
+        Ranges, each ``(low, high)`` or a list of choices, such as ``{"threshold": (-0.1, 0.1)}``.
+    config : path or dict, optional
+        A recipe. The other arguments override it.
+    drop, categorical, text, keep_case : str or list of str
+        Columns of X to leave out, to read as categories, to read as free text, and in which codes that differ
+        only in spelling stay apart.
+    encoders : dict, optional
+        An encoder's name, or an object, for some of ``category``, ``text``, ``date`` and ``number``.
+    decimal, date_order : str, optional
+        ``"."`` or ``","``, and ``"dmy"`` or ``"mdy"``, where numbers or dates written as text leave it open.
+
+    Attributes
+    ----------
+    best_params_ : dict
+    threshold_ : float
+        A row is positive when its score exceeds it. None with many classes, as is `pos_label_`.
+    pos_label_
+    feature_importances_ : ndarray
+        For each column of X, its share in how far shuffling columns moves the probabilities.
+    out_of_fold_metrics_ : dict
+        These rows served for selection, so the figures are optimistic.
+    study_ : optuna.Study or None
+        A trial's value is the objective. The best trial is the one with the most merit, which is a constraint.
+    beside_ : tuple
+        What `fit` got beside X, by which `imbtk.log_model` names the label, the groups, the time and the weights.
+    model_ : the fitted model, as `imbtk.load_model` gives it.
+
+    Examples
+    --------
+    >>> import imbtk
+    >>> table = imbtk.demo_table()
+    >>> X, y = table.drop(columns="fraud"), table["fraud"]
+    >>> model = imbtk.ImbalancedClassifier(n_trials=2, random_state=0).fit(X, y)
+    >>> list(model.predict_frame(X).columns)
+    ['prediction', 'probability', 'score']
+    """
+
+    ensembler: Any = None
+    learner: Any = None
+    sampler: Any = None
+    extractor: Any = None
+    splitter: Any = None
+    objective: str | None = None
+    pos_label: Any = None
+    n_trials: int = 30
+    timeout: float | None = None
+    n_jobs: int | None = None
+    random_state: Any = None
+    _: KW_ONLY
+    pinned: Mapping[str, Any] | None = None
+    search: Mapping[str, Any] | None = None
+    config: Any = None
+    drop: Any = ()
+    categorical: Any = ()
+    text: Any = ()
+    encoders: Mapping[str, Any] | None = None
+    keep_case: Any = ()
+    decimal: str | None = None
+    date_order: str | None = None
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        tags.input_tags.string = True
+        return tags
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """With `deep`, also what is pinned for components that are given by name, as ``learner__num_leaves``."""
+        return super().get_params(deep) | (as_nested(self) if deep else {})
+
+    def set_params(self, **params: Any) -> Self:
+        """For a component that is given by name, or left to its default, ``learner__num_leaves`` goes into `pinned`."""
+        return super().set_params(**as_pinned(self, params))
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None) -> Self:
+        """Tune and fit. No fold splits one of the `groups`, or trains on a later `time` than it scores."""
+        budget = Budget(self.n_trials, self.timeout)
+        slots = chosen_slots(self, self.encoders)
+        spec = Spec.read(self.config).overridden(slots, self.objective, self.pinned, self.search)
+        options = ReadOptions(**{name: getattr(self, name) for name in _READ_OPTIONS})
+        data = from_arrays(
+            X,
+            y,
+            Roles(positive=self.pos_label, drop=self.drop, text=self.text),
+            options,
+            spec.encoding,
+            weight=sample_weight,
+            groups=groups,
+            time=time,
+        )
+        recipe = resolve_recipe(spec, data)
+        if data.schema.labels.classes:
+            check_class_objective(recipe.objective)
+        data = with_costs(data, recipe.objective.column, options)
+        given = self.random_state
+        seed = int(given if isinstance(given, Integral) else check_random_state(given).randint(2**31 - 1))
+        with open_backend(Workspace(data.rows, data.schema, seed), self.n_jobs) as backend:
+            selection = select(recipe, backend, budget)
+            model = with_background(selection.model(backend), data.rows)
+        self.model_ = profiled(model, data.rows, selection.out_of_fold)
+        remarks, cautions = data_cautions(data, np.arange(len(data.rows)), in_fit=True)
+        for message in (*data.warnings, *cautions, *selection.warnings):
+            warnings.warn(message, ImbtkWarning, stacklevel=2)
+
+        self.model_.settings, self.beside_ = {"seed": seed}, data.beside
+        self.study_, self.best_params_ = selection.tuned.study, selection.best_params
+        self.threshold_, self.pos_label_ = model.threshold, model.positive_label
+        self.classes_, self.n_features_in_ = model.classes_, data.table.n_columns
+        if not data.table.n_unnamed:
+            self.feature_names_in_ = np.asarray(data.table.columns, dtype=object)
+        self.out_of_fold_metrics_ = selection.out_of_fold.metrics()
+        self.notes_ = [*data.notes, *model.encoding_notes(), *remarks, *selection.notes]
+        return self
+
+    @property
+    def feature_importances_(self) -> np.ndarray:
+        check_is_fitted(self)
+        schema, profile = self.model_.schema, self.model_.profile
+        if profile is None or np.isnan(profile.reliance).all():
+            raise AttributeError(
+                "feature_importances_ was not measured, since this model is too slow to score. "
+                "Use explain(X).abs().mean() on a few rows."
+            )
+        is_input = [True] * schema.sparse_width or [c.width > 0 for c in schema.columns if not c.beside]
+        shares = np.zeros(self.n_features_in_)
+        shares[np.flatnonzero(is_input)[profile.places]] = np.nan_to_num(profile.reliance)
+        return shares / (shares.sum() or 1)
+
+    def predict_frame(self, X: Any, *, reasons: int = 0) -> pd.DataFrame:
+        """`prediction`, `probability` (calibrated, of the positive class) and `score` for each row.
+
+        `reasons` adds that many of the columns that raise a row's probability most. With many classes, the
+        `probability` is that of the predicted one, and `probability_LABEL` for each takes the place of `score`.
+        """
+        check_is_fitted(self)
+        return self.model_.predict_frame(X, reasons=reasons)
+
+    def explain(self, X: Any) -> pd.DataFrame:
+        """The effect of each input column on each row's `probability`, and the `baseline`. A row sums to it."""
+        check_is_fitted(self)
+        return self.model_.explain(X)
+
+    def predict(self, X: Any) -> np.ndarray:
+        """The label of each row, at the tuned threshold."""
+        check_is_fitted(self)
+        return self.model_.predict(X)
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Calibrated probabilities, with one column for each of `classes_`."""
+        check_is_fitted(self)
+        return self.model_.predict_proba(X)

@@ -1,0 +1,101 @@
+"""`imbtk export`."""
+
+import os
+from dataclasses import dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from imbtk.api._result import Result
+from imbtk.api.loading import as_model
+from imbtk.core.errors import ComponentError
+from imbtk.data.cells import listing
+from imbtk.data.io import atomic_path, check_output
+from imbtk.runtime.model import MulticlassModel
+
+_TYPES = {"O": "string", "f": "double", "i": "int64", "b": "bool"}
+
+
+@dataclass
+class ExportResult(Result):
+    path: str
+    n_bytes: int
+    #: Each input's `name`, its `column`, its `type`, and what it `holds`.
+    inputs: list[dict[str, str]]
+    #: Each output's `name` and `type`.
+    outputs: list[dict[str, str]]
+    #: The made-up rows on which the file was compared with the model, and how far a probability or score differed.
+    n_checked: int
+    largest_difference: float
+    notes: list[str]
+    warnings: list[str]
+
+
+def export(model: Any, path: str | os.PathLike[str]) -> ExportResult:
+    """Write a model's whole recipe as one ONNX file, if ONNX Runtime gives the model's answers with it.
+
+    Parameters
+    ----------
+    model : str or model
+        A model's URI, a loaded model, or a fitted `ImbalancedClassifier`.
+    path : str or path
+        It ends in ``.onnx``.
+
+    Raises
+    ------
+    imbtk.errors.InputError
+        A part of the model, which the message names, has no ONNX form.
+    imbtk.errors.ModelError
+        The file would answer otherwise than the model.
+
+    Examples
+    --------
+    >>> import imbtk
+    >>> table = imbtk.demo_table(500)
+    >>> classifier = imbtk.ImbalancedClassifier(n_trials=0).fit(table.drop(columns="fraud"), table["fraud"])
+    >>> imbtk.export(classifier, "fraud.onnx").largest_difference < 1e-6
+    True
+    """
+    check_output(path, suffixes=(".onnx",))
+    if absent := [name for name in ("onnx", "onnxruntime") if find_spec(name) is None]:
+        raise ComponentError(
+            f"Exporting needs {' and '.join(absent)}. Install imbtk's extra: pip install '.[onnx]'."
+        )
+    from imbtk.onnx import check_file, convert
+
+    model = as_model(model)
+    if isinstance(model, MulticlassModel):
+        raise model.refuse("Exporting to ONNX", "Serve it with MLflow, or score it with predict.")
+    converted = convert(model)
+    n_checked, difference = check_file(converted, model)
+    with atomic_path(path) as temporary:
+        temporary.write_bytes(converted.content)
+
+    inputs = [
+        {"name": each.name, "column": each.column.name, "type": _TYPES[each.dtype.kind], "holds": each.holds}
+        for each in converted.inputs
+    ]
+    types = {"prediction": _TYPES[converted.labels.dtype.kind], "probability": "double", "score": "double"}
+    outputs = [{"name": name, "type": kind} for name, kind in types.items()]
+    notes = [
+        f"The column {each['column']!r} is the input {each['name']!r}, since ONNX cannot give it its own name."
+        for each in inputs
+        if each["name"] != each["column"]
+    ]
+    figures = len(converted.content), inputs, outputs, n_checked, difference
+    return ExportResult(str(Path(path).expanduser()), *figures, notes, _warnings(converted))
+
+
+def _warnings(converted: Any) -> list[str]:
+    found = []
+    if long := [c.name for each in converted.inputs if (c := each.column).kind == "number" and c.offset]:
+        found.append(
+            f"The numbers in {listing(long)} have more digits than a double holds. The model reads them all, and "
+            "the file does not, so it may score such rows otherwise."
+        )
+    if converted.float32_features:
+        found.append(
+            "The last digits of principal components depend on the library that sums them. Now and then that "
+            "sends a row to the other side of a tree's split, and the file scores it a little otherwise."
+        )
+    return found

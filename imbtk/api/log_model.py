@@ -1,0 +1,63 @@
+"""`imbtk.log_model`."""
+
+from dataclasses import replace
+from typing import Any
+
+from imbtk import tracking
+from imbtk.api._many_classes import best_as_logged
+from imbtk.api._outcome import model_record
+from imbtk.api.estimator import ImbalancedClassifier
+from imbtk.api.train import LogResult
+from imbtk.core.errors import InputError
+
+
+def log_model(
+    classifier: Any, register: str | None = None, *, target: str | None = None, experiment: str | None = None
+) -> LogResult:
+    """Log a fitted `ImbalancedClassifier` as `train` would, ready for `promote`.
+
+    Tables for `evaluate`, `promote` and `retrain` hold what `fit` got beside X under the names of those
+    series, or else as ``groups``, ``time`` and ``sample_weight``.
+
+    Parameters
+    ----------
+    classifier : ImbalancedClassifier
+    register : str, optional
+        The registered model that gets it as its challenger.
+    target : str, optional
+        The label's column in those tables. Unless given, it is y's name, or else their last column.
+    experiment : str, optional
+
+    Returns
+    -------
+    result
+        `run_id`, `model_uri` and `version`.
+
+    Examples
+    --------
+    >>> import imbtk
+    >>> table = imbtk.demo_table()
+    >>> classifier = imbtk.ImbalancedClassifier(n_trials=0).fit(table.drop(columns="fraud"), table["fraud"])
+    >>> imbtk.log_model(classifier, register="fraud").version
+    1
+    """
+    if not isinstance(classifier, ImbalancedClassifier) or not hasattr(classifier, "model_"):
+        raise InputError(
+            f"log_model takes an ImbalancedClassifier on which fit was called; got {repr(classifier)[:80]}."
+        )
+    if register is not None:
+        tracking.check_model_name(register)
+    model = replace(
+        classifier.model_, schema=classifier.model_.schema.with_beside(classifier.beside_, target)
+    )
+    record, objective = model_record(model, register), model.recipe["objective"]
+    record.params = best_as_logged(classifier.best_params_, model)
+    record.params |= {"run.objective": objective, "run.seed": model.settings["seed"]}
+    record.params |= {"data.target": model.schema.roles.target, "data.positive_label": model.positive_label}
+    record.metrics = {f"out_of_fold_{name}": value for name, value in classifier.out_of_fold_metrics_.items()}
+    run = tracking.Run.start(
+        tracking.open_store(), f"ImbalancedClassifier for {objective}", experiment, register
+    )
+    with run.ending():
+        published = tracking.publish(run, record)
+    return LogResult(run.id, published.model_uri, published.version)

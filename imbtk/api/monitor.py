@@ -1,0 +1,151 @@
+"""`imbtk monitor`."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass
+from os import PathLike
+from typing import Any
+
+from imbtk.api._result import Result
+from imbtk.api.loading import as_model
+from imbtk.core.errors import InputError, redacted
+from imbtk.data.io import ReadOptions, as_tuple, iter_tables, options_beside
+from imbtk.lifecycle.monitoring import (
+    Every,
+    Findings,
+    LateLabels,
+    Stream,
+    find,
+    ignored_columns,
+    reference_profile,
+)
+from imbtk.report import render_monitoring
+from imbtk.tracking import Run, open_store
+from imbtk.training.out_of_core import Resources, Scan
+
+
+@dataclass
+class MonitorResult(Findings, Result):
+    run_id: str
+    #: None for a model that was given loaded.
+    model_uri: str | None
+    store: str
+    viewer: str
+
+    @property
+    def exit_status(self) -> int:
+        return 3 if self.alerts else 0
+
+
+def monitor(
+    model: Any,
+    data: Any,
+    *,
+    labels: Any = None,
+    every: str | float | None = None,
+    reference: Any = None,
+    id: str | None = None,
+    time: str | None = None,
+    ignore: str | Iterable[str] = (),
+    experiment: str | None = None,
+    report: bool = True,
+    scheduler: str | None = None,
+    **read_options: Any,
+) -> MonitorResult:
+    """Hold new rows to what a model was trained on, and log a run with a report.
+
+    Parameters
+    ----------
+    model : str or model
+        A model's URI, a loaded model, or a fitted `ImbalancedClassifier`.
+    data : path, database URL or data frame
+        The rows. Unless `labels` is given, labels among them are used.
+    labels : path or data frame, optional
+        Ids with their labels, for as many of the rows as have one yet.
+    every : str or number, optional
+        Also judge each period: ``"6h"``, ``"1d"``, ``"1w"``, ``"1m"``, ``"1q"``, ``"1y"``, or a number where time is one.
+    reference : path or data frame, optional
+        Rows to compare with, in place of the profile that the model stores.
+    id, time : str, optional
+        The columns for `labels` and for `every`; unless given, the model's own.
+    ignore : str or list of str
+        Columns that raise no alert.
+    experiment : str, optional
+    report : bool
+    scheduler : str, optional
+        The address of a Dask scheduler, whose workers then read and score the rows.
+    **read_options
+        As for `train`.
+
+    Returns
+    -------
+    MonitorResult
+        The fields of the command's JSON. `alerts` is empty when nothing has changed by much.
+
+    Examples
+    --------
+    >>> import imbtk
+    >>> result = imbtk.train(imbtk.demo_table(), target="fraud", trials=0)
+    >>> rows = imbtk.demo_table(seed=1).drop(columns="fraud")
+    >>> imbtk.monitor(result.model_uri, rows.assign(amount=100 * rows["amount"])).alerts[0]["column"]
+    'amount'
+    """
+    options, periods = ReadOptions(**read_options), None if every is None else Every.parse(every)
+    if id is not None and labels is None:
+        raise InputError("`id=` names the column for `labels=`, which are not given.")
+    uri = redacted(str(model)) if isinstance(model, str | PathLike) else None
+    model = as_model(model)
+    ignored, store = ignored_columns(model, as_tuple(ignore)), open_store()
+    profile = model.profile
+    if reference is not None:
+        profile = reference_profile(model, reference, options_beside(reference, options))
+    if profile is None:
+        raise InputError(
+            "This model is from an imbtk that stored no profile of the training data. "
+            "Give that data, or other rows to compare with, as `reference=`."
+        )
+    # The labels come from elsewhere, so what says where the rows are in the data does not hold for them.
+    as_written = ReadOptions(encoding=options.encoding, keep_case=options.keep_case)
+    late = None if labels is None else LateLabels.read(labels, model.schema, id, as_written)
+    stream = Stream(model, profile, options, periods, time, late)
+    if scheduler is None:
+        stream.read(iter_tables(data, options))
+    else:
+        stream.scan(Scan.on_cluster(data, options, Resources(scheduler=scheduler)))
+    findings = find(stream, ignored)
+
+    run = Run.start(store, f"monitor on {findings.data['name']}", experiment)
+    result = MonitorResult(
+        **vars(findings), run_id=run.id, model_uri=uri, store=store.shown, viewer=store.viewer
+    )
+    with run.ending():
+        files = {}
+        if report:
+            try:
+                files = render_monitoring(vars(result))
+            except Exception as error:  # no fault in drawing should hide an alert
+                result.warnings.append(f"The report could not be made: {error!r}")
+        params = {f"data.{name}": result.data[name] for name in ("name", "n_rows")} | {"run.source": uri}
+        run.log(params, _metrics(result), {"imbtk.monitor": "alert" if result.alerts else "ok"})
+        run.log_files(files | {"result.json": json.dumps(result.to_dict(), indent=1).encode()})
+        run.end()
+    return result
+
+
+def _metrics(result: MonitorResult) -> dict[str, Any]:
+    """Those of all rows and, with one step for each period, the same under `period_`."""
+
+    def figures(part: dict[str, Any], sizes: dict[str, Any]) -> dict[str, float]:
+        return {
+            "n_alerts": len(part["alerts"]),
+            "score_drift": part["score_drift"],
+            "unlabelled_share": sizes["unlabelled_share"],
+            **{f"estimated_{name}": value for name, value in part["estimated"].items()},
+            **{f"labelled_{name}": value for name, value in (part["metrics"] or {}).items()},
+        }
+
+    overall, steps = (
+        figures(vars(result), result.data),
+        [figures(period, period) for period in result.periods],
+    )
+    return overall | {f"period_{name}": [step.get(name) for step in steps] for name in overall}

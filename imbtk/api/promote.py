@@ -1,0 +1,286 @@
+"""Decides which version of a registered model is `champion`, and keeps the record of it."""
+
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field, replace
+from typing import Any
+
+from imbtk.api._result import Result
+from imbtk.api.loading import load_model
+from imbtk.core.errors import InputError, TrackingError, redacted
+from imbtk.data.io import ReadOptions, read_table
+from imbtk.lifecycle.promotion import Criteria, PromotionRequest, Requirement
+from imbtk.metrics import FEW_POSITIVES, Objective
+from imbtk.tracking import (
+    Decision,
+    RegisteredModel,
+    Run,
+    former_champions,
+    launched_run_id,
+    open_registry,
+    open_store,
+)
+
+#: How often a decision is made again because another process changed the champion meanwhile.
+_ATTEMPTS = 5
+_LONGEST_REASON = 500
+_SWITCH_WORDS = ("true", "false", "yes", "no", "none", "1", "0")
+
+
+@dataclass
+class PromotionResult(Result):
+    """What `promote` or `rollback` decided. docs/promotion.md describes the nested fields."""
+
+    name: str
+    store: str
+    #: "promoted", "refused", "unchanged" or "rolled_back"; after a dry run, what would have happened.
+    outcome: str
+    #: The candidate, or the version that a rollback restored.
+    version: int
+    #: The champion before this decision.
+    champion: int | None
+    dry_run: bool = False
+    forced: bool = False
+    reason: str | None = None
+    settings: dict[str, Any] | None = None
+    data: dict[str, Any] | None = None
+    figures: dict[str, Any] | None = None
+    gates: list[dict[str, str]] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    @property
+    def exit_status(self) -> int:
+        return 3 if self.outcome == "refused" else 0
+
+
+@dataclass
+class HistoryResult(Result):
+    """A registered model's aliases now, and its decisions, oldest first."""
+
+    name: str
+    store: str
+    champion: int | None
+    challenger: int | None
+    decisions: list[dict[str, Any]]
+    warnings: list[str]
+
+
+def promote(
+    name: str,
+    version: int | str,
+    data: Any,
+    *,
+    objective: str | None = None,
+    require: str | Iterable[str] = (),
+    confidence: float = 0.95,
+    margin: float = 0.0,
+    min_positives: int = FEW_POSITIVES,
+    allow_new_columns: bool = False,
+    keep_seen_rows: bool = False,
+    force: str | None = None,
+    dry_run: bool = False,
+    **read_options: Any,
+) -> PromotionResult:
+    """Make a version the champion if it passes the gates against the present one.
+
+    Parameters
+    ----------
+    name : str
+        The registered model.
+    version : int or str
+        The candidate: a version's number, an alias such as ``"challenger"``, or ``"latest"``.
+    data : path or data frame
+        Labelled rows. Rows and groups that either model was trained on are left out.
+    objective : str, optional
+        What the models are compared by. The default is the champion's objective.
+    require : str or list of str
+        Bounds on the candidate's metrics, such as ``"recall>=0.8"``. A first champion needs one.
+    confidence : float, default=0.95
+        A candidate that is no better passes at most ``1 - confidence`` of the time.
+    margin : float, default=0
+        Also accept a candidate that is shown to be worse by less than this, in the objective's units.
+    min_positives : int, default=30
+        With fewer positives among the scored rows, the candidate is refused.
+    allow_new_columns : bool, default=False
+        Accept a candidate that needs columns that the champion does not.
+    keep_seen_rows : bool, default=False
+        Score every row, for tables in which equal rows are normal.
+    force : str, optional
+        The reason for promoting even if gates fail. It is recorded.
+    dry_run : bool, default=False
+        Decide, and write nothing.
+    **read_options
+        As for `train`.
+
+    Returns
+    -------
+    result
+        The fields of the command's JSON. A refusal raises nothing: `outcome` is ``"refused"``.
+
+    Examples
+    --------
+    >>> import imbtk
+    >>> run = imbtk.train(imbtk.demo_table(), target="fraud", trials=0, register="fraud")  # doctest: +SKIP
+    >>> fresh = imbtk.demo_table(seed=1)
+    >>> imbtk.promote("fraud", run.version, fresh, require="recall>=0.6").outcome  # doctest: +SKIP
+    'promoted'
+    """
+    bounds = Requirement.parse_all(require)
+    criteria = Criteria(bounds, confidence, margin, min_positives, allow_new_columns, keep_seen_rows)
+    goal = None if objective is None else Objective.parse(objective)
+    reason = None if force is None else _checked_reason(force, "force")
+    options = ReadOptions(**read_options)
+    store = open_registry()
+    registered = RegisteredModel(store, name)
+    number, run_id = registered.resolve(version), launched_run_id()
+
+    request = None
+    notes: list[str] = []
+    for _ in range(_ATTEMPTS):
+        standing = registered.standing()
+        if standing.champion == number:
+            return PromotionResult(name, store.shown, "unchanged", number, number, dry_run)
+        if request is None:
+            table, model = read_table(data, options), load_model(registered.uri(number))
+            request = PromotionRequest(registered, number, model, table, options, goal, criteria, reason)
+        decision, paired = request.judge(standing.champion)
+        if dry_run or registered.record(replace(decision, run_id=run_id), standing):
+            if run_id and not dry_run:
+                _log(Run.of(open_store(), run_id), decision)
+            if paired:
+                notes += paired.notes
+            cautions = [
+                *(paired.warnings if paired else ()),
+                *(() if dry_run else _alias_left(registered, decision)),
+            ]
+            return _result(name, store.shown, decision, dry_run=dry_run, notes=notes, warnings=cautions)
+        notes = ["The champion changed during the comparison, so the candidate was compared again."]
+    raise TrackingError(
+        f"The champion of {name!r} changed during each of {_ATTEMPTS} comparisons, so nothing was decided. "
+        "Run the command again when the other promotions have ended."
+    )
+
+
+def rollback(name: str, *, reason: str | None = None) -> PromotionResult:
+    """Restore the champion before this one. Each call goes one step further back.
+
+    Parameters
+    ----------
+    name : str
+        The registered model.
+    reason : str, optional
+        Recorded with the decision.
+
+    Returns
+    -------
+    result
+        `version` is the restored champion, and `champion` the one that it replaced.
+
+    Raises
+    ------
+    imbtk.errors.InputError
+        There is no earlier champion.
+
+    Examples
+    --------
+    >>> import imbtk
+    >>> imbtk.rollback("fraud", reason="Too many alerts").version  # doctest: +SKIP
+    1
+    """
+    reason = None if reason is None else _checked_reason(reason, "reason")
+    store = open_registry()
+    registered = RegisteredModel(store, name)
+    standing = registered.standing()
+    notes = []
+    for version in reversed(former_champions(standing.decisions.values())):
+        if version == standing.champion:
+            continue
+        if version not in registered.versions():
+            notes.append(f"Version {version} has been deleted, so it was passed over.")
+            continue
+        load_model(registered.uri(version))  # A champion that cannot be loaded must not be restored.
+        decision = Decision("rollback", "rolled_back", version, standing.champion, reason=reason)
+        if not registered.record(decision, standing):
+            # Trying again would undo a step that the user has not seen.
+            raise TrackingError(
+                f"Another process changed the champion of {name!r} meanwhile, so nothing was rolled back. "
+                f"See `imbtk history {name}`, and run the command again if it is still needed."
+            )
+        return _result(name, store.shown, decision, notes=notes, warnings=_alias_left(registered, decision))
+    raise InputError(
+        f"{name!r} has no earlier champion to restore.{''.join(f' {note}' for note in notes)} To choose a "
+        f"version, promote it with `force=`."
+    )
+
+
+def history(name: str) -> HistoryResult:
+    """List the promotions, refusals and rollbacks of a registered model.
+
+    Parameters
+    ----------
+    name : str
+        The registered model.
+
+    Returns
+    -------
+    result
+        `champion` and `challenger` are the versions that hold those aliases now. `decisions` has a
+        dictionary for each decision, oldest first: who, when, the data's digest, the figures, the gates.
+
+    Examples
+    --------
+    >>> import imbtk
+    >>> [decision["outcome"] for decision in imbtk.history("fraud").decisions]  # doctest: +SKIP
+    ['promoted', 'refused']
+    """
+    store = open_registry()
+    registered = RegisteredModel(store, name)
+    standing = registered.standing()
+    decisions = list(standing.decisions.values())
+    moves = [decision for decision in decisions if decision.moves]
+    left = [None, *(move.version for move in moves)]
+    found = [*(move.champion for move in moves), standing.champion]
+    cautions = [
+        f"The champion changed from {before or 'none'} to {after or 'none'} outside imbtk."
+        for before, after in zip(left, found, strict=True)
+        if before != after
+    ]
+    listed = [asdict(decision) for decision in decisions]
+    return HistoryResult(
+        name, store.shown, standing.champion, standing.aliases.get("challenger"), listed, cautions
+    )
+
+
+def _alias_left(registered: RegisteredModel, decision: Decision) -> list[str]:
+    if not decision.moves or registered.standing().aliases.get("challenger") != decision.version:
+        return []
+    return [
+        f"Version {decision.version} stays `challenger` too: this user may not delete an alias, which needs "
+        "MANAGE rights. The next registered version takes it over."
+    ]
+
+
+def _log(run: Run, decision: Decision) -> None:
+    figures = decision.figures or {}
+    metrics = {
+        f"{role}_{metric}": value
+        for role in ("candidate", "champion")
+        for metric, value in (figures.get(role) or {}).items()
+    }
+    run.log(metrics=metrics, tags={"imbtk.promotion": decision.outcome})
+
+
+def _checked_reason(reason: Any, option: str) -> str:
+    text = reason.strip() if isinstance(reason, str) else ""
+    # `mlflow run -P force=false` must not force.
+    if not 0 < len(text) <= _LONGEST_REASON or text.lower() in _SWITCH_WORDS:
+        raise InputError(
+            f"`{option}=` needs a reason for the record, in words, of up to {_LONGEST_REASON} characters; "
+            f"got {redacted(repr(reason))[:60]}."
+        )
+    return redacted(text)
+
+
+def _result(name: str, store: str, decision: Decision, **more: Any) -> PromotionResult:
+    shared = ("outcome", "version", "champion", "forced", "reason", "settings", "data", "figures", "gates")
+    return PromotionResult(name, store, **{key: getattr(decision, key) for key in shared}, **more)

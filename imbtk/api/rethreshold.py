@@ -1,0 +1,93 @@
+"""`imbtk rethreshold`."""
+
+import re
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from imbtk import tracking
+from imbtk.api._outcome import model_record
+from imbtk.api._result import Result
+from imbtk.api.loading import load_model
+from imbtk.core.errors import InputError
+from imbtk.metrics import RATES, Confusion, Objective, plain_floor_note
+from imbtk.runtime.model import Model, MulticlassModel
+from imbtk.runtime.storage import NOT_IN_JSON, OPTIONAL
+from imbtk.training.recipe import THRESHOLD
+from imbtk.training.selection import floor_warnings
+
+
+@dataclass
+class RethresholdResult(Result):
+    run_id: str
+    model_uri: str
+    objective: str
+    threshold: float
+    previous_threshold: float
+    #: Optimistic: the threshold was chosen on these scores.
+    out_of_fold_metrics: dict[str, float]
+    notes: list[str]
+    warnings: list[str]
+    version: int | None = field(metadata=OPTIONAL)
+    model: Model = field(repr=False, metadata=NOT_IN_JSON)
+
+
+def rethreshold(
+    model_uri: str, objective: str, *, register: str | None = None, experiment: str | None = None
+) -> RethresholdResult:
+    """Log a copy of a model with its threshold set for another objective, from its out-of-fold scores.
+
+    Parameters
+    ----------
+    model_uri : str
+    objective : str
+    register : str, optional
+        The registered model that gets the new version; unless given, the one that `model_uri` names, if any.
+    experiment : str, optional
+
+    Examples
+    --------
+    >>> import imbtk
+    >>> result = imbtk.train(imbtk.demo_table(), target="fraud", trials=0)
+    >>> imbtk.rethreshold(result.model_uri, "recall>=0.95").out_of_fold_metrics["recall"] >= 0.95
+    True
+    """
+    wanted = Objective.parse(objective)
+    if wanted.confidence or wanted.column:
+        lack = (
+            "rows that the model did not learn from" if wanted.confidence else f"each row's {wanted.column!r}"
+        )
+        raise InputError(
+            f"{wanted.text} needs {lack}, which a model does not keep. Use retrain with `objective={wanted.text!r}`."
+        )
+    if register is None and (named := re.fullmatch(r"models:/([^/@]+)[/@].+", str(model_uri))):
+        register = named[1]
+    if register is not None:
+        tracking.check_model_name(register)
+    source = load_model(model_uri)
+    if isinstance(source, MulticlassModel):
+        raise source.refuse(
+            "rethreshold", "To set its offsets for another objective, use retrain with `objective=`."
+        )
+    point = wanted.sweep(source.out_of_fold)
+    n_flagged = int((source.out_of_fold.scores > point.threshold).sum())
+    confusion = Confusion(*(counts[n_flagged] for counts in source.out_of_fold.confusions()))
+    metrics = {name: float(rate(confusion)) for name, rate in RATES.items()}
+
+    recipe: dict[str, Any] = dict(source.recipe, objective=wanted.text)
+    recipe["found"] = recipe["found"] | {THRESHOLD: point.threshold}
+    for section in ("pinned", "search"):
+        recipe[section] = {key: value for key, value in recipe[section].items() if key != THRESHOLD}
+    # The old figures were taken at the old threshold, so they do not describe this model.
+    schema = replace(source.schema, cost=None)
+    model = replace(
+        source, schema=schema, threshold=point.threshold, recipe=recipe, evaluation=None, guarantee=None
+    )
+    record = model_record(model, register)
+    record.params = {"run.source": model_uri, "run.objective": wanted.text, "best.threshold": point.threshold}
+    record.metrics = {f"out_of_fold_{name}": value for name, value in metrics.items()}
+    run = tracking.Run.start(tracking.open_store(), f"threshold for {wanted.text}", experiment, register)
+    with run.ending():
+        published = tracking.publish(run, record)
+    notes = [plain_floor_note(wanted)] if wanted.floor and point.reachable is None else []
+    figures = wanted.text, point.threshold, source.threshold, metrics, notes, floor_warnings(wanted, point)
+    return RethresholdResult(run.id, published.model_uri, *figures, published.version, model)

@@ -1,0 +1,102 @@
+"""Ranks the same recipes across several tables."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from imbtk.comparison._leaderboard import Pair, Placing
+from imbtk.comparison._rank_tests import (
+    ALPHA,
+    critical_difference,
+    differences,
+    friedman,
+    holm,
+    table_ranks,
+    tables_needed,
+    wilcoxon,
+    wins_ties_losses,
+)
+
+#: Under a floor, values are shares, so this puts a recipe that misses it after all that do not.
+_MISSED_FLOOR = 2.0
+
+
+@dataclass
+class Across:
+    leaderboard: list[Placing]
+    pairs: list[Pair]
+    #: `statistic` and `p_value`; None with fewer than three recipes.
+    friedman: dict[str, float] | None
+    critical_difference: float | None
+    notes: list[str]
+
+
+def ranked_across(boards: Sequence[Sequence[Placing]]) -> Across:
+    """By mean rank, from each table's leaderboard. Where a recipe failed, it loses to all that did not."""
+    tables = [{entry.name: entry for entry in board} for board in boards]
+    everyone = {entry.name: entry for board in reversed(boards) for entry in board}
+    names = list(dict.fromkeys(entry.name for board in boards for entry in board if entry.rank))
+    merit = np.array([[_merit(table.get(name)) for name in names] for table in tables])
+    mean_ranks = table_ranks(merit).mean(axis=0)
+    placings = [_overall(name, [table[name] for table in tables if name in table]) for name in names]
+    order = sorted(range(len(names)), key=lambda i: (mean_ranks[i], -(placings[i].value or 0.0)))
+
+    pairs = []
+    for i, j in combinations(order, 2):
+        gaps = differences(merit[:, i], merit[:, j])
+        both = np.isfinite(merit[:, [i, j]]).all(axis=1)
+        values = [[t[names[k]].value for k in (i, j)] for t, kept in zip(tables, both, strict=True) if kept]
+        difference = float(-np.diff(np.array(values)).mean()) if values else None
+        pair = Pair(names[i], names[j], difference, *wins_ties_losses(gaps))
+        pair.statistic, pair.p_value = wilcoxon(gaps)
+        pairs.append(pair)
+    for pair, adjusted in zip(
+        pairs, holm([pair.p_value or 0.0 for pair in pairs]) if pairs else (), strict=True
+    ):
+        pair.p_holm, pair.within_noise = adjusted, adjusted >= ALPHA
+
+    beaten = {pair.second for pair in pairs if pair.first == names[order[0]] and not pair.within_noise}
+    for rank, i in enumerate(order, 1):
+        entry = placings[i]
+        entry.rank, entry.mean_rank, entry.within_noise = rank, float(mean_ranks[i]), entry.name not in beaten
+        gaps = np.array([differences(merit[:, i], merit[:, j]) for j in order if j != i])
+        entry.wins, entry.ties, entry.losses = wins_ties_losses(gaps)
+    failed = [Placing(name, error=entry.error) for name, entry in everyone.items() if name not in names]
+    notes = []
+    if pairs and len(tables) < (needed := tables_needed(len(pairs))):
+        notes.append(
+            f"With {len(names)} recipes, no pair can differ significantly on fewer than {needed} tables, "
+            f"and there are {len(tables)}."
+        )
+    return Across(
+        [placings[i] for i in order] + failed,
+        pairs,
+        dict(zip(("statistic", "p_value"), friedman(merit), strict=True)) if len(names) > 2 else None,
+        critical_difference(len(names), len(tables)) if pairs else None,
+        notes,
+    )
+
+
+def _merit(entry: Placing | None) -> float:
+    if entry is None or entry.value is None:
+        return -np.inf
+    return entry.value - _MISSED_FLOOR * entry.misses_floor
+
+
+def _overall(name: str, entries: Sequence[Placing]) -> Placing:
+    """Means over the tables on which the recipe worked."""
+    done = [entry for entry in entries if entry.rank]
+    value, fit_seconds, predict_seconds = np.mean(
+        np.array([(entry.value, entry.fit_seconds, entry.predict_seconds) for entry in done]), axis=0
+    ).tolist()
+    shared = [key for key in done[0].metrics if all(key in entry.metrics for entry in done)]
+    return Placing(
+        name,
+        value=value,
+        misses_floor=any(entry.misses_floor for entry in done),
+        metrics={key: float(np.mean([entry.metrics[key] for entry in done])) for key in shared},
+        fit_seconds=fit_seconds,
+        predict_seconds=predict_seconds,
+    )

@@ -1,0 +1,184 @@
+"""Which recipes `compare` runs, and how it ranks them."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import combinations, product
+from typing import Any
+
+import numpy as np
+
+from imbtk.comparison._rank_tests import differences, wins_ties_losses
+from imbtk.core.errors import InputError
+from imbtk.core.registry import find
+from imbtk.data.schema import Labelled
+from imbtk.metrics import Evaluation, Objective, bootstrap_fold_means, interval, mean_metrics
+from imbtk.runtime.storage import NOT_IN_JSON, OPTIONAL
+from imbtk.training.recipe import ENCODER_SLOTS, Recipe, Spec, resolve_recipe
+from imbtk.training.selection import Nested
+from imbtk.training.validation import Fold
+
+CONTROL = "control"
+_DEFAULTS = (
+    {"ensembler": "imbtk:bagging_rusboost"},
+    {"ensembler": "imbtk:self_paced"},
+    {"ensembler": "imbtk:under_bagging"},
+    {"ensembler": "imbtk:single", "learner": "imbtk:lightgbm"},
+    {"ensembler": "imbtk:single", "learner": "imbtk:lightgbm", "sampler": "imbtk:smote"},
+    {"ensembler": "imbtk:single", "learner": "imbtk:extra_trees"},
+    {"ensembler": "imbtk:single", "learner": "imbtk:logistic"},
+)
+
+
+@dataclass
+class Placing:
+    """One line of the leaderboard. One that failed has only a name and an error."""
+
+    name: str
+    run_id: str | None = None
+    error: str | None = None
+    rank: int | None = None
+    #: The mean of `fold_values`; across tables, the mean of the tables' values. So are the `metrics`.
+    value: float | None = None
+    interval: list[float] | None = None
+    #: Whether the interval of its difference from the winner includes zero; across tables, Holm's verdict.
+    within_noise: bool | None = None
+    misses_floor: bool = False
+    metrics: dict[str, float] = field(default_factory=dict)
+    fold_values: list[float] = field(default_factory=list)
+    #: Means over the outer folds, for one model on one fold's rows, without its study.
+    fit_seconds: float | None = None
+    predict_seconds: float | None = None
+    #: Across tables. The counts are against every other recipe, on every table.
+    mean_rank: float | None = field(default=None, metadata=OPTIONAL)
+    wins: int | None = field(default=None, metadata=OPTIONAL)
+    ties: int | None = field(default=None, metadata=OPTIONAL)
+    losses: int | None = field(default=None, metadata=OPTIONAL)
+    recipe: Recipe | None = field(default=None, repr=False, metadata=NOT_IN_JSON)
+    nested: Nested | None = field(default=None, repr=False, metadata=NOT_IN_JSON)
+
+
+@dataclass
+class Pair:
+    """Two recipes, of which the first ranks higher, over the folds of one table or over several tables."""
+
+    first: str
+    second: str
+    #: The first's value minus the second's.
+    difference: float | None
+    wins: int
+    ties: int
+    losses: int
+    within_noise: bool = True
+    #: On one table.
+    interval: list[float] | None = field(default=None, metadata=OPTIONAL)
+    #: Across tables: Wilcoxon's T, and its p-value before and after Holm's correction.
+    statistic: float | None = field(default=None, metadata=OPTIONAL)
+    p_value: float | None = field(default=None, metadata=OPTIONAL)
+    p_holm: float | None = field(default=None, metadata=OPTIONAL)
+
+
+def common_objective(
+    options: Spec, configs: Sequence[tuple[str, Spec]], default: str = "g_mean"
+) -> Objective:
+    objectives = {options.objective or spec.objective or default for _, spec in configs or [("", Spec())]}
+    if len(objectives) > 1:
+        raise InputError(
+            f"The recipes have different objectives, {sorted(objectives)}. Choose one with `objective=`."
+        )
+    return Objective.parse(objectives.pop())
+
+
+def candidates(
+    options: Spec,
+    configs: Sequence[tuple[str, Spec]],
+    vary: Mapping[str, Sequence[Any]],
+    data: Labelled | None,
+) -> list[Placing]:
+    """The recipes to compare, but for the control. `options` is laid over each where it applies."""
+    for kind, choices in vary.items():
+        if kind not in ("ensembler", "learner", "sampler", "extractor") or not choices:
+            raise InputError(
+                f"`vary=` takes ensembler, learner, sampler or extractor, with names; got {kind!r}."
+            )
+        for choice in choices:
+            if isinstance(choice, str) and choice.lower() != "none":
+                find(kind, choice)  # a misspelt name is bad input, not a recipe that failed
+    shared = {kind: given for kind, given in options.slots.items() if kind in ("splitter", *ENCODER_SLOTS)}
+    if configs or vary:
+        bases = [(name and f"{name}: ", s.overridden(options.slots)) for name, s in configs or [("", Spec())]]
+    else:
+        own = [options.slots] if options.slots != shared else []
+        bases = [("", Spec({**slots, **shared})) for slots in (*own, *_DEFAULTS)]
+    objective = common_objective(options, configs).text
+
+    entries: dict[str, Placing] = {}
+    used: set[str] = set()
+    for (file_name, base), chosen in product(bases, product(*vary.values())):
+        varied = dict(zip(vary, chosen, strict=True))
+        if "sampler" in vary and "ensembler" not in {**base.slots, **varied}:
+            varied["ensembler"] = "imbtk:single"  # also for `none`, so that only the sampler differs
+        spec = base.overridden(varied, objective)
+        try:
+            keys = resolve_recipe(spec, data).keys()
+            pinned, search = (
+                {k: v for k, v in part.items() if k in keys} for part in (options.pinned, options.search)
+            )
+            used |= {*pinned, *search}
+            recipe = resolve_recipe(spec.overridden({}, None, pinned, search), data)
+            entry = Placing(f"{file_name}{recipe.label}", recipe=recipe)
+        except InputError as error:
+            if len(bases) == 1 and not vary:
+                raise
+            entry = Placing(file_name + _label(spec), error=str(error))
+        twin = entries.get(entry.name)
+        if twin is None or twin.recipe != entry.recipe:
+            name = entry.name if twin is None else f"{entry.name} #{len(entries) + 1}"
+            entries[name] = replace(entry, name=name)
+    if not any(entry.recipe for entry in entries.values()):
+        raise InputError(next(iter(entries.values())).error)
+    if unused := {*options.pinned, *options.search} - used:
+        raise InputError(f"None of the compared recipes has the parameter {sorted(unused)[0]!r}.")
+    return list(entries.values())
+
+
+def _label(spec: Spec) -> str:
+    """Of a recipe that does not suit a table. If it can suit another, it has the same name on both."""
+    try:
+        return resolve_recipe(spec).label
+    except InputError:
+        return " ".join(f"{kind}={given}" for kind, given in spec.slots.items())
+
+
+def ranked(
+    entries: Sequence[Placing], objective: Objective, folds: Sequence[Fold]
+) -> tuple[list[Placing], list[Pair]]:
+    """Best first, and every pair. A recipe that clearly misses the objective's floor comes after all that do not."""
+    done = [entry for entry in entries if entry.nested]
+    scores = [entry.nested for entry in entries if entry.nested]
+    tested = [fold.test for fold in folds]
+    values = np.array([[part.value(objective) for part in nested.parts] for nested in scores])
+    means = values.mean(axis=1).tolist()
+    samples = bootstrap_fold_means(objective, [nested.parts for nested in scores], tested)
+    for i, (entry, nested) in enumerate(zip(done, scores, strict=True)):
+        entry.value, entry.interval, entry.fold_values = means[i], interval(samples[:, i]), values[i].tolist()
+        entry.metrics = mean_metrics(nested.parts)
+        entry.fit_seconds, entry.predict_seconds = nested.fit_seconds, nested.predict_seconds
+        entry.misses_floor = bool(objective.floor) and _misses_floor(nested, objective, tested)
+    order = sorted(range(len(done)), key=lambda i: (done[i].misses_floor, -means[i]))
+    pairs = []
+    for i, j in combinations(order, 2):
+        low, high = interval(samples[:, i] - samples[:, j])
+        counts = wins_ties_losses(differences(values[i], values[j]))
+        pairs.append(
+            Pair(done[i].name, done[j].name, means[i] - means[j], *counts, low <= 0 <= high, [low, high])
+        )
+    for rank, i in enumerate(order, 1):
+        # The best one's pairs come first.
+        done[i].rank, done[i].within_noise = rank, rank == 1 or pairs[rank - 2].within_noise
+    return [done[i] for i in order] + [entry for entry in entries if entry.nested is None], pairs
+
+
+def _misses_floor(nested: Nested, objective: Objective, tested: Sequence[np.ndarray]) -> bool:
+    """A floor is about counts of decisions, so it is judged on all rows, each as it was first scored."""
+    once = np.sort(np.unique(np.concatenate(tested), return_index=True)[1])
+    return Evaluation.of("nested_cv", nested.scored.take(once)).intervals[objective.kind][1] < objective.level

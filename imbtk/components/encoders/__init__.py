@@ -1,0 +1,7 @@
+"""imbtk's own encoders: transformers that turn the columns of one type into numbers."""
+
+from imbtk.components.encoders._dates import DatePartsEncoder
+from imbtk.components.encoders._numbers import RecentringEncoder
+from imbtk.components.encoders._pairs import Pairs
+from imbtk.components.encoders._target import FEW_VALUES, TargetRateEncoder
+from imbtk.components.encoders._text import NgramEncoder

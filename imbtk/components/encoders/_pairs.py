@@ -1,0 +1,78 @@
+"""The stage that adds derived columns: whole numbers as codes, ratios, differences, deviations and crosses."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from sklearn.base import BaseEstimator
+
+from imbtk.components.encoders._crossfit import crossfit_parts
+from imbtk.components.encoders._pair_search import Search
+from imbtk.components.encoders._target import TargetRateEncoder
+from imbtk.components.encoders._usual import crossfit_deviations, deviations, usual_values
+from imbtk.data.schema import Columns, Derived, Inputs
+
+
+@dataclass(eq=False, repr=False)
+class Pairs(BaseEstimator):
+    """Typed columns in, and the same with more numbers out. `most` bounds the derived columns."""
+
+    most: int
+    random_state: Any = None
+
+    def fit_transform(self, X: Columns, y: np.ndarray, groups: Any = None, time: Any = None) -> Columns:
+        y, search = y == 1, None if X.sparse else Search(X, y == 1, groups, time, self.random_state)
+        self.coded_, found = (search.coded, search.pairs(self.most)) if search else ([], [])
+        inputs = Inputs.of(X, self.coded_)
+        alone = range(len(inputs.categories) - len(self.coded_), len(inputs.categories))
+        self.codes_ = [Derived(crossed=(at,)) for at in alone] + [
+            derived for derived in found if derived.crossed
+        ]
+        self.numbers_ = [derived for derived in found if not derived.crossed]
+        self.usual_: list[Any] = []
+        self.rates_, columns = None, []
+        for derived in self.numbers_:
+            values = derived.values(inputs)
+            # A difference of two large numbers is often large itself.
+            within = np.zeros(len(y), int) if derived.within is None else inputs.category(derived.within)
+            self.usual_.append(usual_values(values, within))
+            if derived.within is None:
+                columns.append(deviations(values, within, self.usual_[-1]))
+            else:
+                columns.append(
+                    crossfit_deviations(
+                        values, within, crossfit_parts(y, groups, time, 10, self.random_state)
+                    )
+                )
+        if self.codes_:
+            self.rates_ = TargetRateEncoder(random_state=self.random_state)
+            columns.append(self.rates_.fit_transform(self._keys(inputs), y, groups, time))
+        return X.added(np.column_stack(columns)) if columns else X
+
+    def transform(self, X: Columns) -> Columns:
+        if self.idle:
+            return X
+        inputs, columns = Inputs.of(X, self.coded_), []
+        for derived, usual in zip(self.numbers_, self.usual_, strict=True):
+            within = np.zeros(len(X), int) if derived.within is None else inputs.category(derived.within)
+            columns.append(deviations(derived.values(inputs), within, usual))
+        if self.rates_ is not None:
+            columns.append(self.rates_.transform(self._keys(inputs)))
+        return X.added(np.column_stack(columns))
+
+    @property
+    def idle(self) -> bool:
+        return not self.codes_ and not self.numbers_
+
+    def notes(self, X: Columns) -> list[str]:
+        """What was made, given the columns that it takes."""
+        inputs = Inputs.of(X, self.coded_)
+        names = [derived.name(inputs) for derived in (*self.codes_, *self.numbers_)]
+        codes, pairs = names[: len(self.coded_)], names[len(self.coded_) :]
+        shown = "; ".join(pairs[:6]) + (f"; and {len(pairs) - 6} more" if len(pairs) > 6 else "")
+        as_codes = f"Whole numbers that behave like codes serve as both: {', '.join(codes)}."
+        notes = [f"{as_codes} `categorical=` makes one a code alone."] * bool(codes)
+        return notes + [f"Added, because they help out of fold: {shown}."] * bool(pairs)
+
+    def _keys(self, inputs: Inputs) -> np.ndarray:
+        return np.column_stack([derived.values(inputs) for derived in self.codes_])

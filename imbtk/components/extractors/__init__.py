@@ -1,0 +1,3 @@
+"""Transformers that learn features from labelled rows."""
+
+from imbtk.components.extractors._autoencoder import DivergenceAutoencoder

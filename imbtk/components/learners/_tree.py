@@ -1,0 +1,76 @@
+"""The default weak learner."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from sklearn.utils import check_random_state
+
+from imbtk.components.base import BinaryClassifier
+from imbtk.runtime.forests import weighted_shares
+
+
+@dataclass(eq=False, repr=False)
+class HistogramTreeClassifier(BinaryClassifier):
+    """A decision tree for two classes, grown on binned columns. It takes missing values.
+
+    Parameters
+    ----------
+    max_depth : int, optional
+        At most 14. Left unset, it is the boosting ensembler's `max_depth`, or 14 anywhere else.
+    min_leaf_weight : float
+        The least weight in a leaf, in rows of average weight.
+    max_features : float
+        The share of the columns that the tree may use, drawn at random.
+    max_bins : int
+        From 2 to 255, for each column.
+    random_cuts : float, optional
+        The chance that a node tries one random cut in each column, not all cuts. That smooths an
+        ensemble. Left unset, it is 0.75 in a boosting ensembler and 0 anywhere else.
+    random_state : int, optional
+
+    Examples
+    --------
+    >>> from imbtk.learners import HistogramTreeClassifier
+    >>> tree = HistogramTreeClassifier().fit([[0.0], [1.0], [2.0], [3.0]], ["ok", "ok", "fault", "fault"])
+    >>> tree.predict([[0.5], [2.9]]).tolist()
+    ['ok', 'fault']
+    """
+
+    max_depth: int | None = None
+    min_leaf_weight: float = 2.0
+    max_features: float = 1.0
+    max_bins: int = 63
+    random_cuts: float | None = None
+    random_state: Any = None
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Grow the tree."""
+        # Scoring does not wait for Numba.
+        from imbtk.components.trees import (
+            MAX_DEPTH,
+            bin_columns,
+            empty_nodes,
+            export_trees,
+            grow_tree,
+            growth_of,
+            room_for,
+        )
+
+        X, positive, weight = self._check_training(X, y, sample_weight)
+        growth = growth_of(self, X.shape[1], MAX_DEPTH, 0.0)
+        bins = bin_columns(X, positive, self.max_bins)
+        rows = np.argsort(~positive, kind="stable")
+        weights = np.ones(len(rows)) if weight is None else weight[rows]
+        rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
+        nodes = empty_nodes(1, growth, len(rows))
+        room = room_for(bins, growth, len(rows))
+        grow_tree(bins, rows, int(positive.sum()), weights, growth, room, nodes, 0, rng)
+        self.trees_ = export_trees(nodes, 1, bins.edges)
+        return self
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        """Each class's share of the weight in a row's leaf."""
+        X = self._check_query(X)
+        share = weighted_shares(self.trees_, np.ones(1), X)
+        return np.column_stack([1 - share, share])

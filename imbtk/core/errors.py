@@ -1,0 +1,48 @@
+"""The exceptions and the warning that imbtk raises.
+
+A message names an option as Python spells it, between backticks: `decimal=` or `decimal=','`. Being text,
+that survives logs, reports and other processes; the command line spells it as a flag when it prints.
+"""
+
+import re
+
+OPTION = re.compile(r"`(\w+=[^`]*)`")
+
+
+class ImbtkError(Exception):
+    """The root of imbtk's exceptions. Its message is written for the user."""
+
+    @property
+    def options(self) -> list[str]:
+        """The names of the options that the message points to."""
+        return list(dict.fromkeys(found.partition("=")[0] for found in OPTION.findall(str(self))))
+
+
+class InputError(ImbtkError, ValueError):
+    """The data or the options cannot be used as given. Commands exit with status 2."""
+
+
+class ComponentError(InputError):
+    """A component is unknown, ambiguous, broken or not installed."""
+
+
+class FitError(ImbtkError):
+    """A component failed on the rows that it was given."""
+
+
+class ModelError(ImbtkError):
+    """A stored model cannot be loaded faithfully here."""
+
+
+class TrackingError(ImbtkError):
+    """The MLflow store cannot be reached or written."""
+
+
+class ImbtkWarning(UserWarning):
+    """Something about the data or the result that the user should know."""
+
+
+def redacted(text: str) -> str:
+    """`text` without the passwords and tokens of any URL in it."""
+    text = re.sub(r"(://[^/:@\s]*:)\S*@", r"\1***@", text)
+    return re.sub(r"(?i)([?&;][\w-]*(?:password|pwd|token|secret|signature|sig)=)[^&;\s'\"]+", r"\1***", text)

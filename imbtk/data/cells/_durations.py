@@ -1,0 +1,45 @@
+"""Lengths of time as programs write them, as seconds."""
+
+import re
+from datetime import time, timedelta
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from imbtk.data.cells._text import MISSING_MARKS, caseless
+
+_SECONDS = {"w": 604_800, "d": 86_400, "h": 3600, "m": 60, "s": 1}
+# As pandas, Python and PostgreSQL write them. Where there are days, the clock has a sign of its own.
+_CLOCKED = re.compile(
+    r"(?:(?P<d>[+-]?\d+(?:\.\d+)?) days?(?:,? |$))?"
+    r"(?:(?P<sign>[+-])?(?P<h>\d+):(?P<m>[0-5]\d)(?::(?P<s>[0-5]\d(?:\.\d+)?))?)?",
+    re.ASCII,
+)
+# ISO 8601, without months and years, which have no fixed length. pandas writes P-1DT23H0M0S.
+_ISO = re.compile(
+    r"(?P<whole>[+-])?p(?=.*\d)(?:0y)?(?:0m)?(?:(?P<w>N)w)?(?:(?P<d>N)d)?"
+    r"(?:t(?:(?P<h>N)h)?(?:(?P<m>N)m)?(?:(?P<s>N)s)?)?".replace("N", r"-?\d+(?:[.,]\d+)?"),
+    re.ASCII,
+)
+
+
+def parse_duration(value: Any) -> float | None:
+    """The seconds in a cell, to the microsecond: NaN if it is marked as missing, and None if it holds something else."""
+    if isinstance(value, np.timedelta64):
+        value = pd.Timedelta(value)
+    if isinstance(value, timedelta):
+        return value.total_seconds()
+    if isinstance(value, time):  # a spreadsheet gives this for less than a day
+        return 3600 * value.hour + 60 * value.minute + value.second + value.microsecond / 1e6
+    if not isinstance(value, str):
+        return None
+    text = caseless(value)
+    if text in MISSING_MARKS:
+        return np.nan
+    if not (found := _CLOCKED.fullmatch(text) or _ISO.fullmatch(text)):
+        return None
+    parts = found.groupdict("0")
+    seconds = {name: size * float(parts.get(name, "0").replace(",", ".")) for name, size in _SECONDS.items()}
+    clock = (seconds["h"] + seconds["m"] + seconds["s"]) * (-1 if parts.get("sign") == "-" else 1)
+    return round((seconds["w"] + seconds["d"] + clock) * (-1 if parts.get("whole") == "-" else 1), 6)

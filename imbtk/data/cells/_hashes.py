@@ -1,0 +1,37 @@
+"""Text as 64 bits. Stored models hold these hashes, so they can never change."""
+
+import hashlib
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from imbtk.data.cells._text import BOOLEANS, MISSING_MARKS
+
+# Text with a letter that no number has, and whose `key` is just its lower case.
+_PLAIN_WORDS = r"^(?:[!-~]+ )*[!-~]*[a-df-z](?:(?: ?[!-~])* ?[!-\-/-~])?$"
+_INFINITIES = [sign + word for sign in ("", "+", "-") for word in ("inf", "infinity")]
+_NOT_WORDS = pa.array(sorted({*MISSING_MARKS, *BOOLEANS, *_INFINITIES}))
+_WORDS_AT_ONCE = 2**13
+
+
+def text_hash(text: str) -> int:
+    return int.from_bytes(
+        hashlib.blake2b(text.encode("utf-8", "surrogatepass"), digest_size=8).digest(), "big"
+    )
+
+
+def word_hashes(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
+    """Which rows of a text column hold plain words, as ids do, and the `text_hash` of their keys."""
+    text = pc.ascii_lower(pa.array(column.array))
+    plain = pc.and_not(pc.match_substring_regex(text, _PLAIN_WORDS), pc.is_in(text, value_set=_NOT_WORDS))
+    plain = plain.fill_null(False)
+    words, digests = text.filter(plain).cast(pa.large_binary()), bytearray()
+    fresh = hashlib.blake2b(digest_size=8).copy  # half the time of a new one
+    for start in range(0, len(words), _WORDS_AT_ONCE):
+        for word in words[start : start + _WORDS_AT_ONCE].to_numpy(zero_copy_only=False).tolist():
+            digest = fresh()
+            digest.update(word)
+            digests += digest.digest()
+    return plain.to_numpy(zero_copy_only=False), np.frombuffer(digests, ">u8").astype(np.uint64)

@@ -1,0 +1,102 @@
+"""A synthetic table to try imbtk on."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from imbtk.core.errors import InputError
+
+_CHANNEL_RISKS = {"store": -0.8, "web": 0.5, "app": 0.0, "phone": 1.2}
+_MERCHANT_RISKS = {"groceries": -0.8, "fuel": -0.3, "clothing": 0.0, "travel": 0.6, "electronics": 1.1}
+_SENDERS = ("customer", "card holder", "cashier", "support agent", "shop manager")
+_USUAL = (
+    "asked for a receipt",
+    "paid as usual",
+    "collected the order",
+    "used a voucher",
+    "confirmed the address",
+)
+_ODD = ("wanted urgent delivery", "bought gift cards", "changed the address twice", "could not name the bank")
+_WHEN = ("today", "at the till", "by phone", "in the app", "before closing", "on a first visit", "again")
+
+
+def demo_table(n_rows: int = 2000, seed: int = 0, *, raw: bool = False) -> pd.DataFrame:
+    """Make a synthetic table of card payments, 5% of which are fraud.
+
+    It has an id, numbers, categories, a boolean and missing values. No real payment is behind it.
+
+    Parameters
+    ----------
+    n_rows : int, default=2000
+        The number of rows.
+    seed : int, default=0
+        The same seed gives the same table. Different seeds give different payments from one population.
+    raw : bool, default=False
+        Adds ``terminal``, a code with 300 values, and ``note``, which is free text.
+
+    Returns
+    -------
+    pandas.DataFrame
+        The last column, ``fraud``, holds ``"yes"`` or ``"no"``.
+
+    Examples
+    --------
+    >>> from imbtk import demo_table
+    >>> demo_table(1000)["fraud"].value_counts().to_dict()
+    {'no': 950, 'yes': 50}
+    """
+    if n_rows < 1:
+        raise InputError(f"n_rows must be at least 1, not {n_rows}.")
+    rng = np.random.default_rng(seed)
+    size, age, distance = rng.normal(size=(3, n_rows))
+    hour = rng.integers(24, size=n_rows)
+    attempts = rng.poisson(0.4, n_rows)
+    channel = rng.choice(len(_CHANNEL_RISKS), n_rows, p=[0.4, 0.3, 0.22, 0.08])
+    merchant = rng.choice(len(_MERCHANT_RISKS), n_rows, p=[0.3, 0.2, 0.2, 0.15, 0.15])
+    new_device = rng.random(n_rows) < 0.15
+    risk = (
+        1.1 * size
+        - 0.9 * age
+        + 0.7 * distance
+        + 0.9 * attempts
+        + 1.2 * (hour < 5)
+        + new_device * (1.5 + 0.8 * size)
+        + np.array(list(_CHANNEL_RISKS.values()))[channel]
+        + np.array(list(_MERCHANT_RISKS.values()))[merchant]
+        + 0.85 * rng.logistic(size=n_rows)
+    )
+    fraud = np.zeros(n_rows, bool)
+    fraud[np.argsort(-risk)[: max(1, round(0.05 * n_rows))]] = True
+    table = pd.DataFrame(
+        {
+            "payment_id": [f"P{seed}-{i:06}" for i in range(1, n_rows + 1)],
+            "amount": np.exp(3.8 + size).round(2),
+            "hour": hour,
+            "account_age_days": np.exp(6 + 0.8 * age).astype(int),
+            "distance_km": np.where(rng.random(n_rows) < 0.08, np.nan, np.exp(2 + 1.2 * distance).round(1)),
+            "failed_attempts": attempts,
+            "channel": np.array(list(_CHANNEL_RISKS))[channel],
+            "merchant": pd.Series(np.array(list(_MERCHANT_RISKS))[merchant]).mask(rng.random(n_rows) < 0.03),
+            "new_device": new_device,
+        }
+    )
+    return table.assign(**_raw_columns(fraud, rng) if raw else {}, fraud=np.where(fraud, "yes", "no"))
+
+
+def _raw_columns(fraud: np.ndarray, rng: np.random.Generator) -> dict[str, list[str]]:
+    def pick(usual: Any, odd: Any, chance_if_fraud: float) -> np.ndarray:
+        is_odd = rng.random(len(fraud)) < np.where(fraud, chance_if_fraud, 0.03)
+        return np.where(is_odd, rng.choice(odd, len(fraud)), rng.choice(usual, len(fraud)))
+
+    terminals = pick(np.arange(300), np.arange(7, 300, 50), 0.3)
+    parts = (
+        rng.choice(_SENDERS, len(fraud)),
+        pick(_USUAL, _ODD, 0.3),
+        rng.choice(_WHEN, len(fraud)),
+        rng.choice(_USUAL, len(fraud)),
+    )
+    return {
+        "terminal": [f"T{number:03}" for number in terminals],
+        "note": [f"The {who} {did} {when}, and {also}." for who, did, when, also in zip(*parts, strict=True)],
+    }

@@ -1,0 +1,11 @@
+"""Files and other sources to tables of raw values, and back."""
+
+from imbtk.data.io._limits import GIB, MAX_CATEGORIES, check_size, memory_bytes
+from imbtk.data.io._options import DEFAULT_OPTIONS, ReadOptions, as_tuple
+from imbtk.data.io._output import TABLE_SUFFIXES, atomic_path, check_output, spooled, write_table
+from imbtk.data.io._partitions import Partition, Partitions
+from imbtk.data.io._parts import Parts, names_folder
+from imbtk.data.io._picked import Picked, joined
+from imbtk.data.io._remote import Remote, is_remote
+from imbtk.data.io._sources import is_database, iter_tables, options_beside, read_table
+from imbtk.data.io._table import Table, is_index_name, row_blocks

@@ -1,0 +1,152 @@
+"""A table or a query of any database that SQLAlchemy reaches."""
+
+import re
+import sqlite3
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import sqlalchemy as sa
+
+from imbtk.core.errors import InputError, redacted
+from imbtk.data.cells import listing
+from imbtk.data.io._frames import series_of_arrow
+from imbtk.data.io._limits import check_held
+from imbtk.data.io._options import ReadOptions
+from imbtk.data.io._table import Table
+
+_BATCH_ROWS = 10_000
+_ARROW_TYPES = {
+    int: pa.int64(),
+    float: pa.float64(),
+    bool: pa.bool_(),
+    str: pa.large_string(),
+    type(None): pa.null(),
+}
+_BYTES_PER_OBJECT = 100
+
+
+def _url(source: Any) -> sa.URL:
+    if isinstance(source, Path):
+        return sa.URL.create("sqlite", database=str(source))
+    # The rest of the password would be taken for the host, and be shown.
+    if isinstance(source, str) and re.match(r"[^:]*://[^:/]*:[^@]*@.*@", source):
+        raise InputError("The database URL has more than one @. Write an @ within a password as %40.")
+    try:
+        url = sa.make_url(source)
+    except (sa.exc.ArgumentError, ValueError):
+        raise InputError(
+            "The database URL is not of the form dialect://user:password@host:port/database."
+        ) from None
+    return url.set(drivername="postgresql") if url.drivername == "postgres" else url
+
+
+def _engine(url: sa.URL) -> sa.Engine:
+    if url.get_backend_name() != "sqlite":
+        return sa.create_engine(url, poolclass=sa.NullPool, execution_options={"postgresql_readonly": True})
+    path = Path((url.database or "").removeprefix("file:")).expanduser()
+    if not path.is_file():
+        raise InputError(f"There is no SQLite file {url.database or ''!r} (looked in {Path.cwd()}).")
+
+    def connect() -> sqlite3.Connection:
+        connection = sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro", uri=True)
+        connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)  # ATTACH and VACUUM INTO write other files.
+        return connection
+
+    return sa.create_engine("sqlite://", creator=connect, poolclass=sa.NullPool)
+
+
+def _select(connection: sa.Connection, database: str, given: str | None) -> sa.Select:
+    """All of a table, in the order of its primary key. `schema.table` is tried if no table has that name."""
+    inspector = sa.inspect(connection)
+    prefix, _, last = (given or "").partition(".")
+    for schema, name in ((None, given), (prefix, last)):
+        if (
+            name
+            and (schema is None or schema in inspector.get_schema_names())
+            and inspector.has_table(name, schema)
+        ):
+            key = inspector.get_pk_constraint(name, schema)["constrained_columns"]
+            # Columns without types, so that values come as the driver gives them, with every digit.
+            rows = sa.select(sa.text("*")).select_from(sa.table(name, schema=schema))
+            return rows.order_by(*map(sa.column, key))
+    names = sorted(inspector.get_table_names() + inspector.get_view_names())
+    problem = f"has no table {given!r}, given with `table=`" if given else "needs `table=` or `query=`"
+    raise InputError(f"The database {database} {problem}. Its tables are {listing(names, 25) or 'none'}.")
+
+
+def _packed(values: Sequence[Any]) -> pa.Array | Sequence[Any]:
+    """Values of one plain type in Arrow's memory. SQLite mixes types in a column, and those stay as they are."""
+    types = set(map(type, values)) - {type(None)} or {type(None)}
+    try:
+        return pa.array(values, _ARROW_TYPES[types.pop()]) if len(types) == 1 else values
+    except (KeyError, OverflowError):
+        return values
+
+
+def _series(parts: Sequence[Any]) -> pd.Series:
+    types = {getattr(part, "type", None) for part in parts} - {pa.null()}
+    if len(types) == 1 and None not in types:
+        (common,) = types
+        return series_of_arrow(pa.chunked_array([part.cast(common) for part in parts]))
+    values = [value for part in parts for value in (part.to_pylist() if isinstance(part, pa.Array) else part)]
+    return pd.Series(values, dtype=object)
+
+
+def _tables(name: str, result: sa.CursorResult, rows: int | None) -> Iterator[Table]:
+    header = list(result.keys())
+    first_row = 1
+    while True:
+        columns: list[list[Any]] = [[] for _ in header]
+        n_rows = n_bytes = 0
+        while n_rows != rows and (
+            batch := result.fetchmany(min(_BATCH_ROWS, rows - n_rows) if rows else _BATCH_ROWS)
+        ):
+            for parts, values in zip(columns, zip(*batch, strict=True), strict=True):
+                parts.append(_packed(values))
+                n_bytes += getattr(parts[-1], "nbytes", _BYTES_PER_OBJECT * len(values))
+            n_rows += len(batch)
+            check_held(name, n_bytes, n_rows)
+        if n_rows or first_row == 1:
+            frame = pd.DataFrame(dict(enumerate(map(_series, columns))), copy=False)
+            yield Table(name, frame, header=header, first_row=first_row)
+        if n_rows != rows:
+            return
+        first_row += n_rows
+
+
+def read_database(source: Any, options: ReadOptions, rows: int | None) -> Iterator[Table]:
+    """Tables of up to `rows` rows, or one table. Nothing is committed."""
+    url = _url(source)
+    # The name is logged and shown, so it has no part of the URL that can hold a secret.
+    database = Path(url.database or "").name or url.get_backend_name()
+    try:
+        with _engine(url).connect() as connection:
+            # On the statement alone: SQLAlchemy's own questions to the database cannot be streamed.
+            streamed = {"stream_results": True, "max_row_buffer": _BATCH_ROWS}
+            if options.query:
+                as_typed = streamed | {"no_parameters": True}
+                result = connection.exec_driver_sql(options.query, execution_options=as_typed)
+            else:
+                result = connection.execute(
+                    _select(connection, database, options.table), execution_options=streamed
+                )
+            with result:
+                if not result.returns_rows:
+                    raise InputError("`query=` must be a statement that gives rows, such as SELECT.")
+                yield from _tables(f"{options.table or 'the query'} in {database}", result, rows)
+    except sa.exc.NoSuchModuleError:
+        raise InputError(
+            f"SQLAlchemy knows no database {url.drivername!r}. Install its dialect or, if this is the address "
+            "of a file, download it first."
+        ) from None
+    except ImportError as error:
+        install = "'imbtk[postgres]'" if error.name == "psycopg" else error.name
+        raise InputError(f"Reading from {url.drivername} needs a driver: pip install {install}") from None
+    except sa.exc.SQLAlchemyError as error:
+        reason = redacted(" ".join(str(getattr(error, "orig", None) or error).split())).rstrip(".")
+        if url.password:
+            reason = reason.replace(url.password, "***")
+        raise InputError(f"The database {database} cannot be read: {reason[:500]}.") from None

@@ -1,0 +1,206 @@
+"""Finds the table in a grid of cells, for delimited text and for worksheets alike."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from itertools import islice, pairwise
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from imbtk.core.errors import InputError
+from imbtk.data.cells import caseless, listing, looks_like_number, parse_number
+from imbtk.data.io._limits import check_size
+from imbtk.data.io._options import ReadOptions
+from imbtk.data.io._table import Table
+
+Line = tuple[int, list[Any]]
+
+HEAD_LINES = 100
+_TOTAL = re.compile(r"(grand |sub-?)?(totals?|totale|totaal|sum|summe|gesamt|合计|合計|итого):?")
+
+
+def _filled(cell: Any) -> bool:
+    return cell is not None and (not isinstance(cell, str) or bool(cell.strip()))
+
+
+def _any_filled(row: list[Any]) -> bool:
+    return bool(row) and (_filled(row[0]) or (row.count(None) < len(row) and any(map(_filled, row))))
+
+
+def _extent(row: list[Any]) -> int:
+    return next((i for i in range(len(row), 0, -1) if _filled(row[i - 1])), 0)
+
+
+def _header_index(head: list[Line]) -> int:
+    """Titles and export details fill few cells, so the header is the first row to fill over half."""
+    counts = [sum(map(_filled, row)) for _, row in head]
+    lengths = Counter(len(row) for _, row in head)
+    usual = max(lengths, key=lambda length: (lengths[length], length))
+    width = max(count for count, (_, row) in zip(counts, head, strict=True) if len(row) == usual)
+    for index, (count, (_, row)) in enumerate(zip(counts, head, strict=True)):
+        below_index_column = len(row) == 2 and not _filled(row[0])
+        if 2 * (count + below_index_column) > width:
+            return index
+    return 0
+
+
+def _is_data(header: list[Any], body: list[Line]) -> bool:
+    """Whether every column of numbers is headed by a number too."""
+    names = []
+    for i, name in enumerate(header):
+        below = [row[i] for _, row in body[:5] if i < len(row) and _filled(row[i])]
+        if _filled(name) and all(map(looks_like_number, below)):
+            if looks_like_number(name):
+                names.append(parse_number(name) or 0.0)
+            elif below:
+                return False
+    # Rising numbers are names: pandas' 0, 1, 2, years, wavelengths.
+    rising = all(a < b for a, b in pairwise(names)) and (len(names) > 3 or names[:2] == [0, 1])
+    return bool(names) and not rising
+
+
+def _is_unit(cell: Any) -> bool:
+    return (
+        isinstance(cell, str)
+        and (cell.strip() == "-" or parse_number(cell) is None)
+        and not looks_like_number(cell)
+    )
+
+
+class Grid:
+    """Finds the header among the first of `lines`, and then tells the data rows from the others."""
+
+    def __init__(
+        self, name: str, lines: Iterable[Line], options: ReadOptions, separator: str | None = None
+    ) -> None:
+        self.name = name
+        self._separator = separator
+        self._notes: list[str] = []
+        self._n_empty = 0
+        self._skip = set(options.skip_lines)
+        head = list(islice(self._wanted(lines, options.header_line or 1), HEAD_LINES))
+        if options.header_line is not None and (not head or head[0][0] != options.header_line):
+            raise InputError(f"`header_line=` is {options.header_line}, but that line of {name} is empty.")
+        if not head:
+            raise InputError(f"{name} is empty.")
+        if options.no_header:
+            self.header_line, self.header = 0, [f"x{i}" for i in range(len(head[0][1]))]
+            self._head = head
+        else:
+            self._find_header(head, options.header_line is not None)
+        check_size(name, 0, len(self.header))
+
+    def _find_header(self, head: list[Line], is_given: bool) -> None:
+        index = 0 if is_given else _header_index(head)
+        self.header_line, self.header = head[index]
+        self._head = head[index + 1 :]
+        if not is_given and _is_data(self.header, self._head):
+            raise InputError(
+                f"Line {self.header_line} of {self.name} looks like data, not column names: "
+                f"{listing(self.header, 4)}. Pass `no_header=True` or, if these are the names, "
+                f"`header_line={self.header_line}`."
+            )
+        if index:
+            self._notes.append(
+                f"Took line {self.header_line} of {self.name} as the header and skipped the lines above it. "
+                "`header_line=` names another."
+            )
+        self._refuse_units()
+
+    def _wanted(self, lines: Iterable[Line], first: int) -> Iterator[Line]:
+        for line, row in lines:
+            if line >= first and line not in self._skip and _any_filled(row):
+                yield line, row
+
+    def in_body(self, lines: np.ndarray) -> np.ndarray:
+        return (lines > self.header_line) & ~np.isin(lines, list(self._skip))
+
+    def rows(self, lines: Iterable[Line]) -> Iterator[Line]:
+        """The data rows among these, each as wide as the header."""
+        for line, row in lines:
+            if line <= self.header_line or line in self._skip:
+                continue
+            if not _any_filled(row):
+                if len(self.header) == 1:  # This is how one column's missing value is written.
+                    yield line, [""]
+                else:
+                    self._n_empty += len(row) > 1
+                continue
+            if len(row) != len(self.header):
+                row = self._fit(line, row)
+            if row == self.header:
+                self._notes.append(f"Skipped line {line} of {self.name}, which repeats the header.")
+            else:
+                yield line, row
+
+    def _fit(self, line: int, row: list[Any]) -> list[Any]:
+        width = len(self.header)
+        if _extent(row) <= width and len(row) >= _extent(self.header):
+            return row[:width] + [None] * (width - len(row))
+        model = f"the header on line {self.header_line}" if self.header_line else "the first row"
+        raise InputError(
+            f"Line {line} of {self.name} has {len(row)} values where {model} "
+            f"has {width}: {listing(row, 4)}. Correct it or pass `skip_lines=[{line}]`. If the table was "
+            "misread, `header_line=` and `separator=` settle that."
+        )
+
+    def _refuse_units(self) -> None:
+        """A first row such as `(kg), -, (%)` has no number in any of the columns of numbers."""
+        if len(self._head) < 4:
+            return
+        (line, row), below = self._head[0], [other for _, other in self._head[1:4]]
+        cells = [
+            cell
+            for i, cell in enumerate(row)
+            if _filled(cell) and all(i < len(other) and looks_like_number(other[i]) for other in below)
+        ]
+        # Beside other values, a dash is a missing number.
+        only_dashes = all(cell == "-" for cell in row if _filled(cell))
+        if len(cells) > 1 and all(map(_is_unit, cells)) and (only_dashes or set(cells) != {"-"}):
+            raise InputError(
+                f"Line {line} of {self.name} looks like units or a second header: {listing(cells, 4)}. Pass "
+                f"`skip_lines=[{line}]` or, if it holds the column names, `header_line={line}`."
+            )
+
+    def finish(self, last: Line | None) -> None:
+        """To be called with the last data row, before the last table is made."""
+        if last and len(self._head) > 1:
+            self._refuse_totals(*last)
+        if self._n_empty:
+            self._notes.append(
+                f"Skipped {self._n_empty:,} empty {'row' if self._n_empty == 1 else 'rows'} of {self.name}."
+            )
+
+    def _refuse_totals(self, line: int, row: list[Any]) -> None:
+        position = next((i for i, cell in enumerate(row) if _filled(cell)), 0)
+        word = row[position]
+        if not isinstance(word, str) or not _TOTAL.fullmatch(caseless(word)):
+            return
+        is_category = any(other[position : position + 1] == [word] for n, other in self._head if n != line)
+        if not is_category and all(looks_like_number(cell) for cell in row[position + 1 :] if _filled(cell)):
+            raise InputError(
+                f"Line {line} of {self.name} looks like a row of totals: {listing(row, 4)}. "
+                f"Remove it or pass `skip_lines=[{line}]`."
+            )
+
+    def used(self, position: int, values: Iterable[Any]) -> bool:
+        """False for the nameless, empty column that a trailing separator or a margin leaves."""
+        return _filled(self.header[position]) or any(map(_filled, values))
+
+    def note(self, text: str) -> None:
+        self._notes.append(text)
+
+    def table(self, columns: dict[int, Any], lines: np.ndarray) -> Table:
+        """The columns, given by position, with the notes that no earlier table had."""
+        notes, self._notes = self._notes, []
+        return Table(
+            self.name,
+            pd.DataFrame(columns, copy=False),
+            header=[self.header[i] for i in columns],
+            notes=notes,
+            lines=lines,
+            separator=self._separator,
+            n_unnamed=0 if self.header_line else len(columns),
+        )

@@ -1,0 +1,56 @@
+"""JSON Lines."""
+
+import json
+import re
+from itertools import accumulate
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from imbtk.core.errors import InputError
+from imbtk.data.io._limits import MAX_DEPTH, check_held, check_size
+from imbtk.data.io._options import ReadOptions
+from imbtk.data.io._table import Table
+from imbtk.data.io._text import open_text
+
+_BRACKET = re.compile(r'"(?:[^"\\]++|\\.)*+"?|([][{}])')
+_BYTES_PER_VALUE = 100
+
+
+def _too_deep(content: str) -> bool:
+    if content.count("[") + content.count("{") <= MAX_DEPTH:
+        return False
+    steps = (1 if found[1] in "[{" else -1 for found in _BRACKET.finditer(content) if found[1])
+    return any(depth > MAX_DEPTH for depth in accumulate(steps))
+
+
+def read_json_lines(path: Path, options: ReadOptions) -> Table:
+    records, lines, n_bytes = [], [], 0
+    skipped = set(options.skip_lines)
+    with open_text(path, options.encoding) as text:
+        for line, content in enumerate(text, 1):
+            if line in skipped or not content.strip():
+                continue
+            remedy = f"Correct it or pass `skip_lines=[{line}]`."
+            if _too_deep(content):
+                raise InputError(
+                    f"Line {line} of {path.name} is nested past the limit of {MAX_DEPTH} levels. {remedy}"
+                )
+            try:
+                record = json.loads(content)
+            except ValueError:
+                record = None
+            if not isinstance(record, dict):
+                raise InputError(
+                    f"Line {line} of {path.name} is not one JSON object, as JSON Lines requires. {remedy}"
+                )
+            records.append(record)
+            lines.append(line)
+            n_bytes += len(content) + _BYTES_PER_VALUE * len(record)
+            check_held(path.name, n_bytes, len(records))
+    if not records:
+        raise InputError(f"{path.name} is empty.")
+    check_size(path.name, len(records), len(set().union(*records)))
+    # As objects, whole numbers beside a null keep all their digits.
+    return Table(path.name, pd.DataFrame(records, dtype=object), lines=np.array(lines), records=records)

@@ -1,0 +1,62 @@
+"""LIBSVM files, which stay sparse."""
+
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy import sparse
+
+from imbtk.core.errors import InputError
+from imbtk.data.io._limits import check_bytes, check_held
+from imbtk.data.io._options import ReadOptions
+from imbtk.data.io._table import Table
+from imbtk.data.io._text import open_text
+
+_BYTES_PER_ENTRY = 16
+_BYTES_PER_COLUMN = 100
+
+
+class _Lines:
+    """What scikit-learn takes for a file. It knows the line that was read last."""
+
+    def __init__(self, path: Path, options: ReadOptions) -> None:
+        self._path, self._options = path, options
+        self.numbers: list[int] = []
+
+    def read(self) -> bytes:
+        return b"".join(self)
+
+    def __iter__(self) -> Iterator[bytes]:
+        skipped, n_entries = set(self._options.skip_lines), 0
+        with open_text(self._path, self._options.encoding) as file:
+            for line, text in enumerate(file, 1):
+                if line not in skipped and text.partition("#")[0].strip():
+                    self.numbers.append(line)
+                    n_entries += 1 + text.count(":")
+                    check_held(self._path.name, _BYTES_PER_ENTRY * n_entries, len(self.numbers))
+                    yield text.encode()
+
+
+def read_libsvm(path: Path, options: ReadOptions) -> Table:
+    from sklearn.datasets import load_svmlight_file  # Slow to import.
+
+    lines = _Lines(path, options)
+    try:
+        # Index n is always column xn. Guessing where a file starts to count would shift some files by one.
+        X, y = load_svmlight_file(lines, zero_based=True)
+    except InputError:
+        raise
+    except (ValueError, OverflowError) as error:
+        line = lines.numbers[-1]
+        raise InputError(
+            f"Line {line} of {path.name} is not a label and rising index:value pairs, as LIBSVM requires "
+            f"({str(error)[:120]}). Correct it or pass `skip_lines=[{line}]`."
+        ) from error
+    if not len(y):
+        raise InputError(f"{path.name} is empty.")
+    check_bytes(path.name, _BYTES_PER_COLUMN * X.shape[1], f"its {X.shape[1]:,} columns")
+    labels = pd.DataFrame({"y": y.astype(int) if (y % 1 == 0).all() else y})
+    # Built anew, it has the 32-bit indices that most learners require.
+    matrix = sparse.csr_matrix((X.data, X.indices, X.indptr), X.shape)
+    return Table(path.name, labels, matrix=matrix, lines=np.array(lines.numbers), open_width=True)

@@ -1,0 +1,62 @@
+"""The sizes past which a table is refused."""
+
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
+
+import psutil
+
+from imbtk.core.errors import InputError
+
+MAX_COLUMNS = 200_000
+MAX_CATEGORIES = 500_000
+MAX_CELL_CHARACTERS = 131_072
+MAX_LINE_BYTES = 2**24
+MAX_DEPTH = 100
+#: Tables shrink to about a tenth. Past `FREE_EXPANSION_BYTES`, a file may not have shrunk more than this.
+MAX_EXPANSION = 100
+FREE_EXPANSION_BYTES = 2**27
+GIB = 2**30
+
+
+@cache
+def memory_bytes() -> int:
+    """The least of what the machine has, and what the container and the process are allowed."""
+    bounds = [psutil.virtual_memory().total]
+    with suppress(ValueError, OSError):
+        bounds.append(int(Path("/sys/fs/cgroup/memory.max").read_bytes()))
+    with suppress(AttributeError):  # Not every system has this limit.
+        # The libraries and their threads take about half of a small address space.
+        bounds.append(psutil.Process().rlimit(psutil.RLIMIT_AS)[0] // 2)
+    return min(bound for bound in bounds if bound > 0)
+
+
+def check_size(name: str, n_rows: int, n_columns: int) -> None:
+    """Refuse a dense table that cannot be held twice, as read and as float32."""
+    if n_columns > MAX_COLUMNS:
+        raise InputError(
+            f"{name} has {n_columns:,} columns, and the limit is {MAX_COLUMNS:,}. "
+            "Pass wider data as a LIBSVM file or a SciPy sparse matrix."
+        )
+    check_bytes(name, 8 * n_rows * n_columns, f"{n_rows:,} rows of {n_columns:,} columns")
+
+
+def check_bytes(name: str, needed: int, what: str) -> None:
+    if needed > memory_bytes():
+        raise InputError(
+            f"{name} needs at least {needed / GIB:.1f} GiB for {what}, and the limit here is "
+            f"{memory_bytes() / GIB:.1f} GiB of memory. Use fewer rows or columns."
+        )
+
+
+def check_held(name: str, n_bytes: int, n_rows: int) -> None:
+    """Refuse, while reading, values that leave no room to be converted."""
+    check_bytes(name, 2 * n_bytes, f"its first {n_rows:,} rows")
+
+
+def check_expansion(name: str, packed: int, unpacked: int, remedy: str) -> None:
+    if unpacked > max(FREE_EXPANSION_BYTES, MAX_EXPANSION * packed):
+        raise InputError(
+            f"{name} would expand to {unpacked >> 20:,} MiB. Past {FREE_EXPANSION_BYTES >> 20} MiB, the "
+            f"limit is {MAX_EXPANSION} times the compressed size. If it is a real table, {remedy}."
+        )

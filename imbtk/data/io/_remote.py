@@ -1,0 +1,120 @@
+"""Files behind a URI such as s3://bucket/rows.parquet, through Arrow's file systems."""
+
+import io
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import Any
+from urllib.parse import urlsplit
+
+import pyarrow as pa
+
+from imbtk.core.errors import InputError, redacted
+
+_URI = re.compile(r"(s3a?|gs|gcs|abfss?|hdfs|viewfs|file|fsspec\+\w+)://", re.IGNORECASE)
+#: Each read is a request, so reads are long.
+REMOTE_READ_BYTES = 2**23
+
+
+def is_remote(source: Any) -> bool:
+    return isinstance(source, str) and _URI.match(source) is not None
+
+
+def bare_path(source: str | os.PathLike) -> Path:
+    """A local path or, of a URI, the bucket and the key, without credentials and options."""
+    if not is_remote(source):
+        return Path(source).expanduser()
+    parts = urlsplit(str(source))
+    return Path("/", parts.netloc.rpartition("@")[2], parts.path.lstrip("/"))
+
+
+@dataclass(frozen=True)
+class Remote:
+    """A file or folder, with as much of `Path` as imbtk uses."""
+
+    system: Any
+    path: str
+
+    @classmethod
+    def of(cls, uri: str) -> "Remote":
+        from pyarrow import fs
+
+        scheme, _, rest = uri.partition("://")
+        endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
+        try:
+            if scheme.lower() in ("s3", "s3a") and endpoint and not re.search("[@?]", rest):
+                # From the URI alone, Arrow may ask Amazon for the region of a bucket that is not there.
+                region = os.environ.get("AWS_REGION") or os.environ.get("AWS_DEFAULT_REGION") or "us-east-1"
+                return cls(fs.S3FileSystem(endpoint_override=endpoint, region=region), rest.rstrip("/"))
+            system, path = fs.FileSystem.from_uri(re.sub("^s3a:", "s3:", uri))
+        except (pa.ArrowException, OSError, ImportError, ValueError) as error:
+            raise InputError(redacted(f"{uri} cannot be opened: {error}")) from None
+        return cls(system, path.rstrip("/"))
+
+    def __str__(self) -> str:
+        return self.path
+
+    @property
+    def name(self) -> str:
+        return PurePosixPath(self.path).name
+
+    def exists(self) -> bool:
+        return self.is_file() or self.is_dir()
+
+    def is_file(self) -> bool:
+        return self.system.get_file_info(self.path).is_file
+
+    def is_dir(self) -> bool:
+        return self.system.get_file_info(self.path).type.name == "Directory"
+
+    def open(self, mode: str = "rb") -> Any:
+        return io.BufferedReader(self.system.open_input_file(self.path), REMOTE_READ_BYTES)
+
+    def __truediv__(self, name: str) -> "Remote":
+        return Remote(self.system, f"{self.path}/{name}")
+
+    def iterdir(self) -> list["Remote"]:
+        from pyarrow import fs
+
+        found = self.system.get_file_info(fs.FileSelector(self.path, allow_not_found=True))
+        return [Remote(self.system, info.path) for info in found]
+
+    def touch(self) -> None:
+        self.system.open_output_stream(self.path).close()
+
+    def unlink(self) -> None:
+        self.system.delete_file(self.path)
+
+    def upload(self, file: Path) -> None:
+        from pyarrow import fs
+
+        if self.system.type_name not in ("s3", "gcs", "abfs"):  # a store of objects has no folders to make
+            self.system.create_dir(str(PurePosixPath(self.path).parent))
+        fs.copy_files(str(file), self.path, destination_filesystem=self.system)
+
+
+Location = Path | Remote
+
+
+def locate(source: str | os.PathLike) -> Location:
+    """An existing file or folder."""
+    path = Remote.of(str(source)) if is_remote(source) else Path(source).expanduser()
+    if not os.fspath(source) or not path.exists():
+        where = "" if isinstance(path, Remote) else f" (looked in {Path.cwd()})"
+        raise InputError(f"There is no file or folder {redacted(os.fspath(source))!r}{where}.")
+    return path
+
+
+def size_of(path: Location) -> int:
+    return path.system.get_file_info(path.path).size if isinstance(path, Remote) else path.stat().st_size
+
+
+def files_in(folder: Location) -> list[Location]:
+    """At any depth, in order of name."""
+    if isinstance(folder, Path):
+        return sorted((path for path in folder.rglob("*") if path.is_file()), key=str)
+    from pyarrow import fs
+
+    found = folder.system.get_file_info(fs.FileSelector(folder.path, recursive=True))
+    return [Remote(folder.system, path) for path in sorted(info.path for info in found if info.is_file)]

@@ -1,0 +1,69 @@
+"""Turns whatever the user passes into a Table."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from imbtk.core.errors import InputError
+from imbtk.data.io._frames import from_memory
+from imbtk.data.io._options import DEFAULT_OPTIONS, ReadOptions
+from imbtk.data.io._remote import is_remote
+from imbtk.data.io._table import Table
+
+_URL = re.compile(r"[A-Za-z][\w+]+://")
+_SQLITE_SUFFIXES = (".db", ".sqlite", ".sqlite3")
+
+
+def read_table(source: Any, options: ReadOptions = DEFAULT_OPTIONS) -> Table:
+    """Read a path, a database, a pandas or Polars frame, records, an array or a sparse matrix."""
+    (table,) = iter_tables(source, options, None)
+    return table
+
+
+def iter_tables(
+    source: Any, options: ReadOptions = DEFAULT_OPTIONS, rows: int | None = 100_000
+) -> Iterator[Table]:
+    """Parquet, delimited text and databases in tables of up to `rows` rows; any other source as one table."""
+    if rows is not None and rows < 1:
+        raise InputError(f"rows must be at least 1, not {rows}.")
+    # The readers are imported when they are needed: a served model lacks their libraries.
+    try:
+        if (database := _database(source)) is not None:
+            from imbtk.data.io._database import read_database
+
+            yield from read_database(database, options, rows)
+        elif (options.query or options.table) and not isinstance(source, Table):
+            raise InputError(
+                "`query=` and `table=` need a database as the data, such as sqlite:///payments.db."
+            )
+        elif isinstance(source, str | os.PathLike):
+            from imbtk.data.io._files import read_path
+
+            yield from read_path(source, options, rows)
+        else:
+            yield from_memory(source)
+    except MemoryError:
+        raise InputError("The data does not fit in memory. Use fewer rows or columns.") from None
+
+
+def is_database(source: Any) -> bool:
+    return _database(source) is not None
+
+
+def options_beside(source: Any, options: ReadOptions) -> ReadOptions:
+    """The options for a second source, such as test data, which may be a file where the first is a database."""
+    return options if is_database(source) else replace(options, query=None, table=None)
+
+
+def _database(source: Any) -> Any:
+    """The URL, as text or as SQLAlchemy's object, or the path of a SQLite file; None for any other source."""
+    if is_remote(source):
+        return None
+    if (isinstance(source, str) and _URL.match(source)) or hasattr(type(source), "render_as_string"):
+        return source
+    if isinstance(source, str | os.PathLike) and Path(source).suffix.lower() in _SQLITE_SUFFIXES:
+        return Path(source)
+    return None

@@ -1,0 +1,299 @@
+"""A table as the user gave it, before any value is interpreted."""
+
+import copy
+import difflib
+import hashlib
+import re
+import warnings
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from scipy import sparse
+
+from imbtk.core.errors import ImbtkWarning, InputError
+from imbtk.data.cells import Cells, caseless, is_numeric, listing, spelling, tidy
+
+_INDEX_NAME = re.compile(r"unnamed: 0(\.\d+)?|__index_level_\d+__")
+# Blocks of this many cells stay in the processor's cache.
+BLOCK_CELLS = 2**17
+
+
+def is_index_name(name: str) -> bool:
+    return _INDEX_NAME.fullmatch(name.casefold()) is not None
+
+
+def row_blocks(n_rows: int, n_columns: int, cells: int = BLOCK_CELLS) -> Iterator[slice]:
+    step = max(1, cells // max(1, n_columns))
+    return (slice(start, min(start + step, n_rows)) for start in range(0, n_rows, step))
+
+
+def _distinct_names(given: Sequence[Any]) -> tuple[list[str], dict[str, list[str]]]:
+    """Names as pandas would make them, so that a file and its frame agree; and the repeated ones."""
+    wanted = [("" if name is None else spelling(name)) or f"Unnamed: {i}" for i, name in enumerate(given)]
+    taken = set(wanted)
+    copies: dict[str, list[str]] = {}
+    names = []
+    for name in wanted:
+        earlier = copies.setdefault(name, [])
+        number = len(earlier)
+        while number and f"{name}.{number}" in taken:
+            number += 1
+        names.append(f"{name}.{number}" if number else name)
+        earlier.append(names[-1])
+        taken.add(names[-1])
+    return names, {name: found for found in copies.values() if len(found) > 1 for name in found}
+
+
+class Table:
+    """Named columns of raw values. `read_table` makes one.
+
+    The leading columns may be one matrix, dense or sparse, which is then never taken apart; `frame` holds
+    the others. `lines` gives each row's line in its file, and `separator` is set for delimited text.
+    A matrix of `open_width` goes on with zeros past its last column. `stored_types` has, by position, the
+    Arrow types that pandas could not keep. `records` are the mappings from which `frame` was made.
+    Rows that were picked from a source of `picked_from` rows have their `numbers` in it.
+    """
+
+    def __init__(
+        self,
+        name: str,
+        frame: pd.DataFrame | None = None,
+        *,
+        matrix: Any = None,
+        header: Sequence[Any] | None = None,
+        notes: Sequence[str] = (),
+        lines: np.ndarray | None = None,
+        first_row: int = 1,
+        separator: str | None = None,
+        n_unnamed: int = 0,
+        image_shape: tuple[int, ...] | None = None,
+        open_width: bool = False,
+        stored_types: Mapping[int, pa.DataType] | None = None,
+        records: Sequence[Mapping[Any, Any]] = (),
+        numbers: np.ndarray | None = None,
+        picked_from: int = 0,
+    ) -> None:
+        self.name = name
+        self.notes = list(notes)
+        self.separator = separator
+        self.image_shape = image_shape
+        self.n_matrix_columns: int = 0 if matrix is None else matrix.shape[1]
+        # The leading columns whose names were made up, and which are therefore taken by position.
+        self.n_unnamed = n_unnamed or self.n_matrix_columns
+        self._matrix = matrix
+        self._open_width = open_width
+        self._stored_types = stored_types or {}
+        self._frame = pd.DataFrame(index=range(matrix.shape[0])) if frame is None else frame
+        # In the frame, a key that a record lacks looks like a missing value.
+        partial = [(row, record) for row, record in enumerate(records) if len(record) < self._frame.shape[1]]
+        self._lacking: dict[int, np.ndarray] = {
+            position: rows
+            for position, key in enumerate(self._frame.columns if partial else ())
+            if len(rows := np.fromiter((row for row, record in partial if key not in record), np.int32))
+        }
+        self._lines = lines
+        self._first_row, self._numbers, self._picked_from = first_row, numbers, picked_from
+        self._selection: np.ndarray | None = None
+        given = self._frame.columns.tolist() if header is None else list(header)
+        self._names, self.repeated = _distinct_names(given)
+        #: Whether tidying changed a name, as it does that of `area m²`.
+        self.respelled = any(
+            name != written for name, written in zip(self._names, given, strict=True) if written
+        )
+        if self.repeated:
+            self.notes.append(f"Columns that share a name are told apart as {listing(self.repeated)}.")
+
+    def __len__(self) -> int:
+        return len(self._frame if self._selection is None else self._selection)
+
+    def __repr__(self) -> str:
+        return f"<Table {self.name!r}: {len(self):,} rows, {self.n_columns:,} columns>"
+
+    @property
+    def n_columns(self) -> int:
+        return self.n_matrix_columns + len(self._names)
+
+    @property
+    def n_source_rows(self) -> int:
+        """The rows that were read, before any `take`."""
+        return self._picked_from or len(self._frame)
+
+    @property
+    def sparse(self) -> bool:
+        return sparse.issparse(self._matrix)
+
+    @cached_property
+    def columns(self) -> list[str]:
+        return [f"x{i}" for i in range(self.n_matrix_columns)] + self._names
+
+    @cached_property
+    def dtypes(self) -> list[Any]:
+        return [getattr(self._matrix, "dtype", None)] * self.n_matrix_columns + self._frame.dtypes.tolist()
+
+    @cached_property
+    def _exact(self) -> dict[str, int]:
+        return {name: i for i, name in enumerate(self.columns)}
+
+    @cached_property
+    def _folded(self) -> dict[str, list[int]]:
+        found: dict[str, list[int]] = {}
+        for i, name in enumerate(self.columns):
+            found.setdefault(caseless(name), []).append(i)
+        return found
+
+    def find(self, name: Any) -> int | None:
+        """The position of a column, or None if no name, or more than one, matches."""
+        exact = self._exact.get(name, self._exact.get(tidy(str(name))))
+        if exact is not None:
+            return exact
+        matches = self._folded.get(caseless(str(name)), [])
+        return matches[0] if len(matches) == 1 else None
+
+    def position(self, name: Any, option: str | None = None) -> int:
+        position = self.find(name)
+        if position is None:
+            asked = f", given with `{option}=`" if option else ""
+            hint = self.suggestion(name) or f" Its columns are {listing(self.columns, 25)}."
+            raise InputError(f"{self.name} has no column {name!r}{asked}.{hint}")
+        return position
+
+    def names(self, given: Iterable[Any], option: str | None = None) -> list[str]:
+        """The columns that an option names. Commas part names, unless a column has them in its name."""
+        found = []
+        for entry in given:
+            parts = [entry] if self.find(entry) is not None else str(entry).split(",")
+            while parts:
+                joined = (",".join(map(str, parts[:n])) for n in range(len(parts), 1, -1))
+                name = next((name for name in joined if self.find(name) is not None), parts[0])
+                found.append(self.columns[self.position(name, option)])
+                parts = parts[str(name).count(",") + 1 :]
+        return list(dict.fromkeys(found))
+
+    def suggestion(self, name: Any) -> str:
+        close = difflib.get_close_matches(caseless(str(name)), list(self._folded)[:5000], n=1, cutoff=0.7)
+        if not close:
+            return ""
+        return f" Did you mean {' or '.join(repr(self.columns[i]) for i in self._folded[close[0]])}?"
+
+    def column(self, name: str) -> pd.Series:
+        """The values as the user wrote them. Letter case and surrounding spaces in the name are ignored."""
+        position = self.position(name)
+        return self.values(position).rename(self.columns[position]).reset_index(drop=True)
+
+    def as_stored(self, name: str) -> pd.Series:
+        """A column to be written out again: a decimal, a date or bytes have the type that they came with."""
+        column, stored = self.column(name), self._stored_types.get(self.position(name))
+        if stored is None:
+            return column
+        array = (
+            pa.array(column, from_pandas=True).cast(stored)
+            if column.dtype.kind == "M"
+            else pa.array(column, stored, from_pandas=True)
+        )
+        return pd.Series(pd.arrays.ArrowExtensionArray(array), name=column.name)
+
+    def values(self, position: int, rows: slice = slice(None)) -> pd.Series:
+        chosen = self._chosen(rows)
+        if position >= self.n_matrix_columns:
+            column = self._frame.iloc[:, position - self.n_matrix_columns]
+            return column if self._selection is None and rows == slice(None) else column.iloc[chosen]
+        if self.sparse:
+            return pd.Series(self._matrix[:, [position]].toarray().ravel()[chosen])
+        return pd.Series(self._matrix[chosen, position], copy=False)
+
+    def matrix(self) -> Any:
+        """The leading matrix, which is not copied unless rows were taken."""
+        return self._matrix if self._selection is None else self._matrix[self._selection]
+
+    def first_without(self, position: int) -> int | None:
+        """The first row that came from a record without this column's key."""
+        if (rows := self._lacking.get(position)) is not None and self._selection is not None:
+            rows = np.flatnonzero(np.isin(self._selection, rows))
+        return int(rows[0]) if rows is not None and len(rows) else None
+
+    def with_blank(self, names: Sequence[str]) -> "Table":
+        """With further columns, which hold no values."""
+        blank = pd.DataFrame(np.nan, self._frame.index, names)
+        wider = copy.copy(self)
+        for cached in ("columns", "dtypes", "_exact", "_folded"):
+            wider.__dict__.pop(cached, None)
+        wider._frame, wider._names = pd.concat([self._frame, blank], axis=1), [*self._names, *names]
+        return wider
+
+    def with_width(self, width: int) -> "Table":
+        """A LIBSVM file's rows for a model of `width` sparse columns. Any other table stays as it is."""
+        if not self._open_width or width in (0, self.n_matrix_columns):
+            return self
+        matrix = self._matrix.copy()
+        matrix.resize(matrix.shape[0], width)
+        if n_left_out := self._matrix.nnz - matrix.nnz:
+            message = (
+                f"Left out {n_left_out:,} values of {self.name} with an index over training's {width - 1}."
+            )
+            warnings.warn(message, ImbtkWarning, stacklevel=2)
+        table = Table(self.name, self._frame, matrix=matrix, notes=self.notes, lines=self._lines)
+        return table if self._selection is None else table.take(self._selection)
+
+    def numeric_blocks(self, positions: list[int]) -> Iterator[tuple[slice, np.ndarray]]:
+        """Columns of numeric type as float64, some rows at a time, so that no second full copy is made."""
+        if self._matrix is None:
+            frame = self._frame.take(positions, axis=1)
+            # Each slice of a frame costs time for every column, so blocks are long.
+            for rows in row_blocks(len(self), len(positions), max(2**20, 2048 * len(positions))):
+                yield rows, frame.iloc[self._chosen(rows)].to_numpy(np.float64, na_value=np.nan)
+            return
+        for rows in row_blocks(len(self), self.n_matrix_columns):
+            block = self._matrix[self._chosen(rows)]
+            yield rows, (block.toarray() if self.sparse else block)[:, positions].astype(np.float64)
+
+    def _chosen(self, rows: slice) -> Any:
+        return rows if self._selection is None else self._selection[rows]
+
+    def take(self, indices: Any) -> "Table":
+        """The chosen rows, by position or mask. The values are shared, not copied."""
+        taken = copy.copy(self)
+        taken.__dict__.pop("digest", None)
+        taken.notes = list(self.notes)
+        current = np.arange(len(self)) if self._selection is None else self._selection
+        taken._selection = current[indices]
+        return taken
+
+    def line(self, row: int) -> int | None:
+        if self._lines is None:
+            return None
+        return int(self._lines[row if self._selection is None else self._selection[row]])
+
+    def places(self) -> np.ndarray:
+        """Where the user finds each row: its line in a file that has lines, else its number from 1."""
+        known = self._numbers if self._lines is None else self._lines
+        return (self._first_row + np.arange(len(self._frame)) if known is None else known)[
+            self._chosen(slice(None))
+        ]
+
+    def place(self, row: int) -> str:
+        return f"{'row' if self._lines is None else 'line'} {self.places()[row]}"
+
+    @cached_property
+    def digest(self) -> str:
+        """A hash of the names and raw values, as 16 hexadecimal digits."""
+        digest = hashlib.sha256(repr((len(self), self.n_columns, self._names)).encode())
+        if self.sparse:
+            matrix = self.matrix()
+            for part in (matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64), matrix.data):
+                digest.update(np.ascontiguousarray(part).data)
+        elif self._matrix is not None:
+            for rows in row_blocks(len(self), self.n_matrix_columns):
+                digest.update(self._matrix[self._chosen(rows)].tobytes())
+        for position in range(self.n_matrix_columns, self.n_columns):
+            column = self.values(position)
+            if isinstance(column.dtype, np.dtype) and (is_numeric(column.dtype) or column.dtype.kind == "M"):
+                digest.update(column.to_numpy().tobytes())
+            else:
+                cells = Cells.of(column)
+                digest.update(cells.codes.astype(np.int64).tobytes())
+                digest.update("\0".join(map(str, cells.values)).encode("utf-8", "surrogatepass"))
+        return digest.hexdigest()[:16]

@@ -1,0 +1,81 @@
+"""Opens text files, plain or compressed, and holds them to the limits on bytes."""
+
+import codecs
+import io
+import lzma
+import sys
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, BinaryIO
+
+from fsspec.compression import compr
+from fsspec.utils import infer_compression
+
+from imbtk.core.errors import InputError
+from imbtk.data.cells import listing
+from imbtk.data.io._limits import MAX_LINE_BYTES, check_expansion
+from imbtk.data.io._remote import Location, size_of
+
+if sys.version_info >= (3, 14):
+    from compression.zstd import ZstdError
+else:
+    from backports.zstd import ZstdError
+
+_READ_BYTES = 2**20
+_SAMPLE_BYTES = 2**22
+
+
+class _Bounded(io.RawIOBase):
+    """Passes on the content of a file until a line is too long, or it has expanded too far."""
+
+    def __init__(self, name: str, size: int, file: BinaryIO, content: BinaryIO) -> None:
+        self._name, self._file, self._content = name, file, content
+        self._size = size
+        self._n_bytes = self._line_bytes = 0
+
+    def readable(self) -> bool:
+        return True
+
+    def readinto(self, buffer: Any) -> int:
+        data = self._content.read(min(len(buffer), _READ_BYTES))
+        self._n_bytes += len(data)
+        line_start = max(data.rfind(b"\n"), data.rfind(b"\r")) + 1
+        self._line_bytes = len(data) - line_start + (0 if line_start else self._line_bytes)
+        if self._line_bytes > MAX_LINE_BYTES:
+            raise InputError(f"{self._name} has a line of over {MAX_LINE_BYTES:,} bytes, which is the limit.")
+        if self._content is not self._file and self._n_bytes > _SAMPLE_BYTES and self._size:
+            # At the rate so far, so that a refusal does not wait for the limit to be reached.
+            expected = self._n_bytes * self._size // self._file.tell()
+            check_expansion(self._name, self._size, expected, "unpack it first")
+        buffer[: len(data)] = data
+        return len(data)
+
+
+def _content(name: str, file: BinaryIO) -> Any:
+    compression = infer_compression(name)
+    if compression != "zip":
+        return compr[compression](file, mode="rb")
+    # fsspec would read the first of several files, and say nothing of the others.
+    archive = zipfile.ZipFile(file)
+    members = [n for n in archive.namelist() if not n.endswith("/") and not n.startswith("__MACOSX/")]
+    if len(members) != 1:
+        raise InputError(f"{name} must hold one file, not {len(members)}: {listing(members)}.")
+    return archive.open(members[0])
+
+
+@contextmanager
+def open_text(path: Location, encoding: str | None) -> Iterator[io.TextIOWrapper]:
+    is_utf8 = codecs.lookup(encoding or "utf-8").name == "utf-8"
+    try:
+        with path.open("rb") as file, _content(path.name, file) as content:
+            buffered = io.BufferedReader(_Bounded(path.name, size_of(path), file, content), _READ_BYTES)
+            yield io.TextIOWrapper(buffered, "utf-8-sig" if is_utf8 else encoding, newline="")
+    except UnicodeError as error:
+        raise InputError(
+            f"{path.name} is not {encoding or 'UTF-8'} text. Name its encoding with `encoding=`, such as "
+            "cp1252 or utf-16, or save it as UTF-8."
+        ) from error
+    except (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, ZstdError) as error:
+        raise InputError(f"{path.name} is damaged or cut short: {error}.") from error

@@ -1,0 +1,94 @@
+"""Labels that each stay a class of their own."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from imbtk.core.errors import InputError
+from imbtk.data.cells import Cells, key, listing, merge_note
+from imbtk.data.io import Table
+from imbtk.data.schema._labels import NO_LABEL, Labels, plain_label, user_values
+from imbtk.data.schema._roles import Roles
+from imbtk.data.schema._rows import Rows
+
+#: Each class has a model of its own, and a row's class is one byte.
+MOST_CLASSES = 100
+
+
+@dataclass(frozen=True)
+class ClassLabels(Labels):
+    """None of them is positive. A row's `y` is the place of its label in `classes`, which are sorted."""
+
+    @classmethod
+    def of(cls, values: list[Any], keep_case: bool) -> "ClassLabels":
+        alike = len({isinstance(value, str) for value in values}) == 1
+        return cls(None, None, keep_case=keep_case, classes=tuple(sorted(values, key=None if alike else str)))
+
+    def decode(self, flagged: Any) -> np.ndarray:
+        """The user's label for each row, from the number of its class."""
+        alike = len({isinstance(label, str) for label in self.classes}) == 1
+        return np.array(self.classes, dtype=None if alike else object)[np.asarray(flagged, dtype=np.intp)]
+
+    def codes(self, keep_case: bool) -> dict[str, int]:
+        return {key(label, keep_case): code for code, label in enumerate(self.classes)}
+
+    def in_words(self) -> str:
+        return f"the classes {listing(self.classes, 12)} apart"
+
+    def _expected(self) -> str:
+        return f"none of {listing(self.classes, 12)}"
+
+
+def infer_classes(table: Table, position: int, roles: Roles, keep_case: bool) -> tuple[Labels, list[str]]:
+    name = table.columns[position]
+    if roles.positive is not None or roles.negative is not None:
+        raise InputError(
+            "`multiclass=True` keeps every label as a class, and `positive=` and `negative=` make two classes of "
+            "them. Give one or the other."
+        )
+    spellings = Cells.of(table.values(position)).spellings(keep_case)
+    spellings = {found: variants for found, variants in spellings.items() if found.casefold() not in NO_LABEL}
+    values = user_values([variants[0][1] for variants in spellings.values()], table.separator is not None)
+    default = " It was taken as the label because it is last; `target=` names another."
+    _check_number(values, f"Column {name!r} of {table.name}", default * (roles.target is None))
+    return ClassLabels.of(values, keep_case), merge_note(name, spellings)
+
+
+def exact_classes(cells: Cells) -> tuple[Labels, np.ndarray]:
+    """Labels taken exactly as they are, as scikit-learn takes them."""
+    values = [plain_label(value) for value in cells.values]
+    _check_number(values, "y", "")
+    if len({key(value, True) for value in values}) < len(values):
+        raise InputError(f"y has labels that differ only in their type or spacing: {listing(values)}.")
+    labels = ClassLabels.of(values, keep_case=len(set(map(key, values))) < len(values))
+    return labels, cells.spread([labels.classes.index(value) for value in values], -1, np.int8)
+
+
+def _check_number(values: list[Any], subject: str, hint: str) -> None:
+    if not 2 <= len(values) <= MOST_CLASSES:
+        raise InputError(
+            f"{subject} has {len(values):,} label{'s' * (len(values) != 1)}: {listing(values, 5) or 'none'}. "
+            f"A model takes from 2 to {MOST_CLASSES} classes.{hint}"
+        )
+
+
+def class_counts(rows: Rows, labels: Labels) -> pd.Series:
+    """For each class, its distinct rows or, where there are groups, the groups that hold it."""
+    holder = rows.hashes if rows.groups is None else rows.groups
+    counts = pd.Series(np.arange(len(rows)) if holder is None else holder).groupby(rows.y).nunique()
+    return counts.reindex(range(len(labels.classes)), fill_value=0)
+
+
+def against_rest(rows: Rows, labels: Labels, code: int) -> tuple[Rows, Labels]:
+    """The two classes that a component sees: this one, and all others."""
+    label = labels.classes[code]
+    return replace(rows, y=(rows.y == code).astype(np.int8)), Labels(label, f"not {label}", "negative")
+
+
+def against_commonest(rows: Rows, labels: Labels) -> tuple[Rows, Labels]:
+    """Two classes, of which the positive one is all but the commonest."""
+    code = int(np.argmax(np.bincount(rows.y)))
+    label = labels.classes[code]
+    return replace(rows, y=(rows.y != code).astype(np.int8)), Labels(f"not {label}", label)

@@ -1,0 +1,88 @@
+"""How one of the user's columns is read, and the features that it gives."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from imbtk.data.cells import key
+
+#: Today's rules for turning columns into features, and rows into hashes. 1 stands for those of imbtk 0.1.
+ENCODING = 2
+#: The unit of a column of durations, which are read as seconds.
+DURATION = "duration"
+_TRUTH_WORDS = {"yes": "1", "no": "0"}
+
+
+@dataclass(frozen=True)
+class Feature:
+    """One column of X. `source` is the user's column, and `n_categories` is 0 for a number."""
+
+    name: str
+    source: str
+    n_categories: int = 0
+
+
+@dataclass(frozen=True)
+class Column:
+    """How a column is read.
+
+    `kind` is "number", "category", "date" or "text". `role` is "feature", "target", "id", "group", "time" or
+    "weight", or the reason for leaving the column out: "dropped", "index", "id-like", "constant" or "empty".
+    `typical` is a rounded range from which examples are drawn. `unit` is a currency sign, a suffix such as "kg",
+    or `DURATION`. `offset` is taken from each number, or from a date's days, so that a float keeps its last
+    digits. `complete` says whether training had no gaps; a model of format 1 may not know.
+    """
+
+    name: str
+    kind: str
+    role: str = "feature"
+    categories: tuple[str, ...] = ()
+    keep_case: bool = False
+    decimal: str | None = None
+    date_order: str | None = None
+    parts: tuple[str, ...] = ()
+    typical: tuple[float, ...] = ()
+    #: Whether it was passed to an estimator's `fit` beside X.
+    beside: bool = False
+    unit: str | None = None
+    offset: float = 0
+    complete: bool | None = None
+    #: Whether training had records without its key. New rows may then lack it too.
+    optional: bool = False
+
+    @property
+    def features(self) -> list[Feature]:
+        if self.role != "feature" or self.kind == "text":
+            return []
+        if self.kind == "date":
+            return [Feature(f"{self.name} ({part})", self.name) for part in self.parts]
+        return [Feature(self.name, self.name, len(self.categories))]
+
+    @property
+    def width(self) -> int:
+        return (len(self.parts) or 1) if self.role == "feature" else 0
+
+    @property
+    def whole(self) -> bool:
+        return all(isinstance(bound, int) for bound in self.typical)
+
+    @cached_property
+    def codes(self) -> dict[str, int]:
+        """The code of each category, by key."""
+        codes = {key(category, self.keep_case): i for i, category in enumerate(self.categories)}
+        # A form or an API sends true where the training file said "yes".
+        if "0" not in codes and "1" not in codes:
+            codes |= {truth: codes[word] for word, truth in _TRUTH_WORDS.items() if word in codes}
+        return codes
+
+    @cached_property
+    def written(self) -> np.ndarray:
+        """The value of each code, with text that no category has at -2, and None at -1."""
+        return np.array([*self.categories, " new ", None], object)
+
+    def code(self, value: Any) -> int | None:
+        """-1 for a missing value, and None for a category that training did not have."""
+        found = key(value, self.keep_case)
+        return self.codes.get(found) if found else -1

@@ -1,0 +1,258 @@
+"""Which label is the positive class, and how labels are recognised later."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from imbtk.core.errors import InputError
+from imbtk.data.cells import BOOLEANS, MISSING_MARKS, Cells, key, listing, merge_note, spelling
+from imbtk.data.io import Table
+from imbtk.data.schema._roles import Roles
+
+# "None" beside "Fraud", or "-" beside "+", is a class.
+NO_LABEL = MISSING_MARKS - {"none", "-"}
+_NUMBER = re.compile(r"[+-]?(0|[1-9][0-9]{0,17})(\.[0-9]*)?")
+
+
+@dataclass(frozen=True)
+class _Repeated(Cells):
+    """Of a column in which each row stands for several."""
+
+    times: np.ndarray
+
+    def counts(self) -> np.ndarray:
+        return np.bincount(self.codes + 1, self.times, len(self.values) + 1)[1:].astype(np.int64)
+
+
+def _cells(table: Table, position: int, times: np.ndarray | None) -> tuple[Cells, int]:
+    """A column of labels, and its number of rows."""
+    cells = Cells.of(table.values(position))
+    if times is None:
+        return cells, len(table)
+    return _Repeated(cells.codes, cells.values, times), int(times.sum())
+
+
+@dataclass(frozen=True)
+class Labels:
+    """The two classes as the user's own values.
+
+    `others` says what any further label is: "refused", "skipped", or "negative" after `negative='rest'`.
+    """
+
+    positive: Any
+    negative: Any
+    others: str = "refused"
+    keep_case: bool = False
+    #: The labels that together make the positive class, where it has several.
+    merged: tuple[Any, ...] = ()
+    #: Empty but in `ClassLabels`.
+    classes: tuple[Any, ...] = ()
+
+    def decode(self, flagged: Any) -> np.ndarray:
+        """The user's label for each row, from whether it is positive."""
+        same_type = type(self.positive) is type(self.negative)
+        pair = np.array([self.negative, self.positive], dtype=None if same_type else object)
+        return pair[np.asarray(flagged, dtype=bool).astype(np.intp)]
+
+    def agrees_with(self, other: "Labels") -> bool:
+        """Whether both mean the same classes, however they are spelled."""
+        keep_case = self.keep_case and other.keep_case
+        return bool(self.classes) == bool(other.classes) and self.codes(keep_case) == other.codes(keep_case)
+
+    def codes(self, keep_case: bool) -> dict[str, int]:
+        """Each label's `y`, by its key."""
+        positives = (self.positive, *self.merged)
+        return {key(self.negative, keep_case): 0} | {key(label, keep_case): 1 for label in positives}
+
+    def in_words(self) -> str:
+        """What a model with these labels tells."""
+        return f"{self.positive!r} from {self.negative!r}"
+
+    def _expected(self) -> str:
+        return f"neither {self.positive!r} nor {self.negative!r}"
+
+    def encode(
+        self, table: Table, position: int, times: np.ndarray | None = None
+    ) -> tuple[np.ndarray, list[str]]:
+        """1, 0, or -1 for a row to leave out; and notes that count those. Each row may occur several `times`."""
+        cells, _ = _cells(table, position, times)
+        known = self.codes(self.keep_case)
+        classes, skipped = [], {}
+        for index, (value, count) in enumerate(zip(cells.values, cells.counts().tolist(), strict=True)):
+            found = key(value, self.keep_case)
+            if found in known or found.casefold() in NO_LABEL:
+                classes.append(known.get(found, -1))
+            elif self.others == "refused":
+                raise InputError(
+                    f"In {table.name}, {table.place(cells.first_row(index))}, the label {value!r} is "
+                    f"{self._expected()}, the labels of the training data."
+                )
+            elif self.others == "negative":
+                classes.append(0)
+            else:
+                classes.append(-1)
+                skipped[value] = count
+        y = cells.spread(classes, -1, np.int8)
+        notes = []
+        if n_unlabelled := int((y < 0).sum() if times is None else times[y < 0].sum()) - sum(
+            skipped.values()
+        ):
+            notes.append(f"Left out {_rows(n_unlabelled)} with no label.")
+        if skipped:
+            notes.append(f"Left out {_rows(sum(skipped.values()))} labelled {listing(skipped)}.")
+        return y, notes
+
+
+def _rows(count: int) -> str:
+    return "1 row" if count == 1 else f"{count:,} rows"
+
+
+def plain_label(value: Any) -> Any:
+    value = value.item() if isinstance(value, np.generic) else value
+    return (
+        value
+        if isinstance(value, str | int) or (isinstance(value, float) and np.isfinite(value))
+        else spelling(value)
+    )
+
+
+def user_values(values: list[Any], untyped: bool) -> list[Any]:
+    """Labels as JSON values. In delimited text, which has no types, 1 is a number and TRUE a boolean."""
+    texts = [spelling(value) for value in values]
+    if untyped and all(text.casefold() in BOOLEANS for text in texts):
+        return [text.casefold() == "true" for text in texts]
+    if all(
+        _NUMBER.fullmatch(t) and (untyped or not isinstance(v, str))
+        for v, t in zip(values, texts, strict=True)
+    ):
+        numbers = [float(text) if "." in key(text) else int(key(text)) for text in texts]
+        if len(set(numbers)) == len(numbers):
+            return numbers
+    return [
+        text if isinstance(value, str) else plain_label(value)
+        for value, text in zip(values, texts, strict=True)
+    ]
+
+
+def infer_labels(
+    table: Table, position: int, roles: Roles, keep_case: bool, times: np.ndarray | None = None
+) -> tuple[Labels, list[str]]:
+    """The positive class is the rarer label unless the user names it; in a tie, the later in order."""
+    name = table.columns[position]
+    cells, n_rows = _cells(table, position, times)
+    several = roles.positive if isinstance(roles.positive, tuple) else ()
+    named = [several[0] if several else roles.positive, roles.negative, *several[1:]]
+    asked = [None if label is None else key(label, keep_case) for label in named]
+    spellings = {
+        found: variants
+        for found, variants in cells.spellings(keep_case).items()
+        if found.casefold() not in NO_LABEL or found in asked
+    }
+    counts = {found: sum(count for count, _ in variants) for found, variants in spellings.items()}
+    by_rarity = sorted(sorted(counts, reverse=True), key=lambda found: counts[found])
+    shown = ", ".join(f"{spellings[found][0][1]!r} ({_rows(counts[found])})" for found in by_rarity[::-1][:8])
+    shown += ", ..." if len(counts) > 8 else ""
+    default = " It was taken as the label because it is last; `target=` names another." * (
+        roles.target is None
+    )
+    if len(counts) < 2:
+        has = f"only one class, {shown}" if counts else "no labels"
+        if counts and (n_blank := n_rows - sum(counts.values())):
+            has += f", and {_rows(n_blank)} with no label; if those are the other class, write its label in"
+        raise InputError(f"Column {name!r} of {table.name} has {has}. Training needs two classes.{default}")
+    positive, negative, *more = asked
+    rest = roles.negative == "rest" and not (len(counts) == 2 and negative in counts)
+    if rest:
+        negative = None
+    for option, found, label in (
+        ("positive", positive, named[0]),
+        *(("positive", found, label) for found, label in zip(more, several[1:], strict=True)),
+        ("negative", negative, roles.negative),
+    ):
+        if found is not None and found not in counts:
+            raise InputError(
+                f"`{option}={label!r}` is not a label in column {name!r}, which has {shown}.{default}"
+            )
+    if negative is not None and negative in (positive, *more):
+        raise InputError(f"`positive=` and `negative=` both name {roles.negative!r}.")
+    if len(chosen := {positive, *more}) > 1:
+        written = user_values([spellings[found][0][1] for found in counts], table.separator is not None)
+        values = dict(zip(counts, written, strict=True))
+        return merged_labels(values, chosen, negative, keep_case), merge_note(name, spellings)
+    if len(counts) > 2 and (positive is None or (negative is None and not rest)):
+        rarest = cells.values.index(spellings[by_rarity[0]][0][1])
+        raise InputError(
+            f"Column {name!r} has {len(counts):,} labels: {shown}; the rarest is first on "
+            f"{table.place(cells.first_row(rarest))}. Name the rare class with `positive=`, and the "
+            f"other with `negative=` or `negative='rest'`; or keep them all with `multiclass=True`.{default}"
+        )
+    positive = positive or next(found for found in by_rarity if found != negative)
+    untyped = table.separator is not None
+    if rest:
+        (value,) = user_values([spellings[positive][0][1]], untyped)
+        return Labels(value, f"not {value}", "negative", keep_case), merge_note(name, spellings)
+    others = "skipped" if negative else "refused"
+    negative = negative or next(found for found in by_rarity if found != positive)
+    first, second = user_values([spellings[found][0][1] for found in (positive, negative)], untyped)
+    return Labels(first, second, others, keep_case), merge_note(name, spellings)
+
+
+def merged_labels(values: dict[Any, Any], chosen: set[Any], negative: Any, keep_case: bool) -> Labels:
+    """The `chosen` of these labels, by their keys, as one class. Unless `negative` is one, all others are the other."""
+    if len(chosen) == len(values):
+        raise InputError("Every label is named as positive, which leaves no other class.")
+    merged = tuple(sorted((values[found] for found in chosen), key=str))
+    name = " or ".join(map(str, merged))
+    if negative is not None:
+        return Labels(name, values[negative], "skipped", keep_case, merged)
+    rest = [value for found, value in values.items() if found not in chosen]
+    return Labels(name, rest[0] if len(rest) == 1 else f"not {name}", "negative", keep_case, merged)
+
+
+def label_cells(y: pd.Series) -> Cells:
+    """An estimator's y, which must be labels."""
+    cells = Cells.of(y)
+    if (cells.codes < 0).any():
+        raise InputError(f"y has a missing label (NaN or None) in row {cells.first_row(-1) + 1}.")
+    values = cells.values
+    if len(values) < 2:
+        raise InputError(f"y has only one class, {listing(values)}. Training needs two classes.")
+    if len(values) > 2 and y.dtype.kind == "f" and (y % 1).any():
+        raise InputError(
+            f"y has continuous values, such as {listing(values, 3)}, and a classifier needs labels."
+        )
+    return cells
+
+
+def exact_labels(cells: Cells, positive: Any) -> tuple[Labels, np.ndarray]:
+    """Two classes, of labels that are taken exactly as they are, as scikit-learn takes them."""
+    values = cells.values
+    if len(values) > 2 or isinstance(positive, tuple):
+        return _exact_against_rest(cells, positive if isinstance(positive, tuple) else (positive,))
+    if positive is None:
+        counts = cells.counts()
+        index = int(np.argmin(counts)) if counts[0] != counts[1] else int(key(values[1]) > key(values[0]))
+    elif positive in values:
+        index = values.index(positive)
+    else:
+        raise InputError(f"The positive label {positive!r} is not in y, which has {listing(values)}.")
+    labels = Labels(
+        plain_label(values[index]), plain_label(values[1 - index]), keep_case=key(values[0]) == key(values[1])
+    )
+    return labels, (cells.codes == index).astype(np.int8)
+
+
+def _exact_against_rest(cells: Cells, positives: tuple[Any, ...]) -> tuple[Labels, np.ndarray]:
+    values = cells.values
+    if unknown := [label for label in positives if label not in values]:
+        raise InputError(f"The positive label {unknown[0]!r} is not in y, which has {listing(values)}.")
+    chosen, keep_case = set(map(values.index, positives)), len(set(map(key, values))) < len(values)
+    plain = dict(enumerate(map(plain_label, values)))
+    if len(chosen) > 1:
+        labels = merged_labels(plain, chosen, None, keep_case)
+    else:
+        labels = Labels(label := plain[min(chosen)], f"not {label}", "negative", keep_case)
+    return labels, np.isin(cells.codes, list(chosen)).astype(np.int8)

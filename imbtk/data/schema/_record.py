@@ -1,0 +1,121 @@
+"""Reads one record of plain values, with the parsers that read a table, but without making one."""
+
+import warnings
+from collections.abc import Callable, Mapping
+from datetime import date, timedelta
+from decimal import Decimal
+from functools import lru_cache, partial
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from imbtk.core.errors import ImbtkWarning
+from imbtk.data.cells import caseless, tidy
+from imbtk.data.io import ReadOptions
+from imbtk.data.schema._cell_parser import CellParser, Unreadable
+from imbtk.data.schema._columns import Column
+from imbtk.data.schema._convert import LARGEST, category_code, unseen_note
+from imbtk.data.schema._digits import less_offset, residuals
+from imbtk.data.schema._gaps import gap_notes
+from imbtk.data.schema._schema import Schema
+from imbtk.data.schema._text import as_text
+from imbtk.data.schema._typed import Columns
+
+_PLAIN = (str, Real, np.bool_, Decimal, date, np.datetime64, timedelta, bytes)
+
+
+class RecordReader:
+    """Gives a record's values in the order of `Schema.inputs`: floats, or text. A gap in a category is NaN."""
+
+    def __init__(self, schema: Schema, options: ReadOptions) -> None:
+        self._schema, self._parser = schema, CellParser(options, schema.usual_mark)
+        self._columns = [column for column in schema.columns if column.width]
+        self._readers = [self._reader(column) for column in self._columns]
+        self._cost = next((c for c in schema.columns if c.name == schema.cost), Column("", "number"))
+        self._keys = lru_cache(64)(self._find_keys)
+
+    def read(self, record: Mapping[Any, Any]) -> tuple[list[Any], float | None] | None:
+        """The values, and the cost of a miss. None leaves the record to the reader of tables, which says why."""
+        if (keys := self._keys(tuple(record))) is None:
+            return None
+        try:
+            values = [read(record[key]) for key, read in zip(keys, self._readers, strict=False)]
+            amount = (
+                _cell(partial(self._parser.number, column=self._cost), record[keys[-1]])
+                if self._schema.cost
+                else None
+            )
+        except (Unreadable, OverflowError):
+            return None
+        if amount is not None and not np.isfinite(amount):
+            return None
+        if odd := [at for at, value in enumerate(values) if value != value or value == -2]:
+            self._warn(odd, values, [record[key] for key in keys])
+        return values, amount
+
+    def typed(self, values: list[Any]) -> Columns:
+        """As a table of one row."""
+        by_kind: dict[str, list[Any]] = {}
+        for column, value in zip(self._columns, values, strict=True):
+            gap = column.kind == "category" and value != value
+            by_kind.setdefault(column.kind, []).append(-1 if gap else value)
+        types = {"category": np.int32, "text": object}
+        return self._schema.typed(
+            {kind: np.array([own], types.get(kind, float)) for kind, own in by_kind.items()}
+        )
+
+    def _warn(self, places: list[int], values: list[Any], raw: list[Any]) -> None:
+        odd = [(self._columns[at], values[at], raw[at]) for at in places]
+        notes = [unseen_note(c, [cell]) for c, value, cell in odd if c.kind == "category" and value == -2]
+        gaps = {column.name: column.complete for column, value, _ in odd if value != value}
+        for note in notes + gap_notes(gaps, guarded=self._schema.encoding > 1):
+            warnings.warn(note, ImbtkWarning, stacklevel=5)
+
+    def _find_keys(self, keys: tuple[Any, ...]) -> list[Any] | None:
+        """The key of each needed column, if every one is found beyond doubt."""
+        if self._schema.sparse or not all(isinstance(key, str) for key in keys):
+            return None
+        exact, folded = {tidy(key): key for key in keys}, {caseless(key): key for key in keys}
+        names = [*self._schema.inputs, *filter(None, [self._schema.cost])]
+        by_case = folded if len(folded) == len(keys) else {}
+        found = [exact.get(name, by_case.get(caseless(name))) for name in names]
+        sure = len(exact) == len(keys) and None not in found and len(set(found)) == len(set(names))
+        return found if sure else None
+
+    def _reader(self, column: Column) -> Callable[[Any], Any]:
+        if column.kind == "text":
+            return lambda value: _cell(as_text, value, "")
+        if column.kind == "date":
+            return partial(_cell, partial(self._parser.date, column=column))
+        if column.kind == "category":
+            read = partial(_cell, partial(_code, column))
+            remembered = lru_cache(4096)(read)
+            return lambda value: remembered(value) if type(value) is str else read(value)
+        read = partial(_cell, partial(self._number, column))
+        if column.unit or column.offset:
+            return read
+        return lambda v: float(v) if type(v) in (int, float) and -LARGEST <= v <= LARGEST else read(v)
+
+    def _number(self, column: Column, value: Any) -> float:
+        if abs(number := self._parser.number(value, column)) > LARGEST:
+            raise OverflowError
+        if not column.offset:
+            return number
+        numbers = np.array([number])
+        rest = residuals([value], numbers, self._parser.mark(column) or ".")
+        return float(less_offset(numbers, rest, int(column.offset))[0])
+
+
+def _cell(read: Callable[[Any], Any], value: Any, gap: Any = np.nan) -> Any:
+    if value is None or value is pd.NA:
+        return gap
+    if not isinstance(value, _PLAIN) or isinstance(value, np.timedelta64):
+        raise Unreadable
+    return gap if value != value else read(value)
+
+
+def _code(column: Column, value: Any) -> float:
+    code = category_code(column, value)
+    return np.nan if code == -1 else float(code)

@@ -1,0 +1,42 @@
+"""What the user says that columns are for."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from imbtk.data.io import as_tuple
+
+
+@dataclass(frozen=True)
+class Roles:
+    """Names the label, its two classes, and the columns that are not features."""
+
+    target: str | None = None
+    #: A label, or several that are merged into one class.
+    positive: Any = None
+    negative: Any = None
+    drop: tuple[str, ...] = ()
+    id: str | None = None
+    group: str | None = None
+    time: str | None = None
+    weight: str | None = None
+    #: Features to read as free text, beside those in which that is plain to see.
+    text: tuple[str, ...] = ()
+    #: Keep every label as a class.
+    multiclass: bool = False
+
+    def __post_init__(self) -> None:
+        for name in ("drop", "text"):
+            object.__setattr__(self, name, as_tuple(getattr(self, name)))
+        if isinstance(self.positive, list | tuple | set | np.ndarray):
+            several = tuple(
+                dict.fromkeys(x.item() if isinstance(x, np.generic) else x for x in self.positive)
+            )
+            object.__setattr__(self, "positive", several if len(several) > 1 else next(iter(several), None))
+        for name in ("positive", "negative"):
+            if isinstance(label := getattr(self, name), np.generic):
+                object.__setattr__(self, name, label.item())
+
+
+DEFAULT_ROLES = Roles()

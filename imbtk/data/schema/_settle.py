@@ -1,0 +1,178 @@
+"""Settles, from all the training rows, how a column's cells are written. It refuses what it would have to guess."""
+
+from collections.abc import Collection
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from imbtk.core.errors import InputError
+from imbtk.data.cells import (
+    CURRENCIES,
+    Cells,
+    decimal_evidence,
+    is_missing_mark,
+    is_numeric,
+    looks_like_number,
+    order_evidence,
+    parse_duration,
+    parse_iso,
+    split_unit,
+    tidy,
+)
+from imbtk.data.io import ReadOptions, Table
+from imbtk.data.schema._cell_parser import ambiguity
+from imbtk.data.schema._columns import DURATION, ENCODING, Column
+from imbtk.data.schema._digits import EXACT_LIMIT
+from imbtk.data.schema._parser import SAMPLE_ROWS, Parser
+
+_HEAD = slice(0, 200)
+FEW_LEVELS = 20
+
+
+class TrainingParser(Parser):
+    """The columns at `ignored` were dropped, and have no say in how the others are read."""
+
+    def __init__(
+        self, table: Table, options: ReadOptions, ignored: Collection[int] = (), encoding: int = ENCODING
+    ) -> None:
+        super().__init__(table, options)
+        self.encoding = encoding
+        self._ignored = ignored
+
+    def of_sample(self, position: int) -> Parser:
+        """Reads the column's `sample`, at position 0."""
+        return Parser(Table(self.table.name, self.sample(position).to_frame("sample")), self.options)
+
+    @cached_property
+    def _table_marks(self) -> set[str]:
+        """The decimal marks that the table's columns of numbers prove."""
+        marks = set()
+        for position, dtype in enumerate(self.table.dtypes):
+            if not is_numeric(dtype) and position not in self._ignored:
+                head = Cells.of(self.table.values(position, _HEAD)).values
+                if all(looks_like_number(value) or is_missing_mark(value) for value in head):
+                    marks.add(decimal_evidence(head)[0])
+        return {mark for mark in marks if mark}
+
+    def number_column(self, position: int, column: Column, *, strict: bool = True) -> Column:
+        """The column with its decimal mark and its currency."""
+        if column.unit == DURATION:
+            return column
+        column = replace(column, decimal=self._decimal(position, column.unit, strict))
+        return replace(column, unit=column.unit or self._currency(position)) if strict else column
+
+    def _decimal(self, position: int, unit: str | None, strict: bool) -> str | None:
+        """None if the column has no text to which that matters."""
+        if self.options.decimal or is_numeric(self.table.dtypes[position]):
+            return self.options.decimal
+
+        def amounts(values: list[Any]) -> list[Any]:
+            return [split_unit(value)[0] for value in values] if unit else values
+
+        values = self.table.values(position)
+        mark, ambiguous = decimal_evidence(amounts(values.array[_HEAD].tolist()))
+        if mark is None and len(values) > _HEAD.stop and self.may_hold(position, ".,"):
+            marked = values[values.str.contains("[.,]", na=False)] if self.is_long_text(position) else values
+            mark, ambiguous = decimal_evidence(amounts(Cells.of(marked).values))
+        if ambiguous is None:
+            return mark
+        if len(self._table_marks) == 1:
+            return next(iter(self._table_marks))
+        # Semicolons are what spreadsheets write where 1.234 means over a thousand.
+        if "," not in ambiguous and self.table.separator != ";" and not self._table_marks:
+            return "."
+        if not strict:
+            return None
+        cells = self.cells(position)
+        row = cells.first_row(amounts(cells.values).index(ambiguous))
+        raise InputError(
+            f"In {self.table.name}, {self.table.place(row)}, column {self.table.columns[position]!r}: "
+            f"{ambiguous!r} {ambiguity(ambiguous)}."
+        )
+
+    def _currency(self, position: int) -> str | None:
+        """The first sign in the column. Reading refuses any other."""
+        if self.table.dtypes[position].kind in "biufm" or not self.may_hold(
+            position, CURRENCIES + "＄￡￥﹩"
+        ):
+            return None
+        texts = (tidy(value) for value in self.cells(position).values if isinstance(value, str))
+        return next((sign for text in texts for sign in CURRENCIES if sign in text), None)
+
+    def unit(self, position: int) -> str | None:
+        """`DURATION`, or the one unit of cells such as `72 kg`. A few doses or sizes are better left as categories."""
+        if self.encoding == 1:
+            return None
+        if (dtype := self.table.dtypes[position]).kind == "m":
+            return DURATION
+        if dtype.kind in "biufM":
+            return None
+        head = [v for v in Cells.of(self.sample(position)).values if not is_missing_mark(v)]
+        if len(head) < 2:
+            head = [v for v in self.cells(position).values[:SAMPLE_ROWS] if not is_missing_mark(v)]
+        n_durations = sum(parse_duration(value) is not None for value in head)
+        if len(head) > FEW_LEVELS and 2 * n_durations > len(head):
+            return DURATION
+        if head and n_durations == len(head):
+            return DURATION if None not in map(parse_duration, self.cells(position).values) else None
+        if not head or (unit := split_unit(head[0])[1]) is None or not _all_in(unit, head):
+            return None
+        present = [value for value in self.cells(position).values if not is_missing_mark(value)]
+        return unit if len(present) > FEW_LEVELS and _all_in(unit, present) else None
+
+    def date_order(self, position: int, *, strict: bool = True) -> str | None:
+        """Whether the day or the month comes first, or None if that matters to none of the dates."""
+        if self.options.date_order or self.table.dtypes[position].kind == "M":
+            return self.options.date_order
+        if self.has_many_values(position) and parse_iso(self.table.values(position)) is not None:
+            return None
+        found = order_evidence(self.cells(position).values)
+        proven = [order for order in ("dmy", "mdy") if order in found]
+        if len(proven) == 2:
+            problem = f"has the day first in {found['dmy']!r} but the month first in {found['mdy']!r}"
+        elif proven or not found:
+            return proven[0] if proven else None
+        else:
+            problem = f"has dates such as {found['either']!r}, in which the day or the month could be first"
+        if not strict:
+            return None
+        raise InputError(
+            f"In {self.table.name}, column {self.table.columns[position]!r} {problem}. "
+            "Pass `date_order='dmy'` or `date_order='mdy'`, or write the dates as 2024-12-31."
+        )
+
+    def with_offset(self, position: int, column: Column) -> Column:
+        """The feature with an offset, if a float would lose digits in which its values differ."""
+        if self.encoding == 1 or column.role != "feature":
+            return column
+        if column.kind == "date" and "hour" in column.parts:
+            days = self.of_sample(position).days(0, column, strict=False)
+            milliseconds = np.rint(days[np.isfinite(days)] * 86_400_000).astype(np.int64)
+            return replace(column, offset=round_middle(milliseconds.tolist())[0] / 86_400_000)
+        if column.kind != "number" or max(map(abs, column.typical), default=0) < EXACT_LIMIT / 2:
+            return column
+        numbers = self.of_sample(position).numbers(0, column, strict=False)
+        residuals = self.of_sample(position).residuals(0, column, numbers)
+        if residuals is None:
+            return column
+        values = [
+            int(n) + rest for n, rest in zip(numbers.tolist(), residuals, strict=True) if np.isfinite(n)
+        ]
+        offset, step = round_middle(values)
+        if step > abs(offset) // 2**16 or abs(offset) > 1e38:
+            return column
+        return replace(column, offset=offset, typical=(-step, step))
+
+
+def round_middle(values: list[int]) -> tuple[int, int]:
+    """The median, rounded so that it gives no row away, and the power of ten to which it is rounded."""
+    ordered = sorted(values)
+    spread = ordered[-1 - len(ordered) // 10] - ordered[len(ordered) // 10]
+    step = 10 ** (len(str(spread)) - 1)
+    return ordered[len(ordered) // 2] // step * step, step
+
+
+def _all_in(unit: str, values: list[Any]) -> bool:
+    return all(found == unit and looks_like_number(amount) for amount, found in map(split_unit, values))

@@ -1,0 +1,245 @@
+"""Reads training rows and infers their schema."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from imbtk.core.errors import InputError
+from imbtk.data.cells import listing
+from imbtk.data.io import DEFAULT_OPTIONS, ReadOptions, Table, is_index_name, read_table
+from imbtk.data.schema._classes import exact_classes, infer_classes
+from imbtk.data.schema._columns import ENCODING, Column
+from imbtk.data.schema._convert import check_class_weights, role_values
+from imbtk.data.schema._digits import canonical, sparse_offsets
+from imbtk.data.schema._gaps import find_gaps
+from imbtk.data.schema._identity import with_context
+from imbtk.data.schema._infer import describe_column, infer_feature, typical_range
+from imbtk.data.schema._labels import Labels, exact_labels, infer_labels, label_cells
+from imbtk.data.schema._roles import DEFAULT_ROLES, Roles
+from imbtk.data.schema._schema import LEFT_OUT, Labelled, Schema
+from imbtk.data.schema._settle import TrainingParser
+
+_SINGLE_ROLES = ("target", "id", "group", "time", "weight")
+
+
+def read_training(
+    source: Any,
+    roles: Roles = DEFAULT_ROLES,
+    options: ReadOptions = DEFAULT_OPTIONS,
+    encoding: int = ENCODING,
+    labels: Labels | None = None,
+) -> Labelled:
+    """Read a labelled table and infer its schema. A sample comes with the `labels` of its whole table."""
+    table = read_table(source, options)
+    assigned = assign_roles(table, roles)
+    target = next(position for position, role in assigned.items() if role == "target")
+    notes = list(table.notes)
+    if roles.target is None:
+        notes.append(f"The label is the last column, {table.columns[target]!r}. `target=` names another.")
+    keep_case = target in _positions(table, options.keep_case, "keep_case")
+    infer = infer_classes if roles.multiclass else infer_labels
+    labels, merges = (labels, []) if labels else infer(table, target, roles, keep_case)
+    y, left_out = labels.encode(table, target)
+    if (y < 0).any():
+        table, y = table.take(y >= 0), y[y >= 0]
+    names: dict[str, Any] = {role: table.columns[at] for at, role in assigned.items() if role != "dropped"}
+    dropped = tuple(table.columns[at] for at, role in assigned.items() if role == "dropped")
+    resolved = replace(roles, drop=dropped, **names)
+    labelled = _learn(table, y, labels, assigned, resolved, options, encoding)
+    return replace(labelled, notes=notes + merges + left_out + labelled.notes)
+
+
+def from_arrays(
+    X: Any,
+    y: Any,
+    roles: Roles = DEFAULT_ROLES,
+    options: ReadOptions = DEFAULT_OPTIONS,
+    encoding: int = ENCODING,
+    *,
+    weight: Any = None,
+    groups: Any = None,
+    time: Any = None,
+) -> Labelled:
+    """Training rows from the arguments of an estimator's `fit`. Of `roles`, only `positive`, `drop` and `text` apply."""
+    table = read_table(X, options)
+    if not len(table) or not table.n_columns:
+        lacking = "feature(s)" if len(table) else "sample(s)"
+        shape = len(table), table.n_columns
+        raise InputError(f"X has 0 {lacking} (shape={shape}) while a minimum of 1 is required.")
+    cells = label_cells(_vector("y", y, len(table)))
+    many = len(cells.values) > 2 and roles.positive is None
+    labels, classes = exact_classes(cells) if many else exact_labels(cells, roles.positive)
+    beside, columns = {}, []
+    if isinstance(label_name := getattr(y, "name", None), str):
+        columns.append(Column(label_name, "text", "target", beside=True))
+    for name, role, values in (
+        ("sample_weight", "weight", weight),
+        ("groups", "group", groups),
+        ("time", "time", time),
+    ):
+        if values is not None:
+            vector = _vector(name, values, len(table))
+            frame = vector.to_frame(vector.name if isinstance(vector.name, str) else name)
+            parser = TrainingParser(Table("fit", frame), DEFAULT_OPTIONS, (), encoding)
+            columns.append(replace(describe_column(parser, 0, role, keep_case=True), beside=True))
+            beside[role] = role_values(parser, 0, columns[-1])
+    check_class_weights(beside.get("weight"), classes)
+    dropped = dict.fromkeys(_positions(table, roles.drop, "drop"), "dropped")
+    labelled = _learn(
+        table, classes, labels, dropped, Roles(drop=roles.drop, text=roles.text), options, encoding
+    )
+    assert labelled.rows.hashes is not None
+    rows = replace(
+        labelled.rows,
+        hashes=with_context(labelled.rows.hashes, beside.get("group"), beside.get("time")),
+        weight=beside.get("weight"),
+        groups=beside.get("group"),
+        time=beside.get("time"),
+    )
+    notes = table.notes + labelled.notes
+    return replace(labelled, rows=rows, notes=notes, beside=tuple(columns))
+
+
+def _vector(name: str, values: Any, n_rows: int) -> pd.Series:
+    if not isinstance(values, pd.Series):
+        array = np.asarray(values)
+        if array.shape not in ((n_rows,), (n_rows, 1)):
+            raise InputError(
+                f"{name} should be a 1d array with a value for each of the {n_rows:,} rows, not of shape {array.shape}."
+            )
+        if name == "y" and array.ndim == 2:
+            from sklearn.utils import column_or_1d  # loading a model does not wait for it
+
+            column_or_1d(array, warn=True)
+        # NumPy would turn the numbers and NaN of a mixed list into text.
+        values = pd.Series((np.asarray(values, dtype=object) if array.dtype.kind == "U" else array).ravel())
+    if len(values) != n_rows:
+        raise InputError(f"{name} must have one value for each of the {n_rows:,} rows, not {len(values):,}.")
+    return values
+
+
+def _positions(table: Table, names: tuple[str, ...], option: str) -> set[int]:
+    return {table.position(name) for name in table.names(names, option)}
+
+
+def assign_roles(table: Table, roles: Roles) -> dict[int, str]:
+    """The role of each column that the user named, by position."""
+    if not len(table):
+        raise InputError(f"{table.name} has no rows.")
+    if table.n_columns < 2:
+        hint = " If its separator was not recognised, pass `separator=`." * (table.separator is not None)
+        raise InputError(
+            f"Training needs a label and a feature, but {table.name} has only {listing(table.columns)}.{hint}"
+        )
+    assigned: dict[int, str] = {}
+    for role in _SINGLE_ROLES:
+        name = getattr(roles, role)
+        if name is None and role != "target":
+            continue
+        position = table.n_columns - 1 if name is None else table.position(name, role)
+        name = table.columns[position]
+        if position in assigned:
+            last = " (the last column, since `target=` is not given)" * (
+                assigned[position] == "target" and not roles.target
+            )
+            raise InputError(
+                f"Column {name!r} cannot serve as both `{assigned[position]}=`{last} and `{role}=`."
+            )
+        assigned[position] = role
+    for position in sorted(_positions(table, roles.drop, "drop")):
+        # The other roles are never features, so dropping them asks for nothing more.
+        if assigned.setdefault(position, "dropped") == "target":
+            raise InputError(
+                f"`drop=` names the label, {table.columns[position]!r}. Name the label with `target=`."
+            )
+    for position, role in assigned.items():
+        copies = table.repeated.get(table.columns[position], [])
+        if role == "target" and any(table.find(copy) not in assigned for copy in copies):
+            raise InputError(
+                f"{table.name} has {len(copies)} columns named {copies[0]!r}, here called {listing(copies)}. "
+                "Name the label with `target=`, and leave the others out with `drop=`."
+            )
+    return assigned
+
+
+def _learn(
+    table: Table,
+    y: np.ndarray,
+    labels: Labels,
+    assigned: dict[int, str],
+    roles: Roles,
+    options: ReadOptions,
+    encoding: int,
+) -> Labelled:
+    keep_case = _positions(table, options.keep_case, "keep_case")
+    forced = _positions(table, options.categorical, "categorical")
+    free_text = _positions(table, roles.text, "text")
+    if both := free_text & {*forced, *assigned}:
+        raise InputError(f"Column {table.columns[min(both)]!r} is named by `text=` and by another option.")
+    first = table.n_matrix_columns if table.sparse else 0
+    if any(position < first for position in [*assigned, *forced]):
+        raise InputError("A sparse matrix holds features only. Pass the labels to ImbalancedClassifier.fit.")
+    parser = TrainingParser(
+        table, options, {position for position, role in assigned.items() if role == "dropped"}, encoding
+    )
+    sample = (
+        None
+        if table.sparse or not table.n_matrix_columns
+        else table.take(slice(None, None, len(table) // 200 + 1)).matrix()
+    )
+    located, notes = [], []
+    for position in range(first, table.n_columns):
+        name = table.columns[position]
+        role = assigned.get(position, "index" if is_index_name(name) and position not in forced else None)
+        if role:
+            column = describe_column(parser, position, role, position in keep_case)
+        elif position in free_text:
+            column = Column(name, "text")
+        elif sample is not None and position < table.n_matrix_columns and position not in forced:
+            numbers = sample[:, position].astype(np.float64)
+            column = Column(name, "number", typical=typical_range(numbers[np.isfinite(numbers)]))
+        else:
+            column, merges = infer_feature(parser, position, position in forced, position in keep_case)
+            notes += merges
+        if column.width and table.first_without(position) is not None:
+            column = replace(column, optional=True)
+        located.append((parser.with_offset(position, column), position))
+    columns = tuple(column for column, _ in located)
+    notes += _left_out_notes(columns)
+    carried = ReadOptions(
+        decimal=options.decimal,
+        date_order=options.date_order,
+        keep_case=tuple(table.columns[position] for position in sorted(keep_case)),
+        categorical=tuple(table.columns[position] for position in sorted(forced)),
+    )
+    offsets = sparse_offsets(canonical(table.matrix())) if table.sparse and encoding > 1 else ()
+    schema = Schema(
+        columns,
+        labels,
+        roles,
+        carried,
+        first,
+        table.n_unnamed > 0,
+        encoding,
+        offsets,
+        respelled=table.respelled,
+    )
+    if not schema.sparse and not schema.inputs:
+        raise InputError(" ".join([f"No column of {table.name} can serve as a feature.", *notes]))
+    remedy = "If the column is a category, pass `categorical=`; `drop=` leaves it out."
+    rows = schema.rows(parser, located, y, notes, remedy)
+    schema = schema.with_gaps(find_gaps(rows.X))
+    rows = replace(rows, X=schema.typed({block.kind: block.values for block in rows.X.blocks}))
+    check_class_weights(rows.weight, y)
+    return Labelled(rows, schema, table, notes)
+
+
+def _left_out_notes(columns: tuple[Column, ...]) -> list[str]:
+    notes = []
+    for role, reason in LEFT_OUT.items():
+        if role != "dropped" and (names := [column.name for column in columns if column.role == role]):
+            keep = " `categorical=` keeps such a column." * (role == "id-like")
+            notes.append(f"Left out as {reason}: {listing(names, 30)}.{keep}")
+    return notes

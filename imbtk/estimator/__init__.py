@@ -1,3 +1,0 @@
-"""`ImbalancedClassifier`: select, then assemble, with no MLflow."""
-
-from imbtk.estimator._classifier import ImbalancedClassifier

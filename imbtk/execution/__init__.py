@@ -1,5 +1,0 @@
-"""Where fits and passes run: in threads or on Dask. The results are the same."""
-
-from imbtk.execution._open import each_partition, open_backend, run_pass, thread_count, worker_memory
-from imbtk.execution._pieces import Pass, Piece, Sums
-from imbtk.execution._threads import Backend

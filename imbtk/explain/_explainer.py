@@ -1,0 +1,95 @@
+"""Effects as tables: all of them, or the largest few with the values behind them."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from imbtk.core.errors import InputError
+from imbtk.data.cells import spelling
+from imbtk.data.io import GIB, Table
+from imbtk.data.schema import Columns, Schema
+from imbtk.explain._attribution import Attribution
+from imbtk.metrics import Calibration
+
+_MOST_WORDS = 5
+_LONGEST_VALUE = 200
+
+
+class Explainer:
+    """`background` is what `background_of` gave in training, or None."""
+
+    attribution: Any
+
+    def __init__(
+        self, scorer: Any, calibration: Calibration, schema: Schema, background: dict[str, Any] | None
+    ) -> None:
+        self.schema, self.attribution = schema, Attribution(scorer, calibration, schema, background)
+
+    def effects(self, X: Columns) -> pd.DataFrame:
+        """A column for each input, then the baseline."""
+        inputs = self.schema.inputs
+        if X.sparse and 8 * len(X) * len(inputs) > 2 * GIB:
+            raise InputError(
+                f"The effects of {len(inputs):,} columns on {len(X):,} rows would take over 2 GiB. "
+                "Explain fewer rows at a time, or ask for the largest with `reasons=`."
+            )
+        values = np.empty((len(X), len(inputs) + 1))
+        values[:, -1] = self._baselines(X)
+        for rows, effects, _ in self.attribution.pieces(X):
+            values[rows, :-1] = effects
+        name = "baseline"
+        while name in inputs:
+            name += "_"
+        return pd.DataFrame(values, columns=[*inputs, name], copy=False)
+
+    def _baselines(self, X: Columns) -> Any:
+        return self.attribution.baseline
+
+    def reasons(
+        self, X: Columns, table: Table, n: int, advance: Callable[[int], None] | None = None
+    ) -> pd.DataFrame:
+        """The n columns that raise each row's probability most, and blanks where fewer raise it.
+
+        `table` holds the same rows as they were written. `advance` hears how many more are done.
+        """
+        names = np.array(self.schema.inputs, object)
+        columns, values = np.full((2, len(X), n), None, object)
+        sizes = np.full((len(X), n), np.nan)
+        for rows, effects, words in self.attribution.pieces(X):
+            largest = np.argsort(-effects, axis=1, kind="stable")[:, :n]
+            row, rank = np.nonzero(np.take_along_axis(effects, largest, axis=1) > 0)
+            place, at = largest[row, rank], (rows.start + row, rank)
+            columns[at], sizes[at] = names[place], effects[row, place]
+            heaviest = {} if words is None else _heaviest(words)
+            written = self.schema.cells(table, rows.start + row, place)
+            values[at] = [
+                heaviest.get(key) or _text(value)
+                for key, value in zip(zip(row.tolist(), place.tolist(), strict=True), written, strict=True)
+            ]
+            if advance:
+                advance(len(effects))
+        frame = {}
+        for i in range(n):
+            frame[f"reason_{i + 1}"] = pd.Series(columns[:, i], dtype="str")
+            frame[f"reason_{i + 1}_value"] = pd.Series(values[:, i], dtype="str")
+            frame[f"reason_{i + 1}_effect"] = pd.Series(sizes[:, i])
+        return pd.DataFrame(frame)
+
+
+def _heaviest(words: pd.DataFrame) -> dict[tuple[int, int], str]:
+    """By row and column, the words that raise the score most."""
+    raising = words[words["weight"] > 0].sort_values("weight", ascending=False, kind="stable")
+    found: dict[tuple[int, int], list[str]] = {}
+    first = raising.groupby(["row", "column"]).head(_MOST_WORDS)
+    for row, column, word in zip(*(first[name].tolist() for name in ("row", "column", "word")), strict=True):
+        found.setdefault((row, column), []).append(word)
+    return {key: ", ".join(listed) for key, listed in found.items()}
+
+
+def _text(value: object) -> str | None:
+    if pd.api.types.is_scalar(value) and pd.isna(value):
+        return None
+    text = spelling(value).encode(errors="replace").decode()
+    return text[: _LONGEST_VALUE - 1] + "…" if len(text) > _LONGEST_VALUE else text or None

@@ -1,0 +1,82 @@
+"""Shapley values of any scorer, estimated from a few orders of the user's columns."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from imbtk.data.io import row_blocks
+from imbtk.data.schema import Columns
+
+#: A row is scored about twice this often, but from no fewer made-up rows than `_FEWEST_STARTS`.
+_STEPS, _FEWEST_STARTS = 512, 4
+_CELLS_AT_ONCE = 2**22
+
+
+@dataclass
+class Sampled:
+    """Turns a made-up row into the real one, column by column, and credits each with the score's move.
+
+    Each made-up row has one order, walked both ways, which is exact for interactions of two columns. The rows
+    and the orders are the same for every real row, so its neighbours cannot matter.
+    """
+
+    score: Callable[[Columns], np.ndarray]
+    made_up: Columns
+    n_inputs: int
+    n_players: int
+
+    @cached_property
+    def _starts(self) -> Columns:
+        return self.made_up[: max(_FEWEST_STARTS, _STEPS // self.n_inputs)]
+
+    @cached_property
+    def start_scores(self) -> np.ndarray:
+        """A row may have several scores, and its effects then have one more axis."""
+        return self.score(self._starts)
+
+    @property
+    def base(self) -> float:
+        return float(self.start_scores.mean())
+
+    def effects(self, X: Columns) -> np.ndarray:
+        several = self.start_scores.shape[1:]
+        total, rng = np.zeros((len(X), self.n_players, *several)), np.random.default_rng(0)
+        for k, first_score in enumerate(self.start_scores):
+            order, start = rng.permutation(self.n_inputs), self._starts[k : k + 1]
+            # Where a row is like the made-up one, as in most of a sparse matrix, there is no step to score.
+            differs = self._differs(X, start)
+            for way in (order, order[::-1]):
+                row, step = np.nonzero(differs[:, way])
+                scores, turn = np.empty((len(row), *several)), np.argsort(way)
+                for some in row_blocks(len(row), X.row_cells, _CELLS_AT_ONCE):
+                    scores[some] = self.score(_partly(X[row[some]], start, turn, step[some]))
+                before = np.roll(scores, 1, axis=0)
+                before[np.diff(row, prepend=-1) > 0] = first_score
+                total[row, way[step]] += scores - before
+        return total / (2 * len(self._starts))
+
+    def _differs(self, X: Columns, start: Columns) -> np.ndarray:
+        if X.sparse:
+            return X.blocks[0].read().toarray() != 0
+        differs = np.empty((len(X), self.n_inputs), bool)
+        for own, other in zip(X.blocks, start.blocks, strict=True):
+            differs[:, own.places] = own.read() != other.read()
+        return differs
+
+
+def _partly(X: Columns, start: Columns, turn: np.ndarray, step: np.ndarray) -> Columns:
+    """Each row with its own values in the columns whose turn has come by its `step`, and `start`'s in the others."""
+    blocks = []
+    for own, other in zip(X.blocks, start.blocks, strict=True):
+        values = own.read()
+        if sparse.issparse(values):  # its made-up row is empty
+            values = values.copy()
+            values.data[turn[values.indices] > np.repeat(step, np.diff(values.indptr))] = 0
+            values.eliminate_zeros()
+        else:
+            values = np.where(turn[own.places] <= step[:, None], values, other.read())
+        blocks.append(replace(own, values=values, rows=None))
+    return Columns(tuple(blocks))

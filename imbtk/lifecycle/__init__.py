@@ -1,0 +1,1 @@
+"""What happens to a model after training: monitoring and promotion."""

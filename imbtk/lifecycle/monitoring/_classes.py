@@ -1,0 +1,92 @@
+"""Monitoring a model of many classes: each class's share of the predictions, and its recall and precision."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from imbtk.data.cells import percent
+from imbtk.lifecycle.monitoring._drift import Sample, odds_differ
+from imbtk.lifecycle.monitoring._judge import LARGE_ODDS, Change, Judge
+from imbtk.lifecycle.monitoring._tally import Tally
+from imbtk.metrics import ClassScores, Scored, known_mean, precisions, recalls
+
+_RATES = {"recall": recalls, "precision": precisions}
+
+
+def mean_rates(matrix: np.ndarray) -> dict[str, float]:
+    """Recall and precision, each averaged over the classes that have one."""
+    return {name: float(known_mean(rate(matrix))) for name, rate in _RATES.items()}
+
+
+class ClassJudge(Judge):
+    """A row is flagged when it is predicted as any but the commonest class, and scored by the chance of that."""
+
+    @cached_property
+    def promised(self) -> dict[str, Sample]:
+        return {name: Sample.rate(rate, self._then.sum()) for name, rate in mean_rates(self._then).items()}
+
+    @property
+    def usual_flagged_rate(self) -> float:
+        return self._profile.flagged_rate
+
+    @cached_property
+    def _then(self) -> np.ndarray:
+        """The confusion matrix as training measured it: on unseen rows, or else out of fold."""
+        evaluation = self._model.evaluation
+        return np.array(evaluation["confusion"] if evaluation else self._model.out_of_fold, float)
+
+    @cached_property
+    def _promises(self) -> list[dict[str, Sample]]:
+        """For each class. The stored figures are weighted, which the matrix is not."""
+        stored = (self._model.evaluation or {}).get("classes")
+        sizes = {"recall": self._then.sum(axis=1), "precision": self._then.sum(axis=0)}
+        return [
+            {
+                name: Sample.rate(stored[code][name] if stored else rate(self._then)[code], sizes[name][code])
+                for name, rate in _RATES.items()
+                if sizes[name][code] and (not stored or stored[code][name] is not None)
+            }
+            for code in range(len(self._then))
+        ]
+
+    def classes(self, tally: Tally) -> list[dict[str, Any]]:
+        labels, scored = self._model.schema.labels.classes, tally.scored()
+        matrix = np.zeros_like(self._then) if scored is None else ClassScores.of(scored).matrix()
+        figures: dict[str, Any] = {
+            "predicted_share": tally.predicted / tally.n_rows,
+            "usual_share": self._profile.class_shares,
+        }
+        for name, rate in _RATES.items():
+            figures[f"expected_{name}"] = [
+                own[name].shares[0] if name in own else np.nan for own in self._promises
+            ]
+            figures |= {f"estimated_{name}": rate(tally.expected), name: rate(matrix)}
+        return [
+            {"label": label, **{name: float(values[code]) for name, values in figures.items()}}
+            for code, label in enumerate(labels)
+        ]
+
+    def _score_changes(self, tally: Tally) -> Iterator[Change]:
+        yield from super()._score_changes(tally)
+        now, then = self._scores(tally)
+        moved = [
+            f"{each['label']!r} for {percent(share)} of the rows, against {percent(usual)} before"
+            for each in self.classes(tally)
+            if odds_differ(share := each["predicted_share"], usual := each["usual_share"], LARGE_ODDS)
+            and self._beyond_chance(Sample.rate(share, now.n), Sample.rate(usual, then.n))
+        ]
+        if moved:
+            yield Change("class_shares", None, f"The model predicts {'; '.join(moved)}.")
+
+    def _falls(self, scored: Scored) -> Iterator[Change]:
+        labels, each = self._model.schema.labels.classes, ClassScores.of(scored).each
+        for name in _RATES:
+            fallen = [
+                f"for {label!r} is {percent(now)}, against {percent(promised[name].shares[0])} in training"
+                for label, own, promised in zip(labels, each, self._promises, strict=True)
+                if name in promised and (now := self._fallen_to(own, name, promised[name])) is not None
+            ]
+            if fallen:
+                yield Change(name, None, f"On the labelled rows, {name} {'; '.join(fallen)}.")

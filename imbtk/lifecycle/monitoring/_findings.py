@@ -1,0 +1,247 @@
+"""What monitoring found, as plain data."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from imbtk.core.errors import InputError
+from imbtk.data.cells import percent
+from imbtk.lifecycle.monitoring._bins import histogram
+from imbtk.lifecycle.monitoring._classes import ClassJudge, mean_rates
+from imbtk.lifecycle.monitoring._judge import Change, Judge
+from imbtk.lifecycle.monitoring._stream import Stream
+from imbtk.lifecycle.monitoring._tally import Tally
+from imbtk.metrics import FEW_POSITIVES, RATES, ClassEvaluation, ClassScores, Confusion, Evaluation, Scored
+from imbtk.runtime.model import GAP, NEW, Model
+from imbtk.runtime.storage import NOT_IN_JSON, OPTIONAL
+
+ASSUMPTION = (
+    "The estimates take the calibrated probabilities as right: the inputs may have shifted, but not the chance of "
+    "a positive given the inputs. Only labels can show a change in that."
+)
+_KINDS = ("gaps", "new_categories", "drift", "recall", "precision", "class_shares", "flagged_rate", "scores")
+_MOST_HISTOGRAMS = 6
+
+
+@dataclass
+class Findings:
+    positive_label: Any
+    #: `name`, `n_rows`, `n_labelled` and `unlabelled_share`.
+    data: dict[str, Any]
+    #: Each has `kind`, `column`, `message` and `periods`. Those on the columns that the model relies on most are first.
+    alerts: list[dict[str, Any]]
+    #: What the probabilities imply, under the `assumption`.
+    estimated: dict[str, float]
+    assumption: str
+    #: On the labelled rows; None without any.
+    metrics: dict[str, float] | None
+    evaluation: dict[str, Any] | None
+    #: The `recall`, `precision` and `flagged_rate` that training led one to expect.
+    expected: dict[str, float]
+    score_drift: float
+    columns: list[dict[str, Any]]
+    periods: list[dict[str, Any]]
+    summary: str
+    notes: list[str]
+    warnings: list[str]
+    #: For the columns that changed most: each bin's name, and its share now and before.
+    histograms: dict[str, list[tuple[str, float, float]]] = field(repr=False, metadata=NOT_IN_JSON)
+    #: Of many classes, each one's figures. `recall` and `precision` elsewhere are then means over the classes.
+    classes: list[dict[str, Any]] | None = field(default=None, kw_only=True, metadata=OPTIONAL)
+
+
+def ignored_columns(model: Model, names: Sequence[str]) -> set[str]:
+    """As the model spells them. One name may hold several, with commas."""
+    inputs = {name.casefold(): name for name in model.schema.inputs} if names else {}
+    parts = [
+        part.strip() for name in names for part in ([name] if name.casefold() in inputs else name.split(","))
+    ]
+    if unknown := [part for part in parts if part.casefold() not in inputs]:
+        raise InputError(f"`ignore={unknown[0]!r}` is not one of the model's input columns.")
+    return {inputs[part.casefold()] for part in parts}
+
+
+def find(stream: Stream, ignored: set[str]) -> Findings:
+    model, total, periods = stream.model, stream.total, stream.periods
+    judge = (ClassJudge if model.schema.labels.classes else Judge)(stream, ignored)
+    changes = {name: list(judge.changes(tally)) for name, tally in periods.items()}
+    alerts = _alerts(judge, list(judge.changes(total)), changes)
+    scored = total.scored()
+    evaluation: Any = None
+    if isinstance(scored, ClassScores):
+        evaluation = ClassEvaluation.of("test_data", scored, model.schema.labels.classes, model.objective)
+    elif scored is not None:
+        evaluation = Evaluation.of("test_data", scored)
+    columns = [_column(stream, judge, total, i) for i in range(len(judge.columns))]
+    notes = list(stream.seen.notes)
+    if len(columns) < len(stream.model.schema.inputs):
+        notes.append(f"Only the {len(columns)} columns in which the classes differ most are watched.")
+    return Findings(
+        stream.model.positive_label,
+        {"name": stream.name, **_sizes(total)},
+        alerts,
+        _estimated(total),
+        ASSUMPTION.replace("a positive", "each class") if isinstance(judge, ClassJudge) else ASSUMPTION,
+        _metrics(scored),
+        evaluation.summary() if evaluation else None,
+        {name: rate.shares[0] for name, rate in judge.promised.items()}
+        | {"flagged_rate": judge.usual_flagged_rate},
+        judge.score_drift(total),
+        columns,
+        [_period(judge, name, tally, changes[name]) for name, tally in periods.items()],
+        _summary(alerts, total),
+        notes,
+        _label_warnings(stream, total, scored, evaluation),
+        _histograms(stream, total, columns, alerts),
+        classes=judge.classes(total) if isinstance(judge, ClassJudge) else None,
+    )
+
+
+def _alerts(judge: Judge, overall: list[Change], by_period: dict[str, list[Change]]) -> list[dict[str, Any]]:
+    """One for each kind and column, in the words of the latest period that has it, or else of all rows."""
+    found = {(c.kind, c.column): {**vars(c), "periods": []} for c in overall}
+    for period, changes in by_period.items():
+        for change in changes:
+            alert = found.setdefault((change.kind, change.column), {**vars(change), "periods": []})
+            earlier = len(alert["periods"])
+            also = f", and it is so in {earlier} earlier one{'s' * (earlier > 1)} too" * bool(earlier)
+            alert["message"] = f"{change.message} That is in the period from {period}{also}."
+            alert["periods"].append(period)
+    rank = {name: i for i, (name, _) in enumerate(judge.columns)}
+    return sorted(found.values(), key=lambda a: (rank.get(a["column"], len(rank)), _KINDS.index(a["kind"])))
+
+
+def _sizes(tally: Tally) -> dict[str, Any]:
+    n_labelled = sum(len(part.y) for part in tally.labelled)
+    return {
+        "n_rows": tally.n_rows,
+        "n_labelled": n_labelled,
+        "unlabelled_share": 1 - n_labelled / tally.n_rows,
+    }
+
+
+def _metrics(scored: Scored | None) -> dict[str, float] | None:
+    if isinstance(scored, ClassScores):
+        return scored.metrics() | mean_rates(scored.matrix())
+    return None if scored is None else scored.metrics()
+
+
+def _estimated(tally: Tally) -> dict[str, float]:
+    if tally.expected.ndim == 2:
+        return mean_rates(tally.expected) | {"flagged_rate": tally.n_flagged / tally.n_rows}
+    c = Confusion(*tally.expected)
+    return {
+        # With nothing flagged there is no precision to estimate.
+        "precision": float(RATES["precision"](c)) if tally.n_flagged else np.nan,
+        "recall": float(RATES["recall"](c)),
+        "positive_rate": float((c.tp + c.fn) / (sum(c) or np.nan)),
+        "flagged_rate": tally.n_flagged / tally.n_rows,
+    }
+
+
+def _shares(judge: Judge, tally: Tally, i: int) -> dict[str, float]:
+    gaps, new = tally.counts[i, [GAP, NEW]] / tally.n_rows
+    return {"drift": judge.drift(tally, i), "gaps": float(gaps), "new": float(new)}
+
+
+def _column(stream: Stream, judge: Judge, total: Tally, i: int) -> dict[str, Any]:
+    profile, (name, kind) = stream.profile, judge.columns[i]
+    return {
+        "name": name,
+        "kind": kind,
+        "reliance": float(profile.reliance[i]),
+        **_shares(judge, total, i),
+        "usual_gaps": float(profile.shares[i, GAP]),
+        "usual_new": float(profile.shares[i, NEW]),
+        "new_categories": stream.seen.new_values(profile.places[i], 5),
+    }
+
+
+def _period(judge: Judge, name: str, tally: Tally, changes: list[Change]) -> dict[str, Any]:
+    scored = tally.scored()
+    return {
+        "period": name,
+        **_sizes(tally),
+        "alerts": [vars(change) for change in changes],
+        "estimated": _estimated(tally),
+        "metrics": _metrics(scored),
+        "score_drift": judge.score_drift(tally),
+        "columns": [
+            {"name": column, **_shares(judge, tally, i)} for i, (column, _) in enumerate(judge.columns)
+        ],
+    }
+
+
+def _summary(alerts: list[dict[str, Any]], total: Tally) -> str:
+    if not alerts:
+        return f"No alert on {total.n_rows:,} rows."
+    names = {
+        "class_shares": "the predicted classes",
+        "flagged_rate": "the flagged share",
+        "scores": "the scores",
+    }
+    subjects = list(
+        dict.fromkeys(repr(a["column"]) if a["column"] else names.get(a["kind"], a["kind"]) for a in alerts)
+    )
+    if len(subjects) > 4:
+        subjects[3:] = [f"{len(subjects) - 3} more"]
+    listed = " and ".join(filter(None, [", ".join(subjects[:-1]), subjects[-1]]))
+    return f"{len(alerts)} alert{'s' * (len(alerts) > 1)} on {total.n_rows:,} rows, for {listed}."
+
+
+def _label_warnings(stream: Stream, total: Tally, scored: Scored | None, evaluation: Any) -> list[str]:
+    if scored is None:
+        unmatched = stream.labels is not None and len(stream.labels.ids)
+        return [f"None of the labels is for a row of {stream.name}. Are the ids written alike?"] * bool(
+            unmatched
+        )
+    found = []
+    if stream.seen.n_trained_on:
+        found.append(
+            f"The model was trained on {stream.seen.n_trained_on:,} of the labelled rows, which flatters it."
+        )
+    many, scored = isinstance(scored, ClassScores), stream.model.in_two(scored)
+    n_positive, n_flagged = int((scored.y == 1).sum()), int(scored.flagged.sum())
+    if many:
+        found += evaluation.warnings()
+    elif n_positive == len(scored.y):
+        found.append(
+            "Every label is positive, so precision means nothing. Give the negative rows their label too."
+        )
+    elif n_positive < FEW_POSITIVES:
+        found.append(
+            f"Only {n_positive} of the labelled rows are positive: read the intervals, not the single figures."
+        )
+    n_passed, all_passed = len(scored.y) - n_flagged, total.n_rows - total.n_flagged
+    if min(total.n_flagged, all_passed) >= FEW_POSITIVES:
+        shares = n_flagged / total.n_flagged, n_passed / all_passed
+        if max(shares) > 1.5 * min(shares) and max(shares) - min(shares) > 0.1:
+            found.append(
+                f"{percent(shares[0])} of the flagged rows have a label, but {percent(shares[1])} of the others, so the "
+                "recall on the labelled rows is not that on all."
+            )
+    return found
+
+
+def _histograms(
+    stream: Stream, total: Tally, columns: list[dict[str, Any]], alerts: list[dict[str, Any]]
+) -> dict[str, list[tuple[str, float, float]]]:
+    """Of the columns with an alert, in its latest period; or else of those that the model relies on most."""
+    latest: dict[str, Tally] = {}
+    for alert in alerts:
+        if alert["column"]:
+            latest.setdefault(
+                alert["column"], stream.periods[alert["periods"][-1]] if alert["periods"] else total
+            )
+    chosen = latest or {column["name"]: total for column in columns[:2]}
+    profile = stream.profile
+    found: dict[str, list[tuple[str, float, float]]] = {}
+    for i, column in enumerate(columns):
+        if (tally := chosen.get(column["name"])) and len(found) < _MOST_HISTOGRAMS:
+            now = tally.counts[i] / tally.n_rows
+            found[column["name"]] = histogram(
+                stream.model.schema, column["name"], column["kind"], profile.cuts[i], now, profile.shares[i]
+            )
+    return found

@@ -1,0 +1,69 @@
+"""Cuts time into the periods that `every=` asks for."""
+
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from imbtk.core.errors import InputError
+
+_FORM = re.compile(r"(\d*\.?\d*) ?(h|d|w|mo?|q|y)?")
+#: NumPy's unit, and how many of them make one of the user's.
+_UNITS = {
+    "h": ("h", 1),
+    "d": ("D", 1),
+    "w": ("D", 7),
+    "m": ("M", 1),
+    "mo": ("M", 1),
+    "q": ("M", 3),
+    "y": ("Y", 1),
+}
+#: 1970 began on a Thursday.
+_FIRST_MONDAY = 4
+
+
+@dataclass(frozen=True)
+class Every:
+    """Periods follow the calendar, so that a row's period does not depend on the other rows. Weeks start on Monday."""
+
+    length: float
+    #: None for a time that is a plain number.
+    unit: str | None
+    origin: int = 0
+
+    @classmethod
+    def parse(cls, given: str | float) -> "Every":
+        found = _FORM.fullmatch(str(given).strip().lower())
+        if found and found[2] and re.fullmatch(r"([1-9]\d{0,3})?", found[1]):
+            unit, length = _UNITS[found[2]]
+            return cls(int(found[1] or 1) * length, unit, _FIRST_MONDAY * (found[2] == "w"))
+        if found and not found[2] and found[1].strip(".0"):
+            return cls(float(found[1]), None)
+        raise InputError(
+            f"`every=` must be like 6h, 1d, 1w, 1m (a month), 1q or 1y, or a number where time is one; got {given!r}."
+        )
+
+    def check(self, name: str, kind: str) -> None:
+        if (kind == "date") == (self.unit is None):
+            holds, example = ("dates", "'1w'") if kind == "date" else ("numbers", "1")
+            raise InputError(
+                f"Column {name!r} holds {holds}, so the periods must be given like `every={example}`."
+            )
+
+    def numbers(self, time: np.ndarray) -> np.ndarray:
+        """Each time's period, as a whole float; NaN for a gap. Dates are days since 1970."""
+        known = np.isfinite(time)
+        time = np.where(known, time, 0)
+        if self.unit:
+            moments = np.rint(time * 86_400_000).astype(np.int64).astype("datetime64[ms]")
+            time = moments.astype(f"datetime64[{self.unit}]").astype(np.int64)
+        # 0.3 / 0.1 falls just short of 3.
+        return np.where(known, np.floor(np.round((time - self.origin) / self.length, 9)), np.nan)
+
+    def name(self, number: float) -> str:
+        """Where the period starts."""
+        start = number * self.length + self.origin
+        if self.unit is None:
+            return f"{start:.15g}"
+        text = str(np.datetime64(int(start), self.unit))  # type: ignore[call-overload]
+        return f"{text.replace('T', ' ')}:00" if self.unit == "h" else text

@@ -1,0 +1,54 @@
+"""A profile from a table, for a model that has none or that should be held to other rows."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from imbtk.core.errors import InputError
+from imbtk.data.io import ReadOptions, read_table
+from imbtk.data.schema import Incoming
+from imbtk.metrics import ClassScores, Scored
+from imbtk.runtime.model import Model, Profile
+from imbtk.training.validation import profiled
+
+_FEWEST_ROWS = 100
+_DRAWN_SCORES = 20_000
+
+
+def reference_profile(model: Model, source: Any, options: ReadOptions) -> Profile:
+    """The rows need no labels."""
+    table = read_table(source, options)
+    if len(table) < _FEWEST_ROWS:
+        raise InputError(
+            f"`reference=` needs {_FEWEST_ROWS} rows or more, and {table.name} has {len(table)}."
+        )
+    incoming = Incoming(model.schema, table, options)
+    rows = incoming.rows(None, hashed=True)
+    scored, seen = model.scored(rows), model.lineage.seen_rows(rows)
+    # A model scores its own training rows otherwise than new ones. Without hashes, they may all be such.
+    unseen = np.zeros(len(rows), bool) if seen is None else ~(seen | model.lineage.training_side(rows))
+    has_unseen = unseen.sum() >= _FEWEST_ROWS
+    many = isinstance(scored, ClassScores)
+    usual = scored.take(unseen) if has_unseen else scored if many else _out_of_fold(model)
+    new = {place: found.rows for place, found in incoming.new_categories().items()}
+    # For the choice of rows and columns, the flags stand in for the labels.
+    profile = profiled(model, replace(rows, y=scored.flagged.astype(np.int8)), usual, new).profile
+    assert profile is not None
+    if many and not has_unseen:  # what is usual of the scores stays as training found it
+        own = "scores", "flagged_rate", "n_scores", "score_likeness", "class_shares"
+        return replace(profile, **{name: getattr(model.profile, name) for name in own})
+    if model.schema.cost:  # the stored scores do not say which rows were flagged
+        profile = replace(profile, flagged_rate=float((usual if has_unseen else scored).flagged.mean()))
+    if rows.groups is None or has_unseen:
+        return profile
+    # The stored scores do not say how alike those of a group are.
+    return replace(profile, n_scores=profile.n_scores / profile.group_size, score_likeness=1.0)
+
+
+def _out_of_fold(model: Model) -> Scored:
+    ranking = model.out_of_fold
+    weight = np.cumsum(ranking.positives + ranking.negatives)
+    n = int(np.clip(len(model.lineage.rows), _FEWEST_ROWS, _DRAWN_SCORES))
+    score = ranking.scores[np.searchsorted(weight, (np.arange(n) + 0.5) / n * weight[-1])]
+    return Scored(np.full(n, -1), score, model.calibration.probability(score), score > model.threshold)

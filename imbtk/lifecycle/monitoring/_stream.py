@@ -1,0 +1,173 @@
+"""Scores new rows piece by piece, and tallies them by period."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass, field, replace
+from functools import reduce
+from operator import add
+from typing import Any
+
+import numpy as np
+
+from imbtk.core.errors import InputError
+from imbtk.data.io import ReadOptions, Table, row_blocks
+from imbtk.data.schema import Column, Incoming, named_column, quantities
+from imbtk.lifecycle.monitoring._labels import LateLabels
+from imbtk.lifecycle.monitoring._periods import Every
+from imbtk.lifecycle.monitoring._tally import Tally, commonest
+from imbtk.metrics import ClassScores, Scored
+from imbtk.runtime.model import Model, Profile
+from imbtk.training.execution import Piece, Sums
+from imbtk.training.out_of_core import Scan, portable
+from imbtk.training.validation import probability_cuts
+
+_MOST_PERIODS = 1_000
+
+
+@dataclass(frozen=True)
+class Seen:
+    """What is kept of some rows. It adds up."""
+
+    #: By period; under None, the rows that have none.
+    tallies: dict[float | None, Tally] = field(default_factory=dict)
+    #: By the column's place.
+    new_categories: dict[int, Counter[str]] = field(default_factory=dict)
+    #: How many of the labelled rows the model was trained on.
+    n_trained_on: int = 0
+    notes: list[str] = field(default_factory=list)
+    #: The column of the periods.
+    time: str | None = None
+
+    def __add__(self, other: "Seen") -> "Seen":
+        _check_periods({*self.tallies, *other.tallies}, other.time)
+        return Seen(
+            _merged(self.tallies, other.tallies, add),
+            _merged(self.new_categories, other.new_categories, lambda a, b: commonest(a + b)),
+            self.n_trained_on + other.n_trained_on,
+            list(dict.fromkeys(self.notes + other.notes)),
+            self.time or other.time,
+        )
+
+    def new_values(self, place: int, n: int) -> list[str]:
+        """A column's commonest new categories."""
+        return [value for value, _ in self.new_categories.get(place, Counter()).most_common(n)]
+
+
+@dataclass
+class Stream:
+    """Feed it tables with `read`, or partitions with `scan`. `time` names the column by which `every` parts the rows."""
+
+    model: Model
+    profile: Profile
+    options: ReadOptions
+    every: Every | None = None
+    time: str | None = None
+    labels: LateLabels | None = None
+
+    name: str = ""
+    seen: Seen = field(default_factory=Seen)
+    _clock: Column | None = None
+
+    def __post_init__(self) -> None:
+        schema = self.model.schema
+        if self.time is not None and self.every is None:
+            raise InputError("`time=` names the column for `every=`, which is not given.")
+        self.time = self.time or schema.roles.time
+        if self.every is not None and self.time is None:
+            dates = [column.name for column in schema.columns if column.kind == "date"]
+            raise InputError(
+                "`every=` needs to know when each row arose, and the model has no time column. Name one"
+                + (f", as in `time={dates[0]!r}`." if dates else " with `time=`.")
+            )
+        self.cuts = probability_cuts(self.usual_probability)
+
+    def read(self, tables: Iterable[Table]) -> "Stream":
+        for table in tables:
+            self._begin(table)
+            self.seen += Seen(notes=table.notes)
+            # A frame in memory comes whole, and its typed copy need not.
+            for rows in row_blocks(len(table), 1, 200_000):
+                self.seen += self._see(table if rows.stop - rows.start == len(table) else table.take(rows))
+        return self._ended()
+
+    def scan(self, scan: Scan) -> "Stream":
+        """Workers read and tally the partitions."""
+        self._begin(scan.head)
+        (self.seen,) = scan.run("Scoring", replace(self, model=portable(self.model))._on_piece) or [Seen()]
+        return self._ended()
+
+    @property
+    def usual_probability(self) -> np.ndarray:
+        """Of being positive or, of many classes, of being any but the commonest."""
+        scores = self.profile.scores
+        return scores if self.model.schema.labels.classes else self.model.calibration.probability(scores)
+
+    @property
+    def total(self) -> Tally:
+        return reduce(add, self.seen.tallies.values())
+
+    @property
+    def periods(self) -> dict[str, Tally]:
+        numbers = sorted(number for number in self.seen.tallies if number is not None)
+        return (
+            {self.every.name(number): self.seen.tallies[number] for number in numbers} if self.every else {}
+        )
+
+    def _begin(self, table: Table) -> None:
+        self.name = table.name
+        if self.every is not None and self.time is not None and self._clock is None and len(table):
+            self._clock = named_column(self.model.schema, table, self.time, "time", self.options)
+
+    def _ended(self) -> "Stream":
+        if not (tallies := self.seen.tallies):
+            raise InputError(f"{self.name or 'The data'} has no rows.")
+        if self.every is not None and None in tallies:
+            self.seen += Seen(
+                notes=[f"{tallies[None].n_rows:,} rows have no {self.time!r}, and so are in no period."]
+            )
+        return self
+
+    def _on_piece(self, piece: Piece) -> Sums:
+        return (Seen(notes=piece.table.notes) + self._see(piece.table),)
+
+    def _see(self, table: Table) -> Seen:
+        model = self.model
+        incoming = Incoming(model.schema, table, self.options)
+        y = incoming.labels() if self.labels is None else self.labels.of(table)
+        rows = incoming.rows(y, hashed=y is not None)
+        known, scored, new = model.lineage.seen_rows(rows), model.scored(rows), incoming.new_categories()
+        numbers, part = np.unique(self._periods(table), return_inverse=True)
+        keys = [None if np.isnan(number) else number for number in numbers.tolist()]
+        _check_periods(keys, self.time)
+        counts = self.profile.count(rows.X, {place: found.rows for place, found in new.items()}, part)
+        members = np.split(np.argsort(part, kind="stable"), np.cumsum(np.bincount(part))[:-1])
+        return Seen(
+            {
+                key: self._tally(scored.take(chosen), own)
+                for key, chosen, own in zip(keys, members, counts, strict=True)
+            },
+            {place: commonest(found.counts) for place, found in new.items()},
+            0 if known is None else int(known[rows.y >= 0].sum()),
+            time=self.time,
+        )
+
+    def _tally(self, scored: Scored, counts: np.ndarray) -> Tally:
+        if isinstance(scored, ClassScores):
+            return Tally.of_classes(scored, self.model.in_two(scored), counts, self.cuts)
+        return Tally.of(scored, counts, self.cuts)
+
+    def _periods(self, table: Table) -> np.ndarray:
+        if self.every is None or self._clock is None:
+            return np.full(len(table), np.nan)
+        time = quantities(table, self._clock, self.options)
+        self.every.check(self._clock.name, self._clock.kind)
+        return self.every.numbers(time)
+
+
+def _merged(first: dict[Any, Any], second: dict[Any, Any], both: Callable[[Any, Any], Any]) -> dict[Any, Any]:
+    return first | {key: both(first[key], own) if key in first else own for key, own in second.items()}
+
+
+def _check_periods(periods: Collection[Any], time: str | None) -> None:
+    if len(periods) > _MOST_PERIODS:
+        raise InputError(f"That makes over {_MOST_PERIODS:,} periods of {time!r}. Give a longer `every=`.")

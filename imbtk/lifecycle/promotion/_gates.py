@@ -1,0 +1,219 @@
+"""The gates that a candidate must pass, in order."""
+
+import math
+import operator
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import betaincinv
+
+from imbtk.core.errors import InputError
+from imbtk.core.registry import suggestion
+from imbtk.lifecycle.promotion._paired import PairedScores
+from imbtk.metrics import CLASS_METRICS, METRICS, Objective, Scored, permutation_p_value
+from imbtk.runtime.model import Model
+
+_COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
+_REQUIREMENT = re.compile(r"(\w+)(>=|<=|>|<)(-?\d+\.?\d*|-?\.\d+)(%?)")
+_DIGITS = 12
+
+
+class Gate(NamedTuple):
+    name: str
+    #: "passed", "failed" or "skipped".
+    verdict: str
+    detail: str
+
+    @classmethod
+    def of(cls, name: str, passed: bool, detail: str) -> "Gate":
+        return cls(name, "passed" if passed else "failed", detail)
+
+
+@dataclass(frozen=True)
+class Requirement:
+    """A bound on one of the candidate's metrics, such as `recall>=0.8`."""
+
+    metric: str
+    comparison: str
+    level: float
+
+    @classmethod
+    def parse_all(cls, given: str | Iterable[str]) -> tuple["Requirement", ...]:
+        # `mlflow run` passes each option once, so one text may hold several.
+        texts = ",".join([given] if isinstance(given, str) else map(str, given)).split(",")
+        return tuple(dict.fromkeys(cls._parse(text) for text in texts if text.strip()))
+
+    @classmethod
+    def _parse(cls, text: str) -> "Requirement":
+        match = _REQUIREMENT.fullmatch(re.sub(r"\s", "", text).lower())
+        if not match:
+            raise InputError(
+                f'`require=` takes a bound such as "recall>=0.8" or "flagged_rate<=5%"; got {text!r}. '
+                "Quote it, or the shell takes > and < for redirections."
+            )
+        metric, level = match[1], float(match[3]) / (100 if match[4] else 1)
+        if metric not in (*METRICS, *CLASS_METRICS):
+            raise InputError(
+                f"`require=` names no metric in {text!r}.{suggestion(metric, METRICS)} "
+                f"Use {', '.join(METRICS)}; or, for many classes, {', '.join(CLASS_METRICS)}."
+            )
+        if not (lowest := -1 if metric == "mcc" else 0) <= level or (level > 1 and metric != "log_loss"):
+            raise InputError(f"`require={text!r}` needs a level from {lowest} to 1, or a percentage with %.")
+        return cls(metric, match[2], round(level, _DIGITS))
+
+    def __str__(self) -> str:
+        return f"{self.metric}{self.comparison}{self.level:g}"
+
+    def holds(self, value: float) -> bool:
+        return _COMPARISONS[self.comparison](round(value, _DIGITS), self.level)
+
+
+@dataclass(frozen=True)
+class Criteria:
+    """What the user asks of a candidate."""
+
+    require: tuple[Requirement, ...]
+    confidence: float
+    margin: float
+    min_positives: int
+    allow_new_columns: bool
+    keep_seen_rows: bool
+
+    def __post_init__(self) -> None:
+        if not 0.5 <= self.confidence <= 0.999:
+            raise InputError(f"`confidence=` must be from 0.5 to 0.999, such as 0.95; got {self.confidence}.")
+        if not 0 <= self.margin < math.inf:
+            raise InputError(f"`margin=` must be zero or more, in the objective's units; got {self.margin}.")
+        if not self.min_positives >= 1:
+            raise InputError(f"`min_positives=` must be at least 1; got {self.min_positives}.")
+
+
+def check_requirements(require: Iterable[Requirement], candidate: Model) -> None:
+    many = bool(candidate.schema.labels.classes)
+    known = CLASS_METRICS if many else METRICS
+    if unknown := [bound for bound in require if bound.metric not in known]:
+        raise InputError(
+            f"`require={str(unknown[0])!r}` names no metric of a model of {'many' if many else 'two'} classes. "
+            f"Use {', '.join(known)}."
+        )
+
+
+def same_labels(candidate: Model, champion: Model | None) -> Gate:
+    if champion is None:
+        return Gate("labels", "skipped", "There is no champion.")
+    ours, theirs = (model.schema.labels.in_words() for model in (candidate, champion))
+    if candidate.schema.labels.agrees_with(champion.schema.labels):
+        return Gate("labels", "passed", f"Both tell {ours}.")
+    return Gate("labels", "failed", f"The candidate tells {ours}, and the champion {theirs}.")
+
+
+def no_new_columns(candidate: Model, champion: Model | None, criteria: Criteria) -> Gate:
+    if champion is None:
+        return Gate("columns", "skipped", "There is no champion.")
+    # Exact names, because a signature that declares its columns does not ignore letter case.
+    served = set(champion.schema.needed)
+    new = [repr(name) for name in candidate.schema.needed if name not in served]
+    if not new:
+        return Gate("columns", "passed", "The candidate needs no column that the champion does not.")
+    listed = ", ".join(new[:8]) + (f" and {len(new) - 8:,} more" if len(new) > 8 else "")
+    way_out = "" if criteria.allow_new_columns else " Once callers send that, use `allow_new_columns=True`."
+    return Gate.of("columns", criteria.allow_new_columns, f"The candidate also needs {listed}.{way_out}")
+
+
+def measured_gates(
+    paired: PairedScores | None, objective: Objective, criteria: Criteria, first: bool
+) -> list[Gate]:
+    """The gates that need scored rows. `first` says that there is no champion."""
+    enough = _enough_positives(paired, criteria)
+    if paired is None or enough.verdict != "passed":
+        names = ["require"] * bool(criteria.require) + ["floor"] * bool(objective.floor) + ["better"]
+        return [enough, *(Gate(name, "skipped", "An earlier gate failed.") for name in names)]
+    metrics = paired.candidate.metrics()
+    gates = [enough]
+    for bound in criteria.require:
+        value = metrics[bound.metric]
+        gates.append(Gate.of("require", bound.holds(value), f"{bound}: measured {value:.4g}."))
+    if objective.floor:
+        gates.append(_floor(paired.candidate, objective, criteria))
+    if paired.champion:
+        return [*gates, _better(paired.candidate, paired.champion, objective, criteria)]
+    if not first:
+        return [*gates, Gate("better", "skipped", "An earlier gate failed.")]
+    if criteria.require:
+        return [*gates, Gate("better", "skipped", "There is no champion, so `require=` decides.")]
+    example = "recall" if paired.usual_class is None else "balanced_accuracy"
+    detail = (
+        "There is no champion to compare with. If this is the right store, set the bar with `require=`, "
+        f'such as "{example}>=0.8", or give a reason with `force=`.'
+    )
+    return [*gates, Gate("better", "failed", detail)]
+
+
+def _enough_positives(paired: PairedScores | None, criteria: Criteria) -> Gate:
+    if paired is None:
+        return Gate("positives", "skipped", "An earlier gate failed.")
+    positives, negatives = paired.count(1), paired.count(0)
+    detail = f"{positives:,} positive and {negatives:,} negative rows"
+    if paired.usual_class is not None:
+        detail = f"{negatives:,} rows of the commonest class, and {positives:,} of the others, which count as positives"
+    if positives >= criteria.min_positives and negatives:
+        return Gate("positives", "passed", f"{detail}.")
+    return Gate(
+        "positives",
+        "failed",
+        f"{detail}; deciding needs {criteria.min_positives:,} positives (`min_positives=`) and some negatives. "
+        "Give more rows that were not trained on.",
+    )
+
+
+def _floor(candidate: Scored, objective: Objective, criteria: Criteria) -> Gate:
+    share, bound = _share_and_upper_bound(candidate, objective.kind, criteria.confidence)
+    return Gate.of(
+        "floor",
+        bound >= objective.level,
+        f"{objective.text}: measured {share:.4g}, and at most {bound:.4g} with {_percent(criteria)} confidence.",
+    )
+
+
+def _better(candidate: Scored, champion: Scored, objective: Objective, criteria: Criteria) -> Gate:
+    why = ""
+    if objective.floor:
+        _, bound = _share_and_upper_bound(champion, objective.kind, criteria.confidence)
+        if bound < objective.level:
+            # A champion that gave up the floor would otherwise win for ever on what it got in exchange.
+            why = f" The champion clearly misses {objective.text}, so that metric is compared."
+            objective = Objective.parse(f"{objective.measure}>=1")
+    alpha = round(1 - criteria.confidence, _DIGITS)
+    n_swaps = max(2000, math.ceil(20 / alpha)) - 1
+    p_value = permutation_p_value(objective, candidate, champion, criteria.margin, n_swaps)
+    claim = f"worse by less than {criteria.margin:g}, or better," if criteria.margin else "better"
+    return Gate.of(
+        "better",
+        p_value <= alpha,
+        f"The candidate is {'' if p_value <= alpha else 'not '}shown to be {claim} in {objective.measure}: "
+        f"p = {p_value:.3g}, and {_percent(criteria)} confidence needs at most {alpha:g}.{why}",
+    )
+
+
+def _share_and_upper_bound(model: Scored, metric: str, confidence: float) -> tuple[float, float]:
+    """Recall or precision, and its one-sided Clopper–Pearson bound at the effective number of rows."""
+    counted = model.y == 1 if metric == "recall" else model.flagged
+    hit = ((model.y == 1) & model.flagged)[counted]
+    weight = np.ones(len(hit)) if model.weight is None else model.weight[counted]
+    if not weight.any():
+        return 0.0, 0.0
+    share = float(np.average(hit, weights=weight))
+    n = weight.sum() ** 2 / (weight @ weight)
+    if model.groups is not None:
+        # Rows of one group tend to be right or wrong together, and then count as fewer.
+        group = np.unique(model.groups[counted], return_inverse=True)[1]
+        variance = (np.bincount(group, weight * (hit - share)) ** 2).sum() / weight.sum() ** 2
+        n = min(n, share * (1 - share) / variance if variance > 0 else group.max() + 1)
+    return share, 1.0 if share == 1 else float(betaincinv(n * share + 1, n * (1 - share), confidence))
+
+
+def _percent(criteria: Criteria) -> str:
+    return f"{criteria.confidence * 100:g}%"

@@ -1,0 +1,154 @@
+"""A candidate and the champion, scored on the same unseen rows."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from imbtk.core.errors import InputError
+from imbtk.data.cells import listing
+from imbtk.data.io import ReadOptions, Table
+from imbtk.data.schema import Labelled
+from imbtk.metrics import Objective, Scored, bootstrap_values, interval
+from imbtk.runtime.model import Model
+
+_KEEP = "`keep_seen_rows=True` scores every row, trained on or not."
+
+
+@dataclass(frozen=True)
+class PairedScores:
+    """Both models' answers, with one set of labels, weights and groups. There may be no champion."""
+
+    candidate: Scored
+    champion: Scored | None
+    #: The rows that either model was trained on, and the other rows of groups that it was.
+    n_seen_rows: int
+    n_in_seen_groups: int
+    notes: list[str]
+    warnings: list[str]
+    #: Of many classes, the commonest. The rows of all others count as positives.
+    usual_class: int | None = None
+
+    def count(self, label: int) -> int:
+        """The rows of a class that carry any weight."""
+        rows = self.candidate
+        y = rows.y if self.usual_class is None else rows.y != self.usual_class
+        return int(((y == label) & (True if rows.weight is None else rows.weight > 0)).sum())
+
+    def figures(self, objective: Objective) -> dict[str, Any]:
+        """Each model's metrics, and the candidate's lead in the objective with its 95% interval."""
+        both_classes = self.count(0) and self.count(1)
+
+        def of(model: Scored | None) -> dict[str, float] | None:
+            if model is None or not both_classes:
+                return None
+            return {"objective": model.value(objective), **model.costs(objective), **model.metrics()}
+
+        ours, theirs, lead, bounds = of(self.candidate), of(self.champion), None, None
+        if ours and theirs and self.champion:
+            lead = ours["objective"] - theirs["objective"]
+            bounds = interval(bootstrap_values(objective, [self.candidate, self.champion]) @ [1, -1])
+        return {
+            "measure": objective.measure,
+            "candidate": ours,
+            "champion": theirs,
+            "difference": lead,
+            "interval": bounds,
+        }
+
+
+class DifferentLabels(InputError):
+    """The two models read different classes from the same rows."""
+
+
+def score_pair(
+    table: Table,
+    options: ReadOptions,
+    objective: Objective,
+    candidate: Model,
+    keep_seen_rows: bool,
+    champion: Model | None,
+) -> PairedScores:
+    models = {"champion": champion, "candidate": candidate} if champion else {"candidate": candidate}
+    read = _same_rows(table, options, models)
+    notes = [note for labelled in read.values() for note in labelled.notes]
+    cautions = [caution for labelled in read.values() for caution in labelled.warnings]
+
+    seen, in_seen_group, beside = np.zeros((3, len(read["candidate"].rows)), bool)
+    for role, model in models.items():
+        rows, groups = model.lineage.seen_rows(read[role].rows), model.lineage.seen_groups(read[role].rows)
+        if rows is None or (groups is None and model.lineage.groups is not None):
+            problem = _unrecognisable(table, role, model)
+            if not keep_seen_rows:
+                raise InputError(f"{problem} Add the missing columns; or {_KEEP}")
+            cautions.append(problem)
+        seen |= False if rows is None else rows
+        in_seen_group |= False if groups is None else groups
+        beside |= model.lineage.training_side(read[role].rows)
+    in_seen_group &= ~seen
+    beside &= ~(seen | in_seen_group)
+    kept = np.flatnonzero(~(seen | in_seen_group | beside) | keep_seen_rows)
+    counted = (
+        f"{seen.sum():,} of {len(seen):,} rows that {'either' if champion else 'the'} model was trained on"
+    )
+    if in_seen_group.any():
+        counted += f", and {in_seen_group.sum():,} more rows of groups that it was trained on"
+    if beside.any():
+        counted += f", and {beside.sum():,} more on the side of the split that its sample was drawn from"
+    if not keep_seen_rows:
+        notes.append(f"Left out {counted}.")
+    elif (seen | in_seen_group).any():
+        cautions.append(f"Kept {counted}. They flatter the model that saw them.")
+
+    for role, model in models.items():
+        time, last = read[role].rows.time, model.lineage.last_time
+        if time is not None and last is not None and (n_early := int((time[kept] < last).sum())):
+            cautions.append(f"{n_early:,} scored rows are older than the {role}'s last training row.")
+
+    # The champion's weights and groups come first, as its objective does.
+    weight, groups = (
+        next((values for one in read.values() if (values := getattr(one.rows, name)) is not None), None)
+        for name in ("weight", "groups")
+    )
+    own, column = read["candidate"], objective.column
+    amount = None if column is None else own.schema.amounts(own.table, options, column, own.rows.y)
+    scored = {
+        role: replace(model.scored(read[role].rows), weight=weight, groups=groups, amount=amount).take(kept)
+        for role, model in models.items()
+    }
+    classes = enumerate(candidate.schema.labels.classes)
+    if absent := [label for code, label in classes if not (scored["candidate"].y == code).any()]:
+        cautions.append(f"No scored row is {listing(absent)}, so the decision says nothing of finding those.")
+    return PairedScores(
+        scored["candidate"],
+        scored.get("champion"),
+        int(seen.sum()),
+        int(in_seen_group.sum()),
+        list(dict.fromkeys(notes)),
+        list(dict.fromkeys(cautions)),
+        getattr(candidate, "usual_class", None),
+    )
+
+
+def _same_rows(table: Table, options: ReadOptions, models: dict[str, Model]) -> dict[str, Labelled]:
+    """The rows for which both models know the label, as each of them reads them."""
+    read = {}
+    for role, model in models.items():
+        read[role] = model.schema.labelled(table, options)
+        table = read[role].table
+    if "champion" in read:
+        ours, theirs = read["candidate"].rows.y, read["champion"].rows.y
+        if not np.array_equal(ours, theirs):
+            targets = [models[role].schema.roles.target for role in ("candidate", "champion")]
+            raise DifferentLabels(
+                f"The candidate's label column {targets[0]!r} and the champion's {targets[1]!r} do not give "
+                f"the same classes for the rows of {table.name}."
+            )
+    return read
+
+
+def _unrecognisable(table: Table, role: str, model: Model) -> str:
+    group = model.schema.roles.group
+    needed = dict.fromkeys([*model.schema.hashed_columns, *([group] if group else [])])
+    missing = ", ".join(repr(name) for name in needed if table.find(name) is None)
+    return f"{table.name} lacks {missing}, without which the {role}'s training rows cannot be recognised."

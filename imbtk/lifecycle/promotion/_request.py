@@ -1,0 +1,108 @@
+"""Judges one candidate against one champion. Nothing here writes to the store."""
+
+from dataclasses import asdict, dataclass
+from functools import partial
+
+from imbtk.core.errors import ImbtkError, InputError
+from imbtk.data.io import ReadOptions, Table
+from imbtk.lifecycle.promotion._gates import (
+    Criteria,
+    Gate,
+    check_requirements,
+    measured_gates,
+    no_new_columns,
+    same_labels,
+)
+from imbtk.lifecycle.promotion._paired import DifferentLabels, PairedScores, score_pair
+from imbtk.metrics import Objective, check_class_objective
+from imbtk.runtime.model import Model
+from imbtk.tracking import Decision, RegisteredModel, load_logged
+
+
+@dataclass(frozen=True)
+class PromotionRequest:
+    """A request for promotion, which stays the same if the champion changes meanwhile."""
+
+    registered: RegisteredModel
+    version: int
+    model: Model
+    table: Table
+    options: ReadOptions
+    objective: Objective | None
+    criteria: Criteria
+    #: The reason for overriding the gates.
+    force: str | None
+
+    def __post_init__(self) -> None:
+        check_requirements(self.criteria.require, self.model)
+        if self.objective and self.model.schema.labels.classes:
+            check_class_objective(self.objective)
+
+    def judge(self, champion_version: int | None) -> tuple[Decision, PairedScores | None]:
+        champion, gates = self._load(champion_version)
+        many = bool(self.model.schema.labels.classes)
+        alike = champion if champion and bool(champion.schema.labels.classes) == many else self.model
+        objective = self.objective or alike.objective
+        if not gates:
+            gates = [same_labels(self.model, champion), no_new_columns(self.model, champion, self.criteria)]
+        score = partial(
+            score_pair, self.table, self.options, objective, self.model, self.criteria.keep_seen_rows
+        )
+        try:
+            paired = score(champion if gates[0].verdict == "passed" else None)
+        except DifferentLabels as error:
+            gates[0] = Gate("labels", "failed", str(error))
+            paired = score(None)
+        except InputError:
+            # A failed gate already explains rows that the candidate cannot read. Forcing must not put
+            # a model that has scored nothing into service, though.
+            if self.force or not _failed(gates):
+                raise
+            paired = None
+        gates += measured_gates(paired, objective, self.criteria, first=champion_version is None)
+        decision = Decision(
+            "promote",
+            "refused" if _failed(gates) and not self.force else "promoted",
+            self.version,
+            champion_version,
+            forced=bool(self.force) and _failed(gates),
+            reason=self.force,
+            settings={
+                "objective": objective.text,
+                **asdict(self.criteria),
+                "require": [str(bound) for bound in self.criteria.require],
+            },
+            data=self._data(paired),
+            figures=paired.figures(objective) if paired else None,
+            gates=[gate._asdict() for gate in gates],
+        )
+        return decision, paired
+
+    def _load(self, champion_version: int | None) -> tuple[Model | None, list[Gate]]:
+        """The champion; or, since a broken one must be replaceable by force, the gate that says so."""
+        if champion_version is None:
+            return None, []
+        try:
+            return load_logged(self.registered.uri(champion_version)), []
+        except ImbtkError as error:
+            problem = f"The champion, version {champion_version}, cannot be loaded. {error}"
+            if not self.force:
+                raise type(error)(
+                    f"{problem} A reason, given with `force=`, replaces it without a comparison."
+                ) from error
+            return None, [Gate("labels", "failed", problem)]
+
+    def _data(self, paired: PairedScores | None) -> dict[str, object]:
+        return {
+            "name": self.table.name,
+            "digest": self.table.digest,
+            "n_rows": len(self.table),
+            "n_scored": len(paired.candidate.y) if paired else 0,
+            "n_positive": paired.count(1) if paired else 0,
+            "n_seen_rows": paired.n_seen_rows if paired else None,
+            "n_in_seen_groups": paired.n_in_seen_groups if paired else None,
+        }
+
+
+def _failed(gates: list[Gate]) -> bool:
+    return any(gate.verdict == "failed" for gate in gates)

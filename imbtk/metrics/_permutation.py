@@ -1,0 +1,165 @@
+"""The one-sided paired permutation test of two models on the same rows."""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import NamedTuple
+
+import numpy as np
+from scipy import sparse
+
+from imbtk.metrics._class_scores import ClassScores
+from imbtk.metrics._class_swaps import class_values, largest_class_step
+from imbtk.metrics._metrics import Confusion, Ranking
+from imbtk.metrics._objectives import Objective
+from imbtk.metrics._scored import Scored
+
+_ROUNDING = 1e-12
+#: Swaps are drawn in blocks of about this many numbers, which bounds the memory.
+_BLOCK = 2**21
+
+
+class _Form(NamedTuple):
+    """Two models in a form free of their scales, in which rows can change sides."""
+
+    #: (rows, cells) for each model: the share of each row that counts in each cell.
+    candidate: sparse.csr_array
+    champion: sparse.csr_array
+    #: The objective for each line of an array of weighted cell counts.
+    value: Callable[[np.ndarray], np.ndarray]
+
+
+def permutation_p_value(
+    objective: Objective, candidate: Scored, champion: Scored, margin: float = 0.0, n_swaps: int = 1999
+) -> float:
+    """The p-value of "the candidate is no better than the champion less `margin`".
+
+    Both are scored on the same rows, whose labels, weights and groups are read from `champion`. In each
+    swap, every row (or whole group) exchanges the two models' answers with probability one half.
+    """
+    rng = np.random.default_rng(0)
+    by_unit = _unit_weights(champion)
+    form = _form(objective, candidate, champion)
+    ours, theirs = by_unit @ form.candidate, by_unit @ form.champion
+    our_counts, their_counts = ours.sum(axis=0)[None], theirs.sum(axis=0)[None]
+
+    def difference(moved: np.ndarray) -> np.ndarray:
+        # Rounding can leave an empty cell a hair below zero.
+        return form.value(np.maximum(our_counts - moved, 0)) - form.value(np.maximum(their_counts + moved, 0))
+
+    lead = float(difference(np.zeros_like(our_counts))[0]) + margin
+    if np.isnan(lead):
+        return 1.0
+    by_chance = np.concatenate([difference(moved) for moved in _swaps(ours - theirs, n_swaps, rng)])
+    if margin > 0 and lead > 0:
+        # Swaps see only the disagreements in this sample. A candidate that is worse by the margin makes
+        # margin / step more mistakes on average, and a small sample may hold none of them, so their
+        # variance is added. Without it, a near copy of the champion passes far too often.
+        step = _largest_step(objective, champion, by_unit)
+        by_chance += rng.normal(0, np.sqrt(min(lead, margin) * step), n_swaps)
+    return float((1 + (by_chance >= lead - _ROUNDING).sum()) / (1 + n_swaps))
+
+
+def _unit_weights(scored: Scored) -> sparse.csr_array:
+    """(units, rows): each row's weight, on the line of the group or row that swaps as one."""
+    rows = np.arange(len(scored.y))
+    unit = rows if scored.groups is None else np.unique(scored.groups, return_inverse=True)[1]
+    return sparse.csr_array((_weight(scored), (unit, rows)))
+
+
+def _weight(scored: Scored) -> np.ndarray:
+    return np.ones(len(scored.y)) if scored.weight is None else np.asarray(scored.weight, dtype=float)
+
+
+def _swaps(change: sparse.csr_array, n_swaps: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
+    """Blocks of (swaps, cells): the weight that a random half of the units takes to the other model."""
+    change = change[np.flatnonzero(abs(change).sum(axis=1))]
+    by_cell = change.T
+    block = max(1, _BLOCK // max(change.shape))
+    for start in range(0, n_swaps, block):
+        swapped = rng.integers(2, size=(change.shape[0], min(block, n_swaps - start)), dtype=bool)
+        yield np.ascontiguousarray((by_cell @ swapped.astype(float)).T)
+
+
+def _form(objective: Objective, candidate: Scored, champion: Scored) -> _Form:
+    if isinstance(candidate, ClassScores) and isinstance(champion, ClassScores):
+        n = champion.n_classes
+        ours, theirs = (_one_hot(m.cells(), n * n) for m in (candidate, champion))
+        return _Form(ours, theirs, partial(class_values, objective, n_classes=n))
+    positive, weight = champion.y == 1, _weight(champion)
+    if objective.kind in ("roc_auc", "average_precision"):
+        return _ranks_form(objective, positive, *(_ranks(m.score, weight) for m in (candidate, champion)))
+    if objective.kind == "top":
+        ours, theirs = (
+            sparse.csr_array((positive * _share_in_top(m.score, weight, objective.level))[:, None])
+            for m in (candidate, champion)
+        )
+        return _Form(ours, theirs, lambda counts: counts[:, 0] / (weight[positive].sum() or np.nan))
+    if objective.column is not None:
+        ours, theirs = (
+            sparse.csr_array(champion.losses(objective, m.flagged)[:, None]) for m in (candidate, champion)
+        )
+        return _Form(ours, theirs, lambda counts: -counts[:, 0] / weight.sum())
+    ours, theirs = (_one_hot(2 * ~m.flagged + ~positive, 4) for m in (candidate, champion))
+    return _Form(ours, theirs, lambda counts: objective._merit(Confusion(*counts.T)))
+
+
+def _ranks_form(objective: Objective, positive: np.ndarray, ours: np.ndarray, theirs: np.ndarray) -> _Form:
+    # The order of the negatives between two positives changes no metric, so they share a level.
+    marks = np.unique(np.concatenate([ours[positive], theirs[positive]]))
+    n_levels = 2 * len(marks) + 1
+    metric = Ranking.roc_auc if objective.kind == "roc_auc" else Ranking.average_precision
+    scores = -np.arange(n_levels)
+
+    def cells(ranks: np.ndarray) -> sparse.csr_array:
+        level = np.searchsorted(marks, ranks, "left") + np.searchsorted(marks, ranks, "right")
+        return _one_hot(level + n_levels * ~positive, 2 * n_levels)
+
+    def value(counts: np.ndarray) -> np.ndarray:
+        return np.array([metric(Ranking(scores, line[:n_levels], line[n_levels:])) for line in counts])
+
+    return _Form(cells(ours), cells(theirs), value)
+
+
+def _one_hot(cell: np.ndarray, n_cells: int) -> sparse.csr_array:
+    return sparse.csr_array((np.ones(len(cell)), (np.arange(len(cell)), cell)), shape=(len(cell), n_cells))
+
+
+def _above_and_tied(score: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For each row, the weight of the rows with a higher score, and of those with the same."""
+    place = np.unique(-score, return_inverse=True)[1]
+    tied = np.bincount(place, weight)
+    return (np.cumsum(tied) - tied)[place], tied[place]
+
+
+def _ranks(score: np.ndarray, weight: np.ndarray) -> np.ndarray:
+    """Weighted mid-ranks, from the highest score down."""
+    above, tied = _above_and_tied(score, weight)
+    return above + tied / 2
+
+
+def _share_in_top(score: np.ndarray, weight: np.ndarray, share: float) -> np.ndarray:
+    """1 for a row among the highest `share`, else 0. Rows tied at the cut count in proportion."""
+    above, tied = _above_and_tied(score, weight)
+    room = share * weight.sum() - above
+    return np.clip(np.divide(room, tied, out=np.zeros(len(score)), where=tied > 0), 0, 1)
+
+
+def _largest_step(objective: Objective, champion: Scored, by_unit: sparse.csr_array) -> float:
+    """How much the objective can lose when one typical row or group goes wrong."""
+    if isinstance(champion, ClassScores):
+        held = (by_unit @ (champion.y == code).astype(float) for code in range(champion.n_classes))
+        return largest_class_step(objective, champion, np.array([w @ w / (w.sum() or 1) for w in held]))
+    stakes = [(champion.y == label).astype(float) for label in (1, 0)]
+    if objective.column is not None:
+        stakes = [champion.losses(objective, flagged) for flagged in (np.False_, np.True_)]
+    positives, negatives = (by_unit @ stake for stake in stakes)
+    miss, alarm = (w @ w / w.sum() if w.any() else 0.0 for w in (positives, negatives))
+    if objective.column is not None:
+        return float(max(miss, alarm) / by_unit.sum())
+    if objective.kind in ("roc_auc", "average_precision", "top"):
+        return float(miss / positives.sum())
+    tp, fp, fn, tn = Confusion.of(champion.y, champion.flagged, champion.weight)
+    miss, alarm = min(miss, tp), min(alarm, tn)
+    counts = [(tp, fp, fn, tn), (tp - miss, fp, fn + miss, tn), (tp, fp + alarm, fn, tn - alarm)]
+    merit = objective._merit(Confusion(*np.transpose(counts)))
+    return float(max(merit[0] - merit.min(), 0.0))

@@ -1,0 +1,130 @@
+"""Any number of scored rows in bounded memory, with the figures that the rows themselves would give."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from imbtk.metrics._objectives import Objective
+from imbtk.metrics._scored import Scored, score_levels
+
+#: Whole batches are resampled, which gives a standard error to within 4%.
+N_BATCHES = 400
+_BATCH_MARKS = 64
+_N, _WEIGHT, _SQUARED_WEIGHT, _PROBABILITY, _ERROR, _AMOUNT = range(6)
+
+
+@dataclass(frozen=True)
+class Pooled(Scored):
+    """Each entry stands for rows of one label, flag and level of score. `weight` is their total."""
+
+    count: Any = None
+    squared_weight: Any = None
+    #: The mean squared error of their probabilities.
+    error: Any = None
+    #: The same rows on fewer levels, with their batches as `groups`.
+    batches: Any = None
+
+    def sizes(self) -> np.ndarray:
+        return self.count
+
+    def squared_weights(self) -> np.ndarray:
+        return self.squared_weight
+
+    def resampled(self) -> Scored:
+        return self.batches
+
+    def metrics(self, counts: np.ndarray | None = None) -> dict[str, float]:
+        """`counts` are for the `batches`, whose figures move as the exact ones would."""
+        if counts is None:
+            return super().metrics()
+        exact, coarse = self._both
+        return {
+            name: float(np.clip(value + exact[name] - coarse[name], -(name == "mcc"), 1))
+            for name, value in Scored.metrics(self.batches, counts).items()
+        }
+
+    def value(self, objective: Objective, counts: np.ndarray | None = None) -> float:
+        if counts is None:
+            return super().value(objective)
+        moved = Scored.value(self.batches, objective, counts) - Scored.value(self.batches, objective)
+        return super().value(objective) + moved
+
+    @cached_property
+    def _both(self) -> tuple[dict[str, float], dict[str, float]]:
+        return super().metrics(), Scored.metrics(self.batches)
+
+    @cached_property
+    def _squared_error(self) -> np.ndarray:
+        return self.error
+
+
+@dataclass(frozen=True, eq=False)
+class Pool:
+    """Sums over scored rows. Pools with the same marks add up.
+
+    No figure depends on the order of the negatives between two positives. So with every positive's score among
+    the marks, the figures are exact.
+    """
+
+    #: By sum, and by level, label and flag.
+    sums: np.ndarray
+    #: The highest score on each level.
+    scores: np.ndarray
+    #: By sum, and by batch, coarser level, label and flag.
+    batch_sums: np.ndarray
+
+    @classmethod
+    def of(cls, scored: Scored, marks: np.ndarray, coarse: np.ndarray, batch: np.ndarray) -> "Pool":
+        """`coarse` is from `coarse_marks`, and `batch` numbers each row's batch."""
+        weight = np.ones(len(scored.y)) if scored.weight is None else scored.weight
+        amount = 0 if scored.amount is None else np.nan_to_num(scored.amount)
+        p, kind = scored.probability, 2 * (scored.y == 1) + scored.flagged
+        terms = None, weight, weight**2, weight * p, weight * (p - scored.y) ** 2, weight * amount
+
+        def sums(level: np.ndarray, n_levels: int) -> np.ndarray:
+            return np.array([np.bincount(4 * level + kind, term, 4 * n_levels) for term in terms], float)
+
+        # A score's last digits may depend on the rows that are scored with it, so a positive takes the nearest mark.
+        score, positive = scored.score.astype(float), scored.y == 1
+        score[positive] = marks[np.searchsorted((marks[:-1] + marks[1:]) / 2, score[positive])]
+        level, highest = score_levels(marks, score), np.full(2 * len(marks) + 1, -np.inf)
+        np.maximum.at(highest, level, scored.score)
+        per_batch = 2 * _BATCH_MARKS + 1
+        by_batch = sums(batch * per_batch + score_levels(coarse, score), N_BATCHES * per_batch)
+        return cls(sums(level, len(highest)), highest, by_batch)
+
+    def __add__(self, other: "Pool") -> "Pool":
+        return Pool(
+            self.sums + other.sums, np.maximum(self.scores, other.scores), self.batch_sums + other.batch_sums
+        )
+
+    def scored(self) -> Pooled:
+        cells = np.flatnonzero(self.batch_sums[_N])
+        batch, level = np.divmod(cells // 4, 2 * _BATCH_MARKS + 1)
+        batches = replace(_entries(self.batch_sums, cells, -level.astype(float)), groups=batch)
+        cells = np.flatnonzero(self.sums[_N])
+        return replace(_entries(self.sums, cells, self.scores[cells // 4]), batches=batches)
+
+
+def coarse_marks(positives: np.ndarray) -> np.ndarray:
+    """A few of the positives' sorted scores."""
+    chosen = np.linspace(0, len(positives) - 1, min(len(positives), _BATCH_MARKS))
+    return np.unique(positives[chosen.astype(np.intp)])
+
+
+def _entries(all_sums: np.ndarray, cells: np.ndarray, score: np.ndarray) -> Pooled:
+    sums = all_sums[:, cells]
+    means = sums / np.where(sums[_WEIGHT] > 0, sums[_WEIGHT], 1)
+    return Pooled(
+        (cells // 2 % 2).astype(np.int8),
+        score,
+        means[_PROBABILITY],
+        cells % 2 == 1,
+        sums[_WEIGHT],
+        amount=means[_AMOUNT],
+        count=sums[_N],
+        squared_weight=sums[_SQUARED_WEIGHT],
+        error=means[_ERROR],
+    )

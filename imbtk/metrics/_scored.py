@@ -1,0 +1,119 @@
+"""Labelled rows as a model scored them."""
+
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from imbtk.metrics._metrics import RATES, Confusion, Ranking
+from imbtk.metrics._objectives import Objective
+
+
+def score_levels(marks: np.ndarray, scores: np.ndarray) -> np.ndarray:
+    """From 0 for the highest: each of the sorted marks is a level, and so is each gap beside one."""
+    below = np.searchsorted(marks, scores)
+    return 2 * (len(marks) - below) - (np.append(marks, np.nan)[below] == scores)
+
+
+@dataclass(frozen=True)
+class Scored:
+    """One entry for each row. Methods take `counts`, how often each row occurs in a resample."""
+
+    y: np.ndarray
+    score: np.ndarray
+    probability: np.ndarray
+    flagged: np.ndarray
+    weight: np.ndarray | None = None
+    groups: np.ndarray | None = None
+    #: The values of the objective's column, if it has one.
+    amount: np.ndarray | None = None
+
+    def take(self, rows: np.ndarray) -> "Scored":
+        arrays = {item.name: getattr(self, item.name) for item in fields(self)}
+        return type(self)(**{name: array[rows] for name, array in arrays.items() if array is not None})
+
+    def sizes(self) -> np.ndarray:
+        """The rows in each entry."""
+        return np.ones(len(self.y))
+
+    def squared_weights(self) -> np.ndarray:
+        return self._weight(None) ** 2
+
+    def resampled(self) -> "Scored":
+        """The entries that `counts` are for."""
+        return self
+
+    def strata(self) -> np.ndarray:
+        """For each row, the part within which it is resampled. A group is in the lowest of its rows' parts."""
+        return (self.y != 1).astype(np.intp)
+
+    def ranking(self) -> Ranking:
+        return Ranking.of(self.y, self.score, self.weight)
+
+    def metrics(self, counts: np.ndarray | None = None) -> dict[str, float]:
+        """All of METRICS. One that needs an absent class is NaN."""
+        weight = self._weight(counts)
+        ranking, confusion = self._tally(weight)
+        return {
+            "roc_auc": ranking.roc_auc(),
+            "average_precision": ranking.average_precision(),
+            **{name: float(rate(confusion)) for name, rate in RATES.items()},
+            "brier": float((weight * self._squared_error).sum() / (weight.sum() or np.nan)),
+        }
+
+    def ranking_metrics(self, counts: np.ndarray | None = None) -> tuple[float, float]:
+        """Just the ROC AUC and the average precision."""
+        ranking = self._tally(self._weight(counts))[0]
+        return ranking.roc_auc(), ranking.average_precision()
+
+    def value(self, objective: Objective, counts: np.ndarray | None = None) -> float:
+        weight = self._weight(counts)
+        if objective.column is not None:
+            return float(-(weight * self.losses(objective, self.flagged)).sum() / (weight.sum() or np.nan))
+        return objective.value(*self._tally(weight))
+
+    def losses(self, objective: Objective, flagged: np.ndarray | np.bool) -> np.ndarray:
+        """What each row costs under a cost objective, given these flags."""
+        miss: Any = objective.level if objective.column is None else self.amount
+        return np.where(self.y == 1, ~flagged * miss, flagged * objective.false_alarm_cost)
+
+    def costs(self, objective: Objective) -> dict[str, float]:
+        """Totals over the rows, beside those of having no model; nothing unless the objective is a cost."""
+        if objective.kind != "cost":
+            return {}
+        own, nobody, everybody = (
+            float((self._weight(None) * self.losses(objective, flagged)).sum())
+            for flagged in (self.flagged, np.False_, np.True_)
+        )
+        return {
+            "cost": own,
+            "cost_flagging_nobody": nobody,
+            "cost_flagging_everybody": everybody,
+            "saving_against_nobody": nobody - own,
+            "saving_against_everybody": everybody - own,
+        }
+
+    def _weight(self, counts: np.ndarray | None) -> np.ndarray:
+        counts = np.ones(len(self.y)) if counts is None else counts
+        return counts if self.weight is None else counts * self.weight
+
+    def _tally(self, weight: np.ndarray) -> tuple[Ranking, Confusion]:
+        cell, n_levels = self._cells
+        sums = np.bincount(cell, weight, minlength=4 * n_levels).reshape(n_levels, 2, 2).astype(float)
+        (tn, fp), (fn, tp) = sums.sum(axis=0)
+        negatives, positives = sums.sum(axis=2).T
+        return Ranking(-np.arange(n_levels), positives, negatives), Confusion(tp, fp, fn, tn)
+
+    @cached_property
+    def _cells(self) -> tuple[np.ndarray, int]:
+        """Each row's (level, label, flag) as one number, so that a resample needs no sorting.
+
+        No metric depends on the order of the negatives between two positives, so they share a level.
+        """
+        marks = np.unique(self.score[self.y == 1])
+        return 4 * score_levels(marks, self.score) + 2 * (self.y == 1) + self.flagged, 2 * len(marks) + 1
+
+    @cached_property
+    def _squared_error(self) -> np.ndarray:
+        return (self.probability - self.y) ** 2

@@ -1,0 +1,78 @@
+"""Compares a file's answers in ONNX Runtime with the model's own."""
+
+from typing import Any
+
+import numpy as np
+import onnxruntime
+
+from imbtk.core.errors import ModelError
+from imbtk.data.schema import Column
+from imbtk.onnx._categories import GAP, NEW
+from imbtk.onnx._convert import Converted
+from imbtk.onnx._typed import OUTPUTS
+from imbtk.runtime.model import Model
+
+_N_ROWS = 496
+_TOLERANCE, _FLOAT32_TOLERANCE = 1e-6, 1e-4
+#: The share of rows that the rounding of a feature may send to the other side of a split.
+_STRAY_SHARE = 0.01
+
+
+def check_file(converted: Converted, model: Model) -> tuple[int, float]:
+    """The number of made-up rows, and the largest difference in their probabilities and scores."""
+    values, feed = _rows(converted, model)
+    score = model.scorer.score(model.schema.typed(values))
+    amount = next((feed[i.name][:, 0] for i in converted.inputs if i.column.name == model.schema.cost), None)
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 3
+    try:
+        session = onnxruntime.InferenceSession(converted.content, options, ["CPUExecutionProvider"])
+        its_labels, its_probability, its_score = session.run(OUTPUTS, feed)
+    except Exception as error:
+        raise ModelError(f"ONNX Runtime {onnxruntime.__version__} cannot run the file: {error}") from error
+
+    moves = np.abs([its_score - score, its_probability - model.calibration.probability(score)]).max(axis=0)
+    # A score within rounding of the threshold may fall on either side, so the file's own score must give its label.
+    wrong = its_labels != converted.labels[model.flags(its_score, amount).astype(int)]
+    wrong |= ~(moves <= (_FLOAT32_TOLERANCE if converted.float32_sums else _TOLERANCE))
+    if wrong.mean() > _STRAY_SHARE * converted.float32_features:
+        raise ModelError(
+            f"The ONNX file would answer otherwise than the model on {wrong.sum()} of {len(wrong)} made-up rows, "
+            f"by up to {moves.max():.2g}, so it was not written."
+        )
+    return len(score), float(moves.max())
+
+
+def _rows(converted: Converted, model: Model) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
+    """The probe rows, and more with gaps, zeros and new categories: as typed columns, and as the file's inputs."""
+    rng, values = np.random.default_rng(0), {}
+    for kind, drawn in model.schema.probes(_N_ROWS).items():
+        odd = rng.choice([GAP, NEW] if kind == "category" else [np.nan, 0], drawn.shape)
+        drawn = np.where(rng.random(drawn.shape) < np.linspace(0, 0.3, _N_ROWS)[:, None], odd, drawn)
+        values[kind] = np.vstack([model.probes.get(kind, drawn[:0]), drawn])
+    feed, columns = {}, {kind: iter(array.T) for kind, array in values.items()}
+    n_rows = len(next(iter(values.values())))
+    for each in converted.inputs:
+        column = each.column
+        x = next(columns[column.kind]) if column.width else rng.choice([np.nan, 0, 10, 1e3, 1e5], n_rows)
+        feed[each.name] = _as_given(column, x)[:, None]
+    return values, feed
+
+
+def _as_given(column: Column, x: np.ndarray) -> np.ndarray:
+    """The raw values of a typed column. It rounds `x` in place to what a double can carry."""
+    if column.kind == "category":
+        new = "new"
+        while column.code(new) is not None:
+            new += " value"
+        texts = np.array([*column.categories, new, ""], object)[x]
+        texts[::3] = [
+            odd if column.code(odd := f" {t.upper()} ") == column.code(t) else t for t in texts[::3]
+        ]
+        return texts
+    if column.kind == "date" or not column.offset:
+        return x.astype(np.float64)
+    offset = int(column.offset)
+    given = x + float(offset)
+    x[:] = given - float(offset) + (int(float(offset)) - offset)
+    return given

@@ -1,5 +1,0 @@
-"""The recipe as data."""
-
-from imbtk.recipe._recipe import OF_CLASS, THRESHOLD, Recipe
-from imbtk.recipe._resolve import default_objective, default_splitter, resolve_recipe
-from imbtk.recipe._spec import ENCODER_SLOTS, SLOTS, Spec, chosen_slots

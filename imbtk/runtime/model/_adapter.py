@@ -1,0 +1,339 @@
+"""Adapts X to what a component accepts. It learns from rows, so each fold fits its own."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from scipy import sparse
+
+from imbtk.core.errors import InputError
+from imbtk.data.io import GIB, row_blocks
+from imbtk.data.schema import Columns
+from imbtk.runtime.model._safe_values import safe_values
+
+MAX_ONE_HOT = 64
+_MEDIAN_ROWS = 20_000
+_ARRAYS = ("fill", "centre", "scale", "flagged", "safe")
+
+
+@dataclass(frozen=True)
+class _Levels:
+    """The codes that one category column had in the fitted rows, the commonest first."""
+
+    column: int
+    codes: np.ndarray
+    had_missing: bool
+
+    @classmethod
+    def of(cls, column: int, values: np.ndarray) -> "_Levels":
+        present = values[~np.isnan(values)]
+        codes, counts = np.unique(present, return_counts=True)
+        return cls(column, codes[np.argsort(-counts, kind="stable")], len(present) < len(values))
+
+    def ranks(self, values: np.ndarray) -> np.ndarray:
+        """Each value's place among the levels; one past the last if it is missing or unseen."""
+        if not len(self.codes):
+            return np.zeros(len(values), np.intp)
+        order = np.argsort(self.codes)
+        nearest = order[np.minimum(np.searchsorted(self.codes[order], values), len(order) - 1)]
+        return np.where(self.codes[nearest] == values, nearest, len(order))
+
+    @property
+    def hot(self) -> range:
+        """The ranks that get a column. Of two levels with nothing missing, the rarer says it all."""
+        if len(self.codes) == 2 and not self.had_missing:
+            return range(1, 2)
+        return range(min(len(self.codes), MAX_ONE_HOT)) or range(1, 2)
+
+    @property
+    def width(self) -> int:
+        return len(self.hot) + (len(self.codes) > MAX_ONE_HOT)
+
+    def write(self, ranks: np.ndarray, block: np.ndarray) -> None:
+        block[:] = 0
+        rows = np.flatnonzero((ranks >= self.hot.start) & (ranks < min(self.hot.stop, len(self.codes))))
+        block[rows, ranks[rows] - self.hot.start] = 1
+        if len(self.codes) > MAX_ONE_HOT:
+            block[:, -1] = ranks / len(self.codes)
+
+    def nearest(self, block: np.ndarray) -> np.ndarray:
+        """The rank that a blend of encoded rows is closest to."""
+        hot = block[:, : len(self.hot)]
+        rest: Any = len(self.codes)
+        if rest > MAX_ONE_HOT:
+            rest = np.clip(np.rint(block[:, -1] * rest), MAX_ONE_HOT, rest).astype(np.intp)
+        return np.where(hot.max(axis=1) >= 1 - hot.sum(axis=1), hot.argmax(axis=1) + self.hot.start, rest)
+
+
+class Adapter:
+    """Imputes, scales, one-hot encodes and densifies, each only if `accepts` does not say otherwise.
+
+    The result has the kept columns in their order, then an indicator for each that had missing values,
+    then the one-hot blocks. `categorical_` lists the columns of the result that hold category codes.
+    With `guards_gaps`, a gap in a column that had none becomes a value of low risk, whatever is accepted.
+    """
+
+    def __init__(
+        self, accepts: Collection[str], categorical: Sequence[int] = (), guards_gaps: bool = False
+    ) -> None:
+        self.accepts = frozenset(accepts)
+        #: The columns of a matrix that hold codes. Typed columns say so themselves.
+        self.categorical = categorical
+        self.guards_gaps = guards_gaps
+
+    def get_params(self) -> dict[str, Any]:
+        return {
+            "accepts": sorted(self.accepts),
+            "categorical": self.categorical,
+            "guards_gaps": self.guards_gaps,
+        }
+
+    @staticmethod
+    def can_densify(shape: tuple[int, ...]) -> bool:
+        return 4 * int(shape[0]) * int(shape[1]) <= GIB
+
+    def fit(self, X: Any, y: Any = None) -> "Adapter":
+        categories = self.categorical
+        if isinstance(X, Columns):
+            categories, X = [i for i, feature in enumerate(X.features) if feature.n_categories], X.matrix()
+        self.sparse_ = sparse.issparse(X) and "sparse" in self.accepts
+        X = self._in_form(X)
+        self.n_features_in_: int = X.shape[1]
+        self._levels = [_Levels.of(i, X[:, i]) for i in categories]
+        self._lay_out()
+        self._fill = self._centre = self._scale = self._safe = np.empty(0, np.float32)
+        if self.guards_gaps and y is not None:
+            self._safe = safe_values(X, np.asarray(y), list(categories))
+        self._flagged = np.empty(0, np.intp)
+        if self.sparse_:
+            self._fit_sparse(X)
+        else:
+            self._fit_dense(X)
+        return self
+
+    def _lay_out(self) -> None:
+        coded = "categories" in self.accepts
+        columns = [levels.column for levels in self._levels]
+        self.categorical_ = columns if coded else []
+        self._one_hot = [] if coded else self._levels
+        self._kept = np.delete(np.arange(self.n_features_in_), [] if coded else columns)
+
+    def _fit_sparse(self, X: Any) -> None:
+        if "missing" not in self.accepts:
+            self._flagged = np.unique(X.indices[np.isnan(X.data)]).astype(np.intp)
+        if "unscaled" not in self.accepts:
+            # The standard deviation of a rare column is tiny, and dividing by it would let that column rule.
+            largest = np.zeros(X.shape[1], np.float32)
+            np.fmax.at(largest, X.indices, np.abs(X.data))
+            self._scale = np.where(largest > 0, largest, np.float32(1))
+
+    def _fit_dense(self, X: np.ndarray) -> None:
+        if {"missing", "unscaled"} <= self.accepts:
+            return
+        count, total, squares = np.zeros((3, X.shape[1]))
+        # Sums around the median lose no digits to a large mean.
+        median = _medians(X)
+        for rows in row_blocks(*X.shape):
+            absent = np.isnan(X[rows])
+            count += len(absent) - absent.sum(axis=0)
+            if "unscaled" not in self.accepts:
+                deviation = np.where(absent, 0, X[rows] - median.astype(np.float64))
+                total += deviation.sum(axis=0)
+                squares += np.einsum("ij,ij->j", deviation, deviation)
+        if "missing" not in self.accepts:
+            self._fill = median[self._kept]
+            self._fill[self.categorical_] = 0
+            self._flagged = np.flatnonzero(count[self._kept] < len(X))
+        if "unscaled" not in self.accepts:
+            mean = total / np.maximum(count, 1)
+            spread = np.sqrt(np.maximum(squares / np.maximum(count, 1) - mean**2, 0)).astype(np.float32)
+            self._centre = (median + mean)[self._kept].astype(np.float32)
+            self._scale = np.where(spread > 0, spread, np.float32(1))[self._kept]
+            self._centre[self.categorical_], self._scale[self.categorical_] = 0, 1
+
+    def _in_form(self, X: Any) -> Any:
+        X = X.matrix() if isinstance(X, Columns) else X
+        if self.sparse_:
+            is_ready = sparse.issparse(X) and X.format == "csr" and X.dtype == np.float32
+            return X if is_ready else sparse.csr_matrix(X, dtype=np.float32)
+        if not sparse.issparse(X):
+            return np.ascontiguousarray(X, dtype=np.float32)
+        if not self.can_densify(X.shape):
+            raise InputError(
+                f"A step needs dense rows, and {X.shape[0]:,} × {X.shape[1]:,} sparse values would take "
+                f"{4 * X.shape[0] * X.shape[1] / GIB:.1f} GiB, over the limit of 1 GiB. Choose "
+                "components that accept sparse input, such as the learners lightgbm and logistic."
+            )
+        return X.astype(np.float32).toarray()
+
+    def transform(self, X: Any) -> Any:
+        """X as float32 in the accepted form; X itself if it already has that form."""
+        X = self._guarded(self._in_form(X))
+        if not self._levels and not len(self._scale) and not len(self._flagged):
+            values = X.data if self.sparse_ else X
+            # The minimum is NaN if any value is, and finding it allocates nothing.
+            if "missing" in self.accepts or not values.size or not np.isnan(values.min()):
+                return X
+        if self.sparse_:
+            return self._transform_sparse(X)
+        width = len(self._kept) + len(self._flagged) + sum(levels.width for levels in self._one_hot)
+        out = np.empty((len(X), width), np.float32)
+        for rows in row_blocks(len(X), width, 2**21):
+            self._write(X[rows], out[rows])
+        return out
+
+    def for_one_row(self) -> Callable[[np.ndarray], np.ndarray]:
+        """`transform` for one row as a vector, in which a new category is any negative code."""
+        places = np.array([levels.column for levels in self._levels], np.intp)
+
+        @lru_cache(2**14)
+        def block(number: int, code: float) -> np.ndarray:
+            levels = self._levels[number]
+            levels.write(levels.ranks(np.array([code])), out := np.empty((1, levels.width), np.float32))
+            return out[0]
+
+        def transform(x: np.ndarray) -> np.ndarray:
+            if min(codes := x.take(places).tolist(), default=0) < 0 or np.isnan(x).any():
+                x[places] = [code if code >= 0 else np.nan for code in codes]
+                codes = (x := self._guarded(x)).take(places).tolist()
+            if len(self._fill) or len(self._scale) or self.categorical_:
+                return self.transform(x[None])[0]
+            return np.concatenate([x.take(self._kept), *map(block, range(len(codes)), codes)])
+
+        return transform
+
+    def _guarded(self, X: Any) -> Any:
+        values = X.data if self.sparse_ else X
+        if not len(self._safe) or not values.size or not np.isnan(values.min()):
+            return X
+        safe = self._safe[X.indices] if self.sparse_ else self._safe
+        filled = np.isnan(values) & ~np.isnan(safe)
+        if not filled.any():
+            return X
+        values = np.where(filled, safe, values)
+        return sparse.csr_matrix((values, X.indices, X.indptr), X.shape) if self.sparse_ else values
+
+    def known_gaps(self) -> dict[int, bool] | None:
+        """Whether the fitted rows had gaps, for those columns of X where its state shows it.
+
+        Of sparse rows it lists those that had, and gives None if it cannot tell.
+        """
+        shown = "missing" not in self.accepts
+        if self.sparse_:
+            return dict.fromkeys(self._flagged.tolist(), True) if shown else None
+        flagged = set(self._flagged.tolist())
+        numbers = {column: i in flagged for i, column in enumerate(self._kept.tolist())} if shown else {}
+        return numbers | {levels.column: levels.had_missing for levels in self._levels}
+
+    def _write(self, X: np.ndarray, out: np.ndarray) -> None:
+        kept = out[:, : len(self._kept)]
+        kept[:] = X[:, self._kept] if self._one_hot else X
+        for levels in self._levels if self.categorical_ else ():
+            ranks = levels.ranks(X[:, levels.column])
+            kept[:, levels.column] = np.where(ranks < len(levels.codes), ranks, np.nan)
+        if len(self._fill):
+            absent = np.isnan(kept)
+            out[:, self._indicators] = absent[:, self._flagged]
+            np.copyto(kept, self._fill, where=absent)
+        if len(self._scale):
+            with np.errstate(over="ignore"):
+                kept -= self._centre
+                kept /= self._scale
+            np.clip(kept, -1e30, 1e30, out=kept)  # Estimators refuse infinities.
+        for levels, block in self._blocks():
+            levels.write(levels.ranks(X[:, levels.column]), out[:, block])
+
+    def _transform_sparse(self, X: Any) -> Any:
+        out = X.copy()
+        if len(self._scale):
+            out.data /= self._scale[out.indices]
+        if "missing" not in self.accepts:
+            out.data[np.isnan(out.data)] = 0
+        if not len(self._flagged):
+            return out
+        indicators = X[:, self._flagged]
+        indicators.data = np.isnan(indicators.data).astype(np.float32)
+        indicators.eliminate_zeros()
+        return sparse.hstack([out, indicators], format="csr")
+
+    @property
+    def _indicators(self) -> slice:
+        return slice(len(self._kept), len(self._kept) + len(self._flagged))
+
+    def _blocks(self) -> list[tuple[_Levels, slice]]:
+        blocks, start = [], self._indicators.stop
+        for levels in self._one_hot:
+            blocks.append((levels, slice(start, start + levels.width)))
+            start += levels.width
+        return blocks
+
+    def sources(self) -> np.ndarray:
+        """For each column of the result, the column of X that it comes from."""
+        hot = [np.full(levels.width, levels.column) for levels in self._one_hot]
+        return np.concatenate([self._kept, self._kept[self._flagged], *hot])
+
+    def snap(self, X: Any) -> Any:
+        """Encoded rows with legal one-hot blocks, indicators and codes, after a sampler blended them."""
+        if not self._levels and not len(self._flagged):
+            return X
+        if sparse.issparse(X):
+            out = sparse.csr_matrix(X, dtype=np.float32, copy=True)
+            indicators = out.indices >= self._indicators.start
+            out.data[indicators] = out.data[indicators] >= 0.5
+            return out
+        out = np.array(X, dtype=np.float32, order="C")
+        out[:, self._indicators] = out[:, self._indicators] >= 0.5
+        for levels in self._levels if self.categorical_ else ():
+            out[:, levels.column] = np.clip(np.rint(out[:, levels.column]), 0, max(len(levels.codes) - 1, 0))
+        for levels, block in self._blocks():
+            levels.write(levels.nearest(out[:, block]), out[:, block])
+        return out
+
+    def to_state(self) -> dict[str, Any]:
+        """What was learned, as plain values and arrays."""
+        return {
+            "accepts": sorted(self.accepts),
+            "sparse": self.sparse_,
+            "n_features_in": self.n_features_in_,
+            "category_columns": [levels.column for levels in self._levels],
+            "category_had_missing": [levels.had_missing for levels in self._levels],
+            "category_sizes": [len(levels.codes) for levels in self._levels],
+            "category_codes": np.concatenate(
+                [np.empty(0, np.float32), *(each.codes for each in self._levels)]
+            ),
+            **{name: getattr(self, f"_{name}") for name in _ARRAYS},
+        }
+
+    @classmethod
+    def from_state(cls, state: dict[str, Any]) -> "Adapter":
+        adapter = cls(state["accepts"])
+        adapter.sparse_ = bool(state["sparse"])
+        adapter.n_features_in_ = int(state["n_features_in"])
+        codes = np.split(
+            np.asarray(state["category_codes"], np.float32), np.cumsum(state["category_sizes"], dtype=int)
+        )
+        adapter._levels = list(map(_Levels, state["category_columns"], codes, state["category_had_missing"]))
+        adapter._lay_out()
+        for name in _ARRAYS:
+            setattr(
+                adapter,
+                f"_{name}",
+                np.asarray(state.get(name, ()), np.intp if name == "flagged" else np.float32),
+            )
+        return adapter
+
+
+def _medians(X: np.ndarray) -> np.ndarray:
+    """Each column's median, from evenly spaced rows of a long table; 0 for a column with no values."""
+    if not len(X):
+        return np.zeros(X.shape[1], np.float32)
+    ordered = np.sort(X[:: len(X) // _MEDIAN_ROWS + 1], axis=0)  # NaN sorts last.
+    count = np.count_nonzero(~np.isnan(ordered), axis=0)
+    columns = np.arange(X.shape[1])
+    medians = ordered[(count - 1) // 2, columns] / 2 + ordered[count // 2, columns] / 2
+    for i in np.flatnonzero(count == 0):
+        present = X[:, i][~np.isnan(X[:, i])]
+        medians[i] = np.median(present) if len(present) else 0
+    return medians

@@ -1,0 +1,91 @@
+"""What a model remembers of its training data, as bins and shares, and how new rows fall into those bins."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from imbtk.data.schema import Columns, Schema
+
+#: Every column has the same row of bins: those for its values, then new categories, then gaps.
+N_CUTS, N_VALUES = 16, 24
+NEW, GAP, N_BINS = N_VALUES, N_VALUES + 1, N_VALUES + 2
+
+
+@dataclass(frozen=True, eq=False)
+class Profile:
+    """Each array but `scores` has a row for each watched column, the one that the model relies on most first."""
+
+    #: Where the columns stand in `Schema.inputs`.
+    places: np.ndarray
+    #: The bounds between a number's bins, or a text's lengths, or the codes of the common categories; then infinities.
+    cuts: np.ndarray
+    shares: np.ndarray
+    #: The column's share in how far shuffling columns moves the probabilities; NaN where it was not tried.
+    reliance: np.ndarray
+    #: How many independent rows the shares are worth.
+    n_rows: np.ndarray
+    #: How far the rows of one group fall into the same bin, from 0 to 1.
+    likeness: np.ndarray
+    #: The size of an average row's group.
+    group_size: float
+    #: Of rows that the model had not seen: their scores, sorted and thinned, the share that was flagged, and
+    #: their own worth and likeness.
+    scores: np.ndarray
+    flagged_rate: float
+    n_scores: float
+    score_likeness: float
+    #: Of many classes, the share of those rows that was predicted as each.
+    class_shares: np.ndarray | None = None
+
+    def count(
+        self,
+        X: Columns,
+        new: Mapping[int, np.ndarray] | None = None,
+        part: np.ndarray | None = None,
+    ) -> np.ndarray:
+        """The rows in each bin: (parts, columns, bins). `new` marks new categories by place, and `part` numbers the rows."""
+        part = np.zeros(len(X), np.intp) if part is None else part
+        counts = np.zeros((part.max(initial=0) + 1, len(self.places), N_BINS), np.int64)
+        for i, kind, values in column_values(X, self.places):
+            found = bins(kind, values, self.cuts[i])
+            if new and self.places[i] in new:
+                found[new[self.places[i]]] = NEW
+            counts[:, i] = np.bincount(part * N_BINS + found, minlength=counts[:, i].size).reshape(-1, N_BINS)
+        return counts
+
+
+def watched(schema: Schema, places: np.ndarray) -> list[tuple[str, str]]:
+    """The name and the kind of the input columns at these places."""
+    kinds = {column.name: column.kind for column in schema.columns}
+    names = [f"x{place}" if schema.sparse else schema.inputs[place] for place in places]
+    return [(name, "number" if schema.sparse else kinds[name]) for name in names]
+
+
+def column_values(X: Columns, places: Sequence[int] | np.ndarray) -> Iterator[tuple[int, str, np.ndarray]]:
+    """For each place: its position in `places`, its kind, and its values as floats. Text gives its lengths."""
+    for block in X.blocks:
+        own = np.flatnonzero(np.isin(places, block.places))
+        within, values = np.searchsorted(block.places, np.take(places, own)), block.read()
+        if X.sparse:
+            values, within = values[:, within].tocsc(), np.arange(len(own))
+        for i, j in zip(own.tolist(), within.tolist(), strict=True):
+            column = values[:, [j]].toarray().ravel() if X.sparse else values[:, j]
+            if block.kind == "text":
+                column = np.array([len(text) or np.nan for text in column])
+            elif block.kind == "category":
+                column = np.where(column < 0, np.nan, column)
+            elif block.kind == "number" and not X.sparse:
+                column = column + np.float64(block.columns[j].offset)  # as the user wrote them
+            yield i, block.kind, column.astype(np.float64)
+
+
+def bins(kind: str, values: np.ndarray, cuts: np.ndarray) -> np.ndarray:
+    """Each value's bin. Rare categories share the bins that follow those of the common ones."""
+    gaps = np.isnan(values)
+    values = np.where(gaps, 0, values)
+    found = np.searchsorted(cuts, values)
+    if kind == "category":
+        common = cuts[np.minimum(found, N_CUTS - 1)] == values
+        found = np.where(common, found, N_CUTS + values.astype(np.intp) % (N_VALUES - N_CUTS))
+    return np.where(gaps, GAP, found)

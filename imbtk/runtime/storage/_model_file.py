@@ -1,0 +1,107 @@
+"""A model as a folder: `model.json`, and the files to which it points (see docs/architecture.md)."""
+
+import json
+import platform
+from collections.abc import Iterable
+from functools import partial
+from importlib.metadata import PackageNotFoundError, version
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from imbtk.core.errors import ModelError
+from imbtk.data.schema import Schema
+from imbtk.runtime.model import Model, MulticlassModel
+from imbtk.runtime.storage._formats import MODEL
+from imbtk.runtime.storage._objects import Packer, Unpacker
+from imbtk.runtime.storage._plain import plain
+from imbtk.runtime.storage._schema import describe_schema, restore_schema
+from imbtk.runtime.storage._yaml import dump_recipe, load_yaml
+
+_MANIFEST = "model.json"
+_AS_JSON = ("threshold", "components", "evaluation", "guarantee", "settings")
+_AS_OBJECTS = ("calibration", "out_of_fold", "lineage", "probes", "profile", "background")
+_LIBRARIES = ["imbtk", "numpy", "scipy", "pandas", "numba", "scikit-learn", "imbalanced-learn", "skops"]
+_LIBRARIES += ["lightgbm", "xgboost", "xgboost-cpu", "torch", "optuna", "mlflow"]
+#: Another processor may change the last digits of a float32 sum, and nothing more.
+_TOLERANCE = 1e-4
+
+
+def write_model(model: Model, folder: Path) -> set[str]:
+    """Write into a new folder. Gives the top-level modules that the stored components need."""
+    folder.mkdir(parents=True)
+    packer = Packer(folder)
+    manifest = {
+        "environment": environment(component["distribution"] for component in model.components),
+        **{name: plain(getattr(model, name)) for name in _AS_JSON},
+        "recipe": dump_recipe(model.recipe),
+        "schema": describe_schema(model.schema),
+        "objects": {name: packer.encode(getattr(model, name)) for name in ("scorer", *_AS_OBJECTS)},
+        "probe_scores": model.probe_scores().tolist(),
+    }
+    if isinstance(model, MulticlassModel):
+        manifest["offsets"] = model.offsets.tolist()
+    packer.close()
+    (folder / _MANIFEST).write_text(json.dumps(MODEL.stamped(manifest)), "utf-8")
+    return packer.modules
+
+
+def read_model(folder: Path) -> Model:
+    """Load a model, and check that it still scores its probe rows as it did."""
+    try:
+        manifest = MODEL.current(json.loads((folder / _MANIFEST).read_text("utf-8")), "This model")
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise ModelError(f"{folder} holds no readable imbtk model: {error}") from error
+    try:
+        unpacker = Unpacker(folder)
+        many = "offsets" in manifest
+        kind: Any = partial(MulticlassModel, offsets=np.array(manifest["offsets"])) if many else Model
+        model = kind(
+            schema=restore_schema(manifest["schema"]),
+            scorer=unpacker.scorer(manifest["objects"]["scorer"]),
+            recipe=load_yaml(manifest["recipe"], limited=False),
+            **{name: manifest[name] for name in _AS_JSON},
+            **{name: unpacker.decode(manifest["objects"].get(name)) for name in _AS_OBJECTS},
+        )
+        if "matrix" in model.probes:
+            model.schema = _with_known_gaps(model)
+        drift = np.abs(model.probe_scores() - manifest["probe_scores"]).max()
+    except Exception as error:
+        raise ModelError(f"The model cannot be loaded here: {error!r}. {_made_with(manifest)}") from error
+    if not drift <= _TOLERANCE:
+        raise ModelError(
+            f"The model would predict differently here: its probe scores moved by {drift:.2g}. {_made_with(manifest)}"
+        )
+    return model
+
+
+def _with_known_gaps(model: Model) -> Schema:
+    """Format 1 did not list the columns that had gaps, but a first stage that imputed them shows which."""
+    schema, pipelines = model.schema, getattr(model.scorer, "members", [model.scorer])
+    found = [known for pipeline in pipelines if (known := pipeline.stages[0].known_gaps()) is not None]
+    if schema.sparse:
+        return schema.with_gaps(max(found, key=len)) if found else schema
+    places = [place for place, c in enumerate(c for c in schema.columns if c.width) for _ in range(c.width)]
+    return schema.with_gaps({places[feature]: gapped for known in found for feature, gapped in known.items()})
+
+
+def environment(distributions: Iterable[str] = ()) -> dict[str, str]:
+    """The versions of Python, and of those libraries and `distributions` that are installed."""
+    versions = {"python": platform.python_version()}
+    for name in (*_LIBRARIES, *distributions):
+        try:
+            versions[name] = version(name)
+        except PackageNotFoundError:
+            continue
+    return versions
+
+
+def _made_with(manifest: dict[str, Any]) -> str:
+    then = manifest.get("environment", {})
+    now = environment(name for name in then if name != "python")
+    listed = (
+        f"{name} {was}" + ("" if now.get(name) == was else f" (here: {now.get(name, 'absent')})")
+        for name, was in then.items()
+    )
+    return f"It was made with {', '.join(listed)}."

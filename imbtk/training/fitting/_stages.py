@@ -1,0 +1,113 @@
+"""What a recipe does to the rows before its ensembler sees them. A new kind of stage is an entry in `stages`."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple
+
+from imbtk.components.encoders import Pairs
+from imbtk.core.errors import InputError
+from imbtk.data.schema import Labels, Rows
+from imbtk.runtime.model import Adapter, Encoding, fit_and_transform
+from imbtk.training.fitting._resample import resample
+from imbtk.training.recipe import Recipe
+from imbtk.training.validation import Fold
+
+
+def _transformed(transformer: Any, rows: Rows, _: Any) -> Rows:
+    return replace(rows, X=fit_and_transform(transformer, rows.X, rows.y, rows.context))
+
+
+class Stage(NamedTuple):
+    #: For a message that it failed.
+    name: str
+    #: Makes the unfitted object, given the columns that hold category codes.
+    make: Callable[[list[int]], Any]
+    #: Fits that object and gives the next stage's rows. It also gets the transformer before it.
+    fit: Callable[[Any, Rows, Any], Rows] = _transformed
+    #: Whether new rows pass through it too.
+    kept: bool = True
+
+
+def stages(recipe: Recipe, params: Mapping[str, Any], seed: int, labels: Labels) -> Iterator[Stage]:
+    def adapter(accepts: frozenset[str], guards_gaps: bool = False) -> Stage:
+        return Stage("Preparing the columns", lambda codes: Adapter(accepts, codes, guards_gaps))
+
+    def component(kind: str) -> Stage:
+        return Stage(
+            f"The {kind} {recipe.slots[kind].component.name}",
+            lambda codes: recipe.build(kind, params, random_state=seed, categorical_features=codes or None),
+        )
+
+    def resampled(sampler: Any, rows: Rows, before: Adapter) -> Rows:
+        _check_neighbours(recipe, sampler, int(rows.y.sum()), labels)
+        rows = resample(sampler, rows)
+        return replace(rows, X=before.snap(rows.X))
+
+    def encoder(kind: str) -> Iterator[Stage]:
+        if slot := recipe.slots.get(name := f"{kind}_encoder"):
+            built = recipe.build(name, params, random_state=seed, n_jobs=1)
+            encoding = Encoding(kind, built, coded="categories" in slot.component.declaration.accepts)
+            yield Stage(f"The encoder {slot.component.name}", lambda _: encoding)
+
+    # The costly ones come first, so that a trial which varies a later one can use their results again.
+    yield from encoder("text")
+    if recipe.n_pairs:
+        yield Stage("The search for pairs of columns", lambda _: Pairs(recipe.n_pairs, seed))
+    for kind in ("date", "number", "category"):
+        yield from encoder(kind)
+    yield adapter(_input_abilities(recipe), guards_gaps=recipe.encoding > 1)
+    if "extractor" in recipe.slots and not recipe.per_member:
+        yield component("extractor")
+        yield adapter(recipe.accepts("sampler", "ensembler", "learner"))
+    if "sampler" in recipe.slots:
+        yield component("sampler")._replace(fit=resampled, kept=False)
+    if _sampler_needs_codes(recipe):
+        yield adapter(recipe.accepts("ensembler", "learner"))
+
+
+def _input_abilities(recipe: Recipe) -> frozenset[str]:
+    """What is accepted by all the components that receive the encoded table."""
+    if "extractor" not in recipe.slots:
+        codes = {"categories"} if _sampler_needs_codes(recipe) else set()
+        return recipe.accepts("sampler", "ensembler", "learner") | codes
+    return recipe.accepts("extractor", *(("sampler", "ensembler") if recipe.per_member else ()))
+
+
+def _sampler_needs_codes(recipe: Recipe) -> bool:
+    """Such a sampler gets category codes even where they are one-hot encoded for the learner afterwards."""
+    sampler = recipe.slots.get("sampler")
+    if sampler is None or "extractor" in recipe.slots or "categories" not in recipe.accepts("sampler"):
+        return False
+    return "categorical_features" in sampler.defaults()
+
+
+def check_fit(recipe: Recipe, rows: Rows, labels: Labels, folds: Sequence[Fold]) -> None:
+    """Refuse, before any fitting, a recipe that cannot work on these rows."""
+    X = rows.X
+    if X.sparse and "sparse" not in _input_abilities(recipe) and not Adapter.can_densify(X.shape):
+        kind = next(
+            k for k in ("extractor", "sampler", "ensembler", "learner") if "sparse" not in recipe.accepts(k)
+        )
+        raise InputError(
+            f"The {kind} {recipe.slots[kind].component.name} takes no sparse input, and {X.shape[0]:,} × "
+            f"{X.shape[1]:,} values are too many to make dense. The ensemblers single and under_bagging "
+            "over lightgbm or logistic keep it sparse."
+        )
+    if "sampler" in recipe.slots:
+        sampler = recipe.build("sampler", recipe.start(), categorical_features=[])
+        _check_neighbours(recipe, sampler, min(int(rows.y[f.train].sum()) for f in folds), labels)
+        numeric = "extractor" in recipe.slots or not any(f.n_categories for f in X.features)
+        if numeric and getattr(sampler, "categorical_features", None) == []:
+            name = recipe.slots["sampler"].component.name
+            raise InputError(f"The sampler {name} needs category columns, and it would get none. Use smote.")
+
+
+def _check_neighbours(recipe: Recipe, sampler: Any, n_positive: int, labels: Labels) -> None:
+    wanted = getattr(sampler, "k_neighbors", None)
+    if isinstance(wanted, int) and wanted >= n_positive:
+        way_out = f"The largest usable value is {n_positive - 1}: use `pinned={{'sampler.k_neighbors': {n_positive - 1}}}`."
+        raise InputError(
+            f"The sampler {recipe.slots['sampler'].component.name} looks for {wanted} neighbours, but the class "
+            f"{labels.positive!r} has only {n_positive} rows in the training part of a fold. "
+            + (way_out if n_positive > 1 else "Use random_over.")
+        )

@@ -1,0 +1,149 @@
+"""Fits one recipe, with one set of parameters, on one set of rows."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from imbtk.components.base import fit_weighted
+from imbtk.core.errors import FitError, InputError
+from imbtk.data.schema import Columns, Rows, Schema
+from imbtk.runtime.model import Adapter, Pipeline, gives_own_output
+from imbtk.training.fitting._stages import Stage, stages
+from imbtk.training.recipe import Recipe
+from imbtk.training.validation import Fold
+
+
+@dataclass(frozen=True)
+class FoldScores:
+    scores: np.ndarray
+    fit_seconds: float
+    predict_seconds: float
+
+
+@dataclass
+class Workspace:
+    """The rows of one job, and what has been fitted on each fold and can be used again."""
+
+    rows: Rows
+    schema: Schema
+    seed: int
+    #: Whether `forget` spares the encoded folds, for a second recipe with the same encoders.
+    keeps_encodings: bool = False
+    _memo: dict[tuple[Any, ...], Any] = field(default_factory=dict, repr=False)
+
+    def score_fold(self, recipe: Recipe, params: Mapping[str, Any], fold: Fold, n_jobs: int) -> FoldScores:
+        started = perf_counter()
+        pipeline = self.fit(recipe, params, fold, n_jobs)
+        fitted = perf_counter()
+        with blaming(f"The recipe {recipe.label} failed to predict"):
+            rest, X = self._after_text(pipeline, fold)
+            scores = rest.score(X)
+            if not np.isfinite(scores).all():
+                raise ValueError("some of its scores are not numbers")
+        return FoldScores(scores, fitted - started, perf_counter() - fitted)
+
+    def fit(self, recipe: Recipe, params: Mapping[str, Any], fold: Fold, n_jobs: int) -> Pipeline:
+        """Everything that learns from rows is fitted here, on the fold's training part alone."""
+        fitted, rows, history = self.encode(recipe, params, fold)
+
+        def build(kind: str, **supplied: Any) -> Any:
+            return recipe.build(
+                kind, params, random_state=self.seed, categorical_features=_codes(fitted) or None, **supplied
+            )
+
+        ensembler = build("ensembler", n_jobs=n_jobs)
+        if "learner" in recipe.slots:
+            ensembler.set_params(estimator=build("learner"))
+        if recipe.per_member:
+            ensembler.set_params(extractor=build("extractor"))
+        if recipe.declaration.votes and hasattr(ensembler, "threshold"):
+            ensembler.set_params(threshold=0.0)  # the recipe's threshold is the only one
+        cache = history and self._latest((fold.key, "ensembler"), (history, type(ensembler)))
+        with blaming(f"The recipe {recipe.label} failed to fit"):
+            fit_weighted(
+                ensembler, rows.X, rows.y, rows.weight, self.seed, **rows.context(ensembler.fit, cache=cache)
+            )
+        return Pipeline(fitted, ensembler, recipe.scale)
+
+    def encode(
+        self, recipe: Recipe, params: Mapping[str, Any], fold: Fold
+    ) -> tuple[list[Any], Rows, tuple[str, ...] | None]:
+        """The first half of `fit`: the fitted stages, the training rows as they leave them, and their history."""
+        rows = self.rows if len(fold.train) == len(self.rows) else self.rows.take(fold.train)
+        if rows.stands_for is not None:
+            # Weighted back to the table, a sample would undo an ensembler's balancing. The calibration does that.
+            own = (
+                None if rows.weight is None or not self.schema.roles.weight else rows.weight / rows.stands_for
+            )
+            rows = replace(rows, weight=own)
+        fitted: list[Any] = []
+        # What has been done to the rows; None once they may differ from one trial to the next.
+        history: tuple[str, ...] | None = (fold.key,)
+        for stage in stages(recipe, params, self.seed, self.schema.labels):
+            step = stage.make(_codes(fitted))
+            history = (*history, f"{type(step)}{step.get_params()}") if history and stage.kept else None
+            with blaming(
+                f"{stage.name} failed on a fold with {rows.y.sum()} rows of the class {self.schema.labels.positive!r}"
+            ):
+                step, rows = self._fit_stage(stage, step, rows, fitted, history)
+            fitted += [step] * (stage.kept and not getattr(step, "idle", False))
+        return fitted, rows, history
+
+    def forget(self) -> None:
+        encoded = [place for place, held in self._memo.copy().items() if held[1].get("encoded")]
+        self._memo = {place: self._memo[place] for place in encoded} if self.keeps_encodings else {}
+
+    def _after_text(self, pipeline: Pipeline, fold: Fold) -> tuple[Pipeline, Any]:
+        """The test rows, and what is left to do to them. Reading their text again would take half of a trial."""
+        X = self.rows.X[fold.test]
+        if not pipeline.stages or getattr(first := pipeline.stages[0], "kind", None) != "text":
+            return pipeline, X
+        held = self._latest((fold.key, "tested"), id(first))
+        if not np.array_equal(held.get("rows", ()), fold.test):
+            held.update(X=first.transform(X), rows=fold.test, keeps_its_id=first, encoded=True)
+        return replace(pipeline, stages=pipeline.stages[1:]), held["X"]
+
+    def _fit_stage(
+        self, stage: Stage, step: Any, rows: Rows, before: list[Any], history: tuple[str, ...] | None
+    ) -> tuple[Any, Rows]:
+        """An earlier trial's work is used again. What `transform` cannot repeat is kept as well."""
+        own_output = gives_own_output(step)
+        held = (
+            {}
+            if history is None
+            else self._latest((history[0], len(history)) if own_output else history, history)
+        )
+        if done := held.get("done"):
+            step, X = done
+            return step, replace(rows, X=X if own_output else step.transform(rows.X))
+        rows = stage.fit(step, rows, before[-1] if before else None)
+        held["done"] = step, rows.X if own_output else None
+        held["encoded"] = own_output and isinstance(rows.X, Columns)
+        return step, rows
+
+    def _latest(self, place: tuple[Any, ...], owner: Any) -> dict[Any, Any]:
+        """The owner's store. Each place keeps only its latest owner's, as it can be large."""
+        held = self._memo.get(place)
+        if held is None or held[0] != owner:
+            held = self._memo[place] = owner, {}
+        return held[1]
+
+
+def _codes(fitted: list[Any]) -> list[int]:
+    return list(fitted[-1].categorical_) if fitted and isinstance(fitted[-1], Adapter) else []
+
+
+@contextmanager
+def blaming(step: str) -> Iterator[None]:
+    """Whatever a component raises becomes imbtk's own error, and names the step."""
+    try:
+        yield
+    except Exception as error:
+        # scikit-learn's error for a bad parameter is both of these; its class is not public.
+        bad_parameter = isinstance(error, ValueError) and isinstance(error, TypeError)
+        kind = InputError if bad_parameter or isinstance(error, InputError) else FitError
+        raise kind(f"{step}: {error or type(error).__name__}") from error

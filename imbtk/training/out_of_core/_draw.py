@@ -1,0 +1,89 @@
+"""What the sampling pass does with each piece."""
+
+from dataclasses import dataclass, replace
+from itertools import takewhile
+from typing import NamedTuple
+
+import numpy as np
+
+from imbtk.data.io import Picked
+from imbtk.training.execution import Piece, Sums
+from imbtk.training.out_of_core._scan import Remarks
+from imbtk.training.out_of_core._split import Placed, Split, uniform
+
+#: A piece of a very long table gives only a few rows, and weighs more than they do. So short ones are joined.
+_SHORT_ROWS, _MOST_SHORT = 50_000, 32
+
+
+class Drawn(NamedTuple):
+    rows: Picked
+    hashes: np.ndarray
+    #: Twice each row's side, plus its class.
+    cells: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Kept:
+    """The drawn rows, in the source's order. Past a `limit` the draw has failed, and they are let go."""
+
+    pieces: list[Drawn]
+    n_rows: int
+    limit: float
+
+    def __add__(self, other: "Kept") -> "Kept":
+        n_rows, pieces = self.n_rows + other.n_rows, self.pieces + other.pieces
+        if n_rows > self.limit:
+            return Kept([], n_rows, self.limit)
+        n_short = len(list(takewhile(lambda piece: len(piece.cells) < _SHORT_ROWS, reversed(pieces))))
+        if n_short > _MOST_SHORT:
+            rows, hashes, cells = zip(*pieces[-n_short:], strict=True)
+            pieces[-n_short:] = [Drawn(Picked.together(rows), np.concatenate(hashes), np.concatenate(cells))]
+        return Kept(pieces, n_rows, self.limit)
+
+
+@dataclass(frozen=True, eq=False)
+class Oddities:
+    """By column, the first row that does not read as the table's first rows do."""
+
+    rows: dict[str, Picked]
+
+    def __add__(self, other: "Oddities") -> "Oddities":
+        return Oddities(other.rows | self.rows)
+
+
+@dataclass(frozen=True, eq=False)
+class Draw:
+    split: Split
+    #: For each class.
+    rates: np.ndarray
+    seed: int
+    limit: float
+    by_position: bool
+    #: Whether rows are to be found by their numbers, since each file has its own lines.
+    numbered: bool
+
+    def chances(self, rows: Placed) -> np.ndarray:
+        """A row is drawn if its own is below its class's rate."""
+        return uniform(rows.positions if self.by_position else rows.hashes, self.seed)
+
+    def __call__(self, piece: Piece) -> Sums:
+        """The kept rows, the rows in each cell, sums of hashes for the digest, the oddities and the notes."""
+        rows, keys = Placed(self.split, piece), self.split.keys
+        if not len(rows.y):
+            return None
+
+        def pick(chosen: np.ndarray) -> Picked:
+            picked = Picked.of(rows.table.take(chosen))
+            return replace(picked, places=rows.positions[chosen] + 1) if self.numbered else picked
+
+        keys.values(rows.table, "weight")  # refuses a faulty one, drawn or not
+        cells = 2 * rows.sides + rows.y
+        chosen = np.flatnonzero(self.chances(rows) < self.rates[rows.y])
+        drawn = [Drawn(pick(chosen), rows.hashes[chosen], cells[chosen])] if len(chosen) else []
+        return (
+            Kept(drawn, len(chosen), self.limit),
+            np.bincount(cells, minlength=6),
+            np.array([rows.hashes.sum(), rows.hashes[rows.y == 1].sum()]),
+            Oddities({name: pick(np.array([row])) for name, row in keys.unreadable(rows.table).items()}),
+            Remarks.of(piece.table.notes),
+        )

@@ -1,0 +1,69 @@
+"""Scores negatives that the sample left out, so that the threshold and the calibration are for the final model.
+
+It has learned from more rows than the folds' models, and its scores run a little wider. At a low prevalence that
+moves the mean probability, and the number of false alarms, by a tenth.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from imbtk.data.schema import Rows
+from imbtk.metrics import Scored
+from imbtk.runtime.model import Model
+from imbtk.training.execution import Piece, Sums
+from imbtk.training.out_of_core._draw import Draw
+from imbtk.training.out_of_core._sample import Sample
+from imbtk.training.out_of_core._scoring import portable
+from imbtk.training.out_of_core._split import TRAINING, Placed, uniform
+
+#: So many are scored for each negative in the sample.
+_PER_SAMPLED = 3
+#: All with a score among the top share are kept, and of the others one in so many.
+_TOP_SHARE, _THINNING = 0.05, 10
+
+
+@dataclass(frozen=True, eq=False)
+class _Fresh:
+    model: Model
+    draw: Draw
+    #: The chances, as the draw gives them, that are taken.
+    low: float
+    high: float
+    top: float
+
+    def __call__(self, piece: Piece) -> Sums:
+        rows = Placed(self.draw.split, piece)
+        chance = self.draw.chances(rows)
+        chosen = np.flatnonzero(
+            (chance >= self.low) & (chance < self.high) & (rows.y == 0) & (rows.sides == TRAINING)
+        )
+        if not len(chosen):
+            return None
+        scored = self.model.scored(
+            self.model.schema.labelled(rows.table.take(chosen), self.draw.split.keys.options).rows
+        )
+        stands_for = np.where(scored.score > self.top, 1.0, _THINNING)
+        kept = uniform(chance[chosen].view(np.uint64)) * stands_for < 1
+        weight, amount = (
+            np.ones(len(chosen)) if own is None else own for own in (scored.weight, scored.amount)
+        )
+        return ([np.array([scored.score, stands_for, weight * stands_for, amount])[:, kept]],)
+
+
+def fresh_negatives(sample: Sample, model: Model, out_of_fold: Scored) -> tuple[Rows, np.ndarray] | None:
+    """One pass. Gives rows that stand for the training part's negatives, and their scores.
+
+    None where few are left, and with groups or times: the model knows these rows' groups and period.
+    """
+    keys, low = sample.split.keys, float(sample.draw.rates[0])
+    if keys.name("group") or keys.name("time") or low > 0.5:
+        return None
+    top = np.quantile(out_of_fold.score[out_of_fold.y == 0], 1 - _TOP_SHARE)
+    step = _Fresh(portable(model), sample.draw, low, low * (1 + _PER_SAMPLED), float(top))
+    if not (sums := sample.scan.run("Setting the threshold", step)):
+        return None
+    found = np.hstack(sums[0])
+    score, stands_for, weight, amount = found[:, np.lexsort(found)]
+    rows = Rows(None, np.zeros(len(score), np.int8), weight=weight, stands_for=stands_for)
+    return replace(rows, amount=None if out_of_fold.amount is None else amount), score

@@ -1,0 +1,59 @@
+"""How much memory there is, and how much a table would take."""
+
+import re
+
+import pandas as pd
+
+from imbtk.core.errors import InputError
+from imbtk.data.io import Table, memory_bytes
+
+#: What the process holds before it reads a row.
+LIBRARY_BYTES = 600_000_000
+_SIZE = re.compile(r"(\d+\.?\d*|\.\d+) ?(?:([kmgt])(i?))?b?")
+_SHARE_OF_MACHINE = 0.8
+_OBJECT_BYTES = 64
+
+
+def parse_memory(given: str | float) -> int:
+    """Bytes, from a number of them or from text such as 2GB or 512MiB."""
+    found = _SIZE.fullmatch(f"{given:f}" if type(given) in (int, float) else str(given).strip().lower())
+    size = (
+        0 if not found else float(found[1]) * (1024 if found[3] else 1000) ** " kmgt".index(found[2] or " ")
+    )
+    if size < 1000:
+        raise InputError(f"`memory=` must be a size with its unit, such as '2GB' or '512MiB'; got {given!r}.")
+    return int(size)
+
+
+def machine_memory() -> int:
+    """It goes by what the machine has, not by what is free just now, so that a run can be repeated."""
+    return int(_SHARE_OF_MACHINE * memory_bytes())
+
+
+def room(memory: int) -> int:
+    """What is left for rows."""
+    return max(memory - LIBRARY_BYTES, memory // 3)
+
+
+def row_bytes(table: Table) -> int:
+    """The most that training holds for a row: as read, typed, copied for two folds, and with its hashes and scores."""
+    raw = sum(_column_bytes(table.values(at)) for at in range(table.n_columns))
+    return 150 + 24 * table.n_columns + 5 * raw // max(2 * len(table), 1)
+
+
+def _column_bytes(values: pd.Series) -> int:
+    """From the values, not their buffers, which depend on how the source is cut."""
+    if isinstance(values.dtype, pd.StringDtype):
+        return 8 * len(values) + int(values.str.len().sum())
+    return len(values) * (_OBJECT_BYTES if values.dtype == object else getattr(values.dtype, "itemsize", 4))
+
+
+def text_bytes(table: Table) -> float:
+    """The length of an average line."""
+    cells = sum(table.values(at).str.len().sum() for at in range(table.n_columns))
+    return table.n_columns + cells / max(len(table), 1)
+
+
+def in_words(n_bytes: float) -> str:
+    unit, size = next((u for u in (("TB", 1e12), ("GB", 1e9), ("MB", 1e6)) if n_bytes >= u[1]), ("kB", 1e3))
+    return f"{n_bytes / size:.3g} {unit}"

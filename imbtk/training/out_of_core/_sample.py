@@ -1,0 +1,160 @@
+"""The second pass: it keeps the positives, and negatives that are drawn by their hashes."""
+
+import hashlib
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from imbtk.core.errors import InputError
+from imbtk.data.io import Table, joined
+from imbtk.data.schema import Keys, Labels, Roles, Rows, Schema
+from imbtk.metrics import Scored
+from imbtk.training.out_of_core._census import take_census
+from imbtk.training.out_of_core._draw import Draw
+from imbtk.training.out_of_core._memory import LIBRARY_BYTES, in_words
+from imbtk.training.out_of_core._scan import Scan
+from imbtk.training.out_of_core._split import HELD, NEITHER, TRAINING, Split
+from imbtk.training.validation import group_size
+
+#: Of the common class, the sample has this many rows, or so many for each row of the rare one.
+_COMMON_ROWS, _COMMON_PER_RARE = 500_000, 5
+#: Where false alarms are weighed against finds, it has so many of as many common rows as there are rare ones.
+_PER_EQUAL_SHARE = 1_000
+#: A count of fewer sampled rows than this is uncertain by over a third.
+_FEWEST_FLAGGED = 30
+#: These bound the model's record of its rows too.
+_FEWEST_ROWS, _MOST_ROWS = 20_000, 4_000_000
+#: A draw by hash takes all copies of a row or none. With more copies than this for a row, it is too lumpy.
+_MOST_COPIES = 2
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Rows in order of hash, so that neither their order in the source nor its files make a difference."""
+
+    scan: Scan
+    draw: Draw
+    table: Table
+    sides: np.ndarray
+    #: By side and class: the rows of the whole table, and of the sample.
+    counts: np.ndarray
+    drawn: np.ndarray
+    digest: str
+    #: Rows, drawn or not, with a cell that may be unreadable.
+    odd: Table | None
+
+    @property
+    def split(self) -> Split:
+        return self.draw.split
+
+    @property
+    def training(self) -> np.ndarray:
+        return np.flatnonzero(self.sides == TRAINING)
+
+    @property
+    def held(self) -> np.ndarray:
+        return np.flatnonzero(self.sides == HELD)
+
+    def weighted(self, rows: Rows) -> Rows:
+        """The table's typed rows, each weighing as much as all that it stands for."""
+        stands_for = (self.counts / np.maximum(self.drawn, 1))[self.sides, rows.y]
+        return replace(
+            rows, stands_for=stands_for, weight=stands_for * (1 if rows.weight is None else rows.weight)
+        )
+
+    def check(self, schema: Schema) -> None:
+        """Refuse now, and not after the fitting, a cell that the sample's schema cannot read."""
+        if self.odd is not None:
+            schema.labelled(self.odd, self.scan.options)
+
+    def cautions(self, out_of_fold: Scored) -> list[str]:
+        flagged = int((out_of_fold.flagged & (out_of_fold.y == 0)).sum())
+        if flagged >= _FEWEST_FLAGGED or self.draw.rates[0] > 0.5:
+            return []
+        return [
+            f"Only {flagged} of the sampled negatives are above the threshold, so it is set coarsely. The figures "
+            "on unseen rows are exact; more `memory=` may allow a larger sample."
+        ]
+
+    def notes(self) -> list[str]:
+        negatives, positives = (
+            f"all {n:,}" if k == n else f"{k:,} of the {n:,}"
+            for k, n in zip(self.drawn[TRAINING], self.counts[TRAINING], strict=True)
+        )
+        notes = [
+            f"{self.scan.reason}, so it was read in passes. For training, these kept {positives} positives and "
+            f"{negatives} negatives. The threshold and the probabilities are for the whole table."
+        ]
+        if n_neither := self.counts[NEITHER].sum():
+            notes.append(
+                "A group with rows before and after the holdout's start serves only one side, which leaves "
+                f"{n_neither:,} rows in neither part."
+            )
+        if self.scan.limit < LIBRARY_BYTES * 3 // 2:
+            notes.append(
+                f"The libraries alone take up to {in_words(LIBRARY_BYTES)}, so the process may exceed `memory=`."
+            )
+        return notes
+
+
+def draw_sample(
+    scan: Scan,
+    roles: Roles,
+    encoding: int,
+    share: float | None,
+    seed: int,
+    labels: Labels | None = None,
+    fine: bool = False,
+) -> Sample:
+    """Two passes. `share` is the holdout's, and `labels` are those of a model that exists.
+
+    A `fine` sample has enough of the common class to tell a precision from.
+    """
+    keys = Keys.of(scan.head, roles, scan.options, encoding)
+    head = keys.hashes(scan.head.take(keys.has_label(scan.head)))
+    census = take_census(scan, keys)
+    distinct, times = census.labels.table(scan.head)
+    labels, merges = (labels, []) if labels else keys.labels(distinct, times, roles)
+    y, left_out = labels.encode(distinct, 0, times)
+    totals = np.bincount(y[y >= 0], times[y >= 0], 2)
+    wanted = _sample_sizes(totals, scan.capacity, fine)
+    split = Split.of(scan, keys, labels, share, census, head)
+
+    rates, numbered = wanted / np.maximum(totals, 1), scan.source.folder is not None
+    for by_position in (True,) if group_size(head) > _MOST_COPIES and rates.min() < 1 else (False, True):
+        limit = np.inf if by_position else 1.5 * wanted.sum()
+        draw = Draw(split, rates, seed, limit, by_position, numbered)
+        kept, counts, content, oddities, remarks = scan.run("Sampling", draw)
+        if kept.pieces:
+            pieces, *arrays = zip(*kept.pieces, strict=True)
+            hashes, cells = map(np.concatenate, arrays)
+            if by_position or all(
+                _even(hashes[cells % 2 == c], wanted[c]) for c in np.flatnonzero(rates < 1)
+            ):
+                break
+    else:
+        raise InputError(f"{scan.head.name} has no labelled rows.")
+    order = np.lexsort((cells, hashes))
+    table = joined(scan.head, pieces, [*remarks.texts, *merges, *left_out], order, sum(census.sizes.values()))
+    digest = hashlib.sha256(repr((content.tolist(), counts.tolist(), table.digest)).encode()).hexdigest()[:16]
+    drawn = np.bincount(cells, minlength=6).reshape(3, 2)
+    odd = joined(scan.head, list(oddities.rows.values())) if oddities.rows else None
+    return Sample(scan, draw, table, cells[order] // 2, counts.reshape(3, 2), drawn, digest, odd)
+
+
+def _sample_sizes(totals: np.ndarray, capacity: int, fine: bool) -> np.ndarray:
+    """For each class. The rarer one is kept whole, up to half of the rows that there is room for."""
+    capacity = int(np.clip(capacity, _FEWEST_ROWS, _MOST_ROWS))
+    rare = min(totals.min(), capacity // 2)
+    enough = max(
+        _COMMON_ROWS, _COMMON_PER_RARE * rare, fine * _PER_EQUAL_SHARE * totals.max() // max(totals.min(), 1)
+    )
+    common = min(totals.max(), capacity - rare, enough)
+    return np.array([common, rare] if totals[0] >= totals[1] else [rare, common])
+
+
+def _even(hashes: np.ndarray, expected: float) -> bool:
+    """Whether a draw has neither caught large sets of copies nor missed one."""
+    return group_size(hashes) <= _MOST_COPIES and abs(len(hashes) - expected) <= 5 * np.sqrt(
+        _MOST_COPIES * expected
+    )

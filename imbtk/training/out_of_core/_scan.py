@@ -1,0 +1,139 @@
+"""Decides whether a source is read whole or in passes, and runs a pass."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from imbtk.core.errors import InputError
+from imbtk.data.io import Partitions, ReadOptions, Table
+from imbtk.training.execution import Pass, Piece, Sums, run_pass, thread_count, worker_memory
+from imbtk.training.out_of_core._memory import (
+    in_words,
+    machine_memory,
+    parse_memory,
+    room,
+    row_bytes,
+    text_bytes,
+)
+
+_FEWEST_ROWS, _MOST_ROWS = 5_000, 250_000
+#: No line of text takes more than this many times its length in memory.
+_MOST_GROWTH = 60
+_MOST_REMARKS = 50
+
+
+@dataclass(frozen=True)
+class Resources:
+    """What the user allows a job."""
+
+    memory: str | float | None = None
+    jobs: int = -1
+    scheduler: str | None = None
+    progress: Callable[[str, int, int], None] | None = None
+
+    def __post_init__(self) -> None:
+        thread_count(self.jobs)
+        if self.memory is not None:
+            parse_memory(self.memory)
+
+    def limit(self) -> int:
+        """The most that one process may hold."""
+        if self.memory is not None:
+            return parse_memory(self.memory)
+        return min(machine_memory(), (self.scheduler and worker_memory(self.scheduler)) or machine_memory())
+
+
+@dataclass(frozen=True)
+class Scan:
+    """A source that is read in passes."""
+
+    source: Partitions
+    options: ReadOptions
+    resources: Resources
+    #: In bytes.
+    limit: int
+
+    @classmethod
+    def on_cluster(cls, data: Any, options: ReadOptions, resources: Resources) -> "Scan":
+        if (source := Partitions.of(data, options)) is None:
+            raise InputError(
+                "With `scheduler=`, the workers read the data themselves, so it must be Parquet with rows in it, "
+                "delimited text or a database."
+            )
+        return cls(source, options, resources, resources.limit())
+
+    @property
+    def head(self) -> Table:
+        return self.source.head
+
+    @property
+    def capacity(self) -> int:
+        """The rows that training could hold."""
+        return room(self.limit) // row_bytes(self.head)
+
+    @property
+    def reason(self) -> str:
+        return f"{self.head.name} would take more than {in_words(self.limit)} of memory (`memory=`)"
+
+    @property
+    def piece_rows(self) -> int:
+        return int(np.clip(self.capacity // (4 * self._n_threads), _FEWEST_ROWS, _MOST_ROWS))
+
+    @property
+    def _n_threads(self) -> int:
+        # A piece's own sums take as much as some tens of thousands of rows.
+        return max(1, min(thread_count(self.resources.jobs), room(self.limit) // 200_000_000))
+
+    def run(self, stage: str, step: Callable[[Piece], Sums], only: Sequence[str] = ()) -> Any:
+        """The total of what `step` gives for each piece."""
+        resources, parts = self.resources, self.source.parts
+
+        def advance(done: int) -> None:
+            if resources.progress:
+                resources.progress(stage, done, len(parts))
+
+        advance(0)
+        return run_pass(
+            Pass(step, self.piece_rows, only), parts, self._n_threads, resources.scheduler, advance
+        )
+
+
+def open_source(data: Any, options: ReadOptions, resources: Resources) -> Any:
+    """A `Scan` if the table would not fit in memory. Otherwise the source, or its table if that had to be read."""
+    if isinstance(data, Scan):
+        return replace(data, options=options)
+    if (source := Partitions.of(data, options)) is None:
+        return data
+    scan = Scan(source, options, resources, resources.limit())
+    if source.most_bytes is not None and _MOST_GROWTH * source.most_bytes <= room(scan.limit):
+        return data
+    if source.n_rows is not None:
+        return scan if source.n_rows > scan.capacity else data
+    if source.n_bytes is not None:
+        return scan if len(scan.head) and source.n_bytes / text_bytes(scan.head) > scan.capacity else data
+    # Only reading tells how long a query's result or a compressed file is.
+    tables, needed = [], 0
+    for table in source.tables(4 * _FEWEST_ROWS):
+        tables.append(table)
+        if (needed := needed + len(table) * row_bytes(table)) > room(scan.limit):
+            return scan
+    return source.joined(tables)
+
+
+@dataclass(frozen=True)
+class Remarks:
+    """Notes or warnings from the pieces. Of those that differ only in their examples, the first is kept."""
+
+    texts: tuple[str, ...]
+
+    @classmethod
+    def of(cls, texts: Iterable[str]) -> "Remarks":
+        first: dict[str, str] = {}
+        for text in texts:
+            first.setdefault(text.rpartition(": ")[0] or text, text)
+        return cls(tuple(first.values())[:_MOST_REMARKS])
+
+    def __add__(self, other: "Remarks") -> "Remarks":
+        return Remarks.of(self.texts + other.texts)

@@ -1,0 +1,105 @@
+"""Tells of any row, by itself, whether it is held out."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from imbtk.core.errors import InputError
+from imbtk.data.io import Table
+from imbtk.data.schema import Keys, Labels
+from imbtk.training.execution import Piece
+from imbtk.training.out_of_core._census import Census, ordering
+from imbtk.training.out_of_core._groups import GroupSet, straddling_groups
+from imbtk.training.out_of_core._scan import Scan
+from imbtk.training.validation import ALWAYS_TOGETHER, FEW_PERIODS, LARGE_SHARE_OF_ROWS
+
+TRAINING, HELD, NEITHER = range(3)
+
+
+def uniform(hashes: np.ndarray, salt: int = 0) -> np.ndarray:
+    """From 0 to 1, and for each salt unrelated to the hashes' own order."""
+    mixed = pd.util.hash_array(hashes.astype(np.uint64, copy=False) ^ np.uint64(2 * salt + 1))
+    return (mixed >> np.uint64(11)).astype(np.int64) * 2.0**-53
+
+
+@dataclass(frozen=True, eq=False)
+class Split:
+    """As in memory, the holdout is the latest rows, or the groups or the rows with the lowest hashes."""
+
+    keys: Keys
+    labels: Labels
+    #: None where nothing is held out.
+    share: float | None
+    cut: float
+    #: The hashes of very large sets of copies, which are divided.
+    common: np.ndarray
+    #: The rows before each partition.
+    offsets: np.ndarray
+    #: With both times and groups: those that have rows on both sides of the cut.
+    straddling: GroupSet | None
+
+    @classmethod
+    def of(
+        cls, scan: Scan, keys: Keys, labels: Labels, share: float | None, census: Census, head: np.ndarray
+    ) -> "Split":
+        """`head` has the hashes of the first rows."""
+        spread, cut, straddling = census.spread, (share or 0) * 2.0**64, None
+        if share and spread and keys.name("time"):
+            if len(spread.values) == 1:
+                raise InputError(
+                    "Every row has the same time, so none can be held out as later. Leave out `time=`."
+                )
+            cut = spread.values[-1] if len(spread.values) <= FEW_PERIODS else spread.cut(1 - share)
+            straddling = straddling_groups(scan, keys, cut) if keys.name("group") else None
+        elif share and spread:
+            cut = spread.cut(share)
+        hashes, copies = np.unique(head, return_counts=True)
+        offsets = np.cumsum([0, *(census.sizes[part] for part in range(max(census.sizes)))])
+        common = hashes[copies > max(ALWAYS_TOGETHER, LARGE_SHARE_OF_ROWS * len(head))]
+        return cls(keys, labels, share, cut, common, offsets, straddling)
+
+
+class Placed:
+    """The labelled rows of a piece."""
+
+    def __init__(self, split: Split, piece: Piece) -> None:
+        self._split, table = split, piece.table
+        y = split.labels.encode(table, table.position(split.keys.target.name))[0]
+        self._first = split.offsets[min(piece.part, len(split.offsets) - 1)] + piece.start
+        self._kept = None if (y >= 0).all() else np.flatnonzero(y >= 0)
+        self.table: Table = table if self._kept is None else table.take(self._kept)
+        self.y = y if self._kept is None else y[self._kept]
+
+    @cached_property
+    def hashes(self) -> np.ndarray:
+        return self._split.keys.hashes(self.table)
+
+    @property
+    def positions(self) -> np.ndarray:
+        """In the whole source, from 0."""
+        return self._first + (np.arange(len(self.y)) if self._kept is None else self._kept)
+
+    @cached_property
+    def sides(self) -> np.ndarray:
+        split, keys = self._split, self._split.keys
+        if split.share is None:
+            return np.full(len(self.y), TRAINING, np.int8)
+        values: Any = ordering(keys, self.table)
+        if values is None:
+            held = self.hashes < np.uint64(split.cut)
+            if len(split.common):
+                divided = np.isin(self.hashes, split.common)
+                held[divided] = uniform(self.positions[divided], 2**31) < split.share
+            return held.astype(np.int8)
+        if not keys.name("time"):
+            return (values < split.cut).astype(np.int8)
+        held = values >= split.cut
+        if split.straddling is None:
+            return held.astype(np.int8)
+        groups: Any = keys.values(self.table, "group")
+        # Of the groups with rows on both sides, the lower half keeps its later rows, and the other its earlier.
+        apart = split.straddling.has(groups) & (held != (groups < np.uint64(2**63)))
+        return np.where(apart, NEITHER, held).astype(np.int8)

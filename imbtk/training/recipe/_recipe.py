@@ -1,0 +1,204 @@
+"""A recipe whose components are found and whose parameters are checked."""
+
+import copy
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from imbtk.core.contract import ABILITIES, Declaration, Range
+from imbtk.core.registry import Component
+from imbtk.data.schema import ENCODING
+from imbtk.metrics import Objective
+from imbtk.runtime.storage import RECIPE, plain
+from imbtk.training.recipe._spec import ENCODER_SLOTS, SLOTS, Spec
+
+THRESHOLD = "threshold"
+#: Begins the key of what was found for one of many classes, as in `class[LABEL].learner.num_leaves`.
+OF_CLASS = "class["
+#: Not a parameter of the extractor: it hands the extractor to the ensembler, which fits one for each member.
+PER_MEMBER = "extractor.per_member"
+#: Parameters that the recipe fills itself.
+WIRING = ("estimator", "extractor", "n_jobs")
+#: The most columns that are made of pairs. With 0 there is no search, and whole numbers are never taken for codes.
+PAIRS, _N_PAIRS = "pairs", 32
+#: What a recipe with the first encoding does not search, unless it says so.
+_SEARCHED_LATER = {"imbtk:bagging_rusboost": ("n_rounds", "learning_rate")}
+
+
+@dataclass(frozen=True)
+class Slot:
+    component: Component
+    #: The object that the user gave in place of a name.
+    prototype: Any = None
+
+    def defaults(self) -> dict[str, Any]:
+        params = self.component.default_params()
+        given = (name for name in params if hasattr(self.prototype, name))
+        return params | {name: getattr(self.prototype, name) for name in given}
+
+    def build(self, params: Mapping[str, Any], supplied: Mapping[str, Any]) -> Any:
+        """A fresh object. `supplied` fills those of its parameters that exist; a seed only where none is set."""
+        defaults = self.defaults()
+        always = ("n_jobs", "categorical_features")
+        unset = {name for name in supplied.keys() & defaults if defaults[name] is None or name in always}
+        if not {**defaults, **params}.get("shuffle", True) and self.component.kind == "splitter":
+            unset.discard("random_state")  # scikit-learn refuses a seed for folds in order
+        # Copied, since a value may be an estimator; and a recipe file has lists where tuples were.
+        params = {name: supplied[name] for name in unset} | {
+            name: tuple(value)
+            if isinstance(value, list) and isinstance(defaults.get(name), tuple)
+            else clone(value, safe=False)
+            for name, value in params.items()
+        }
+        if self.prototype is None:
+            return self.component.create(**params)
+        if hasattr(self.prototype, "set_params"):
+            return clone(self.prototype).set_params(**params)
+        splitter = copy.deepcopy(self.prototype)
+        vars(splitter).update(params)
+        return splitter
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """One component for each filled slot, with parameters under keys like `learner.num_leaves`."""
+
+    slots: Mapping[str, Slot]
+    objective: Objective
+    pinned: Mapping[str, Any] = field(default_factory=dict)
+    #: Ranges that the user gave, beside or in place of the declared ones.
+    search: Mapping[str, Range] = field(default_factory=dict)
+    found: Mapping[str, Any] = field(default_factory=dict)
+    #: Choices made for the user, to be shown.
+    notes: tuple[str, ...] = ()
+    #: The rules by which columns become features. An older recipe keeps those that it was made with.
+    encoding: int = ENCODING
+
+    @property
+    def declaration(self) -> Declaration:
+        """The ensembler's."""
+        return self.slots["ensembler"].component.declaration
+
+    @property
+    def scale(self) -> str:
+        """What its score is, as `Calibration` names it."""
+        return "vote" if self.declaration.votes else "probability"
+
+    @property
+    def n_pairs(self) -> int:
+        # An extractor makes its own features, and may rely on the number of columns, as with images.
+        return self.pinned.get(PAIRS, _N_PAIRS if self.encoding > 1 and "extractor" not in self.slots else 0)
+
+    def encoding_spec(self, spec: Spec) -> Spec:
+        """`spec`, with the columns encoded as here."""
+
+        def own(section: Mapping[str, Any]) -> dict[str, Any]:
+            return {k: v for k, v in section.items() if k.partition(".")[0] in (*ENCODER_SLOTS, PAIRS)}
+
+        slots = {
+            k: slot.component.qualified_name if slot.prototype is None else slot.prototype
+            for k, slot in own(self.slots).items()
+        }
+        search = {key: values.to_dict() for key, values in own(self.search).items()}
+        return replace(spec, encoding=self.encoding).overridden(slots, None, own(self.pinned), search)
+
+    @property
+    def per_member(self) -> bool:
+        return bool(self.pinned.get(PER_MEMBER))
+
+    @property
+    def label(self) -> str:
+        """Such as `smote + single(lightgbm)`."""
+        name = {kind: slot.component.name for kind, slot in self.slots.items()}
+        model = name["ensembler"] + (f"({name['learner']})" if "learner" in name else "")
+        return " + ".join([*(name[kind] for kind in ("extractor", "sampler") if kind in name), model])
+
+    def accepts(self, *kinds: str) -> frozenset[str]:
+        """What all the components in these slots accept."""
+        return ABILITIES.intersection(
+            *(self.slots[kind].component.declaration.accepts for kind in kinds if kind in self.slots)
+        )
+
+    def keys(self) -> list[str]:
+        """Every parameter that can be pinned or searched."""
+        own = [
+            f"{k}.{name}" for k, slot in self.slots.items() for name in slot.defaults() if name not in WIRING
+        ]
+        return [*own, THRESHOLD, PAIRS, *([PER_MEMBER] if "extractor" in self.slots else [])]
+
+    def space(self) -> dict[str, Range]:
+        """What the study varies between fits: everything with a range that is not pinned, but the threshold."""
+        learner = self.slots["learner"].component.name if "learner" in self.slots else None
+        declared = {
+            f"{kind}.{name}": values
+            for kind, slot in self.slots.items()
+            for name, values in slot.component.declaration.search_space.items()
+            # Trials are compared on the same folds, so a splitter is never tuned.
+            if kind != "splitter"
+            and values.learner in (None, learner)
+            and (self.encoding > 1 or name not in _SEARCHED_LATER.get(slot.component.qualified_name, ()))
+        }
+        ranges = declared | dict(self.search)
+        return {key: values for key, values in ranges.items() if key not in self.pinned and key != THRESHOLD}
+
+    def threshold_range(self) -> tuple[float, float]:
+        if THRESHOLD in self.pinned:
+            return self.pinned[THRESHOLD], self.pinned[THRESHOLD]
+        if THRESHOLD in self.search:
+            return self.search[THRESHOLD].low, self.search[THRESHOLD].high
+        return -np.inf, np.inf
+
+    @property
+    def threshold_is_free(self) -> bool:
+        low, high = self.threshold_range()
+        return low <= (-1 if self.scale == "vote" else 0) and high >= 1
+
+    def start(self) -> dict[str, Any]:
+        """The first trial: what an earlier study found, or else the defaults, inside the user's ranges."""
+        start = {
+            key: value for key, value in self.found.items() if key != THRESHOLD and key not in self.pinned
+        }
+        for key, values in self.space().items():
+            kind, _, name = key.partition(".")
+            value = start.get(key, self.slots[kind].defaults().get(name))
+            start[key] = values.nearest(value) if key in self.search else value
+        return start
+
+    def build(self, kind: str, params: Mapping[str, Any], **supplied: Any) -> Any:
+        """The component of one slot, with the pinned parameters and those of a trial."""
+        own = {
+            key.removeprefix(f"{kind}."): value
+            for key, value in {**params, **self.pinned}.items()
+            if key.startswith(f"{kind}.") and key != PER_MEMBER
+        }
+        return self.slots[kind].build(own, supplied)
+
+    def components(self) -> list[dict[str, str]]:
+        names = "kind", "name", "distribution", "version"
+        return [{name: getattr(slot.component, name) for name in names} for slot in self.slots.values()]
+
+    def to_dict(self) -> dict[str, Any]:
+        """The content of a recipe file."""
+        # A declared range that leaves out the default stays implicit, or a rerun would start elsewhere.
+        start = self.start()
+        ranges = {key: values for key, values in self.space().items() if start[key] in values}
+        if THRESHOLD not in self.pinned:
+            ranges[THRESHOLD] = self.search.get(THRESHOLD, Range(-1.0, 1.0))
+        names = {
+            kind: self.slots[kind].component.qualified_name if kind in self.slots else None
+            for kind in SLOTS
+            if kind in self.slots or kind not in ENCODER_SLOTS
+        }
+        search = {key: values.to_dict() for key, values in ranges.items()}
+        content = {
+            **({"encoding": self.encoding} if self.encoding != ENCODING else {}),
+            "objective": self.objective.text,
+            **names,
+            "pinned": self.pinned,
+            "search": search,
+            "found": self.found,
+        }
+        return RECIPE.stamped(plain(content, finite=False))

@@ -1,0 +1,234 @@
+"""From what the user asked for to a recipe: fills in the defaults, and refuses what cannot work."""
+
+import inspect
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from imbtk.components.base import check_number
+from imbtk.components.encoders import FEW_VALUES
+from imbtk.core.contract import METHODS, Range
+from imbtk.core.errors import InputError
+from imbtk.core.registry import component_of, find, suggestion
+from imbtk.data.schema import Labelled, Rows
+from imbtk.metrics import Objective
+from imbtk.runtime.storage import NOT_STORED
+from imbtk.training.recipe._recipe import OF_CLASS, PAIRS, PER_MEMBER, THRESHOLD, WIRING, Recipe, Slot
+from imbtk.training.recipe._spec import SLOTS, Spec
+
+
+def resolve_recipe(spec: Spec, data: Labelled | None = None) -> Recipe:
+    """The default splitter, the encoding and an extractor's image shape follow the `data`."""
+    slots = {kind: _slot(kind, given) for kind, given in spec.slots.items() if not _is_none(given)}
+    pinned = dict(spec.pinned)
+    notes: list[str] = []
+    _choose_ensembler(slots, pinned, notes)
+    _lift_nested(slots, pinned)
+    ensembler = slots["ensembler"].component
+    if "learner" not in slots and ensembler.declaration.learner:
+        slots["learner"] = _slot("learner", ensembler.declaration.learner)
+    if "splitter" not in slots:
+        slots["splitter"] = _slot("splitter", default_splitter(data.rows if data else None))
+    for kind, name in _default_encoders(data).items() if data else ():
+        slots.setdefault(f"{kind}_encoder", _slot(f"{kind}_encoder", name))
+    if data and data.rows.X.block("text") and "text_encoder" not in slots:
+        raise InputError(
+            "This older recipe has no encoder for text. Name one with `encoders={'text': 'ngrams'}`."
+        )
+    slots = {kind: slots[kind] for kind in SLOTS if kind in slots}
+
+    for kind, slot in slots.items():
+        pinned = _changed_params(kind, slot) | pinned
+    image_shape = data and data.table.image_shape
+    if image_shape and "extractor" in slots and "image_shape" in slots["extractor"].defaults():
+        pinned.setdefault("extractor.image_shape", image_shape)
+    search = dict(spec.search)
+    if ensembler.declaration.votes:  # δ is the recipe's one threshold
+        for section in (pinned, search):
+            if "ensembler.threshold" in section:
+                section.setdefault(THRESHOLD, section.pop("ensembler.threshold"))
+    two_classes = data is not None and not data.schema.labels.classes
+    recipe = Recipe(
+        slots,
+        Objective.parse(spec.objective or default_objective(bool(data and data.schema.labels.classes))),
+        {key: value.item() if isinstance(value, np.generic) else value for key, value in pinned.items()},
+        {key: _range(key, values, slots) for key, values in search.items()},
+        {k: v for k, v in spec.found.items() if not (two_classes and str(k).startswith(OF_CLASS))},
+        encoding=data.schema.encoding if data else spec.encoding,
+    )
+    _check_combination(recipe)
+    for key in dict.fromkeys([*recipe.pinned, *recipe.search, *recipe.found]):
+        notes += _check_key(recipe, key)
+    return replace(recipe, notes=tuple(notes))
+
+
+def default_objective(many_classes: bool) -> str:
+    """The G-mean of many classes is 0 as soon as one is missed, which a tiny class often is."""
+    return "balanced_accuracy" if many_classes else "g_mean"
+
+
+def default_splitter(rows: Rows | None) -> str:
+    if rows is not None and rows.time is not None:
+        return "imbtk:time"
+    return "imbtk:stratified" if rows is None or rows.groups is None else "imbtk:group"
+
+
+def _default_encoders(data: Labelled) -> dict[str, str]:
+    """For each type of column that needs one. Categories with few values are one-hot encoded as it is."""
+    if data.schema.encoding == 1:
+        return {}
+    names = {
+        "category": "imbtk:target_rate",
+        "text": "imbtk:ngrams",
+        "date": "imbtk:date_parts",
+        "number": "imbtk:recentre",
+    }
+    inputs = (column for column in data.schema.columns if column.width)
+    return {c.kind: names[c.kind] for c in inputs if c.kind != "category" or len(c.categories) > FEW_VALUES}
+
+
+def _is_none(given: Any) -> bool:
+    return isinstance(given, str) and given.strip().lower() == "none"
+
+
+def _slot(name: str, given: Any) -> Slot:
+    column_type, _, kind = name.rpartition("_")
+    if isinstance(given, type):
+        raise InputError(f"The {kind} must be a name or an object, such as {given.__name__}(), not a class.")
+    slot = Slot(find(kind, given)) if isinstance(given, str) else Slot(component_of(kind, given), given)
+    if not hasattr(
+        slot.component.cls, needed := "transform" if "transform" in METHODS[kind] else METHODS[kind][0]
+    ):
+        raise InputError(f"{given!r} cannot be the {kind}: it has no method {needed}.")
+    if (encodes := slot.component.declaration.encodes) not in (None, column_type):
+        raise InputError(
+            f"The encoder {slot.component.name} is for {encodes} columns, not {column_type} ones."
+        )
+    return slot
+
+
+def _choose_ensembler(slots: dict[str, Slot], pinned: dict[str, Any], notes: list[str]) -> None:
+    if "splitter" in slots and slots["splitter"].component.qualified_name == "imbtk:under_bagging":
+        if "ensembler" in slots and slots["ensembler"].component.qualified_name != "imbtk:under_bagging":
+            raise InputError(
+                "The splitter under_bagging is a way to train, and stands for the ensembler under_bagging; "
+                f"it cannot be used with the ensembler {slots['ensembler'].component.name}."
+            )
+        splitter = slots.pop("splitter")
+        slots.setdefault("ensembler", _slot("ensembler", "imbtk:under_bagging"))
+        if splitter.prototype is not None:
+            pinned.setdefault("ensembler.n_estimators", splitter.prototype.get_n_splits())
+        if "splitter.n_splits" in pinned:
+            pinned.setdefault("ensembler.n_estimators", pinned.pop("splitter.n_splits"))
+        notes.append(
+            "The folds of under_bagging never have the real class ratio, so they fit the members of the "
+            "under_bagging ensembler, and ordinary folds measure the result."
+        )
+    if "ensembler" not in slots:
+        slots["ensembler"] = _slot(
+            "ensembler", "imbtk:single" if "sampler" in slots else "imbtk:bagging_rusboost"
+        )
+        if "sampler" in slots:
+            notes.append(
+                "The ensembler is single, because a rebalancing one would hide the sampler's effect."
+            )
+
+
+def _lift_nested(slots: dict[str, Slot], pinned: dict[str, Any]) -> None:
+    """A learner or extractor inside an ensembler object fills its own slot."""
+    ensembler = slots["ensembler"]
+    if ensembler.prototype is None:
+        return
+    bare = clone(ensembler.prototype)
+    for param, kind in (("estimator", "learner"), ("extractor", "extractor")):
+        if (inner := getattr(bare, param, None)) is not None:
+            if kind in slots:
+                raise InputError(f"The {kind} is given twice: by itself, and as the ensembler's {param}.")
+            slots[kind] = _slot(kind, inner)
+            bare.set_params(**{param: None})
+            if kind == "extractor":
+                pinned[PER_MEMBER] = True
+    slots["ensembler"] = Slot(ensembler.component, bare)
+
+
+def _changed_params(kind: str, slot: Slot) -> dict[str, Any]:
+    """What the user set on an object is pinned."""
+    if slot.prototype is None:
+        return {}
+    usual = slot.component.default_params()
+    in_signature = {p.name: p.default for p in inspect.signature(slot.component.cls).parameters.values()}
+    return {
+        f"{kind}.{name}": value
+        for name, value in slot.defaults().items()
+        if name not in WIRING and repr(value) not in (repr(usual[name]), repr(in_signature.get(name)))
+    }
+
+
+def _range(key: str, given: Any, slots: Mapping[str, Slot]) -> Range:
+    """A range from its mapping, from `(low, high)`, or from a list of choices."""
+    if isinstance(given, tuple) and len(given) == 2:
+        given = {"low": given[0], "high": given[1]}
+    values = Range.parse(key, {"choices": given} if isinstance(given, list) else given)
+    if key == THRESHOLD and values.choices:
+        raise InputError("The threshold is swept exactly, so its range needs a low and a high end.")
+    kind, _, name = key.partition(".")
+    default = slots[kind].defaults().get(name) if kind in slots else None
+    if values.whole and not values.choices and isinstance(default, float):  # 0..1 for λ is not just 0 or 1
+        return replace(values, low=float(values.low), high=float(values.high))
+    return values
+
+
+def _check_combination(recipe: Recipe) -> None:
+    for slot in recipe.slots.values():
+        for kind, reason in slot.component.declaration.refuses.items():
+            if kind in recipe.slots:
+                own = slot.component
+                raise InputError(f"The {own.kind} {own.name} takes no {kind}: {reason.rstrip('.')}.")
+    ensembler = recipe.slots["ensembler"]
+    if "learner" in recipe.slots and "estimator" not in ensembler.defaults():
+        raise InputError(f"The ensembler {ensembler.component.name} takes no learner: it has its own.")
+    if recipe.per_member and not ("extractor" in recipe.slots and "extractor" in ensembler.defaults()):
+        raise InputError(
+            f"{PER_MEMBER} needs an extractor, and an ensembler that takes one: bagging_rusboost."
+        )
+    check_number(PAIRS, recipe.n_pairs, 0, whole=True)
+    if PAIRS in recipe.search:
+        raise InputError(f"{PAIRS} cannot be searched: only the pairs that help are kept, up to that number.")
+    if THRESHOLD in recipe.pinned:
+        low, value = -1 if recipe.declaration.votes else 0, recipe.pinned[THRESHOLD]
+        if type(value) not in (int, float) or not low <= value <= 1:
+            raise InputError(
+                f"The threshold of {recipe.label} must be a number from {low} to 1; got {value!r}."
+            )
+
+
+def _check_key(recipe: Recipe, key: str) -> list[str]:
+    """Refuse a parameter that no component has. Gives a note where that cannot be told."""
+    kind, _, name = str(key).partition(".")
+    if NOT_STORED in repr([recipe.pinned.get(key), recipe.search.get(key), recipe.found.get(key)]):
+        raise InputError(
+            f"{key} was an object, which a recipe file cannot hold. Give it again with `pinned=`."
+        )
+    if recipe.declaration.selects and kind == "ensembler":
+        return []
+    if kind.startswith(OF_CLASS) and key not in recipe.pinned and key not in recipe.search:
+        return []
+    known = recipe.keys()
+    if kind == "splitter" and key in recipe.search:
+        raise InputError(f"{key} cannot be searched: all trials are scored on the same folds.")
+    if key in known:
+        return []
+    own = [candidate for candidate in known if candidate.startswith(f"{kind}.")]
+    if kind in recipe.slots and name not in WIRING:
+        component = recipe.slots[kind].component
+        names = [candidate.partition(".")[2] for candidate in own]
+        if component.open_ended and not suggestion(name, names, cutoff=0.8):
+            return [f"{key} is not a named parameter of {component.name}; it is passed on unchecked."]
+    slots = ", ".join(recipe.slots)
+    listing = f"The {kind} has {', '.join(own)}." if own else f"Keys start with {slots}, or are threshold."
+    raise InputError(
+        f"The recipe {recipe.label} has no parameter {key!r}.{suggestion(str(key), known)} {listing}"
+    )

@@ -1,0 +1,112 @@
+"""A recipe as the user wrote it, in a file or in options, and the file's format."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from imbtk.core.contract import COLUMN_TYPES
+from imbtk.core.errors import InputError
+from imbtk.core.registry import suggestion
+from imbtk.data.schema import ENCODING
+from imbtk.runtime.storage import RECIPE, check_extent, load_yaml
+
+ENCODER_SLOTS = tuple(f"{kind}_encoder" for kind in COLUMN_TYPES)
+SLOTS = ("ensembler", "learner", "sampler", "extractor", "splitter", *ENCODER_SLOTS)
+_SECTIONS = ("pinned", "search", "found")
+_KEYS = ("format", "encoding", "objective", "experiment", *SLOTS, *_SECTIONS)
+
+
+@dataclass(frozen=True)
+class Spec:
+    """Nothing here is checked against the components yet. Parameters have keys like `learner.num_leaves`."""
+
+    #: For each kind given, a name, an object, or "none".
+    slots: Mapping[str, Any] = field(default_factory=dict)
+    objective: str | None = None
+    pinned: Mapping[str, Any] = field(default_factory=dict)
+    search: Mapping[str, Any] = field(default_factory=dict)
+    found: Mapping[str, Any] = field(default_factory=dict)
+    experiment: str | None = None
+    encoding: int = ENCODING
+
+    @classmethod
+    def read(cls, config: str | PathLike[str] | Mapping[str, Any] | None) -> "Spec":
+        """From a recipe file, or from the mapping that it would hold."""
+        if config is None:
+            return cls()
+        where = "The recipe" if isinstance(config, Mapping) else f"The recipe {config}"
+        try:
+            data = config if isinstance(config, Mapping) else load_yaml(Path(config).read_text("utf-8-sig"))
+            check_extent(data)
+        except (OSError, ValueError) as error:
+            raise InputError(f"{where} cannot be read: {error}") from error
+        if not isinstance(data, Mapping):
+            raise InputError(f"{where} must be a YAML mapping with some of the keys {', '.join(_KEYS)}.")
+        data = {str(key).strip().lower(): value for key, value in data.items() if value is not None}
+        data = RECIPE.current(RECIPE.stamped(data), where)
+        encoding = data.pop("encoding", ENCODING)
+        if type(encoding) is not int or not 1 <= encoding <= ENCODING:
+            raise InputError(
+                f"{where}: encoding numbers the rules by which columns become features, from 1 to {ENCODING}; "
+                f"got {encoding!r}. A file's character set is given with `encoding=`."
+            )
+        for key, value in data.items():
+            if key not in _KEYS:
+                raise InputError(
+                    f"{where} has the unknown key {key!r}.{suggestion(key, _KEYS)} The keys are {', '.join(_KEYS)}."
+                )
+            if key in _SECTIONS and not isinstance(value, Mapping):
+                raise InputError(f"{where}: {key} must map keys like ensembler.sensitivity to values.")
+            if key not in _SECTIONS and not isinstance(value, str):
+                raise InputError(
+                    f"{where}: {key} must be a name; got {value!r}. Parameters go under `pinned`."
+                )
+        pinned, search, found = (data.get(section, {}) for section in _SECTIONS)
+        slots = {kind: data[kind] for kind in SLOTS if kind in data}
+        return cls(slots, data.get("objective"), pinned, search, found, data.get("experiment"), encoding)
+
+    def overridden(
+        self,
+        slots: Mapping[str, Any],
+        objective: str | None = None,
+        pinned: Mapping[str, Any] | None = None,
+        search: Mapping[str, Any] | None = None,
+    ) -> "Spec":
+        """With options laid over it. Another component in a slot takes the old one's parameters away."""
+        try:
+            check_extent([pinned, search])
+        except InputError as error:
+            raise InputError(f"A value in `pinned=` or `search=` cannot be used: {error}.") from None
+        slots = {kind: given for kind, given in slots.items() if given is not None}
+        changed = {
+            kind for kind in slots.keys() & self.slots if _bare(slots[kind]) != _bare(self.slots[kind])
+        }
+
+        def kept(section: Mapping[str, Any]) -> dict[str, Any]:
+            return {key: value for key, value in section.items() if key.partition(".")[0] not in changed}
+
+        unpinned = {key: value for key, value in kept(self.pinned).items() if key not in (search or {})}
+        return replace(
+            self,
+            slots={**self.slots, **slots},
+            objective=objective or self.objective,
+            pinned=unpinned | dict(pinned or {}),
+            search=kept(self.search) | dict(search or {}),
+            found=kept(self.found),
+        )
+
+
+def _bare(given: Any) -> Any:
+    return given.rpartition(":")[2] if isinstance(given, str) else type(given)
+
+
+def chosen_slots(source: Any, encoders: Any) -> dict[str, Any]:
+    """The slots that are attributes of `source`, and those of `encoders`, a mapping from types of column."""
+    if not isinstance(encoders or {}, Mapping) or not set(encoders or ()) <= set(COLUMN_TYPES):
+        raise InputError(
+            f"`encoders=` takes an encoder for some of {', '.join(COLUMN_TYPES)}; got {encoders!r}."
+        )
+    named = {f"{kind}_encoder": given for kind, given in (encoders or {}).items()}
+    return {kind: getattr(source, kind, None) for kind in SLOTS} | named

@@ -1,0 +1,110 @@
+"""Nested cross-validation: selecting and assembling inside each outer fold."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+
+from imbtk.core.errors import InputError
+from imbtk.core.registry import find
+from imbtk.data.schema import Rows
+from imbtk.metrics import ClassScores, Folded, Scored
+from imbtk.training.execution import Backend
+from imbtk.training.fitting import Workspace
+from imbtk.training.recipe import Recipe, default_splitter
+from imbtk.training.selection._select import select
+from imbtk.training.tuning import Budget
+from imbtk.training.validation import Fold, for_few_periods, make_folds
+
+_PREDICTED = ("score", "probability", "flagged")
+
+
+@dataclass
+class Nested:
+    """Every outer fold's test rows, scored by a model whose tuning and threshold never saw them."""
+
+    #: Each fold's rows, as that fold's model scored them.
+    parts: list[Scored]
+    fit_seconds: float
+    predict_seconds: float
+
+    @property
+    def scored(self) -> Scored:
+        """All folds' rows. The score is the calibrated probability, which means the same in every fold."""
+        arrays = {item.name: self._joined(item.name) for item in fields(Scored)}
+        return type(self.parts[0])(**arrays | {"score": arrays["probability"]})
+
+    def stored(self) -> dict[str, np.ndarray]:
+        """What the rows and the folds do not tell."""
+        seconds = np.array([self.fit_seconds, self.predict_seconds])
+        return {name: self._joined(name) for name in _PREDICTED} | {"seconds": seconds}
+
+    @classmethod
+    def restored(cls, stored: Mapping[str, np.ndarray], rows: Rows, folds: Sequence[Fold]) -> "Nested":
+        ends, parts = np.cumsum([len(fold.test) for fold in folds]), []
+        kind = ClassScores if stored["probability"].ndim > 1 else Scored
+        for fold, end in zip(folds, ends, strict=True):
+            own = rows.take(fold.test, features=False)
+            predicted = {name: stored[name][end - len(own.y) : end] for name in _PREDICTED}
+            parts.append(kind(own.y, weight=own.weight, groups=own.groups, amount=own.amount, **predicted))
+        return cls(parts, *stored["seconds"].tolist())
+
+    def by_fold(self, n_folds: int | None = None) -> Scored:
+        """`scored`, or its first folds, for an evaluation that agrees with the leaderboard on the ranking."""
+        parts = self.parts[:n_folds]
+        joined = Nested(parts, self.fit_seconds, self.predict_seconds).scored
+        return Folded.of(joined, parts) if joined.score.ndim == 1 else joined
+
+    def _joined(self, name: str) -> Any:
+        arrays = [getattr(part, name) for part in self.parts]
+        return None if arrays[0] is None else np.concatenate(arrays)
+
+
+def make_outer_folds(
+    workspace: Workspace, n_folds: int, or_fewer: bool = False, repeat: int = 0
+) -> list[Fold]:
+    """Folds by the default splitter for these rows, whatever splitter a recipe tunes with; `or_fewer` for few periods."""
+    if n_folds < 2:
+        raise InputError(f"`outer_folds=` must be 2 or more; got {n_folds}.")
+    rows = workspace.rows
+    component = find("splitter", default_splitter(rows))
+    # Not the seed plus the repeat, or runs with neighbouring seeds would share folds.
+    state = (
+        int(np.random.SeedSequence([workspace.seed, repeat]).generate_state(1)[0])
+        if repeat
+        else workspace.seed
+    )
+    seed = {"random_state": state} if "random_state" in component.default_params() else {}
+    splitter = component.create(n_splits=n_folds, **seed)
+    if or_fewer:
+        splitter = for_few_periods(splitter, rows, None, workspace.seed)[0]
+    return make_folds(splitter, rows, workspace.schema.labels, option="`outer_folds=%s`")
+
+
+def repeated_outer_folds(workspace: Workspace, n_folds: int, n_repeats: int) -> list[Fold]:
+    """The folds of each repeat, one repeat after another."""
+    if n_repeats > 1 and workspace.rows.time is not None:
+        raise InputError("With `time=`, every repeat would have the same folds. Leave out `repeats=`.")
+    return [
+        fold for repeat in range(n_repeats) for fold in make_outer_folds(workspace, n_folds, True, repeat)
+    ]
+
+
+def nested_scores(
+    recipe: Recipe, backend: Backend, budget: Budget, folds: Sequence[Fold], on_fold: Any = None
+) -> Nested:
+    """Run the whole procedure inside each fold. `on_fold` gets the folds done, and their number."""
+    rows = backend.workspace.rows
+    parts, seconds = [], []
+    for fold in folds:
+        selection = select(recipe, backend, budget, fold.train)
+        started = perf_counter()
+        model = selection.model(backend)
+        fitted = perf_counter()
+        parts.append(model.scored(rows.take(fold.test)))
+        seconds.append((selection.fit_seconds + fitted - started, perf_counter() - fitted))
+        if on_fold:
+            on_fold(len(parts), len(folds))
+    return Nested(parts, *np.mean(seconds, axis=0).tolist())

@@ -1,0 +1,238 @@
+"""Runs the trials of one recipe on fixed folds."""
+
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
+from dataclasses import dataclass, field, replace
+from time import monotonic
+from typing import Any
+
+import numpy as np
+import optuna
+from optuna.exceptions import UpdateFinishedTrialError
+from optuna.importance import get_param_importances
+from optuna.trial import TrialState, create_trial
+
+from imbtk.components.base import check_number
+from imbtk.core.errors import FitError, ImbtkError, InputError
+from imbtk.metrics import Ranking, operating_point
+from imbtk.runtime.storage import plain
+from imbtk.training.execution import Backend
+from imbtk.training.recipe import THRESHOLD, Recipe
+from imbtk.training.tuning._merit import Merit, discounted
+from imbtk.training.tuning._pruner import FoldPruner
+from imbtk.training.tuning._quiet import quiet
+from imbtk.training.tuning._shared import SharedStudy
+from imbtk.training.tuning._starts import starts
+from imbtk.training.tuning._trial import Trial, label, running_means, suggest
+from imbtk.training.validation import Fold
+
+_RANDOM_TRIALS = 8
+
+
+@dataclass(frozen=True)
+class Budget:
+    n_trials: int = 30
+    #: Seconds. No trial starts or goes on that would likely end later, but the first always runs.
+    timeout: float | None = None
+
+    def __post_init__(self) -> None:
+        check_number("The number of trials", self.n_trials, 0, whole=True)
+        if self.timeout is not None and not self.timeout > 0:
+            raise InputError(f"The timeout must be a number of seconds above 0; got {self.timeout!r}.")
+
+
+@dataclass
+class Observer:
+    """How a caller follows a study, and hands it the trials of an interrupted one."""
+
+    on_trial: Callable[[Trial], None] = lambda trial: None
+    earlier: Sequence[Trial] = ()
+    shared: SharedStudy | None = None
+
+
+@dataclass
+class Tuned:
+    #: The best parameters, without the threshold.
+    params: dict[str, Any]
+    #: Their scores on each fold's test part.
+    scores: list[np.ndarray]
+    trials: list[Trial] = field(default_factory=list)
+    study: optuna.Study | None = None
+
+    def importances(self) -> dict[str, float]:
+        """How much each parameter mattered; empty when the trials are too few to tell."""
+        if self.study is None or len(self.trials) < _RANDOM_TRIALS:
+            return {}
+        # Pruned trials say the most about what is bad, so all are judged on the folds that all reached.
+        scored = [t for t in self.study.trials if t.state in (TrialState.COMPLETE, TrialState.PRUNED)]
+        step = min(len(trial.intermediate_values) for trial in scored) - 1
+        with quiet(), suppress(ValueError, RuntimeError):
+            study = optuna.create_study(direction="maximize")
+            for trial in scored:
+                ranges = {key: values for key, values in trial.distributions.items() if key != THRESHOLD}
+                params = {key: trial.params[key] for key in ranges}
+                study.add_trial(
+                    create_trial(params=params, distributions=ranges, value=trial.intermediate_values[step])
+                )
+            return {key: float(share) for key, share in get_param_importances(study).items()}
+        return {}
+
+
+def tune(
+    recipe: Recipe, backend: Backend, folds: Sequence[Fold], budget: Budget, observer: Observer
+) -> Tuned:
+    """The best parameters. With no trials, the starting ones."""
+    if budget.n_trials == 0:
+        return Tuned(recipe.start(), _scores(recipe, recipe.start(), backend, folds))
+    with quiet():
+        study = observer.shared.study if observer.shared else optuna.create_study(direction="maximize")
+        study.pruner = FoldPruner(int(backend.workspace.rows.y[folds[0].test].sum()))
+        if not observer.shared:
+            study.add_trials([trial.restored(recipe).frozen(recipe.space()) for trial in observer.earlier])
+        objective = _Objective(recipe, backend, folds, observer.shared.worker if observer.shared else 0)
+        _run_trials(study, objective, budget, observer)
+        if observer.shared:
+            observer.shared.claim_final_fit()
+    trials = [Trial.of(frozen).restored(recipe) for frozen in study.trials if frozen.state.is_finished()]
+    complete = [trial for trial in trials if trial.value is not None]
+    if not complete:
+        raise objective.first_error or FitError(f"Every trial failed. The first: {trials[0].reason}")
+    best = max(complete, key=lambda trial: (trial.maximised, trial.value))
+    if best.merit is not None:
+        study = _by_objective(study, best.merit)
+    params = {key: value for key, value in best.params.items() if key != THRESHOLD}
+    if objective.best_number == best.number:
+        return Tuned(params, objective.best_scores, trials, study)
+    return Tuned(params, _scores(recipe, params, backend, folds), trials, study)
+
+
+def _by_objective(study: optuna.Study, most_merit: float) -> optuna.Study:
+    """The study for callers: a trial's value is the objective, and only the one with the most merit is feasible."""
+    with quiet():
+        shown = optuna.create_study(direction="maximize")
+    for trial in study.trials:
+        if trial.state == TrialState.COMPLETE and trial.value is not None:
+            trial = create_trial(
+                value=trial.user_attrs["objective"],
+                params=trial.params,
+                distributions=trial.distributions,
+                user_attrs=trial.user_attrs | {"merit": trial.value},
+                intermediate_values=trial.intermediate_values,
+                constraints={"merit_short_of_the_best": most_merit - trial.value},
+            )
+        shown.add_trial(trial)
+    return shown
+
+
+def _run_trials(study: optuna.Study, objective: "_Objective", budget: Budget, observer: Observer) -> None:
+    # With nothing to vary, every trial would repeat the first.
+    n_trials = budget.n_trials if objective.space else 1
+    deadline = monotonic() + (budget.timeout or np.inf)
+    durations: list[float] = []
+    while (begun := sum(t.state != TrialState.WAITING for t in study.get_trials(deepcopy=False))) < n_trials:
+        started = monotonic()
+        if durations and started + max(durations[-3:]) > deadline:
+            return
+        if study.get_trials(deepcopy=False, states=[TrialState.COMPLETE]):
+            objective.deadline = deadline
+        # A seed for each trial makes a resumed study go on exactly as it would have.
+        entropy = [objective.backend.workspace.seed, begun, objective.worker]
+        seed = int(np.random.SeedSequence(entropy).generate_state(1)[0])
+        study.sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=_RANDOM_TRIALS)
+        if begun < len(objective.starts):
+            study.enqueue_trial(objective.starts[begun], skip_if_exists=True)
+        observer.on_trial(_run_trial(study, objective))
+        durations.append(monotonic() - started)
+
+
+def _run_trial(study: optuna.Study, objective: "_Objective") -> Trial:
+    reason = None
+    try:
+        study.optimize(objective, n_trials=1, catch=(ImbtkError,))
+    except (ValueError, UpdateFinishedTrialError) as error:
+        # Optuna has no class for a trial that is told its result after another process has ended it.
+        if isinstance(error, ValueError) and "Cannot tell" not in str(error):
+            raise
+        reason = "Its process was silent for too long, so another one took it for dead."
+    trial = Trial.of(study.get_trials(deepcopy=False)[objective.number])
+    return replace(trial, reason=reason or trial.reason).restored(objective.recipe)
+
+
+class _Objective:
+    """One trial: fits fold by fold, then sweeps the threshold on the scores, which needs no refit."""
+
+    def __init__(self, recipe: Recipe, backend: Backend, folds: Sequence[Fold], worker: int) -> None:
+        self.recipe, self.backend, self.folds, self.worker = recipe, backend, folds, worker
+        self.space, self.start = recipe.space(), recipe.start()
+        self.starts = [{key: label(value) for key, value in each.items()} for each in starts(recipe)]
+        self.merit = Merit.of(recipe)
+        self.deadline = np.inf
+        #: Of the latest trial.
+        self.number = -1
+        self.first_error: ImbtkError | None = None
+        self.best_number, self.best_value = -1, -np.inf
+        self.best_scores: list[np.ndarray] = []
+
+    def __call__(self, trial: optuna.Trial) -> float:
+        self.number = trial.number
+        # A default outside its range, such as None, is still tried first.
+        searched = self.starts[0] if trial.number == 0 else self.space
+        params = self.start | {key: suggest(trial, key, self.space[key]) for key in searched}
+        trial.set_user_attr("params", plain(params))
+        trial.set_user_attr("worker", self.worker)
+        started = monotonic()
+        try:
+            scores, qualities = self._fit_folds(trial, params)
+        except ImbtkError as error:
+            self.first_error = self.first_error or error
+            trial.set_user_attr("reason", str(error))
+            raise
+        finally:
+            trial.set_user_attr("seconds", monotonic() - started)
+        tested = np.concatenate([fold.test for fold in self.folds[: len(scores)]])
+        recipe, rows = self.recipe, self.backend.workspace.rows.take(tested, features=False)
+        point = operating_point(
+            recipe.objective, rows, np.concatenate(scores), recipe.scale, recipe.threshold_range()
+        )
+        trial.suggest_float(THRESHOLD, point.threshold, point.threshold)
+        if len(scores) < len(self.folds):
+            raise optuna.TrialPruned
+        value = self._fold_mean(scores) if recipe.objective.ranks else point.value
+        if self.merit.by_ranking:
+            trial.set_user_attr("objective", value)
+            first = trial.study.get_trials(deepcopy=False)[0]
+            value = discounted(qualities, first.user_attrs.get("fold_scores", ()))
+        if value > self.best_value:
+            self.best_number, self.best_value, self.best_scores = trial.number, value, scores
+        return value
+
+    def _fold_mean(self, scores: list[np.ndarray]) -> float:
+        """Of an objective on the ranking: the scores of different folds' models are not sorted together."""
+        rankings = (self._ranking(fold.test, own) for fold, own in zip(self.folds, scores, strict=True))
+        return float(np.mean([self.recipe.objective.sweep(ranking).value for ranking in rankings]))
+
+    def _fit_folds(self, trial: optuna.Trial, params: dict[str, Any]) -> tuple[list[np.ndarray], list[float]]:
+        scores: list[np.ndarray] = []
+        qualities: list[float] = []
+        started = monotonic()
+        with closing(self.backend.score([(self.recipe, params, fold) for fold in self.folds])) as results:
+            for step, (fold, result) in enumerate(zip(self.folds, results, strict=True)):
+                scores.append(result.scores)
+                qualities.append(self.merit.of_fold(self._ranking(fold.test, result.scores)))
+                trial.report(running_means(qualities)[-1], step)
+                # One trial can be many times slower than those before. If it wins, it needs one more fit.
+                ends = started + (monotonic() - started) / len(scores) * (len(self.folds) + 1)
+                if len(scores) < len(self.folds) and (ends > self.deadline or trial.should_prune()):
+                    break
+        trial.set_user_attr("fold_scores", qualities)
+        return scores, qualities
+
+    def _ranking(self, tested: np.ndarray, scores: np.ndarray) -> Ranking:
+        rows = self.backend.workspace.rows
+        return Ranking.of(rows.y[tested], scores, None if rows.weight is None else rows.weight[tested])
+
+
+def _scores(
+    recipe: Recipe, params: dict[str, Any], backend: Backend, folds: Sequence[Fold]
+) -> list[np.ndarray]:
+    return [result.scores for result in backend.score([(recipe, params, fold) for fold in folds])]

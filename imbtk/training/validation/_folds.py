@@ -1,0 +1,99 @@
+"""Makes the folds on which recipes are scored, and refuses folds that would mislead."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from hashlib import sha256
+from typing import Any
+
+import numpy as np
+
+from imbtk.core.errors import ImbtkError, InputError
+from imbtk.data.schema import Labels, Rows
+from imbtk.training.validation._class_folds import check_class_sizes, check_classes_learned, split_classes
+from imbtk.training.validation._holdout import copy_sets
+
+_PINNED = "`pinned={'splitter.n_splits': %s}`"
+
+
+@dataclass(frozen=True)
+class Fold:
+    """Positions in a workspace's rows."""
+
+    train: np.ndarray
+    test: np.ndarray
+
+    @cached_property
+    def key(self) -> str:
+        """Names the training part, so that what was fitted on it can be reused, also by another recipe."""
+        return sha256(np.ascontiguousarray(self.train, np.int64).data).hexdigest()
+
+
+def make_folds(
+    splitter: Any, rows: Rows, labels: Labels, subset: np.ndarray | None = None, option: str = _PINNED
+) -> list[Fold]:
+    """Split `rows`, or the `subset` of them. `option` is how the user changes the number of folds."""
+    name = type(splitter).__name__
+    position = np.arange(len(rows), dtype=np.min_scalar_type(-len(rows))) if subset is None else subset
+    rows = rows if subset is None else rows.take(subset)
+    # The splitter sees one row of each set of copies, so that any splitter keeps them on one side.
+    unit = np.arange(len(rows)) if rows.hashes is None else copy_sets(rows.hashes, rows.y)
+    n_units = int(unit.max()) + 1
+    units = rows if n_units == len(rows) else rows.take(np.unique(unit, return_index=True)[1])
+    if labels.classes:
+        check_class_sizes(rows, labels, splitter, option)
+    else:
+        _check_counts(splitter, rows, unit, labels, option)
+
+    try:
+        if labels.classes:
+            parts = split_classes(splitter, units, unit, rows.y)
+        else:
+            y = (np.bincount(unit, rows.y) > 0).astype(np.int8)
+            parts = list(splitter.split(units.X.matrix(), y, **units.context(splitter.split)))
+    except ImbtkError:
+        raise
+    except Exception as error:
+        raise InputError(f"The splitter {name} cannot split these rows: {error}") from error
+    if not parts:
+        raise InputError(f"The splitter {name} gave no folds.")
+
+    folds = []
+    for number, part in enumerate(parts, 1):
+        train, test = (np.flatnonzero(np.isin(unit, side, kind="table")) for side in part)
+        _check_fold(f"Fold {number} of {name}", rows, train, test, labels, option)
+        folds.append(Fold(position[train], position[test]))
+    return folds
+
+
+def _check_counts(splitter: Any, rows: Rows, unit: np.ndarray, labels: Labels, option: str) -> None:
+    n_splits = getattr(splitter, "n_splits", getattr(splitter, "cvargs", {}).get("n_splits", 2))
+    holder, noun = (unit, "distinct rows") if rows.groups is None else (rows.groups, "groups")
+    for value, label in ((1, labels.positive), (0, labels.negative)):
+        count = len(np.unique(holder[rows.y == value]))
+        if count < n_splits:
+            way_out = f"The largest usable number of folds is {count}: use {option % count}."
+            raise InputError(
+                f"The class {label!r} has only {count} {noun} to train on, too few for {n_splits} folds. "
+                + (way_out if count >= 2 else "At least 2 are needed.")
+            )
+
+
+def _check_fold(
+    fold: str, rows: Rows, train: np.ndarray, test: np.ndarray, labels: Labels, option: str
+) -> None:
+    if np.isin(test, train, kind="table").any():
+        raise InputError(f"{fold} scores rows that it trains on.")
+    if labels.classes:
+        check_classes_learned(fold, rows.y[train], labels, option)
+    for side, part in () if labels.classes else (("training", train), ("test", test)):
+        for value, label in ((1, labels.positive), (0, labels.negative)):
+            if not (rows.y[part] == value).any():
+                raise InputError(
+                    f"{fold} has no row of the class {label!r} in its {side} part. Use fewer, such as {option % 2}."
+                )
+    if rows.groups is not None and np.isin(rows.groups[test], rows.groups[train]).any():
+        raise InputError(f"{fold} has a group on both sides. With groups, use the splitter group or time.")
+    if rows.time is not None and rows.time[train].max() > rows.time[test].min():
+        raise InputError(
+            f"{fold} trains on rows later than those it scores. With a time, use the splitter time."
+        )

@@ -1,0 +1,133 @@
+"""Finds columns that alone nearly give away the label.
+
+A rule on one column counts when it nearly separates the classes, and when chance would hardly ever give
+so good a rule among all those that were tried, in all the columns.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+from scipy.special import gammaln
+
+from imbtk.data.cells import percent
+from imbtk.data.schema import Rows, Schema
+from imbtk.metrics import RATES, Confusion
+from imbtk.training.validation._sample import class_sample
+
+_MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 20_000, 400, 2_000_000
+_NEAR_MCC, _NEAR_BALANCED_ACCURACY = 0.85, 0.975
+#: An upper bound on the chance that a table of noise gets a warning.
+_FALSE_ALARM_RATE = 0.001
+#: A number with no more values than this may be a code, whose order means nothing.
+_FEW_VALUES = 64
+_MOST_NAMED = 5
+
+
+@dataclass(frozen=True)
+class _ColumnRules:
+    """Rules on one column: the sampled rows of each class that each picks."""
+
+    how: str
+    tp: np.ndarray
+    fp: np.ndarray
+    #: The logarithm of the number of rules that each was chosen from.
+    log_tried: np.ndarray | float
+
+
+def leak_warnings(rows: Rows, schema: Schema) -> list[str]:
+    """One warning for each column whose value, or whose being missing, nearly gives away the label."""
+    n_rows, width = rows.X.shape
+    if not width or not 0 < (rows.y == 1).sum() < n_rows:
+        return []
+    chosen, stands_for = class_sample(
+        rows, min(_MOST_ROWS, max(_FEWEST_ROWS, _MOST_CELLS // rows.X.row_cells))
+    )
+    y = rows.y[chosen] == 1
+    sampled, scale = (int(y.sum()), int((~y).sum())), (stands_for[y][0], stands_for[~y][0])
+
+    leaks: dict[str, tuple[float, str]] = {}
+    for position, values in _columns(rows.X[chosen].matrix(np.float64), y):
+        feature = None if schema.sparse else rows.X.features[position]
+        name = feature.source if feature else f"x{position}"
+        for rules in _rules(values, y, bool(feature and feature.n_categories)):
+            best = _best_rule(rules, sampled, scale, width)
+            # Of equally good rules, the first is the easiest to check by eye.
+            if best and best[0] > leaks.get(name, (0.0,))[0]:
+                leaks[name] = (
+                    best[0],
+                    f"The column '{name}' is a likely leak: {rules.how} picks out {percent(best[1])} "
+                    f"of the '{schema.labels.positive}' rows and {percent(best[2])} of the others. If it is "
+                    "not known at the time of prediction, leave it out with `drop=`.",
+                )
+    messages = [message for _, message in sorted(leaks.values(), key=lambda leak: -leak[0])]
+    if len(messages) > _MOST_NAMED:
+        messages[_MOST_NAMED:] = [f"In all, {len(leaks):,} columns each nearly give away the label."]
+    return messages
+
+
+def _columns(X: np.ndarray, y: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+    if not sparse.issparse(X):
+        yield from enumerate(X.T)
+        return
+    matrix = sparse.csr_array(X)
+    # A column that is mostly zero in both classes cannot separate them, and that is nearly every column.
+    filled = [np.bincount(matrix[c].indices, minlength=X.shape[1]) / c.sum() for c in (y, ~y)]
+    positions = np.flatnonzero(np.maximum(*filled) >= 0.5)
+    yield from zip(positions.tolist(), matrix[:, positions].toarray().T, strict=True)
+
+
+def _rules(values: np.ndarray, y: np.ndarray, is_category: bool) -> Iterator[_ColumnRules]:
+    levels, level = np.unique(values, return_inverse=True)
+    n = len(levels)
+    if n < 2:
+        return
+    counts = np.stack([np.bincount(level[c], minlength=n) for c in (y, ~y)])
+    total = counts.sum(axis=1, keepdims=True)
+
+    def either_side(how: str, picked: np.ndarray) -> _ColumnRules:
+        tp, fp = np.hstack([picked, total - picked])
+        return _ColumnRules(how, tp, fp, float(np.log(len(tp))))
+
+    has_missing = bool(np.isnan(levels[-1]))
+    if has_missing:
+        yield either_side("just asking whether it is missing", counts[:, -1:])
+    if not is_category:
+        below = np.cumsum(counts, axis=1)[:, :-1]
+        picked = np.hstack([below, below + counts[:, -1:]]) if has_missing else below
+        yield either_side("one cut on its value", picked)
+    if is_category or 2 < n <= _FEW_VALUES:
+        richest_first = np.argsort(-counts[0] / counts.sum(axis=0), kind="stable")
+        tp, fp = np.cumsum(counts[:, richest_first], axis=1)[:, :-1]
+        yield _ColumnRules("its value alone", tp, fp, _log_choose(n, np.arange(1, n)) + np.log(n))
+
+
+def _best_rule(
+    rules: _ColumnRules, sampled: tuple[int, int], scale: tuple[float, float], n_columns: int
+) -> tuple[float, float, float] | None:
+    """The strength of the best rule that counts, with the share of each class that it picks."""
+    n_positive, n_negative = sampled
+    # Either criterion needs the two shares to differ by more than this, which is cheap to check.
+    near = np.flatnonzero(rules.tp / n_positive - rules.fp / n_negative > 0.7)
+    if not len(near):
+        return None
+    tp, fp = rules.tp[near], rules.fp[near]
+    c = Confusion(tp * scale[0], fp * scale[1], (n_positive - tp) * scale[0], (n_negative - fp) * scale[1])
+    mcc, balanced = RATES["mcc"](c), RATES["balanced_accuracy"](c)
+    # The hypergeometric term; this far out, it is nearly all of the tail.
+    log_chance = (
+        _log_choose(n_positive, tp) + _log_choose(n_negative, fp) - _log_choose(sum(sampled), tp + fp)
+    )
+    log_tried = np.broadcast_to(rules.log_tried, rules.tp.shape)[near] + np.log(3 * n_columns)
+    counts = (log_chance + log_tried < np.log(_FALSE_ALARM_RATE)) & (
+        (mcc >= _NEAR_MCC) | (balanced >= _NEAR_BALANCED_ACCURACY)
+    )
+    if not counts.any():
+        return None
+    best = np.argmax(np.where(counts, balanced, -1))
+    return float(balanced[best]), tp[best] / n_positive, fp[best] / n_negative
+
+
+def _log_choose(n: int, k: np.ndarray) -> np.ndarray:
+    return gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1)

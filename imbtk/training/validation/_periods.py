@@ -1,0 +1,32 @@
+"""Folds for rows whose time has only a few distinct values, such as two or three years."""
+
+from typing import Any
+
+import numpy as np
+from sklearn.model_selection import StratifiedKFold
+
+from imbtk.components.splitters import BalancedGroupKFold, ExpandingWindowSplit
+from imbtk.data.schema import Rows
+
+
+def for_few_periods(splitter: Any, rows: Rows, subset: np.ndarray | None, seed: int) -> tuple[Any, list[str]]:
+    """The splitter or, if it wants more periods than the rows have, the nearest that can work, with a note."""
+    if rows.time is None or type(splitter) is not ExpandingWindowSplit:
+        return splitter, []
+    time, y = (values if subset is None else values[subset] for values in (rows.time, rows.y))
+    periods = np.unique(time)
+    if len(periods) > splitter.n_splits:
+        return splitter, []
+    if len(periods) == 1:
+        within = (
+            StratifiedKFold(splitter.n_splits, shuffle=True, random_state=seed)
+            if rows.groups is None
+            else BalancedGroupKFold(splitter.n_splits, random_state=seed)
+        )
+        return within, [
+            "The training rows are all from one period, so their folds are drawn at random within it."
+        ]
+    n_splits = max(1, len(np.intersect1d(time[y == 1], time[y != 1])) - 1)
+    return ExpandingWindowSplit(n_splits), [
+        f"The training rows are from only {len(periods)} periods, so the number of folds is {n_splits}."
+    ]

@@ -1,0 +1,117 @@
+"""Finds the columns that look like an entity or like time. It fits nothing."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from imbtk.data.schema import Column, Labelled, Rows, left_out
+from imbtk.runtime.model import column_values
+from imbtk.training.validation._sample import class_sample
+
+_MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 100_000, 2_000, 4_000_000
+_FEWEST_VALUES = 20
+#: An entity's positives must share their value with other positives by this much more than is usual, and
+#: by this many standard errors.
+_LEAST_EXCESS, _LEAST_Z = 0.05, 2.0
+_MOST_OF_A_KIND = 2
+#: 2024, 202412, 20241231, and seconds and milliseconds since 1970.
+_CALENDARS = ((1950, 2100), (1950e2, 2100e2), (1950e4, 2100e4), (6e8, 2.6e9), (6e11, 2.6e12))
+_TIME_NAME = re.compile(r"(time.?)?(period|step|stamp)|time|week|year|.*[\W_]year", re.IGNORECASE)
+_AGE_NAME = re.compile(r"birth|born|dob|built", re.IGNORECASE)
+
+
+@dataclass(frozen=True, eq=False)
+class Suspect:
+    column: Column
+    #: "entity", "calendar" or "counter".
+    kind: str
+    #: One for each row, with NaN for a gap.
+    values: np.ndarray
+
+
+def find_suspects(data: Labelled, positions: np.ndarray) -> list[Suspect]:
+    """The likeliest entities, then the likeliest times, judged by the rows at `positions`."""
+    rows = data.rows
+    if rows.X.sparse:
+        return []
+    size = int(np.clip(_MOST_CELLS // rows.X.row_cells, _FEWEST_ROWS, _MOST_ROWS))
+    # In the order of the file, in which a running number shows.
+    sample = np.sort(positions[class_sample(Rows(None, rows.y[positions]), size)[0]])
+    y = rows.y[sample]
+    inputs = [column for column in data.schema.columns if column.width]
+
+    def candidates() -> Iterator[tuple[Column, np.ndarray, int | np.ndarray]]:
+        for place, kind, values in column_values(rows.X[sample], range(len(inputs))):
+            if kind != "text":
+                yield inputs[place], values, place
+        for column, values in left_out(data.schema, data.table):
+            yield column, values[sample], values
+
+    found: list[tuple[str, float, Column, int | np.ndarray]] = []
+    for column, values, source in candidates():
+        present = np.isfinite(values)
+        if present.mean() < 0.5 or values[present].min() == values[present].max():
+            continue
+        clock = _clock(column, values[present])
+        if clock:
+            found.append((clock, 1 + (column.kind == "date") - (clock == "counter"), column, source))
+        if clock != "calendar" and (excess := _entity_excess(column, values[present], y[present])):
+            found.append(("entity", excess, column, source))
+
+    def whole(source: int | np.ndarray) -> np.ndarray:
+        return next(column_values(rows.X, [source]))[2] if isinstance(source, int) else source
+
+    found.sort(key=lambda item: -item[1])
+    entities, times = (
+        [item for item in found if (item[0] == "entity") == wanted] for wanted in (True, False)
+    )
+    return [
+        Suspect(column, kind, whole(source))
+        for kind, _, column, source in entities[:_MOST_OF_A_KIND] + times[:_MOST_OF_A_KIND]
+    ]
+
+
+def _clock(column: Column, values: np.ndarray) -> str | None:
+    if column.kind not in ("number", "date") or _AGE_NAME.search(column.name):
+        return None
+    if column.kind == "date":
+        return "calendar"
+    is_whole, low, high = (values == np.floor(values)).all(), values.min(), values.max()
+    if is_whole and (
+        _TIME_NAME.fullmatch(column.name) or any(a <= low and high <= b for a, b in _CALENDARS[:3])
+    ):
+        return "calendar"
+    n_values, steps = len(np.unique(values)), np.diff(values)
+    if n_values < _FEWEST_VALUES:
+        return None
+    if n_values > len(values) / 2 and any(a <= low and high <= b for a, b in _CALENDARS[3:]):
+        return "calendar"
+    numbers_rows = column.role != "feature" and n_values == len(values)
+    return "counter" if is_whole and (numbers_rows or (steps >= 0).all() or (steps <= 0).all()) else None
+
+
+def _entity_excess(column: Column, values: np.ndarray, y: np.ndarray) -> float:
+    """How far a positive row foretells the labels of the others with its value; 0 unless it clearly does.
+
+    For a number that is an input, that counts only beyond what it foretells of the neighbouring values.
+    """
+    if column.kind == "number" and (values != np.floor(values)).any():
+        return 0.0
+    level, sizes = np.unique(values, return_inverse=True, return_counts=True)[1:]
+    if len(sizes) < _FEWEST_VALUES:
+        return 0.0
+    positives = np.bincount(level, y)
+    usual = np.full(len(sizes), y.mean())
+    if column.kind == "number" and column.width:
+        usual = np.convolve(positives, [1, 0, 1], "same") / np.convolve(sizes, [1, 0, 1], "same")
+    repeated = sizes > 1
+    excess = (positives * ((positives - 1) / np.maximum(sizes - 1, 1) - usual))[repeated]
+    # Each value counts for at most a few rows, so that no single large one decides.
+    votes = excess / np.maximum(1, positives[repeated] / 3)
+    if excess.sum() <= _LEAST_EXCESS * positives[repeated].sum() or votes.sum() <= _LEAST_Z * np.sqrt(
+        (votes**2).sum()
+    ):
+        return 0.0
+    return float(excess.sum() / y.sum())
