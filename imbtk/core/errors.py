@@ -5,6 +5,8 @@ that survives logs, reports and other processes; the command line spells it as a
 """
 
 import re
+import warnings
+from typing import Self
 
 OPTION = re.compile(r"`(\w+=[^`]*)`")
 
@@ -38,8 +40,33 @@ class TrackingError(ImbtkError):
     """The MLflow store cannot be reached or written."""
 
 
+class Note(str):
+    """The text of a note or a warning, with a `code` that stays the same when the wording changes."""
+
+    code: str
+
+    def __new__(cls, code: str, text: str) -> Self:
+        note = super().__new__(cls, text)
+        note.code = code
+        return note
+
+    def __reduce__(self) -> tuple[type, tuple[str, str]]:
+        return Note, (self.code, str(self))
+
+
 class ImbtkWarning(UserWarning):
-    """Something about the data or the result that the user should know."""
+    """Something about the data or the result that the user should know. The message ends with `[code]`."""
+
+    @property
+    def code(self) -> str | None:
+        """What kind of warning it is (see docs/warnings.md)."""
+        found = re.search(r"\[([a-z-]+)\]$", str(self))
+        return found[1] if found else None
+
+
+def warn(note: Note, stacklevel: int = 2) -> None:
+    """Issue a Python warning, which `warnings.filterwarnings` can select by the code in its message."""
+    warnings.warn(f"{note} [{note.code}]", ImbtkWarning, stacklevel=stacklevel + 1)
 
 
 def redacted(text: str) -> str:

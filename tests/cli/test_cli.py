@@ -9,7 +9,7 @@ import pytest
 import imbtk
 from imbtk.cli import main
 from imbtk.cli._options import ranges, settings
-from imbtk.errors import redacted
+from imbtk.core.errors import redacted
 
 QUICK = ["--trials", "2", "--set", "ensembler.n_rounds=5", "--no-control", "--no-report"]
 
