@@ -3,7 +3,7 @@
 #   imbtk train DATA --target COL --config examples/paper.yaml --trials 0
 #
 # They are not the best settings for most tables; see docs/published.md.
-format: 2
+format: 3
 ensembler: imbtk:bagging_rusboost
 learner: imbtk:tree
 extractor: imbtk:divergence_autoencoder

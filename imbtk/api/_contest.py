@@ -12,6 +12,7 @@ from imbtk.api._options import Options
 from imbtk.api._training_data import TrainingData, read_training_data
 from imbtk.comparison import CONTROL, Pair, Placing, candidates, common_objective, ranked
 from imbtk.core.errors import FitError, ImbtkError
+from imbtk.data.schema import ENCODING
 from imbtk.tracking import Contenders, Run
 from imbtk.training.execution import Backend
 from imbtk.training.out_of_core import Scan, check_passes, open_source, refusal
@@ -53,8 +54,6 @@ class Contest:
     def prepared(cls, source: Any, options: Options, rules: Rules) -> "Contest":
         """Reads the table and refuses what cannot work. Fits nothing."""
         configs, vary, asked = rules.configs, rules.vary, options.choices.over(Spec())
-        # All recipes share one reading of the rows, and an older one cannot take newer rules.
-        encodings = {spec.encoding for _, spec in configs} or {Spec().encoding}
         objective = common_objective(asked, configs, default_objective(options.roles.multiclass))
         asked = replace(asked, objective=objective.text)
         check_class_job(options, objective)
@@ -68,11 +67,7 @@ class Contest:
             if reasons and (configs or vary or "sampler" in asked.slots or len(reasons) == len(named)):
                 check_passes(source, reasons[0])
         every_row = None if rules.holdout else rules.outer_folds
-        training = read_training_data(source, options, min(encodings), objective, [], every_row)
-        if len(encodings) > 1:
-            training.notes.append(
-                f"One of the recipes has encoding {min(encodings)}, so all of them are given it."
-            )
+        training = read_training_data(source, options, ENCODING, objective, [], every_row)
         entries = candidates(asked, configs, vary, training.data)
         if training.sample is not None:
             unfit = [entry.name for entry in entries if entry.recipe and refusal(entry.recipe)]

@@ -18,7 +18,7 @@ _WIDE = 300
 
 def control_recipe(recipe: Recipe, rows: Rows | None = None) -> Recipe:
     """Plain LightGBM, with the same encoders, folds and objective."""
-    wide = recipe.encoding > 1 and rows is not None and rows.X.row_cells > _WIDE
+    wide = rows is not None and rows.X.row_cells > _WIDE
     slots = {"ensembler": "imbtk:single", "learner": "imbtk:lightgbm"}
     plain_lightgbm = resolve_recipe(
         recipe.encoding_spec(Spec(slots, pinned={"learner.max_bin": 31} if wide else {}))

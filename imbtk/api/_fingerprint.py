@@ -1,31 +1,41 @@
 """Tells whether two runs have the same data and settings. Runs store it, so the same job must give the same one for good."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from dataclasses import replace
 from typing import Any
 
 from imbtk.api._training_data import TrainingData
+from imbtk.data.schema import ENCODING
 from imbtk.runtime.storage import describe_schema
-from imbtk.training.recipe import Recipe, Spec
+from imbtk.training.recipe import ENCODER_SLOTS, Recipe
 
 _FIRST_OPTIONS = "encoding separator decimal header_line skip_lines sheet date_order keep_case categorical"
 _FIRST_SCHEMA = "columns labels roles options sparse_width by_position"
 _FIRST_COLUMN = "name kind role categories keep_case decimal date_order parts typical"
+_SEARCHED_LATER = {"imbtk:bagging_rusboost": ("ensembler.n_rounds", "ensembler.learning_rate")}
 
 
-def encoding_to_use(spec: Spec, begun: Mapping[str, str] | None) -> int:
-    """A job that was `begun` earlier, with that fingerprint, goes on under its rules."""
-    return spec.encoding if begun is None else min(spec.encoding, int(begun.get("encoding", 1)))
+def encoding_to_use(begun: Mapping[str, str] | None) -> int:
+    """A job that was `begun` earlier, with that fingerprint, reads and splits its rows as it did then."""
+    return ENCODING if begun is None else min(ENCODING, int(begun.get("encoding", 1)))
 
 
-def fingerprint(training: TrainingData, recipe: Recipe) -> dict[str, str]:
+def describe_recipe(recipe: Recipe) -> dict[str, Any]:
+    """The recipe as fingerprints have it. The number of its format must not change the digest."""
+    return recipe.to_dict() | {"format": 2}
+
+
+def fingerprint(training: TrainingData, recipe: Recipe, stated: Collection[str] = ()) -> dict[str, str]:
+    """A digest of each setting. `stated` names the slots of the recipe that the user filled."""
     # The digest covers whatever else decides which rows are read.
     lines = ", ".join(
         f"{name}={getattr(training.options.reading, name)!r}" for name in _FIRST_OPTIONS.split()
     )
-    columns, content = describe_schema(training.data.schema), recipe.to_dict()
-    if recipe.encoding == 1:
-        columns, content = _as_first_stored(columns, content)
+    encoding = training.data.schema.encoding
+    columns, content = describe_schema(training.data.schema), describe_recipe(recipe)
+    if encoding == 1:
+        columns, content = _first_schema(columns), _first_recipe(recipe, stated)
     settings = {
         "data": training.digest,
         "columns": {"format": 1, **columns},
@@ -37,14 +47,21 @@ def fingerprint(training: TrainingData, recipe: Recipe) -> dict[str, str]:
     texts = {name: repr(value) for name, value in settings.items()} | {"lines": f"ReadOptions({lines})"}
     order = ("data", "columns", "lines", "seed", "evaluation", "recipe", "trials")
     digests = {name: hashlib.sha256(texts[name].encode()).hexdigest()[:12] for name in order}
-    return digests if recipe.encoding == 1 else digests | {"encoding": str(recipe.encoding)}
+    return digests if encoding == 1 else digests | {"encoding": str(encoding)}
 
 
-def _as_first_stored(schema: dict[str, Any], recipe: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+def _first_schema(schema: dict[str, Any]) -> dict[str, Any]:
     columns = [
         {k: v for k, v in column.items() if k in _FIRST_COLUMN.split()} for column in schema["columns"]
     ]
-    return (
-        {name: schema[name] for name in _FIRST_SCHEMA.split()} | {"columns": columns},
-        {name: value for name, value in recipe.items() if name != "encoding"} | {"format": 1},
-    )
+    return {name: schema[name] for name in _FIRST_SCHEMA.split()} | {"columns": columns}
+
+
+def _first_recipe(recipe: Recipe, stated: Collection[str]) -> dict[str, Any]:
+    """The recipe without the defaults that were added after imbtk 0.1."""
+    slots = {kind: slot for kind, slot in recipe.slots.items() if kind in stated or kind not in ENCODER_SLOTS}
+    pinned = {key: value for key, value in recipe.pinned.items() if (key, value) != ("pairs", 0)}
+    content = replace(recipe, slots=slots, pinned=pinned).to_dict()
+    for key in set(_SEARCHED_LATER.get(content["ensembler"], ())) - recipe.search.keys():
+        content["search"].pop(key, None)
+    return content | {"format": 1}

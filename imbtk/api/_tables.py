@@ -7,7 +7,7 @@ from os import PathLike, fspath
 from typing import Any
 
 from imbtk.api._contest import Contest, Rules
-from imbtk.api._fingerprint import fingerprint
+from imbtk.api._fingerprint import describe_recipe, fingerprint
 from imbtk.api._options import Options
 from imbtk.core.errors import InputError, redacted
 
@@ -61,7 +61,7 @@ def settings(contests: Sequence[Contest], rules: Rules) -> dict[str, str]:
         for name, digest in fingerprint(contest.training, contest.control).items():
             parts.setdefault(name, []).append(digest)
         parts["recipe"] += [
-            (entry.name, entry.recipe and entry.recipe.to_dict()) for entry in contest.entries
+            (entry.name, entry.recipe and describe_recipe(entry.recipe)) for entry in contest.entries
         ]
     return {name: hashlib.sha256(repr(values).encode()).hexdigest()[:12] for name, values in parts.items()}
 

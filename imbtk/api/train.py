@@ -83,14 +83,14 @@ def train(
     begun = Run.settings(tracking.open_store(), resume) if resume else None
     if begun is None and storage and study and (stored := SharedStudy.fingerprint(storage, study)):
         begun = json.loads(stored)
-    training = read_training_data(data, options, encoding_to_use(spec, begun), objective, [spec], outer_folds)
+    training = read_training_data(data, options, encoding_to_use(begun), objective, [spec], outer_folds)
     training.notes += origin.notes
     training.warnings += origin.warnings
     recipe = resolve_recipe(spec, training.data)
     training.check(recipe)
 
     store = tracking.open_store()
-    settings = fingerprint(training, recipe)
+    settings = fingerprint(training, recipe, spec.slots)
     shared = None
     if storage and study:
         shared = SharedStudy(storage, study, json.dumps(settings), takes_over=bool(resume))

@@ -143,7 +143,6 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
             y,
             Roles(positive=self.pos_label, drop=self.drop, text=self.text),
             options,
-            spec.encoding,
             weight=sample_weight,
             groups=groups,
             time=time,

@@ -43,7 +43,7 @@ def gap_warnings(X: Columns, sparse_gaps: Collection[int] | None, *, guarded: bo
 
 def gap_notes(complete: Mapping[str, bool | None], *, guarded: bool) -> list[str]:
     """Of the columns that have gaps now. `guarded` says whether the model fills new ones with values of low risk."""
-    unguarded = "may take them for evidence. A model trained with today's encoding would not."
+    unguarded = "may take them for evidence. A newly trained model would not."
     found = []
     if names := [name for name, known in complete.items() if known]:
         effect = (

@@ -56,7 +56,6 @@ def from_arrays(
     y: Any,
     roles: Roles = DEFAULT_ROLES,
     options: ReadOptions = DEFAULT_OPTIONS,
-    encoding: int = ENCODING,
     *,
     weight: Any = None,
     groups: Any = None,
@@ -82,13 +81,13 @@ def from_arrays(
         if values is not None:
             vector = _vector(name, values, len(table))
             frame = vector.to_frame(vector.name if isinstance(vector.name, str) else name)
-            parser = TrainingParser(Table("fit", frame), DEFAULT_OPTIONS, (), encoding)
+            parser = TrainingParser(Table("fit", frame), DEFAULT_OPTIONS)
             columns.append(replace(describe_column(parser, 0, role, keep_case=True), beside=True))
             beside[role] = role_values(parser, 0, columns[-1])
     check_class_weights(beside.get("weight"), classes)
     dropped = dict.fromkeys(_positions(table, roles.drop, "drop"), "dropped")
     labelled = _learn(
-        table, classes, labels, dropped, Roles(drop=roles.drop, text=roles.text), options, encoding
+        table, classes, labels, dropped, Roles(drop=roles.drop, text=roles.text), options, ENCODING
     )
     assert labelled.rows.hashes is not None
     rows = replace(

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from imbtk.core.errors import InputError, ModelError, TrackingError
-from imbtk.runtime.storage._migrations import model_to_2, recipe_to_2
+from imbtk.runtime.storage._migrations import model_to_2, recipe_to_2, recipe_to_3
 
 Description = dict[str, Any]
 
@@ -39,7 +39,7 @@ class Format:
 
 
 MODEL = Format(ModelError, [model_to_2])
-RECIPE = Format(InputError, [recipe_to_2])
+RECIPE = Format(InputError, [recipe_to_2, recipe_to_3])
 TRIAL = Format(InputError)
 CONTENDER = Format(InputError)
 UNLOGGED = Format(InputError)

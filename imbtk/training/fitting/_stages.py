@@ -55,7 +55,7 @@ def stages(recipe: Recipe, params: Mapping[str, Any], seed: int, labels: Labels)
         yield Stage("The search for pairs of columns", lambda _: Pairs(recipe.n_pairs, seed))
     for kind in ("date", "number", "category"):
         yield from encoder(kind)
-    yield adapter(_input_abilities(recipe), guards_gaps=recipe.encoding > 1)
+    yield adapter(_input_abilities(recipe), guards_gaps=True)
     if "extractor" in recipe.slots and not recipe.per_member:
         yield component("extractor")
         yield adapter(recipe.accepts("sampler", "ensembler", "learner"))

@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,6 @@ from sklearn.base import clone
 
 from imbtk.core.contract import ABILITIES, Declaration, Range
 from imbtk.core.registry import Component
-from imbtk.data.schema import ENCODING
 from imbtk.metrics import Objective
 from imbtk.runtime.storage import RECIPE, plain
 from imbtk.training.recipe._spec import ENCODER_SLOTS, SLOTS, Spec
@@ -24,8 +23,6 @@ PER_MEMBER = "extractor.per_member"
 WIRING = ("estimator", "extractor", "n_jobs")
 #: The most columns that are made of pairs. With 0 there is no search, and whole numbers are never taken for codes.
 PAIRS, _N_PAIRS = "pairs", 32
-#: What a recipe with the first encoding does not search, unless it says so.
-_SEARCHED_LATER = {"imbtk:bagging_rusboost": ("n_rounds", "learning_rate")}
 
 
 @dataclass(frozen=True)
@@ -74,8 +71,6 @@ class Recipe:
     found: Mapping[str, Any] = field(default_factory=dict)
     #: Choices made for the user, to be shown.
     notes: tuple[str, ...] = ()
-    #: The rules by which columns become features. An older recipe keeps those that it was made with.
-    encoding: int = ENCODING
 
     @property
     def declaration(self) -> Declaration:
@@ -90,7 +85,7 @@ class Recipe:
     @property
     def n_pairs(self) -> int:
         # An extractor makes its own features, and may rely on the number of columns, as with images.
-        return self.pinned.get(PAIRS, _N_PAIRS if self.encoding > 1 and "extractor" not in self.slots else 0)
+        return self.pinned.get(PAIRS, 0 if "extractor" in self.slots else _N_PAIRS)
 
     def encoding_spec(self, spec: Spec) -> Spec:
         """`spec`, with the columns encoded as here."""
@@ -103,7 +98,7 @@ class Recipe:
             for k, slot in own(self.slots).items()
         }
         search = {key: values.to_dict() for key, values in own(self.search).items()}
-        return replace(spec, encoding=self.encoding).overridden(slots, None, own(self.pinned), search)
+        return spec.overridden(slots, None, own(self.pinned), search)
 
     @property
     def per_member(self) -> bool:
@@ -137,9 +132,7 @@ class Recipe:
             for kind, slot in self.slots.items()
             for name, values in slot.component.declaration.search_space.items()
             # Trials are compared on the same folds, so a splitter is never tuned.
-            if kind != "splitter"
-            and values.learner in (None, learner)
-            and (self.encoding > 1 or name not in _SEARCHED_LATER.get(slot.component.qualified_name, ()))
+            if kind != "splitter" and values.learner in (None, learner)
         }
         ranges = declared | dict(self.search)
         return {key: values for key, values in ranges.items() if key not in self.pinned and key != THRESHOLD}
@@ -194,7 +187,6 @@ class Recipe:
         }
         search = {key: values.to_dict() for key, values in ranges.items()}
         content = {
-            **({"encoding": self.encoding} if self.encoding != ENCODING else {}),
             "objective": self.objective.text,
             **names,
             "pinned": self.pinned,

@@ -21,7 +21,7 @@ from imbtk.training.recipe._spec import SLOTS, Spec
 
 
 def resolve_recipe(spec: Spec, data: Labelled | None = None) -> Recipe:
-    """The default splitter, the encoding and an extractor's image shape follow the `data`."""
+    """The default splitter, the encoders and an extractor's image shape follow the `data`."""
     slots = {kind: _slot(kind, given) for kind, given in spec.slots.items() if not _is_none(given)}
     pinned = dict(spec.pinned)
     notes: list[str] = []
@@ -34,10 +34,6 @@ def resolve_recipe(spec: Spec, data: Labelled | None = None) -> Recipe:
         slots["splitter"] = _slot("splitter", default_splitter(data.rows if data else None))
     for kind, name in _default_encoders(data).items() if data else ():
         slots.setdefault(f"{kind}_encoder", _slot(f"{kind}_encoder", name))
-    if data and data.rows.X.block("text") and "text_encoder" not in slots:
-        raise InputError(
-            "This older recipe has no encoder for text. Name one with `encoders={'text': 'ngrams'}`."
-        )
     slots = {kind: slots[kind] for kind in SLOTS if kind in slots}
 
     for kind, slot in slots.items():
@@ -57,7 +53,6 @@ def resolve_recipe(spec: Spec, data: Labelled | None = None) -> Recipe:
         {key: value.item() if isinstance(value, np.generic) else value for key, value in pinned.items()},
         {key: _range(key, values, slots) for key, values in search.items()},
         {k: v for k, v in spec.found.items() if not (two_classes and str(k).startswith(OF_CLASS))},
-        encoding=data.schema.encoding if data else spec.encoding,
     )
     _check_combination(recipe)
     for key in dict.fromkeys([*recipe.pinned, *recipe.search, *recipe.found]):
@@ -78,8 +73,6 @@ def default_splitter(rows: Rows | None) -> str:
 
 def _default_encoders(data: Labelled) -> dict[str, str]:
     """For each type of column that needs one. Categories with few values are one-hot encoded as it is."""
-    if data.schema.encoding == 1:
-        return {}
     names = {
         "category": "imbtk:target_rate",
         "text": "imbtk:ngrams",

@@ -9,13 +9,12 @@ from typing import Any
 from imbtk.core.contract import COLUMN_TYPES
 from imbtk.core.errors import InputError
 from imbtk.core.registry import suggestion
-from imbtk.data.schema import ENCODING
 from imbtk.runtime.storage import RECIPE, check_extent, load_yaml
 
 ENCODER_SLOTS = tuple(f"{kind}_encoder" for kind in COLUMN_TYPES)
 SLOTS = ("ensembler", "learner", "sampler", "extractor", "splitter", *ENCODER_SLOTS)
 _SECTIONS = ("pinned", "search", "found")
-_KEYS = ("format", "encoding", "objective", "experiment", *SLOTS, *_SECTIONS)
+_KEYS = ("format", "objective", "experiment", *SLOTS, *_SECTIONS)
 
 
 @dataclass(frozen=True)
@@ -29,7 +28,6 @@ class Spec:
     search: Mapping[str, Any] = field(default_factory=dict)
     found: Mapping[str, Any] = field(default_factory=dict)
     experiment: str | None = None
-    encoding: int = ENCODING
 
     @classmethod
     def read(cls, config: str | PathLike[str] | Mapping[str, Any] | None) -> "Spec":
@@ -45,12 +43,12 @@ class Spec:
         if not isinstance(data, Mapping):
             raise InputError(f"{where} must be a YAML mapping with some of the keys {', '.join(_KEYS)}.")
         data = {str(key).strip().lower(): value for key, value in data.items() if value is not None}
-        data = RECIPE.current(RECIPE.stamped(data), where)
-        encoding = data.pop("encoding", ENCODING)
-        if type(encoding) is not int or not 1 <= encoding <= ENCODING:
+        # Only format 2 had the key `encoding`, and a hand-written recipe may leave its format out.
+        data = RECIPE.current({"format": 2 if "encoding" in data else RECIPE.number} | data, where)
+        if "encoding" in data:
             raise InputError(
-                f"{where}: encoding numbers the rules by which columns become features, from 1 to {ENCODING}; "
-                f"got {encoding!r}. A file's character set is given with `encoding=`."
+                f"{where} cannot have the key encoding; got {data['encoding']!r}. A file's character set is "
+                "given with `encoding=`, and a column's encoder with a key such as category_encoder."
             )
         for key, value in data.items():
             if key not in _KEYS:
@@ -65,7 +63,7 @@ class Spec:
                 )
         pinned, search, found = (data.get(section, {}) for section in _SECTIONS)
         slots = {kind: data[kind] for kind in SLOTS if kind in data}
-        return cls(slots, data.get("objective"), pinned, search, found, data.get("experiment"), encoding)
+        return cls(slots, data.get("objective"), pinned, search, found, data.get("experiment"))
 
     def overridden(
         self,

@@ -61,8 +61,8 @@ def portfolio(recipe: Recipe, workspace: Workspace, folds: list[Fold]) -> tuple[
         large = len(folds[-1].train) > _LARGE
         names.remove("extra_trees" if large else "shallow_lightgbm")
         names = list(dict.fromkeys([*_QUICK * large, *names]))
-        # A kernel learns from few rows. A recipe of format 1 keeps the members that it had.
-        if large or workspace.rows.X.shape[1] > _MOST_KERNEL_COLUMNS or recipe.encoding == 1:
+        # A kernel learns from few rows.
+        if large or workspace.rows.X.shape[1] > _MOST_KERNEL_COLUMNS:
             names = [name for name in names if name not in _KERNELS]
     keys = [
         key for key in (*recipe.pinned, *recipe.search) if key.startswith("ensembler.") and key != MEMBERS

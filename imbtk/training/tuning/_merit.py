@@ -7,6 +7,7 @@ import numpy as np
 
 from imbtk.metrics import Objective, Ranking
 from imbtk.training.recipe import Recipe
+from imbtk.training.tuning._trial import Trial
 
 #: How many standard errors a trial's lead over the first one is cut by.
 _DOUBT = 0.5
@@ -19,9 +20,13 @@ class Merit:
     by_ranking: bool
 
     @classmethod
-    def of(cls, recipe: Recipe) -> "Merit":
-        """A threshold that is held in place makes the scores' level matter. An older recipe keeps its rule."""
-        return cls(recipe.objective, recipe.encoding > 1 and recipe.threshold_is_free)
+    def of(cls, recipe: Recipe, earlier: Sequence[Trial] = ()) -> "Merit":
+        """A threshold that is held in place makes the scores' level matter.
+
+        If the `earlier` trials of a resumed study were judged by the objective, so are the rest.
+        """
+        by_objective = any(trial.value is not None and trial.merit is None for trial in earlier)
+        return cls(recipe.objective, recipe.threshold_is_free and not by_objective)
 
     def of_fold(self, ranking: Ranking) -> float:
         quality = self.objective.ranking_quality(ranking)

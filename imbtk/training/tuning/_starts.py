@@ -22,7 +22,7 @@ def starts(recipe: Recipe) -> list[dict[str, Any]]:
     space, start = recipe.space(), recipe.start()
     found = [{key: start[key] for key, values in space.items() if start[key] in values}]
     name = recipe.slots["ensembler"].component.qualified_name
-    for settings in _STARTS.get(name, []) if recipe.encoding > 1 else []:
+    for settings in _STARTS.get(name, []):
         own = found[0] | {key: value for key, value in settings.items() if value in space.get(key, ())}
         found += [own] * (own not in found)
     return found

@@ -89,21 +89,29 @@ def tune(
         study.pruner = FoldPruner(int(backend.workspace.rows.y[folds[0].test].sum()))
         if not observer.shared:
             study.add_trials([trial.restored(recipe).frozen(recipe.space()) for trial in observer.earlier])
-        objective = _Objective(recipe, backend, folds, observer.shared.worker if observer.shared else 0)
+        merit = Merit.of(recipe, _finished(study))
+        objective = _Objective(
+            recipe, backend, folds, merit, observer.shared.worker if observer.shared else 0
+        )
         _run_trials(study, objective, budget, observer)
         if observer.shared:
             observer.shared.claim_final_fit()
-    trials = [Trial.of(frozen).restored(recipe) for frozen in study.trials if frozen.state.is_finished()]
+    trials = [trial.restored(recipe) for trial in _finished(study)]
     complete = [trial for trial in trials if trial.value is not None]
     if not complete:
         raise objective.first_error or FitError(f"Every trial failed. The first: {trials[0].reason}")
     best = max(complete, key=lambda trial: (trial.maximised, trial.value))
     if best.merit is not None:
         study = _by_objective(study, best.merit)
-    params = {key: value for key, value in best.params.items() if key != THRESHOLD}
+    # A trial of an older release lacks the parameters that were not searched then.
+    params = recipe.start() | {key: value for key, value in best.params.items() if key != THRESHOLD}
     if objective.best_number == best.number:
         return Tuned(params, objective.best_scores, trials, study)
     return Tuned(params, _scores(recipe, params, backend, folds), trials, study)
+
+
+def _finished(study: optuna.Study) -> list[Trial]:
+    return [Trial.of(frozen) for frozen in study.trials if frozen.state.is_finished()]
 
 
 def _by_objective(study: optuna.Study, most_merit: float) -> optuna.Study:
@@ -161,11 +169,13 @@ def _run_trial(study: optuna.Study, objective: "_Objective") -> Trial:
 class _Objective:
     """One trial: fits fold by fold, then sweeps the threshold on the scores, which needs no refit."""
 
-    def __init__(self, recipe: Recipe, backend: Backend, folds: Sequence[Fold], worker: int) -> None:
+    def __init__(
+        self, recipe: Recipe, backend: Backend, folds: Sequence[Fold], merit: Merit, worker: int
+    ) -> None:
         self.recipe, self.backend, self.folds, self.worker = recipe, backend, folds, worker
         self.space, self.start = recipe.space(), recipe.start()
         self.starts = [{key: label(value) for key, value in each.items()} for each in starts(recipe)]
-        self.merit = Merit.of(recipe)
+        self.merit = merit
         self.deadline = np.inf
         #: Of the latest trial.
         self.number = -1

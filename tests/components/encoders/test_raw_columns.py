@@ -205,12 +205,12 @@ def test_time_and_groups_reach_the_encoders(every_type):
     )
 
 
-def test_text_can_be_named_and_a_format_1_recipe_keeps_its_encoding():
+def test_text_can_be_named_and_a_format_1_recipe_gets_the_default_encoders():
     table = imbtk.demo_table(600, raw=True)
     y = table.pop("fraud")
     assert "'channel', 'note'" in " ".join(fit(table, y, text="channel").notes_)
     old = fit(table, y, config={"format": 1})
-    assert not old.model_.encoding_notes() and "text_encoder" not in old.model_.recipe
+    assert old.model_.recipe["text_encoder"] == "imbtk:ngrams" and old.model_.recipe["pinned"]["pairs"] == 0
 
 
 @pytest.mark.parametrize(
@@ -220,7 +220,6 @@ def test_text_can_be_named_and_a_format_1_recipe_keeps_its_encoding():
         ({"encoders": {"words": "ngrams"}}, "some of category, text, date, number"),
         ({"encoders": {"text": "ngram"}}, "Did you mean 'ngrams'"),
         ({"text": "channel", "categorical": "channel"}, "named by `text=` and by another"),
-        ({"text": "channel", "config": {"format": 1}}, "no encoder for text"),
         ({"pinned": {"pairs": -1}}, "pairs must be a whole number"),
     ],
 )

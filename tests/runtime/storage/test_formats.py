@@ -36,6 +36,21 @@ def test_a_model_passes_through_every_later_migration(fitted, tmp_path, monkeypa
         imbtk.load_model(tmp_path / "new")
 
 
+@pytest.mark.parametrize(
+    ("recipe", "pinned"),
+    [
+        ({"format": 1, "pinned": {"threshold": 0.1}}, {"pairs": 0, "threshold": 0.1}),
+        ({"format": 2, "encoding": 1}, {"pairs": 0}),
+        ({"format": 2, "encoding": 1, "pinned": {"pairs": 4}}, {"pairs": 4}),
+        ({"encoding": 1}, {"pairs": 0}),
+        ({"encoding": 2}, {}),
+        ({"format": 2}, {}),
+    ],
+)
+def test_an_old_recipes_encoding_becomes_ordinary_settings(recipe, pinned):
+    assert Spec.read(recipe) == Spec(pinned=pinned)
+
+
 def test_a_recipe_is_migrated_unless_it_is_current(monkeypatch):
     monkeypatch.setattr(
         RECIPE, "migrations", [*RECIPE.migrations, lambda stored: stored | {"objective": "f2"}]

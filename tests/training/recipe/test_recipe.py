@@ -82,6 +82,8 @@ def test_another_component_takes_the_old_ones_parameters_away():
     [
         ("format: 99", "Upgrade"),
         ("encoding: cp1252", "character set"),
+        ("{format: 3, encoding: 1}", "cannot have the key encoding"),
+        ("{format: 1, pinned: 3}", "pinned must map"),
         ("ensembeler: x", "Did you mean"),
         ("- a", "mapping"),
         ("a: [", "cannot be read"),
@@ -109,7 +111,7 @@ def test_the_papers_recipe_has_the_papers_settings(request):
         and recipe.threshold_range() == (0.1, 0.1)
         and recipe.build("splitter", {}).n_splits == 10
     )
-    assert yaml.safe_load(path.read_text())["format"] == 2
+    assert yaml.safe_load(path.read_text())["format"] == 3
 
 
 def test_a_model_whose_probe_scores_move_is_refused(signal, tmp_path):

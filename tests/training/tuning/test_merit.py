@@ -48,9 +48,8 @@ def test_under_a_pinned_threshold_the_objective_decides(signal):
     assert tuned.study.best_value == max(trial.value for trial in tuned.trials)
 
 
-def test_the_first_settings_keep_to_what_is_pinned_and_to_an_old_recipes_rules():
+def test_the_first_settings_keep_to_what_is_pinned():
     assert len(starts(resolve_recipe(Spec()))) == 5
-    assert len(starts(resolve_recipe(Spec(encoding=1)))) == 1
     narrow = Spec(
         pinned={"ensembler.n_rounds": 20}, search={"ensembler.n_estimators": {"low": 8, "high": 12}}
     )
