@@ -176,13 +176,14 @@ def _recording(contests: Sequence[Contest], rules: Rules, resume: str | None) ->
     store, first, same = tracking.open_store(), contests[0], settings(contests, rules)
     recording = first.training.options.recording
     name = f"compare on {first.name if first.alone else f'{len(contests)} tables'}"
-    run = (
-        Run.resume(store, resume, same)
-        if resume
-        else Run.start(store, name, recording.experiment, recording.register)
-    )
-    try:
-        with run.ending():
+
+    def open_run() -> Run:
+        if resume:
+            return Run.resume(store, resume, same)
+        return Run.start(store, name, recording.experiment, recording.register)
+
+    with tracking.running(open_run) as run:
+        try:
             if not resume:
                 params = first.training.run_params(first.control)
                 if not first.alone:
@@ -191,10 +192,10 @@ def _recording(contests: Sequence[Contest], rules: Rules, resume: str | None) ->
                 run.remember(same)
                 run.log(params | {"run.outer_folds": rules.outer_folds, "run.repeats": rules.repeats})
             yield Contenders(run, resumed=bool(resume))
-    except BaseException as stop:
-        if not isinstance(stop, InputError):
-            stop.add_note(f"The finished recipes are stored. To go on, add: `resume={run.id!r}`")
-        raise
+        except BaseException as stop:
+            if not isinstance(stop, InputError):
+                stop.add_note(f"The finished recipes are stored. To go on, add: `resume={run.id!r}`")
+            raise
 
 
 def _result(run: Run, contests: Sequence[Contest], final_fit: bool) -> CompareResult:

@@ -109,28 +109,29 @@ def train(
 
     n_trials = trials * (len(training.data.schema.labels.classes) or 1)
     training.workspace.keeps_encodings = control and training.unseen is not None
-    with training.backend() as backend:
+
+    def open_run() -> Run:
         if resume:
-            run = Run.resume(store, resume, settings)
-        else:
-            run = Run.of(store, shared.run_id(lambda: start().id)) if shared else start()
+            return Run.resume(store, resume, settings)
+        return Run.of(store, shared.run_id(lambda: start().id)) if shared else start()
+
+    with training.backend() as backend, tracking.running(open_run) as run:
 
         def on_trial(trial: Trial) -> None:
             run.log_trial(asdict(trial))
             progress("Tuning", trial.number + 1, n_trials)
 
         try:
-            with run.ending(unless=SharedStudy.LeftToAnother):
-                earlier = [Trial(**stored) for stored in run.trials()] if resume else []
-                progress("Tuning" if trials else "Fitting", len(earlier), n_trials or 1)
-                selection = select(
-                    recipe,
-                    backend,
-                    options.budget,
-                    observer=Observer(on_trial, earlier, shared),
-                    fresh=training.fresh,
-                )
-                return finish(run, training, selection, backend, control)
+            earlier = [Trial(**stored) for stored in run.trials()] if resume else []
+            progress("Tuning" if trials else "Fitting", len(earlier), n_trials or 1)
+            selection = select(
+                recipe,
+                backend,
+                options.budget,
+                observer=Observer(on_trial, earlier, shared),
+                fresh=training.fresh,
+            )
+            return finish(run, training, selection, backend, control)
         except SharedStudy.LeftToAnother:
             run.flush()
             note = "The study's trials are done. Another process fits and logs the final model."

@@ -14,7 +14,7 @@ from imbtk.runtime.model import Model
 from imbtk.runtime.storage import UNLOGGED, plain, read_model, write_model
 from imbtk.tracking._models import log_model
 from imbtk.tracking._registry import register_logged
-from imbtk.tracking._runs import Run
+from imbtk.tracking._runs import Run, running
 from imbtk.tracking._store import Store
 
 _RECORD, _MODEL, _FILES = "record.json", "model", "artifacts"
@@ -71,10 +71,9 @@ def publish_folder(store: Store, folder: Path) -> Published:
     paths = [path for path in (folder / _FILES).rglob("*") if path.is_file()]
     files = {path.relative_to(folder / _FILES).as_posix(): path.read_bytes() for path in paths}
     record = Record(read_model(folder / _MODEL), files=files, **stored["record"])
-    run = Run.of_or_new(store, stored["run_id"], folder.name)
-    known = {trial["number"] for trial in [*run.trials(), *run.unlogged]}
-    run.unlogged += [trial for trial in stored["trials"] if trial["number"] not in known]
-    with run.ending():
+    with running(lambda: Run.of_or_new(store, stored["run_id"], folder.name)) as run:
+        known = {trial["number"] for trial in [*run.trials(), *run.unlogged]}
+        run.unlogged += [trial for trial in stored["trials"] if trial["number"] not in known]
         return _publish(run, record)
 
 

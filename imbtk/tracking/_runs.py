@@ -2,8 +2,8 @@
 
 import json
 import os
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass, field
 from io import BytesIO
 from time import time
@@ -14,9 +14,9 @@ import numpy as np
 from mlflow.entities import Metric, Param, RunTag
 
 from imbtk.core.errors import InputError, TrackingError, redacted
+from imbtk.core.interrupts import interrupts_deferred, interrupts_watched
 from imbtk.runtime.storage import TRIAL, plain
 from imbtk.tracking._registry import check_registry
-from imbtk.tracking._signals import interrupts_deferred
 from imbtk.tracking._store import Store, every_page, failures_explained, user_name
 
 _PARENT, _SETTINGS, _TRIAL = "mlflow.parentRunId", "imbtk.settings", "imbtk.trial"
@@ -111,17 +111,18 @@ class Run:
         return run
 
     @contextmanager
-    def ending(self, unless: Any = ()) -> Iterator[None]:
-        """Whatever is raised inside, but for the exception class `unless`, the run does not stay RUNNING."""
-        try:
-            yield
-        except unless:
-            raise
-        except BaseException as error:
-            with suppress(TrackingError):
-                self.store.check_still_there()
-                self.end("KILLED" if isinstance(error, KeyboardInterrupt) else "FAILED")
-            raise
+    def ending(self) -> Iterator[None]:
+        """Whatever is raised inside, the run does not stay RUNNING."""
+        with interrupts_watched() as handler:
+            try:
+                yield
+            except BaseException as error:
+                # A library may have turned the interrupt into an error of its own.
+                with interrupts_deferred(), suppress(TrackingError):
+                    interrupted = handler.received is not None or isinstance(error, KeyboardInterrupt)
+                    self.store.check_still_there()
+                    self.end("KILLED" if interrupted else "FAILED")
+                raise
 
     def end(self, status: str = "FINISHED") -> None:
         with self.writing():
@@ -175,7 +176,8 @@ class Run:
     def children(self) -> list[Any]:
         """MLflow's records of the child runs."""
         own = f"tags.`{_PARENT}` = '{self.id}'"
-        return list(every_page(self.store.client.search_runs, [self.experiment_id], own))
+        with interrupts_deferred():
+            return list(every_page(self.store.client.search_runs, [self.experiment_id], own))
 
     def log_trial(self, trial: dict[str, Any]) -> None:
         """If the store has gone away, the study goes on, and its trials wait in `unlogged`."""
@@ -216,8 +218,18 @@ class Run:
         self.end("FAILED" if trial["state"] == "failed" else "FINISHED")
 
 
+@contextmanager
+def running(open_run: Callable[[], Run]) -> Iterator[Run]:
+    """Start or resume a run and enter its `ending`, with no moment between the two at which Ctrl-C can act."""
+    with interrupts_watched(), ExitStack() as stack:
+        with interrupts_deferred():
+            run = open_run()
+            stack.enter_context(run.ending())
+        yield run
+
+
 def _find(store: Store, run_id: str) -> Any:
-    with failures_explained(f"The MLflow store {store.shown} cannot be read"):
+    with interrupts_deferred(), failures_explained(f"The MLflow store {store.shown} cannot be read"):
         try:
             return store.client.get_run(run_id)
         except mlflow.MlflowException as error:

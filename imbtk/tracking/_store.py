@@ -16,6 +16,7 @@ from filelock import FileLock
 from requests.exceptions import ReadTimeout, SSLError
 
 from imbtk.core.errors import ImbtkError, InputError, TrackingError, redacted
+from imbtk.core.interrupts import interrupts_deferred
 
 #: Registries that copy a model's files, and that only MLflow itself can download from.
 CATALOGS = ("databricks", "uc:")
@@ -122,16 +123,15 @@ def _open(uri: str, create: bool, first_call: Callable[[Any], Any]) -> Store:
                 "MLFLOW_TRACKING_URI."
             )
         _probe(uri)
-        # Processes that create SQLite's tables at the same time break each other.
-        with FileLock(f"{path}.lock") if path and os.access(path.parent, os.W_OK) else nullcontext():
-            if path and not path.exists() and (root := _quoted_artifact_root()):
-                from mlflow.store.tracking.sqlalchemy_store import SqlAlchemyStore
-
-                SqlAlchemyStore(
-                    uri, root
-                )  # it makes the default experiment, for which a client takes no root
+        # Processes that create SQLite's tables at the same time break each other, and so does Ctrl-C midway.
+        lock = FileLock(f"{path}.lock") if path and os.access(path.parent, os.W_OK) else nullcontext()
+        with lock, interrupts_deferred():
+            is_new = path and not path.exists()
             client = mlflow.MlflowClient(uri, uri)
             first_call(client)
+            if is_new and _quoted_artifact_root():
+                # Its artifact location cannot be changed, so `experiment_id` will make another "Default".
+                client.rename_experiment("0", "Default (unused)")
     return Store(uri, client)
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from imbtk.components.base import fit_weighted, positive_probability, seeded_clone
 from imbtk.components.compiling import wait_for_boosting
 from imbtk.components.trees import Bins, Growth, Nodes, Room, Tiles, compiled, grow, inner, shares_of_tiles
+from imbtk.core.interrupts import interrupts_deferred
 
 REDRAWS = 5
 LEAST_ERROR = 1e-6
@@ -58,7 +59,8 @@ def boost(
     given = weights, *np.zeros((2, len(weights))), drawn, *np.empty((2, len(drawn))), alphas, rules, rng
     if isinstance(weak, TreeRounds):
         wait_for_boosting()
-        return alphas[: _run_rounds(weak, None, *given)]
+        with interrupts_deferred():  # see `compiled`
+            return alphas[: _run_rounds(weak, None, *given)]
     return alphas[: _run_rounds.py_func(None, weak, *given)]
 
 
@@ -80,14 +82,15 @@ def _run_rounds(
     kept: Any = np.int64(0)  # for a plain 0, Numba would compile what takes it twice
     for _ in range(rules.n_rounds):
         for _ in range(1 + REDRAWS):
-            draw(weights, rules.uniform_draw, rng, drawn, drawn_weights)
             if learners is None:  # Numba leaves the other branch out
+                draw(weights, rules.uniform_draw, rng, drawn, drawn_weights)
                 bins, rows, drawn_rows, tiles, growth, room, nodes = trees
                 for k in range(len(drawn)):
                     drawn_rows[k] = rows[drawn[k]]
                 grow(bins, drawn_rows, n_minority, drawn_weights, growth, room, nodes, kept, rng)
                 shares_of_tiles(tiles, len(bins.edges), nodes, kept, loss)
             else:
+                _draw_from_python(weights, rules.uniform_draw, rng, drawn, drawn_weights)
                 fit_and_score(learners, kept, drawn, drawn_weights, rng, loss)
             for i in range(n_minority):
                 loss[i] = 1 - loss[i]  # ℓ is p for a majority row, and 1 − p for a minority row
@@ -103,6 +106,11 @@ def _run_rounds(
                 reweight(weights, record, loss, n_minority, alphas[:kept], rules)
                 break
     return kept
+
+
+def _draw_from_python(*arguments: Any) -> None:
+    with interrupts_deferred():  # see `compiled`
+        draw(*arguments)
 
 
 def fit_and_score(

@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.utils import check_random_state
 
 from imbtk.components.base import BinaryClassifier
+from imbtk.core.interrupts import interrupts_deferred
 from imbtk.runtime.forests import weighted_shares
 
 
@@ -65,7 +66,8 @@ class HistogramTreeClassifier(BinaryClassifier):
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
         nodes = empty_nodes(1, growth, len(rows))
         room = room_for(bins, growth, len(rows))
-        grow_tree(bins, rows, int(positive.sum()), weights, growth, room, nodes, 0, rng)
+        with interrupts_deferred():  # see `compiled`
+            grow_tree(bins, rows, int(positive.sum()), weights, growth, room, nodes, 0, rng)
         self.trees_ = export_trees(nodes, 1, bins.edges)
         return self
 

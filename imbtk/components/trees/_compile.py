@@ -16,6 +16,9 @@ def compiled(function: Callable[..., Any]) -> Any:
 
     Numba caches beside the source or, in a read-only install, in the user's cache folder. It checks only
     the file of the function itself, so after editing a function that others inline, delete `__pycache__`.
+
+    Call a function that takes a random generator inside `interrupts_deferred`. Numba runs Python code to unpack
+    the generator, and the process crashes if Ctrl-C raises an exception there.
     """
     options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     try:
