@@ -1,6 +1,6 @@
 # MLflow reuses an environment for as long as this file stays the same. The digest of the files that
 # decide what is installed makes it change with them; a test says when it is out of date.
-# digest: 6fd605c1be43e95d
+# digest: 87ca93040d46138d
 name: imbtk
 channels:
   - conda-forge

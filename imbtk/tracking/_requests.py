@@ -9,14 +9,26 @@ import csv
 import sys
 from collections.abc import Callable, Mapping
 from functools import cache, partial
+from inspect import signature
 from io import StringIO
 from pathlib import Path
 from typing import Any
 
+import mlflow
 import pandas as pd
 import pyarrow as pa
 from mlflow.exceptions import MlflowException
 from pyarrow import parquet
+
+from imbtk.core.errors import Note, warn
+
+#: The functions of MLflow's scoring server that are replaced, with their parameters. They are not public.
+_REPLACED = {
+    "parse_csv_input": ["csv_input", "schema"],
+    "parse_parquet_input": ["parquet_input"],
+    "infer_and_parse_data": ["data", "schema"],
+    "invocations": ["data", "content_type", "model", "input_schema"],
+}
 
 
 def in_model_process() -> bool:
@@ -30,18 +42,36 @@ def in_model_process() -> bool:
 
 @cache
 def replace_parsers() -> None:
-    from mlflow.pyfunc import scoring_server as server
-
+    """Replace all of them or, if MLflow is no longer as they expect, none."""
+    try:
+        from mlflow.pyfunc import scoring_server as server
+    except ImportError:
+        server = None
+    if changed := [name for name, expected in _REPLACED.items() if _parameters(server, name) != expected]:
+        text = (
+            f"The scoring server of MLflow {mlflow.__version__} is not as imbtk expects ({', '.join(changed)}), so "
+            "MLflow's own parsers read the requests. They guess types: the text 007 may become 7, and long "
+            "integers may be rounded. To avoid that, serve the model with the MLflow in its requirements.txt."
+        )
+        warn(Note("mlflow-parsers-changed", text))
+        return
     server.parse_csv_input = _from_csv
     server.parse_parquet_input = _from_parquet
     server.infer_and_parse_data = partial(_from_json, server.infer_and_parse_data)
     server.invocations = partial(_without_declared_columns, server.invocations)
 
 
-def _without_declared_columns(invoke: Callable[..., Any], body: bytes, kind: str, model: Any, _: Any) -> Any:
+def _parameters(module: Any, name: str) -> list[str] | None:
+    function = getattr(module, name, None)
+    return list(signature(function).parameters) if callable(function) else None
+
+
+def _without_declared_columns(
+    invoke: Callable[..., Any], data: bytes, content_type: str, model: Any, input_schema: Any
+) -> Any:
     # For a model that declares its columns, MLflow would drop other spellings of them and build its frame.
     model.metadata.signature.inputs = None
-    return invoke(body, kind, model, None)
+    return invoke(data, content_type, model, None)
 
 
 def _from_csv(csv_input: Any, schema: Any = None) -> pd.DataFrame:

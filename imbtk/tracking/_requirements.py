@@ -13,14 +13,15 @@ from packaging.version import Version
 
 from imbtk.core import registry
 from imbtk.core.contract import KINDS
+from imbtk.core.errors import Note
 from imbtk.tracking._wheels import comes_from_an_index, top_level_modules
 
 if TYPE_CHECKING:
     from imbtk.training.recipe import Recipe
 
 #: What loading and predicting always import. mlflow-skinny serves models, without the store and the plots.
-_ALWAYS = ["mlflow-skinny", "imbtk", "joblib", "numba", "numpy", "pandas", "pyarrow", "pyyaml"]
-_ALWAYS += ["filelock", "psutil", "scikit-learn", "scipy", "threadpoolctl"]
+_ALWAYS = ["mlflow-skinny", "imbtk", "joblib", "numpy", "pandas", "pyarrow", "pyyaml"]
+_ALWAYS += ["filelock", "llvmlite", "numba", "psutil", "scikit-learn", "scipy", "threadpoolctl"]
 #: Spares a search through every installed distribution.
 _USUAL_OWNERS = {"sklearn": ("scikit-learn",), "imblearn": ("imbalanced-learn",), "xgboost": ("xgboost-cpu",)}
 _STORED_KINDS = ("ensembler", "learner", "extractor", "encoder")
@@ -44,7 +45,7 @@ def requirements(modules: Iterable[str]) -> tuple[list[str], list[Distribution]]
     return sorted(pins.values()), [carried[name] for name in sorted(carried)]
 
 
-def portability_warnings(recipe: "Recipe") -> list[str]:
+def portability_warnings(recipe: "Recipe") -> list[Note]:
     """A warning for each stored component whose code no installed distribution holds."""
     warnings = []
     for slot in recipe.slots.values():
@@ -53,11 +54,12 @@ def portability_warnings(recipe: "Recipe") -> list[str]:
             continue
         module = component.cls.__module__
         if _owner(module.partition(".")[0]) is None:
-            warnings.append(
+            text = (
                 f"The {kind} {component.name} is defined in {module}, which is in no installed package, so "
                 "the logged model will load only where that class is defined. To serve it elsewhere, make "
-                f"it a plugin: imbtk plugins new writes one."
+                "it a plugin: imbtk plugins new writes one."
             )
+            warnings.append(Note("component-not-installed", text))
     return warnings
 
 

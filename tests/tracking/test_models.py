@@ -1,5 +1,6 @@
 import json
 import sys
+import tomllib
 from importlib.metadata import PathDistribution
 from pathlib import Path
 from zipfile import ZipFile
@@ -9,6 +10,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from mlflow.exceptions import MlflowException
+from packaging.requirements import Requirement
 from pandas.testing import assert_frame_equal
 from scipy import sparse
 from sklearn.naive_bayes import GaussianNB
@@ -123,6 +125,16 @@ def test_requirements_hold_only_what_is_used(folder):
     assert not names & {"mlflow", "optuna", "matplotlib", "torch", "lightgbm", "skops", "imbalanced-learn"}
     more = {pin.partition("==")[0] for pin in requirements({"lightgbm", "imblearn", "builtins"})[0]}
     assert more - names == {"lightgbm", "imbalanced-learn"}
+
+
+def test_the_compiler_is_pinned_within_the_bounds_of_the_project(folder):
+    project = tomllib.loads((Path(__file__).parents[2] / "pyproject.toml").read_text())["project"]
+    allowed = {each.name: each.specifier for each in map(Requirement, project["dependencies"])}
+    pins = dict(
+        line.split("==") for line in (folder / "requirements.txt").read_text().split() if "==" in line
+    )
+    for name in ("numba", "llvmlite"):
+        assert pins[name] in allowed[name] and "<" in {bound.operator for bound in allowed[name]}
 
 
 def test_an_editable_install_that_lists_no_modules_is_packed(tmp_path, monkeypatch):
