@@ -88,11 +88,8 @@ class Predictor:
             yield frame
 
     def scored(self, tables: Iterable[Table], account: Account) -> Iterator[Piece]:
-        model, options, thresholds = (
-            self.model,
-            self.options,
-            (self.score_threshold, self.probability_threshold),
-        )
+        model, options = self.model, self.options
+        thresholds = self.score_threshold, self.probability_threshold
         for table in tables:
             kept = self._kept(table)
             for note in table.notes:

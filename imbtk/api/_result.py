@@ -22,11 +22,27 @@ class Result:
     def exit_status(self) -> int:
         return 0
 
+    @property
+    def note_codes(self) -> list[str | None]:
+        """The code of each of the `notes` (see docs/warnings.md)."""
+        return [getattr(text, "code", None) for text in getattr(self, "notes", ())]
+
+    @property
+    def warning_codes(self) -> list[str | None]:
+        """The code of each of the `warnings`."""
+        return [getattr(text, "code", None) for text in getattr(self, "warnings", ())]
+
     def __getitem__(self, name: str) -> Any:
-        if name not in {item.name for item in fields(self)}:
+        if name not in {"note_codes", "warning_codes", *(item.name for item in fields(self))}:
             raise KeyError(name)
         return getattr(self, name)
 
     def to_dict(self) -> dict[str, Any]:
         """Plain JSON values; a figure that is not a number is None."""
-        return plain(self)
+        values = plain(self)
+        for texts, codes in (("notes", "note_codes"), ("warnings", "warning_codes")):
+            if texts in values:
+                values |= {texts: [str(text) for text in values[texts]], codes: self[codes]}
+        return values | {
+            name: part.to_dict() for name, part in vars(self).items() if isinstance(part, Result)
+        }

@@ -3,6 +3,7 @@
 import math
 from typing import Any
 
+from imbtk.core.errors import Note
 from imbtk.metrics import ClassEvaluation, ClassScores, Confusion, Evaluation, Objective, Scored
 from imbtk.report import figure, measure_name
 
@@ -21,7 +22,17 @@ def lift(scored: Scored, metrics: dict[str, float], objective: Objective) -> dic
     return lifts | ({"top": scored.value(objective) / objective.level} if objective.kind == "top" else {})
 
 
-def outside_stored(stored: dict[str, Any] | None, now: Evaluation | ClassEvaluation) -> dict[str, str]:
+def stored_notes(stored: dict[str, Any] | None) -> list[Note]:
+    """Why the stored figures cannot be set beside new ones as they are."""
+    if stored is None:
+        return [
+            Note("no-stored-metrics", "The model has no stored figures on unseen rows to set these beside.")
+        ]
+    text = "The model was refitted, so its stored figures describe the procedure, not this very model."
+    return [Note("stored-metrics-before-refit", text)] if stored.get("refitted") else []
+
+
+def outside_stored(stored: dict[str, Any] | None, now: Evaluation | ClassEvaluation) -> dict[str, Note]:
     """For each figure that is outside the stored interval, what to say of it."""
     if stored is None:
         return {}
@@ -37,18 +48,20 @@ def outside_stored(stored: dict[str, Any] | None, now: Evaluation | ClassEvaluat
         if low is None or high is None or not (value < low or value > high):
             continue
         chance = " The two intervals overlap, so that may be chance." * (least <= high and most >= low)
-        found[name] = (
+        found[name] = Note(
+            "outside-stored-interval",
             f"On these rows, {measure_name(name)} is {figure(value)}, {'below' if value < low else 'above'} "
-            f"the stored interval of {figure(low)} to {figure(high)} (it was {figure(was)}).{chance}"
+            f"the stored interval of {figure(low)} to {figure(high)} (it was {figure(was)}).{chance}",
         )
     return found
 
 
-def missed_floor(objective: Objective, now: Evaluation) -> list[str]:
+def missed_floor(objective: Objective, now: Evaluation) -> list[Note]:
     if not objective.floor or not now.n_positive or now.intervals[objective.kind][1] >= objective.level:
         return []
     value = figure(now.metrics[objective.kind])
-    return [f"These rows clearly miss the model's floor, {objective.text}: its {objective.kind} is {value}."]
+    text = f"These rows clearly miss the model's floor, {objective.text}: its {objective.kind} is {value}."
+    return [Note("minimum-missed", text)]
 
 
 def _figures(evaluation: dict[str, Any]) -> dict[str, tuple[Any, Any]]:

@@ -1,15 +1,18 @@
 """`imbtk evaluate`."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
+from imbtk.api._command import command, record_of
 from imbtk.api._many_classes import IN_PASSES, evaluation_of
 from imbtk.api._result import Result
-from imbtk.api._then_and_now import lift, missed_floor, outside_stored
+from imbtk.api._then_and_now import lift, missed_floor, outside_stored, stored_notes
 from imbtk.api.loading import as_model
+from imbtk.core.errors import Note
 from imbtk.data.io import ReadOptions
 from imbtk.report import summary
-from imbtk.runtime.model import MulticlassModel
+from imbtk.runtime.model import Model, MulticlassModel
 from imbtk.tracking import Run, launched_run_id, open_store
 from imbtk.training.out_of_core import Resources, Scan, Scoring, check_passes, open_source, score_all
 
@@ -34,27 +37,28 @@ class EvaluateResult(Result):
     warnings: list[str]
 
 
+@command
 def evaluate(
     model: Any,
     data: Any,
     *,
     memory: str | float | None = None,
     scheduler: str | None = None,
-    **read_options: Any,
+    table: str | None = None,
+    query: str | None = None,
+    encoding: str | None = None,
+    separator: str | None = None,
+    decimal: str | None = None,
+    date_order: str | None = None,
+    header_line: int | None = None,
+    no_header: bool | None = None,
+    header: bool | None = None,
+    skip_lines: int | Iterable[int] = (),
+    sheet: str | None = None,
+    keep_case: str | Iterable[str] = (),
+    categorical: str | Iterable[str] = (),
 ) -> EvaluateResult:
     """Score a model on labelled rows, at its own threshold, and set the figures beside its stored ones.
-
-    Parameters
-    ----------
-    model : str or model
-        A model's URI, a loaded model, or a fitted `ImbalancedClassifier`.
-    data : path or data frame
-    memory : str, optional
-        The most that one process may hold, such as ``"2GB"``. A larger table is read in passes.
-    scheduler : str, optional
-        The address of a Dask scheduler, whose workers then read and score the rows.
-    **read_options
-        As for `train`.
 
     Examples
     --------
@@ -63,57 +67,60 @@ def evaluate(
     >>> imbtk.evaluate(result.model_uri, imbtk.demo_table(seed=1)).n_trained_on
     0
     """
-    options, resources = ReadOptions(**read_options), Resources(memory, scheduler=scheduler)
+    options = record_of(ReadOptions, locals())
+    resources = Resources(memory, scheduler=scheduler)
     beside, model = getattr(model, "beside_", ()), as_model(model)
-    reader = replace(model, schema=model.schema.with_beside(beside))
-    if scheduler and isinstance(model, MulticlassModel):
+    scoring, logged = _score(
+        replace(model, schema=model.schema.with_beside(beside)), data, options, resources
+    )
+    result = _result(model, scoring, logged["data.name"])
+    if launched := launched_run_id():
+        scored, objective = scoring.scored, model.objective
+        figures = result.metrics | scored.costs(objective) | {"objective": scored.value(objective)}
+        Run.of(open_store(), launched).log(logged, {f"test_data_{k}": v for k, v in figures.items()})
+    return result
+
+
+def _score(
+    model: Model, data: Any, options: ReadOptions, resources: Resources
+) -> tuple[Scoring, dict[str, str]]:
+    """The scored rows, and the parameters by which a run names them."""
+    if resources.scheduler and isinstance(model, MulticlassModel):
         raise model.refuse("Evaluating with `scheduler=`", "Leave it out, or use monitor, which takes one.")
-    source = Scan.on_cluster(data, options, resources) if scheduler else open_source(data, options, resources)
+    source = (Scan.on_cluster if resources.scheduler else open_source)(data, options, resources)
     if isinstance(source, Scan):
         check_passes(source, IN_PASSES if model.schema.labels.classes else None)
-        scoring, logged = score_all(reader, source), {"data.name": source.head.name}
-        scoring.notes.extend([f"{source.reason}, so it was read in passes."] * (not scheduler))
-    else:
-        labelled = reader.schema.labelled(source, options)
-        rows, table = labelled.rows, labelled.table
-        shared = model.lineage.shared(rows)
-        scoring = Scoring(
-            model.scored(rows), shared, rows.hashes is not None, labelled.notes, labelled.warnings
-        )
-        logged = {"data.name": table.name} | ({"data.digest": table.digest} if launched_run_id() else {})
-    scored, objective, notes, warnings = (
-        scoring.scored,
-        model.objective,
-        list(scoring.notes),
-        list(scoring.warnings),
-    )
-    evaluation = evaluation_of("test_data", scored, model)
+        scoring = score_all(model, source)
+        if not resources.scheduler:
+            scoring.notes.append(Note("out-of-core", f"{source.reason}, so it was read in passes."))
+        return scoring, {"data.name": source.head.name}
+    labelled = model.schema.labelled(source, options)
+    rows, table = labelled.rows, labelled.table
+    shared = model.lineage.shared(rows)
+    scoring = Scoring(model.scored(rows), shared, rows.hashes is not None, labelled.notes, labelled.warnings)
+    return scoring, {"data.name": table.name} | ({"data.digest": table.digest} if launched_run_id() else {})
+
+
+def _result(model: Model, scoring: Scoring, data_name: str) -> EvaluateResult:
+    objective, evaluation = model.objective, evaluation_of("test_data", scoring.scored, model)
     outside = outside_stored(model.evaluation, evaluation)
-    if model.evaluation is None:
-        notes.append("The model has no stored figures on unseen rows to set these beside.")
-    elif model.evaluation.get("refitted"):
-        notes.append(
-            "The model was refitted, so its stored figures describe the procedure, not this very model."
-        )
+    notes, warnings = [*scoring.notes, *stored_notes(model.evaluation)], list(scoring.warnings)
     n_seen = int(scoring.shared[1]) if scoring.identified else None
     if n_seen is None:
-        warnings.append(
-            "Some of the columns that identify a row are missing, so training rows cannot be told apart."
-        )
+        text = "Some of the columns that identify a row are missing, so training rows cannot be told apart."
+        warnings.append(Note("training-rows-unknown", text))
     elif not n_seen:
-        notes.append(f"The model was trained on 0 of these {evaluation.n_rows:,} rows.")
-    warnings += model.lineage.overlap(scoring.shared, logged["data.name"])
-
-    if launched := launched_run_id():
-        figures = evaluation.metrics | scored.costs(objective) | {"objective": scored.value(objective)}
-        Run.of(open_store(), launched).log(logged, {f"test_data_{k}": v for k, v in figures.items()})
+        notes.append(
+            Note("no-training-rows", f"The model was trained on 0 of these {evaluation.n_rows:,} rows.")
+        )
+    warnings += model.lineage.overlap(scoring.shared, data_name)
     return EvaluateResult(
         model.positive_label,
         model.threshold,
         objective.text,
         evaluation.metrics,
         evaluation.summary(),
-        lift(scored, evaluation.metrics, objective),
+        lift(scoring.scored, evaluation.metrics, objective),
         model.evaluation,
         list(outside),
         n_seen,

@@ -6,9 +6,10 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
+from imbtk.api._command import command
 from imbtk.api._result import Result
 from imbtk.api.loading import as_model
-from imbtk.core.errors import ComponentError
+from imbtk.core.errors import ComponentError, Note
 from imbtk.data.cells import listing
 from imbtk.data.io import atomic_path, check_output
 from imbtk.runtime.model import MulticlassModel
@@ -31,15 +32,9 @@ class ExportResult(Result):
     warnings: list[str]
 
 
+@command
 def export(model: Any, path: str | os.PathLike[str]) -> ExportResult:
     """Write a model's whole recipe as one ONNX file, if ONNX Runtime gives the model's answers with it.
-
-    Parameters
-    ----------
-    model : str or model
-        A model's URI, a loaded model, or a fitted `ImbalancedClassifier`.
-    path : str or path
-        It ends in ``.onnx``.
 
     Raises
     ------
@@ -70,32 +65,38 @@ def export(model: Any, path: str | os.PathLike[str]) -> ExportResult:
     n_checked, difference = check_file(converted, model)
     with atomic_path(path) as temporary:
         temporary.write_bytes(converted.content)
+    return _result(converted, str(Path(path).expanduser()), n_checked, difference)
 
+
+def _result(converted: Any, path: str, n_checked: int, difference: float) -> ExportResult:
     inputs = [
         {"name": each.name, "column": each.column.name, "type": _TYPES[each.dtype.kind], "holds": each.holds}
         for each in converted.inputs
     ]
     types = {"prediction": _TYPES[converted.labels.dtype.kind], "probability": "double", "score": "double"}
     outputs = [{"name": name, "type": kind} for name, kind in types.items()]
-    notes = [
-        f"The column {each['column']!r} is the input {each['name']!r}, since ONNX cannot give it its own name."
+    renamed = "The column {column!r} is the input {name!r}, since ONNX cannot give it its own name."
+    notes: list[str] = [
+        Note("onnx-input-renamed", renamed.format(**each))
         for each in inputs
         if each["name"] != each["column"]
     ]
-    figures = len(converted.content), inputs, outputs, n_checked, difference
-    return ExportResult(str(Path(path).expanduser()), *figures, notes, _warnings(converted))
+    size = len(converted.content)
+    return ExportResult(path, size, inputs, outputs, n_checked, difference, notes, _warnings(converted))
 
 
 def _warnings(converted: Any) -> list[str]:
-    found = []
+    found: list[str] = []
     if long := [c.name for each in converted.inputs if (c := each.column).kind == "number" and c.offset]:
-        found.append(
+        text = (
             f"The numbers in {listing(long)} have more digits than a double holds. The model reads them all, and "
             "the file does not, so it may score such rows otherwise."
         )
+        found.append(Note("onnx-long-numbers", text))
     if converted.float32_features:
-        found.append(
+        text = (
             "The last digits of principal components depend on the library that sums them. Now and then that "
             "sends a row to the other side of a tree's split, and the file scores it a little otherwise."
         )
+        found.append(Note("onnx-rounding", text))
     return found

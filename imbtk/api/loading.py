@@ -5,10 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from imbtk.core.errors import InputError
+from imbtk.core.parameters import checks_names
 from imbtk.runtime.model import Model
 from imbtk.runtime.storage import load_folder
 
 
+@checks_names
 def load_model(uri: str | os.PathLike[str]) -> Model:
     """Load a model that imbtk logged.
 
@@ -38,8 +40,9 @@ def load_model(uri: str | os.PathLike[str]) -> Model:
     --------
     >>> import imbtk
     >>> table = imbtk.demo_table()
-    >>> result = imbtk.train(table, target="fraud", trials=0)  # doctest: +SKIP
-    >>> imbtk.load_model(result.model_uri).predict_frame(table)  # doctest: +SKIP
+    >>> result = imbtk.train(table, target="fraud", trials=0)
+    >>> list(imbtk.load_model(result.model_uri).predict_frame(table).columns)
+    ['prediction', 'probability', 'score']
     """
     uri = os.fspath(uri)
     if not is_uri(uri):

@@ -9,8 +9,10 @@ from imbtk.api._outcome import model_record
 from imbtk.api.estimator import ImbalancedClassifier
 from imbtk.api.train import LogResult
 from imbtk.core.errors import InputError
+from imbtk.core.parameters import checks_names
 
 
+@checks_names
 def log_model(
     classifier: Any, register: str | None = None, *, target: str | None = None, experiment: str | None = None
 ) -> LogResult:
@@ -22,11 +24,13 @@ def log_model(
     Parameters
     ----------
     classifier : ImbalancedClassifier
+        A classifier on which `fit` was called.
     register : str, optional
         The registered model that gets it as its challenger.
     target : str, optional
         The label's column in those tables. Unless given, it is y's name, or else their last column.
     experiment : str, optional
+        The MLflow experiment in which the run is logged.
 
     Returns
     -------

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 from os import PathLike
 from typing import Any
 
+from imbtk.api._command import command, record_of
 from imbtk.api._result import Result
 from imbtk.api.loading import as_model
-from imbtk.core.errors import InputError, redacted
+from imbtk.core.errors import InputError, Note, redacted
 from imbtk.data.io import ReadOptions, as_tuple, iter_tables, options_beside
 from imbtk.lifecycle.monitoring import (
     Every,
@@ -20,6 +21,7 @@ from imbtk.lifecycle.monitoring import (
     reference_profile,
 )
 from imbtk.report import render_monitoring
+from imbtk.runtime.model import Model, Profile
 from imbtk.tracking import Run, open_store
 from imbtk.training.out_of_core import Resources, Scan
 
@@ -37,6 +39,7 @@ class MonitorResult(Findings, Result):
         return 3 if self.alerts else 0
 
 
+@command
 def monitor(
     model: Any,
     data: Any,
@@ -50,32 +53,21 @@ def monitor(
     experiment: str | None = None,
     report: bool = True,
     scheduler: str | None = None,
-    **read_options: Any,
+    table: str | None = None,
+    query: str | None = None,
+    encoding: str | None = None,
+    separator: str | None = None,
+    decimal: str | None = None,
+    date_order: str | None = None,
+    header_line: int | None = None,
+    no_header: bool | None = None,
+    header: bool | None = None,
+    skip_lines: int | Iterable[int] = (),
+    sheet: str | None = None,
+    keep_case: str | Iterable[str] = (),
+    categorical: str | Iterable[str] = (),
 ) -> MonitorResult:
     """Hold new rows to what a model was trained on, and log a run with a report.
-
-    Parameters
-    ----------
-    model : str or model
-        A model's URI, a loaded model, or a fitted `ImbalancedClassifier`.
-    data : path, database URL or data frame
-        The rows. Unless `labels` is given, labels among them are used.
-    labels : path or data frame, optional
-        Ids with their labels, for as many of the rows as have one yet.
-    every : str or number, optional
-        Also judge each period: ``"6h"``, ``"1d"``, ``"1w"``, ``"1m"``, ``"1q"``, ``"1y"``, or a number where time is one.
-    reference : path or data frame, optional
-        Rows to compare with, in place of the profile that the model stores.
-    id, time : str, optional
-        The columns for `labels` and for `every`; unless given, the model's own.
-    ignore : str or list of str
-        Columns that raise no alert.
-    experiment : str, optional
-    report : bool
-    scheduler : str, optional
-        The address of a Dask scheduler, whose workers then read and score the rows.
-    **read_options
-        As for `train`.
 
     Returns
     -------
@@ -90,20 +82,14 @@ def monitor(
     >>> imbtk.monitor(result.model_uri, rows.assign(amount=100 * rows["amount"])).alerts[0]["column"]
     'amount'
     """
-    options, periods = ReadOptions(**read_options), None if every is None else Every.parse(every)
+    options = record_of(ReadOptions, locals())
+    periods = None if every is None else Every.parse(every)
     if id is not None and labels is None:
         raise InputError("`id=` names the column for `labels=`, which are not given.")
     uri = redacted(str(model)) if isinstance(model, str | PathLike) else None
     model = as_model(model)
     ignored, store = ignored_columns(model, as_tuple(ignore)), open_store()
-    profile = model.profile
-    if reference is not None:
-        profile = reference_profile(model, reference, options_beside(reference, options))
-    if profile is None:
-        raise InputError(
-            "This model is from an imbtk that stored no profile of the training data. "
-            "Give that data, or other rows to compare with, as `reference=`."
-        )
+    profile = _profile(model, reference, options)
     # The labels come from elsewhere, so what says where the rows are in the data does not hold for them.
     as_written = ReadOptions(encoding=options.encoding, keep_case=options.keep_case)
     late = None if labels is None else LateLabels.read(labels, model.schema, id, as_written)
@@ -119,17 +105,32 @@ def monitor(
         **vars(findings), run_id=run.id, model_uri=uri, store=store.shown, viewer=store.viewer
     )
     with run.ending():
-        files = {}
-        if report:
-            try:
-                files = render_monitoring(vars(result))
-            except Exception as error:  # no fault in drawing should hide an alert
-                result.warnings.append(f"The report could not be made: {error!r}")
-        params = {f"data.{name}": result.data[name] for name in ("name", "n_rows")} | {"run.source": uri}
-        run.log(params, _metrics(result), {"imbtk.monitor": "alert" if result.alerts else "ok"})
-        run.log_files(files | {"result.json": json.dumps(result.to_dict(), indent=1).encode()})
-        run.end()
+        _log(run, result, report)
     return result
+
+
+def _profile(model: Model, reference: Any, options: ReadOptions) -> Profile:
+    if reference is not None:
+        return reference_profile(model, reference, options_beside(reference, options))
+    if model.profile is None:
+        raise InputError(
+            "This model is from an imbtk that stored no profile of the training data. "
+            "Give that data, or other rows to compare with, as `reference=`."
+        )
+    return model.profile
+
+
+def _log(run: Run, result: MonitorResult, report: bool) -> None:
+    try:
+        files = render_monitoring(vars(result)) if report else {}
+    except Exception as error:  # no fault in drawing should hide an alert
+        files = {}
+        result.warnings.append(Note("report-failed", f"The report could not be made: {error!r}"))
+    params = {f"data.{name}": result.data[name] for name in ("name", "n_rows")}
+    tags = {"imbtk.monitor": "alert" if result.alerts else "ok"}
+    run.log(params | {"run.source": result.model_uri}, _metrics(result), tags)
+    run.log_files(files | {"result.json": json.dumps(result.to_dict(), indent=1).encode()})
+    run.end()
 
 
 def _metrics(result: MonitorResult) -> dict[str, Any]:
@@ -144,8 +145,6 @@ def _metrics(result: MonitorResult) -> dict[str, Any]:
             **{f"labelled_{name}": value for name, value in (part["metrics"] or {}).items()},
         }
 
-    overall, steps = (
-        figures(vars(result), result.data),
-        [figures(period, period) for period in result.periods],
-    )
+    overall = figures(vars(result), result.data)
+    steps = [figures(period, period) for period in result.periods]
     return overall | {f"period_{name}": [step.get(name) for step in steps] for name in overall}

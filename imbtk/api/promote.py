@@ -1,12 +1,14 @@
 """Decides which version of a registered model is `champion`, and keeps the record of it."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, field, replace
+from functools import cache
 from typing import Any
 
+from imbtk.api._command import command, record_of
 from imbtk.api._result import Result
 from imbtk.api.loading import load_model
-from imbtk.core.errors import InputError, TrackingError, redacted
+from imbtk.core.errors import InputError, Note, TrackingError, redacted
 from imbtk.data.io import ReadOptions, read_table
 from imbtk.lifecycle.promotion import Criteria, PromotionRequest, Requirement
 from imbtk.metrics import FEW_POSITIVES, Objective
@@ -65,6 +67,7 @@ class HistoryResult(Result):
     warnings: list[str]
 
 
+@command
 def promote(
     name: str,
     version: int | str,
@@ -79,38 +82,21 @@ def promote(
     keep_seen_rows: bool = False,
     force: str | None = None,
     dry_run: bool = False,
-    **read_options: Any,
+    table: str | None = None,
+    query: str | None = None,
+    encoding: str | None = None,
+    separator: str | None = None,
+    decimal: str | None = None,
+    date_order: str | None = None,
+    header_line: int | None = None,
+    no_header: bool | None = None,
+    header: bool | None = None,
+    skip_lines: int | Iterable[int] = (),
+    sheet: str | None = None,
+    keep_case: str | Iterable[str] = (),
+    categorical: str | Iterable[str] = (),
 ) -> PromotionResult:
     """Make a version the champion if it passes the gates against the present one.
-
-    Parameters
-    ----------
-    name : str
-        The registered model.
-    version : int or str
-        The candidate: a version's number, an alias such as ``"challenger"``, or ``"latest"``.
-    data : path or data frame
-        Labelled rows. Rows and groups that either model was trained on are left out.
-    objective : str, optional
-        What the models are compared by. The default is the champion's objective.
-    require : str or list of str
-        Bounds on the candidate's metrics, such as ``"recall>=0.8"``. A first champion needs one.
-    confidence : float, default=0.95
-        A candidate that is no better passes at most ``1 - confidence`` of the time.
-    margin : float, default=0
-        Also accept a candidate that is shown to be worse by less than this, in the objective's units.
-    min_positives : int, default=30
-        With fewer positives among the scored rows, the candidate is refused.
-    allow_new_columns : bool, default=False
-        Accept a candidate that needs columns that the champion does not.
-    keep_seen_rows : bool, default=False
-        Score every row, for tables in which equal rows are normal.
-    force : str, optional
-        The reason for promoting even if gates fail. It is recorded.
-    dry_run : bool, default=False
-        Decide, and write nothing.
-    **read_options
-        As for `train`.
 
     Returns
     -------
@@ -120,56 +106,61 @@ def promote(
     Examples
     --------
     >>> import imbtk
-    >>> run = imbtk.train(imbtk.demo_table(), target="fraud", trials=0, register="fraud")  # doctest: +SKIP
+    >>> run = imbtk.train(imbtk.demo_table(), target="fraud", trials=0, register="fraud")
     >>> fresh = imbtk.demo_table(seed=1)
-    >>> imbtk.promote("fraud", run.version, fresh, require="recall>=0.6").outcome  # doctest: +SKIP
+    >>> imbtk.promote("fraud", run.version, fresh, require="recall>=0.6").outcome
     'promoted'
     """
+    options = record_of(ReadOptions, locals())
     bounds = Requirement.parse_all(require)
     criteria = Criteria(bounds, confidence, margin, min_positives, allow_new_columns, keep_seen_rows)
     goal = None if objective is None else Objective.parse(objective)
     reason = None if force is None else _checked_reason(force, "force")
-    options = ReadOptions(**read_options)
     store = open_registry()
     registered = RegisteredModel(store, name)
-    number, run_id = registered.resolve(version), launched_run_id()
+    number = registered.resolve(version)
 
-    request = None
+    @cache  # the rows are read once, and only if there is something to decide
+    def request() -> PromotionRequest:
+        rows, model = read_table(data, options), load_model(registered.uri(number))
+        return PromotionRequest(registered, number, model, rows, options, goal, criteria, reason)
+
+    return _decide(
+        registered, PromotionResult(name, store.shown, "unchanged", number, number, dry_run), request
+    )
+
+
+def _decide(
+    registered: RegisteredModel, unchanged: PromotionResult, request: Callable[[], PromotionRequest]
+) -> PromotionResult:
+    """Judge the candidate against the champion and record it, again if the champion changed meanwhile."""
+    name, dry_run, run_id = unchanged.name, unchanged.dry_run, launched_run_id()
     notes: list[str] = []
     for _ in range(_ATTEMPTS):
         standing = registered.standing()
-        if standing.champion == number:
-            return PromotionResult(name, store.shown, "unchanged", number, number, dry_run)
-        if request is None:
-            table, model = read_table(data, options), load_model(registered.uri(number))
-            request = PromotionRequest(registered, number, model, table, options, goal, criteria, reason)
-        decision, paired = request.judge(standing.champion)
+        if standing.champion == unchanged.version:
+            return unchanged
+        decision, paired = request().judge(standing.champion)
         if dry_run or registered.record(replace(decision, run_id=run_id), standing):
             if run_id and not dry_run:
                 _log(Run.of(open_store(), run_id), decision)
-            if paired:
-                notes += paired.notes
+            notes += paired.notes if paired else []
             cautions = [
                 *(paired.warnings if paired else ()),
                 *(() if dry_run else _alias_left(registered, decision)),
             ]
-            return _result(name, store.shown, decision, dry_run=dry_run, notes=notes, warnings=cautions)
-        notes = ["The champion changed during the comparison, so the candidate was compared again."]
+            return _result(name, unchanged.store, decision, dry_run=dry_run, notes=notes, warnings=cautions)
+        text = "The champion changed during the comparison, so the candidate was compared again."
+        notes = [Note("champion-changed-meanwhile", text)]
     raise TrackingError(
         f"The champion of {name!r} changed during each of {_ATTEMPTS} comparisons, so nothing was decided. "
         "Run the command again when the other promotions have ended."
     )
 
 
+@command
 def rollback(name: str, *, reason: str | None = None) -> PromotionResult:
     """Restore the champion before this one. Each call goes one step further back.
-
-    Parameters
-    ----------
-    name : str
-        The registered model.
-    reason : str, optional
-        Recorded with the decision.
 
     Returns
     -------
@@ -184,7 +175,10 @@ def rollback(name: str, *, reason: str | None = None) -> PromotionResult:
     Examples
     --------
     >>> import imbtk
-    >>> imbtk.rollback("fraud", reason="Too many alerts").version  # doctest: +SKIP
+    >>> for seed in (0, 1):
+    ...     run = imbtk.train(imbtk.demo_table(), "fraud", trials=0, seed=seed, register="cards")
+    ...     _ = imbtk.promote("cards", run.version, imbtk.demo_table(seed=1), force="A first try")
+    >>> imbtk.rollback("cards", reason="Too many alerts").version
     1
     """
     reason = None if reason is None else _checked_reason(reason, "reason")
@@ -196,7 +190,9 @@ def rollback(name: str, *, reason: str | None = None) -> PromotionResult:
         if version == standing.champion:
             continue
         if version not in registered.versions():
-            notes.append(f"Version {version} has been deleted, so it was passed over.")
+            notes.append(
+                Note("version-deleted", f"Version {version} has been deleted, so it was passed over.")
+            )
             continue
         load_model(registered.uri(version))  # A champion that cannot be loaded must not be restored.
         decision = Decision("rollback", "rolled_back", version, standing.champion, reason=reason)
@@ -213,13 +209,9 @@ def rollback(name: str, *, reason: str | None = None) -> PromotionResult:
     )
 
 
+@command
 def history(name: str) -> HistoryResult:
     """List the promotions, refusals and rollbacks of a registered model.
-
-    Parameters
-    ----------
-    name : str
-        The registered model.
 
     Returns
     -------
@@ -230,8 +222,10 @@ def history(name: str) -> HistoryResult:
     Examples
     --------
     >>> import imbtk
-    >>> [decision["outcome"] for decision in imbtk.history("fraud").decisions]  # doctest: +SKIP
-    ['promoted', 'refused']
+    >>> _ = imbtk.train(imbtk.demo_table(), "fraud", trials=0, register="payments")
+    >>> _ = imbtk.promote("payments", 1, imbtk.demo_table(seed=1), require="precision>=0.99")
+    >>> [decision["outcome"] for decision in imbtk.history("payments").decisions]
+    ['refused']
     """
     store = open_registry()
     registered = RegisteredModel(store, name)
@@ -240,8 +234,9 @@ def history(name: str) -> HistoryResult:
     moves = [decision for decision in decisions if decision.moves]
     left = [None, *(move.version for move in moves)]
     found = [*(move.champion for move in moves), standing.champion]
-    cautions = [
-        f"The champion changed from {before or 'none'} to {after or 'none'} outside imbtk."
+    changed = "The champion changed from {} to {} outside imbtk."
+    cautions: list[str] = [
+        Note("champion-changed-outside", changed.format(before or "none", after or "none"))
         for before, after in zip(left, found, strict=True)
         if before != after
     ]
@@ -254,10 +249,11 @@ def history(name: str) -> HistoryResult:
 def _alias_left(registered: RegisteredModel, decision: Decision) -> list[str]:
     if not decision.moves or registered.standing().aliases.get("challenger") != decision.version:
         return []
-    return [
+    text = (
         f"Version {decision.version} stays `challenger` too: this user may not delete an alias, which needs "
         "MANAGE rights. The next registered version takes it over."
-    ]
+    )
+    return [Note("challenger-alias-kept", text)]
 
 
 def _log(run: Run, decision: Decision) -> None:

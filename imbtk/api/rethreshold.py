@@ -5,6 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from imbtk import tracking
+from imbtk.api._command import command
 from imbtk.api._outcome import model_record
 from imbtk.api._result import Result
 from imbtk.api.loading import load_model
@@ -31,18 +32,11 @@ class RethresholdResult(Result):
     model: Model = field(repr=False, metadata=NOT_IN_JSON)
 
 
+@command
 def rethreshold(
     model_uri: str, objective: str, *, register: str | None = None, experiment: str | None = None
 ) -> RethresholdResult:
     """Log a copy of a model with its threshold set for another objective, from its out-of-fold scores.
-
-    Parameters
-    ----------
-    model_uri : str
-    objective : str
-    register : str, optional
-        The registered model that gets the new version; unless given, the one that `model_uri` names, if any.
-    experiment : str, optional
 
     Examples
     --------
@@ -51,14 +45,7 @@ def rethreshold(
     >>> imbtk.rethreshold(result.model_uri, "recall>=0.95").out_of_fold_metrics["recall"] >= 0.95
     True
     """
-    wanted = Objective.parse(objective)
-    if wanted.confidence or wanted.column:
-        lack = (
-            "rows that the model did not learn from" if wanted.confidence else f"each row's {wanted.column!r}"
-        )
-        raise InputError(
-            f"{wanted.text} needs {lack}, which a model does not keep. Use retrain with `objective={wanted.text!r}`."
-        )
+    wanted = _checked_objective(objective)
     if register is None and (named := re.fullmatch(r"models:/([^/@]+)[/@].+", str(model_uri))):
         register = named[1]
     if register is not None:
@@ -69,19 +56,8 @@ def rethreshold(
             "rethreshold", "To set its offsets for another objective, use retrain with `objective=`."
         )
     point = wanted.sweep(source.out_of_fold)
-    n_flagged = int((source.out_of_fold.scores > point.threshold).sum())
-    confusion = Confusion(*(counts[n_flagged] for counts in source.out_of_fold.confusions()))
-    metrics = {name: float(rate(confusion)) for name, rate in RATES.items()}
-
-    recipe: dict[str, Any] = dict(source.recipe, objective=wanted.text)
-    recipe["found"] = recipe["found"] | {THRESHOLD: point.threshold}
-    for section in ("pinned", "search"):
-        recipe[section] = {key: value for key, value in recipe[section].items() if key != THRESHOLD}
-    # The old figures were taken at the old threshold, so they do not describe this model.
-    schema = replace(source.schema, cost=None)
-    model = replace(
-        source, schema=schema, threshold=point.threshold, recipe=recipe, evaluation=None, guarantee=None
-    )
+    model = _with_threshold(source, wanted, point.threshold)
+    metrics = _out_of_fold_metrics(source, point.threshold)
     record = model_record(model, register)
     record.params = {"run.source": model_uri, "run.objective": wanted.text, "best.threshold": point.threshold}
     record.metrics = {f"out_of_fold_{name}": value for name, value in metrics.items()}
@@ -91,3 +67,31 @@ def rethreshold(
     notes = [plain_floor_note(wanted)] if wanted.floor and point.reachable is None else []
     figures = wanted.text, point.threshold, source.threshold, metrics, notes, floor_warnings(wanted, point)
     return RethresholdResult(run.id, published.model_uri, *figures, published.version, model)
+
+
+def _checked_objective(objective: str) -> Objective:
+    wanted = Objective.parse(objective)
+    if wanted.confidence or wanted.column:
+        lack = (
+            "rows that the model did not learn from" if wanted.confidence else f"each row's {wanted.column!r}"
+        )
+        raise InputError(
+            f"{wanted.text} needs {lack}, which a model does not keep. Use retrain with `objective={wanted.text!r}`."
+        )
+    return wanted
+
+
+def _with_threshold(source: Model, wanted: Objective, threshold: float) -> Model:
+    recipe: dict[str, Any] = dict(source.recipe, objective=wanted.text)
+    recipe["found"] = recipe["found"] | {THRESHOLD: threshold}
+    for section in ("pinned", "search"):
+        recipe[section] = {key: value for key, value in recipe[section].items() if key != THRESHOLD}
+    # The old figures were taken at the old threshold, so they do not describe this model.
+    schema = replace(source.schema, cost=None)
+    return replace(source, schema=schema, threshold=threshold, recipe=recipe, evaluation=None, guarantee=None)
+
+
+def _out_of_fold_metrics(source: Model, threshold: float) -> dict[str, float]:
+    n_flagged = int((source.out_of_fold.scores > threshold).sum())
+    confusion = Confusion(*(counts[n_flagged] for counts in source.out_of_fold.confusions()))
+    return {name: float(rate(confusion)) for name, rate in RATES.items()}

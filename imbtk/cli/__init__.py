@@ -11,7 +11,7 @@ import warnings
 from collections.abc import Sequence
 from typing import Any
 
-from imbtk.cli import _export, _models, _monitor, _plugins, _promote, _train
+from imbtk.cli import _options, _plugins
 from imbtk.cli._output import fail, warn
 from imbtk.core.errors import ImbtkError, ImbtkWarning, InputError
 
@@ -55,8 +55,8 @@ def build_parser() -> argparse.ArgumentParser:
     )
     parser.add_argument("--version", action=_Version, nargs=0, help="show the version")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    for module in (_train, _models, _export, _monitor, _promote, _plugins):
-        module.add_commands(commands)
+    _options.add_commands(commands)
+    _plugins.add_commands(commands)
     return parser
 
 

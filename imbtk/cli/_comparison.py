@@ -3,7 +3,7 @@
 from typing import Any
 
 from imbtk.cli._output import figure, say, show_table, span
-from imbtk.cli._summary import show_remarks, show_training
+from imbtk.cli._summary import show_remarks, show_run, show_training
 
 
 def show_comparison(result: Any) -> None:
@@ -15,8 +15,7 @@ def show_comparison(result: Any) -> None:
         show_training(result.winner)
     else:
         show_remarks(result)
-        say(f"Run       {result.run_id} in {result.store}")
-        say(f"UI        {result.viewer}")
+        show_run(result)
 
 
 def _show_one(result: Any) -> None:

@@ -4,9 +4,15 @@ import ast
 import re
 import shlex
 
+from imbtk.api.commands import COMMANDS
 from imbtk.core.errors import OPTION
 
-_RENAMED = {"pinned": "set", "encoders": "encoder", "skip_lines": "skip-line"}
+_RENAMED = {
+    option.name: option.spelling
+    for command in COMMANDS.values()
+    for option in command.options
+    if option.spelling and option.type != "bool"
+}
 
 
 def with_flags(message: str) -> str:

@@ -1,78 +1,47 @@
-"""The commands that use a logged model: `predict`, `evaluate` and `rethreshold`."""
+"""What `predict`, `demo`, `log`, `evaluate`, `rethreshold` and `export` print."""
 
-import argparse
 import sys
 from typing import Any
 
-from imbtk.cli._options import add_command, add_flag, add_read_options, add_scheduler, arguments
+import imbtk
 from imbtk.cli._output import RowCounter, figure, say, show_table
 from imbtk.cli._summary import show_evaluation, show_model, show_remarks
 
-
-def add_commands(commands: Any) -> None:
-    uri: dict[str, Any] = {
-        "metavar": "MODEL_URI",
-        "help": "such as models:/NAME@champion, or a model's folder",
-    }
-    predict = commands.add_parser("predict", help="score a table with a model")
-    predict.set_defaults(run=_predict)
-    predict.add_argument("model", **uri)
-    predict.add_argument("data", metavar="DATA")
-    predict.add_argument(
-        "--output",
-        metavar="FILE",
-        default="-",
-        help="or FOLDER/, for Parquet parts; default: CSV on standard output",
-    )
-    predict.add_argument(
-        "--keep", metavar="COL", action="append", help="carry it into the result; repeatable, or A,B"
-    )
-    add = predict.add_mutually_exclusive_group().add_argument
-    add("--score-threshold", type=float, metavar="X", help="flag rows with a higher score")
-    add("--probability-threshold", type=float, metavar="P", help="flag rows with a higher probability")
-    add("--top", metavar="N", help="flag the N rows, or a share such as 5%%, that are most urgent")
-    predict.add_argument(
-        "--reasons", type=int, metavar="N", help="add the N columns that raise each row's probability most"
-    )
-    add_flag(predict, "--worklist", "only the flagged rows, most urgent first, with their rank and 3 reasons")
-    add_scheduler(predict)
-    add_read_options(predict)
-
-    evaluate = add_command(
-        commands, "evaluate", "measure a model on labelled rows", "evaluate:evaluate", _show_evaluated
-    )
-    evaluate.add_argument("model", **uri)
-    evaluate.add_argument("data", metavar="DATA")
-    evaluate.add_argument("--memory", metavar="SIZE", help="such as 2GB; a larger table is read in passes")
-    add_scheduler(evaluate)
-    add_read_options(evaluate)
-
-    summary = "set a model's threshold for another objective"
-    rethreshold = add_command(commands, "rethreshold", summary, "rethreshold:rethreshold", _show_threshold)
-    rethreshold.add_argument("model_uri", **uri)
-    rethreshold.add_argument("--objective", metavar="O", required=True)
-    rethreshold.add_argument(
-        "--register", metavar="NAME", help="default: the registered model that MODEL_URI names"
-    )
-    rethreshold.add_argument("--experiment", metavar="NAME", help="the MLflow experiment")
+_MOST_SHOWN = 40
 
 
-def _predict(args: argparse.Namespace) -> None:
-    from imbtk.api.predict import predict
+def predict(output: str = "-", **given: Any) -> None:
     from imbtk.data.cells import percent
 
     with RowCounter() as counter:
-        predict(**arguments(args), progress=counter)
+        imbtk.predict(**given, output=output, progress=counter)
     n, n_rows = counter.last
     flagged = f"{counter.stage} {n:,} of {n_rows:,} row{'s' * (n_rows != 1)} ({percent(n / max(n_rows, 1))})."
-    if args.output == "-":
+    if output == "-":
         sys.stdout.flush()
         print(flagged, file=sys.stderr)
     else:
-        say(f"{flagged}\nWrote {args.output}.")
+        say(f"{flagged}\nWrote {output}.")
 
 
-def _show_evaluated(result: Any) -> None:
+def demo(output: str, rows: int = 2000, **given: Any) -> None:
+    from imbtk.data.io import write_table
+
+    write_table([imbtk.demo_table(rows, **given)], output)
+    say(f"Wrote {rows:,} synthetic rows to {output}.")
+
+
+def log(folder: str) -> Any:
+    from imbtk.api.train import log_saved
+
+    return log_saved(folder)
+
+
+def show_logged(result: Any) -> None:
+    say(f"Logged {result.model_uri} in the run {result.run_id}. The folder is no longer needed.")
+
+
+def show_evaluated(result: Any) -> None:
     show_evaluation(result, result.stored)
     names = {"precision": "precision", "average_precision": "average precision", "top": "recall at the top"}
     names |= {key: key.replace("_", " ") for key in ("balanced_accuracy", "macro_average_precision")}
@@ -83,7 +52,7 @@ def _show_evaluated(result: Any) -> None:
     show_remarks(result)
 
 
-def _show_threshold(result: Any) -> None:
+def show_threshold(result: Any) -> None:
     say(
         f"The threshold for {result.objective} is {result.threshold:.4g}; it was {result.previous_threshold:.4g}."
     )
@@ -93,3 +62,17 @@ def _show_threshold(result: Any) -> None:
     )
     show_remarks(result)
     show_model(result)
+
+
+def show_exported(result: Any) -> None:
+    shown = result.inputs[:_MOST_SHOWN]
+    show_table(("input", "type", "holds"), [(each["name"], each["type"], each["holds"]) for each in shown])
+    if more := len(result.inputs) - len(shown):
+        say(f"And {more:,} more, which --json lists.")
+    say("Each has the shape [N, 1]. A gap is NaN, or empty text.")
+    say("Outputs: " + ", ".join(f"{each['name']} ({each['type']})" for each in result.outputs) + ".")
+    show_remarks(result)
+    say(
+        f"Wrote {result.path} ({result.n_bytes / 1e6:.2f} MB). On {result.n_checked} made-up rows, ONNX Runtime "
+        f"differs from the model by at most {result.largest_difference:.1g}."
+    )

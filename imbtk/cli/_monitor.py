@@ -1,34 +1,15 @@
-"""The command `monitor`."""
+"""What `monitor` prints."""
 
 from typing import Any
 
 from imbtk.cli._classes import show_monitored_classes
-from imbtk.cli._options import add_command, add_read_options, add_scheduler
 from imbtk.cli._output import figure, say, show_table
-from imbtk.cli._summary import show_remarks
+from imbtk.cli._summary import show_remarks, show_run
 
 _MOST_COLUMNS, _MOST_PERIODS = 10, 12
 
 
-def add_commands(commands: Any) -> None:
-    summary = "look for drift in new rows; exits with 3 on an alert"
-    parser = add_command(commands, "monitor", summary, "monitor:monitor", _show)
-    add = parser.add_argument
-    add("model", metavar="MODEL_URI", help="such as models:/NAME@champion, or a model's folder")
-    add("data", metavar="DATA")
-    add("--labels", metavar="FILE", help="ids with the labels that have come in")
-    add("--id", metavar="COL", help="joins the labels; default: the model's id column")
-    add("--every", metavar="PERIOD", help="also judge each period: 6h, 1d, 1w, 1m, 1q, 1y, or a number")
-    add("--time", metavar="COL", help="for --every; default: the model's time column")
-    add("--reference", metavar="FILE", help="rows to compare with; default: the model's profile")
-    add("--ignore", metavar="COL", action="append", help="raise no alert for it; repeatable")
-    add("--experiment", metavar="NAME", help="the MLflow experiment")
-    add("--no-report", action="store_false", dest="report", help="do not write the HTML report")
-    add_scheduler(parser)
-    add_read_options(parser)
-
-
-def _show(result: Any) -> None:
+def show_monitoring(result: Any) -> None:
     say(result.summary)
     for alert in result.alerts:
         say(f"Alert: {alert['message']}")
@@ -46,8 +27,7 @@ def _show(result: Any) -> None:
     say(result.assumption)
     show_remarks(result)
     say()
-    say(f"Run       {result.run_id} in {result.store}")
-    say(f"UI        {result.viewer}")
+    show_run(result)
 
 
 def _show_columns(result: Any) -> None:

@@ -1,74 +1,111 @@
-"""Options that several commands share. One that is not given is left to the workflow's own default."""
+"""Makes each command's parser from its declaration, and runs the command's function with what was given."""
 
 import argparse
-import pkgutil
 import re
 from collections.abc import Callable
 from contextlib import nullcontext
+from functools import partial
+from itertools import chain
 from typing import Any
 
+import imbtk
+from imbtk.api.commands import COMMANDS, REQUIRED, Option
+from imbtk.cli import _comparison, _models, _monitor, _promote, _summary
+from imbtk.cli._flags import with_flags
 from imbtk.cli._output import print_json, progress_bar
 from imbtk.components.compiling import compiling_ahead
 
-
-def add_command(
-    commands: Any, name: str, help: str, workflow: str, show: Callable[[Any], None]
-) -> argparse.ArgumentParser:
-    """A command whose options are the arguments of `workflow`, given as module:function, and whose result is shown."""
-
-    def run(args: argparse.Namespace) -> int:
-        fits = name in ("train", "retrain", "compare")
-        with (
-            compiling_ahead() if fits and args.jobs != 1 else nullcontext(),
-            progress_bar() if fits else nullcontext() as progress,
-        ):
-            function = pkgutil.resolve_name(f"imbtk.api.{workflow}")
-            result = function(**arguments(args), **({"progress": progress} if progress else {}))
-        if args.json:
-            print_json(result.to_dict())
-        else:
-            show(result)
-        return result.exit_status
-
-    parser = commands.add_parser(name, help=help)
-    add_flag(parser, "--json", "print one JSON object, and nothing else, on standard output")
-    parser.set_defaults(run=run)
-    return parser
+#: How each result is printed without --json.
+_SHOW: dict[str, Callable[[Any], None]] = {
+    "train": _summary.show_training,
+    "retrain": _summary.show_training,
+    "compare": _comparison.show_comparison,
+    "log": _models.show_logged,
+    "evaluate": _models.show_evaluated,
+    "rethreshold": _models.show_threshold,
+    "export": _models.show_exported,
+    "monitor": _monitor.show_monitoring,
+    "promote": _promote.show_decision,
+    "rollback": _promote.show_decision,
+    "history": _promote.show_history,
+}
+#: These write a table, and have no result to print.
+_WRITE: dict[str, Callable[..., None]] = {"predict": _models.predict, "demo": _models.demo}
 
 
-def arguments(args: argparse.Namespace) -> dict[str, Any]:
-    given = {
-        name: value for name, value in vars(args).items() if value is not None and name not in ("run", "json")
+def add_commands(commands: Any) -> None:
+    for name, command in COMMANDS.items():
+        description = f"{command.summary[0].upper()}{command.summary[1:]}."
+        parser = commands.add_parser(name, help=command.summary, description=description)
+        parser.set_defaults(run=partial(_run, name))
+        if name in _SHOW:
+            parser.add_argument(
+                "--json", action="store_true", help="Print one JSON object, and nothing else."
+            )
+        for option in command.arguments:
+            parser.add_argument(option.name, help=_help(option), **_values(option))
+        for title, options in command.groups.items():
+            group = parser.add_argument_group(title)
+            for option in options:
+                if option.flag:
+                    _add_flag(group, option, option.flag)
+
+
+def _add_flag(group: Any, option: Option, flag: str) -> None:
+    """A flag that is not given is None, and is left to the function's own default."""
+    add, text = partial(group.add_argument, flag, dest=option.name), _help(option)
+    if option.type == "bool":
+        turns_off = flag.startswith("--no-") and not option.name.startswith("no_")
+        text = f"Do not {text[0].lower()}{text[1:]}" if turns_off else text
+        add(action="store_const", const=not turns_off, help=text)
+        return
+    values = _values(option)
+    if option.repeatable:
+        add(action="extend" if "nargs" in values else "append", help=f"{text} Repeatable.", **values)
+    else:
+        default = f" The default is {option.default}." * (option.default not in (None, REQUIRED))
+        add(required=option.default is REQUIRED, help=text + default, **values)
+
+
+def _help(option: Option) -> str:
+    return with_flags(option.help).replace("%", "%%")
+
+
+def _values(option: Option) -> dict[str, Any]:
+    """How argparse reads the values of an option."""
+    if option.metavar.startswith("{"):
+        return {"choices": option.metavar.strip("{}").split(",")}
+    readers = {"KEY=VALUE": settings, "KEY=LOW..HIGH": ranges, "KIND=A,B": choices}
+    convert = {
+        "int": int,
+        "int or list of int": int,
+        "float": float,
+        "dict": readers.get(option.metavar, pairs),
     }
-    for name in {"pinned", "search", "vary", "encoders"} & set(given):
-        given[name] = dict(pair for several in given[name] for pair in several)
-    return given
+    several = {"nargs": "+"} if option.metavar.endswith("...") else {}
+    return {"type": convert.get(option.type, str), "metavar": option.metavar.removesuffix("..."), **several}
 
 
-def add_flag(parser: Any, name: str, help: str) -> None:
-    parser.add_argument(name, action="store_true", help=help)
-
-
-def add_scheduler(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("--scheduler", metavar="ADDRESS", help="a Dask cluster, whose workers read the data")
-
-
-def add_read_options(parser: argparse.ArgumentParser) -> None:
-    add = parser.add_argument_group("reading the data").add_argument
-    add("--table", metavar="NAME", help="of the database whose URL is the data")
-    add("--query", metavar="SQL", help="gives the rows of that database")
-    add("--encoding", metavar="NAME", help="of a text file that is not UTF-8, such as cp1252")
-    add("--separator", metavar="CHAR", help="found unless given; 'tab' for tabs")
-    add("--decimal", metavar="CHAR", help="the decimal mark, where the values leave it open")
-    add("--date-order", choices=["dmy", "mdy"], help="where the dates leave it open")
-    add("--header-line", type=int, metavar="N", help="the line with the column names")
-    add("--no-header", action="store_true", default=None, help="the first line is data")
-    add("--skip-line", type=int, metavar="N", action="append", dest="skip_lines", help="such as totals")
-    add("--sheet", metavar="NAME", help="of a workbook")
-    add("--keep-case", metavar="COL", action="append", help="keep codes that differ only in case apart")
-    add(
-        "--categorical", metavar="COL", action="append", help="read as categories, even if numeric or id-like"
-    )
+def _run(name: str, args: argparse.Namespace) -> int:
+    given: dict[str, Any] = {}
+    for option in COMMANDS[name].options:
+        if (value := getattr(args, option.name, None)) is not None:
+            given[option.name] = dict(chain(*value)) if option.type == "dict" else value
+    if name in _WRITE:
+        _WRITE[name](**given)
+        return 0
+    fits = hasattr(args, "trials")
+    with (
+        compiling_ahead() if fits and args.jobs != 1 else nullcontext(),
+        progress_bar() if fits else nullcontext() as progress,
+    ):
+        function: Any = _models.log if name == "log" else getattr(imbtk, name)
+        result = function(**given, **({"progress": progress} if progress else {}))
+    if args.json:
+        print_json(result.to_dict())
+    else:
+        _SHOW[name](result)
+    return result.exit_status
 
 
 def settings(text: str) -> list[tuple[str, Any]]:

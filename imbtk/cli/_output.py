@@ -20,8 +20,14 @@ def say(text: str = "") -> None:
     print(_printable(text))
 
 
+def with_code(text: str) -> str:
+    """A note or a warning, followed by its code. A Python warning's message has the code already."""
+    return f"{text} [{code}]" if (code := getattr(text, "code", None)) else text
+
+
 def warn(message: str) -> None:
     """On standard error, once."""
+    message = with_code(message)
     if message not in _warned:
         _warned.add(message)
         print(f"Warning: {_printable(message)}", file=sys.stderr)

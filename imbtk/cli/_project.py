@@ -14,12 +14,16 @@ from contextlib import ExitStack
 from glob import escape, glob
 from tempfile import TemporaryDirectory
 
+from imbtk.api.commands import COMMANDS
 from imbtk.cli import build_parser, main, own_the_process
 from imbtk.cli._output import fail
 from imbtk.core.errors import ImbtkError
 
 _URI = re.compile(r"[A-Za-z][\w+-]+:/")
-_SWITCHES = ("json", "multiclass", "refit", "worklist", "dry-run", "allow-new-columns", "keep-seen-rows")
+_SWITCHES = {"--json"} | {
+    o.flag for command in COMMANDS.values() for o in command.options if o.type == "bool"
+}
+_ANSWERS = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 
 
 def command_line(arguments: Sequence[str]) -> list[str]:
@@ -29,15 +33,8 @@ def command_line(arguments: Sequence[str]) -> list[str]:
         name = key.removeprefix("--").replace("_", "-")
         if name == "options":
             words += shlex.split(value)
-        elif (name in _SWITCHES or name.startswith("no-")) and value.lower() in (
-            "true",
-            "false",
-            "yes",
-            "no",
-            "1",
-            "0",
-        ):
-            words += [f"--{name}"] * (value.lower() in ("true", "yes", "1"))
+        elif f"--{name}" in _SWITCHES and value.lower() in _ANSWERS:
+            words += [f"--{name}"] * _ANSWERS[value.lower()]
         elif value:
             words.append(f"--{name}={value}")
     return words

@@ -1,43 +1,11 @@
-"""The commands that move the champion: `promote`, `rollback` and `history`."""
+"""What `promote`, `rollback` and `history` print."""
 
-import argparse
 from typing import Any
 
-from imbtk.cli._options import add_command, add_flag, add_read_options
-from imbtk.cli._output import say, show_table, warn
+from imbtk.cli._output import say, show_table, warn, with_code
 
 
-def add_commands(commands: Any) -> None:
-    promote = _command(commands, "promote", "make a version the champion, if it is better", _show)
-    add = promote.add_argument
-    add("--version", metavar="V", required=True, help="a number, an alias such as challenger, or latest")
-    add("--data", metavar="DATA", required=True, help="labelled rows on which both models are scored")
-    add("--force", metavar="REASON", help="promote even if gates fail; the reason is recorded")
-    add_flag(promote, "--dry-run", "decide, and write nothing")
-
-    gates = promote.add_argument_group("gates")
-    add = gates.add_argument
-    add("--objective", metavar="O", help="what the models are compared by; default: the champion's")
-    add("--require", metavar="BOUND", action="append", help='such as "recall>=0.8"; repeatable')
-    add("--confidence", type=float, metavar="C", help="that the candidate is better; default: 0.95")
-    add("--margin", type=float, metavar="M", help="accept a candidate shown to be worse by less than this")
-    add("--min-positives", type=int, metavar="N", help="the fewest on which to decide; default: 30")
-    add_flag(gates, "--allow-new-columns", "accept a candidate that needs more columns than the champion")
-    add_flag(gates, "--keep-seen-rows", "also score rows and groups that a model was trained on")
-    add_read_options(promote)
-
-    rollback = _command(commands, "rollback", "restore the champion before this one", _show)
-    rollback.add_argument("--reason", metavar="TEXT", help="recorded with the decision")
-    _command(commands, "history", "list promotions, refusals and rollbacks", _show_history)
-
-
-def _command(commands: Any, name: str, help: str, show: Any) -> argparse.ArgumentParser:
-    parser = add_command(commands, name, help, f"promote:{name}", show)
-    parser.add_argument("name", metavar="NAME", help="the registered model")
-    return parser
-
-
-def _show_history(result: Any) -> None:
+def show_history(result: Any) -> None:
     if result.decisions:
         header = "time (UTC)", "user", "outcome", "version", "against", "difference", "data", "why"
         show_table(header, map(_history_row, result.decisions))
@@ -66,9 +34,9 @@ def _history_row(decision: dict[str, Any]) -> tuple[Any, ...]:
     )
 
 
-def _show(result: Any) -> None:
+def show_decision(result: Any) -> None:
     for note in result.notes:
-        say(note)
+        say(with_code(note))
     if result.figures and result.figures["candidate"]:
         _show_figures(result)
     if result.gates:

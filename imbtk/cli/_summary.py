@@ -3,7 +3,7 @@
 from typing import Any
 
 from imbtk.cli._classes import show_class_settings, show_classes
-from imbtk.cli._output import figure, say, show_table, span, warn
+from imbtk.cli._output import figure, say, show_table, span, warn, with_code
 
 _KINDS = {"holdout": "Holdout", "test_data": "Test data", "nested_cv": "Nested cross-validation"}
 _SHOWN = "recall precision specificity g_mean f1 mcc roc_auc average_precision brier flagged_rate"
@@ -34,8 +34,12 @@ def show_training(result: Any) -> None:
         say(result.control["summary"])
     show_remarks(result)
     say()
+    show_run(result, with_model=bool(result.model_uri))
+
+
+def show_run(result: Any, with_model: bool = False) -> None:
     say(f"Run       {result.run_id} in {result.store}")
-    if result.model_uri:
+    if with_model:
         show_model(result)
     say(f"UI        {result.viewer}")
 
@@ -74,6 +78,6 @@ def _figures(evaluation: dict[str, Any]) -> dict[str, tuple[str, str]]:
 
 def show_remarks(result: Any) -> None:
     for note in result.notes:
-        say(f"Note: {note}")
+        say(f"Note: {with_code(note)}")
     for warning in result.warnings:
         warn(warning)

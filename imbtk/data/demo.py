@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from imbtk.core.errors import InputError
+from imbtk.core.parameters import checks_names
 
 _CHANNEL_RISKS = {"store": -0.8, "web": 0.5, "app": 0.0, "phone": 1.2}
 _MERCHANT_RISKS = {"groceries": -0.8, "fuel": -0.3, "clothing": 0.0, "travel": 0.6, "electronics": 1.1}
@@ -21,6 +22,7 @@ _ODD = ("wanted urgent delivery", "bought gift cards", "changed the address twic
 _WHEN = ("today", "at the till", "by phone", "in the app", "before closing", "on a first visit", "again")
 
 
+@checks_names
 def demo_table(n_rows: int = 2000, seed: int = 0, *, raw: bool = False) -> pd.DataFrame:
     """Make a synthetic table of card payments, 5% of which are fraud.
 

@@ -4,6 +4,7 @@ from dataclasses import InitVar, dataclass
 from typing import Any
 
 from imbtk.core.errors import InputError
+from imbtk.core.parameters import constructor_checks_names
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
 
@@ -15,6 +16,7 @@ def as_tuple(value: Any) -> tuple:
     return (value,) if isinstance(value, str | int) else tuple(value)
 
 
+@constructor_checks_names
 @dataclass(frozen=True)
 class ReadOptions:
     """Settles what a file leaves open. Lines count from 1, as an editor shows them."""

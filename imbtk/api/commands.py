@@ -1,0 +1,231 @@
+"""Every command and every option, declared once.
+
+The flags, `--help`, the documentation of the functions' parameters and the switches of `mlflow run` are made from
+these tables. Tests hold the functions' signatures, MLproject and docs/reference.md to them. This module imports
+no library, so that `imbtk --help` is quick.
+"""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+#: The default of an option that must be given.
+REQUIRED: Any = object()
+
+
+@dataclass(frozen=True)
+class Option:
+    """A parameter of a command's function, and its flag."""
+
+    name: str
+    #: As the documentation gives it. "int" and "float" convert the flag's text, and "bool" makes a switch.
+    type: str
+    #: What `--help` calls the value. "A..." takes several values at once, and "{a,b}" only those two.
+    metavar: str
+    #: It names other options as messages do. That of a switch that is on by default starts with an imperative.
+    help: str
+    default: Any = None
+    #: The flag's name, where it is not the parameter's. None for a parameter that only Python has.
+    spelling: str | None = ""
+
+    @property
+    def flag(self) -> str | None:
+        name = self.spelling or ("no-" if self.default is True else "") + self.name.replace("_", "-")
+        return None if self.spelling is None else f"--{name}"
+
+    @property
+    def repeatable(self) -> bool:
+        return "list" in self.type or self.type == "dict"
+
+
+@dataclass(frozen=True)
+class Command:
+    """What a command does, its positional arguments, and its options under the headings of `--help`."""
+
+    summary: str
+    arguments: list[Option]
+    groups: dict[str, list[Option]]
+
+    @property
+    def options(self) -> list[Option]:
+        return [*self.arguments, *(option for group in self.groups.values() for option in group)]
+
+
+_NAMES, _TABLE = "str or list of str", "path or data frame"
+
+# fmt: off
+_DATA = Option("data", _TABLE, "DATA",
+               "The table: CSV, Parquet, Excel, JSON Lines, ARFF, KEEL, LIBSVM, .npz, or a database's URL.", REQUIRED)
+_MODEL = Option("model", "str or model", "MODEL_URI",
+                "A model's URI, such as models:/NAME@champion, or its folder. In Python, also a model.", REQUIRED)
+_NAME = Option("name", "str", "NAME", "The name of the registered model.", REQUIRED)
+_TRIALS = Option("trials", "int", "N", "The number of trials in a study. With 0, nothing is tuned.", 30)
+_SEED = Option("seed", "int", "N", "The same seed gives the same result.", 0)
+_MEMORY = Option("memory", "str or float", "SIZE",
+                 "The most that one process may hold, such as 2GB. A larger table is read out of core.")
+_SCHEDULER = Option("scheduler", "str", "ADDRESS", "The address of a Dask scheduler, whose workers do the work.")
+_REGISTER = Option("register", "str", "NAME", "Add the model to the registry under this name, as the challenger.")
+_EXPERIMENT = Option("experiment", "str", "NAME", "The MLflow experiment in which the run is logged.")
+_REPORT = Option("report", "bool", "", "Write the HTML report.", True)
+_CONTROL = Option("control", "bool", "", "Fit untuned LightGBM as a baseline.", True)
+_RESUME = Option("resume", "str", "RUN_ID", "Go on with an interrupted run. Give the same data and options.")
+_PROGRESS = Option("progress", "callable", "",
+                   "Called with the stage, the steps done in it, and their total (0 while unknown).", spelling=None)
+
+_READING = {"reading the data": [
+    Option("table", "str", "NAME", "The table to read, where the data is a database's URL."),
+    Option("query", "str", "SQL", "The query that gives the rows, where the data is a database's URL."),
+    Option("encoding", "str", "NAME", "The encoding of a text file that is not UTF-8, such as cp1252."),
+    Option("separator", "str", "CHAR", "The character between the fields, or 'tab'. It is inferred unless given."),
+    Option("decimal", "str", "CHAR", "The decimal mark, '.' or ',', where the values leave it open."),
+    Option("date_order", "str", "{dmy,mdy}", "The order of day and month, dmy or mdy, where the dates leave it open."),
+    Option("header_line", "int", "N", "The line with the column names. Lines count from 1."),
+    Option("no_header", "bool", "", "The first line is data, and the columns have no names."),
+    Option("header", "bool", "", "False is the same as `no_header=True`.", spelling=None),
+    Option("skip_lines", "int or list of int", "N", "Lines to leave out, such as totals.", (), "skip-line"),
+    Option("sheet", "str", "NAME", "The sheet of a workbook."),
+    Option("keep_case", _NAMES, "COL", "Columns in which values that differ only in case stay distinct.", ()),
+    Option("categorical", _NAMES, "COL", "Columns to read as categories, even if they look like numbers or ids.", ()),
+]}
+_COLUMNS = [
+    Option("target", "str", "COL", "The column with the labels. The default is the last one."),
+    Option("positive", "label or list", "LABEL", "The rare class. Several are merged. The default is the rarer label."),
+    Option("negative", "label", "LABEL", "Where there are more than two labels: the negative one, or 'rest'."),
+    Option("multiclass", "bool", "", "Keep every label as a class.", False),
+    Option("drop", _NAMES, "COL", "Columns to leave out.", ()),
+    Option("text", _NAMES, "COL", "Columns to read as free text, where that is not inferred.", ()),
+    Option("id", "str", "COL", "The column that identifies a row. It is not a feature."),
+    Option("group", "str", "COL", "Rows with the same value in this column stay on one side of every split."),
+    Option("time", "str", "COL", "The column with each row's time. Every split then trains on the past."),
+    Option("weight", "str", "COL", "The column with each row's weight."),
+]
+_RECIPE = [
+    Option("ensembler", "str or object", "NAME", "The default is bagging_rusboost, or single with a sampler."),
+    Option("learner", "str or object", "NAME", "The classifier that the ensembler fits. Each has its own default."),
+    Option("sampler", "str or object", "NAME", "Resamples the training rows, as smote does."),
+    Option("extractor", "str or object", "NAME", "Makes new features from the encoded columns."),
+    Option("splitter", "str or object", "NAME", "Draws the folds. The default follows `time=` or `group=`."),
+    Option("encoders", "dict", "TYPE=NAME", "The encoder for category, text, date or number columns.", None, "encoder"),
+    Option("encoder", "dict", "", "Another name for `encoders`.", spelling=None),
+    Option("pinned", "dict", "KEY=VALUE", "Parameters that are fixed, such as ensembler.n_estimators.", None, "set"),
+    Option("search", "dict", "KEY=LOW..HIGH",
+           "Where to tune a parameter: a range, or choices (KEY=A,B,C). In Python, (low, high) or a list."),
+    Option("objective", "str", "O",
+           "What to optimise: g_mean (the default), f1, f2, balanced_accuracy, mcc, average_precision, roc_auc, "
+           "'recall>=0.9', 'precision>=0.5', either with a confidence as in 'recall>=0.9@95%', cost=50:1, cost=COL:5 "
+           "or top=2%. With `multiclass=True`: balanced_accuracy (the default), macro_f1 or g_mean."),
+]
+_RUNNING = [
+    Option("timeout", "float", "S", "The seconds allowed for a study, or for the whole fit of auto."),
+    Option("holdout", "float", "SHARE", "The fraction of the rows that is scored once, at the end. The default is 0.2."),
+    Option("test_data", _TABLE, "FILE", "Rows to score in place of a holdout."),
+    Option("refit", "bool", "", "After scoring the holdout, fit the same recipe on all rows and log that model.", False),
+    Option("jobs", "int", "N", "The number of threads. With -1, every core is used.", -1),
+    _SEED, _SCHEDULER, _MEMORY, _CONTROL, _RESUME, _PROGRESS,
+]
+_LOGGING = [
+    _REGISTER, _EXPERIMENT, _REPORT,
+    Option("real_example", "bool", "", "Show real rows in the model's input example and in the report.", True),
+]
+_JOB = {"columns": _COLUMNS, "recipe (see imbtk plugins list)": _RECIPE, "running": _RUNNING, "logging": _LOGGING}
+_STUDY = [
+    Option("outer_folds", "int", "N", "Evaluate by nested cross-validation with this many folds, not on a holdout."),
+    Option("storage", "str", "URL", "The database of a study that several processes share."),
+    Option("study", "str", "NAME", "The name of that shared study."),
+]
+#: `retrain` takes these from the model unless they are given, so they have no default there. Their flags stay.
+_INHERITED = {"multiclass": "multiclass", "seed": "seed", "real_example": "no-real-example"}
+
+COMMANDS = {
+    "train": Command("tune a model on a table, and log it", [_DATA], _JOB | {"tuning": [
+        Option("config", "path, dict or model", "RECIPE", "A recipe file or a model's URI. Other options override it."),
+        _TRIALS, *_STUDY,
+    ]} | _READING),
+    "retrain": Command("train a model's recipe on new rows; options override the model's", [_MODEL, _DATA], {
+        title: [replace(o, default=None, spelling=_INHERITED[o.name]) if o.name in _INHERITED else o for o in group]
+        for title, group in _JOB.items()
+    } | {"tuning": [
+        replace(_TRIALS, default=0, help="0 keeps the model's parameters. More tunes again, starting from them."),
+        *_STUDY,
+    ]} | _READING),
+    "compare": Command("rank recipes on one table or across several", [
+        replace(_DATA, type=f"{_TABLE}, or a list or a dict of them", metavar="DATA...",
+                help="One table, or several. Several have no holdout and no final fit."),
+    ], _JOB | {"comparing": [
+        Option("vary", "dict", "KIND=A,B", "Components to try in a slot, such as the samplers none and smote."),
+        Option("config", "path or list of paths", "RECIPE...",
+               "Recipe files or models' URIs. With neither this nor `vary=`, a default list is compared.", ()),
+        replace(_TRIALS, default=5),
+        Option("outer_folds", "int", "N", "The number of folds that rank the recipes.", 5),
+        Option("repeats", "int", "N", "How often those folds are drawn.", 1),
+        Option("holdout", "bool", "", "Keep rows out of the ranking for a holdout.", True),
+        Option("final_fit", "bool", "", "Train the winner.", True),
+        Option("export", "path or list of paths", "FILE",
+               "Files for each fold's metrics (.csv), LaTeX tables (.tex) or the plot of ranks (.png, .pdf, .svg)."),
+    ]} | _READING),
+    "log": Command("log a result that the store could not take", [
+        Option("folder", "path", "FOLDER", "The folder in which the result was saved.", REQUIRED),
+    ], {}),
+    "demo": Command("write a synthetic table to try imbtk on; its label is `fraud`", [
+        Option("output", "path", "FILE", "The file to write.", REQUIRED),
+    ], {"the table": [
+        Option("rows", "int", "N", "The number of rows.", 2000), _SEED,
+        Option("raw", "bool", "", "Add a category with many values, and free text.", False),
+    ]}),
+    "predict": Command("score a table with a model", [_MODEL, _DATA], {"scoring": [
+        Option("output", "path", "FILE",
+               "Write the result to this file, to FOLDER/ as Parquet parts, or with '-' to standard output. Unless "
+               "it is given, the command prints CSV and the function returns a data frame."),
+        Option("keep", _NAMES, "COL", "Columns to put in front of the result. A,B names several.", ()),
+        Option("score_threshold", "float", "X", "Flag rows with a higher score, in place of the model's threshold."),
+        Option("probability_threshold", "float", "P", "Flag rows with a higher probability instead."),
+        Option("top", "int or str", "N",
+               "Flag just this many rows, or a percentage such as 5%, rounded up. They are those with the highest "
+               "score or, under cost=COLUMN:5, the highest expected loss. Of equal rows, the first is taken."),
+        Option("reasons", "int", "N",
+               "Add this many of the columns that raise each row's probability most, as reason_1, reason_1_value, "
+               "reason_1_effect and so on. A worklist has up to 3 unless this is given."),
+        Option("worklist", "bool", "",
+               "Give only the flagged rows, the most urgent first, with their rank and, unless a column is kept, "
+               "their row number.", False),
+        _SCHEDULER, _PROGRESS,
+    ]} | _READING),
+    "evaluate": Command("measure a model on labelled rows", [_MODEL, _DATA], {"running": [_MEMORY, _SCHEDULER]} | _READING),
+    "rethreshold": Command("set a model's threshold for another objective", [
+        Option("model_uri", "str", "MODEL_URI", "A model's URI, such as models:/NAME@champion, or its folder.", REQUIRED),
+    ], {"the new model": [
+        Option("objective", "str", "O", "What the new threshold optimises, such as f2 or 'recall>=0.9'.", REQUIRED),
+        replace(_REGISTER, help="The registered model that gets the copy. The default is the one that the URI names."),
+        _EXPERIMENT,
+    ]}),
+    "export": Command("write a model as one ONNX file", [
+        _MODEL, Option("path", "path", "FILE.onnx", "The file to write. Its name ends in .onnx.", REQUIRED),
+    ], {}),
+    "monitor": Command("look for drift in new rows; exits with 3 on an alert", [_MODEL, _DATA], {"monitoring": [
+        Option("labels", _TABLE, "FILE", "Ids with the labels that have come in. The default is any labels in the data."),
+        Option("id", "str", "COL", "The column that joins `labels=` to the rows. The default is the model's id column."),
+        Option("every", "str or float", "PERIOD", "Also judge each period: 6h, 1d, 1w, 1m, 1q, 1y, or a number."),
+        Option("time", "str", "COL", "The column that `every=` divides. The default is the model's time column."),
+        Option("reference", _TABLE, "FILE", "Rows to compare with, in place of the profile that the model stores."),
+        Option("ignore", _NAMES, "COL", "Columns that raise no alert.", ()),
+        _EXPERIMENT, _REPORT, _SCHEDULER,
+    ]} | _READING),
+    "promote": Command("make a version the champion, if it is better", [_NAME], {"the decision": [
+        Option("version", "int or str", "V", "The candidate: a number, an alias such as challenger, or latest.", REQUIRED),
+        replace(_DATA, help="Labelled rows. Rows and groups that either model was trained on are left out."),
+        Option("force", "str", "REASON", "Promote even if gates fail. This reason is recorded."),
+        Option("dry_run", "bool", "", "Decide, and write nothing.", False),
+    ], "gates": [
+        Option("objective", "str", "O", "What the models are compared by. The default is the champion's objective."),
+        Option("require", _NAMES, "BOUND", "Bounds on the metrics, such as 'recall>=0.8'. A first champion needs one.", ()),
+        Option("confidence", "float", "C", "A candidate that is no better is refused with this probability or more.", 0.95),
+        Option("margin", "float", "M", "Also accept a candidate whose objective is worse by less than this.", 0.0),
+        Option("min_positives", "int", "N", "With fewer positives among the scored rows, the candidate is refused.", 30),
+        Option("allow_new_columns", "bool", "", "Accept a candidate that needs columns that the champion does not.", False),
+        Option("keep_seen_rows", "bool", "", "Also score the rows and groups that a model was trained on.", False),
+    ]} | _READING),
+    "rollback": Command("restore the champion before this one", [_NAME], {"the decision": [
+        Option("reason", "str", "TEXT", "Why it is restored. This is recorded with the decision."),
+    ]}),
+    "history": Command("list promotions, refusals and rollbacks", [_NAME], {}),
+}
+# fmt: on
