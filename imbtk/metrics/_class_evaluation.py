@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import betaincinv
 
+from imbtk.core.errors import Note
 from imbtk.data.cells import listing
 from imbtk.metrics._class_scores import ClassScores
 from imbtk.metrics._intervals import CONFIDENCE, FEW_POSITIVES, interval, resamples
@@ -61,17 +62,19 @@ class ClassEvaluation:
     def summary(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "metrics"}
 
-    def warnings(self, advice: str = "Training with `outer_folds=5` scores every row instead.") -> list[str]:
+    def warnings(self, advice: str = "Training with `outer_folds=5` scores every row instead.") -> list[Note]:
         found = []
         if absent := [each["label"] for each in self.classes if not each["n_rows"]]:
-            found.append(f"No scored row is {listing(absent)}, so the means are over the other classes.")
+            text = f"No scored row is {listing(absent)}, so the means are over the other classes."
+            found.append(Note("class-not-scored", text))
         if few := [each for each in self.classes if 0 < each["n_rows"] < FEW_POSITIVES]:
             named = ", ".join(f"{each['label']!r} ({each['n_rows']})" for each in few[:12])
             advice = f" {advice}" * (self.kind == "holdout")
-            found.append(
+            text = (
                 f"Too few rows were scored to say much of {named}{', ...' * (len(few) > 12)}: read each class's "
                 f"intervals. Those of the means understate that doubt.{advice}"
             )
+            found.append(Note("few-positives", text))
         return found
 
 

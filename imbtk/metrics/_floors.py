@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy.special import betaincinv
 
+from imbtk.core.errors import Note
 from imbtk.metrics._objectives import Objective
 from imbtk.metrics._scored import Scored
 
@@ -26,7 +27,7 @@ class Guarantee:
     n_rows: int
     n_positive: int
 
-    def sentence(self) -> str:
+    def sentence(self) -> Note:
         rows = (
             f"{self.n_rows:,} rows ({self.n_positive:,} positive) that were set aside for the threshold, and "
             "that the model did not learn from"
@@ -35,10 +36,11 @@ class Guarantee:
             f"With {self.confidence * 100:g}% confidence, {self.metric} on new rows like these is at least"
         )
         if self.met:
-            return f"{claim} {self.level:g}. That rests on {rows}."
-        return (
+            return Note("minimum-guaranteed", f"{claim} {self.level:g}. That rests on {rows}.")
+        return Note(
+            "minimum-not-guaranteed",
             f"The floor {self.metric}>={self.level:g} is not guaranteed. {claim} {_down(self.bound)}, going by "
-            f"{rows}. Lower the floor, or give more rows."
+            f"{rows}. Lower the floor, or give more rows.",
         )
 
 
@@ -78,20 +80,20 @@ def guaranteed_threshold(objective: Objective, aside: Scored, pilot: Scored) -> 
     )
 
 
-def plain_floor_note(objective: Objective, out_of_fold: Scored | None = None) -> str:
+def plain_floor_note(objective: Objective, out_of_fold: Scored | None = None) -> Note:
     """What a floor without a confidence does and does not promise."""
     note = f"{objective.text} is set on out-of-fold scores, so new rows miss it about half the time."
     if out_of_fold is not None:
         counted = out_of_fold.take(out_of_fold.y == 1 if objective.kind == "recall" else out_of_fold.flagged)
-        weight, hit = _weight(counted), counted.flagged & (counted.y == 1)
+        weight, hit = counted.weights(), counted.flagged & (counted.y == 1)
         share = (weight * hit).sum() / (weight.sum() or 1)
-        bound = _lower_bound(share, effective_count(weight, _units(counted)), 0.95)
+        bound = _lower_bound(share, effective_count(weight, counted.units()), 0.95)
         note += (
             f" With 95% confidence, those scores support a {objective.kind} of about {_down(bound)} or more."
         )
     if objective.level < 1:
         note += f" To make the floor hold, train with `objective='{objective.text}@95%'`."
-    return note
+    return Note("minimum-without-confidence", note)
 
 
 def _lower_bounds(
@@ -101,15 +103,13 @@ def _lower_bounds(
 
     The bound is that of a sample `size` times as large.
     """
-    ranking, weight, units = scored.ranking(), _weight(scored), _units(scored)
+    ranking, weight, units = scored.ranking(), scored.weights(), scored.units()
     cuts, c = ranking.cuts(), ranking.confusions()
     order = np.argsort(-scored.score, kind="stable")
     n_flagged = np.searchsorted(-scored.score[order], -cuts)
     if metric == "recall":
-        total, n = (
-            c.tp + c.fn,
-            np.full(len(cuts), effective_count(weight[scored.y == 1], units[scored.y == 1])),
-        )
+        total, positive = c.tp + c.fn, scored.y == 1
+        n = np.full(len(cuts), effective_count(weight[positive], units[positive]))
     else:
         # A row of weight w that brings its unit to W adds W² − (W − w)² to the sum of squares.
         w = weight[order]
@@ -125,14 +125,6 @@ def _lower_bound(share: np.ndarray | float, n: np.ndarray | float, confidence: f
     """Clopper and Pearson's, for a share of n trials; n need not be whole."""
     hits = np.minimum(share, 1) * n
     return np.where(hits > 0, betaincinv(np.where(hits > 0, hits, 1), n - hits + 1, 1 - confidence), 0.0)
-
-
-def _weight(scored: Scored) -> np.ndarray:
-    return np.ones(len(scored.y)) if scored.weight is None else scored.weight
-
-
-def _units(scored: Scored) -> np.ndarray:
-    return np.arange(len(scored.y)) if scored.groups is None else scored.groups
 
 
 def _down(bound: np.ndarray | float) -> str:

@@ -47,6 +47,6 @@ def bootstrap_fold_means(
 def _reweightings(rows: Scored) -> Iterator[np.ndarray]:
     """Rubin's Bayesian bootstrap. Of many classes, nearly every resample would leave a fold without one."""
     rng = np.random.default_rng(0)
-    unit = np.arange(len(rows.y)) if rows.groups is None else np.unique(rows.groups, return_inverse=True)[1]
+    unit = rows.units()
     for _ in range(int(np.clip(5_000_000 // len(unit), 200, 1000))):
         yield rng.exponential(size=unit.max() + 1)[unit]

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from imbtk.core.errors import Note
 from imbtk.metrics._metrics import Confusion
 from imbtk.metrics._objectives import Objective
 from imbtk.metrics._scored import Scored
@@ -64,14 +65,15 @@ class Evaluation:
     def summary(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "metrics"}
 
-    def warnings(self, advice: str = "Training with `outer_folds=5` scores every row instead.") -> list[str]:
+    def warnings(self, advice: str = "Training with `outer_folds=5` scores every row instead.") -> list[Note]:
         if self.n_positive >= FEW_POSITIVES:
             return []
         advice = "" if self.kind == "nested_cv" else f" {advice}"
-        return [
+        text = (
             f"The scored rows have only {self.n_positive} positive{'s' * (self.n_positive != 1)}, too few to "
             f"say much: read the intervals, not the single figures.{advice}"
-        ]
+        )
+        return [Note("few-positives", text)]
 
 
 def bootstrap_values(objective: Objective, models: Sequence[Scored]) -> np.ndarray:
@@ -93,12 +95,11 @@ def resamples(scored: Scored) -> Iterator[np.ndarray]:
     that no resample lacks a class.
     """
     rng = np.random.default_rng(0)
-    n_rows = len(scored.y)
-    unit = np.arange(n_rows) if scored.groups is None else np.unique(scored.groups, return_inverse=True)[1]
+    unit = scored.units()
     stratum = np.full(unit.max(initial=-1) + 1, np.iinfo(np.intp).max)
     np.minimum.at(stratum, unit, scored.strata())
     strata = [np.flatnonzero(stratum == number) for number in np.unique(stratum)]
-    for _ in range(int(np.clip(5_000_000 // n_rows, 200, 1000))):
+    for _ in range(int(np.clip(5_000_000 // len(unit), 200, 1000))):
         counts = np.empty(len(stratum))
         for units in strata:
             counts[units] = np.bincount(rng.integers(len(units), size=len(units)), minlength=len(units))

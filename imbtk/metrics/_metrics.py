@@ -86,6 +86,11 @@ class Ranking:
         tp, fp = (np.concatenate([[0.0], np.cumsum(side)]) for side in (self.positives, self.negatives))
         return Confusion(tp, fp, tp[-1] - tp, fp[-1] - fp)
 
+    def confusion_at(self, thresholds: Any) -> Confusion:
+        """The confusion with the scores above a threshold flagged, for one threshold or an array of them."""
+        n_flagged = np.searchsorted(-self.scores, -thresholds)
+        return Confusion(*(counts[n_flagged] for counts in self.confusions()))
+
     def roc_auc(self) -> float:
         below = self.negatives.sum() - np.cumsum(self.negatives)
         wins = (self.positives * (below + self.negatives / 2)).sum()

@@ -121,8 +121,7 @@ class Objective:
     def sweep(self, ranking: Ranking, low: float = -np.inf, high: float = np.inf) -> OperatingPoint:
         """The best threshold from `low` to `high`, of all that lie midway between neighbouring scores."""
         thresholds = np.clip(ranking.cuts(), low, high)
-        n_flagged = np.searchsorted(-ranking.scores, -thresholds)
-        c = Confusion(*(counts[n_flagged] for counts in ranking.confusions()))
+        c = ranking.confusion_at(thresholds)
 
         merit, reachable = self._merit(c), None
         if self.floor:

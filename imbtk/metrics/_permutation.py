@@ -37,7 +37,8 @@ def permutation_p_value(
     swap, every row (or whole group) exchanges the two models' answers with probability one half.
     """
     rng = np.random.default_rng(0)
-    by_unit = _unit_weights(champion)
+    # (units, rows): each row's weight, on the line of the group or row that swaps as one.
+    by_unit = sparse.csr_array((champion.weights(), (champion.units(), np.arange(len(champion.y)))))
     form = _form(objective, candidate, champion)
     ours, theirs = by_unit @ form.candidate, by_unit @ form.champion
     our_counts, their_counts = ours.sum(axis=0)[None], theirs.sum(axis=0)[None]
@@ -59,17 +60,6 @@ def permutation_p_value(
     return float((1 + (by_chance >= lead - _ROUNDING).sum()) / (1 + n_swaps))
 
 
-def _unit_weights(scored: Scored) -> sparse.csr_array:
-    """(units, rows): each row's weight, on the line of the group or row that swaps as one."""
-    rows = np.arange(len(scored.y))
-    unit = rows if scored.groups is None else np.unique(scored.groups, return_inverse=True)[1]
-    return sparse.csr_array((_weight(scored), (unit, rows)))
-
-
-def _weight(scored: Scored) -> np.ndarray:
-    return np.ones(len(scored.y)) if scored.weight is None else np.asarray(scored.weight, dtype=float)
-
-
 def _swaps(change: sparse.csr_array, n_swaps: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
     """Blocks of (swaps, cells): the weight that a random half of the units takes to the other model."""
     change = change[np.flatnonzero(abs(change).sum(axis=1))]
@@ -85,7 +75,7 @@ def _form(objective: Objective, candidate: Scored, champion: Scored) -> _Form:
         n = champion.n_classes
         ours, theirs = (_one_hot(m.cells(), n * n) for m in (candidate, champion))
         return _Form(ours, theirs, partial(class_values, objective, n_classes=n))
-    positive, weight = champion.y == 1, _weight(champion)
+    positive, weight = champion.y == 1, champion.weights()
     if objective.kind in ("roc_auc", "average_precision"):
         return _ranks_form(objective, positive, *(_ranks(m.score, weight) for m in (candidate, champion)))
     if objective.kind == "top":

@@ -78,7 +78,7 @@ class Pool:
     @classmethod
     def of(cls, scored: Scored, marks: np.ndarray, coarse: np.ndarray, batch: np.ndarray) -> "Pool":
         """`coarse` is from `coarse_marks`, and `batch` numbers each row's batch."""
-        weight = np.ones(len(scored.y)) if scored.weight is None else scored.weight
+        weight = scored.weights()
         amount = 0 if scored.amount is None else np.nan_to_num(scored.amount)
         p, kind = scored.probability, 2 * (scored.y == 1) + scored.flagged
         terms = None, weight, weight**2, weight * p, weight * (p - scored.y) ** 2, weight * amount

@@ -37,8 +37,18 @@ class Scored:
         """The rows in each entry."""
         return np.ones(len(self.y))
 
+    def weights(self) -> np.ndarray:
+        """Each entry's weight, which is 1 where none was given."""
+        return self._weight(None)
+
     def squared_weights(self) -> np.ndarray:
-        return self._weight(None) ** 2
+        return self.weights() ** 2
+
+    def units(self) -> np.ndarray:
+        """The number, from 0, of each entry's independent unit: its group, or else itself."""
+        return (
+            np.arange(len(self.y)) if self.groups is None else np.unique(self.groups, return_inverse=True)[1]
+        )
 
     def resampled(self) -> "Scored":
         """The entries that `counts` are for."""
@@ -83,7 +93,7 @@ class Scored:
         if objective.kind != "cost":
             return {}
         own, nobody, everybody = (
-            float((self._weight(None) * self.losses(objective, flagged)).sum())
+            float((self.weights() * self.losses(objective, flagged)).sum())
             for flagged in (self.flagged, np.False_, np.True_)
         )
         return {

@@ -32,9 +32,7 @@ def class_page_values(findings: Findings) -> dict[str, Any]:
         "reliance": relied_on[:_MOST_BARS],
         "states": Counter(trial["state"] for trial in findings.trials),
         "columns": model.schema.describe(),
-        "warnings": sorted(
-            dict.fromkeys(findings.warnings), key=lambda warning: "likely leak" not in warning
-        ),
+        "warnings": findings.ordered_warnings,
     }
 
 

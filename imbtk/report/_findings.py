@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from imbtk.core.errors import Note
 from imbtk.data.io import Table
 from imbtk.data.schema import Rows
 from imbtk.metrics import FEW_POSITIVES, Evaluation, Objective, Scored
@@ -34,16 +35,17 @@ class Control:
             return "unknown"
         return "better" if low > 0 else "worse" if high < 0 else "tie"
 
-    def as_gain_from_tuning(self) -> str:
+    def as_gain_from_tuning(self) -> Note:
         """For a control that is the recipe itself, untuned."""
         if self.verdict == "unknown":
-            return "The unseen rows cannot tell what tuning gained."
+            return Note("tuning-gain", "The unseen rows cannot tell what tuning gained.")
         low, high = self.interval
         sure = self.verdict != "tie" and self.n_positive >= FEW_POSITIVES
-        return (
+        return Note(
+            "tuning-gain",
             f"On the unseen rows, tuning moved {measure_name(self.measure)} from {figure(self.control)} to "
             f"{figure(self.own)}. The 95% interval of that change is {low:+.3f} to {high:+.3f}"
-            + ("." if sure else ", so it may be chance.")
+            + ("." if sure else ", so it may be chance."),
         )
 
     def sentence(self, many_classes: bool = False) -> str:
@@ -86,8 +88,8 @@ class Findings:
     #: How much each parameter mattered in the study.
     importances: dict[str, float] = field(default_factory=dict)
     control: Control | None = None
-    notes: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
+    warnings: list[Note] = field(default_factory=list)
     #: `rows`, or else `training`, as the user wrote them; None if the page may show no real row.
     written: Table | None = None
     #: The scores of `rows`, where those are only a sample of the unseen rows.
@@ -96,6 +98,11 @@ class Findings:
     @property
     def nested(self) -> bool:
         return self.evaluation.kind == "nested_cv"
+
+    @property
+    def ordered_warnings(self) -> list[Note]:
+        """Each once, with leaks first: the first is repeated at the top, and a leak makes every metric doubtful."""
+        return sorted(dict.fromkeys(self.warnings), key=lambda warning: "likely leak" not in warning)
 
     @property
     def on_model_scale(self) -> Scored:

@@ -25,7 +25,6 @@ def render(findings: Findings) -> dict[str, bytes]:
     from imbtk.report._plots import draw_plots  # matplotlib is slow to import
 
     plots, labels = draw_plots(findings), findings.model.schema.labels
-    warnings = dict.fromkeys(findings.warnings)
     page = template("report.html.jinja").render(
         run=findings,
         positive=labels.positive,
@@ -40,8 +39,7 @@ def render(findings: Findings) -> dict[str, bytes]:
         importance=column_importance(findings),
         examples=flagged_examples(findings),
         columns=findings.model.schema.describe(),
-        # The first is repeated at the top of the page, and a leak makes every figure doubtful.
-        warnings=sorted(warnings, key=lambda warning: "likely leak" not in warning),
+        warnings=findings.ordered_warnings,
     )
     files = {f"plots/{name}.png": png for name, png in plots.items()}
     return {"report.html": page.encode(errors="replace"), **files}

@@ -77,8 +77,7 @@ def _recalls(ranking: Ranking, threshold: float) -> Axes:
     low, high = min(ranking.scores[-1], threshold), max(ranking.scores[0], threshold)
     margin = 0.03 * (high - low) or 0.05
     thresholds = np.linspace(low - margin, high + margin, _MOST_POINTS)
-    n_flagged = np.searchsorted(-ranking.scores, -thresholds)
-    c = Confusion(*(counts[n_flagged] for counts in ranking.confusions()))
+    c = ranking.confusion_at(thresholds)
     axes.plot(thresholds, RATES["recall"](c), color=BLUE, label="Positives found")
     axes.plot(thresholds, RATES["specificity"](c), color=INK, linewidth=1.2, label="Negatives passed")
     axes.axvline(threshold, color=ORANGE, linestyle="--", label="δ")

@@ -19,8 +19,7 @@ class Reliability(NamedTuple):
 
 
 def reliability(scored: Scored) -> Reliability:
-    weight = np.ones(len(scored.y)) if scored.weight is None else scored.weight.astype(float)
-    order, sizes = np.argsort(scored.probability), scored.sizes()
+    order, sizes, weight = np.argsort(scored.probability), scored.sizes(), scored.weights()
     n_bins = int(np.clip(sizes[scored.y == 1].sum() // 4, 3, 10))
     # Bins of equal row counts would put nearly every positive in the last one.
     ordered = scored.probability[order]

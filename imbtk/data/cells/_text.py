@@ -11,6 +11,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from imbtk.core.errors import Note
+
 SPREADSHEET_ERRORS = frozenset(
     {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!"}
 )
@@ -128,7 +130,7 @@ class Cells:
         return found
 
 
-def merge_note(name: str, spellings: dict[str, list[tuple[int, Any]]]) -> list[str]:
+def merge_note(name: str, spellings: dict[str, list[tuple[int, Any]]]) -> list[Note]:
     merges = [
         f"{listing(value for _, value in variants[1:])} as {variants[0][1]!r}"
         for variants in spellings.values()
@@ -137,6 +139,5 @@ def merge_note(name: str, spellings: dict[str, list[tuple[int, Any]]]) -> list[s
     if not merges:
         return []
     more = f"; and {len(merges) - 20:,} more" if len(merges) > 20 else ""
-    return [
-        f"Column {name!r}: read {'; '.join(merges[:20])}{more}. `keep_case=` keeps different codes apart."
-    ]
+    text = f"Column {name!r}: read {'; '.join(merges[:20])}{more}. `keep_case=` keeps different codes apart."
+    return [Note("merged-spellings", text)]

@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
-from imbtk.core.errors import InputError
+from imbtk.core.errors import InputError, Note
 from imbtk.data.io._grid import HEAD_LINES, Grid, Line
 from imbtk.data.io._limits import MAX_CELL_CHARACTERS, MAX_LINE_BYTES, check_held, check_size
 from imbtk.data.io._options import ReadOptions
@@ -177,10 +177,11 @@ def _note_rows_in_cells(grid: Grid, table: pa.Table, lines: np.ndarray, separato
         found = pc.match_substring_regex(cells, rf"^[^\n]*\n(?:{row})+[^\n]*$").to_numpy()
         for line, cell in zip(lines[found], cells.filter(found).to_pylist(), strict=True):
             if cell.count(separator) == cell.count("\n") * (table.num_columns - 1):
-                grid.note(
+                text = (
                     f"A quoted cell on line {line} of {grid.name} holds what look like further rows. "
                     "If they are, remove its quotes."
                 )
+                grid.notes.append(Note("rows-in-quoted-cell", text))
                 return
 
 

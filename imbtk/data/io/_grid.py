@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from imbtk.core.errors import InputError
+from imbtk.core.errors import InputError, Note
 from imbtk.data.cells import caseless, listing, looks_like_number, parse_number
 from imbtk.data.io._limits import check_size
 from imbtk.data.io._options import ReadOptions
@@ -77,7 +77,7 @@ class Grid:
     ) -> None:
         self.name = name
         self._separator = separator
-        self._notes: list[str] = []
+        self.notes: list[Note] = []
         self._n_empty = 0
         self._skip = set(options.skip_lines)
         head = list(islice(self._wanted(lines, options.header_line or 1), HEAD_LINES))
@@ -103,10 +103,11 @@ class Grid:
                 f"`header_line={self.header_line}`."
             )
         if index:
-            self._notes.append(
+            text = (
                 f"Took line {self.header_line} of {self.name} as the header and skipped the lines above it. "
                 "`header_line=` names another."
             )
+            self.notes.append(Note("lines-above-header", text))
         self._refuse_units()
 
     def _wanted(self, lines: Iterable[Line], first: int) -> Iterator[Line]:
@@ -131,7 +132,8 @@ class Grid:
             if len(row) != len(self.header):
                 row = self._fit(line, row)
             if row == self.header:
-                self._notes.append(f"Skipped line {line} of {self.name}, which repeats the header.")
+                text = f"Skipped line {line} of {self.name}, which repeats the header."
+                self.notes.append(Note("repeated-header", text))
             else:
                 yield line, row
 
@@ -169,9 +171,10 @@ class Grid:
         if last and len(self._head) > 1:
             self._refuse_totals(*last)
         if self._n_empty:
-            self._notes.append(
+            text = (
                 f"Skipped {self._n_empty:,} empty {'row' if self._n_empty == 1 else 'rows'} of {self.name}."
             )
+            self.notes.append(Note("empty-rows", text))
 
     def _refuse_totals(self, line: int, row: list[Any]) -> None:
         position = next((i for i, cell in enumerate(row) if _filled(cell)), 0)
@@ -189,12 +192,9 @@ class Grid:
         """False for the nameless, empty column that a trailing separator or a margin leaves."""
         return _filled(self.header[position]) or any(map(_filled, values))
 
-    def note(self, text: str) -> None:
-        self._notes.append(text)
-
     def table(self, columns: dict[int, Any], lines: np.ndarray) -> Table:
         """The columns, given by position, with the notes that no earlier table had."""
-        notes, self._notes = self._notes, []
+        notes, self.notes = self.notes, []
         return Table(
             self.name,
             pd.DataFrame(columns, copy=False),

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from imbtk.core.errors import Note
 from imbtk.data.io._table import Table
 
 
@@ -42,7 +43,7 @@ class Picked:
 
 
 def joined(
-    like: Table, pieces: Sequence[Picked], notes: Sequence[str] = (), order: Any = slice(None), of: int = 0
+    like: Table, pieces: Sequence[Picked], notes: Sequence[Note] = (), order: Any = slice(None), of: int = 0
 ) -> Table:
     """One table, written `like` that one, of the pieces' rows in that `order`. They are some `of` so many."""
     rows = Picked.together(pieces, order)

@@ -4,7 +4,6 @@ import copy
 import difflib
 import hashlib
 import re
-import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cached_property
 from typing import Any
@@ -14,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 from scipy import sparse
 
-from imbtk.core.errors import ImbtkWarning, InputError
+from imbtk.core.errors import InputError, Note, warn
 from imbtk.data.cells import Cells, caseless, is_numeric, listing, spelling, tidy
 
 _INDEX_NAME = re.compile(r"unnamed: 0(\.\d+)?|__index_level_\d+__")
@@ -65,7 +64,7 @@ class Table:
         *,
         matrix: Any = None,
         header: Sequence[Any] | None = None,
-        notes: Sequence[str] = (),
+        notes: Sequence[Note] = (),
         lines: np.ndarray | None = None,
         first_row: int = 1,
         separator: str | None = None,
@@ -105,7 +104,8 @@ class Table:
             name != written for name, written in zip(self._names, given, strict=True) if written
         )
         if self.repeated:
-            self.notes.append(f"Columns that share a name are told apart as {listing(self.repeated)}.")
+            text = f"Columns that share a name are told apart as {listing(self.repeated)}."
+            self.notes.append(Note("duplicate-column-names", text))
 
     def __len__(self) -> int:
         return len(self._frame if self._selection is None else self._selection)
@@ -231,10 +231,8 @@ class Table:
         matrix = self._matrix.copy()
         matrix.resize(matrix.shape[0], width)
         if n_left_out := self._matrix.nnz - matrix.nnz:
-            message = (
-                f"Left out {n_left_out:,} values of {self.name} with an index over training's {width - 1}."
-            )
-            warnings.warn(message, ImbtkWarning, stacklevel=2)
+            text = f"Left out {n_left_out:,} values of {self.name} with an index over training's {width - 1}."
+            warn(Note("unknown-sparse-index", text))
         table = Table(self.name, self._frame, matrix=matrix, notes=self.notes, lines=self._lines)
         return table if self._selection is None else table.take(self._selection)
 

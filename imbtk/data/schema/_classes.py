@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from imbtk.core.errors import InputError
+from imbtk.core.errors import InputError, Note
 from imbtk.data.cells import Cells, key, listing, merge_note
 from imbtk.data.io import Table
 from imbtk.data.schema._labels import NO_LABEL, Labels, plain_label, user_values
@@ -41,7 +41,7 @@ class ClassLabels(Labels):
         return f"none of {listing(self.classes, 12)}"
 
 
-def infer_classes(table: Table, position: int, roles: Roles, keep_case: bool) -> tuple[Labels, list[str]]:
+def infer_classes(table: Table, position: int, roles: Roles, keep_case: bool) -> tuple[Labels, list[Note]]:
     name = table.columns[position]
     if roles.positive is not None or roles.negative is not None:
         raise InputError(

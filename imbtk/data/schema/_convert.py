@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from imbtk.core.errors import InputError
+from imbtk.core.errors import InputError, Note
 from imbtk.data.cells import is_missing_mark, is_numeric, listing, spelling
 from imbtk.data.io import check_size, row_blocks
 from imbtk.data.schema._columns import Column
@@ -21,7 +21,7 @@ LARGEST = float(np.finfo(np.float32).max)
 
 
 def typed_values(
-    parser: Parser, located: Located, notes: list[str], remedy: str = ""
+    parser: Parser, located: Located, notes: list[Note], remedy: str = ""
 ) -> dict[str, np.ndarray]:
     """The input columns of each kind, adding to `notes` what was read as missing although the cell held something."""
     check_size(parser.table.name, len(parser.table), len(located))
@@ -60,13 +60,13 @@ def _numbers(parser: Parser, located: Located, remedy: str) -> np.ndarray:
     return X
 
 
-def _finite(X: np.ndarray, located: Located, notes: list[str]) -> np.ndarray:
+def _finite(X: np.ndarray, located: Located, notes: list[Note]) -> np.ndarray:
     """What a learner's float32 could not hold counts as infinite, and so as missing."""
     if not any((np.abs(X[rows]) > LARGEST).any() for rows in row_blocks(*X.shape)):
         return X
     infinite = np.abs(X) > LARGEST
     names = listing(located[j][0].name for j in np.flatnonzero(infinite.any(axis=0)).tolist())
-    notes.append(f"Infinite values in {names} are read as missing.")
+    notes.append(Note("infinite-value", f"Infinite values in {names} are read as missing."))
     return np.where(infinite, X.dtype.type(np.nan), X)
 
 
@@ -89,14 +89,15 @@ def category_code(column: Column, value: Any) -> int:
     return (-1 if is_missing_mark(value) else -2) if code is None else code
 
 
-def unseen_note(column: Column, values: Sequence[Any]) -> str:
-    return (
+def unseen_note(column: Column, values: Sequence[Any]) -> Note:
+    return Note(
+        "unseen-category",
         f"Column {column.name!r} has categories that the training data did not, which the model knows "
-        f"nothing of: {listing(map(spelling, values), 5)}."
+        f"nothing of: {listing(map(spelling, values), 5)}.",
     )
 
 
-def _codes(parser: Parser, position: int, column: Column, notes: list[str]) -> np.ndarray:
+def _codes(parser: Parser, position: int, column: Column, notes: list[Note]) -> np.ndarray:
     cells = parser.cells(position)
     codes = [category_code(column, value) for value in cells.values]
     if unseen := [value for value, code in zip(cells.values, codes, strict=True) if code == -2]:

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from imbtk.core.errors import InputError
+from imbtk.core.errors import InputError, Note
 from imbtk.data.cells import (
     Cells,
     is_missing_mark,
@@ -89,7 +89,7 @@ def describe_column(parser: TrainingParser, position: int, role: str, keep_case:
 
 def infer_feature(
     parser: TrainingParser, position: int, forced: bool, keep_case: bool
-) -> tuple[Column, list[str]]:
+) -> tuple[Column, list[Note]]:
     """A column that may become a feature, with notes on it."""
     table = parser.table
     name, dtype = table.columns[position], table.dtypes[position]
@@ -172,7 +172,7 @@ def _date_feature(parser: TrainingParser, position: int) -> Column:
 
 def _text_feature(
     parser: TrainingParser, position: int, forced: bool, keep_case: bool
-) -> tuple[Column, list[str]]:
+) -> tuple[Column, list[Note]]:
     name = parser.table.columns[position]
     if not forced and parser.encoding > 1 and is_free_text(parser.table.values(position)):
         return Column(name, "text"), []
@@ -205,9 +205,8 @@ def _text_feature(
     categories = tuple(spelling(spellings[found][0][1]) for found in sorted(spellings))
     notes = merge_note(name, spellings)
     if doubt and len(categories) > FEW_LEVELS:
-        notes.append(
-            f"{doubt} It is read as {len(categories):,} categories, which have no order; plain numbers keep it."
-        )
+        text = f"{doubt} It is read as {len(categories):,} categories, which have no order; plain numbers keep it."
+        notes.append(Note("measurements-as-text", text))
     return Column(name, "category", categories=categories, keep_case=keep_case), notes
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from imbtk.core.errors import Note
 from imbtk.data.cells import Cells, is_missing_mark
 from imbtk.data.io import ReadOptions, Table, is_index_name
 from imbtk.data.schema._columns import Column
@@ -61,7 +62,7 @@ class Keys:
         anything = Labels("positive", "negative", others="negative")
         return anything.encode(table, table.position(self.target.name))[0] >= 0
 
-    def labels(self, distinct: Table, times: np.ndarray, roles: Roles) -> tuple[Labels, list[str]]:
+    def labels(self, distinct: Table, times: np.ndarray, roles: Roles) -> tuple[Labels, list[Note]]:
         """From a table of each label once, and the `times` that each occurs."""
         return infer_labels(distinct, 0, roles, self.target.keep_case, times)
 

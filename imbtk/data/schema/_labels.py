@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from imbtk.core.errors import InputError
+from imbtk.core.errors import InputError, Note
 from imbtk.data.cells import BOOLEANS, MISSING_MARKS, Cells, key, listing, merge_note, spelling
 from imbtk.data.io import Table
 from imbtk.data.schema._roles import Roles
@@ -76,7 +76,7 @@ class Labels:
 
     def encode(
         self, table: Table, position: int, times: np.ndarray | None = None
-    ) -> tuple[np.ndarray, list[str]]:
+    ) -> tuple[np.ndarray, list[Note]]:
         """1, 0, or -1 for a row to leave out; and notes that count those. Each row may occur several `times`."""
         cells, _ = _cells(table, position, times)
         known = self.codes(self.keep_case)
@@ -100,9 +100,10 @@ class Labels:
         if n_unlabelled := int((y < 0).sum() if times is None else times[y < 0].sum()) - sum(
             skipped.values()
         ):
-            notes.append(f"Left out {_rows(n_unlabelled)} with no label.")
+            notes.append(Note("unlabelled-rows", f"Left out {_rows(n_unlabelled)} with no label."))
         if skipped:
-            notes.append(f"Left out {_rows(sum(skipped.values()))} labelled {listing(skipped)}.")
+            text = f"Left out {_rows(sum(skipped.values()))} labelled {listing(skipped)}."
+            notes.append(Note("other-labels", text))
         return y, notes
 
 
@@ -139,7 +140,7 @@ def user_values(values: list[Any], untyped: bool) -> list[Any]:
 
 def infer_labels(
     table: Table, position: int, roles: Roles, keep_case: bool, times: np.ndarray | None = None
-) -> tuple[Labels, list[str]]:
+) -> tuple[Labels, list[Note]]:
     """The positive class is the rarer label unless the user names it; in a tie, the later in order."""
     name = table.columns[position]
     cells, n_rows = _cells(table, position, times)

@@ -1,6 +1,5 @@
 """Reads one record of plain values, with the parsers that read a table, but without making one."""
 
-import warnings
 from collections.abc import Callable, Mapping
 from datetime import date, timedelta
 from decimal import Decimal
@@ -11,14 +10,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from imbtk.core.errors import ImbtkWarning
+from imbtk.core.errors import warn
 from imbtk.data.cells import caseless, tidy
 from imbtk.data.io import ReadOptions
 from imbtk.data.schema._cell_parser import CellParser, Unreadable
 from imbtk.data.schema._columns import Column
 from imbtk.data.schema._convert import LARGEST, category_code, unseen_note
 from imbtk.data.schema._digits import less_offset, residuals
-from imbtk.data.schema._gaps import gap_notes
 from imbtk.data.schema._schema import Schema
 from imbtk.data.schema._text import as_text
 from imbtk.data.schema._typed import Columns
@@ -31,7 +29,7 @@ class RecordReader:
 
     def __init__(self, schema: Schema, options: ReadOptions) -> None:
         self._schema, self._parser = schema, CellParser(options, schema.usual_mark)
-        self._columns = [column for column in schema.columns if column.width]
+        self._columns = schema.input_columns
         self._readers = [self._reader(column) for column in self._columns]
         self._cost = next((c for c in schema.columns if c.name == schema.cost), Column("", "number"))
         self._keys = lru_cache(64)(self._find_keys)
@@ -67,11 +65,12 @@ class RecordReader:
         )
 
     def _warn(self, places: list[int], values: list[Any], raw: list[Any]) -> None:
-        odd = [(self._columns[at], values[at], raw[at]) for at in places]
-        notes = [unseen_note(c, [cell]) for c, value, cell in odd if c.kind == "category" and value == -2]
-        gaps = {column.name: column.complete for column, value, _ in odd if value != value}
-        for note in notes + gap_notes(gaps, guarded=self._schema.encoding > 1):
-            warnings.warn(note, ImbtkWarning, stacklevel=5)
+        gaps = [at for at in places if values[at] != values[at]]
+        unseen = [at for at in places if self._columns[at].kind == "category" and values[at] == -2]
+        for note in [unseen_note(self._columns[at], [raw[at]]) for at in unseen] + self._schema.gap_warnings(
+            gaps
+        ):
+            warn(note, stacklevel=5)
 
     def _find_keys(self, keys: tuple[Any, ...]) -> list[Any] | None:
         """The key of each needed column, if every one is found beyond doubt."""

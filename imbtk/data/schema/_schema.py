@@ -1,7 +1,7 @@
 """What a model remembers of its training table, so that it reads new rows the same way."""
 
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -10,13 +10,13 @@ import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from imbtk.core.errors import ImbtkWarning, InputError
+from imbtk.core.errors import ImbtkWarning, InputError, Note, warn
 from imbtk.data.cells import CURRENCIES, listing
 from imbtk.data.io import DEFAULT_OPTIONS, ReadOptions, Table, read_table
 from imbtk.data.schema._columns import DURATION, ENCODING, Column
 from imbtk.data.schema._convert import Located, role_values, row_hashes, typed_values, without_offsets
 from imbtk.data.schema._digits import SparseOffset, canonical, sparse_features
-from imbtk.data.schema._gaps import gap_warnings
+from imbtk.data.schema._gaps import find_gaps
 from imbtk.data.schema._identity import with_context
 from imbtk.data.schema._labels import Labels
 from imbtk.data.schema._locate import locate
@@ -45,8 +45,8 @@ class Labelled:
     rows: Rows
     schema: "Schema"
     table: Table
-    notes: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
+    warnings: list[Note] = field(default_factory=list)
     #: What an estimator's `fit` got beside X, as the columns that a table would have for it.
     beside: tuple[Column, ...] = ()
 
@@ -79,9 +79,13 @@ class Schema:
         return self.sparse_width > 0
 
     @cached_property
+    def input_columns(self) -> list[Column]:
+        return [column for column in self.columns if column.width]
+
+    @cached_property
     def inputs(self) -> list[str]:
         """The user's columns that the model needs."""
-        return [f"x{i}" for i in range(self.sparse_width)] or [c.name for c in self.columns if c.width]
+        return [f"x{i}" for i in range(self.sparse_width)] or [c.name for c in self.input_columns]
 
     @property
     def needed(self) -> list[str]:
@@ -129,7 +133,7 @@ class Schema:
     @cached_property
     def _by_kind(self) -> dict[str, tuple[list[Column], list[int]]]:
         found: dict[str, tuple[list[Column], list[int]]] = {}
-        for place, column in enumerate(column for column in self.columns if column.width):
+        for place, column in enumerate(self.input_columns):
             columns, places = found.setdefault(column.kind, ([], []))
             columns.append(column)
             places.append(place)
@@ -182,7 +186,7 @@ class Schema:
         }
 
     def transform(
-        self, source: Any, options: ReadOptions | None = None, tell: Callable[[str], None] | None = None
+        self, source: Any, options: ReadOptions | None = None, tell: Callable[[Note], None] | None = None
     ) -> Columns:
         """The input columns of new rows, read as the training rows were.
 
@@ -190,14 +194,14 @@ class Schema:
         """
         table = self._table(source, options)
         located = self._locate(table)
-        notes: list[str] = []
+        notes: list[Note] = []
         parser = self._parser(table, options)
         X = self._features(parser, located, self._values(parser, located, notes))
         for note in notes + self._gap_warnings(X):
             if tell:
                 tell(note)
             else:
-                warnings.warn(note, ImbtkWarning, stacklevel=2)
+                warn(note)
         return X
 
     def labelled(self, source: Any, options: ReadOptions | None = None) -> Labelled:
@@ -211,15 +215,16 @@ class Schema:
         if (y < 0).any():
             table, y = table.take(y >= 0), y[y >= 0]
         if self.roles.weight and all(column.role != "weight" for column, _ in located):
-            notes.append(f"{table.name} has no column {self.roles.weight!r}, so its rows are not weighted.")
-        cautions: list[str] = []
+            text = f"{table.name} has no column {self.roles.weight!r}, so its rows are not weighted."
+            notes.append(Note("no-weight-column", text))
+        cautions: list[Note] = []
         rows = self.rows(self._parser(table, options), located, y, cautions)
         if self.cost:
             rows = replace(rows, amount=self.amounts(table, options, self.cost, y))
         return Labelled(rows, self, table, table.notes + notes, cautions + self._gap_warnings(rows.X))
 
     def rows(
-        self, parser: Parser, located: Located, y: np.ndarray, notes: list[str], remedy: str = ""
+        self, parser: Parser, located: Located, y: np.ndarray, notes: list[Note], remedy: str = ""
     ) -> Rows:
         values = self._values(parser, located, notes, remedy)
         present = {column.name for column, _ in located}
@@ -245,7 +250,7 @@ class Schema:
         if not absent or table.n_unnamed:
             return table
         message = f"{table.name} lacks {listing(absent)}, as some training records did; the values are read as missing."
-        warnings.warn(message, ImbtkWarning, stacklevel=3)
+        warn(Note("optional-column-absent", message), stacklevel=3)
         return table.with_blank(absent)
 
     def _parser(self, table: Table, options: ReadOptions | None) -> Parser:
@@ -254,10 +259,12 @@ class Schema:
     @property
     def usual_mark(self) -> str | None:
         """The decimal mark that the input columns agree on."""
-        marks = {column.decimal for column in self.columns if column.width} - {None}
+        marks = {column.decimal for column in self.input_columns} - {None}
         return marks.pop() if len(marks) == 1 else None
 
-    def _values(self, parser: Parser, located: Located, notes: list[str], remedy: str = "") -> dict[str, Any]:
+    def _values(
+        self, parser: Parser, located: Located, notes: list[Note], remedy: str = ""
+    ) -> dict[str, Any]:
         if self.sparse and parser.table.n_matrix_columns:
             return {"number": canonical(parser.table.matrix())}
         values = typed_values(parser, located, notes, remedy)
@@ -270,8 +277,29 @@ class Schema:
             values = values | {"number": without_offsets(parser, located, values["number"])}
         return self.typed(values)
 
-    def _gap_warnings(self, X: Columns) -> list[str]:
-        return gap_warnings(X, self.sparse_gaps, guarded=self.encoding > 1)
+    def _gap_warnings(self, X: Columns) -> list[Note]:
+        return self.gap_warnings(sorted(place for place, gapped in find_gaps(X).items() if gapped))
+
+    def gap_warnings(self, places: Sequence[int]) -> list[Note]:
+        """Of the inputs at these places, which have missing values now, those that had none in training."""
+        if self.sparse:
+            known = self.sparse_gaps
+            complete = {f"x{at}": None if known is None else at not in known for at in places}
+        else:
+            complete = {self.input_columns[at].name: self.input_columns[at].complete for at in places}
+        effect = unguarded = "may take them for evidence. A newly trained model would not."
+        if self.encoding > 1:
+            effect = "reads them as values that do not raise the risk, so it may miss positives."
+        endings = {
+            True: f"where the training data had none. The model {effect}",
+            None: "and this model does not record whether its training data had any. If it had none, the "
+            f"model {unguarded}",
+        }
+        return [
+            Note("new-missing-values", f"There are gaps in {listing(names)}, {ending}")
+            for state, ending in endings.items()
+            if (names := [name for name in complete if complete[name] == state])
+        ]
 
     def with_beside(self, beside: tuple[Column, ...], target: str | None = None) -> "Schema":
         """With a column and a role for each thing that `fit` got beside X."""

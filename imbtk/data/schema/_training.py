@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from imbtk.core.errors import InputError
+from imbtk.core.errors import InputError, Note
 from imbtk.data.cells import listing
 from imbtk.data.io import DEFAULT_OPTIONS, ReadOptions, Table, is_index_name, read_table
 from imbtk.data.schema._classes import exact_classes, infer_classes
@@ -37,7 +37,8 @@ def read_training(
     target = next(position for position, role in assigned.items() if role == "target")
     notes = list(table.notes)
     if roles.target is None:
-        notes.append(f"The label is the last column, {table.columns[target]!r}. `target=` names another.")
+        text = f"The label is the last column, {table.columns[target]!r}. `target=` names another."
+        notes.append(Note("label-is-last-column", text))
     keep_case = target in _positions(table, options.keep_case, "keep_case")
     infer = infer_classes if roles.multiclass else infer_labels
     labels, merges = (labels, []) if labels else infer(table, target, roles, keep_case)
@@ -235,10 +236,10 @@ def _learn(
     return Labelled(rows, schema, table, notes)
 
 
-def _left_out_notes(columns: tuple[Column, ...]) -> list[str]:
+def _left_out_notes(columns: tuple[Column, ...]) -> list[Note]:
     notes = []
     for role, reason in LEFT_OUT.items():
         if role != "dropped" and (names := [column.name for column in columns if column.role == role]):
             keep = " `categorical=` keeps such a column." * (role == "id-like")
-            notes.append(f"Left out as {reason}: {listing(names, 30)}.{keep}")
+            notes.append(Note("columns-left-out", f"Left out as {reason}: {listing(names, 30)}.{keep}"))
     return notes

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from imbtk.core.errors import InputError
+from imbtk.core.errors import InputError, Note
 from imbtk.data.cells import percent
 from imbtk.lifecycle.monitoring._bins import histogram
 from imbtk.lifecycle.monitoring._classes import ClassJudge, mean_rates
@@ -44,8 +44,8 @@ class Findings:
     columns: list[dict[str, Any]]
     periods: list[dict[str, Any]]
     summary: str
-    notes: list[str]
-    warnings: list[str]
+    notes: list[Note]
+    warnings: list[Note]
     #: For the columns that changed most: each bin's name, and its share now and before.
     histograms: dict[str, list[tuple[str, float, float]]] = field(repr=False, metadata=NOT_IN_JSON)
     #: Of many classes, each one's figures. `recall` and `precision` elsewhere are then means over the classes.
@@ -77,7 +77,8 @@ def find(stream: Stream, ignored: set[str]) -> Findings:
     columns = [_column(stream, judge, total, i) for i in range(len(judge.columns))]
     notes = list(stream.seen.notes)
     if len(columns) < len(stream.model.schema.inputs):
-        notes.append(f"Only the {len(columns)} columns in which the classes differ most are watched.")
+        text = f"Only the {len(columns)} columns in which the classes differ most are watched."
+        notes.append(Note("columns-not-watched", text))
     return Findings(
         stream.model.positive_label,
         {"name": stream.name, **_sizes(total)},
@@ -191,37 +192,37 @@ def _summary(alerts: list[dict[str, Any]], total: Tally) -> str:
     return f"{len(alerts)} alert{'s' * (len(alerts) > 1)} on {total.n_rows:,} rows, for {listed}."
 
 
-def _label_warnings(stream: Stream, total: Tally, scored: Scored | None, evaluation: Any) -> list[str]:
+def _label_warnings(stream: Stream, total: Tally, scored: Scored | None, evaluation: Any) -> list[Note]:
     if scored is None:
-        unmatched = stream.labels is not None and len(stream.labels.ids)
-        return [f"None of the labels is for a row of {stream.name}. Are the ids written alike?"] * bool(
-            unmatched
-        )
+        if stream.labels is None or not len(stream.labels.ids):
+            return []
+        text = f"None of the labels is for a row of {stream.name}. Are the ids written alike?"
+        return [Note("labels-unmatched", text)]
     found = []
     if stream.seen.n_trained_on:
-        found.append(
+        text = (
             f"The model was trained on {stream.seen.n_trained_on:,} of the labelled rows, which flatters it."
         )
+        found.append(Note("training-rows-scored", text))
     many, scored = isinstance(scored, ClassScores), stream.model.in_two(scored)
     n_positive, n_flagged = int((scored.y == 1).sum()), int(scored.flagged.sum())
     if many:
         found += evaluation.warnings()
     elif n_positive == len(scored.y):
-        found.append(
-            "Every label is positive, so precision means nothing. Give the negative rows their label too."
-        )
+        text = "Every label is positive, so precision means nothing. Give the negative rows their label too."
+        found.append(Note("only-positive-labels", text))
     elif n_positive < FEW_POSITIVES:
-        found.append(
-            f"Only {n_positive} of the labelled rows are positive: read the intervals, not the single figures."
-        )
+        text = f"Only {n_positive} of the labelled rows are positive: read the intervals, not the single figures."
+        found.append(Note("few-positives", text))
     n_passed, all_passed = len(scored.y) - n_flagged, total.n_rows - total.n_flagged
     if min(total.n_flagged, all_passed) >= FEW_POSITIVES:
         shares = n_flagged / total.n_flagged, n_passed / all_passed
         if max(shares) > 1.5 * min(shares) and max(shares) - min(shares) > 0.1:
-            found.append(
+            text = (
                 f"{percent(shares[0])} of the flagged rows have a label, but {percent(shares[1])} of the others, so the "
                 "recall on the labelled rows is not that on all."
             )
+            found.append(Note("selective-labels", text))
     return found
 
 

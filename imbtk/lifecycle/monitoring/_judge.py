@@ -60,9 +60,7 @@ class Judge:
         elif model.schema.cost:  # the stored scores do not say which rows were flagged
             return {}
         else:
-            ranking = model.out_of_fold
-            flagged = int((ranking.scores > model.threshold).sum())
-            c = Confusion(*(counts[flagged] for counts in ranking.confusions()))
+            c = model.out_of_fold.confusion_at(model.threshold)
             rates = {name: float(rate(c)) for name, rate in RATES.items()}
             # Weights, or repeated folds, may add up to more than the rows.
             c = Confusion(

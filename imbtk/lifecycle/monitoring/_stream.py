@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from imbtk.core.errors import InputError
+from imbtk.core.errors import InputError, Note
 from imbtk.data.io import ReadOptions, Table, row_blocks
 from imbtk.data.schema import Column, Incoming, named_column, quantities
 from imbtk.lifecycle.monitoring._labels import LateLabels
@@ -34,7 +34,7 @@ class Seen:
     new_categories: dict[int, Counter[str]] = field(default_factory=dict)
     #: How many of the labelled rows the model was trained on.
     n_trained_on: int = 0
-    notes: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
     #: The column of the periods.
     time: str | None = None
 
@@ -122,9 +122,8 @@ class Stream:
         if not (tallies := self.seen.tallies):
             raise InputError(f"{self.name or 'The data'} has no rows.")
         if self.every is not None and None in tallies:
-            self.seen += Seen(
-                notes=[f"{tallies[None].n_rows:,} rows have no {self.time!r}, and so are in no period."]
-            )
+            text = f"{tallies[None].n_rows:,} rows have no {self.time!r}, and so are in no period."
+            self.seen += Seen(notes=[Note("rows-without-time", text)])
         return self
 
     def _on_piece(self, piece: Piece) -> Sums:

@@ -42,8 +42,7 @@ class Tally:
     @classmethod
     def of(cls, scored: Scored, counts: np.ndarray, cuts: np.ndarray) -> "Tally":
         """`scored.y` is -1 where there is no label."""
-        p, flagged = scored.probability, scored.flagged
-        weight = np.ones(len(p)) if scored.weight is None else scored.weight
+        p, flagged, weight = scored.probability, scored.flagged, scored.weights()
         (fn, tp), (tn, fp) = (np.bincount(flagged, weight * chance, minlength=2) for chance in (p, 1 - p))
         return cls(
             len(p),

@@ -12,6 +12,7 @@ from scipy.special import betaincinv
 
 from imbtk.core.errors import InputError
 from imbtk.core.registry import suggestion
+from imbtk.data.cells import listing
 from imbtk.lifecycle.promotion._paired import PairedScores
 from imbtk.metrics import CLASS_METRICS, METRICS, Objective, Scored, permutation_p_value
 from imbtk.runtime.model import Model
@@ -115,12 +116,13 @@ def no_new_columns(candidate: Model, champion: Model | None, criteria: Criteria)
         return Gate("columns", "skipped", "There is no champion.")
     # Exact names, because a signature that declares its columns does not ignore letter case.
     served = set(champion.schema.needed)
-    new = [repr(name) for name in candidate.schema.needed if name not in served]
+    new = [name for name in candidate.schema.needed if name not in served]
     if not new:
         return Gate("columns", "passed", "The candidate needs no column that the champion does not.")
-    listed = ", ".join(new[:8]) + (f" and {len(new) - 8:,} more" if len(new) > 8 else "")
     way_out = "" if criteria.allow_new_columns else " Once callers send that, use `allow_new_columns=True`."
-    return Gate.of("columns", criteria.allow_new_columns, f"The candidate also needs {listed}.{way_out}")
+    return Gate.of(
+        "columns", criteria.allow_new_columns, f"The candidate also needs {listing(new)}.{way_out}"
+    )
 
 
 def measured_gates(
@@ -202,7 +204,7 @@ def _share_and_upper_bound(model: Scored, metric: str, confidence: float) -> tup
     """Recall or precision, and its one-sided Clopper–Pearson bound at the effective number of rows."""
     counted = model.y == 1 if metric == "recall" else model.flagged
     hit = ((model.y == 1) & model.flagged)[counted]
-    weight = np.ones(len(hit)) if model.weight is None else model.weight[counted]
+    weight = model.weights()[counted]
     if not weight.any():
         return 0.0, 0.0
     share = float(np.average(hit, weights=weight))

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from imbtk.core.errors import InputError
+from imbtk.core.errors import InputError, Note
 from imbtk.data.cells import listing
 from imbtk.data.io import ReadOptions, Table
 from imbtk.data.schema import Labelled
@@ -24,8 +24,8 @@ class PairedScores:
     #: The rows that either model was trained on, and the other rows of groups that it was.
     n_seen_rows: int
     n_in_seen_groups: int
-    notes: list[str]
-    warnings: list[str]
+    notes: list[Note]
+    warnings: list[Note]
     #: Of many classes, the commonest. The rows of all others count as positives.
     usual_class: int | None = None
 
@@ -81,7 +81,7 @@ def score_pair(
             problem = _unrecognisable(table, role, model)
             if not keep_seen_rows:
                 raise InputError(f"{problem} Add the missing columns; or {_KEEP}")
-            cautions.append(problem)
+            cautions.append(Note("training-rows-unknown", problem))
         seen |= False if rows is None else rows
         in_seen_group |= False if groups is None else groups
         beside |= model.lineage.training_side(read[role].rows)
@@ -96,14 +96,16 @@ def score_pair(
     if beside.any():
         counted += f", and {beside.sum():,} more on the side of the split that its sample was drawn from"
     if not keep_seen_rows:
-        notes.append(f"Left out {counted}.")
+        notes.append(Note("training-rows-left-out", f"Left out {counted}."))
     elif (seen | in_seen_group).any():
-        cautions.append(f"Kept {counted}. They flatter the model that saw them.")
+        text = f"Kept {counted}. They flatter the model that saw them."
+        cautions.append(Note("training-rows-scored", text))
 
     for role, model in models.items():
         time, last = read[role].rows.time, model.lineage.last_time
         if time is not None and last is not None and (n_early := int((time[kept] < last).sum())):
-            cautions.append(f"{n_early:,} scored rows are older than the {role}'s last training row.")
+            text = f"{n_early:,} scored rows are older than the {role}'s last training row."
+            cautions.append(Note("rows-before-training", text))
 
     # The champion's weights and groups come first, as its objective does.
     weight, groups = (
@@ -118,7 +120,8 @@ def score_pair(
     }
     classes = enumerate(candidate.schema.labels.classes)
     if absent := [label for code, label in classes if not (scored["candidate"].y == code).any()]:
-        cautions.append(f"No scored row is {listing(absent)}, so the decision says nothing of finding those.")
+        text = f"No scored row is {listing(absent)}, so the decision says nothing of finding those."
+        cautions.append(Note("class-not-scored", text))
     return PairedScores(
         scored["candidate"],
         scored.get("champion"),

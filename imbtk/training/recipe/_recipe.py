@@ -9,6 +9,7 @@ import numpy as np
 from sklearn.base import clone
 
 from imbtk.core.contract import ABILITIES, Declaration, Range
+from imbtk.core.errors import Note
 from imbtk.core.registry import Component
 from imbtk.metrics import Objective
 from imbtk.runtime.storage import RECIPE, plain
@@ -70,7 +71,7 @@ class Recipe:
     search: Mapping[str, Range] = field(default_factory=dict)
     found: Mapping[str, Any] = field(default_factory=dict)
     #: Choices made for the user, to be shown.
-    notes: tuple[str, ...] = ()
+    notes: tuple[Note, ...] = ()
 
     @property
     def declaration(self) -> Declaration:

@@ -11,7 +11,7 @@ from sklearn.base import clone
 from imbtk.components.base import check_number
 from imbtk.components.encoders import FEW_VALUES
 from imbtk.core.contract import METHODS, Range
-from imbtk.core.errors import InputError
+from imbtk.core.errors import InputError, Note
 from imbtk.core.registry import component_of, find, suggestion
 from imbtk.data.schema import Labelled, Rows
 from imbtk.metrics import Objective
@@ -24,7 +24,7 @@ def resolve_recipe(spec: Spec, data: Labelled | None = None) -> Recipe:
     """The default splitter, the encoders and an extractor's image shape follow the `data`."""
     slots = {kind: _slot(kind, given) for kind, given in spec.slots.items() if not _is_none(given)}
     pinned = dict(spec.pinned)
-    notes: list[str] = []
+    notes: list[Note] = []
     _choose_ensembler(slots, pinned, notes)
     _lift_nested(slots, pinned)
     ensembler = slots["ensembler"].component
@@ -103,7 +103,7 @@ def _slot(name: str, given: Any) -> Slot:
     return slot
 
 
-def _choose_ensembler(slots: dict[str, Slot], pinned: dict[str, Any], notes: list[str]) -> None:
+def _choose_ensembler(slots: dict[str, Slot], pinned: dict[str, Any], notes: list[Note]) -> None:
     if "splitter" in slots and slots["splitter"].component.qualified_name == "imbtk:under_bagging":
         if "ensembler" in slots and slots["ensembler"].component.qualified_name != "imbtk:under_bagging":
             raise InputError(
@@ -116,18 +116,18 @@ def _choose_ensembler(slots: dict[str, Slot], pinned: dict[str, Any], notes: lis
             pinned.setdefault("ensembler.n_estimators", splitter.prototype.get_n_splits())
         if "splitter.n_splits" in pinned:
             pinned.setdefault("ensembler.n_estimators", pinned.pop("splitter.n_splits"))
-        notes.append(
+        text = (
             "The folds of under_bagging never have the real class ratio, so they fit the members of the "
             "under_bagging ensembler, and ordinary folds measure the result."
         )
+        notes.append(Note("under-bagging-splitter", text))
     if "ensembler" not in slots:
         slots["ensembler"] = _slot(
             "ensembler", "imbtk:single" if "sampler" in slots else "imbtk:bagging_rusboost"
         )
         if "sampler" in slots:
-            notes.append(
-                "The ensembler is single, because a rebalancing one would hide the sampler's effect."
-            )
+            text = "The ensembler is single, because a rebalancing one would hide the sampler's effect."
+            notes.append(Note("ensembler-for-sampler", text))
 
 
 def _lift_nested(slots: dict[str, Slot], pinned: dict[str, Any]) -> None:
@@ -198,7 +198,7 @@ def _check_combination(recipe: Recipe) -> None:
             )
 
 
-def _check_key(recipe: Recipe, key: str) -> list[str]:
+def _check_key(recipe: Recipe, key: str) -> list[Note]:
     """Refuse a parameter that no component has. Gives a note where that cannot be told."""
     kind, _, name = str(key).partition(".")
     if NOT_STORED in repr([recipe.pinned.get(key), recipe.search.get(key), recipe.found.get(key)]):
@@ -219,7 +219,8 @@ def _check_key(recipe: Recipe, key: str) -> list[str]:
         component = recipe.slots[kind].component
         names = [candidate.partition(".")[2] for candidate in own]
         if component.open_ended and not suggestion(name, names, cutoff=0.8):
-            return [f"{key} is not a named parameter of {component.name}; it is passed on unchecked."]
+            text = f"{key} is not a named parameter of {component.name}; it is passed on unchecked."
+            return [Note("unchecked-parameter", text)]
     slots = ", ".join(recipe.slots)
     listing = f"The {kind} has {', '.join(own)}." if own else f"Keys start with {slots}, or are threshold."
     raise InputError(

@@ -7,7 +7,7 @@ import numpy as np
 from sklearn.model_selection import RepeatedStratifiedKFold, StratifiedKFold
 
 from imbtk.components.splitters import BalancedGroupKFold
-from imbtk.core.errors import InputError
+from imbtk.core.errors import InputError, Note
 from imbtk.data.schema import Labels, Rows, class_counts
 from imbtk.metrics import rarity
 
@@ -28,9 +28,10 @@ def check_class_sizes(rows: Rows, labels: Labels, splitter: Any, option: str) ->
         raise InputError(f"{named}, and each class needs {fewest}. {_WAYS_OUT}{fewer}")
 
 
-def small_class_warnings(rows: Rows, labels: Labels) -> list[str]:
+def small_class_warnings(rows: Rows, labels: Labels) -> list[Note]:
     named = _small_classes(rows, labels, _FEW)
-    return [f"{named}, which is too few to learn a class reliably. {_WAYS_OUT}"] * bool(named)
+    text = f"{named}, which is too few to learn a class reliably. {_WAYS_OUT}"
+    return [Note("small-class", text)] * bool(named)
 
 
 def _small_classes(rows: Rows, labels: Labels, fewest: int) -> str:

@@ -11,6 +11,7 @@ import numpy as np
 from scipy import sparse
 from scipy.special import gammaln
 
+from imbtk.core.errors import Note
 from imbtk.data.cells import percent
 from imbtk.data.schema import Rows, Schema
 from imbtk.metrics import RATES, Confusion
@@ -36,7 +37,7 @@ class _ColumnRules:
     log_tried: np.ndarray | float
 
 
-def leak_warnings(rows: Rows, schema: Schema) -> list[str]:
+def leak_warnings(rows: Rows, schema: Schema) -> list[Note]:
     """One warning for each column whose value, or whose being missing, nearly gives away the label."""
     n_rows, width = rows.X.shape
     if not width or not 0 < (rows.y == 1).sum() < n_rows:
@@ -64,7 +65,7 @@ def leak_warnings(rows: Rows, schema: Schema) -> list[str]:
     messages = [message for _, message in sorted(leaks.values(), key=lambda leak: -leak[0])]
     if len(messages) > _MOST_NAMED:
         messages[_MOST_NAMED:] = [f"In all, {len(leaks):,} columns each nearly give away the label."]
-    return messages
+    return [Note("likely-leak", message) for message in messages]
 
 
 def _columns(X: np.ndarray, y: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:

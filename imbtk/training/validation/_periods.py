@@ -6,10 +6,13 @@ import numpy as np
 from sklearn.model_selection import StratifiedKFold
 
 from imbtk.components.splitters import BalancedGroupKFold, ExpandingWindowSplit
+from imbtk.core.errors import Note
 from imbtk.data.schema import Rows
 
 
-def for_few_periods(splitter: Any, rows: Rows, subset: np.ndarray | None, seed: int) -> tuple[Any, list[str]]:
+def for_few_periods(
+    splitter: Any, rows: Rows, subset: np.ndarray | None, seed: int
+) -> tuple[Any, list[Note]]:
     """The splitter or, if it wants more periods than the rows have, the nearest that can work, with a note."""
     if rows.time is None or type(splitter) is not ExpandingWindowSplit:
         return splitter, []
@@ -23,10 +26,8 @@ def for_few_periods(splitter: Any, rows: Rows, subset: np.ndarray | None, seed: 
             if rows.groups is None
             else BalancedGroupKFold(splitter.n_splits, random_state=seed)
         )
-        return within, [
-            "The training rows are all from one period, so their folds are drawn at random within it."
-        ]
+        text = "The training rows are all from one period, so their folds are drawn at random within it."
+        return within, [Note("few-periods", text)]
     n_splits = max(1, len(np.intersect1d(time[y == 1], time[y != 1])) - 1)
-    return ExpandingWindowSplit(n_splits), [
-        f"The training rows are from only {len(periods)} periods, so the number of folds is {n_splits}."
-    ]
+    text = f"The training rows are from only {len(periods)} periods, so the number of folds is {n_splits}."
+    return ExpandingWindowSplit(n_splits), [Note("few-periods", text)]

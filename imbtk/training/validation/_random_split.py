@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from imbtk.components.base import moments
+from imbtk.core.errors import Note
 from imbtk.data.schema import Labelled, Rows, against_commonest
 from imbtk.metrics import Scored
 from imbtk.training.validation._leaks import leak_warnings
@@ -35,7 +36,9 @@ class Gap:
     clear: bool
 
 
-def data_cautions(data: Labelled, positions: np.ndarray, in_fit: bool = False) -> tuple[list[str], list[str]]:
+def data_cautions(
+    data: Labelled, positions: np.ndarray, in_fit: bool = False
+) -> tuple[list[Note], list[Note]]:
     """Notes and warnings on what would make the scores of these training rows too good to hold.
 
     `in_fit` words the remedies for an estimator's `fit`.
@@ -44,7 +47,7 @@ def data_cautions(data: Labelled, positions: np.ndarray, in_fit: bool = False) -
         rows, labels = against_commonest(data.rows, data.schema.labels)
         data = replace(data, rows=rows, schema=replace(data.schema, labels=labels))
     rows = data.rows
-    notes: list[str] = []
+    notes: list[Note] = []
     warnings = leak_warnings(rows if len(positions) == len(rows) else rows.take(positions), data.schema)
     if rows.time is not None:
         return notes, warnings
@@ -72,15 +75,17 @@ def data_cautions(data: Labelled, positions: np.ndarray, in_fit: bool = False) -
             return notes, [*warnings, _time_warning(suspect, gap, in_fit)]
         if gap and suspect.column.name in unchecked:
             unchecked.clear()
-            notes.append(
+            text = (
                 f"Rows are split at random. By {suspect.column.name!r}, a quick model does not do clearly worse on the "
                 f"latest rows: {_figures(gap, 'there')}. `time=` tests on those."
             )
+            notes.append(Note("time-split-checked", text))
     if unchecked:
-        warnings.append(
+        text = (
             f"There are dates in {min(unchecked)!r}, but rows are split at random, which flatters a model that "
             "is meant for later rows. Pass `time=` to test on the latest ones."
         )
+        warnings.append(Note("dates-in-random-split", text))
     return notes, warnings
 
 
@@ -208,21 +213,23 @@ def _figures(gap: Gap, where: str) -> str:
     return f"its {_MEASURES[gap.measure]} is {gap.random:.3f} on a random split, and {gap.apart:.3f} {where}"
 
 
-def _entity_warning(suspect: Suspect, gap: Gap, in_fit: bool) -> str:
+def _entity_warning(suspect: Suspect, gap: Gap, in_fit: bool) -> Note:
     name = suspect.column.name
     remedy = "give that column to fit(X, y, groups=...)" if in_fit else f"pass `group={name!r}`"
-    return (
+    return Note(
+        "entity-on-both-sides",
         f"A random split flatters the model, because rows with the same {name!r} are on both sides. In a check with a "
         f"quick model, {_figures(gap, 'on values that it was not trained on')}. "
-        f"If the model will meet new ones, {remedy}."
+        f"If the model will meet new ones, {remedy}.",
     )
 
 
-def _time_warning(suspect: Suspect, gap: Gap, in_fit: bool) -> str:
+def _time_warning(suspect: Suspect, gap: Gap, in_fit: bool) -> Note:
     name = suspect.column.name
     remedy = "give that column to fit(X, y, time=...)" if in_fit else f"pass `time={name!r}`"
-    return (
+    return Note(
+        "drift-over-time",
         f"A random split flatters the model, because the pattern changes with {name!r}. In a check with a quick model, "
         f"{_figures(gap, 'on the latest rows after training on the earlier ones')}. If the model is meant for later rows, "
-        f"{remedy}{' in place of `id=`' * (suspect.column.role == 'id')}."
+        f"{remedy}{' in place of `id=`' * (suspect.column.role == 'id')}.",
     )
