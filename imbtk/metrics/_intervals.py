@@ -83,9 +83,9 @@ def bootstrap_values(objective: Objective, models: Sequence[Scored]) -> np.ndarr
     )
 
 
-def interval(samples: Any, confidence: float = CONFIDENCE) -> list[float]:
+def interval(samples: Any) -> list[float]:
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # all NaN where a class is absent
-        return np.nanquantile(samples, [(1 - confidence) / 2, (1 + confidence) / 2]).tolist()
+        return np.nanquantile(samples, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2]).tolist()
 
 
 def resamples(scored: Scored) -> Iterator[np.ndarray]:

@@ -2,7 +2,6 @@
 
 from imbtk.report._findings import Control, Findings, training_curves
 from imbtk.report._latex import render_latex
-from imbtk.report._monitoring import render_monitoring
-from imbtk.report._page import render
+from imbtk.report._page import render, render_monitoring
 from imbtk.report._ranks import draw_ranks
 from imbtk.report._words import figure, measure_name, summary

@@ -7,10 +7,11 @@ from typing import Any
 import numpy as np
 
 from imbtk.core.errors import Note
+from imbtk.data.cells import counted
 from imbtk.data.io import Table
 from imbtk.data.schema import Rows
 from imbtk.metrics import FEW_POSITIVES, Evaluation, Objective, Scored
-from imbtk.report._words import count, figure, measure_name
+from imbtk.report._words import figure, measure_name
 from imbtk.runtime.model import Blend, Model, MulticlassModel
 
 _CONTROL = "the control (untuned LightGBM with a tuned threshold)"
@@ -57,7 +58,7 @@ class Control:
         # Where both models find the same few positives, the bootstrap takes their recalls for exactly equal.
         if self.verdict != "tie" and self.n_positive < FEW_POSITIVES:
             place = "ahead of" if self.verdict == "better" else "behind"
-            few = count(self.n_positive, "rare row" if many_classes else "positive")
+            few = counted(self.n_positive, "rare row" if many_classes else "positive")
             return f"The recipe is {place} {control}: {figures}. On only {few}, that may be chance."
         verb = {"better": "beat", "worse": "lost to", "tie": "is within noise of"}[self.verdict]
         low, high = self.interval

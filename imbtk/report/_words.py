@@ -3,7 +3,7 @@
 import math
 from typing import Any
 
-from imbtk.data.cells import percent
+from imbtk.data.cells import counted, percent
 from imbtk.metrics import ClassEvaluation, Evaluation, Objective
 
 MISSING = "–"
@@ -35,15 +35,15 @@ def headline(evaluation: Evaluation, positive_label: Any) -> str:
     tp, fp, fn = (evaluation.confusion[name] for name in ("tp", "fp", "fn"))
     label = f"'{positive_label}'"
     if tp + fn == 0:
-        return f"No scored row is {label}, and the model raises {count(fp, 'false alarm')}."
+        return f"No scored row is {label}, and the model raises {counted(fp, 'false alarm')}."
     rows = "row" if tp + fn == 1 else "rows"
     found = f"Finds {f'{tp:,}' if tp else 'none'} of {tp + fn:,} {label} {rows}"
     if fp == 0:
         return f"{found}, with no false alarms." if tp else f"{found}: it flags nothing."
     if tp == 0:
-        return f"{found}, and raises {count(fp, 'false alarm')}."
+        return f"{found}, and raises {counted(fp, 'false alarm')}."
     if 2 * fp > tp:
-        return f"{found}, at {count(_rounded(fp / tp), 'false alarm')} for each one found."
+        return f"{found}, at {counted(_rounded(fp / tp), 'false alarm')} for each one found."
     return f"{found}, at 1 false alarm for every {_rounded(tp / fp):,} found."
 
 
@@ -56,7 +56,7 @@ def class_headline(evaluation: ClassEvaluation) -> str:
     ]
     worst, found = min(present, key=lambda pair: (pair[1] / pair[0]["n_rows"], -pair[0]["n_rows"]))
     if found == worst["n_rows"]:
-        return f"Predicts the right class for all {count(evaluation.n_rows, 'row')}."
+        return f"Predicts the right class for all {counted(evaluation.n_rows, 'row')}."
     return (
         f"Finds {percent(evaluation.metrics['balanced_accuracy'])} of a class's rows on average. The hardest is "
         f"'{worst['label']}', with {found:,} of {worst['n_rows']:,}."
@@ -112,10 +112,6 @@ def aim(objective: Objective) -> str:
 
 def measure_name(measure: str) -> str:
     return _NAMES.get(measure, measure.replace("_", " "))
-
-
-def count(n: float, noun: str) -> str:
-    return f"{n:,} {noun}{'s' * (n != 1)}"
 
 
 def figure(value: float | None) -> str:

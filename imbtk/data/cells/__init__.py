@@ -10,6 +10,7 @@ from imbtk.data.cells._dates import (
 )
 from imbtk.data.cells._durations import parse_duration
 from imbtk.data.cells._hashes import text_hash, word_hashes
+from imbtk.data.cells._messages import counted, listing, percent
 from imbtk.data.cells._numbers import (
     CURRENCIES,
     decimal_evidence,
@@ -20,7 +21,6 @@ from imbtk.data.cells._numbers import (
     parse_plain,
     split_unit,
 )
-from imbtk.data.cells._shares import percent
 from imbtk.data.cells._text import (
     BOOLEANS,
     MISSING_MARKS,
@@ -29,7 +29,6 @@ from imbtk.data.cells._text import (
     is_missing_mark,
     is_numeric,
     key,
-    listing,
     merge_note,
     spelling,
     tidy,

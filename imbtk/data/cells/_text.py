@@ -2,7 +2,6 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime, time
 from decimal import Decimal
@@ -12,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from imbtk.core.errors import Note
+from imbtk.data.cells._messages import listing
 
 SPREADSHEET_ERRORS = frozenset(
     {"#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!"}
@@ -81,19 +81,14 @@ def is_numeric(dtype: Any) -> bool:
     return getattr(dtype, "kind", "O") in "biuf"
 
 
-def listing(items: Iterable[Any], limit: int = 8) -> str:
-    """A few items for a message."""
-    items = list(items)
-    shown = ", ".join(repr(item) for item in items[:limit])
-    return shown if len(items) <= limit else f"{shown} and {len(items) - limit:,} more"
-
-
 @dataclass(frozen=True)
 class Cells:
     """A column as its distinct values, so that each is interpreted once. A code of -1 is missing."""
 
     codes: np.ndarray
     values: list[Any]
+    #: How often each row occurs, where it stands for several.
+    times: np.ndarray | None = None
 
     @classmethod
     def of(cls, column: pd.Series) -> "Cells":
@@ -109,7 +104,7 @@ class Cells:
         return cls(codes, values.tolist())
 
     def counts(self) -> np.ndarray:
-        return np.bincount(self.codes + 1, minlength=len(self.values) + 1)[1:]
+        return np.bincount(self.codes + 1, self.times, len(self.values) + 1)[1:].astype(np.int64)
 
     def spread(self, per_value: Any, missing: Any, dtype: Any) -> np.ndarray:
         """One result for each row, from one for each distinct value."""

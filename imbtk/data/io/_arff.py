@@ -19,7 +19,7 @@ from imbtk.data.io._frames import series_of_arrow
 from imbtk.data.io._limits import check_held, check_size
 from imbtk.data.io._options import ReadOptions
 from imbtk.data.io._table import Table
-from imbtk.data.io._text import open_text
+from imbtk.data.io._text import faulty_line, numbered_lines
 
 _QUOTED = r"""'(?:[^'\\]++|\\.)*+'|"(?:[^"\\]++|\\.)*+\""""
 _ATTRIBUTE = re.compile(
@@ -124,27 +124,22 @@ def _column(attribute: _Attribute, values: list[str | None]) -> pd.Series:
 
 
 def read_arff(path: Path, options: ReadOptions) -> Table:
-    skipped = set(options.skip_lines)
     rows, numbers, n_bytes = [], [], 0
-    with open_text(path, options.encoding) as file:
-        stripped = enumerate(map(str.strip, file), 1)
-        lines = ((n, text) for n, text in stripped if text and text[0] != "%" and n not in skipped)
-        attributes, outputs = _header(path.name, lines)
-        check_size(path.name, 0, len(attributes))
-        # What a sparse row leaves out is a zero, or the first of the declared values.
-        omitted = [
-            {"nominal": a.levels[0], "string": "", "date": ""}.get(a.kind, "0") or None for a in attributes
-        ]
-        for line, text in lines:
-            if (row := _row(text, omitted)) is None:
-                raise InputError(
-                    f"Line {line} of {path.name} does not have one value for each of the {len(attributes)} "
-                    f"attributes: {listing(_split(text[:200]), 4)}. Correct it or pass `skip_lines=[{line}]`."
-                )
-            rows.append(row)
-            numbers.append(line)
-            n_bytes += len(text) + 8 * len(row) + _BYTES_PER_VALUE * text.count(",")
-            check_held(path.name, n_bytes, len(rows))
+    lines = ((line, text) for line, raw in numbered_lines(path, options) if (text := raw.strip())[0] != "%")
+    attributes, outputs = _header(path.name, lines)
+    check_size(path.name, 0, len(attributes))
+    # What a sparse row leaves out is a zero, or the first of the declared values.
+    omitted = [
+        {"nominal": a.levels[0], "string": "", "date": ""}.get(a.kind, "0") or None for a in attributes
+    ]
+    for line, text in lines:
+        if (row := _row(text, omitted)) is None:
+            problem = f"does not have one value for each of the {len(attributes)} attributes"
+            raise faulty_line(path.name, line, f"{problem}: {listing(_split(text[:200]), 4)}")
+        rows.append(row)
+        numbers.append(line)
+        n_bytes += len(text) + 8 * len(row) + _BYTES_PER_VALUE * text.count(",")
+        check_held(path.name, n_bytes, len(rows))
     # The label is expected last.
     order = sorted(range(len(attributes)), key=lambda i: attributes[i].name in outputs)
     frame = pd.DataFrame({i: _column(attributes[i], [row[i] for row in rows]) for i in order}, copy=False)

@@ -5,7 +5,6 @@ import re
 import shutil
 import zipfile
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path, PurePath
@@ -14,7 +13,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import pandas as pd
 
-from imbtk.core.errors import InputError, redacted
+from imbtk.core.errors import InputError
 from imbtk.data.cells import listing
 from imbtk.data.io._arff import read_arff
 from imbtk.data.io._delimited import read_delimited
@@ -25,7 +24,7 @@ from imbtk.data.io._limits import check_bytes
 from imbtk.data.io._options import ReadOptions
 from imbtk.data.io._parquet import RowGroups, parquet_partitions, read_parquet
 from imbtk.data.io._picked import Picked, joined
-from imbtk.data.io._remote import Location, Remote, files_in, locate, size_of
+from imbtk.data.io._remote import Location, Remote, files_in, locate, refusing, size_of
 from imbtk.data.io._table import Table
 from imbtk.data.io._text import open_text
 
@@ -95,14 +94,6 @@ def _data_files(path: Location) -> list[Location]:
     ]
 
 
-@contextmanager
-def _reading(path: object) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        raise InputError(redacted(f"{path} cannot be read: {error.strerror or error}.")) from error
-
-
 @dataclass(frozen=True)
 class TextFile:
     """A file of delimited text is one partition: where a row begins shows only to one who reads from the top."""
@@ -121,7 +112,7 @@ class TextFile:
         return _suffixes(self.path)[0] in _COMPRESSIONS
 
     def tables(self, rows: int | None, only: Collection[str] = ()) -> Iterator[Table]:
-        with _reading(self.path):
+        with refusing(f"{self.path} cannot be read"):
             for table in read_delimited(self.path, self.options, rows):
                 if self.columns and (differing := sorted(set(self.columns) ^ set(table.columns))):
                     raise InputError(
@@ -142,7 +133,7 @@ def _text_files(path: Location, options: ReadOptions) -> list[TextFile]:
 
 def file_partitions(source: str | os.PathLike, options: ReadOptions) -> list[RowGroups] | list[TextFile]:
     """Empty for a format that is read whole, or for a pipe."""
-    with _reading(source):
+    with refusing(f"{source} cannot be read"):
         kind = _format(path := locate(source), options)
         if kind == ".parquet":
             return parquet_partitions(path)
@@ -150,7 +141,7 @@ def file_partitions(source: str | os.PathLike, options: ReadOptions) -> list[Row
 
 
 def read_path(source: str | os.PathLike, options: ReadOptions, rows: int | None) -> Iterator[Table]:
-    with _reading(source):
+    with refusing(f"{source} cannot be read"):
         kind = _format(path := locate(source), options)
         if kind == ".parquet":
             yield from read_parquet(path, rows)

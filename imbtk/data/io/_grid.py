@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from imbtk.core.errors import InputError, Note
-from imbtk.data.cells import caseless, listing, looks_like_number, parse_number
+from imbtk.data.cells import caseless, counted, listing, looks_like_number, parse_number
 from imbtk.data.io._limits import check_size
 from imbtk.data.io._options import ReadOptions
 from imbtk.data.io._table import Table
@@ -171,10 +171,9 @@ class Grid:
         if last and len(self._head) > 1:
             self._refuse_totals(*last)
         if self._n_empty:
-            text = (
-                f"Skipped {self._n_empty:,} empty {'row' if self._n_empty == 1 else 'rows'} of {self.name}."
+            self.notes.append(
+                Note("empty-rows", f"Skipped {counted(self._n_empty, 'empty row')} of {self.name}.")
             )
-            self.notes.append(Note("empty-rows", text))
 
     def _refuse_totals(self, line: int, row: list[Any]) -> None:
         position = next((i for i, cell in enumerate(row) if _filled(cell)), 0)

@@ -12,7 +12,7 @@ from imbtk.core.errors import InputError
 from imbtk.data.io._limits import MAX_DEPTH, check_held, check_size
 from imbtk.data.io._options import ReadOptions
 from imbtk.data.io._table import Table
-from imbtk.data.io._text import open_text
+from imbtk.data.io._text import faulty_line, numbered_lines
 
 _BRACKET = re.compile(r'"(?:[^"\\]++|\\.)*+"?|([][{}])')
 _BYTES_PER_VALUE = 100
@@ -27,28 +27,19 @@ def _too_deep(content: str) -> bool:
 
 def read_json_lines(path: Path, options: ReadOptions) -> Table:
     records, lines, n_bytes = [], [], 0
-    skipped = set(options.skip_lines)
-    with open_text(path, options.encoding) as text:
-        for line, content in enumerate(text, 1):
-            if line in skipped or not content.strip():
-                continue
-            remedy = f"Correct it or pass `skip_lines=[{line}]`."
-            if _too_deep(content):
-                raise InputError(
-                    f"Line {line} of {path.name} is nested past the limit of {MAX_DEPTH} levels. {remedy}"
-                )
-            try:
-                record = json.loads(content)
-            except ValueError:
-                record = None
-            if not isinstance(record, dict):
-                raise InputError(
-                    f"Line {line} of {path.name} is not one JSON object, as JSON Lines requires. {remedy}"
-                )
-            records.append(record)
-            lines.append(line)
-            n_bytes += len(content) + _BYTES_PER_VALUE * len(record)
-            check_held(path.name, n_bytes, len(records))
+    for line, content in numbered_lines(path, options):
+        if _too_deep(content):
+            raise faulty_line(path.name, line, f"is nested past the limit of {MAX_DEPTH} levels")
+        try:
+            record = json.loads(content)
+        except ValueError:
+            record = None
+        if not isinstance(record, dict):
+            raise faulty_line(path.name, line, "is not one JSON object, as JSON Lines requires")
+        records.append(record)
+        lines.append(line)
+        n_bytes += len(content) + _BYTES_PER_VALUE * len(record)
+        check_held(path.name, n_bytes, len(records))
     if not records:
         raise InputError(f"{path.name} is empty.")
     check_size(path.name, len(records), len(set().union(*records)))

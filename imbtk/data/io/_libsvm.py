@@ -11,7 +11,7 @@ from imbtk.core.errors import InputError
 from imbtk.data.io._limits import check_bytes, check_held
 from imbtk.data.io._options import ReadOptions
 from imbtk.data.io._table import Table
-from imbtk.data.io._text import open_text
+from imbtk.data.io._text import faulty_line, numbered_lines
 
 _BYTES_PER_ENTRY = 16
 _BYTES_PER_COLUMN = 100
@@ -28,14 +28,13 @@ class _Lines:
         return b"".join(self)
 
     def __iter__(self) -> Iterator[bytes]:
-        skipped, n_entries = set(self._options.skip_lines), 0
-        with open_text(self._path, self._options.encoding) as file:
-            for line, text in enumerate(file, 1):
-                if line not in skipped and text.partition("#")[0].strip():
-                    self.numbers.append(line)
-                    n_entries += 1 + text.count(":")
-                    check_held(self._path.name, _BYTES_PER_ENTRY * n_entries, len(self.numbers))
-                    yield text.encode()
+        n_entries = 0
+        for line, text in numbered_lines(self._path, self._options):
+            if text.partition("#")[0].strip():
+                self.numbers.append(line)
+                n_entries += 1 + text.count(":")
+                check_held(self._path.name, _BYTES_PER_ENTRY * n_entries, len(self.numbers))
+                yield text.encode()
 
 
 def read_libsvm(path: Path, options: ReadOptions) -> Table:
@@ -48,11 +47,8 @@ def read_libsvm(path: Path, options: ReadOptions) -> Table:
     except InputError:
         raise
     except (ValueError, OverflowError) as error:
-        line = lines.numbers[-1]
-        raise InputError(
-            f"Line {line} of {path.name} is not a label and rising index:value pairs, as LIBSVM requires "
-            f"({str(error)[:120]}). Correct it or pass `skip_lines=[{line}]`."
-        ) from error
+        problem = f"is not a label and rising index:value pairs, as LIBSVM requires ({str(error)[:120]})"
+        raise faulty_line(path.name, lines.numbers[-1], problem) from error
     if not len(y):
         raise InputError(f"{path.name} is empty.")
     check_bytes(path.name, _BYTES_PER_COLUMN * X.shape[1], f"its {X.shape[1]:,} columns")

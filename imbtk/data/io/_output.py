@@ -19,11 +19,11 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from imbtk.core.errors import InputError, redacted
+from imbtk.core.errors import InputError
 from imbtk.data.cells import is_numeric
 from imbtk.data.io._output_values import as_text, json_value, records
 from imbtk.data.io._output_workbook import write_workbook
-from imbtk.data.io._remote import Remote, bare_path, is_remote
+from imbtk.data.io._remote import Remote, bare_path, is_remote, refusing
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet", ".xlsx", ".jsonl", ".jsonl.gz", ".ndjson")
 _Part = TypeVar("_Part")
@@ -82,10 +82,8 @@ def atomic_path(path: str | os.PathLike) -> Iterator[Path]:
     if is_remote(path):
         with tempfile.TemporaryDirectory() as folder:
             yield (temporary := Path(folder, bare_path(path).name))
-            try:
+            with refusing(f"{path} cannot be written"):
                 Remote.of(str(path)).upload(temporary)
-            except OSError as error:
-                raise InputError(redacted(f"{path} cannot be written: {error}")) from error
         return
     final = Path(path).expanduser().resolve()
     temporary = final.with_name(f".{secrets.token_hex(4)}.{final.name[-100:]}")

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any, Literal, NamedTuple
@@ -16,7 +16,7 @@ from imbtk.core.errors import InputError
 from imbtk.data.cells import listing
 from imbtk.data.io._frames import from_arrow
 from imbtk.data.io._limits import check_size
-from imbtk.data.io._remote import REMOTE_READ_BYTES, Location, Remote, files_in
+from imbtk.data.io._remote import REMOTE_READ_BYTES, Location, Remote, files_in, refusing
 from imbtk.data.io._table import Table, is_index_name
 
 _BUFFER_BYTES, _REQUESTS_AT_ONCE = 2**16, 16
@@ -167,28 +167,19 @@ class RowGroups:
                 first_row += len(batch)
 
 
-@contextmanager
-def _as_parquet(name: str) -> Iterator[None]:
-    try:
-        yield
-    except (pa.ArrowException, OSError) as error:
-        raise InputError(f"{name} cannot be read as Parquet: {error}") from error
+def _as_parquet(name: str) -> AbstractContextManager[None]:
+    return refusing(f"{name} cannot be read as Parquet", pa.ArrowException)
 
 
 def _survey(path: Location) -> tuple[list[_Part], str, pa.Schema, list[list[int]]]:
     """The files, their unit of time, their schema, and the rows in each one's row groups."""
     parts = _parts(path)
     footers = _footers(parts, "ns")
-    if (
-        unit := _int96_unit([part for part, own in zip(parts, footers, strict=True) if own.has_int96])
-    ) != "ns":
+    unit = _int96_unit([part for part, own in zip(parts, footers, strict=True) if own.has_int96])
+    if unit != "ns":
         footers = _footers(parts, unit)
-    return (
-        parts,
-        unit,
-        _common_schema(path.name, parts, [f.schema for f in footers]),
-        [f.sizes for f in footers],
-    )
+    schema = _common_schema(path.name, parts, [footer.schema for footer in footers])
+    return parts, unit, schema, [footer.sizes for footer in footers]
 
 
 def _footers(parts: list[_Part], unit: str) -> list[_Footer]:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
@@ -12,7 +12,7 @@ import pandas as pd
 
 from imbtk.core.errors import InputError, redacted
 from imbtk.data.io._output import check_apart, write_table
-from imbtk.data.io._remote import Location, Remote, bare_path, is_remote
+from imbtk.data.io._remote import Location, Remote, bare_path, is_remote, refusing
 
 _PART_ROWS = 1_000_000
 #: Spark's name for the mark of a complete folder. Readers of Parquet pass over it.
@@ -100,9 +100,5 @@ class Parts:
     def _names(self) -> list[str]:
         return [path.name for path in self._folder().iterdir()]
 
-    @contextmanager
-    def _writing(self) -> Iterator[None]:
-        try:
-            yield
-        except OSError as error:
-            raise InputError(redacted(f"{self.address} cannot be written: {error}")) from error
+    def _writing(self) -> AbstractContextManager[None]:
+        return refusing(f"{self.address} cannot be written")

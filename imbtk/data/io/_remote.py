@@ -3,6 +3,8 @@
 import io
 import os
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -15,6 +17,16 @@ from imbtk.core.errors import InputError, redacted
 _URI = re.compile(r"(s3a?|gs|gcs|abfss?|hdfs|viewfs|file|fsspec\+\w+)://", re.IGNORECASE)
 #: Each read is a request, so reads are long.
 REMOTE_READ_BYTES = 2**23
+
+
+@contextmanager
+def refusing(problem: str, also: type[Exception] = OSError) -> Iterator[None]:
+    """Turns an OSError, or an `also`, into an InputError that states the `problem` and shows no secret."""
+    try:
+        yield
+    except (OSError, also) as error:
+        reason = str(getattr(error, "strerror", None) or error).rstrip(".")
+        raise InputError(redacted(f"{problem}: {reason}.")) from error
 
 
 def is_remote(source: Any) -> bool:

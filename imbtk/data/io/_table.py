@@ -60,7 +60,7 @@ class Table:
     def __init__(
         self,
         name: str,
-        frame: pd.DataFrame | None = None,
+        frame: pd.DataFrame,
         *,
         matrix: Any = None,
         header: Sequence[Any] | None = None,
@@ -86,7 +86,7 @@ class Table:
         self._matrix = matrix
         self._open_width = open_width
         self._stored_types = stored_types or {}
-        self._frame = pd.DataFrame(index=range(matrix.shape[0])) if frame is None else frame
+        self._frame = frame
         # In the frame, a key that a record lacks looks like a missing value.
         partial = [(row, record) for row, record in enumerate(records) if len(record) < self._frame.shape[1]]
         self._lacking: dict[int, np.ndarray] = {

@@ -16,6 +16,7 @@ from fsspec.utils import infer_compression
 from imbtk.core.errors import InputError
 from imbtk.data.cells import listing
 from imbtk.data.io._limits import MAX_LINE_BYTES, check_expansion
+from imbtk.data.io._options import ReadOptions
 from imbtk.data.io._remote import Location, size_of
 
 if sys.version_info >= (3, 14):
@@ -79,3 +80,14 @@ def open_text(path: Location, encoding: str | None) -> Iterator[io.TextIOWrapper
         ) from error
     except (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, ZstdError) as error:
         raise InputError(f"{path.name} is damaged or cut short: {error}.") from error
+
+
+def numbered_lines(path: Location, options: ReadOptions) -> Iterator[tuple[int, str]]:
+    """Each line with its number, but for those that are blank or in `skip_lines`."""
+    skipped = set(options.skip_lines)
+    with open_text(path, options.encoding) as file:
+        yield from ((line, text) for line, text in enumerate(file, 1) if line not in skipped and text.strip())
+
+
+def faulty_line(name: str, line: int, problem: str) -> InputError:
+    return InputError(f"Line {line} of {name} {problem}. Correct it or pass `skip_lines=[{line}]`.")

@@ -10,10 +10,10 @@ import numpy as np
 import pandas as pd
 
 from imbtk.core.errors import InputError
-from imbtk.data.cells import is_missing_mark, spelling
+from imbtk.data.cells import spelling
 from imbtk.data.io import DEFAULT_OPTIONS, ReadOptions, Table
 from imbtk.data.schema._columns import Column
-from imbtk.data.schema._convert import role_values
+from imbtk.data.schema._convert import category_code, role_values
 from imbtk.data.schema._identity import value_hashes
 from imbtk.data.schema._infer import describe_column
 from imbtk.data.schema._parser import Parser
@@ -75,7 +75,7 @@ class Incoming:
             if column.kind != "category":
                 continue
             cells = self._parser.cells(position)
-            new = [column.code(value) is None and not is_missing_mark(value) for value in cells.values]
+            new = [category_code(column, value) == -2 for value in cells.values]
             counts: Counter[str] = Counter()
             for value, count in compress(zip(cells.values, cells.counts().tolist(), strict=True), new):
                 counts[spelling(value)] += count
@@ -93,9 +93,9 @@ def named_column(schema: Schema, table: Table, name: str, role: str, options: Re
     return describe_column(TrainingParser(table, options), position, role, name in options.keep_case)
 
 
-def identifiers(table: Table, column: Column, option: str | None = None) -> tuple[np.ndarray, np.ndarray]:
+def identifiers(table: Table, column: Column) -> tuple[np.ndarray, np.ndarray]:
     """A hash of each row's value, and which rows have none."""
-    return value_hashes(table.values(table.position(column.name, option)), column.keep_case)
+    return value_hashes(table.values(table.position(column.name)), column.keep_case)
 
 
 def quantities(table: Table, column: Column, options: ReadOptions, *, strict: bool = True) -> np.ndarray:

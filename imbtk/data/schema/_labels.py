@@ -1,38 +1,20 @@
 """Which label is the positive class, and how labels are recognised later."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from imbtk.core.errors import InputError, Note
-from imbtk.data.cells import BOOLEANS, MISSING_MARKS, Cells, key, listing, merge_note, spelling
+from imbtk.data.cells import BOOLEANS, MISSING_MARKS, Cells, counted, key, listing, merge_note, spelling
 from imbtk.data.io import Table
 from imbtk.data.schema._roles import Roles
 
 # "None" beside "Fraud", or "-" beside "+", is a class.
 NO_LABEL = MISSING_MARKS - {"none", "-"}
 _NUMBER = re.compile(r"[+-]?(0|[1-9][0-9]{0,17})(\.[0-9]*)?")
-
-
-@dataclass(frozen=True)
-class _Repeated(Cells):
-    """Of a column in which each row stands for several."""
-
-    times: np.ndarray
-
-    def counts(self) -> np.ndarray:
-        return np.bincount(self.codes + 1, self.times, len(self.values) + 1)[1:].astype(np.int64)
-
-
-def _cells(table: Table, position: int, times: np.ndarray | None) -> tuple[Cells, int]:
-    """A column of labels, and its number of rows."""
-    cells = Cells.of(table.values(position))
-    if times is None:
-        return cells, len(table)
-    return _Repeated(cells.codes, cells.values, times), int(times.sum())
 
 
 @dataclass(frozen=True)
@@ -78,7 +60,7 @@ class Labels:
         self, table: Table, position: int, times: np.ndarray | None = None
     ) -> tuple[np.ndarray, list[Note]]:
         """1, 0, or -1 for a row to leave out; and notes that count those. Each row may occur several `times`."""
-        cells, _ = _cells(table, position, times)
+        cells = replace(Cells.of(table.values(position)), times=times)
         known = self.codes(self.keep_case)
         classes, skipped = [], {}
         for index, (value, count) in enumerate(zip(cells.values, cells.counts().tolist(), strict=True)):
@@ -96,19 +78,13 @@ class Labels:
                 classes.append(-1)
                 skipped[value] = count
         y = cells.spread(classes, -1, np.int8)
-        notes = []
-        if n_unlabelled := int((y < 0).sum() if times is None else times[y < 0].sum()) - sum(
-            skipped.values()
-        ):
-            notes.append(Note("unlabelled-rows", f"Left out {_rows(n_unlabelled)} with no label."))
+        notes, n_skipped = [], sum(skipped.values())
+        if n_unlabelled := int((y < 0).sum() if times is None else times[y < 0].sum()) - n_skipped:
+            notes.append(Note("unlabelled-rows", f"Left out {counted(n_unlabelled, 'row')} with no label."))
         if skipped:
-            text = f"Left out {_rows(sum(skipped.values()))} labelled {listing(skipped)}."
+            text = f"Left out {counted(n_skipped, 'row')} labelled {listing(skipped)}."
             notes.append(Note("other-labels", text))
         return y, notes
-
-
-def _rows(count: int) -> str:
-    return "1 row" if count == 1 else f"{count:,} rows"
 
 
 def plain_label(value: Any) -> Any:
@@ -143,7 +119,7 @@ def infer_labels(
 ) -> tuple[Labels, list[Note]]:
     """The positive class is the rarer label unless the user names it; in a tie, the later in order."""
     name = table.columns[position]
-    cells, n_rows = _cells(table, position, times)
+    cells = replace(Cells.of(table.values(position)), times=times)
     several = roles.positive if isinstance(roles.positive, tuple) else ()
     named = [several[0] if several else roles.positive, roles.negative, *several[1:]]
     asked = [None if label is None else key(label, keep_case) for label in named]
@@ -154,15 +130,17 @@ def infer_labels(
     }
     counts = {found: sum(count for count, _ in variants) for found, variants in spellings.items()}
     by_rarity = sorted(sorted(counts, reverse=True), key=lambda found: counts[found])
-    shown = ", ".join(f"{spellings[found][0][1]!r} ({_rows(counts[found])})" for found in by_rarity[::-1][:8])
+    shown = ", ".join(
+        f"{spellings[found][0][1]!r} ({counted(counts[found], 'row')})" for found in by_rarity[::-1][:8]
+    )
     shown += ", ..." if len(counts) > 8 else ""
     default = " It was taken as the label because it is last; `target=` names another." * (
         roles.target is None
     )
     if len(counts) < 2:
         has = f"only one class, {shown}" if counts else "no labels"
-        if counts and (n_blank := n_rows - sum(counts.values())):
-            has += f", and {_rows(n_blank)} with no label; if those are the other class, write its label in"
+        if counts and (n_blank := int(len(table) if times is None else times.sum()) - sum(counts.values())):
+            has += f", and {counted(n_blank, 'row')} with no label; if those are the other class, write its label in"
         raise InputError(f"Column {name!r} of {table.name} has {has}. Training needs two classes.{default}")
     positive, negative, *more = asked
     rest = roles.negative == "rest" and not (len(counts) == 2 and negative in counts)
@@ -230,30 +208,20 @@ def label_cells(y: pd.Series) -> Cells:
 
 def exact_labels(cells: Cells, positive: Any) -> tuple[Labels, np.ndarray]:
     """Two classes, of labels that are taken exactly as they are, as scikit-learn takes them."""
-    values = cells.values
-    if len(values) > 2 or isinstance(positive, tuple):
-        return _exact_against_rest(cells, positive if isinstance(positive, tuple) else (positive,))
+    values, counts = cells.values, cells.counts()
     if positive is None:
-        counts = cells.counts()
-        index = int(np.argmin(counts)) if counts[0] != counts[1] else int(key(values[1]) > key(values[0]))
-    elif positive in values:
-        index = values.index(positive)
-    else:
-        raise InputError(f"The positive label {positive!r} is not in y, which has {listing(values)}.")
-    labels = Labels(
-        plain_label(values[index]), plain_label(values[1 - index]), keep_case=key(values[0]) == key(values[1])
-    )
-    return labels, (cells.codes == index).astype(np.int8)
-
-
-def _exact_against_rest(cells: Cells, positives: tuple[Any, ...]) -> tuple[Labels, np.ndarray]:
-    values = cells.values
+        positive = values[
+            int(counts[1] < counts[0] if counts[0] != counts[1] else key(values[1]) > key(values[0]))
+        ]
+    positives = positive if isinstance(positive, tuple) else (positive,)
     if unknown := [label for label in positives if label not in values]:
         raise InputError(f"The positive label {unknown[0]!r} is not in y, which has {listing(values)}.")
     chosen, keep_case = set(map(values.index, positives)), len(set(map(key, values))) < len(values)
-    plain = dict(enumerate(map(plain_label, values)))
+    plain, index = dict(enumerate(map(plain_label, values))), min(chosen)
     if len(chosen) > 1:
         labels = merged_labels(plain, chosen, None, keep_case)
+    elif len(values) > 2 or isinstance(positive, tuple):
+        labels = Labels(plain[index], f"not {plain[index]}", "negative", keep_case)
     else:
-        labels = Labels(label := plain[min(chosen)], f"not {label}", "negative", keep_case)
+        labels = Labels(plain[index], plain[1 - index], keep_case=keep_case)
     return labels, np.isin(cells.codes, list(chosen)).astype(np.int8)

@@ -16,7 +16,6 @@ from imbtk.data.io import DEFAULT_OPTIONS, ReadOptions, Table, read_table
 from imbtk.data.schema._columns import DURATION, ENCODING, Column
 from imbtk.data.schema._convert import Located, role_values, row_hashes, typed_values, without_offsets
 from imbtk.data.schema._digits import SparseOffset, canonical, sparse_features
-from imbtk.data.schema._gaps import find_gaps
 from imbtk.data.schema._identity import with_context
 from imbtk.data.schema._labels import Labels
 from imbtk.data.schema._locate import locate
@@ -278,7 +277,7 @@ class Schema:
         return self.typed(values)
 
     def _gap_warnings(self, X: Columns) -> list[Note]:
-        return self.gap_warnings(sorted(place for place, gapped in find_gaps(X).items() if gapped))
+        return self.gap_warnings(sorted(place for place, gapped in X.gaps().items() if gapped))
 
     def gap_warnings(self, places: Sequence[int]) -> list[Note]:
         """Of the inputs at these places, which have missing values now, those that had none in training."""

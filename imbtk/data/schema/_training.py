@@ -13,7 +13,6 @@ from imbtk.data.schema._classes import exact_classes, infer_classes
 from imbtk.data.schema._columns import ENCODING, Column
 from imbtk.data.schema._convert import check_class_weights, role_values
 from imbtk.data.schema._digits import canonical, sparse_offsets
-from imbtk.data.schema._gaps import find_gaps
 from imbtk.data.schema._identity import with_context
 from imbtk.data.schema._infer import describe_column, infer_feature, typical_range
 from imbtk.data.schema._labels import Labels, exact_labels, infer_labels, label_cells
@@ -230,7 +229,7 @@ def _learn(
         raise InputError(" ".join([f"No column of {table.name} can serve as a feature.", *notes]))
     remedy = "If the column is a category, pass `categorical=`; `drop=` leaves it out."
     rows = schema.rows(parser, located, y, notes, remedy)
-    schema = schema.with_gaps(find_gaps(rows.X))
+    schema = schema.with_gaps(rows.X.gaps())
     rows = replace(rows, X=schema.typed({block.kind: block.values for block in rows.X.blocks}))
     check_class_weights(rows.weight, y)
     return Labelled(rows, schema, table, notes)

@@ -55,6 +55,14 @@ class Block:
         values = self.values[:, at] if self.rows is None else self.values[np.ix_(self.rows, at)]
         return Block(self.kind, values, [*compress(self.columns, chosen)], [*compress(self.places, chosen)])
 
+    def gaps(self) -> list[bool]:
+        """Whether each column of `values` has a missing one."""
+        found = np.zeros(len(self.places), bool)
+        for rows in row_blocks(*self.values.shape):
+            part = self.values[rows]
+            found |= (part == -1 if self.kind == "category" else np.isnan(part)).any(axis=0)
+        return found.tolist()
+
     def numbers(self, part: slice) -> np.ndarray:
         """One column of numbers for each of the columns' features."""
         if self.kind == "text":
@@ -138,6 +146,14 @@ class Columns:
             parts = [block.numbers(rows) for block in self.blocks]
             out[rows, slice(None) if len(parts) == 1 else self._targets] = np.hstack(parts)
         return out
+
+    def gaps(self) -> dict[int, bool]:
+        """Whether each input has a missing value, by its place. Of a sparse matrix, only those that have one."""
+        if self.sparse:
+            matrix = self.blocks[0].values
+            return dict.fromkeys(np.unique(matrix.indices[np.isnan(matrix.data)]).tolist(), True)
+        blocks = (block for block in self.blocks if block.kind in ("number", "date", "category"))
+        return {at: gapped for block in blocks for at, gapped in zip(block.places, block.gaps(), strict=True)}
 
     def records(self) -> list[list[float]]:
         """Each row's numbers, days and codes in the user's order, with NaN for any gap."""

@@ -1,0 +1,25 @@
+"""Lists, counts and percentages as messages show them."""
+
+import math
+from collections.abc import Iterable
+from typing import Any
+
+
+def listing(items: Iterable[Any], limit: int = 8) -> str:
+    """A few items for a message."""
+    items = list(items)
+    shown = ", ".join(repr(item) for item in items[:limit])
+    return shown if len(items) <= limit else f"{shown} and {len(items) - limit:,} more"
+
+
+def counted(n: float, noun: str) -> str:
+    return f"{n:,} {noun}{'s' * (n != 1)}"
+
+
+def percent(share: float) -> str:
+    """A share, with enough digits that it never reads as 0% or 100% when it is not."""
+    if not math.isfinite(share):
+        return "–"
+    gap = min(share, 1 - share)
+    digits = 0 if gap <= 0 else 1 if gap >= 0.001 else min(6, math.ceil(-math.log10(gap)) - 1)
+    return f"{share:.{digits}%}"
