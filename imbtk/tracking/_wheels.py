@@ -1,6 +1,8 @@
 """Packs an installed distribution into a wheel, with no build step, checkout or network."""
 
+import csv
 import json
+import re
 from base64 import urlsafe_b64encode
 from hashlib import sha256
 from importlib.metadata import Distribution
@@ -13,6 +15,7 @@ from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 from packaging.utils import canonicalize_name
 
 _PURE = "Wheel-Version: 1.0\nGenerator: imbtk\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
+_NOT_CODE = re.compile(r"(^|/)(\.\.|__pycache__)/|^[^/]*\.dist-info/")
 
 
 def write_wheel(distribution: Distribution, folder: Path) -> Path:
@@ -89,7 +92,8 @@ def _runs_from_source(distribution: Distribution) -> bool:
 def _code(distribution: Distribution) -> dict[str, Path]:
     """Each file's path in the wheel, and where it is now."""
     if not _runs_from_source(distribution):
-        return _recorded(distribution)
+        places = {path: Path(str(distribution.locate_file(path))) for path in _recorded(distribution)}
+        return {path: place for path, place in places.items() if place.exists()}
     found = {}
     for module in top_level_modules(distribution):
         for root in _locations(module):
@@ -103,12 +107,10 @@ def _code(distribution: Distribution) -> dict[str, Path]:
     return found
 
 
-def _recorded(distribution: Distribution) -> dict[str, Path]:
-    return {
-        file.as_posix(): Path(str(file.locate()))
-        for file in distribution.files or ()
-        if not {"..", "__pycache__"} & set(file.parts) and not file.parts[0].endswith(".dist-info")
-    }
+def _recorded(distribution: Distribution) -> list[str]:
+    """`Distribution.files` would look for each file on the disk, and a library has thousands."""
+    paths = (row[0] for row in csv.reader((distribution.read_text("RECORD") or "").splitlines()) if row)
+    return [path for path in paths if not _NOT_CODE.search(path)]
 
 
 def _locations(module: str) -> list[Path]:
