@@ -7,7 +7,7 @@ PLUGINS := $(wildcard plugins/*/pyproject.toml)
 export PATH := $(BIN):$(PATH)
 export MLFLOW_DISABLE_TELEMETRY := true
 
-.PHONY: install run kernels test test-quick test-manual test-oldest test-spark lint
+.PHONY: install run kernels test test-system test-manual test-oldest test-spark lint
 
 # Python compiles the few modules that are imported, and must keep them; pip would compile them all.
 unexport PYTHONDONTWRITEBYTECODE
@@ -35,10 +35,11 @@ kernels: install
 	"$(BIN)/python" -m imbtk.kernels
 
 test: install
-	"$(BIN)/pytest" $(IN_PARALLEL)
+	"$(BIN)/pytest" $(IN_PARALLEL) -m "not system"
 
-test-quick: install
-	"$(BIN)/pytest" $(IN_PARALLEL) --quick tests
+# The tests that start processes or servers. They need PostgreSQL, Chromium and a package index.
+test-system: install
+	"$(BIN)/pytest" $(IN_PARALLEL) -m system
 
 # Every shell command of the README and the manual. It needs curl, PostgreSQL and a package index.
 test-manual: install

@@ -1,6 +1,6 @@
 # MLflow reuses an environment for as long as this file stays the same. The digest of the files that
 # decide what is installed makes it change with them; a test says when it is out of date.
-# digest: ca21b7c80ab400b1
+# digest: a7d6883867764a31
 name: imbtk
 channels:
   - conda-forge

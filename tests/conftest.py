@@ -28,31 +28,15 @@ gc.set_threshold(20_000)
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=30)
 settings.load_profile("seeded")
 
-TESTS = Path(__file__).parent
-#: These need MLflow, a browser or torch. The quick tier is every other folder of tests.
-SLOW_FOLDERS = {"cli", "api", "lifecycle", "tracking", "report", "release"}
+#: A test that needs one of these fixtures, even through another, starts a process or a server.
+STARTING_PROCESSES = {"listening", "postgres", "spawn", "tracking_server"}
 
 
-def pytest_addoption(parser):
-    parser.addoption(
-        "--quick", action="store_true", help="run only the quick tier (see docs/architecture.md)"
-    )
-
-
-def pytest_ignore_collect(collection_path, config):
-    if config.getoption("quick") and collection_path.parent == TESTS:
-        return collection_path.is_file() or collection_path.name in SLOW_FOLDERS or None
-    return None
-
-
-def pytest_collection_modifyitems(config, items):
-    def is_slow(item):
-        needs_more = {"data_dir", "free_port"} & set(item.fixturenames)  # every server takes a port
-        return item.get_closest_marker("slow") or needs_more
-
-    if config.getoption("quick"):
-        config.hook.pytest_deselected(items=[item for item in items if is_slow(item)])
-        items[:] = [item for item in items if not is_slow(item)]
+@pytest.hookimpl(tryfirst=True)  # before `-m` selects by the markers
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if STARTING_PROCESSES & set(item.fixturenames):
+            item.add_marker(pytest.mark.system)
 
 
 @pytest.fixture(scope="session")
@@ -99,13 +83,25 @@ def empty_store(pytestconfig, tmp_path_factory):
     return path
 
 
+@pytest.fixture(scope="session")
+def reused_store(tmp_path_factory):
+    """MLflow takes a third of a second to open a database that is new to it, so the tests reuse one file."""
+    return tmp_path_factory.mktemp("store") / "mlflow.db"
+
+
 @pytest.fixture(autouse=True)
-def own_store(empty_store, tmp_path_factory, monkeypatch):
-    """Each test works in an empty folder, with a SQLite store of its own."""
+def own_store(empty_store, reused_store, tmp_path_factory, monkeypatch):
+    """Each test works in an empty folder, with an empty SQLite store."""
     folder = tmp_path_factory.mktemp("work")
-    shutil.copy(empty_store, folder / "mlflow.db")
+    with (
+        contextlib.closing(sqlite3.connect(empty_store)) as empty,
+        contextlib.closing(sqlite3.connect(reused_store)) as reused,
+    ):
+        reused.execute("PRAGMA synchronous = OFF")
+        empty.backup(reused)  # unlike a copy of the file, this is seen by connections that are open
+    (folder / "mlflow.db").symlink_to(reused_store)
     monkeypatch.chdir(folder)
-    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{folder / 'mlflow.db'}")
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{reused_store}")
     for name in ("MLFLOW_RUN_ID", "MLFLOW_EXPERIMENT_NAME", "MLFLOW_EXPERIMENT_ID"):
         monkeypatch.delenv(name, raising=False)
     return folder

@@ -19,7 +19,6 @@ from imbtk.data.io import iter_tables
 from imbtk.errors import InputError
 from imbtk.tracking._models import save_model
 
-pytestmark = pytest.mark.slow
 SEEDS = range(4)
 #: Cells that settle, contradict or break a way of writing.
 STRAYS = [

@@ -64,6 +64,7 @@ def printed(capsys, *arguments, status=0):
 
 
 @pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.system
 def test_a_scaffold_is_listed_and_passes_its_checks(kind, projects, capsys):
     listed = json.loads(printed(capsys, "plugins", "list", "--json"))["components"]
     assert [(c["kind"], c["error"]) for c in listed if c["name"] == NAMES[kind]] == [(kind, None)]
@@ -75,6 +76,7 @@ def test_a_scaffold_is_listed_and_passes_its_checks(kind, projects, capsys):
     exec(f"{own_test.read_text()}\ntest_it_keeps_the_contract()", {})
 
 
+@pytest.mark.system
 def test_the_study_tunes_the_scaffolds_and_the_run_records_them(projects, table):
     result = imbtk.train(table, "fraud", **SLOTS, trials=3, jobs=1, control=False, report=False)
     client = mlflow.MlflowClient()
@@ -95,6 +97,7 @@ def test_the_study_tunes_the_scaffolds_and_the_run_records_them(projects, table)
 
 
 @pytest.mark.parametrize("learner", ["tree", "lightgbm"])
+@pytest.mark.system
 def test_a_plugin_ensembler_saves_with_a_built_in_learner(learner, projects, table, tmp_path):
     X = table.drop(columns="fraud")
     options = {"n_trials": 0, "pinned": {"ensembler.n_estimators": 2}, "random_state": 0}
@@ -104,6 +107,7 @@ def test_a_plugin_ensembler_saves_with_a_built_in_learner(learner, projects, tab
     assert ("lightgbm==" in (tmp_path / "model" / "requirements.txt").read_text()) == (learner == "lightgbm")
 
 
+@pytest.mark.system
 def test_a_failed_check_exits_with_1(projects, capsys, monkeypatch):
     monkeypatch.setattr("new_sampler.NewSampler.fit_resample", lambda self, X, y: (X[1:], y))
     assert "FAILED output" in printed(capsys, "plugins", "check", "new-sampler", status=1)
@@ -146,6 +150,7 @@ def served(environment, model, port):
         server.wait()
 
 
+@pytest.mark.system
 def test_a_model_with_plugins_predicts_the_same_in_a_new_environment(
     projects, table, every_type, tmp_path, free_port
 ):

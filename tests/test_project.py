@@ -9,6 +9,7 @@ from pathlib import Path
 
 import mlflow
 import pandas as pd
+import pytest
 
 import imbtk
 from imbtk.cli import build_parser
@@ -26,6 +27,7 @@ def mlflow_run(*arguments):
     return done.stdout
 
 
+@pytest.mark.system
 def test_mlflow_run_from_another_folder_adopts_its_run_and_keeps_relative_paths():
     imbtk.demo_table(600).to_csv("my data.csv", index=False)
     imbtk.demo_table(300, 1).to_csv("new.csv", index=False)
@@ -60,6 +62,7 @@ def test_mlflow_run_from_another_folder_adopts_its_run_and_keeps_relative_paths(
     assert run.data.tags["mlflow.project.entryPoint"] == "monitor" and run.data.metrics["n_alerts"] == 0
 
 
+@pytest.mark.system
 def test_mlflow_run_reads_a_database_and_a_file_by_its_uri(postgres):
     imbtk.demo_table(400).to_sql("payments", postgres, index=False)
     given = [f"data={postgres}", "query=select * from payments", "target=fraud", "trials=0", "json=true"]

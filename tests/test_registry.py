@@ -64,6 +64,7 @@ def test_an_error_gives_the_way_out(kind, name, message):
         imbtk.create(kind, name)
 
 
+@pytest.mark.system
 def test_listing_shows_errors_and_imports_no_more_than_declarations(site):
     script = (
         "import json, sys; from imbtk.api.plugins import list_components as listed;"

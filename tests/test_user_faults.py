@@ -194,6 +194,7 @@ def test_the_signature_lets_categories_and_missing_integers_through():
     assert mlflow.pyfunc.load_model(result.model_uri).predict(new)["probability"].between(0, 1).all()
 
 
+@pytest.mark.system
 def test_a_saved_nearest_neighbour_model_predicts_the_same_in_a_new_process():
     table = imbtk.demo_table(600)
     table.to_csv("t.csv", index=False)

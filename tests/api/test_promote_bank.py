@@ -38,7 +38,11 @@ def by_mlflow_run(version, **options):
 
 @pytest.mark.parametrize(
     ("store", "promote"),
-    [("own_store", by_command), ("tracking_server", by_command), ("own_store", by_mlflow_run)],
+    [
+        ("own_store", by_command),
+        pytest.param("tracking_server", by_command, marks=pytest.mark.system),
+        pytest.param("own_store", by_mlflow_run, marks=pytest.mark.system),
+    ],
 )
 def test_promote_replace_refuse_and_roll_back(data_dir, request, monkeypatch, store, promote):
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)

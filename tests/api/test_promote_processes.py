@@ -68,6 +68,7 @@ def check_race(name):
     assert record.champion == 3
 
 
+@pytest.mark.system
 def test_processes_at_once_on_one_machine_and_on_several(models):
     uris, run_id = logged(models)
     for name in ("one", "several", "in turn"):
@@ -106,6 +107,7 @@ def test_registering_survives_a_rival_that_creates_the_alias_first(models):
     assert rivals and imbtk.history("fraud").challenger == 2
 
 
+@pytest.mark.system
 def test_a_promotion_killed_at_each_of_its_writes(models):
     names, entries = [f"fraud-{nth}" for nth in range(7)], logged(models[:2])
     for name in names:

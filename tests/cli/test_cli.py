@@ -25,6 +25,7 @@ def files(own_store):
     )
 
 
+@pytest.mark.system
 def test_importing_and_help_load_no_heavy_library():
     code = "import sys, imbtk.cli; imbtk.cli.build_parser().format_help(); print(*sys.modules)"
     loaded = subprocess.run(

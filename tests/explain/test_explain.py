@@ -19,7 +19,6 @@ from imbtk.encoders import NgramEncoder
 from imbtk.errors import InputError
 from imbtk.runtime.storage import write_model
 
-pytestmark = pytest.mark.slow
 CAUSES = ["high", "low", "shop", "kind"]
 
 

@@ -50,7 +50,6 @@ def output(trees, first, node, x, known, rows):
     )
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("players", [[0, 1, 2, 3, 4], [0, 1, 0, 2, 1]])
 @pytest.mark.parametrize(("seed", "depth"), [(0, 1), (1, 4), (2, 9)])
 def test_a_trees_contributions_are_shapley_values(seed, depth, players):
@@ -65,7 +64,6 @@ def test_a_trees_contributions_are_shapley_values(seed, depth, players):
         assert row == pytest.approx(shapley(worth, n), abs=1e-6)
 
 
-@pytest.mark.slow
 def test_a_boosters_contributions_go_by_the_rows_that_were_counted():
     X, y = table(3)
     booster = HistoryRUSBoostClassifier(n_rounds=4, max_depth=4, random_state=0).fit(X, y)
@@ -83,7 +81,6 @@ def test_a_boosters_contributions_go_by_the_rows_that_were_counted():
         assert row == pytest.approx(shapley(worth, 5), abs=1e-8)
 
 
-@pytest.mark.slow
 def test_the_kernel_agrees_with_lightgbm_on_its_trees():
     X, y = table(4, 1000)
     booster = (
@@ -109,7 +106,6 @@ def test_the_kernel_agrees_with_lightgbm_on_its_trees():
     assert expected_value(forest) == pytest.approx(expected[0, -1])
 
 
-@pytest.mark.slow
 def test_deep_trees_of_many_columns_lose_no_digits():
     rng = np.random.default_rng(0)
     X, y = 1.0 * (rng.random((600, 200)) < 0.02), rng.random(600) < 0.2

@@ -20,10 +20,10 @@ import imbtk
 from imbtk.cli import main
 from imbtk.errors import InputError
 
-pytestmark = pytest.mark.slow
 QUICK = "--ensembler single --learner logistic --set pairs=0,splitter.n_splits=3 --no-control"
 
 
+@pytest.mark.system
 def test_from_mlflow_run_to_a_served_champion(faults, listening, tmp_path):
     faults().to_csv("faults.csv", index=False)
     given = ["data=faults.csv", "target=fault", "multiclass=true", "trials=2", "register=faults", "json=true"]

@@ -102,8 +102,8 @@ def on_split_points(rows, path):
     return rows
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("ensembler", ["bagging_rusboost", "auto"])
+@pytest.mark.system
 def test_onnx_runtime_alone_gives_the_models_answers(ensembler):
     model = fitted(*payments(), ensembler=ensembler)
     result, (new, _) = imbtk.export(model, "model.onnx"), payments(1000, seed=1)
@@ -185,7 +185,6 @@ def sales(n_rows, seed):
     return pd.DataFrame(columns), fraud
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("encoders", [None, {"date": "date_parts"}])
 def test_codes_ratios_dates_and_long_numbers_score_alike(encoders):
     model = fitted(*sales(1200, 0), pinned=SMALL, encoders=encoders)

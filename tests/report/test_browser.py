@@ -62,6 +62,7 @@ def look_at(chromium, report, tmp_path):
     return json.loads(html.unescape(re.search("<output>(.*)</output>", dom.stdout)[1]))
 
 
+@pytest.mark.system
 def test_the_report_renders_and_names_stay_text(chromium, findings, tmp_path):
     files = render(findings)
     seen = look_at(chromium, files["report.html"], tmp_path)
@@ -74,6 +75,7 @@ def test_the_report_renders_and_names_stay_text(chromium, findings, tmp_path):
     assert seen["overflow"] == 0
 
 
+@pytest.mark.system
 def test_the_monitoring_report_renders_and_names_stay_text(chromium, findings, tmp_path):
     names = {"amount": "<script>", "account_age_days": "$\\frac{年齢$", "hour": "<img src=x>"}
     table = imbtk.demo_table(1200, 1).rename(columns=names).assign(week=np.arange(1200) // 400)

@@ -58,6 +58,7 @@ def test_the_same_findings_give_the_same_files_whatever_the_users_settings(warne
         assert matplotlib.rcParams["text.usetex"]
 
 
+@pytest.mark.system
 def test_importing_loads_no_matplotlib():
     code = "import sys, imbtk.report; sys.exit('matplotlib' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0

@@ -1,6 +1,8 @@
 import subprocess
 import sys
 
+import pytest
+
 # Autologging patches scikit-learn for good, so it gets a process of its own.
 SCRIPT = """
 import mlflow
@@ -29,5 +31,6 @@ count()
 """
 
 
+@pytest.mark.system
 def test_inner_fits_make_no_runs_and_the_users_own_fits_still_do():
     assert subprocess.check_output([sys.executable, "-c", SCRIPT], text=True).split() == ["0", "1", "2", "3"]

@@ -27,12 +27,14 @@ def above_runtime():
     return {f"imbtk.{name}" for layer in layers[: layers.index("runtime")] for name in layer.split(" | ")}
 
 
+@pytest.mark.system
 def test_loading_a_folder_and_scoring_import_nothing_of_training_or_mlflow():
     model, rows = str(FORMAT_1 / "default"), str(FORMAT_1 / "rows.csv")
     loaded = imported_by(f"import imbtk; imbtk.load_model({model!r}).predict_frame({rows!r})")
     assert loaded & (above_runtime() | {"mlflow", "optuna"}) == {"imbtk.api", "imbtk.components"}
 
 
+@pytest.mark.system
 def test_the_pyfunc_imports_nothing_of_training_and_leaves_mlflow_as_it_is():
     loaded = imported_by(
         "from mlflow.pyfunc import scoring_server; before = dict(vars(scoring_server))\n"

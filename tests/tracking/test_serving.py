@@ -147,6 +147,7 @@ def test_csv_text_arrives_as_written(scores, post, code):
     assert post(row.to_csv(index=False).encode(), "text/csv") == scores(row) != scores(row.assign(code=None))
 
 
+@pytest.mark.system
 def test_the_predict_command_reads_csv_as_the_server_does(folder, scores):
     (rows := ROWS[ROWS["code"] == "NA"].head(3)).to_csv("rows.csv", index=False)
     options = ["-m", folder, "-i", "rows.csv", "-t", "csv", "-o", "out.json", "--env-manager", "local"]

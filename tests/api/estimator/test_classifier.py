@@ -101,7 +101,6 @@ def test_a_timeout_stops_a_slow_trial_between_folds(signal, monkeypatch):
     assert [len(trial.intermediate_values) for trial in model.study_.trials] == [5, 1]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     "recipe",
     [
@@ -117,7 +116,6 @@ def test_one_job_and_two_give_the_same_model(signal, recipe):
     assert one.predict_frame(signal[0]).equals(two.predict_frame(signal[0]))
 
 
-@pytest.mark.slow
 def test_the_mean_probability_on_new_rows_is_near_the_prevalence():
     X, y = make_classification(24_000, weights=[0.96], class_sep=0.7, random_state=1)
     assert fit(X[:4000], y[:4000]).predict_proba(X[4000:])[:, 1].mean() == pytest.approx(
@@ -173,7 +171,6 @@ def test_a_floor_out_of_reach_is_reported(noise):
         fit(*noise, objective="precision>=0.99", ensembler="single", learner="logistic")
 
 
-@pytest.mark.slow
 def test_auto_blends_without_trials_and_reuses_what_a_study_found():
     table = imbtk.demo_table(1200)
     X, y = table.drop(columns="fraud"), table["fraud"]
@@ -224,7 +221,6 @@ RECIPES = [
 ]
 
 
-@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore")
 @settings(max_examples=100, suppress_health_check=list(HealthCheck))
 @given(tables(), st.sampled_from(RECIPES))

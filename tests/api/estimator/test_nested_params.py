@@ -9,7 +9,6 @@ from imbtk import ImbalancedClassifier
 from imbtk.errors import InputError
 
 
-@pytest.mark.slow
 def test_a_grid_search_reaches_a_learner_that_is_given_by_name(signal):
     pinned = {"learner.n_estimators": 5, "splitter.n_splits": 2, "pairs": 0}
     model = ImbalancedClassifier("single", "lightgbm", n_trials=0, random_state=0, pinned=pinned)

@@ -29,7 +29,6 @@ def exemptions(estimator):
     return {"check_sample_weight_equivalence_on_dense_data": reason}
 
 
-@pytest.mark.slow
 @parametrize_with_checks(
     [
         BaggingRUSBoostClassifier(n_estimators=3, n_rounds=10),
@@ -239,7 +238,6 @@ def test_row_weights_move_the_vote():
     assert_allclose(model.decision_function([[0], [1]]), [2 * 0.1 / 0.6 - 1, 2 * 0.9 / 1.4 - 1], atol=1e-6)
 
 
-@pytest.mark.slow
 def test_members_keep_their_extractors_when_only_the_sensitivity_changes(signal):
     cache, extractor = {}, DivergenceAutoencoder(n_components=4)
     first, second = (

@@ -12,7 +12,6 @@ from imbtk.errors import InputError
 from imbtk.learners import ClassWeightedKNeighborsClassifier
 
 
-@pytest.mark.slow
 def test_scikit_learn_checks():
     exempt = {"check_sample_weight_equivalence_on_dense_data": "Rows are drawn by count, not by weight."}
     check_estimator(SelfPacedClassifier(5), expected_failed_checks=exempt, on_skip=None)

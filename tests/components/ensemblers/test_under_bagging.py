@@ -23,7 +23,6 @@ def booster(request):
     return imbtk.create("learner", request.param)
 
 
-@pytest.mark.slow
 def test_scikit_learn_checks():
     exempt = {"check_sample_weight_equivalence_on_dense_data": "Rows are drawn by count, not by weight."}
     check_estimator(UnderBaggingClassifier(2), expected_failed_checks=exempt, on_skip=None)

@@ -171,6 +171,7 @@ except ComponentError as error:
 """
 
 
+@pytest.mark.system
 def test_without_torch_plain_state_transforms_and_fit_gives_the_install_command():
     X, y = images(6, 5)
     fitted = quick(image_shape=(6, 5)).fit(X, y)

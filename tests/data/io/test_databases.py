@@ -16,7 +16,7 @@ from imbtk.errors import InputError
 ODD_NAME = 'Pay "ments"; 5% --'
 
 
-@pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.slow)])
+@pytest.fixture(params=["sqlite", pytest.param("postgres", marks=pytest.mark.system)])
 def url(request):
     return "sqlite:///rows.db" if request.param == "sqlite" else request.getfixturevalue("postgres")
 
@@ -67,7 +67,6 @@ def test_values_names_and_batches_and_that_nothing_is_written(url):
     assert read_table(url, options).digest == table.digest and not Path("copy.db").exists()
 
 
-@pytest.mark.slow
 def test_train_and_predict_give_what_a_file_gives_and_keep_the_password_secret(url, capsys):
     frame = imbtk.demo_table(500)
     frame.to_sql("payments", sa.create_engine(url, poolclass=sa.NullPool), index=False)
@@ -100,7 +99,6 @@ def test_train_and_predict_give_what_a_file_gives_and_keep_the_password_secret(u
     assert not [path for path in Path().rglob("*") if path.is_file() and b"s3cret" in path.read_bytes()]
 
 
-@pytest.mark.slow
 def test_postgres_types_come_back_unchanged(postgres):
     query = "select 12345678901234567890.123456789 as n, '\\x00ff'::bytea as b, date '9999-12-31' as d"
     table = read_table(postgres, ReadOptions(query=query))

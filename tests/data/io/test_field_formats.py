@@ -101,7 +101,6 @@ def test_a_libsvm_index_means_one_column_in_every_file(save):
         assert labelled.schema.labelled(wide).table.matrix().toarray().tolist() == [[0, 0, 0, 0, 1]]
 
 
-@pytest.mark.slow
 def test_train_and_predict_from_libsvm(signal, tmp_path):
     X, y = signal
     dump_svmlight_file(X, y, str(tmp_path / "train.svm"))

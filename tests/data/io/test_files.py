@@ -202,7 +202,6 @@ def test_any_valid_csv_is_read_with_its_line_numbers(save, monkeypatch, rows, se
 
 
 @pytest.mark.parametrize("task", ["access", "readmission", "reviews", "sales", "screening", "sepsis", "sms"])
-@pytest.mark.slow
 def test_raw_training_files_are_read_as_pandas_reads_them(data_dir, task):
     path = data_dir / "raw" / task / "train.csv.gz"
     expected = pd.read_csv(path, dtype=str, keep_default_na=False, skipinitialspace=True)

@@ -32,7 +32,6 @@ def test_a_file_that_expands_to_gigabytes(save, name, start, piece):
         tracemalloc.stop()
 
 
-@pytest.mark.slow
 def test_long_lines_and_cells(save):
     with pytest.raises(InputError, match="line of over 16,777,216 bytes"):
         read_table(save("a,y\n" + "x" * 18 * MIB))

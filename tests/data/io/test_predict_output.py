@@ -19,8 +19,6 @@ import imbtk
 from imbtk.data.io import write_table
 from imbtk.errors import ImbtkWarning, InputError
 
-pytestmark = pytest.mark.slow
-
 KEPT = pa.table(
     {
         "account": pa.array([Decimal("12345678901234567891"), None], pa.decimal128(20, 0)),

@@ -16,7 +16,6 @@ from imbtk.data.io import iter_tables
 from imbtk.errors import ImbtkWarning, InputError
 from imbtk.runtime.storage import write_model
 
-pytestmark = pytest.mark.slow
 RNG = np.random.default_rng(0)
 ROWS = pd.DataFrame(
     {

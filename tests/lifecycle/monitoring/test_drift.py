@@ -206,7 +206,6 @@ def test_other_periods_are_refused(every):
         Every.parse(every)
 
 
-@pytest.mark.slow
 def test_free_text_alerts_when_it_goes_blank_or_short(look):
     table = demo_table(1000, raw=True)
     classifier = ImbalancedClassifier("single", "logistic", n_trials=0, random_state=0)

@@ -44,7 +44,6 @@ def scorer(X, y, slots):
     return lambda new: pipeline.score(data.schema.transform(new))
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("slots", RECIPES, ids=lambda slots: slots.get("learner", "default"))
 def test_a_new_gap_does_not_raise_the_risk(slots):
     for seed, shape in enumerate(SHAPES):

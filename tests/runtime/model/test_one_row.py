@@ -73,7 +73,6 @@ def with_warnings(call, *args):
         return call(*args), [str(each.message) for each in caught]
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("name", RECIPES)
 def test_one_row_equals_the_batch(name, tmp_path):
     model, rows = fitted(name), new_rows()
@@ -88,7 +87,6 @@ def test_one_row_equals_the_batch(name, tmp_path):
         pd.testing.assert_frame_equal(each.predict_frame(rows[:12]), batch[:12], atol=1e-6)
 
 
-@pytest.mark.slow
 def test_one_row_passes_every_stage_without_a_frame_and_warns_as_a_table_does(monkeypatch):
     model, records = fitted("default"), new_rows().to_dict("records")
     pairs, *encodings, _ = model.scorer.stages
@@ -100,7 +98,6 @@ def test_one_row_passes_every_stage_without_a_frame_and_warns_as_a_table_does(mo
     assert [with_warnings(model.predict_one, record)[1] for record in records[:45]] == expected
 
 
-@pytest.mark.slow
 def test_names_thresholds_and_refusals_are_those_of_a_table():
     model, row = fitted("default"), table(1, 2)[0].iloc[0]
     answer = model.predict_one(row)
@@ -122,7 +119,7 @@ def test_names_thresholds_and_refusals_are_those_of_a_table():
             model.predict_one(faulty)
 
 
-@pytest.mark.slow
+@pytest.mark.system
 def test_a_new_process_scores_without_the_libraries_of_training(tmp_path):
     write_model(fitted("default"), tmp_path / "model")
     (rows := table(300, 3)[0]).to_parquet(tmp_path / "rows.parquet")

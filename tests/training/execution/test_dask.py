@@ -14,7 +14,7 @@ import imbtk
 from imbtk.errors import FitError
 
 distributed = pytest.importorskip("distributed")
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.system
 
 QUICK = {"ensembler": "single", "learner": "logistic", "control": False, "report": False}
 LOOPBACK = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0", "silence_logs": 50}

@@ -15,7 +15,7 @@ from imbtk.data.io._parquet import RowGroups
 from imbtk.errors import ImbtkWarning, InputError
 
 distributed = pytest.importorskip("distributed")
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.system
 
 
 @pytest.fixture(scope="module")

@@ -48,6 +48,7 @@ def s3(free_port, monkeypatch):
             server.kill()
 
 
+@pytest.mark.system
 def test_training_and_predicting_on_s3(s3, folder, quick, trained, saved, payments):
     for file in Path(folder).iterdir():
         fs.copy_files(str(file), f"lake/payments/{file.name}", destination_filesystem=s3)

@@ -14,8 +14,6 @@ from imbtk.cli._project import command_line
 from imbtk.data.schema import Roles, read_training
 from imbtk.errors import InputError
 
-pytestmark = pytest.mark.slow
-
 
 def recomputed(model, rows, weight=None):
     scored, y = model.predict_frame(rows), rows["fraud"] == "yes"

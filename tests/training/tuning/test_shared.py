@@ -12,8 +12,6 @@ import imbtk
 from imbtk.errors import InputError
 from imbtk.training.tuning import _shared
 
-pytestmark = pytest.mark.slow
-
 STORAGE = "sqlite:///studies.db"
 SHARED = {"storage": STORAGE, "study": "s"}
 WEIGHTS = [{0: 1, 1: 2}, {0: 1, 1: 30}, {0: 5, 1: 1}]

@@ -96,7 +96,6 @@ def test_nothing_is_fitted_without_a_suspect_or_where_the_user_has_named_it(monk
     assert cautions(patients(), group="patient") == cautions(claims(), time="filed") == ([], [])
 
 
-@pytest.mark.slow
 def test_train_and_the_classifier_warn():
     table = patients()
     assert "`group='patient'`" in imbtk.train(table, "y", trials=0, **QUICK).warnings[0]
@@ -128,7 +127,6 @@ def test_of_two_or_three_periods_the_last_is_held_out(sizes):
     assert held.tolist() == list(range(100 - sizes[-1], 100))
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize(
     ("n_years", "roles", "note"),
     [
@@ -153,7 +151,6 @@ def test_compare_takes_the_outer_folds_that_the_periods_allow(n_years, n_folds):
     assert len(make_outer_folds(Workspace(data.rows, data.schema, 0), 5, or_fewer=True)) == n_folds
 
 
-@pytest.mark.slow
 def test_folds_that_were_asked_for_and_a_single_period_are_refused():
     with pytest.raises(InputError, match="n_splits=1 or fewer"):
         imbtk.train(claims(n_years=3), "y", time="filed", pinned={"splitter.n_splits": 4}, **QUICK)
