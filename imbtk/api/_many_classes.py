@@ -9,8 +9,6 @@ from imbtk.metrics import ClassEvaluation, ClassScores, Evaluation, Objective, S
 from imbtk.runtime.model import Model
 from imbtk.training.recipe import OF_CLASS
 
-IN_PASSES = "Many classes cannot be read so. Use a sample of the table"
-
 
 def check_class_job(options: Options, objective: Objective, shared: bool = False) -> None:
     """Before any row is read."""

@@ -2,26 +2,25 @@
 
 import json
 from dataclasses import asdict, dataclass, field, replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from imbtk.api._control import against_untuned, control_recipe, tuning_gain
+from imbtk.api._control import against_untuned, tuning_gain
 from imbtk.api._many_classes import best_as_logged, evaluation_of, offsets_by_label
+from imbtk.api._options import Recording
 from imbtk.api._result import Result
-from imbtk.api._training_data import TrainingData
-from imbtk.core.errors import ImbtkError
-from imbtk.metrics import Scored
-from imbtk.report import Findings, render, summary, training_curves
+from imbtk.comparison import control_recipe
+from imbtk.core.errors import ImbtkError, Note
+from imbtk.metrics import Evaluation, Scored
+from imbtk.report import Control, Findings, render, summary, training_curves
 from imbtk.runtime.model import Model
 from imbtk.runtime.storage import NOT_IN_JSON, OPTIONAL, dump_recipe, environment, plain
 from imbtk.tracking import Record, Run, publish
+from imbtk.training.datasets import Fitted, TrainingJob
 from imbtk.training.execution import Backend
 from imbtk.training.recipe import Recipe
-from imbtk.training.selection import Selection, nested_scores
-from imbtk.training.validation import profiled, true_to_table, with_background
 
 _EXAMPLE_ROWS = 3
 
@@ -58,103 +57,113 @@ class TrainResult(Result):
     model: Model | None = field(default=None, repr=False, metadata=NOT_IN_JSON)
 
     @classmethod
-    def begun(cls, run: Run, training: TrainingData, recipe: Recipe) -> "TrainResult":
-        label, store = training.data.schema.labels.positive, run.store
+    def begun(cls, run: Run, job: TrainingJob, recipe: Recipe) -> "TrainResult":
+        label, store = job.dataset.schema.labels.positive, run.store
         return cls(
-            run.id, label, store.shown, store.viewer, training.describe(), recipe.label, recipe.objective.text
+            run.id, label, store.shown, store.viewer, job.describe(), recipe.label, recipe.objective.text
         )
 
 
 def finish(
-    run: Run, training: TrainingData, selection: Selection, backend: Backend, with_control: bool
+    run: Run, job: TrainingJob, fitted: Fitted, backend: Backend, recording: Recording, with_control: bool
 ) -> TrainResult:
-    """Assemble the model, score the unseen rows once, and log everything."""
-    recipe, options, progress = selection.asked, training.options, training.options.running.progress
-    model = with_background(selection.model(backend), training.workspace.rows)
-    if training.unseen is None:
-        advance = partial(progress, "Outer folds")
-        scored = sampled = (
-            training.nested
-            or nested_scores(recipe, backend, options.budget, training.outer, advance).by_fold()
-        )
-    else:
-        sampled = model.scored(training.unseen)
-        scored = training.score_unseen(model, sampled)
-    evaluation = replace(evaluation_of(training.kind, scored, model), refitted=options.running.refit)
-    notes = [*training.notes, *model.encoding_notes(), *selection.notes]
-    advice = f"Running with {options.every_row} scores every row instead."
-    warnings = [*training.warnings, *selection.warnings, *evaluation.warnings(advice)]
-    warnings += training.sample.cautions(selection.out_of_fold) if training.sample else []
-    warnings += _shift_warnings(model.in_two(selection.out_of_fold), model.in_two(sampled))
-    control = None
-    if with_control:
-        progress("Fitting the control", 0, 1)
+    """Evaluate the model, hold it against the control, and log everything."""
+    evaluation = _evaluate(job, fitted)
+    control = _fit_control(job, fitted, backend) if with_control else None
+    job.progress("Logging", 0, 1)
+    fitted.final.evaluation, fitted.final.settings = plain(evaluation), _settings(job, recording)
+    result = _result(TrainResult.begun(run, job, fitted.selection.asked), fitted, evaluation, control)
+    record = _record(job, result, fitted.final, recording)
+    if recording.report:
+        findings = _findings(job, fitted, evaluation, control, recording)
         try:
-            value, rival = scored.value(recipe.objective), control_recipe(recipe, training.workspace.rows)
-            control = against_untuned(rival, training, sampled, value, backend)
-            notes += tuning_gain(selection, training, sampled, value, backend)
-            if sampled is not scored:
-                notes.append(
-                    f"The control's difference from the model is measured on {len(sampled.y):,} of the unseen rows."
-                )
-        except ImbtkError as error:
-            warnings.append(f"The control could not be fitted: {error}")
+            record.files |= render(findings)
+        except Exception as error:  # no fault in drawing is worth a fitted model
+            result.warnings.append(Note("report-failed", f"The report could not be made: {error!r}"))
+    published = publish(run, record)
+    return replace(result, model_uri=published.model_uri, version=published.version)
 
-    logged = model
-    if evaluation.refitted:
-        progress("Refitting", 0, 1)
-        with training.backend(all_rows=True) as whole:
-            logged = with_background(selection.assemble(whole), training.data.rows)
 
-    progress("Logging", 0, 1)
-    learned_from = training.data.rows if evaluation.refitted else training.workspace.rows
-    usual = selection.out_of_fold if training.unseen is None else sampled.take(true_to_table(training.unseen))
-    logged = profiled(logged, learned_from, usual)
-    logged.evaluation, logged.settings = plain(evaluation), training.settings()
-    result = replace(
-        TrainResult.begun(run, training, recipe),
+def _evaluate(job: TrainingJob, fitted: Fitted) -> Evaluation:
+    """The metrics on the unseen rows. What they give cause to warn of is added to `fitted`."""
+    model, out_of_fold = fitted.model, fitted.selection.out_of_fold
+    evaluation = replace(evaluation_of(job.scheme.kind, fitted.scored, model), refitted=job.options.refit)
+    fitted.warnings += evaluation.warnings(f"Running with {job.options.every_row} scores every row instead.")
+    fitted.warnings += job.dataset.threshold_warnings(out_of_fold)
+    fitted.warnings += _shift_warnings(model.in_two(out_of_fold), model.in_two(fitted.sampled))
+    return evaluation
+
+
+def _fit_control(job: TrainingJob, fitted: Fitted, backend: Backend) -> Control | None:
+    job.progress("Fitting the control", 0, 1)
+    control = None
+    try:
+        control = against_untuned(control_recipe(fitted.selection.asked, job.rows), job, fitted, backend)
+        fitted.notes += tuning_gain(job, fitted, backend)
+        if fitted.sampled is not fitted.scored:
+            n_rows = len(fitted.sampled.y)
+            text = f"The control's difference from the model is measured on {n_rows:,} of the unseen rows."
+            fitted.notes.append(Note("control-on-sample", text))
+    except ImbtkError as error:
+        fitted.warnings.append(Note("control-failed", f"The control could not be fitted: {error}"))
+    return control
+
+
+def _settings(job: TrainingJob, recording: Recording) -> dict[str, Any]:
+    """What `retrain` repeats, as far as neither the recipe nor the schema holds it."""
+    reading, carried = job.options.reading, job.dataset.schema.options
+    # A line further down, such as one of totals, would be a row of data in the next file.
+    above = [line for line in reading.skip_lines if line < (job.dataset.head.line(0) or 0)]
+    settings = {name: value for name, value in vars(reading).items() if not getattr(carried, name)}
+    settings = {name: value for name, value in (settings | {"skip_lines": above}).items() if value}
+    return settings | {"seed": job.workspace.seed, "real_example": recording.real_example}
+
+
+def _result(
+    begun: TrainResult, fitted: Fitted, evaluation: Evaluation, control: Control | None
+) -> TrainResult:
+    selection, model = fitted.selection, fitted.model
+    many_classes = bool(model.schema.labels.classes)
+    return replace(
+        begun,
         best_params=selection.best_params,
         metrics=evaluation.metrics,
         evaluation=evaluation.summary(),
         out_of_fold_metrics=selection.out_of_fold.metrics(),
         n_trials=len(selection.tuned.trials),
         summary=summary(evaluation, model.positive_label),
-        control=asdict(control) | {"summary": control.sentence(bool(model.schema.labels.classes))}
-        if control
-        else None,
+        control=asdict(control) | {"summary": control.sentence(many_classes)} if control else None,
         guarantee=model.guarantee,
         offsets=offsets_by_label(model) or None,
-        notes=notes,
-        warnings=warnings,
-        model=logged,
+        notes=fitted.notes,
+        warnings=fitted.warnings,
+        model=fitted.final,
     )
-    record = _record(training, result, logged)
-    if options.recording.report:
-        findings = Findings(
-            data_name=training.data.table.name,
-            recipe_label=recipe.label,
-            model=logged if model.schema.labels.classes else model,
-            objective=recipe.objective,
-            best_params=selection.best_params,
-            evaluation=evaluation,
-            scored=scored,
-            sampled=None if sampled is scored else sampled,
-            rows=training.unseen,
-            training=training.workspace.rows,
-            out_of_fold=selection.out_of_fold,
-            trials=[asdict(trial) for trial in selection.tuned.trials],
-            importances=selection.tuned.importances(),
-            control=control,
-            notes=notes,
-            warnings=warnings,
-            written=training.written if options.recording.real_example else None,
-        )
-        try:
-            record.files |= render(findings)
-        except Exception as error:  # no fault in drawing is worth a fitted model
-            warnings.append(f"The report could not be made: {error!r}")
-    published = publish(run, record)
-    return replace(result, model_uri=published.model_uri, version=published.version)
+
+
+def _findings(
+    job: TrainingJob, fitted: Fitted, evaluation: Evaluation, control: Control | None, recording: Recording
+) -> Findings:
+    selection = fitted.selection
+    return Findings(
+        data_name=job.dataset.name,
+        recipe_label=selection.asked.label,
+        model=fitted.final if fitted.model.schema.labels.classes else fitted.model,
+        objective=selection.asked.objective,
+        best_params=selection.best_params,
+        evaluation=evaluation,
+        scored=fitted.scored,
+        sampled=None if fitted.sampled is fitted.scored else fitted.sampled,
+        rows=job.scheme.unseen,
+        training=job.rows,
+        out_of_fold=selection.out_of_fold,
+        trials=[asdict(trial) for trial in selection.tuned.trials],
+        importances=selection.tuned.importances(),
+        control=control,
+        notes=fitted.notes,
+        warnings=fitted.warnings,
+        written=job.scheme.written if recording.real_example else None,
+    )
 
 
 def model_record(model: Model, register: str | None) -> Record:
@@ -171,14 +180,14 @@ def model_record(model: Model, register: str | None) -> Record:
     return Record(model, tags=tags, files=files, register=register)
 
 
-def _record(training: TrainingData, result: TrainResult, model: Model) -> Record:
-    record = model_record(model, training.options.recording.register)
+def _record(job: TrainingJob, result: TrainResult, model: Model, recording: Recording) -> Record:
+    record = model_record(model, recording.register)
     record.params = best_as_logged(result.best_params, model)
     record.params["run.recipe"] = result.recipe
-    record.params["run.refit"] = training.options.running.refit
+    record.params["run.refit"] = job.options.refit
     record.metrics = {
         **{
-            f"{training.kind}_{name}": value
+            f"{job.scheme.kind}_{name}": value
             for name, value in (result.metrics | result.evaluation.get("costs", {})).items()
         },
         **{f"out_of_fold_{name}": value for name, value in result.out_of_fold_metrics.items()},
@@ -188,8 +197,8 @@ def _record(training: TrainingData, result: TrainResult, model: Model) -> Record
     record.files["result.json"] = _json(
         {key: value for key, value in result.to_dict().items() if key != "model_uri"}
     )
-    if training.options.recording.real_example and not model.schema.sparse:
-        rows = training.data.table.take(training.positions[:_EXAMPLE_ROWS])
+    if recording.real_example and not model.schema.sparse:
+        rows = job.dataset.labelled.table.take(job.positions[:_EXAMPLE_ROWS])
         record.example = pd.DataFrame({name: rows.column(name) for name in model.schema.needed})
     return record
 
@@ -203,10 +212,11 @@ def _shift_warnings(out_of_fold: Scored, unseen: Scored) -> list[str]:
     noise = np.sqrt(both * (1 - both) * (1 / len(out_of_fold.y) + 1 / len(unseen.y)))
     if abs(found - expected) <= 3 * noise or max(found, expected) <= 1.5 * min(found, expected):
         return []
-    return [
+    text = (
         f"The model flags {found:.1%} of the unseen rows, but {expected:.1%} out of fold. "
         "The threshold may not carry over; check it on more data with imbtk evaluate."
-    ]
+    )
+    return [Note("flag-rate-shift", text)]
 
 
 def _json(value: Any) -> bytes:

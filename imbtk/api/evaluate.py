@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from imbtk.api._command import command, record_of
-from imbtk.api._many_classes import IN_PASSES, evaluation_of
+from imbtk.api._many_classes import evaluation_of
 from imbtk.api._result import Result
 from imbtk.api._then_and_now import lift, missed_floor, outside_stored, stored_notes
 from imbtk.api.loading import as_model
@@ -14,7 +14,8 @@ from imbtk.data.io import ReadOptions
 from imbtk.report import summary
 from imbtk.runtime.model import Model, MulticlassModel
 from imbtk.tracking import Run, launched_run_id, open_store
-from imbtk.training.out_of_core import Resources, Scan, Scoring, check_passes, open_source, score_all
+from imbtk.training.datasets import Dataset, StreamedDataset, scoring_dataset
+from imbtk.training.out_of_core import Resources, Scan, Scoring
 
 
 @dataclass
@@ -70,35 +71,28 @@ def evaluate(
     options = record_of(ReadOptions, locals())
     resources = Resources(memory, scheduler=scheduler)
     beside, model = getattr(model, "beside_", ()), as_model(model)
-    scoring, logged = _score(
+    dataset, scoring = _score(
         replace(model, schema=model.schema.with_beside(beside)), data, options, resources
     )
-    result = _result(model, scoring, logged["data.name"])
+    result = _result(model, scoring, dataset.name)
     if launched := launched_run_id():
         scored, objective = scoring.scored, model.objective
+        logged = {"data.name": dataset.name} | ({} if dataset.streamed else {"data.digest": dataset.digest})
         figures = result.metrics | scored.costs(objective) | {"objective": scored.value(objective)}
         Run.of(open_store(), launched).log(logged, {f"test_data_{k}": v for k, v in figures.items()})
     return result
 
 
-def _score(
-    model: Model, data: Any, options: ReadOptions, resources: Resources
-) -> tuple[Scoring, dict[str, str]]:
-    """The scored rows, and the parameters by which a run names them."""
+def _score(model: Model, data: Any, options: ReadOptions, resources: Resources) -> tuple[Dataset, Scoring]:
     if resources.scheduler and isinstance(model, MulticlassModel):
         raise model.refuse("Evaluating with `scheduler=`", "Leave it out, or use monitor, which takes one.")
-    source = (Scan.on_cluster if resources.scheduler else open_source)(data, options, resources)
-    if isinstance(source, Scan):
-        check_passes(source, IN_PASSES if model.schema.labels.classes else None)
-        scoring = score_all(model, source)
-        if not resources.scheduler:
-            scoring.notes.append(Note("out-of-core", f"{source.reason}, so it was read in passes."))
-        return scoring, {"data.name": source.head.name}
-    labelled = model.schema.labelled(source, options)
-    rows, table = labelled.rows, labelled.table
-    shared = model.lineage.shared(rows)
-    scoring = Scoring(model.scored(rows), shared, rows.hashes is not None, labelled.notes, labelled.warnings)
-    return scoring, {"data.name": table.name} | ({"data.digest": table.digest} if launched_run_id() else {})
+    source = Scan.on_cluster(data, options, resources) if resources.scheduler else data
+    dataset = scoring_dataset(source, model.schema, options, resources)
+    scoring = dataset.score(model)
+    if isinstance(dataset, StreamedDataset) and not resources.scheduler:
+        note = Note("out-of-core", f"{dataset.scan.reason}, so it was read in passes.")
+        scoring = replace(scoring, notes=[*scoring.notes, note])
+    return dataset, scoring
 
 
 def _result(model: Model, scoring: Scoring, data_name: str) -> EvaluateResult:

@@ -1,6 +1,5 @@
 """`imbtk retrain`."""
 
-from dataclasses import fields
 from inspect import signature
 from typing import Any
 
@@ -8,7 +7,7 @@ from imbtk.api._options import Origin, show_options
 from imbtk.api._outcome import TrainResult
 from imbtk.api.loading import load_model
 from imbtk.api.train import train
-from imbtk.core.errors import InputError
+from imbtk.core.errors import InputError, Note
 from imbtk.data.cells import listing
 from imbtk.data.io import ReadOptions, Table, as_tuple, is_database, read_table
 from imbtk.runtime.model import Model
@@ -48,42 +47,17 @@ def retrain(model: Any, data: Any, *, trials: int = 0, **given: Any) -> TrainRes
         raise InputError("retrain takes the model's own recipe. For another, use train with `config=`.")
     source = model if isinstance(model, Model) else load_model(model)
     given = {name: value for name, value in given.items() if value is not None}
-    reading = signature(ReadOptions).parameters
-    settings = {name: value for name, value in source.settings.items() if name not in given}
-    if {"query", "table"} & set(given) or not is_database(data):
-        settings = {name: value for name, value in settings.items() if name not in ("query", "table")}
-    options = ReadOptions(**{k: v for k, v in (settings | given).items() if k in reading})
-    resources = Resources(**{item.name: given[item.name] for item in fields(Resources) if item.name in given})
-    data = open_source(data, options, resources)
-    table = data.head if isinstance(data, Scan) else read_table(data, options)
+    settings = _stored_settings(source, data, given)
+    resources = Resources(**_among(given, Resources))
+    reading = ReadOptions(**_among(settings | given, ReadOptions))
+    data = open_source(data, reading, resources)
+    table = data.head if isinstance(data, Scan) else read_table(data, reading)
 
-    arguments = settings | _roles(source)
-    # Naming the classes anew replaces the model's way of making them.
-    if given.get("multiclass"):
-        arguments |= {"positive": None, "negative": None}
-    elif "positive" in given:
-        arguments["multiclass"] = False
-    arguments |= given
-    notes, warnings = [], []
-    known = {table.find(column.name) for column in source.schema.columns}
-    named = [arguments.get(role) for role in ("target", "id", "group", "time", "weight")]
-    named += [*as_tuple(given.get("categorical")), *as_tuple(given.get("text"))]
-    known |= {table.find(name) for name in named if name is not None}
-    by_name = not (source.schema.sparse or source.schema.by_position)
-    if arguments.get("target") is None:
-        known.add(table.n_columns - 1)
-    new = [name for at, name in enumerate(table.columns) if at not in known] if by_name else []
-    if new:
-        notes.append(
-            f"Left out, as the model's own table did not have them: {listing(new, 30)}. To learn from them, "
-            "use train with the model as its `config=`."
-        )
-    if by_name and (gone := [name for name in source.schema.inputs if table.find(name) is None]):
-        warnings.append(f"{table.name} lacks {listing(gone, 30)}, so the new model does without.")
+    arguments = settings | _roles(source, given) | given
+    new, gone = _changed_columns(source, table, arguments)
     for name, own in _lists(source, table).items():
         arguments[name] = (*own, *as_tuple(given.get(name)), *(new if name == "drop" else ()))
-    if carried := [f"`{name}={value!r}`" for name, value in settings.items() if name in reading]:
-        notes.append(f"Read as the model's own table was, with {', '.join(carried)}.")
+    notes, warnings = _remarks(table, new, gone, _among(settings, ReadOptions))
     origin = Origin(source.recipe, None if source is model else str(model), notes, warnings)
     return train(data if isinstance(data, Scan) else table, config=origin, trials=trials, **arguments)
 
@@ -91,12 +65,65 @@ def retrain(model: Any, data: Any, *, trials: int = 0, **given: Any) -> TrainRes
 show_options(retrain)
 
 
-def _roles(model: Model) -> dict[str, Any]:
+def _among(arguments: dict[str, Any], record: type) -> dict[str, Any]:
+    """The arguments that this record takes."""
+    return {name: value for name, value in arguments.items() if name in signature(record).parameters}
+
+
+def _stored_settings(model: Model, data: Any, given: dict[str, Any]) -> dict[str, Any]:
+    """The model's settings that still apply. Its query does only if a database is read, and no other is named."""
+    replaced = set(given)
+    if {"query", "table"} & replaced or not is_database(data):
+        replaced |= {"query", "table"}
+    return {name: value for name, value in model.settings.items() if name not in replaced}
+
+
+def _changed_columns(model: Model, table: Table, arguments: dict[str, Any]) -> tuple[list[str], list[str]]:
+    """The table's columns that neither the model nor an argument names, and the model's inputs that it lacks."""
+    schema = model.schema
+    if schema.sparse or schema.by_position:
+        return [], []
+    named = [column.name for column in schema.columns]
+    named += [
+        arguments[r] for r in ("target", "id", "group", "time", "weight") if arguments.get(r) is not None
+    ]
+    named += [*as_tuple(arguments.get("categorical")), *as_tuple(arguments.get("text"))]
+    known = {table.find(name) for name in named}
+    if arguments.get("target") is None:
+        known.add(table.n_columns - 1)
+    new = [name for at, name in enumerate(table.columns) if at not in known]
+    return new, [name for name in schema.inputs if table.find(name) is None]
+
+
+def _remarks(
+    table: Table, new: list[str], gone: list[str], reading: dict[str, Any]
+) -> tuple[list[Note], list[Note]]:
+    """The notes and the warnings on what was taken over from the model."""
+    notes = []
+    if new:
+        text = (
+            f"Left out, as the model's own table did not have them: {listing(new, 30)}. To learn from them, "
+            "use train with the model as its `config=`."
+        )
+        notes.append(Note("new-columns-left-out", text))
+    if carried := ", ".join(f"`{name}={value!r}`" for name, value in reading.items()):
+        notes.append(Note("read-as-before", f"Read as the model's own table was, with {carried}."))
+    lacks = f"{table.name} lacks {listing(gone, 30)}, so the new model does without."
+    return notes, [Note("columns-gone", lacks)] if gone else []
+
+
+def _roles(model: Model, given: dict[str, Any]) -> dict[str, Any]:
     """The positive label is named, as the other one may be the rarer by now."""
     schema, labels = model.schema, model.schema.labels
     stated = {name: getattr(schema.options, name) for name in ("decimal", "date_order")}
     roles = {name: value for name, value in vars(schema.roles).items() if name not in _LISTS}
-    return stated | roles | {"positive": labels.merged or labels.positive, "multiclass": bool(labels.classes)}
+    roles |= {"positive": labels.merged or labels.positive, "multiclass": bool(labels.classes)}
+    # Naming the classes anew replaces the model's way of making them.
+    if given.get("multiclass"):
+        roles |= {"positive": None, "negative": None}
+    elif "positive" in given:
+        roles["multiclass"] = False
+    return stated | roles
 
 
 def _lists(model: Model, table: Table) -> dict[str, list[str]]:

@@ -7,17 +7,17 @@ from pathlib import Path
 from typing import Any
 
 from imbtk import tracking
-from imbtk.api._fingerprint import encoding_to_use, fingerprint
+from imbtk.api._job import check_loggable, run_params, training_options
 from imbtk.api._many_classes import check_class_job
-from imbtk.api._options import Options, Origin, show_options
+from imbtk.api._options import Options, Origin, Recording, show_options
 from imbtk.api._outcome import TrainResult, finish
 from imbtk.api._result import Result
-from imbtk.api._training_data import read_training_data
-from imbtk.core.errors import InputError, TrackingError
+from imbtk.core.errors import InputError, Note, TrackingError
 from imbtk.metrics import Objective
-from imbtk.tracking import Run
-from imbtk.training.recipe import Spec, default_objective, resolve_recipe
-from imbtk.training.selection import select
+from imbtk.tracking import Run, Store
+from imbtk.training.datasets import TrainingJob, encoding_to_use, fingerprint
+from imbtk.training.out_of_core import refusal
+from imbtk.training.recipe import Recipe, Spec, default_objective, resolve_recipe
 from imbtk.training.tuning import Observer, SharedStudy, Trial
 
 
@@ -75,74 +75,97 @@ def train(
     if (storage is None) != (study is None) or (storage and not trials):
         raise InputError("A shared study needs both `storage=` and `study=`, and at least one trial.")
     origin = Origin.of(config)
-    spec, progress = options.choices.over(Spec.read(origin.recipe)), options.running.progress
+    spec = options.choices.over(Spec.read(origin.recipe))
     objective = Objective.parse(spec.objective or default_objective(options.roles.multiclass))
     check_class_job(options, objective, shared=bool(storage))
-    if storage:
-        tracking.open_store()  # first, so that a new database that both name is refused as MLflow's
-    begun = Run.settings(tracking.open_store(), resume) if resume else None
-    if begun is None and storage and study and (stored := SharedStudy.fingerprint(storage, study)):
-        begun = json.loads(stored)
-    training = read_training_data(data, options, encoding_to_use(begun), objective, [spec], outer_folds)
-    training.notes += origin.notes
-    training.warnings += origin.warnings
-    recipe = resolve_recipe(spec, training.data)
-    training.check(recipe)
 
-    store = tracking.open_store()
-    settings = fingerprint(training, recipe, spec.slots)
+    encoding = encoding_to_use(_earlier_fingerprint(resume, storage, study))
+    job_options = training_options(options, outer_folds)
+    job = TrainingJob.read(data, job_options, encoding, objective, lambda: refusal(resolve_recipe(spec)))
+    job.notes += origin.notes
+    job.warnings += origin.warnings
+    recipe = resolve_recipe(spec, job.dataset.labelled)
+    check_loggable(job, recipe)
+
+    recording = replace(options.recording, experiment=options.recording.experiment or spec.experiment)
+    store, settings = tracking.open_store(), fingerprint(job, recipe, spec.slots)
     shared = None
     if storage and study:
         shared = SharedStudy(storage, study, json.dumps(settings), takes_over=bool(resume))
-
-    def start() -> Run:
-        run = Run.start(
-            store,
-            f"{recipe.label} on {training.data.table.name}",
-            options.recording.experiment or spec.experiment,
-            options.recording.register,
-        )
-        with run.ending():
-            run.remember(settings)
-            run.log(training.run_params(recipe) | ({"run.source": origin.uri} if origin.uri else {}))
-        return run
-
-    n_trials = trials * (len(training.data.schema.labels.classes) or 1)
-    training.workspace.keeps_encodings = control and training.unseen is not None
-
-    def open_run() -> Run:
-        if resume:
-            return Run.resume(store, resume, settings)
-        return Run.of(store, shared.run_id(lambda: start().id)) if shared else start()
-
-    with training.backend() as backend, tracking.running(open_run) as run:
-
-        def on_trial(trial: Trial) -> None:
-            run.log_trial(asdict(trial))
-            progress("Tuning", trial.number + 1, n_trials)
-
-        try:
-            earlier = [Trial(**stored) for stored in run.trials()] if resume else []
-            progress("Tuning" if trials else "Fitting", len(earlier), n_trials or 1)
-            selection = select(
-                recipe,
-                backend,
-                options.budget,
-                observer=Observer(on_trial, earlier, shared),
-                fresh=training.fresh,
-            )
-            return finish(run, training, selection, backend, control)
-        except SharedStudy.LeftToAnother:
-            run.flush()
-            note = "The study's trials are done. Another process fits and logs the final model."
-            return replace(TrainResult.begun(run, training, recipe), notes=[note])
-        except BaseException as stop:
-            if not isinstance(stop, InputError | TrackingError):
-                stop.add_note(f"The finished trials are stored. To go on, add: `resume={run.id!r}`")
-            raise
+    return _TrainingRun(job, recipe, store, recording, settings, origin.uri, resume, shared).train(control)
 
 
 show_options(train)
+
+
+def _earlier_fingerprint(resume: str | None, storage: str | None, study: str | None) -> dict[str, str] | None:
+    """The fingerprint of the run that is resumed, or of the shared study if it has been begun."""
+    if storage:
+        tracking.open_store()  # first, so that a new database that both name is refused as MLflow's
+    if resume and (settings := Run.settings(tracking.open_store(), resume)) is not None:
+        return settings
+    stored = storage and study and SharedStudy.fingerprint(storage, study)
+    return json.loads(stored) if stored else None
+
+
+@dataclass
+class _TrainingRun:
+    """The MLflow run of one job: begun, resumed or joined, and told of each trial."""
+
+    job: TrainingJob
+    recipe: Recipe
+    store: Store
+    recording: Recording
+    #: The job's fingerprint, and the model that the recipe was taken from.
+    settings: dict[str, str]
+    source: str | None
+    resume: str | None
+    shared: SharedStudy | None
+
+    def train(self, control: bool) -> TrainResult:
+        job = self.job
+        # The control is fitted on the same folds, unless outer folds come between.
+        job.workspace.keeps_encodings = control and not job.scheme.folds
+        with job.backend() as backend, tracking.running(self._open) as run:
+            try:
+                fitted = job.fit(self.recipe, backend, job.options.budget, self._observer(run))
+                return finish(run, job, fitted, backend, self.recording, control)
+            except SharedStudy.LeftToAnother:
+                run.flush()
+                text = "The study's trials are done. Another process fits and logs the final model."
+                return replace(
+                    TrainResult.begun(run, job, self.recipe), notes=[Note("final-fit-elsewhere", text)]
+                )
+            except BaseException as stop:
+                if not isinstance(stop, InputError | TrackingError):
+                    stop.add_note(f"The finished trials are stored. To go on, add: `resume={run.id!r}`")
+                raise
+
+    def _open(self) -> Run:
+        if self.resume:
+            return Run.resume(self.store, self.resume, self.settings)
+        if self.shared:
+            return Run.of(self.store, self.shared.run_id(lambda: self._start().id))
+        return self._start()
+
+    def _start(self) -> Run:
+        name = f"{self.recipe.label} on {self.job.dataset.name}"
+        run = Run.start(self.store, name, self.recording.experiment, self.recording.register)
+        with run.ending():
+            run.remember(self.settings)
+            run.log(run_params(self.job, self.recipe) | ({"run.source": self.source} if self.source else {}))
+        return run
+
+    def _observer(self, run: Run) -> Observer:
+        n_trials = self.job.options.budget.n_trials * (len(self.job.dataset.schema.labels.classes) or 1)
+        earlier = [Trial(**stored) for stored in run.trials()] if self.resume else []
+        self.job.progress("Tuning" if n_trials else "Fitting", len(earlier), n_trials or 1)
+
+        def on_trial(trial: Trial) -> None:
+            run.log_trial(asdict(trial))
+            self.job.progress("Tuning", trial.number + 1, n_trials)
+
+        return Observer(on_trial, earlier, self.shared)
 
 
 @dataclass

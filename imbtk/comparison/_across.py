@@ -1,7 +1,7 @@
 """Ranks the same recipes across several tables."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import combinations
 
 import numpy as np
@@ -18,22 +18,24 @@ from imbtk.comparison._rank_tests import (
     wilcoxon,
     wins_ties_losses,
 )
+from imbtk.core.errors import Note
 
 #: Under a floor, values are shares, so this puts a recipe that misses it after all that do not.
 _MISSED_FLOOR = 2.0
 
 
 @dataclass
-class Across:
+class Standings:
     leaderboard: list[Placing]
     pairs: list[Pair]
     #: `statistic` and `p_value`; None with fewer than three recipes.
-    friedman: dict[str, float] | None
-    critical_difference: float | None
-    notes: list[str]
+    friedman: dict[str, float] | None = None
+    critical_difference: float | None = None
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
 
-def ranked_across(boards: Sequence[Sequence[Placing]]) -> Across:
+def ranked_across(boards: Sequence[Sequence[Placing]]) -> Standings:
     """By mean rank, from each table's leaderboard. Where a recipe failed, it loses to all that did not."""
     tables = [{entry.name: entry for entry in board} for board in boards]
     everyone = {entry.name: entry for board in reversed(boards) for entry in board}
@@ -64,13 +66,14 @@ def ranked_across(boards: Sequence[Sequence[Placing]]) -> Across:
         gaps = np.array([differences(merit[:, i], merit[:, j]) for j in order if j != i])
         entry.wins, entry.ties, entry.losses = wins_ties_losses(gaps)
     failed = [Placing(name, error=entry.error) for name, entry in everyone.items() if name not in names]
-    notes = []
+    notes: list[str] = []
     if pairs and len(tables) < (needed := tables_needed(len(pairs))):
-        notes.append(
+        text = (
             f"With {len(names)} recipes, no pair can differ significantly on fewer than {needed} tables, "
             f"and there are {len(tables)}."
         )
-    return Across(
+        notes.append(Note("few-tables", text))
+    return Standings(
         [placings[i] for i in order] + failed,
         pairs,
         dict(zip(("statistic", "p_value"), friedman(merit), strict=True)) if len(names) > 2 else None,

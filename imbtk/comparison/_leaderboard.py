@@ -1,32 +1,19 @@
-"""Which recipes `compare` runs, and how it ranks them."""
+"""Ranks the recipes of a comparison on one table."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from itertools import combinations, product
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import combinations
 
 import numpy as np
 
 from imbtk.comparison._rank_tests import differences, wins_ties_losses
-from imbtk.core.errors import InputError
-from imbtk.core.registry import find
-from imbtk.data.schema import Labelled
 from imbtk.metrics import Evaluation, Objective, bootstrap_fold_means, interval, mean_metrics
 from imbtk.runtime.storage import NOT_IN_JSON, OPTIONAL
-from imbtk.training.recipe import ENCODER_SLOTS, Recipe, Spec, resolve_recipe
+from imbtk.training.recipe import Recipe
 from imbtk.training.selection import Nested
 from imbtk.training.validation import Fold
 
 CONTROL = "control"
-_DEFAULTS = (
-    {"ensembler": "imbtk:bagging_rusboost"},
-    {"ensembler": "imbtk:self_paced"},
-    {"ensembler": "imbtk:under_bagging"},
-    {"ensembler": "imbtk:single", "learner": "imbtk:lightgbm"},
-    {"ensembler": "imbtk:single", "learner": "imbtk:lightgbm", "sampler": "imbtk:smote"},
-    {"ensembler": "imbtk:single", "learner": "imbtk:extra_trees"},
-    {"ensembler": "imbtk:single", "learner": "imbtk:logistic"},
-)
 
 
 @dataclass
@@ -75,78 +62,6 @@ class Pair:
     statistic: float | None = field(default=None, metadata=OPTIONAL)
     p_value: float | None = field(default=None, metadata=OPTIONAL)
     p_holm: float | None = field(default=None, metadata=OPTIONAL)
-
-
-def common_objective(
-    options: Spec, configs: Sequence[tuple[str, Spec]], default: str = "g_mean"
-) -> Objective:
-    objectives = {options.objective or spec.objective or default for _, spec in configs or [("", Spec())]}
-    if len(objectives) > 1:
-        raise InputError(
-            f"The recipes have different objectives, {sorted(objectives)}. Choose one with `objective=`."
-        )
-    return Objective.parse(objectives.pop())
-
-
-def candidates(
-    options: Spec,
-    configs: Sequence[tuple[str, Spec]],
-    vary: Mapping[str, Sequence[Any]],
-    data: Labelled | None,
-) -> list[Placing]:
-    """The recipes to compare, but for the control. `options` is laid over each where it applies."""
-    for kind, choices in vary.items():
-        if kind not in ("ensembler", "learner", "sampler", "extractor") or not choices:
-            raise InputError(
-                f"`vary=` takes ensembler, learner, sampler or extractor, with names; got {kind!r}."
-            )
-        for choice in choices:
-            if isinstance(choice, str) and choice.lower() != "none":
-                find(kind, choice)  # a misspelt name is bad input, not a recipe that failed
-    shared = {kind: given for kind, given in options.slots.items() if kind in ("splitter", *ENCODER_SLOTS)}
-    if configs or vary:
-        bases = [(name and f"{name}: ", s.overridden(options.slots)) for name, s in configs or [("", Spec())]]
-    else:
-        own = [options.slots] if options.slots != shared else []
-        bases = [("", Spec({**slots, **shared})) for slots in (*own, *_DEFAULTS)]
-    objective = common_objective(options, configs).text
-
-    entries: dict[str, Placing] = {}
-    used: set[str] = set()
-    for (file_name, base), chosen in product(bases, product(*vary.values())):
-        varied = dict(zip(vary, chosen, strict=True))
-        if "sampler" in vary and "ensembler" not in {**base.slots, **varied}:
-            varied["ensembler"] = "imbtk:single"  # also for `none`, so that only the sampler differs
-        spec = base.overridden(varied, objective)
-        try:
-            keys = resolve_recipe(spec, data).keys()
-            pinned, search = (
-                {k: v for k, v in part.items() if k in keys} for part in (options.pinned, options.search)
-            )
-            used |= {*pinned, *search}
-            recipe = resolve_recipe(spec.overridden({}, None, pinned, search), data)
-            entry = Placing(f"{file_name}{recipe.label}", recipe=recipe)
-        except InputError as error:
-            if len(bases) == 1 and not vary:
-                raise
-            entry = Placing(file_name + _label(spec), error=str(error))
-        twin = entries.get(entry.name)
-        if twin is None or twin.recipe != entry.recipe:
-            name = entry.name if twin is None else f"{entry.name} #{len(entries) + 1}"
-            entries[name] = replace(entry, name=name)
-    if not any(entry.recipe for entry in entries.values()):
-        raise InputError(next(iter(entries.values())).error)
-    if unused := {*options.pinned, *options.search} - used:
-        raise InputError(f"None of the compared recipes has the parameter {sorted(unused)[0]!r}.")
-    return list(entries.values())
-
-
-def _label(spec: Spec) -> str:
-    """Of a recipe that does not suit a table. If it can suit another, it has the same name on both."""
-    try:
-        return resolve_recipe(spec).label
-    except InputError:
-        return " ".join(f"{kind}={given}" for kind, given in spec.slots.items())
 
 
 def ranked(

@@ -8,4 +8,4 @@ from imbtk.tracking._record import Record, publish, publish_folder
 from imbtk.tracking._registry import check_model_name
 from imbtk.tracking._requirements import portability_warnings
 from imbtk.tracking._runs import Run, launched_run_id, running
-from imbtk.tracking._store import open_registry, open_store
+from imbtk.tracking._store import Store, open_registry, open_store

@@ -1,6 +1,5 @@
 """The whole procedure as one scikit-learn classifier."""
 
-import warnings
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass
 from numbers import Integral
@@ -13,16 +12,14 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from imbtk.api.estimator._nested_params import as_nested, as_pinned
-from imbtk.core.errors import ImbtkWarning
+from imbtk.core.errors import Note, warn
 from imbtk.data.io import ReadOptions
 from imbtk.data.schema import Roles, from_arrays, with_costs
 from imbtk.metrics import check_class_objective
-from imbtk.training.execution import open_backend
-from imbtk.training.fitting import Workspace
+from imbtk.training.datasets import InMemoryDataset, TrainingJob, TrainingOptions
+from imbtk.training.out_of_core import Resources
 from imbtk.training.recipe import Spec, chosen_slots, resolve_recipe
-from imbtk.training.selection import select
 from imbtk.training.tuning import Budget
-from imbtk.training.validation import data_cautions, profiled, with_background
 
 _READ_OPTIONS = ("categorical", "keep_case", "decimal", "date_order")
 
@@ -137,38 +134,31 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
         budget = Budget(self.n_trials, self.timeout)
         slots = chosen_slots(self, self.encoders)
         spec = Spec.read(self.config).overridden(slots, self.objective, self.pinned, self.search)
-        options = ReadOptions(**{name: getattr(self, name) for name in _READ_OPTIONS})
-        data = from_arrays(
-            X,
-            y,
-            Roles(positive=self.pos_label, drop=self.drop, text=self.text),
-            options,
-            weight=sample_weight,
-            groups=groups,
-            time=time,
-        )
+        reading = ReadOptions(**{name: getattr(self, name) for name in _READ_OPTIONS})
+        roles = Roles(positive=self.pos_label, drop=self.drop, text=self.text)
+        data = from_arrays(X, y, roles, reading, weight=sample_weight, groups=groups, time=time)
         recipe = resolve_recipe(spec, data)
         if data.schema.labels.classes:
             check_class_objective(recipe.objective)
-        data = with_costs(data, recipe.objective.column, options)
+        dataset = InMemoryDataset(with_costs(data, recipe.objective.column, reading))
         given = self.random_state
         seed = int(given if isinstance(given, Integral) else check_random_state(given).randint(2**31 - 1))
-        with open_backend(Workspace(data.rows, data.schema, seed), self.n_jobs) as backend:
-            selection = select(recipe, backend, budget)
-            model = with_background(selection.model(backend), data.rows)
-        self.model_ = profiled(model, data.rows, selection.out_of_fold)
-        remarks, cautions = data_cautions(data, np.arange(len(data.rows)), in_fit=True)
-        for message in (*data.warnings, *cautions, *selection.warnings):
-            warnings.warn(message, ImbtkWarning, stacklevel=2)
+        options = TrainingOptions(roles, reading, Resources(jobs=self.n_jobs), budget, seed)
+        job = TrainingJob(dataset, options, in_fit=True)
+        with job.backend() as backend:
+            fitted = job.fit(recipe, backend, budget)
+        for message in fitted.warnings:
+            warn(Note(getattr(message, "code", "training"), message))
 
-        self.model_.settings, self.beside_ = {"seed": seed}, data.beside
+        model, selection = fitted.final, fitted.selection
+        model.settings = {"seed": seed}
+        self.model_, self.beside_, self.notes_ = model, data.beside, fitted.notes
         self.study_, self.best_params_ = selection.tuned.study, selection.best_params
         self.threshold_, self.pos_label_ = model.threshold, model.positive_label
         self.classes_, self.n_features_in_ = model.classes_, data.table.n_columns
         if not data.table.n_unnamed:
             self.feature_names_in_ = np.asarray(data.table.columns, dtype=object)
         self.out_of_fold_metrics_ = selection.out_of_fold.metrics()
-        self.notes_ = [*data.notes, *model.encoding_notes(), *remarks, *selection.notes]
         return self
 
     @property

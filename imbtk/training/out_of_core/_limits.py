@@ -1,7 +1,5 @@
 """What cannot be done on a sample."""
 
-from imbtk.core.errors import InputError
-from imbtk.training.out_of_core._scan import Scan
 from imbtk.training.recipe import Recipe
 
 
@@ -25,8 +23,3 @@ def refusal(recipe: Recipe) -> str | None:
             "threshold cannot be pinned or limited. Leave it to `objective=`"
         )
     return None
-
-
-def check_passes(scan: Scan, reason: str | None) -> None:
-    if reason:
-        raise InputError(f"{scan.reason}, so it would be read in passes. {reason}, or allow more memory.")

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from imbtk.core.errors import InputError
+from imbtk.core.errors import InputError, Note
 from imbtk.data.io import Table, joined
 from imbtk.data.schema import Keys, Labels, Roles, Rows, Schema
 from imbtk.metrics import Scored
@@ -67,33 +67,35 @@ class Sample:
         if self.odd is not None:
             schema.labelled(self.odd, self.scan.options)
 
-    def cautions(self, out_of_fold: Scored) -> list[str]:
+    def cautions(self, out_of_fold: Scored) -> list[Note]:
         flagged = int((out_of_fold.flagged & (out_of_fold.y == 0)).sum())
         if flagged >= _FEWEST_FLAGGED or self.draw.rates[0] > 0.5:
             return []
-        return [
+        text = (
             f"Only {flagged} of the sampled negatives are above the threshold, so it is set coarsely. The figures "
             "on unseen rows are exact; more `memory=` may allow a larger sample."
-        ]
+        )
+        return [Note("coarse-threshold", text)]
 
-    def notes(self) -> list[str]:
+    def notes(self) -> list[Note]:
         negatives, positives = (
             f"all {n:,}" if k == n else f"{k:,} of the {n:,}"
             for k, n in zip(self.drawn[TRAINING], self.counts[TRAINING], strict=True)
         )
-        notes = [
+        text = (
             f"{self.scan.reason}, so it was read in passes. For training, these kept {positives} positives and "
             f"{negatives} negatives. The threshold and the probabilities are for the whole table."
-        ]
+        )
+        notes = [Note("out-of-core", text)]
         if n_neither := self.counts[NEITHER].sum():
-            notes.append(
+            text = (
                 "A group with rows before and after the holdout's start serves only one side, which leaves "
                 f"{n_neither:,} rows in neither part."
             )
+            notes.append(Note("groups-across-holdout", text))
         if self.scan.limit < LIBRARY_BYTES * 3 // 2:
-            notes.append(
-                f"The libraries alone take up to {in_words(LIBRARY_BYTES)}, so the process may exceed `memory=`."
-            )
+            text = f"The libraries alone take up to {in_words(LIBRARY_BYTES)}, so the process may exceed `memory=`."
+            notes.append(Note("little-memory", text))
         return notes
 
 

@@ -29,7 +29,7 @@ class Resources:
     """What the user allows a job."""
 
     memory: str | float | None = None
-    jobs: int = -1
+    jobs: int | None = -1
     scheduler: str | None = None
     progress: Callable[[str, int, int], None] | None = None
 
@@ -37,6 +37,10 @@ class Resources:
         thread_count(self.jobs)
         if self.memory is not None:
             parse_memory(self.memory)
+
+    def advance(self, stage: str, done: int, total: int) -> None:
+        if self.progress:
+            self.progress(stage, done, total)
 
     def limit(self) -> int:
         """The most that one process may hold."""
@@ -77,6 +81,9 @@ class Scan:
     def reason(self) -> str:
         return f"{self.head.name} would take more than {in_words(self.limit)} of memory (`memory=`)"
 
+    def refuse(self, why: str) -> InputError:
+        return InputError(f"{self.reason}, so it would be read in passes. {why}, or allow more memory.")
+
     @property
     def piece_rows(self) -> int:
         return int(np.clip(self.capacity // (4 * self._n_threads), _FEWEST_ROWS, _MOST_ROWS))
@@ -91,8 +98,7 @@ class Scan:
         resources, parts = self.resources, self.source.parts
 
         def advance(done: int) -> None:
-            if resources.progress:
-                resources.progress(stage, done, len(parts))
+            resources.advance(stage, done, len(parts))
 
         advance(0)
         return run_pass(

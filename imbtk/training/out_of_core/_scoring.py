@@ -1,11 +1,12 @@
 """The last pass: it scores every unseen row, and pools the scores."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 import numpy as np
 
-from imbtk.core.errors import InputError
+from imbtk.core.errors import InputError, Note
 from imbtk.data.io import ReadOptions, Table
 from imbtk.data.schema import label_name
 from imbtk.metrics import N_BATCHES, Pool, Ranking, Scored, coarse_marks
@@ -25,11 +26,11 @@ _PLOT_MARKS = 2_000
 @dataclass(frozen=True, eq=False)
 class Scoring:
     scored: Scored
+    notes: Sequence[str] = ()
+    warnings: Sequence[str] = ()
     #: As `Lineage.shared` gives it, and whether the columns that identify a row are all there.
-    shared: np.ndarray
-    identified: bool
-    notes: list[str]
-    warnings: list[str]
+    shared: np.ndarray = field(default_factory=lambda: np.zeros(4, np.int64))
+    identified: bool = True
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,15 +92,15 @@ def portable(model: Model) -> Model:
     return model if model.schema.labels.classes else replace(model, out_of_fold=Ranking(*np.zeros((3, 1))))
 
 
-def score_held(model: Model, sample: Sample, positives: np.ndarray) -> Scoring:
-    """One pass over the table of a sample, given the scores of the sample's held-out `positives`."""
-    pooling = _Pooling.of(model, sample.scan.options, _Marks.of(positives))
+def score_held(model: Model, sample: Sample, sampled: Scored) -> Scoring:
+    """One pass over the table of a sample, given the scores of the sample's held-out rows."""
+    pooling = _Pooling.of(model, sample.scan.options, _Marks.of(sampled.score[sampled.y == 1]))
     scored = sample.scan.run("Scoring the holdout", partial(pooling.held, sample.split))[0].scored()
     then, now = int(sample.counts[HELD].sum()), int(scored.sizes().sum())
     changed = (
         f"{sample.table.name} changed between the passes: its holdout had {then:,} rows, and then {now:,}."
     )
-    return Scoring(scored, np.array([now, 0, 0, 0]), True, [], [changed] * (then != now))
+    return Scoring(scored, warnings=[Note("table-changed", changed)] * (then != now))
 
 
 def score_all(model: Model, scan: Scan) -> Scoring:
@@ -113,7 +114,7 @@ def score_all(model: Model, scan: Scan) -> Scoring:
     pool, shared, n_unhashed, notes, warnings = sums
     distinct, times = counts.table(scan.head)
     left_out = model.schema.labels.encode(distinct, 0, times)[1]
-    return Scoring(pool.scored(), shared, not n_unhashed, [*notes.texts, *left_out], list(warnings.texts))
+    return Scoring(pool.scored(), [*notes.texts, *left_out], warnings.texts, shared, not n_unhashed)
 
 
 def _positives(model: Model, options: ReadOptions, label: str, piece: Piece) -> Sums:

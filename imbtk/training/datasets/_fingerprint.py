@@ -5,9 +5,9 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
-from imbtk.api._training_data import TrainingData
 from imbtk.data.schema import ENCODING
 from imbtk.runtime.storage import describe_schema
+from imbtk.training.datasets._job import TrainingJob
 from imbtk.training.recipe import ENCODER_SLOTS, Recipe
 
 _FIRST_OPTIONS = "encoding separator decimal header_line skip_lines sheet date_order keep_case categorical"
@@ -26,23 +26,21 @@ def describe_recipe(recipe: Recipe) -> dict[str, Any]:
     return recipe.to_dict() | {"format": 2}
 
 
-def fingerprint(training: TrainingData, recipe: Recipe, stated: Collection[str] = ()) -> dict[str, str]:
+def fingerprint(job: TrainingJob, recipe: Recipe, stated: Collection[str] = ()) -> dict[str, str]:
     """A digest of each setting. `stated` names the slots of the recipe that the user filled."""
     # The digest covers whatever else decides which rows are read.
-    lines = ", ".join(
-        f"{name}={getattr(training.options.reading, name)!r}" for name in _FIRST_OPTIONS.split()
-    )
-    encoding = training.data.schema.encoding
-    columns, content = describe_schema(training.data.schema), describe_recipe(recipe)
+    lines = ", ".join(f"{name}={getattr(job.options.reading, name)!r}" for name in _FIRST_OPTIONS.split())
+    encoding = job.dataset.schema.encoding
+    columns, content = describe_schema(job.dataset.schema), describe_recipe(recipe)
     if encoding == 1:
         columns, content = _first_schema(columns), _first_recipe(recipe, stated)
     settings = {
-        "data": training.digest,
+        "data": job.dataset.digest,
         "columns": {"format": 1, **columns},
-        "seed": training.workspace.seed,
-        "evaluation": training.setting,
+        "seed": job.workspace.seed,
+        "evaluation": job.scheme.setting,
         "recipe": content,
-        "trials": training.options.budget.n_trials,
+        "trials": job.options.budget.n_trials,
     }
     texts = {name: repr(value) for name, value in settings.items()} | {"lines": f"ReadOptions({lines})"}
     order = ("data", "columns", "lines", "seed", "evaluation", "recipe", "trials")

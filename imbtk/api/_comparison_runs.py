@@ -1,0 +1,104 @@
+"""The MLflow runs of a comparison: one for the whole, and a child for each table and recipe."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from imbtk import tracking
+from imbtk.api._job import run_params
+from imbtk.api._options import Recording
+from imbtk.comparison import Contest, Placing, Rules, comparison_fingerprint
+from imbtk.core.errors import InputError
+from imbtk.tracking import Contenders, Run
+
+
+@contextmanager
+def scored_in_run(
+    contests: Sequence[Contest], rules: Rules, recording: Recording, resume: str | None
+) -> Iterator[Run]:
+    """Score and rank the recipes on every table, and yield the run, which is still open."""
+    steps, progress = [contest.n_steps for contest in contests], contests[0].job.progress
+
+    def advance(number: int, done: int) -> None:
+        progress("Comparing", sum(steps[:number]) + done, sum(steps))
+
+    with ExitStack() as stack:
+        contenders = None
+        for number, contest in enumerate(contests):
+            where = f" on {contest.name}" if len(contests) > 1 else ""
+            with contest.job.backend() as backend:
+                # No run is begun until a back end has answered.
+                contenders = contenders or stack.enter_context(_begun(contests, rules, recording, resume))
+                children = _ChildRuns(contenders, number, contest.name, where)
+                contest.run(backend, children, partial(advance, number), where)
+            for entry in contest.entries:
+                children.log_rank(entry)
+        assert contenders is not None
+        yield contenders.parent
+
+
+@contextmanager
+def _begun(
+    contests: Sequence[Contest], rules: Rules, recording: Recording, resume: str | None
+) -> Iterator[Contenders]:
+    store, first, same = tracking.open_store(), contests[0], comparison_fingerprint(contests, rules)
+    name, params = first.name, run_params(first.job, first.control)
+    if len(contests) > 1:
+        name = f"{len(contests)} tables"
+        params = {key: value for key, value in params.items() if not key.startswith("data.")}
+        params["data.tables"] = ", ".join(contest.name for contest in contests)
+
+    def open_run() -> Run:
+        if resume:
+            return Run.resume(store, resume, same)
+        return Run.start(store, f"compare on {name}", recording.experiment, recording.register)
+
+    with tracking.running(open_run) as run:
+        try:
+            if not resume:
+                run.remember(same)
+                run.log(params | {"run.outer_folds": rules.outer_folds, "run.repeats": rules.repeats})
+            yield Contenders(run, resumed=bool(resume))
+        except BaseException as stop:
+            if not isinstance(stop, InputError):
+                stop.add_note(f"The finished recipes are stored. To go on, add: `resume={run.id!r}`")
+            raise
+
+
+@dataclass
+class _ChildRuns:
+    """The runs of the recipes on one table."""
+
+    contenders: Contenders
+    number: int
+    table: str
+    #: What follows a recipe's name in the name of its run.
+    where: str
+
+    def load(self, entry: Placing) -> Mapping[str, np.ndarray] | None:
+        return self.contenders.scores(self.number, entry.name)
+
+    def save(self, entry: Placing) -> None:
+        child = self._run(entry)
+        with child.ending():
+            if entry.recipe is None or entry.nested is None:
+                child.log(tags={"imbtk.table": self.table, "imbtk.reason": entry.error})
+                child.end("FAILED")
+                return
+            params = {kind: slot.component.qualified_name for kind, slot in entry.recipe.slots.items()}
+            child.log(params | dict(entry.recipe.pinned), tags={"imbtk.table": self.table})
+            Contenders.finish(child, entry.nested.stored())
+
+    def log_rank(self, entry: Placing) -> None:
+        child = self._run(entry)
+        entry.run_id = child.id
+        if entry.rank:
+            figures = {name: getattr(entry, name) for name in ("rank", "fit_seconds", "predict_seconds")}
+            figures |= {"objective": entry.value, "fold_objective": entry.fold_values}
+            child.log(metrics=figures | {f"nested_cv_{k}": value for k, value in entry.metrics.items()})
+
+    def _run(self, entry: Placing) -> Run:
+        return self.contenders.run(self.number, entry.name, entry.name + self.where)

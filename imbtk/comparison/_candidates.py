@@ -1,0 +1,119 @@
+"""Which recipes `compare` runs."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import product
+from typing import Any
+
+from imbtk.comparison._leaderboard import Placing
+from imbtk.core.errors import InputError
+from imbtk.core.registry import find
+from imbtk.data.schema import Labelled
+from imbtk.metrics import Objective
+from imbtk.training.out_of_core import refusal
+from imbtk.training.recipe import ENCODER_SLOTS, Spec, resolve_recipe
+
+_DEFAULTS = (
+    {"ensembler": "imbtk:bagging_rusboost"},
+    {"ensembler": "imbtk:self_paced"},
+    {"ensembler": "imbtk:under_bagging"},
+    {"ensembler": "imbtk:single", "learner": "imbtk:lightgbm"},
+    {"ensembler": "imbtk:single", "learner": "imbtk:lightgbm", "sampler": "imbtk:smote"},
+    {"ensembler": "imbtk:single", "learner": "imbtk:extra_trees"},
+    {"ensembler": "imbtk:single", "learner": "imbtk:logistic"},
+)
+
+
+@dataclass(frozen=True)
+class Rules:
+    """What is compared, and on which folds. They are the same for every table."""
+
+    #: What the user's options say, which is laid over each recipe where it applies.
+    asked: Spec
+    #: The recipe files, by name.
+    configs: Sequence[tuple[str, Spec]]
+    vary: Mapping[str, Sequence[Any]]
+    default_objective: str
+    control: bool
+    outer_folds: int
+    repeats: int
+
+    def __post_init__(self) -> None:
+        for kind, choices in self.vary.items():
+            if kind not in ("ensembler", "learner", "sampler", "extractor") or not choices:
+                raise InputError(
+                    f"`vary=` takes ensembler, learner, sampler or extractor, with names; got {kind!r}."
+                )
+            for choice in choices:
+                if isinstance(choice, str) and choice.lower() != "none":
+                    find(kind, choice)  # a misspelt name is bad input, not a recipe that failed
+
+    @property
+    def objective(self) -> Objective:
+        objectives = {self.asked.objective or s.objective or self.default_objective for _, s in self._bases}
+        if len(objectives) > 1:
+            raise InputError(
+                f"The recipes have different objectives, {sorted(objectives)}. Choose one with `objective=`."
+            )
+        return Objective.parse(objectives.pop())
+
+    def candidates(self, data: Labelled | None) -> list[Placing]:
+        """The recipes to compare, but for the control."""
+        entries: dict[str, Placing] = {}
+        asked, unused = self.asked, {*self.asked.pinned, *self.asked.search}
+        for prefix, spec in self._specs():
+            try:
+                keys = resolve_recipe(spec, data).keys()
+                pinned, search = (
+                    {k: v for k, v in part.items() if k in keys} for part in (asked.pinned, asked.search)
+                )
+                unused -= {*pinned, *search}
+                recipe = resolve_recipe(spec.overridden({}, None, pinned, search), data)
+                entry = Placing(prefix + recipe.label, recipe=recipe)
+            except InputError as error:
+                if len(self.configs) == 1 and not self.vary:
+                    raise
+                entry = Placing(prefix + _label(spec), error=str(error))
+            twin = entries.get(entry.name)
+            if twin is None or twin.recipe != entry.recipe:
+                name = entry.name if twin is None else f"{entry.name} #{len(entries) + 1}"
+                entries[name] = replace(entry, name=name)
+        if not any(entry.recipe for entry in entries.values()):
+            raise InputError(next(iter(entries.values())).error)
+        if unused:
+            raise InputError(f"None of the compared recipes has the parameter {sorted(unused)[0]!r}.")
+        return list(entries.values())
+
+    def refusal(self) -> str | None:
+        """Why the comparison cannot run out of core, if so. Of the default list, what cannot is just left out."""
+        entries = self.candidates(None)
+        reasons = [reason for entry in entries if entry.recipe and (reason := refusal(entry.recipe))]
+        named = self.configs or self.vary or "sampler" in self.asked.slots
+        return reasons[0] if reasons and (named or len(reasons) == len(entries)) else None
+
+    @property
+    def _bases(self) -> Sequence[tuple[str, Spec]]:
+        return self.configs or [("", Spec())]
+
+    def _specs(self) -> Iterator[tuple[str, Spec]]:
+        """Each recipe, and what its name begins with."""
+        slots, objective = self.asked.slots, self.objective.text
+        if self.configs or self.vary:
+            bases = [(name and f"{name}: ", spec.overridden(slots)) for name, spec in self._bases]
+        else:
+            shared = {kind: given for kind, given in slots.items() if kind in ("splitter", *ENCODER_SLOTS)}
+            own = [slots] if slots != shared else []
+            bases = [("", Spec({**chosen, **shared})) for chosen in (*own, *_DEFAULTS)]
+        for (prefix, base), choices in product(bases, product(*self.vary.values())):
+            varied = dict(zip(self.vary, choices, strict=True))
+            if "sampler" in varied and "ensembler" not in {**base.slots, **varied}:
+                varied["ensembler"] = "imbtk:single"  # also for `none`, so that only the sampler differs
+            yield prefix, base.overridden(varied, objective)
+
+
+def _label(spec: Spec) -> str:
+    """Of a recipe that does not suit a table. If it can suit another, it has the same name on both."""
+    try:
+        return resolve_recipe(spec).label
+    except InputError:
+        return " ".join(f"{kind}={given}" for kind, given in spec.slots.items())

@@ -1,0 +1,113 @@
+"""What training and evaluation ask of a labelled table, and how a table in memory answers."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from imbtk.core.errors import Note
+from imbtk.data.io import Table
+from imbtk.data.schema import Labelled, Roles, Rows, Schema
+from imbtk.metrics import Scored
+from imbtk.runtime.model import Model
+from imbtk.training.out_of_core import Scoring
+from imbtk.training.validation import split_holdout
+
+
+class Dataset(ABC):
+    """A labelled table that splits itself, gives its training rows, and scores a model."""
+
+    #: Whether `labelled` is only a weighted sample of the table.
+    streamed: bool
+    schema: Schema
+    #: The first rows as they were written, or all of them.
+    head: Table
+
+    @property
+    def name(self) -> str:
+        return self.head.name
+
+    @property
+    def roles(self) -> Roles:
+        """The names of the columns that are not features: the label, the weight, the group and the time."""
+        return self.schema.roles
+
+    @property
+    @abstractmethod
+    def labelled(self) -> Labelled:
+        """The rows that are held in memory."""
+
+    @property
+    @abstractmethod
+    def digest(self) -> str:
+        """A hash of the whole table's content."""
+
+    @abstractmethod
+    def split(self) -> tuple[np.ndarray, np.ndarray]:
+        """The positions in `labelled` of the training rows, and of the holdout's."""
+
+    @abstractmethod
+    def sizes(self, n_training: int) -> tuple[np.ndarray, dict[str, int]]:
+        """The table's rows of each class, and the size of the training part, of which so many are in memory."""
+
+    @abstractmethod
+    def score(self, model: Model) -> Scoring:
+        """Score every row of the table."""
+
+    def score_holdout(self, model: Model, sampled: Scored) -> Scoring:
+        """Score the whole holdout, given the scores of those of its rows that are in memory."""
+        return Scoring(sampled)
+
+    def extra_negatives(self) -> Callable[[Model, Scored], tuple[Rows, np.ndarray] | None] | None:
+        """How `select` can score training rows that are not in memory, if there are any."""
+        return None
+
+    def threshold_warnings(self, out_of_fold: Scored) -> list[Note]:
+        """Warn if the rows in memory were too few to set the threshold on."""
+        return []
+
+    def describe(self, n_training: int) -> dict[str, Any]:
+        counts, training = self.sizes(n_training)
+        classes = self.schema.labels.classes
+        by_class = dict(zip(classes, counts.tolist(), strict=True)) if classes else None
+        return {
+            "name": self.name,
+            "digest": self.digest,
+            "target": self.roles.target,
+            "n_rows": int(counts.sum()),
+            **({"classes": by_class} if by_class else {"n_positive": int(counts[1])}),
+            "n_columns": len(self.schema.inputs),
+            **training,
+        }
+
+
+class InMemoryDataset(Dataset):
+    streamed = False
+
+    def __init__(self, labelled: Labelled, holdout: float | None = None) -> None:
+        self._labelled, self._holdout = labelled, holdout
+        self.schema, self.head = labelled.schema, labelled.table
+
+    @property
+    def labelled(self) -> Labelled:
+        return self._labelled
+
+    @property
+    def digest(self) -> str:
+        return self.head.digest
+
+    def split(self) -> tuple[np.ndarray, np.ndarray]:
+        rows = self.labelled.rows
+        if self._holdout is None:
+            return np.arange(len(rows)), np.arange(0)
+        assert rows.hashes is not None
+        return split_holdout(rows.hashes, rows.y, self._holdout, rows.groups, rows.time)
+
+    def sizes(self, n_training: int) -> tuple[np.ndarray, dict[str, int]]:
+        return np.bincount(self.labelled.rows.y), {"n_training_rows": n_training}
+
+    def score(self, model: Model) -> Scoring:
+        read, rows = self.labelled, self.labelled.rows
+        shared = model.lineage.shared(rows)
+        return Scoring(model.scored(rows), read.notes, read.warnings, shared, rows.hashes is not None)

@@ -1,0 +1,141 @@
+"""The steps from a dataset to a model, which `train`, `compare` and `ImbalancedClassifier` share."""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from imbtk.core.errors import InputError
+from imbtk.data.io import options_beside
+from imbtk.data.schema import Labels, Rows
+from imbtk.metrics import Objective, Scored
+from imbtk.runtime.model import Lineage, Model
+from imbtk.training.datasets._dataset import Dataset
+from imbtk.training.datasets._open import scoring_dataset, training_dataset
+from imbtk.training.datasets._options import TrainingOptions
+from imbtk.training.datasets._schemes import Holdout, NestedCV, Scheme, TestData
+from imbtk.training.execution import Backend, open_backend
+from imbtk.training.fitting import Workspace
+from imbtk.training.recipe import Recipe
+from imbtk.training.selection import Selection, check_recipe, make_outer_folds, select
+from imbtk.training.tuning import Budget, Observer
+from imbtk.training.validation import data_cautions, profiled, with_background
+
+
+@dataclass
+class Fitted:
+    selection: Selection
+    #: The model that was evaluated.
+    model: Model
+    #: The model to keep: that one or its refit, with a profile of its training rows.
+    final: Model
+    #: The scores of all the evaluated rows, and of those that are in memory. Often they are the same object.
+    scored: Scored
+    sampled: Scored
+    notes: list[str]
+    warnings: list[str]
+
+
+class TrainingJob:
+    """A dataset that is split for training, and the way in which its models are evaluated."""
+
+    def __init__(self, dataset: Dataset, options: TrainingOptions, in_fit: bool = False) -> None:
+        """`in_fit` is for an estimator's `fit`, which evaluates nothing, and has other remedies to suggest."""
+        data = dataset.labelled
+        self.dataset, self.options, self.progress = dataset, options, options.resources.advance
+        self.notes: list[str] = list(data.notes)
+        self.warnings: list[str] = list(data.warnings)
+        #: Where the training rows are in `dataset.labelled`.
+        self.positions, held = dataset.split()
+        self.rows = data.rows if len(self.positions) == len(data.rows) else data.rows.take(self.positions)
+        self.workspace = Workspace(self.rows, data.schema, int(options.seed))
+        self.scheme = Scheme(data.table) if in_fit else self._scheme(held)
+        notes, warnings = data_cautions(data, self.positions, in_fit)
+        self.notes += notes
+        self.warnings += warnings
+
+    @classmethod
+    def read(
+        cls,
+        source: Any,
+        options: TrainingOptions,
+        encoding: int,
+        objective: Objective,
+        refusal: Callable[[], str | None],
+    ) -> "TrainingJob":
+        """Read, check and split a source. `refusal` gives the reason why the job cannot work out of core, if any."""
+        options.check(objective)
+        return cls(training_dataset(source, options, encoding, objective, refusal), options)
+
+    def describe(self) -> dict[str, Any]:
+        return self.dataset.describe(len(self.positions))
+
+    def check(self, recipe: Recipe) -> None:
+        """Refuse a recipe that cannot work on these rows."""
+        for subset in (None, *(fold.train for fold in self.scheme.folds)):
+            check_recipe(recipe, self.workspace, subset)
+
+    def backend(self, workspace: Workspace | None = None) -> AbstractContextManager[Backend]:
+        resources = self.options.resources
+        return open_backend(workspace or self.workspace, resources.jobs, resources.scheduler)
+
+    def fit(
+        self, recipe: Recipe, backend: Backend, budget: Budget, observer: Observer | None = None
+    ) -> Fitted:
+        """Select, assemble, score the unseen rows once, refit if that was asked for, and profile."""
+        selection = select(recipe, backend, budget, observer=observer, fresh=self.dataset.extra_negatives())
+        model = with_background(selection.model(backend), self.rows)
+        sampled = self.scheme.score(model, selection, backend, budget, partial(self.progress, "Outer folds"))
+        scoring = self.scheme.score_all(model, sampled)
+        final, rows = self._refit(selection) if self.options.refit else (model, self.rows)
+        final = profiled(final, rows, self.scheme.usual_scores(selection, sampled))
+        notes = [*self.notes, *scoring.notes, *model.encoding_notes(), *selection.notes]
+        warnings = [*self.warnings, *scoring.warnings, *selection.warnings]
+        return Fitted(selection, model, final, scoring.scored, sampled, notes, warnings)
+
+    def _refit(self, selection: Selection) -> tuple[Model, Rows]:
+        self.progress("Refitting", 0, 1)
+        rows = self.dataset.labelled.rows
+        with self.backend(Workspace(rows, self.workspace.schema, self.workspace.seed)) as backend:
+            return with_background(selection.assemble(backend), rows), rows
+
+    def _scheme(self, held: np.ndarray) -> Scheme:
+        if (n_folds := self.options.outer_folds) is not None:
+            folds = make_outer_folds(self.workspace, n_folds, self.options.comparing)
+            return NestedCV(self.dataset.labelled.table, n_folds, folds=folds)
+        return self._holdout(held) if self.options.test_data is None else self._test_data()
+
+    def _holdout(self, held: np.ndarray) -> Holdout:
+        data, labels = self.dataset.labelled, self.dataset.schema.labels
+        unseen, count = data.rows.take(held), f" The table has {int(data.rows.y.sum())} positives in all."
+        instead = "" if self.dataset.streamed else f", or {self.options.every_row}"
+        _check_classes(unseen, labels, "The holdout would have", f"{count} Use a larger `holdout=`{instead}.")
+        _check_classes(
+            self.rows, labels, "The training part would have", f"{count} Use a smaller `holdout=`."
+        )
+        return Holdout(data.table.take(held), self.options.fraction, unseen=unseen, dataset=self.dataset)
+
+    def _test_data(self) -> TestData:
+        source, schema = self.options.test_data, self.dataset.schema
+        reading = options_beside(source, self.options.reading)
+        dataset = scoring_dataset(source, schema, reading, self.options.resources)
+        test = dataset.labelled
+        if not dataset.streamed:
+            lineage = Lineage.of(self.rows, self.positions)
+            self.notes += test.notes
+            self.warnings += [*test.warnings, *lineage.overlap(lineage.shared(test.rows), dataset.name)]
+        _check_classes(test.rows, schema.labels, f"{dataset.name} has")
+        return TestData(test.table, dataset.digest, unseen=test.rows, dataset=dataset)
+
+
+def _check_classes(rows: Rows, labels: Labels, subject: str, advice: str = "") -> None:
+    if labels.classes:  # the folds name a class that training lacks, and the metrics do without one
+        if not len(rows):
+            raise InputError(f"{subject} no rows. Use another `holdout=`.")
+        return
+    for value, label in ((1, labels.positive), (0, labels.negative)):
+        if not (rows.y == value).any():
+            raise InputError(f"{subject} no row of the class {label!r}.{advice}")

@@ -1,0 +1,53 @@
+"""Makes a dataset of a source: in memory if the table fits, and streamed if it does not."""
+
+from collections.abc import Callable
+from typing import Any
+
+from imbtk.data.io import ReadOptions
+from imbtk.data.schema import Schema, read_training, with_costs
+from imbtk.metrics import Objective
+from imbtk.training.datasets._dataset import Dataset, InMemoryDataset
+from imbtk.training.datasets._options import TrainingOptions
+from imbtk.training.datasets._streamed import StreamedDataset
+from imbtk.training.out_of_core import Resources, Scan, open_source
+
+_MANY_CLASSES = "Many classes cannot be read so. Use a sample of the table"
+
+
+def training_dataset(
+    source: Any,
+    options: TrainingOptions,
+    encoding: int,
+    objective: Objective,
+    refusal: Callable[[], str | None],
+) -> Dataset:
+    """A dataset whose schema is inferred. `refusal` gives the reason why the job cannot work out of core, if any."""
+    table = _open_table(source, options.reading, options.resources, options.roles.multiclass)
+    if not isinstance(table, Scan):
+        data = read_training(table, options.roles, options.reading, encoding)
+        return InMemoryDataset(with_costs(data, objective.column, options.reading), options.fraction)
+    if options.outer_folds is not None:
+        raise table.refuse(
+            "The outer folds would hold every row. Give `holdout=0.2`"
+            if options.comparing
+            else "`outer_folds=` would score every row with several models. Use the holdout"
+        )
+    if reason := refusal():
+        raise table.refuse(reason)
+    return StreamedDataset.for_training(table, options, encoding, objective)
+
+
+def scoring_dataset(source: Any, schema: Schema, reading: ReadOptions, resources: Resources) -> Dataset:
+    """A dataset that is read by a schema from training."""
+    table = _open_table(source, reading, resources, bool(schema.labels.classes))
+    if isinstance(table, Scan):
+        return StreamedDataset(table, schema)
+    return InMemoryDataset(schema.labelled(table, reading))
+
+
+def _open_table(source: Any, reading: ReadOptions, resources: Resources, many_classes: bool) -> Any:
+    """Every source passes here before it is typed, split or sampled, so a step from table to table belongs here."""
+    table = open_source(source, reading, resources)
+    if isinstance(table, Scan) and many_classes:
+        raise table.refuse(_MANY_CLASSES)
+    return table

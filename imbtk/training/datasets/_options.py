@@ -1,0 +1,61 @@
+"""What the user says about the rows of a training job and about its limits."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from imbtk.components.base import check_number
+from imbtk.core.errors import InputError
+from imbtk.data.io import ReadOptions
+from imbtk.data.schema import Roles
+from imbtk.metrics import Objective
+from imbtk.training.out_of_core import Resources
+from imbtk.training.tuning import Budget
+
+DEFAULT_HOLDOUT = 0.2
+
+
+@dataclass(frozen=True)
+class TrainingOptions:
+    roles: Roles
+    reading: ReadOptions
+    resources: Resources
+    budget: Budget
+    seed: int
+    holdout: float | None = None
+    test_data: Any = None
+    outer_folds: int | None = None
+    refit: bool = False
+    #: Whether the job is part of `compare`, where `outer_folds=` does not replace the holdout.
+    comparing: bool = False
+
+    @property
+    def fraction(self) -> float | None:
+        """The fraction of the rows that is held out, if any are."""
+        if self.outer_folds is None and self.test_data is None:
+            return self.holdout or DEFAULT_HOLDOUT
+        return None
+
+    @property
+    def every_row(self) -> str:
+        """The option that does without a holdout."""
+        return "`holdout=False`" if self.comparing else "`outer_folds=5`"
+
+    def check(self, objective: Objective) -> None:
+        if sum(choice is not None for choice in (self.holdout, self.test_data, self.outer_folds)) > 1:
+            raise InputError("Give only one of `holdout=`, `test_data=` and `outer_folds=`.")
+        if self.refit and self.fraction is None:
+            raise InputError(
+                "`refit=` adds the holdout's rows to the model, and there is no holdout: with `test_data=` or "
+                "`outer_folds=`, the model already learns from the whole table."
+            )
+        if self.refit and objective.confidence:
+            raise InputError(
+                f"`refit=` would fit on the rows that vouch for {objective.text}, and so void the guarantee. "
+                f"To do without a holdout, use {self.every_row}."
+            )
+        check_number("`seed=`", self.seed, 0, 2**31 - 1, whole=True)
+        if self.holdout is not None and not 0 < self.holdout < 1:
+            raise InputError(
+                f"`holdout=` must be a share between 0 and 1; got {self.holdout}. "
+                f"To train on all rows, use {self.every_row}."
+            )

@@ -1,0 +1,82 @@
+"""A table that does not fit in memory: a weighted sample is trained on, and passes over the table score it."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cached_property, partial
+
+import numpy as np
+
+from imbtk.core.errors import Note
+from imbtk.data.schema import Labelled, Roles, Rows, Schema, label_name, read_training, with_costs
+from imbtk.metrics import Objective, Scored
+from imbtk.runtime.model import Model
+from imbtk.training.datasets._dataset import Dataset
+from imbtk.training.datasets._options import TrainingOptions
+from imbtk.training.out_of_core import (
+    Sample,
+    Scan,
+    Scoring,
+    draw_sample,
+    fresh_negatives,
+    score_all,
+    score_held,
+)
+
+
+class StreamedDataset(Dataset):
+    streamed = True
+
+    def __init__(self, scan: Scan, schema: Schema) -> None:
+        self.scan, self.schema, self.head = scan, schema, scan.head
+
+    @classmethod
+    def for_training(
+        cls, scan: Scan, options: TrainingOptions, encoding: int, objective: Objective
+    ) -> "StreamedDataset":
+        """Draw the sample, and infer the schema from it."""
+        roles, seed = options.roles, int(options.seed)
+        sample = draw_sample(scan, roles, encoding, options.fraction, seed, fine=objective.counts_alarms)
+        data = read_training(sample.table, roles, options.reading, encoding, sample.split.labels)
+        sample.check(data.schema)
+        data = replace(data, rows=sample.weighted(data.rows), notes=[*sample.notes(), *data.notes])
+        data = with_costs(data, objective.column, options.reading)
+        dataset = cls(scan, data.schema)
+        dataset.sample, dataset.labelled = sample, data
+        return dataset
+
+    @cached_property
+    def sample(self) -> Sample:
+        """Under a schema that is known, the sample is only drawn if it is needed."""
+        schema, reading = self.schema, self.scan.options
+        roles = Roles(target=label_name(schema, self.head, reading))
+        # Options that name columns were for the training table, and the schema carries them.
+        plain = replace(self.scan, options=replace(reading, keep_case=(), categorical=()))
+        return draw_sample(plain, roles, schema.encoding, None, 0, schema.labels)
+
+    @cached_property
+    def labelled(self) -> Labelled:
+        data = self.schema.labelled(self.sample.table, self.scan.options)
+        return replace(data, rows=self.sample.weighted(data.rows))
+
+    @property
+    def digest(self) -> str:
+        return self.sample.digest
+
+    def split(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.sample.training, self.sample.held
+
+    def sizes(self, n_training: int) -> tuple[np.ndarray, dict[str, int]]:
+        counts = self.sample.counts
+        return counts.sum(axis=0), {"n_training_rows": int(counts[0].sum()), "n_sampled_rows": n_training}
+
+    def score(self, model: Model) -> Scoring:
+        return score_all(model, self.scan)
+
+    def score_holdout(self, model: Model, sampled: Scored) -> Scoring:
+        return score_held(model, self.sample, sampled)
+
+    def extra_negatives(self) -> Callable[[Model, Scored], tuple[Rows, np.ndarray] | None]:
+        return partial(fresh_negatives, self.sample)
+
+    def threshold_warnings(self, out_of_fold: Scored) -> list[Note]:
+        return self.sample.cautions(out_of_fold)
