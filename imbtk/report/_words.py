@@ -73,9 +73,8 @@ def summary(evaluation: Evaluation | ClassEvaluation, positive_label: Any) -> st
 def remarks(evaluation: Evaluation | ClassEvaluation) -> list[str]:
     if isinstance(evaluation, ClassEvaluation):
         return [_REFITTED.replace("threshold", "offsets")] * evaluation.refitted
-    return ([_cost_sentence(evaluation.costs)] if evaluation.costs else []) + [
-        _REFITTED
-    ] * evaluation.refitted
+    costs = [_cost_sentence(evaluation.costs)] if evaluation.costs else []
+    return costs + [_REFITTED] * evaluation.refitted
 
 
 def _cost_sentence(costs: dict[str, float]) -> str:

@@ -210,13 +210,9 @@ def read_delimited(path: Location, options: ReadOptions, rows: int | None) -> It
                 separator, head[0] = separator or declared[1], "\n"
             separator = separator or _find_separator(head[start:])
             blocks, top = tee(_blocks(path.name, "".join(head), text, separator))
-            grid = Grid(
-                path.name,
-                _records(((lines.start, block) for lines, block in top), separator),
-                options,
-                separator,
-            )
-            del top  # Or it would keep every block.
+            records = _records(((lines.start, block) for lines, block in top), separator)
+            grid = Grid(path.name, records, options, separator)
+            del top, records  # Or they would keep every block.
             parts: list[pa.Table] = []
             n_rows = n_bytes = 0
             for lines, block in _one_ahead(blocks, reader):
@@ -228,11 +224,8 @@ def read_delimited(path: Location, options: ReadOptions, rows: int | None) -> It
                 while rows and n_rows > (rows if n_bytes < _CHUNK_BYTES else 1):
                     held, count = pa.concat_tables(parts), min(rows, n_rows - 1)
                     yield _table(grid, held[:count])
-                    parts, n_rows, n_bytes = (
-                        [held[count:]],
-                        n_rows - count,
-                        n_bytes * (n_rows - count) // n_rows,
-                    )
+                    n_bytes = n_bytes * (n_rows - count) // n_rows
+                    parts, n_rows = [held[count:]], n_rows - count
     except csv.Error as error:
         raise _long_cell(path.name) from error
     data = pa.concat_tables(parts)

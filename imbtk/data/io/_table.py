@@ -189,11 +189,7 @@ class Table:
         column, stored = self.column(name), self._stored_types.get(self.position(name))
         if stored is None:
             return column
-        array = (
-            pa.array(column, from_pandas=True).cast(stored)
-            if column.dtype.kind == "M"
-            else pa.array(column, stored, from_pandas=True)
-        )
+        array = pa.array(column, None if column.dtype.kind == "M" else stored, from_pandas=True).cast(stored)
         return pd.Series(pd.arrays.ArrowExtensionArray(array), name=column.name)
 
     def values(self, position: int, rows: slice = slice(None)) -> pd.Series:

@@ -51,12 +51,7 @@ class CellParser:
         amount, unit = split_unit(value) if column.unit and column.unit not in CURRENCIES else (value, None)
         if unit not in (None, column.unit):
             raise Unreadable(f"is in another unit than {column.unit}")
-        signs = (
-            [sign for sign in CURRENCIES if sign in tidy(value)]
-            if column.unit and isinstance(value, str)
-            else []
-        )
-        if signs and signs != [column.unit]:
+        if column.unit and isinstance(value, str) and (set(CURRENCIES) - {column.unit}) & set(tidy(value)):
             raise Unreadable(f"is in another currency than {column.unit}")
         mark = self.mark(column)
         number = parse_number(amount, mark) if mark else self._unsettled(amount, column)

@@ -122,14 +122,9 @@ def row_hashes(parser: Parser, located: Located, X: Any, encoding: int) -> np.nd
             hasher.add_cells(column.name, column_cells(parser, position, column, encoding))
     if X is not None:
         numbers = _number_columns(located)
-        long = (
-            []
-            if X.dtype == np.float32
-            else np.flatnonzero(
-                sum((np.abs(X[rows]) >= EXACT_LIMIT).any(axis=0) for rows in row_blocks(*X.shape))
-            ).tolist()
-        )
-        rests = {j: parser.residuals(numbers[j][1], numbers[j][0], X[:, j]) for j in long}
+        blocks = () if X.dtype == np.float32 else row_blocks(*X.shape)
+        long = np.flatnonzero(sum((np.abs(X[rows]) >= EXACT_LIMIT).any(axis=0) for rows in blocks))
+        rests = {j: parser.residuals(numbers[j][1], numbers[j][0], X[:, j]) for j in long.tolist()}
         hasher.add_numbers(
             [column.name for column, _ in numbers], X, {j: r for j, r in rests.items() if r is not None}
         )

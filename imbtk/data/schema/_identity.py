@@ -73,10 +73,8 @@ def _date_cells(days: np.ndarray) -> np.ndarray:
 
 def column_cells(parser: Parser, position: int, column: Column, encoding: int) -> np.ndarray:
     """A canonical 64-bit value for each cell. No cell is refused."""
-    values, mark = (
-        parser.table.values(position),
-        (parser.mark(column) if column.kind == "number" else None) or ".",
-    )
+    values = parser.table.values(position)
+    mark = (parser.mark(column) if column.kind == "number" else None) or "."
     if values.dtype == np.float32:
         return _number_cells(values.to_numpy(), encoding)
     if values.dtype.kind == "M":
@@ -102,6 +100,11 @@ def column_cells(parser: Parser, position: int, column: Column, encoding: int) -
     return hashed
 
 
+def _without_unit(value: Any, unit: str | None) -> Any:
+    amount, found = split_unit(value) if unit else (value, None)
+    return amount if found == unit else value
+
+
 def _cells_by_value(parser: Parser, position: int, column: Column, encoding: int, mark: str) -> np.ndarray:
     cells = parser.cells(position)
     if column.kind == "date":
@@ -109,16 +112,7 @@ def _cells_by_value(parser: Parser, position: int, column: Column, encoding: int
     elif column.unit == DURATION:
         parsed = [parse_duration(value) for value in cells.values]
     else:
-        amounts = (
-            [
-                amount if unit == column.unit else value
-                for value in cells.values
-                for amount, unit in [split_unit(value)]
-            ]
-            if column.unit
-            else cells.values
-        )
-        parsed = [parse_number(amount, mark) for amount in amounts]
+        parsed = [parse_number(_without_unit(value, column.unit), mark) for value in cells.values]
     is_word = np.array([number is None for number in parsed], bool)
     numbers = np.array(parsed, dtype=np.float64)
     if column.kind == "date":

@@ -162,12 +162,10 @@ def _date_feature(parser: TrainingParser, position: int) -> Column:
     days = parser.of_sample(position).days(0, column, strict=False)
     days = days[np.isfinite(days)]
     parts = ("days", "month", "day", "weekday", *(["hour"] if (days % 1).any() else []))
-    typical = (
-        (int(np.quantile(days, 0.1) // 100 * 100), int(np.quantile(days, 0.9) // 100 * 100 + 100))
-        if len(days)
-        else ()
-    )
-    return replace(column, parts=parts, typical=typical)
+    if not len(days):
+        return replace(column, parts=parts)
+    low, high = np.quantile(days, [0.1, 0.9]) // 100 * 100
+    return replace(column, parts=parts, typical=(int(low), int(high) + 100))
 
 
 def _text_feature(

@@ -89,11 +89,8 @@ class Labels:
 
 def plain_label(value: Any) -> Any:
     value = value.item() if isinstance(value, np.generic) else value
-    return (
-        value
-        if isinstance(value, str | int) or (isinstance(value, float) and np.isfinite(value))
-        else spelling(value)
-    )
+    is_plain = isinstance(value, str | int) or (isinstance(value, float) and np.isfinite(value))
+    return value if is_plain else spelling(value)
 
 
 def user_values(values: list[Any], untyped: bool) -> list[Any]:

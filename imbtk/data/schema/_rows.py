@@ -32,10 +32,8 @@ class Rows:
 
     def context(self, method: Callable[..., Any], **more: Any) -> dict[str, Any]:
         """The groups, the times and `more`, as far as they are there and `method` takes them."""
-        offered, taken = (
-            {"groups": self.groups, "time": self.time, **more},
-            inspect.signature(method).parameters,
-        )
+        offered = {"groups": self.groups, "time": self.time, **more}
+        taken = inspect.signature(method).parameters
         return {name: value for name, value in offered.items() if value is not None and name in taken}
 
     def take(self, indices: Any, features: bool = True) -> "Rows":

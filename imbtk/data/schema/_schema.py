@@ -175,11 +175,8 @@ class Schema:
         """Made-up rows as `typed` takes them."""
         rng = np.random.default_rng(0)
         if self.sparse:
-            return {
-                "number": sparse.random(
-                    n, self.sparse_width, min(0.5, 200 / self.sparse_width), "csr", np.float32, rng
-                )
-            }
+            density = min(0.5, 200 / self.sparse_width)
+            return {"number": sparse.random(n, self.sparse_width, density, "csr", np.float32, rng)}
         return {
             kind: np.column_stack([_draw(c, n, rng) for c in own]) for kind, (own, _) in self._by_kind.items()
         }

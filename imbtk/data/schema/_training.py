@@ -183,11 +183,8 @@ def _learn(
     parser = TrainingParser(
         table, options, {position for position, role in assigned.items() if role == "dropped"}, encoding
     )
-    sample = (
-        None
-        if table.sparse or not table.n_matrix_columns
-        else table.take(slice(None, None, len(table) // 200 + 1)).matrix()
-    )
+    is_array = table.n_matrix_columns and not table.sparse
+    sample = table.take(slice(None, None, len(table) // 200 + 1)).matrix() if is_array else None
     located, notes = [], []
     for position in range(first, table.n_columns):
         name = table.columns[position]
@@ -214,16 +211,9 @@ def _learn(
         categorical=tuple(table.columns[position] for position in sorted(forced)),
     )
     offsets = sparse_offsets(canonical(table.matrix())) if table.sparse and encoding > 1 else ()
+    by_position = table.n_unnamed > 0
     schema = Schema(
-        columns,
-        labels,
-        roles,
-        carried,
-        first,
-        table.n_unnamed > 0,
-        encoding,
-        offsets,
-        respelled=table.respelled,
+        columns, labels, roles, carried, first, by_position, encoding, offsets, respelled=table.respelled
     )
     if not schema.sparse and not schema.inputs:
         raise InputError(" ".join([f"No column of {table.name} can serve as a feature.", *notes]))
