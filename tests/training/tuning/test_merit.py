@@ -10,19 +10,19 @@ from imbtk.training.execution import open_backend
 from imbtk.training.fitting import Workspace
 from imbtk.training.recipe import Spec, resolve_recipe
 from imbtk.training.selection import check_recipe
-from imbtk.training.tuning import Budget, Observer, tune
+from imbtk.training.tuning import Budget, Observer, Trial, tune
 from imbtk.training.tuning._merit import discounted
 from imbtk.training.tuning._starts import starts
 
 LINEAR = {"ensembler": "single", "learner": "logistic"}
 
 
-def studied(signal, spec, n_trials):
+def studied(signal, spec, n_trials, earlier=()):
     data = from_arrays(*signal)
     recipe, workspace = resolve_recipe(spec, data), Workspace(data.rows, data.schema, 0)
     folds = check_recipe(recipe, workspace)
     with open_backend(workspace, 1) as backend:
-        tuned = tune(recipe, backend, folds, Budget(n_trials), Observer())
+        tuned = tune(recipe, backend, folds, Budget(n_trials), Observer(earlier=earlier))
     return tuned, [data.rows.y[fold.test] for fold in folds]
 
 
@@ -40,6 +40,14 @@ def test_the_trial_with_the_most_merit_wins(signal):
     assert tuned.params.items() < winner.params.items()
     both = [list(map(metric, labels, tuned.scores)) for metric in (average_precision_score, roc_auc_score)]
     np.testing.assert_allclose(winner.fold_scores, np.mean(both, axis=0))
+
+
+def test_a_study_whose_earlier_trials_have_no_merit_and_fewer_parameters_goes_on(signal):
+    old = Trial(0, "complete", {"threshold": 0.5}, 1.0, [0.0] * 5, 1.0)
+    tuned, _ = studied(signal, Spec(LINEAR), 3, [old])
+    assert [trial.merit for trial in tuned.trials] == [None] * 3
+    assert tuned.study.best_trial.number == 0
+    assert tuned.params == resolve_recipe(Spec(LINEAR), from_arrays(*signal)).start()
 
 
 def test_under_a_pinned_threshold_the_objective_decides(signal):
