@@ -64,7 +64,7 @@ def rethreshold(
     run = tracking.Run.start(tracking.open_store(), f"threshold for {wanted.text}", experiment, register)
     with run.ending():
         published = tracking.publish(run, record)
-    notes = [plain_floor_note(wanted)] if wanted.floor and point.reachable is None else []
+    notes: list[str] = [plain_floor_note(wanted)] if wanted.floor and point.reachable is None else []
     figures = wanted.text, point.threshold, source.threshold, metrics, notes, floor_warnings(wanted, point)
     return RethresholdResult(run.id, published.model_uri, *figures, published.version, model)
 

@@ -1,6 +1,7 @@
 """What a run hands to the report."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -89,8 +90,8 @@ class Findings:
     #: How much each parameter mattered in the study.
     importances: dict[str, float] = field(default_factory=dict)
     control: Control | None = None
-    notes: list[Note] = field(default_factory=list)
-    warnings: list[Note] = field(default_factory=list)
+    notes: Sequence[str] = ()
+    warnings: Sequence[str] = ()
     #: `rows`, or else `training`, as the user wrote them; None if the page may show no real row.
     written: Table | None = None
     #: The scores of `rows`, where those are only a sample of the unseen rows.
@@ -101,7 +102,7 @@ class Findings:
         return self.evaluation.kind == "nested_cv"
 
     @property
-    def ordered_warnings(self) -> list[Note]:
+    def ordered_warnings(self) -> list[str]:
         """Each once, with leaks first: the first is repeated at the top, and a leak makes every metric doubtful."""
         return sorted(dict.fromkeys(self.warnings), key=lambda warning: "likely leak" not in warning)
 

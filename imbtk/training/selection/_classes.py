@@ -87,7 +87,7 @@ def select_classes(
     confusion = out_of_fold.matrix(weighted=False)
     blueprint = ClassBlueprint(replace(recipe, found=tuned.params), members, calibration, confusion, offsets)
     learned = workspace.rows.take(np.union1d(folds[-1].train, folds[-1].test), features=False)
-    warnings = small_class_warnings(learned, workspace.schema.labels)
+    warnings: list[str] = [*small_class_warnings(learned, workspace.schema.labels)]
     if failed := [trial for trial in tuned.trials if trial.state == "failed"]:
         warnings.append(f"{len(failed)} of {len(tuned.trials)} trials failed. The first: {failed[0].reason}")
     return Settled(blueprint, replace(tuned, scores=[]), out_of_fold, [*recipe.notes, *notes], warnings)

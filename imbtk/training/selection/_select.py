@@ -84,7 +84,7 @@ def check_recipe(recipe: Recipe, workspace: Workspace, subset: np.ndarray | None
     return folds
 
 
-def _splitter(recipe: Recipe, workspace: Workspace, subset: np.ndarray | None) -> tuple[Any, list[str]]:
+def _splitter(recipe: Recipe, workspace: Workspace, subset: np.ndarray | None) -> tuple[Any, list[Any]]:
     splitter = recipe.build("splitter", {}, random_state=workspace.seed)
     if "splitter.n_splits" in recipe.pinned:
         return splitter, []
