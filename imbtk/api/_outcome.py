@@ -203,7 +203,7 @@ def _record(job: TrainingJob, result: TrainResult, model: Model, recording: Reco
     return record
 
 
-def _shift_warnings(out_of_fold: Scored, unseen: Scored) -> list[str]:
+def _shift_warnings(out_of_fold: Scored, unseen: Scored) -> list[Note]:
     expected, found = (
         np.average(side.flagged, weights=side.weight if side.weight is None or side.weight.any() else None)
         for side in (out_of_fold, unseen)

@@ -11,19 +11,15 @@ UNTUNED = Budget(n_trials=0)
 _WIDE = 300
 
 
-def control_recipe(recipe: Recipe, rows: Rows | None = None) -> Recipe:
+def control_recipe(recipe: Recipe, rows: Rows) -> Recipe:
     """Plain LightGBM, with the same encoders, folds and objective."""
-    wide = rows is not None and rows.X.row_cells > _WIDE
+    wide = rows.X.row_cells > _WIDE
     slots = {"ensembler": "imbtk:single", "learner": "imbtk:lightgbm"}
-    plain_lightgbm = resolve_recipe(
-        recipe.encoding_spec(Spec(slots, pinned={"learner.max_bin": 31} if wide else {}))
-    )
+    plain = resolve_recipe(recipe.encoding_spec(Spec(slots, pinned={"learner.max_bin": 31} if wide else {})))
+    of_splitter = {key: value for key, value in recipe.pinned.items() if key.startswith("splitter.")}
     return replace(
-        plain_lightgbm,
-        slots={**plain_lightgbm.slots, "splitter": recipe.slots["splitter"]},
+        plain,
+        slots={**plain.slots, "splitter": recipe.slots["splitter"]},
         objective=recipe.objective,
-        pinned={
-            **plain_lightgbm.pinned,
-            **{k: v for k, v in recipe.pinned.items() if k.startswith("splitter.")},
-        },
+        pinned={**plain.pinned, **of_splitter},
     )

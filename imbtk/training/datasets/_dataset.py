@@ -18,7 +18,8 @@ from imbtk.training.validation import split_holdout
 class Dataset(ABC):
     """A labelled table that splits itself, gives its training rows, and scores a model."""
 
-    #: Whether `labelled` is only a weighted sample of the table.
+    #: The rows that are held in memory, and whether they are only a weighted sample of the table.
+    labelled: Labelled
     streamed: bool
     schema: Schema
     #: The first rows as they were written, or all of them.
@@ -32,11 +33,6 @@ class Dataset(ABC):
     def roles(self) -> Roles:
         """The names of the columns that are not features: the label, the weight, the group and the time."""
         return self.schema.roles
-
-    @property
-    @abstractmethod
-    def labelled(self) -> Labelled:
-        """The rows that are held in memory."""
 
     @property
     @abstractmethod
@@ -86,12 +82,8 @@ class InMemoryDataset(Dataset):
     streamed = False
 
     def __init__(self, labelled: Labelled, holdout: float | None = None) -> None:
-        self._labelled, self._holdout = labelled, holdout
+        self.labelled, self._holdout = labelled, holdout
         self.schema, self.head = labelled.schema, labelled.table
-
-    @property
-    def labelled(self) -> Labelled:
-        return self._labelled
 
     @property
     def digest(self) -> str:

@@ -88,7 +88,7 @@ class TrainingJob:
         """Select, assemble, score the unseen rows once, refit if that was asked for, and profile."""
         selection = select(recipe, backend, budget, observer=observer, fresh=self.dataset.extra_negatives())
         model = with_background(selection.model(backend), self.rows)
-        sampled = self.scheme.score(model, selection, backend, budget, partial(self.progress, "Outer folds"))
+        sampled = self.scheme.score(model, selection, backend, budget)
         scoring = self.scheme.score_all(model, sampled)
         final, rows = self._refit(selection) if self.options.refit else (model, self.rows)
         final = profiled(final, rows, self.scheme.usual_scores(selection, sampled))
@@ -105,7 +105,8 @@ class TrainingJob:
     def _scheme(self, held: np.ndarray) -> Scheme:
         if (n_folds := self.options.outer_folds) is not None:
             folds = make_outer_folds(self.workspace, n_folds, self.options.comparing)
-            return NestedCV(self.dataset.labelled.table, n_folds, folds=folds)
+            on_fold = partial(self.progress, "Outer folds")
+            return NestedCV(self.dataset.labelled.table, n_folds, folds=folds, on_fold=on_fold)
         return self._holdout(held) if self.options.test_data is None else self._test_data()
 
     def _holdout(self, held: np.ndarray) -> Holdout:

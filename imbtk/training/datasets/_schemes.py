@@ -16,9 +16,6 @@ from imbtk.training.selection import Selection, nested_scores, select
 from imbtk.training.tuning import Budget
 from imbtk.training.validation import Fold, true_to_table
 
-#: Called with the folds that are done, and their number.
-OnFold = Callable[[int, int], None]
-
 
 @dataclass
 class Scheme:
@@ -35,15 +32,14 @@ class Scheme:
 
     kind = "out_of_fold"
 
-    def score(
-        self, model: Model, selection: Selection, backend: Backend, budget: Budget, on_fold: OnFold
-    ) -> Scored:
+    def score(self, model: Model, selection: Selection, backend: Backend, budget: Budget) -> Scored:
         """The scores of the evaluated rows that are in memory."""
         return selection.out_of_fold
 
     def score_recipe(self, recipe: Recipe, backend: Backend, budget: Budget) -> Scored:
         """Train another recipe, and score the same rows with it."""
-        return select(recipe, backend, budget).out_of_fold
+        selection = select(recipe, backend, budget)
+        return self.score(selection.model(backend), selection, backend, budget)
 
     def score_all(self, model: Model, sampled: Scored) -> Scoring:
         """The scores of all the evaluated rows, given what `score` returned."""
@@ -60,13 +56,8 @@ class _OnUnseenRows(Scheme):
     #: The table that they are from.
     dataset: Dataset
 
-    def score(
-        self, model: Model, selection: Selection, backend: Backend, budget: Budget, on_fold: OnFold
-    ) -> Scored:
+    def score(self, model: Model, selection: Selection, backend: Backend, budget: Budget) -> Scored:
         return model.scored(self.unseen)
-
-    def score_recipe(self, recipe: Recipe, backend: Backend, budget: Budget) -> Scored:
-        return select(recipe, backend, budget).model(backend).scored(self.unseen)
 
     def usual_scores(self, selection: Selection, sampled: Scored) -> Scored:
         return sampled.take(true_to_table(self.unseen))
@@ -92,15 +83,17 @@ class TestData(_OnUnseenRows):
 
 @dataclass
 class NestedCV(Scheme):
+    #: Called with the folds that are done, and their number.
+    on_fold: Callable[[int, int], None] | None = None
     #: The scores of the outer folds, if a comparison has them already.
     scored: Scored | None = None
 
     kind = "nested_cv"
 
-    def score(
-        self, model: Model, selection: Selection, backend: Backend, budget: Budget, on_fold: OnFold
-    ) -> Scored:
-        return self.scored or nested_scores(selection.asked, backend, budget, self.folds, on_fold).by_fold()
+    def score(self, model: Model, selection: Selection, backend: Backend, budget: Budget) -> Scored:
+        return (
+            self.scored or nested_scores(selection.asked, backend, budget, self.folds, self.on_fold).by_fold()
+        )
 
     def score_recipe(self, recipe: Recipe, backend: Backend, budget: Budget) -> Scored:
         return nested_scores(recipe, backend, budget, self.folds).by_fold()

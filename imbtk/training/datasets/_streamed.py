@@ -1,6 +1,6 @@
 """A table that does not fit in memory: a weighted sample is trained on, and passes over the table score it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cached_property, partial
 
@@ -13,6 +13,9 @@ from imbtk.runtime.model import Model
 from imbtk.training.datasets._dataset import Dataset
 from imbtk.training.datasets._options import TrainingOptions
 from imbtk.training.out_of_core import (
+    HELD,
+    NEITHER,
+    TRAINING,
     Sample,
     Scan,
     Scoring,
@@ -21,6 +24,9 @@ from imbtk.training.out_of_core import (
     score_all,
     score_held,
 )
+
+#: A count of fewer sampled rows than this is uncertain by over a third.
+_FEWEST_FLAGGED = 30
 
 
 class StreamedDataset(Dataset):
@@ -38,7 +44,7 @@ class StreamedDataset(Dataset):
         sample = draw_sample(scan, roles, encoding, options.fraction, seed, fine=objective.counts_alarms)
         data = read_training(sample.table, roles, options.reading, encoding, sample.split.labels)
         sample.check(data.schema)
-        data = replace(data, rows=sample.weighted(data.rows), notes=[*sample.notes(), *data.notes])
+        data = replace(data, rows=sample.weighted(data.rows), notes=[*_sample_notes(sample), *data.notes])
         data = with_costs(data, objective.column, options.reading)
         dataset = cls(scan, data.schema)
         dataset.sample, dataset.labelled = sample, data
@@ -54,7 +60,7 @@ class StreamedDataset(Dataset):
         return draw_sample(plain, roles, schema.encoding, None, 0, schema.labels)
 
     @cached_property
-    def labelled(self) -> Labelled:
+    def labelled(self) -> Labelled:  # type: ignore[override]  # a cached property can be set
         data = self.schema.labelled(self.sample.table, self.scan.options)
         return replace(data, rows=self.sample.weighted(data.rows))
 
@@ -63,11 +69,14 @@ class StreamedDataset(Dataset):
         return self.sample.digest
 
     def split(self) -> tuple[np.ndarray, np.ndarray]:
-        return self.sample.training, self.sample.held
+        return np.flatnonzero(self.sample.sides == TRAINING), np.flatnonzero(self.sample.sides == HELD)
 
     def sizes(self, n_training: int) -> tuple[np.ndarray, dict[str, int]]:
         counts = self.sample.counts
-        return counts.sum(axis=0), {"n_training_rows": int(counts[0].sum()), "n_sampled_rows": n_training}
+        return counts.sum(axis=0), {
+            "n_training_rows": int(counts[TRAINING].sum()),
+            "n_sampled_rows": n_training,
+        }
 
     def score(self, model: Model) -> Scoring:
         return score_all(model, self.scan)
@@ -79,4 +88,29 @@ class StreamedDataset(Dataset):
         return partial(fresh_negatives, self.sample)
 
     def threshold_warnings(self, out_of_fold: Scored) -> list[Note]:
-        return self.sample.cautions(out_of_fold)
+        flagged = int((out_of_fold.flagged & (out_of_fold.y == 0)).sum())
+        text = (
+            f"Only {flagged} of the sampled negatives are above the threshold, so it is set coarsely. The figures "
+            "on unseen rows are exact; more `memory=` may allow a larger sample."
+        )
+        coarse = flagged < _FEWEST_FLAGGED and self.sample.draw.rates[0] <= 0.5
+        return [Note("coarse-threshold", text)] if coarse else []
+
+
+def _sample_notes(sample: Sample) -> Iterator[Note]:
+    negatives, positives = (
+        f"all {n:,}" if k == n else f"{k:,} of the {n:,}"
+        for k, n in zip(sample.drawn[TRAINING], sample.counts[TRAINING], strict=True)
+    )
+    yield Note(
+        "out-of-core",
+        f"{sample.scan.reason}, so it was read in passes. For training, these kept {positives} positives and "
+        f"{negatives} negatives. The threshold and the probabilities are for the whole table.",
+    )
+    if n_neither := sample.counts[NEITHER].sum():
+        yield Note(
+            "groups-across-holdout",
+            "A group with rows before and after the holdout's start serves only one side, which leaves "
+            f"{n_neither:,} rows in neither part.",
+        )
+    yield from sample.scan.memory_notes()

@@ -5,3 +5,4 @@ from imbtk.training.out_of_core._limits import refusal
 from imbtk.training.out_of_core._sample import Sample, draw_sample
 from imbtk.training.out_of_core._scan import Remarks, Resources, Scan, open_source
 from imbtk.training.out_of_core._scoring import Scoring, portable, score_all, score_held
+from imbtk.training.out_of_core._split import HELD, NEITHER, TRAINING

@@ -18,7 +18,7 @@ _SHORT_ROWS, _MOST_SHORT = 50_000, 32
 class Drawn(NamedTuple):
     rows: Picked
     hashes: np.ndarray
-    #: Twice each row's side, plus its class.
+    #: Each row's side times the number of classes, plus its class.
     cells: np.ndarray
 
 
@@ -77,13 +77,14 @@ class Draw:
             return replace(picked, places=rows.positions[chosen] + 1) if self.numbered else picked
 
         keys.values(rows.table, "weight")  # refuses a faulty one, drawn or not
-        cells = 2 * rows.sides + rows.y
+        n_classes = len(self.rates)
+        cells = n_classes * rows.sides.astype(np.int16) + rows.y
         chosen = np.flatnonzero(self.chances(rows) < self.rates[rows.y])
         drawn = [Drawn(pick(chosen), rows.hashes[chosen], cells[chosen])] if len(chosen) else []
         return (
             Kept(drawn, len(chosen), self.limit),
-            np.bincount(cells, minlength=6),
-            np.array([rows.hashes.sum(), rows.hashes[rows.y == 1].sum()]),
+            np.bincount(cells, minlength=3 * n_classes),
+            np.array([rows.hashes.sum(), *(rows.hashes[rows.y == c].sum() for c in range(1, n_classes))]),
             Oddities({name: pick(np.array([row])) for name, row in keys.unreadable(rows.table).items()}),
             Remarks.of(piece.table.notes),
         )

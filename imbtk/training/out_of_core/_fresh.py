@@ -4,7 +4,8 @@ It has learned from more rows than the folds' models, and its scores run a littl
 moves the mean probability, and the number of false alarms, by a tenth.
 """
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -23,32 +24,18 @@ _PER_SAMPLED = 3
 _TOP_SHARE, _THINNING = 0.05, 10
 
 
-@dataclass(frozen=True, eq=False)
-class _Fresh:
-    model: Model
-    draw: Draw
-    #: The chances, as the draw gives them, that are taken.
-    low: float
-    high: float
-    top: float
-
-    def __call__(self, piece: Piece) -> Sums:
-        rows = Placed(self.draw.split, piece)
-        chance = self.draw.chances(rows)
-        chosen = np.flatnonzero(
-            (chance >= self.low) & (chance < self.high) & (rows.y == 0) & (rows.sides == TRAINING)
-        )
-        if not len(chosen):
-            return None
-        scored = self.model.scored(
-            self.model.schema.labelled(rows.table.take(chosen), self.draw.split.keys.options).rows
-        )
-        stands_for = np.where(scored.score > self.top, 1.0, _THINNING)
-        kept = uniform(chance[chosen].view(np.uint64)) * stands_for < 1
-        weight, amount = (
-            np.ones(len(chosen)) if own is None else own for own in (scored.weight, scored.amount)
-        )
-        return ([np.array([scored.score, stands_for, weight * stands_for, amount])[:, kept]],)
+def _score_fresh(model: Model, draw: Draw, top: float, piece: Piece) -> Sums:
+    """Score the training part's negatives whose chances in the draw were just too high."""
+    rows, low = Placed(draw.split, piece), float(draw.rates[0])
+    chance = draw.chances(rows)
+    just_missed = (chance >= low) & (chance < low * (1 + _PER_SAMPLED))
+    if not len(chosen := np.flatnonzero(just_missed & (rows.y == 0) & (rows.sides == TRAINING))):
+        return None
+    scored = model.scored(model.schema.labelled(rows.table.take(chosen), draw.split.keys.options).rows)
+    stands_for = np.where(scored.score > top, 1.0, _THINNING)
+    kept = uniform(chance[chosen].view(np.uint64)) * stands_for < 1
+    weight, amount = (np.ones(len(chosen)) if own is None else own for own in (scored.weight, scored.amount))
+    return ([np.array([scored.score, stands_for, weight * stands_for, amount])[:, kept]],)
 
 
 def fresh_negatives(sample: Sample, model: Model, out_of_fold: Scored) -> tuple[Rows, np.ndarray] | None:
@@ -56,11 +43,11 @@ def fresh_negatives(sample: Sample, model: Model, out_of_fold: Scored) -> tuple[
 
     None where few are left, and with groups or times: the model knows these rows' groups and period.
     """
-    keys, low = sample.split.keys, float(sample.draw.rates[0])
-    if keys.name("group") or keys.name("time") or low > 0.5:
+    keys = sample.split.keys
+    if keys.name("group") or keys.name("time") or sample.draw.rates[0] > 0.5:
         return None
     top = np.quantile(out_of_fold.score[out_of_fold.y == 0], 1 - _TOP_SHARE)
-    step = _Fresh(portable(model), sample.draw, low, low * (1 + _PER_SAMPLED), float(top))
+    step = partial(_score_fresh, portable(model), sample.draw, float(top))
     if not (sums := sample.scan.run("Setting the threshold", step)):
         return None
     found = np.hstack(sums[0])

@@ -5,23 +5,19 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from imbtk.core.errors import InputError, Note
+from imbtk.core.errors import InputError
 from imbtk.data.io import Table, joined
 from imbtk.data.schema import Keys, Labels, Roles, Rows, Schema
-from imbtk.metrics import Scored
 from imbtk.training.out_of_core._census import take_census
 from imbtk.training.out_of_core._draw import Draw
-from imbtk.training.out_of_core._memory import LIBRARY_BYTES, in_words
 from imbtk.training.out_of_core._scan import Scan
-from imbtk.training.out_of_core._split import HELD, NEITHER, TRAINING, Split
+from imbtk.training.out_of_core._split import Split
 from imbtk.training.validation import group_size
 
 #: Of the common class, the sample has this many rows, or so many for each row of the rare one.
 _COMMON_ROWS, _COMMON_PER_RARE = 500_000, 5
 #: Where false alarms are weighed against finds, it has so many of as many common rows as there are rare ones.
 _PER_EQUAL_SHARE = 1_000
-#: A count of fewer sampled rows than this is uncertain by over a third.
-_FEWEST_FLAGGED = 30
 #: These bound the model's record of its rows too.
 _FEWEST_ROWS, _MOST_ROWS = 20_000, 4_000_000
 #: A draw by hash takes all copies of a row or none. With more copies than this for a row, it is too lumpy.
@@ -47,14 +43,6 @@ class Sample:
     def split(self) -> Split:
         return self.draw.split
 
-    @property
-    def training(self) -> np.ndarray:
-        return np.flatnonzero(self.sides == TRAINING)
-
-    @property
-    def held(self) -> np.ndarray:
-        return np.flatnonzero(self.sides == HELD)
-
     def weighted(self, rows: Rows) -> Rows:
         """The table's typed rows, each weighing as much as all that it stands for."""
         stands_for = (self.counts / np.maximum(self.drawn, 1))[self.sides, rows.y]
@@ -66,37 +54,6 @@ class Sample:
         """Refuse now, and not after the fitting, a cell that the sample's schema cannot read."""
         if self.odd is not None:
             schema.labelled(self.odd, self.scan.options)
-
-    def cautions(self, out_of_fold: Scored) -> list[Note]:
-        flagged = int((out_of_fold.flagged & (out_of_fold.y == 0)).sum())
-        if flagged >= _FEWEST_FLAGGED or self.draw.rates[0] > 0.5:
-            return []
-        text = (
-            f"Only {flagged} of the sampled negatives are above the threshold, so it is set coarsely. The figures "
-            "on unseen rows are exact; more `memory=` may allow a larger sample."
-        )
-        return [Note("coarse-threshold", text)]
-
-    def notes(self) -> list[Note]:
-        negatives, positives = (
-            f"all {n:,}" if k == n else f"{k:,} of the {n:,}"
-            for k, n in zip(self.drawn[TRAINING], self.counts[TRAINING], strict=True)
-        )
-        text = (
-            f"{self.scan.reason}, so it was read in passes. For training, these kept {positives} positives and "
-            f"{negatives} negatives. The threshold and the probabilities are for the whole table."
-        )
-        notes = [Note("out-of-core", text)]
-        if n_neither := self.counts[NEITHER].sum():
-            text = (
-                "A group with rows before and after the holdout's start serves only one side, which leaves "
-                f"{n_neither:,} rows in neither part."
-            )
-            notes.append(Note("groups-across-holdout", text))
-        if self.scan.limit < LIBRARY_BYTES * 3 // 2:
-            text = f"The libraries alone take up to {in_words(LIBRARY_BYTES)}, so the process may exceed `memory=`."
-            notes.append(Note("little-memory", text))
-        return notes
 
 
 def draw_sample(
@@ -118,7 +75,7 @@ def draw_sample(
     distinct, times = census.labels.table(scan.head)
     labels, merges = (labels, []) if labels else keys.labels(distinct, times, roles)
     y, left_out = labels.encode(distinct, 0, times)
-    totals = np.bincount(y[y >= 0], times[y >= 0], 2)
+    totals = np.bincount(y[y >= 0], times[y >= 0], len(labels.classes) or 2)
     wanted = _sample_sizes(totals, scan.capacity, fine)
     split = Split.of(scan, keys, labels, share, census, head)
 
@@ -130,18 +87,17 @@ def draw_sample(
         if kept.pieces:
             pieces, *arrays = zip(*kept.pieces, strict=True)
             hashes, cells = map(np.concatenate, arrays)
-            if by_position or all(
-                _even(hashes[cells % 2 == c], wanted[c]) for c in np.flatnonzero(rates < 1)
-            ):
+            sides, y = np.divmod(cells, len(rates))
+            if by_position or all(_even(hashes[y == c], wanted[c]) for c in np.flatnonzero(rates < 1)):
                 break
     else:
         raise InputError(f"{scan.head.name} has no labelled rows.")
     order = np.lexsort((cells, hashes))
     table = joined(scan.head, pieces, [*remarks.texts, *merges, *left_out], order, sum(census.sizes.values()))
     digest = hashlib.sha256(repr((content.tolist(), counts.tolist(), table.digest)).encode()).hexdigest()[:16]
-    drawn = np.bincount(cells, minlength=6).reshape(3, 2)
+    drawn = np.bincount(cells, minlength=len(counts)).reshape(3, -1)
     odd = joined(scan.head, list(oddities.rows.values())) if oddities.rows else None
-    return Sample(scan, draw, table, cells[order] // 2, counts.reshape(3, 2), drawn, digest, odd)
+    return Sample(scan, draw, table, sides[order], counts.reshape(3, -1), drawn, digest, odd)
 
 
 def _sample_sizes(totals: np.ndarray, capacity: int, fine: bool) -> np.ndarray:

@@ -2,14 +2,16 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from imbtk.core.errors import InputError
+from imbtk.core.errors import InputError, Note
 from imbtk.data.io import Partitions, ReadOptions, Table
 from imbtk.training.execution import Pass, Piece, Sums, run_pass, thread_count, worker_memory
 from imbtk.training.out_of_core._memory import (
+    LIBRARY_BYTES,
     in_words,
     machine_memory,
     parse_memory,
@@ -81,6 +83,12 @@ class Scan:
     def reason(self) -> str:
         return f"{self.head.name} would take more than {in_words(self.limit)} of memory (`memory=`)"
 
+    def memory_notes(self) -> list[Note]:
+        text = (
+            f"The libraries alone take up to {in_words(LIBRARY_BYTES)}, so the process may exceed `memory=`."
+        )
+        return [Note("little-memory", text)] if self.limit < LIBRARY_BYTES * 3 // 2 else []
+
     def refuse(self, why: str) -> InputError:
         return InputError(f"{self.reason}, so it would be read in passes. {why}, or allow more memory.")
 
@@ -95,15 +103,10 @@ class Scan:
 
     def run(self, stage: str, step: Callable[[Piece], Sums], only: Sequence[str] = ()) -> Any:
         """The total of what `step` gives for each piece."""
-        resources, parts = self.resources, self.source.parts
-
-        def advance(done: int) -> None:
-            resources.advance(stage, done, len(parts))
-
+        work, parts = Pass(step, self.piece_rows, only), self.source.parts
+        advance = partial(self.resources.advance, stage, total=len(parts))
         advance(0)
-        return run_pass(
-            Pass(step, self.piece_rows, only), parts, self._n_threads, resources.scheduler, advance
-        )
+        return run_pass(work, parts, self._n_threads, self.resources.scheduler, advance)
 
 
 def open_source(data: Any, options: ReadOptions, resources: Resources) -> Any:
