@@ -84,27 +84,51 @@ def empty_store(pytestconfig, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def reused_store(tmp_path_factory):
-    """MLflow takes a third of a second to open a database that is new to it, so the tests reuse one file."""
-    return tmp_path_factory.mktemp("store") / "mlflow.db"
+def emptied_store(empty_store, tmp_path_factory):
+    """Call it for the path of an empty store. MLflow is slow to open a new database, so it is always the same."""
+    path, emptied_at = tmp_path_factory.mktemp("store") / "mlflow.db", None
+
+    def emptied():
+        nonlocal emptied_at
+        if reused.execute("PRAGMA data_version").fetchone() != emptied_at:
+            empty.backup(reused)  # unlike a copy of the file, this is seen by connections that are open
+            emptied_at = reused.execute("PRAGMA data_version").fetchone()
+        return path
+
+    with (
+        contextlib.closing(sqlite3.connect(empty_store)) as empty,
+        contextlib.closing(sqlite3.connect(path)) as reused,
+    ):
+        reused.execute("PRAGMA synchronous = OFF")
+        yield emptied
 
 
 @pytest.fixture(autouse=True)
-def own_store(empty_store, reused_store, tmp_path_factory, monkeypatch):
+def own_store(emptied_store, tmp_path_factory, monkeypatch):
     """Each test works in an empty folder, with an empty SQLite store."""
-    folder = tmp_path_factory.mktemp("work")
-    with (
-        contextlib.closing(sqlite3.connect(empty_store)) as empty,
-        contextlib.closing(sqlite3.connect(reused_store)) as reused,
-    ):
-        reused.execute("PRAGMA synchronous = OFF")
-        empty.backup(reused)  # unlike a copy of the file, this is seen by connections that are open
-    (folder / "mlflow.db").symlink_to(reused_store)
+    folder, store = tmp_path_factory.mktemp("work"), emptied_store()
+    (folder / "mlflow.db").symlink_to(store)
     monkeypatch.chdir(folder)
-    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{reused_store}")
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{store}")
     for name in ("MLFLOW_RUN_ID", "MLFLOW_EXPERIMENT_NAME", "MLFLOW_EXPERIMENT_ID"):
         monkeypatch.delenv(name, raising=False)
     return folder
+
+
+@pytest.fixture(scope="session")
+def shared_store(empty_store, tmp_path_factory):
+    """A context manager for a fixture that trains once for many tests. Its store lasts for the whole session."""
+    home = tmp_path_factory.mktemp("shared")
+    uri = f"sqlite:///{shutil.copy(empty_store, home)}"
+
+    @contextlib.contextmanager
+    def use():
+        with pytest.MonkeyPatch.context() as patch:
+            patch.chdir(home)
+            patch.setenv("MLFLOW_TRACKING_URI", uri)
+            yield
+
+    return use
 
 
 @pytest.fixture

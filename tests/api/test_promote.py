@@ -1,7 +1,6 @@
 """The gates, the history and rollback, on the demo table."""
 
 import json
-import shutil
 
 import mlflow
 import numpy as np
@@ -32,12 +31,10 @@ RECIPES = {
 
 
 @pytest.fixture(scope="module")
-def folders(empty_store, tmp_path_factory):
+def folders(shared_store, tmp_path_factory):
     """Each recipe is trained once, and its model kept as a folder that any store can register."""
     home = tmp_path_factory.mktemp("models")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.chdir(home)
-        patch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{shutil.copy(empty_store, home)}")
+    with shared_store():
         for name, recipe in RECIPES.items():
             result = imbtk.train(OLD, "fraud", trials=0, jobs=1, control=False, report=False, **recipe)
             mlflow.artifacts.download_artifacts(result.model_uri, dst_path=str(home / name))

@@ -3,6 +3,7 @@
 import os
 import sys
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import mlflow
 import numpy as np
@@ -12,9 +13,28 @@ from mlflow.exceptions import ExecutionException
 
 import imbtk
 from imbtk.cli import main
+from imbtk.tracking._models import log_model
+from imbtk.tracking._registry import register_model
 
 PROJECT = Path(__file__).parents[2]
-QUICK = {"trials": 0, "jobs": 1, "control": False, "report": False, "register": "bank"}
+QUICK = {"trials": 0, "jobs": 1, "control": False, "report": False}
+
+
+class Version(NamedTuple):
+    model: Any
+    version: int
+
+
+@pytest.fixture(scope="module")
+def bank(data_dir, shared_store):
+    """Half of the rows, and three models of the other half: a first one, a better one and a worse one."""
+    rows = pd.read_csv(data_dir / "tables" / "bank.csv", sep=";")
+    tree = {"ensembler": "single", "learner": "tree"}
+    recipes = tree | {"pinned": {"learner.max_depth": 1}}, {}, tree | {"drop": "duration"}
+    with shared_store():
+        return rows.iloc[1::2], [
+            imbtk.train(rows.iloc[::2], "y", **QUICK, **recipe).model for recipe in recipes
+        ]
 
 
 def by_command(version, **options):
@@ -44,16 +64,16 @@ def by_mlflow_run(version, **options):
         pytest.param("own_store", by_mlflow_run, marks=pytest.mark.system),
     ],
 )
-def test_promote_replace_refuse_and_roll_back(data_dir, request, monkeypatch, store, promote):
+def test_promote_replace_refuse_and_roll_back(bank, request, monkeypatch, store, promote):
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent), prepend=os.pathsep)
     request.getfixturevalue(store)
-    bank = pd.read_csv(data_dir / "tables" / "bank.csv", sep=";")
-    old, new = bank.iloc[::2], bank.iloc[1::2]
+    new, models = bank
     new.to_csv("new.csv", sep=";", index=False)
-    tree = {"ensembler": "single", "learner": "tree"}
+    client = mlflow.MlflowClient()
+    run_id = client.create_run("0").info.run_id
     first, better, worse = (
-        imbtk.train(old, "y", **QUICK, **recipe)
-        for recipe in (tree | {"pinned": {"learner.max_depth": 1}}, {}, tree | {"drop": "duration"})
+        Version(model, register_model(client, "bank", log_model(client, model, run_id), run_id))
+        for model in models
     )
 
     def assert_champion(trained):

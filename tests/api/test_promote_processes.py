@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import signal
 import subprocess
 import sys
@@ -34,12 +33,9 @@ def processes(*tasks):
 
 
 @pytest.fixture(scope="module")
-def models(empty_store, tmp_path_factory):
+def models(shared_store):
     """A weak model, a middling one and a strong one."""
-    home = tmp_path_factory.mktemp("models")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.chdir(home)
-        patch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{shutil.copy(empty_store, home)}")
+    with shared_store():
         recipes = STUMP, {"ensembler": "rusboost", "pinned": {"ensembler.n_rounds": 3}}, {}
         return [imbtk.train(imbtk.demo_table(), "fraud", **QUICK, **recipe).model for recipe in recipes]
 

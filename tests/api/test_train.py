@@ -161,7 +161,7 @@ def test_every_sampler_and_splitter_trains_a_model_that_reloads(table, kind, nam
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize(("kind", "name"), [pair for pair in EVERY if pair[0] not in NOT_STORED])
 def test_every_stored_component_trains_logs_reloads_and_predicts(table, kind, name):
-    options = QUICK | cheap_recipe(kind, name) | {"trials": int(name != "imbtk:auto")}
+    options = QUICK | cheap_recipe(kind, name) | {"trials": int(name != "imbtk:auto"), "jobs": 1}
     if kind == "encoder":
         table = imbtk.demo_table(1000, raw=True).assign(on=np.datetime64("2024-01-01") + np.arange(1000) % 90)
     result = imbtk.train(table, "fraud", **options)

@@ -24,7 +24,8 @@ imbtk.ImbalancedClassifier(n_trials=1, n_jobs=2, **quick).fit(table.drop(columns
 count()
 imbtk.train(table, "fraud", trials=1, report=False, **quick)
 count()
-imbtk.compare(table, "fraud", trials=0, outer_folds=2, report=False, **quick)
+two = {"ensembler": "single", "vary": {"learner": ["logistic", "lightgbm"]}}
+imbtk.compare(table, "fraud", trials=0, outer_folds=2, report=False, **two)
 count()
 LogisticRegression().fit([[0], [1]], [0, 1])
 count()

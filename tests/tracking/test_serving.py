@@ -41,12 +41,9 @@ RECORDS = ROWS.head(12).to_dict("records")
 
 
 @pytest.fixture(scope="module")
-def folder(empty_store, tmp_path_factory):
+def folder(shared_store, tmp_path_factory):
     home = tmp_path_factory.mktemp("served")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.chdir(home)
-        patch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{home / 'mlflow.db'}")
-        (home / "mlflow.db").write_bytes(empty_store.read_bytes())
+    with shared_store():
         quick = {"trials": 0, "control": False, "report": False, **LOGISTIC}
         result = imbtk.train(ROWS.assign(y=LABELS), "y", categorical=["account"], keep_case=["code"], **quick)
     save_model(result.model, home / "model")

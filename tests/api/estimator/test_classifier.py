@@ -22,6 +22,7 @@ from imbtk.errors import ImbtkWarning, InputError
 from imbtk.training.tuning import _study
 
 SMALL = {"ensembler.n_rounds": 8}
+TWO_FOLDS = {"splitter.n_splits": 2}
 THREE = {"ensembler.sensitivity", "ensembler.n_estimators", "threshold"}
 
 
@@ -105,9 +106,9 @@ def test_a_timeout_stops_a_slow_trial_between_folds(signal, monkeypatch):
     "recipe",
     [
         {"pinned": SMALL},
-        {"sampler": "smote", "extractor": "pca"},
+        {"sampler": "smote", "extractor": "pca", "pinned": TWO_FOLDS},
         {"ensembler": "single", "learner": "extra_trees", "pinned": {"learner.n_estimators": 10}},
-        {"ensembler": "auto", "pinned": {"ensembler.members": "lightgbm,logistic,under_bagging"}},
+        {"ensembler": "auto", "pinned": TWO_FOLDS | {"ensembler.members": "lightgbm,logistic,under_bagging"}},
     ],
 )
 def test_one_job_and_two_give_the_same_model(signal, recipe):
@@ -174,11 +175,13 @@ def test_a_floor_out_of_reach_is_reported(noise):
 def test_auto_blends_without_trials_and_reuses_what_a_study_found():
     table = imbtk.demo_table(1200)
     X, y = table.drop(columns="fraud"), table["fraud"]
-    untuned = fit(X, y, ensembler="auto", n_jobs=2)
+    untuned = fit(X, y, ensembler="auto", n_jobs=2, pinned=TWO_FOLDS)
     assert len(untuned.model_.scorer.members) >= 3
     assert sum(untuned.model_.scorer.weights) == pytest.approx(1)
     assert untuned.out_of_fold_metrics_["roc_auc"] > 0.8
-    tuned = fit(X, y, ensembler="auto", n_trials=3, pinned={"ensembler.members": ["logistic", "lightgbm"]})
+    tuned = fit(
+        X, y, ensembler="auto", n_trials=3, pinned=TWO_FOLDS | {"ensembler.members": ["logistic", "lightgbm"]}
+    )
     assert fit(X, y, config=tuned.model_.recipe).predict_frame(X).equals(tuned.predict_frame(X))
 
 

@@ -1,5 +1,3 @@
-import shutil
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -62,11 +60,10 @@ def quick():
 
 
 @pytest.fixture(scope="session")
-def trained(folder, quick, empty_store):
+def trained(folder, quick, shared_store):
     import imbtk
 
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{shutil.copy(empty_store, f'{folder}.db')}")
+    with shared_store():
         return imbtk.train(folder, **quick, objective="top=2%")
 
 
