@@ -1,6 +1,5 @@
-"""What the release stored, put back as a user would have it. make_fixtures.py wrote it."""
+"""What each release stored, put back as a user would have it. make_fixtures.py wrote it."""
 
-import json
 import shutil
 from pathlib import Path
 
@@ -10,14 +9,18 @@ import pytest
 from mlflow.entities import Metric, Param
 from pandas.testing import assert_frame_equal
 
-FOLDER = Path(__file__).parents[1] / "fixtures" / "release"
+from . import answers
 
 
 @pytest.fixture
-def release(own_store):
-    """The release's files in the working directory, and the results that it got from them."""
-    shutil.copytree(FOLDER, own_store, dirs_exist_ok=True)
-    return json.loads(Path("expected.json").read_text())
+def stored(own_store, release):
+    """The files of the test's `release` in the working directory, and the results that it got from them."""
+    for path in answers.folder(release).iterdir():
+        if path.name == "unlogged":  # the only folder that is written to
+            shutil.copytree(path, path.name)
+        else:
+            Path(path.name).symlink_to(path)
+    return answers.expected(release)
 
 
 @pytest.fixture
@@ -32,7 +35,7 @@ def assert_scores():
 
 @pytest.fixture
 def replay():
-    """Logs a stored run and its children again, and gives the new id of the parent."""
+    """Logs a stored run and its children again, and gives their new ids, the parent's first."""
 
     def log(runs):
         client, made = mlflow.MlflowClient(), []
@@ -41,7 +44,9 @@ def replay():
             made.append(client.create_run("0", tags=run["tags"] | parent).info.run_id)
             metrics = [Metric(key, value, 0, step) for key, value, step in run["metrics"]]
             client.log_batch(made[-1], metrics, [Param(*pair) for pair in run["params"].items()])
+            if run.get("artifacts"):
+                client.log_artifacts(made[-1], run["artifacts"])
             client.update_run(made[-1], run["status"])
-        return made[0]
+        return made
 
     return log

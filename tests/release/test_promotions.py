@@ -1,4 +1,4 @@
-"""A registered model whose versions and decisions the release stored."""
+"""A registered model whose versions and decisions a release stored."""
 
 import mlflow
 import pandas as pd
@@ -6,32 +6,24 @@ import pytest
 
 import imbtk
 
+from .answers import RELEASES, assert_includes
+
+pytestmark = pytest.mark.parametrize("release", RELEASES)
+
 
 @pytest.fixture
-def then(release):
+def then(stored):
     """Version 1, then 2, then 3 were champion, and a rollback restored 2."""
-    stored, client = release["promotions"], mlflow.MlflowClient()
-    client.create_registered_model("fraud", stored["tags"])
-    for name in stored["versions"]:
+    kept, client = stored["promotions"], mlflow.MlflowClient()
+    client.create_registered_model("fraud", kept["tags"])
+    for name in kept["versions"]:
         model_id = client.create_logged_model("0", "model").model_id
         client.log_model_artifacts(model_id, f"models/{name}")
         client.finalize_logged_model(model_id, "READY")
         client.create_model_version("fraud", f"models:/{model_id}", model_id=model_id)
-    for alias, version in stored["aliases"].items():
+    for alias, version in kept["aliases"].items():
         client.set_registered_model_alias("fraud", alias, version)
-    return stored
-
-
-def assert_includes(now, before):
-    """Fields may be added."""
-    if isinstance(before, dict):
-        for key in before:
-            assert_includes(now[key], before[key])
-    elif isinstance(before, list):
-        for pair in zip(now, before, strict=True):
-            assert_includes(*pair)
-    else:
-        assert now == pytest.approx(before, abs=1e-6)
+    return kept
 
 
 def test_the_history_reads_as_it_did(then):
@@ -46,10 +38,10 @@ def test_the_history_reads_as_it_did(then):
     assert_includes(now, then["history"] | {"store": now["store"]})
 
 
-def test_a_rollback_goes_on_from_the_stored_one(then, release, assert_scores):
+def test_a_rollback_goes_on_from_the_stored_one(then, stored, assert_scores):
     result = imbtk.rollback("fraud")
     assert (result.champion, result.version) == (2, 1)
-    assert_scores(imbtk.predict("models:/fraud@champion", "later.csv"), release["models"]["stump"]["scores"])
+    assert_scores(imbtk.predict("models:/fraud@champion", "later.csv"), stored["models"]["stump"]["scores"])
     assert_includes(imbtk.history("fraud").decisions[:-1], then["history"]["decisions"])
 
 
@@ -58,13 +50,13 @@ def test_two_old_versions_get_the_same_verdict(then):
     assert_includes(now, {key: then["verdict"][key] for key in ("outcome", "settings", "data", "figures")})
 
 
-def test_a_new_challenger_meets_the_old_champion_on_rows_that_neither_saw(then, release):
+def test_a_new_challenger_meets_the_old_champion_on_rows_that_neither_saw(then, stored):
     old, later = pd.read_csv("payments.csv"), pd.read_csv("later.csv")
     quick = {"ensembler": "single", "learner": "tree", "trials": 0, "control": False, "report": False}
     imbtk.train(later[:150], "fraud", test_data=later[150:], register="fraud", **quick)
     result = imbtk.promote("fraud", "challenger", pd.concat([old, later]), allow_new_columns=True)
     assert (result.version, result.champion) == (4, 2)
-    assert result.data["n_seen_rows"] == release["models"]["default"]["n_trained_on"] + 150
+    assert result.data["n_seen_rows"] == stored["models"]["default"]["n_trained_on"] + 150
     assert result.data["n_scored"] == then["meeting"]["data"]["n_scored"]
     assert_includes(result.figures["champion"], then["meeting"]["champion"])
     assert [decision["version"] for decision in imbtk.history("fraud").decisions] == [1, 2, 1, 3, 2, 4]
