@@ -1,6 +1,6 @@
 # MLflow reuses an environment for as long as this file stays the same. The digest of the files that
 # decide what is installed makes it change with them; a test says when it is out of date.
-# digest: a7d6883867764a31
+# digest: 57935c4478113614
 name: imbtk
 channels:
   - conda-forge

@@ -10,18 +10,21 @@ import numpy as np
 import pandas as pd
 from threadpoolctl import threadpool_limits
 
+from imbtk.ensemblers import BaggingRUSBoostClassifier
+from imbtk.runtime.nodes import Trees
+
 N_ROWS, N_TURNS = 1000, 5
 
 
 def peer_like(model: Any, X: pd.DataFrame, y: pd.Series) -> tuple[lightgbm.Booster, int, int]:
     """A LightGBM model, its leaves and `model`'s. It has no more of them, in trees of about that size and no deeper."""
-    boosters = model.scorer.ensembler.estimators_
-    n_leaves = sum(int((booster.trees_["column"] < 0).sum()) for booster in boosters)
-    n_trees = sum(len(booster.alphas_) for booster in boosters)
+    boosters = [node for node in model.scorer.walk() if isinstance(node, Trees)]
+    n_leaves = sum(int((booster.column < 0).sum()) for booster in boosters)
+    n_trees = sum(len(booster.sizes) for booster in boosters)
     params = {
         "objective": "binary",
         "num_leaves": max(2, round(n_leaves / n_trees)),
-        "max_depth": boosters[0].max_depth,
+        "max_depth": BaggingRUSBoostClassifier().max_depth,
         # Otherwise it has soon fitted every row, and grows no further.
         "learning_rate": 0.01,
         "min_data_in_leaf": 2,

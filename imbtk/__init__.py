@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Any
 
 # Editors and type checkers read these imports. At run time a name is imported on first use, so that
 # `import imbtk` loads no heavy library.
+from imbtk.compat import register_old_modules as _register_old_modules
+
 if TYPE_CHECKING:
     from imbtk import encoders, ensemblers, errors, extractors, learners, splitters, testing  # noqa: F401
     from imbtk.api.compare import compare
@@ -69,3 +71,6 @@ if not TYPE_CHECKING:  # or a type checker would accept any attribute
 
 def __dir__() -> list[str]:
     return sorted([*__all__, *_MODULES])
+
+
+_register_old_modules()

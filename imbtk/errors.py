@@ -7,6 +7,7 @@ from imbtk.core.errors import (
     ImbtkWarning,
     InputError,
     ModelError,
+    Note,
     TrackingError,
 )
 
@@ -17,5 +18,6 @@ __all__ = [
     "ImbtkWarning",
     "InputError",
     "ModelError",
+    "Note",
     "TrackingError",
 ]

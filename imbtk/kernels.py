@@ -5,7 +5,7 @@ import gc
 import numpy as np
 
 from imbtk.components.ensemblers import HistoryRUSBoostClassifier
-from imbtk.components.trees import node_counts, shapley_values
+from imbtk.components.learners import weighted_trees
 
 if __name__ == "__main__":
     gc.disable()  # it would take a fifth of the time
@@ -14,8 +14,8 @@ if __name__ == "__main__":
     print("Boosting is compiled.", flush=True)  # `imbtk.components.compiling` waits for this
     booster.predict(X)
 
-    from imbtk.explain import own_forest
+    from imbtk.explain import FeatureGroups, TreesPart
 
-    forest = own_forest(booster.trees_, booster.alphas_)
-    node_counts(forest, X)
-    shapley_values(forest, X, np.arange(2), 2)
+    trees = TreesPart(weighted_trees(booster.trees_, booster.alphas_), FeatureGroups(np.arange(2), 2))
+    trees.count(X)
+    trees.effects(X)

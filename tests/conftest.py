@@ -280,3 +280,11 @@ def every_type():
             note=["", None, "ünseen wörds 詐欺", "x"], terminal="new", quantity=[0, 0, 1, np.nan]
         ),
     )
+
+
+@pytest.fixture
+def nodes_in():
+    """A model's nodes of one kind, by its stored name."""
+    from imbtk.runtime.nodes import KINDS
+
+    return lambda model, kind: [node for node in model.scorer.walk() if type(node) is KINDS[kind]]

@@ -1,7 +1,7 @@
 """The manual's examples run, its commands parse, and its links lead somewhere."""
 
+import ast
 import doctest
-import importlib
 import pkgutil
 import re
 import shlex
@@ -17,6 +17,7 @@ from imbtk.training.recipe import Spec, resolve_recipe
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+DOCUMENTED = ast.Module | ast.ClassDef | ast.FunctionDef
 SOURCES = {
     module.name: Path(module.module_finder.path, module.name.rpartition(".")[2] + ".py")
     for module in pkgutil.walk_packages(imbtk.__path__, "imbtk.")
@@ -42,7 +43,11 @@ def test_python_examples_run(page):
 
 @pytest.mark.parametrize("name", [name for name, path in SOURCES.items() if ">>>" in path.read_text()])
 def test_docstring_examples_run(name):
-    assert doctest.testmod(importlib.import_module(name)).failed == 0
+    # A public class names its public module, where doctest would not look for it.
+    found = [node for node in ast.walk(ast.parse(SOURCES[name].read_text())) if isinstance(node, DOCUMENTED)]
+    texts = [text for node in found if ">>>" in (text := ast.get_docstring(node) or "")]
+    examples = [doctest.DocTestParser().get_doctest(text, {}, name, None, 0) for text in texts]
+    assert examples and not any(doctest.DocTestRunner().run(example).failed for example in examples)
 
 
 def test_commands_parse():

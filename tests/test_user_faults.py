@@ -52,7 +52,7 @@ class Spy(ClassifierMixin, BaseEstimator):
 
 
 def spied(X, y, sampler, **fit_params):
-    return fit(X, y, fit_params, sampler=sampler, learner=Spy()).model_.scorer.ensembler.estimator_
+    return fit(X, y, fit_params, sampler=sampler, learner=Spy()).model_.scorer.steps[-1].component
 
 
 @pytest.mark.parametrize("ensembler", ["under_bagging", "rusboost"])

@@ -56,7 +56,7 @@ def log_model(
     )
     record, objective = model_record(model, register), model.recipe["objective"]
     record.params = best_as_logged(classifier.best_params_, model)
-    record.params |= {"run.objective": objective, "run.seed": model.settings["seed"]}
+    record.params |= {"run.objective": objective, "run.seed": model.settings.get("seed")}
     record.params |= {"data.target": model.schema.roles.target, "data.positive_label": model.positive_label}
     record.metrics = {f"out_of_fold_{name}": value for name, value in classifier.out_of_fold_metrics_.items()}
     run = tracking.Run.start(

@@ -105,6 +105,8 @@ class Declaration:
     selects: bool = False
     #: It joins the portfolio of the `auto` ensembler.
     portfolio: bool = False
+    #: For a class of another library, the `module:function` that describes a fitted one as nodes.
+    nodes: str | None = None
 
     @classmethod
     def parse(cls, data: Mapping[str, Any]) -> "Declaration":

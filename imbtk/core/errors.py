@@ -73,3 +73,8 @@ def redacted(text: str) -> str:
     """`text` without the passwords and tokens of any URL in it."""
     text = re.sub(r"(://[^/:@\s]*:)\S*@", r"\1***@", text)
     return re.sub(r"(?i)([?&;][\w-]*(?:password|pwd|token|secret|signature|sig)=)[^&;\s'\"]+", r"\1***", text)
+
+
+# Tracebacks and pickles name the public module.
+for _public in (ImbtkError, *ImbtkError.__subclasses__(), ComponentError, ImbtkWarning, Note):
+    _public.__module__ = "imbtk.errors"

@@ -13,6 +13,7 @@ from typing import Any
 
 from packaging.utils import canonicalize_name
 
+from imbtk.core.catalog.learners import PARTS
 from imbtk.core.contract import KINDS, Declaration
 from imbtk.core.errors import ComponentError, InputError
 
@@ -201,7 +202,18 @@ def load(entry: Entry) -> Component:
 
 def component_of(kind: str, instance: Any) -> Component:
     """The registered component of an object's class, or else one that describes the bare class."""
-    cls = type(instance)
+    return _component_of(kind, type(instance))
+
+
+@cache
+def declared_describer(cls: type) -> Callable[..., Any] | None:
+    """The function that a declaration names for this very class, since a subclass may score otherwise."""
+    declared = (_component_of(kind, cls).declaration.nodes for kind in KINDS)
+    name = next(filter(None, declared), PARTS.get(f"{cls.__module__.partition('.')[0]}:{cls.__name__}"))
+    return pkgutil.resolve_name(name) if name else None
+
+
+def _component_of(kind: str, cls: type) -> Component:
     package = cls.__module__.partition(".")[0]
     for entry in entries(kind):
         if entry.module.partition(".")[0] not in ("imbtk", package):

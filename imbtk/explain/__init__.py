@@ -1,6 +1,5 @@
 """Why a row got its probability, in the user's own columns (see docs/reasons.md)."""
 
 from imbtk.explain._background import background_of
-from imbtk.explain._classes import ClassExplainer, class_background
 from imbtk.explain._explainer import Explainer
-from imbtk.explain._forests import own_forest
+from imbtk.explain._parts import FeatureGroups, TreesPart

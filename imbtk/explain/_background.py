@@ -1,59 +1,57 @@
 """What a row is set against."""
 
-from dataclasses import replace
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
 from scipy import sparse
 
-from imbtk.components.trees import node_counts
-from imbtk.data.io import row_blocks
 from imbtk.data.schema import Columns, Schema
-from imbtk.explain._exact import Dissection, NoExactForm
-from imbtk.explain._origins import origins
-from imbtk.explain._parts import Players, dense, transformed
+from imbtk.explain._decompose import Decomposition, NoExactForm
+from imbtk.explain._parts import FeatureGroups
+from imbtk.runtime.nodes import Adapter, Chain, Encoded, Stack, chain
 
 _N_MADE_UP = 16
-_CELLS_AT_ONCE = 2**22
 
 
-def background_of(scorer: Any, schema: Schema, X: Columns) -> dict[str, Any]:
+def background_of(scorer: Chain, schema: Schema, X: Columns) -> dict[str, Any]:
     """What a model stores of usual rows, such as X, to set a row against. It holds none of them."""
-    pipelines: list[dict[str, Any] | None] = []
-    shared = getattr(scorer, "stages", ()) if hasattr(scorer, "members") else ()
-    staged = None
-    for member, whole in zip(getattr(scorer, "members", [scorer]), whole_pipelines(scorer), strict=True):
-        if origins(whole.stages, X[:1]) is None:
-            pipelines.append(None)
-            continue
-        staged = transformed(shared, X) if staged is None else staged
-        pipelines.append(_usual(member.ensembler, transformed(member.stages, staged)))
-    return {"made_up": made_up_rows(schema, X), "pipelines": pipelines}
+    shared, members = scorer.pipelines()
+    background = {"made_up": made_up_rows(schema, X)}
+    if scorer(X[:1]).ndim > 1:
+        return background | {
+            "members": [
+                [background_of(own, schema, X) for own in of_each_class(member)] for member in members
+            ]
+        }
+    X = Chain(shared)(X)
+    return background | {"pipelines": [_usual(member, X) for member in members]}
 
 
-def _usual(ensembler: Any, matrix: Any) -> dict[str, Any] | None:
+def of_each_class(member: Chain) -> list[Chain]:
+    """The pipelines of a member that has one for each class; none if a single learner takes all classes."""
+    first, *others = member.steps
+    return first.parts if isinstance(first, Stack) and not others else []
+
+
+def split_pipeline(pipeline: Chain) -> tuple[list[Encoded], list[Adapter], Chain]:
+    """The steps on typed columns, those that prepare the matrix, and what takes the matrix."""
+    typed, rest = pipeline.split()
+    adapters = list(takewhile(lambda step: isinstance(step, Adapter), rest))
+    return typed, adapters, Chain(rest[len(adapters) :])
+
+
+def _usual(pipeline: Chain, X: Columns) -> dict[str, Any] | None:
+    typed, adapters, rest = split_pipeline(pipeline)
+    matrix = chain(*typed, *adapters)(X)
     width = matrix.shape[1]
-    dissection = Dissection(Players(np.arange(width), width), matrix, column_means(matrix))
+    decomposition = Decomposition(FeatureGroups(np.arange(width), width), column_means(matrix))
     try:
-        dissection.part(ensembler)
+        decomposition.decompose(rest)
     except NoExactForm:
         return None
-    counts = [
-        sum(
-            node_counts(trees.forest, dense(matrix[rows][:, trees.used]))
-            for rows in row_blocks(matrix.shape[0], len(trees.used), _CELLS_AT_ONCE)
-        )
-        for trees in dissection.trees
-    ]
-    smallest = np.min_scalar_type(matrix.shape[0])
-    return {"means": dissection.means, "counts": np.hstack([[], *counts]).astype(smallest)}
-
-
-def whole_pipelines(scorer: Any) -> list[Any]:
-    """Each with all its stages, also those that a blend shares."""
-    if not hasattr(scorer, "members"):
-        return [scorer]
-    return [replace(member, stages=[*scorer.stages, *member.stages]) for member in scorer.members]
+    counts = np.hstack([[], *(trees.count(matrix) for trees in decomposition.trees)])
+    return {"means": decomposition.means, "counts": counts.astype(np.min_scalar_type(matrix.shape[0]))}
 
 
 def column_means(matrix: Any) -> np.ndarray:

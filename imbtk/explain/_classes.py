@@ -8,12 +8,12 @@ import pandas as pd
 from scipy.special import softmax
 
 from imbtk.data.io import row_blocks
-from imbtk.data.schema import Columns, Schema
+from imbtk.data.schema import Columns
 from imbtk.explain._attribution import Attribution
-from imbtk.explain._background import background_of, made_up_rows
-from imbtk.explain._explainer import Explainer
+from imbtk.explain._background import of_each_class
 from imbtk.explain._sampling import Sampled
-from imbtk.metrics import ClassCalibration, decide
+from imbtk.runtime.model import Model
+from imbtk.runtime.nodes import Sum
 
 _CELLS_AT_ONCE, _ROWS_AT_ONCE = 2**22, 512
 _N_STEPS = 24
@@ -21,59 +21,38 @@ _N_STEPS = 24
 _TINY_MOVE = 1e-9
 
 
-def class_background(mixture: Any, schema: Schema, X: Columns) -> dict[str, Any]:
-    """As `background_of`, for each class of each member."""
-    members = [
-        [background_of(pipeline, schema, X) for pipeline in getattr(member, "pipelines", ())]
-        for member in mixture.members
-    ]
-    return {"made_up": made_up_rows(schema, X), "members": members}
-
-
 class ClassAttribution:
     """Finds each column's effect on every class's own score, and follows them through the softmax."""
 
-    def __init__(
-        self,
-        mixture: Any,
-        calibration: ClassCalibration,
-        schema: Schema,
-        background: dict[str, Any],
-        offsets: np.ndarray,
-    ) -> None:
-        self._mixture, self._calibration, self._offsets = mixture, calibration, offsets
-        self._n_inputs = len(schema.inputs)
+    def __init__(self, model: Model, background: dict[str, Any]) -> None:
+        self._model, self._n_inputs, (blend,) = model, len(model.schema.inputs), model.scorer.steps
         self._per_class: list[tuple[float, int, Attribution]] = []
-        joint, self._base = [], np.zeros(len(offsets))
-        for share, member, usual in zip(mixture.shares, mixture.members, background["members"], strict=True):
+        joint, self._base = Sum([], []), np.zeros(len(model.classes_))
+        for share, member, usual in zip(blend.weights, blend.parts, background["members"], strict=True):
             if not usual:
-                joint.append((share, member))
-            for code, own in enumerate(usual):
-                part = Attribution(member.pipelines[code], member.calibrations[code], schema, own)
+                joint = Sum([*joint.parts, member], [*joint.weights, share])
+            for code, (pipeline, own) in enumerate(zip(of_each_class(member), usual, strict=True)):
+                part = Attribution(pipeline, model.schema, own)
                 self._per_class.append((share, code, part))
                 self._base[code] += share * part.baseline
         self._sampled = None
-        if joint:
-
-            def score(X: Columns) -> Any:
-                return sum(share * member.score(X) for share, member in joint)
-
-            made_up = schema.typed(background["made_up"])
-            self._sampled = Sampled(score, made_up, self._n_inputs, self._n_inputs)
+        if joint.parts:
+            self._sampled = Sampled(
+                joint, model.schema.typed(background["made_up"]), self._n_inputs, self._n_inputs
+            )
             self._base += self._sampled.start_scores.mean(axis=0)
 
     def baselines(self, X: Columns) -> np.ndarray:
         """For each row, what its predicted class gets before any column is known."""
-        chosen = decide(self._calibration.probability(self._mixture.score(X)), self._offsets)
-        return self._calibration.probability(self._base)[chosen]
+        return self._model.calibration.probability(self._base)[self._model.flags(self._model.scores(X), None)]
 
     def pieces(self, X: Columns) -> Iterator[tuple[slice, np.ndarray, pd.DataFrame | None]]:
         """As `Attribution.pieces`."""
         width = max(self._n_inputs * len(self._base), _CELLS_AT_ONCE // _ROWS_AT_ONCE)
         for rows in row_blocks(len(X), width, _CELLS_AT_ONCE):
             some = X[rows]
-            scores = self._mixture.score(some)
-            chosen = decide(self._calibration.probability(scores), self._offsets)
+            scores = self._model.scores(some)
+            chosen = self._model.flags(scores, None)
             effects, words = self._on_scores(some, chosen)
             yield rows, self._on_probability(effects, scores, chosen), words
 
@@ -93,7 +72,7 @@ class ClassAttribution:
 
     def _on_probability(self, effects: np.ndarray, scores: np.ndarray, chosen: np.ndarray) -> np.ndarray:
         """Rescaled to the logits, and then weighted by the softmax's mean gradient on the way from the baseline."""
-        logits, rows = self._calibration.logits, np.arange(len(scores))
+        logits, rows = self._model.calibration.log_odds, np.arange(len(scores))
         move = np.where(np.abs(scores - self._base) < _TINY_MOVE, _TINY_MOVE, scores - self._base)
         start = logits(self._base)
         secant, way = (logits(self._base + move) - start) / move, logits(scores) - start
@@ -105,19 +84,3 @@ class ClassAttribution:
         # What the quadrature has lost goes back in proportion, so that a zero stays a zero.
         lost = softmax(start + way, axis=1)[rows, chosen] - softmax(start)[chosen] - own.sum(axis=1)
         return own + np.abs(own) * (lost / np.maximum(np.abs(own).sum(axis=1), 1e-300))[:, None]
-
-
-class ClassExplainer(Explainer):
-    def __init__(
-        self,
-        mixture: Any,
-        calibration: ClassCalibration,
-        schema: Schema,
-        background: dict[str, Any],
-        offsets: np.ndarray,
-    ) -> None:
-        self.schema = schema
-        self.attribution = ClassAttribution(mixture, calibration, schema, background, offsets)
-
-    def _baselines(self, X: Columns) -> Any:
-        return self.attribution.baselines(X)

@@ -1,7 +1,6 @@
 """Effects as tables: all of them, or the largest few with the values behind them."""
 
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -9,23 +8,26 @@ import pandas as pd
 from imbtk.core.errors import InputError
 from imbtk.data.cells import spelling
 from imbtk.data.io import GIB, Table
-from imbtk.data.schema import Columns, Schema
+from imbtk.data.schema import Columns
 from imbtk.explain._attribution import Attribution
-from imbtk.metrics import Calibration
+from imbtk.explain._classes import ClassAttribution
+from imbtk.runtime.model import Model
+from imbtk.runtime.nodes import calibrated
 
 _MOST_WORDS = 5
 _LONGEST_VALUE = 200
 
 
 class Explainer:
-    """`background` is what `background_of` gave in training, or None."""
+    """Explains one model's probabilities."""
 
-    attribution: Any
-
-    def __init__(
-        self, scorer: Any, calibration: Calibration, schema: Schema, background: dict[str, Any] | None
-    ) -> None:
-        self.schema, self.attribution = schema, Attribution(scorer, calibration, schema, background)
+    def __init__(self, model: Model) -> None:
+        self.schema, background = model.schema, model.background
+        self.attribution: Attribution | ClassAttribution = (
+            ClassAttribution(model, background)
+            if background and "members" in background
+            else Attribution(calibrated(model.scorer, model.calibration), model.schema, background)
+        )
 
     def effects(self, X: Columns) -> pd.DataFrame:
         """A column for each input, then the baseline."""
@@ -36,16 +38,13 @@ class Explainer:
                 "Explain fewer rows at a time, or ask for the largest with `reasons=`."
             )
         values = np.empty((len(X), len(inputs) + 1))
-        values[:, -1] = self._baselines(X)
+        values[:, -1] = self.attribution.baselines(X)
         for rows, effects, _ in self.attribution.pieces(X):
             values[rows, :-1] = effects
         name = "baseline"
         while name in inputs:
             name += "_"
         return pd.DataFrame(values, columns=[*inputs, name], copy=False)
-
-    def _baselines(self, X: Columns) -> Any:
-        return self.attribution.baseline
 
     def reasons(
         self, X: Columns, table: Table, n: int, advance: Callable[[int], None] | None = None

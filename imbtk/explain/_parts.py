@@ -8,10 +8,14 @@ from typing import Any, NamedTuple, Protocol
 import numpy as np
 from scipy import sparse
 
-from imbtk.components.trees import TreeSum, expected_value, shapley_values
+from imbtk.components.trees import TreeSum, expected_value, node_counts, shapley_values
+from imbtk.data.io import row_blocks
+from imbtk.runtime.nodes import FourierTerms, Trees
 
 #: Nearer to the base than this, a quotient of differences is mostly rounding.
 _NEAR = 1e-9
+_LEAST_FRACTION = 1e-6
+_CELLS_AT_ONCE = 2**22
 
 
 class Part(Protocol):
@@ -19,10 +23,10 @@ class Part(Protocol):
     def base(self) -> float: ...
 
     def effects(self, X: Any) -> np.ndarray:
-        """(rows, players)."""
+        """(rows, groups)."""
 
 
-class Players(NamedTuple):
+class FeatureGroups(NamedTuple):
     """Who gets the credit for each column of a matrix: one of the user's columns, or several together."""
 
     of_column: np.ndarray
@@ -44,88 +48,87 @@ def row_sums(effects: np.ndarray) -> np.ndarray:
 
 
 @dataclass
-class Trees:
-    forest: TreeSum
-    #: The columns of X that `forest` numbers from 0.
-    used: np.ndarray
-    players: Players
+class TreesPart:
+    node: Trees
+    groups: FeatureGroups
+    #: The usual rows at each node. Without them, a tree that was grown on a balanced draw would take every second
+    #: usual row for a positive.
+    counts: Any = ()
+
+    @cached_property
+    def forest(self) -> TreeSum:
+        trees = self.node.compact[1]
+        (left, right), fraction = trees.children(), trees.left_fractions()
+        fraction = np.clip(fraction, _LEAST_FRACTION, 1 - _LEAST_FRACTION)
+        if len(self.counts):  # the tree's own fractions count as one more row
+            fraction = (self.counts[left] + fraction) / (self.counts + 1.0)
+        splits = trees.column.astype(np.int64), trees.threshold.astype(np.float64), trees.missing_left
+        return TreeSum(trees.roots, *splits, left, right, trees.value.astype(np.float64), fraction)
 
     @cached_property
     def base(self) -> float:
         return expected_value(self.forest)
 
     def effects(self, X: Any) -> np.ndarray:
-        of_column, n = self.players
-        return shapley_values(self.forest, dense(X[:, self.used]), of_column[self.used], n)
+        of_column, n = self.groups
+        return shapley_values(self.forest, self.node.used_columns(X), of_column[self.node.compact[0]], n)
+
+    def count(self, X: Any) -> Any:
+        """How many of the rows pass through each node."""
+        blocks = row_blocks(X.shape[0], len(self.node.compact[0]), _CELLS_AT_ONCE)
+        return sum(node_counts(self.forest, self.node.used_columns(X[rows])) for rows in blocks)
 
 
 @dataclass
-class Linear:
+class LinearPart:
     weights: np.ndarray
     intercept: float
     means: np.ndarray
-    players: Players
+    groups: FeatureGroups
 
     @property
     def base(self) -> float:
         return float(self.intercept + (self.weights * self.means).sum())
 
     def effects(self, X: Any) -> np.ndarray:
-        return self.players.summed((dense(X) - self.means) * self.weights)
+        return self.groups.summed((dense(X) - self.means) * self.weights)
 
 
 @dataclass
-class Waves:
-    """The margin of `kernel_svm`, by its gradient integrated along the straight line from the means."""
+class FourierPart:
+    """A sum of sine waves, by its gradient integrated along the straight line from the means."""
 
-    machine: Any
+    terms: FourierTerms
     means: np.ndarray
-    players: Players
+    groups: FeatureGroups
 
     @cached_property
     def _start(self) -> np.ndarray:
-        return self.machine.squashed(self.means) @ self.machine.frequencies_ + self.machine.phases_
+        return self.terms.squashed(self.means) @ self.terms.frequencies + self.terms.phases
 
     @property
     def base(self) -> float:
-        return float(np.sin(self._start) @ self.machine.amplitudes_ + self.machine.intercept_)
+        return float(np.sin(self._start) @ self.terms.amplitudes + self.terms.intercept)
 
     def effects(self, X: Any) -> np.ndarray:
-        step = self.machine.squashed(dense(X)) - self.machine.squashed(self.means)
-        half = step @ self.machine.frequencies_ / 2
-        mean_slopes = np.cos(self._start + half) * np.sinc(half / np.pi) * self.machine.amplitudes_
-        return self.players.summed(step * (mean_slopes @ self.machine.frequencies_.T))
+        step = self.terms.squashed(dense(X)) - self.terms.squashed(self.means)
+        half = step @ self.terms.frequencies / 2
+        mean_slopes = np.cos(self._start + half) * np.sinc(half / np.pi) * self.terms.amplitudes
+        return self.groups.summed(step * (mean_slopes @ self.terms.frequencies.T))
 
 
 @dataclass
-class Boosted:
-    """The log-odds of LightGBM or XGBoost, by their own TreeSHAP."""
-
-    #: Gives a column for each of X, and then the base.
-    contributions: Callable[[Any], Any]
-    base: float
-    players: Players
-
-    def effects(self, X: Any) -> np.ndarray:
-        return self.players.summed(self.contributions(X)[:, :-1])
-
-
-@dataclass
-class Sum:
+class SumPart:
     parts: Sequence[Part]
     weights: Sequence[float]
-    n_players: int
     offset: float = 0.0
 
     @cached_property
     def base(self) -> float:
         return self.offset + sum(w * part.base for w, part in zip(self.weights, self.parts, strict=True))
 
-    def effects(self, X: Any) -> np.ndarray:
-        total = np.zeros((X.shape[0], self.n_players))
-        for weight, part in zip(self.weights, self.parts, strict=True):
-            total += weight * part.effects(X)
-        return total
+    def effects(self, X: Any) -> Any:
+        return sum(weight * part.effects(X) for weight, part in zip(self.weights, self.parts, strict=True))
 
 
 @dataclass
@@ -148,9 +151,9 @@ class Rescaled:
 
 @dataclass
 class Staged:
-    """A part that takes what these stages make of typed columns."""
+    """A part that takes what `steps` makes of its input."""
 
-    stages: Sequence[Any]
+    steps: Callable[[Any], Any]
     part: Part
 
     @property
@@ -158,10 +161,4 @@ class Staged:
         return self.part.base
 
     def effects(self, X: Any) -> np.ndarray:
-        return self.part.effects(transformed(self.stages, X))
-
-
-def transformed(stages: Sequence[Any], X: Any) -> Any:
-    for stage in stages:
-        X = stage.transform(X)
-    return X
+        return self.part.effects(self.steps(X))

@@ -26,7 +26,7 @@ class Sampled:
     score: Callable[[Columns], np.ndarray]
     made_up: Columns
     n_inputs: int
-    n_players: int
+    n_groups: int
 
     @cached_property
     def _starts(self) -> Columns:
@@ -43,7 +43,7 @@ class Sampled:
 
     def effects(self, X: Columns) -> np.ndarray:
         several = self.start_scores.shape[1:]
-        total, rng = np.zeros((len(X), self.n_players, *several)), np.random.default_rng(0)
+        total, rng = np.zeros((len(X), self.n_groups, *several)), np.random.default_rng(0)
         for k, first_score in enumerate(self.start_scores):
             order, start = rng.permutation(self.n_inputs), self._starts[k : k + 1]
             # Where a row is like the made-up one, as in most of a sparse matrix, there is no step to score.

@@ -5,33 +5,30 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from imbtk.data.io import row_blocks
 from imbtk.data.schema import Columns
-from imbtk.explain._origins import Parents, derived_parents
 from imbtk.explain._parts import row_sums
+from imbtk.runtime.nodes import Feature, InputValues
 
-_CELLS_AT_ONCE = 2**22
+#: Places among the input columns, in order.
+Parents = tuple[int, ...]
 
 
-def derived_shares(pairs: Any, X: Columns, made_up: Columns) -> dict[Parents, np.ndarray]:
+def derived_shares(features: list[Feature], X: Columns, made_up: Columns) -> dict[Parents, np.ndarray]:
     """By how far a derived column is from its mean when one parent takes its usual values instead."""
-    X, made_up = (Columns(tuple(b for b in rows.blocks if b.kind != "text")) for rows in (X, made_up))
-    groups, n_numbers = derived_parents(pairs, X), len(pairs.numbers_)
-    # Of a cross's two numbers, the lift speaks for both.
-    judged = [j for j in (*range(n_numbers), *range(n_numbers, len(groups), 2)) if len(groups[j]) > 1]
-    if not judged:
-        return {}
-    own, moves = pairs.transform(X).blocks[-1].values.astype(np.float64), {}
-    for place in {place for j in judged for place in groups[j]}:
-        swaps, moves[place] = [(place, made_up[k : k + 1]) for k in range(len(made_up))], np.empty(own.shape)
-        for rows in row_blocks(len(X), len(swaps) * X.row_cells, _CELLS_AT_ONCE):
-            others = pairs.transform(X[rows].swapped(swaps)).blocks[-1].values
-            moves[place][rows] = _move(own[rows], others.reshape(len(swaps), -1, own.shape[1]))
-    shares: dict[Parents, np.ndarray] = {}
-    for j in judged:
-        found = normalised(np.column_stack([moves[place][:, j] for place in groups[j]]))
-        shares[groups[j]] = shares.get(groups[j], 0) + found
+    given, usual, shares = InputValues(X), InputValues(made_up), dict[Parents, Any]()
+    for feature in features:
+        inputs = {place: given[place] for place in feature.parents}
+        own = _values(feature, inputs)
+        moves = [_move(own, _values(feature, inputs | {place: usual[place][:, None]})) for place in inputs]
+        shares[feature.parents] = shares.get(feature.parents, 0) + normalised(np.column_stack(moves))
     return shares
+
+
+def _values(feature: Feature, inputs: dict[int, np.ndarray]) -> np.ndarray:
+    """As the learner gets them. Of a category's two numbers, the first speaks for both."""
+    with np.errstate(over="ignore"):
+        values = np.asarray(feature(inputs)[..., 0] if feature.n_outputs > 1 else feature(inputs), np.float32)
+    return np.where(np.isinf(values), np.nan, values).astype(np.float64)
 
 
 def _move(own: np.ndarray, others: np.ndarray) -> np.ndarray:

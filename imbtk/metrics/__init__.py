@@ -2,7 +2,13 @@
 
 from imbtk.metrics._calibration import EDGE, Calibration
 from imbtk.metrics._class_evaluation import ClassEvaluation
-from imbtk.metrics._class_fitting import ClassCalibration, class_offsets, decide, mixture_shares
+from imbtk.metrics._class_fitting import (
+    LEAST_CLASS_PROBABILITY,
+    ClassCalibration,
+    class_offsets,
+    decide,
+    mixture_shares,
+)
 from imbtk.metrics._class_scores import (
     CLASS_METRICS,
     CLASS_RATES,

@@ -11,7 +11,7 @@ from imbtk.metrics._class_scores import CLASS_RATES
 from imbtk.metrics._objectives import Objective
 
 #: Added to a probability before its logarithm is taken, since a forest gives exact zeros.
-_FLOOR = 1e-5
+LEAST_CLASS_PROBABILITY = 1e-5
 #: A class with more rows than this is stood for by an even sample of them.
 _MOST_OF_A_CLASS = 3_000
 #: The pulls toward equal shares and toward no recalibration, against losses that are summed over rows.
@@ -33,7 +33,7 @@ class ClassCalibration:
     @classmethod
     def fit(cls, y: np.ndarray, scores: np.ndarray, weight: np.ndarray | None) -> "ClassCalibration":
         rows, weight = _sample(y, weight)
-        terms, truth = np.log(scores[rows] + _FLOOR), np.eye(scores.shape[1])[y[rows]]
+        terms, truth = np.log(scores[rows] + LEAST_CLASS_PROBABILITY), np.eye(scores.shape[1])[y[rows]]
         start = np.append(1.0, np.zeros(scores.shape[1]))
 
         def loss(theta: np.ndarray) -> tuple[float, np.ndarray]:
@@ -48,11 +48,11 @@ class ClassCalibration:
         theta = _minimum(loss, start, jac=True, bounds=bounds)
         return cls(float(theta[0]), theta[1:])
 
-    def logits(self, scores: np.ndarray) -> np.ndarray:
-        return self.slope * np.log(np.maximum(scores, 0) + _FLOOR) + self.intercepts
+    def log_odds(self, scores: np.ndarray) -> np.ndarray:
+        return self.slope * np.log(np.maximum(scores, 0) + LEAST_CLASS_PROBABILITY) + self.intercepts
 
     def probability(self, scores: np.ndarray) -> np.ndarray:
-        logits = self.logits(scores)
+        logits = self.log_odds(scores)
         return softmax(logits, axis=-1) if logits.size else logits
 
 
@@ -65,7 +65,7 @@ def mixture_shares(y: np.ndarray, members: np.ndarray, weight: np.ndarray | None
     # A class counts as if it had the typical class's rows, but a row of a tiny class as no more than ten.
     sizes = prior * weight.sum()
     weight = weight * np.minimum(np.exp(np.log(sizes).mean()) / sizes, 10)[y]
-    odds = (members[:, rows] + _FLOOR) / prior
+    odds = (members[:, rows] + LEAST_CLASS_PROBABILITY) / prior
 
     def loss(theta: np.ndarray) -> float:
         shares = softmax(theta[1:])

@@ -21,7 +21,7 @@ _STRAY_SHARE = 0.01
 def check_file(converted: Converted, model: Model) -> tuple[int, float]:
     """The number of made-up rows, and the largest difference in their probabilities and scores."""
     values, feed = _rows(converted, model)
-    score = model.scorer.score(model.schema.typed(values))
+    score = model.scores(model.schema.typed(values))
     amount = next((feed[i.name][:, 0] for i in converted.inputs if i.column.name == model.schema.cost), None)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = 1, 3

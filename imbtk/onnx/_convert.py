@@ -8,12 +8,11 @@ import numpy as np
 from onnx import helper
 
 from imbtk.data.schema import Labels
-from imbtk.metrics import EDGE, Calibration
-from imbtk.onnx._classifiers import margin, probability
-from imbtk.onnx._graph import IR_VERSION, OPSETS, Graph, NotExportable, Tensor, expit, total
-from imbtk.onnx._stages import transformed
-from imbtk.onnx._typed import OUTPUTS, Input, inputs_of, matrix, typed
-from imbtk.runtime.model import Blend, Model, Pipeline
+from imbtk.onnx._graph import IR_VERSION, OPSETS, Graph, NotExportable, Tensor
+from imbtk.onnx._scores import tensor
+from imbtk.onnx._typed import OUTPUTS, Input, Typed, inputs_of
+from imbtk.runtime.model import Model
+from imbtk.runtime.nodes import Chain, calibrated
 
 _MOST_BYTES = 2**31 - 2**24
 
@@ -34,8 +33,8 @@ def convert(model: Model) -> Converted:
     inputs = inputs_of(model.schema)
     graph = Graph([each.name for each in inputs])
     given = [(each.column, Tensor(graph, each.name, each.dtype)) for each in inputs]
-    score = _score(model.scorer, typed([(column, x) for column, x in given if column.width]))
-    chance = expit(_log_odds(model.calibration, score))
+    score = tensor(model.scorer, Typed.of([(column, x) for column, x in given if column.width]))
+    chance = tensor(calibrated(Chain([]), model.calibration), score)
     flagged = (score > model.threshold).cast(np.int64)
     if model.schema.cost:
         amount = next(x for column, x in given if column.name == model.schema.cost).finite(
@@ -50,25 +49,6 @@ def convert(model: Model) -> Converted:
         raise NotExportable("A model of over 2 GB", "Use fewer or smaller trees.")
     content = _file(model, graph, inputs, outputs)
     return Converted(content, inputs, labels, graph.float32_sums, graph.float32_features)
-
-
-def _score(scorer: Any, X: Any) -> Tensor:
-    if isinstance(scorer, Pipeline):
-        form = margin if scorer.scale == "vote" else probability
-        return form(scorer.ensembler, matrix(transformed(scorer.stages, X)))
-    if not isinstance(scorer, Blend):
-        raise NotExportable(f"A model of the kind {type(scorer).__name__}")
-    X = transformed(scorer.stages, X)
-    members = zip(scorer.members, scorer.calibrations, scorer.weights, strict=True)
-    return expit(total([_log_odds(curve, _score(member, X)) * weight for member, curve, weight in members]))
-
-
-def _log_odds(calibration: Calibration, score: Tensor) -> Tensor:
-    u, (a, b, c) = (
-        (score if calibration.scale == "probability" else (1 + score) / 2).clip(0, 1),
-        calibration.slopes,
-    )
-    return a * (u + EDGE).apply("Log") - b * (1 - u + EDGE).apply("Log") + c * u + calibration.intercept
 
 
 def _labels(labels: Labels) -> np.ndarray:

@@ -145,8 +145,3 @@ def side_by_side(parts: Sequence[Tensor]) -> Tensor:
 
 def total(parts: Sequence[Tensor]) -> Tensor:
     return sum(parts[1:], parts[0])
-
-
-def expit(x: Tensor) -> Tensor:
-    """ONNX Runtime's Sigmoid loses the digits of a small probability."""
-    return 1 / (1 + x.apply("Neg").clip(-800, 700).apply("Exp"))

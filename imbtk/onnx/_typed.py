@@ -1,14 +1,13 @@
 """The file's inputs, and the typed columns that they give: the graph's form of `Schema.transform` and `Columns`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from itertools import compress
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from imbtk.data.cells import listing
 from imbtk.data.schema import DURATION, Column, Schema
-from imbtk.onnx._categories import category_codes
+from imbtk.onnx._categories import GAP, category_codes
 from imbtk.onnx._graph import NotExportable, Tensor, side_by_side
 
 OUTPUTS = ("prediction", "probability", "score")
@@ -60,60 +59,44 @@ def inputs_of(schema: Schema) -> list[Input]:
 
 
 @dataclass(frozen=True)
-class Part:
-    """As `Block`. Its values are doubles, but for those that a stage made, which are float32."""
+class Typed:
+    """As `Columns`: each of the user's columns as doubles, and the float32 features that were made of them."""
 
-    kind: str
-    values: Tensor
     columns: Sequence[Column]
-    places: Sequence[int]
+    inputs: Sequence[Tensor]
+    dropped: Sequence[int] = ()
+    made: Sequence[Tensor] = ()
 
-    def only(self, chosen: np.ndarray) -> "Part":
-        values = self.values.columns(np.flatnonzero(chosen))
-        return Part(self.kind, values, [*compress(self.columns, chosen)], [*compress(self.places, chosen)])
+    @classmethod
+    def of(cls, given: Sequence[tuple[Column, Tensor]]) -> "Typed":
+        return cls([column for column, _ in given], [_values(*each) for each in given])
 
-    def each(self) -> list[Tensor]:
-        return [self.values.columns(j) for j in range(len(self.columns))]
+    def added(self, features: Sequence[Tensor], dropped: Sequence[int]) -> "Typed":
+        made = side_by_side([x.cast(np.float32) for x in features]).finite(_LARGEST)
+        return replace(self, dropped=[*self.dropped, *dropped], made=[*self.made, made])
 
-    def numbers(self) -> Tensor:
-        if self.kind == "date":
-            return side_by_side(
-                [
-                    days - column.offset if name == "days" else date_part(days, name)
-                    for days, column in zip(self.each(), self.columns, strict=True)
-                    for name in column.parts
+    def matrix(self) -> Tensor:
+        """As float32, with the features in the user's order and the made ones last."""
+        numbers = []
+        for place, (column, x) in enumerate(zip(self.columns, self.inputs, strict=True)):
+            if place in self.dropped:
+                continue
+            if column.kind == "date":
+                numbers += [
+                    x - column.offset if name == "days" else date_part(x, name) for name in column.parts
                 ]
-            )
-        return self.values.replaced(self.values < 0, np.nan) if self.kind == "category" else self.values
+            else:
+                numbers.append(x.replaced(x < 0, np.nan) if column.kind == "category" else x)
+        kept = [side_by_side(numbers).cast(np.float32)] if numbers else []
+        return side_by_side([*kept, *self.made])
 
 
-def typed(given: Sequence[tuple[Column, Tensor]]) -> list[Part]:
-    parts = []
-    for kind in dict.fromkeys(column.kind for column, _ in given):
-        places = [place for place, (column, _) in enumerate(given) if column.kind == kind]
-        own = [given[place] for place in places]
-        if kind == "category":
-            values = side_by_side([category_codes(text, column) for column, text in own])
-        else:
-            values = side_by_side([x for _, x in own]).finite(_LARGEST)
-        if kind == "number" and any(offsets := [int(column.offset) for column, _ in own]):
-            values = values - [*map(float, offsets)] + [int(float(offset)) - offset for offset in offsets]
-        parts.append(Part(kind, values, [column for column, _ in own], places))
-    return parts
-
-
-def added(parts: Sequence[Part], made: Sequence[Tensor], width: int) -> list[Part]:
-    values = side_by_side([x.cast(np.float32) for x in made]).finite(_LARGEST)
-    return [*parts, Part("made", values, [Column("", "number")] * width, [2**31] * width)]
-
-
-def matrix(X: Sequence[Part] | Tensor) -> Tensor:
-    """As float32, with the features in the user's order and the made ones last."""
-    if isinstance(X, Tensor):
-        return X
-    places = np.concatenate([np.repeat(part.places, [len(c.features) for c in part.columns]) for part in X])
-    values = side_by_side([part.numbers().cast(np.float32) for part in X])
-    return values.columns(np.argsort(places, kind="stable"))
+def _values(column: Column, given: Tensor) -> Tensor:
+    if column.kind == "category":
+        codes = category_codes(given, column)
+        return codes.replaced(codes.equals(GAP), np.nan)
+    x, offset = given.finite(_LARGEST), int(column.offset)
+    return x - float(offset) + (int(float(offset)) - offset) if column.kind == "number" and offset else x
 
 
 def date_part(days: Tensor, part: str) -> Tensor:

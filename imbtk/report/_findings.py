@@ -13,7 +13,8 @@ from imbtk.data.io import Table
 from imbtk.data.schema import Rows
 from imbtk.metrics import FEW_POSITIVES, Evaluation, Objective, Scored
 from imbtk.report._words import figure, measure_name
-from imbtk.runtime.model import Blend, Model, MulticlassModel
+from imbtk.runtime.model import Model
+from imbtk.runtime.nodes import Opaque
 
 _CONTROL = "the control (untuned LightGBM with a tuned threshold)"
 
@@ -120,14 +121,7 @@ class Findings:
 
 def training_curves(model: Model) -> dict[str, list[float]]:
     """`reconstruction` and `divergence` for each step, averaged over the autoencoders; empty if none."""
-    pipelines = model.scorer.members if isinstance(model.scorer, Blend) else [model.scorer]
-    if isinstance(model, MulticlassModel):
-        pipelines = [own for member in model.scorer.members for own in getattr(member, "pipelines", ())]
-    extractors = [
-        extractor
-        for pipeline in pipelines
-        for extractor in (*pipeline.stages, *(getattr(pipeline.ensembler, "extractors_", None) or ()))
-    ]
+    extractors = [node.component for node in model.scorer.walk() if isinstance(node, Opaque)]
     means = {}
     for name in ("reconstruction", "divergence"):
         curves = [curve for e in extractors if len(curve := getattr(e, f"{name}_curve_", ()))]

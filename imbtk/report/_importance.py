@@ -44,7 +44,7 @@ def column_importance(findings: Findings) -> Importance | None:
         quality(score) for score in shuffled_scores(model, sample.X, rows.X, columns.values(), repeats)
     ]
     drops = np.nan_to_num(
-        (quality(model.scorer.score(sample.X)) - np.reshape(shuffled, (-1, repeats))).mean(axis=1)
+        (quality(model.scores(sample.X)) - np.reshape(shuffled, (-1, repeats))).mean(axis=1)
     )
     ranked = sorted(zip(columns, drops.tolist(), strict=True), key=lambda item: -item[1])
     return Importance(dict(ranked), "unseen" if rows is unseen else "training", size, n_columns)

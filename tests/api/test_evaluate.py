@@ -6,7 +6,7 @@ import pytest
 import imbtk
 from imbtk.cli import main
 
-RELEASE = Path(__file__).parents[1] / "fixtures" / "release"
+RELEASE = Path(__file__).parents[1] / "fixtures" / "release_0_1"
 QUICK = {"ensembler": "single", "learner": "logistic", "trials": 0, "control": False, "report": False}
 
 

@@ -121,9 +121,9 @@ def test_images_train_the_convolutional_autoencoder_and_its_curves_are_logged():
     np.savez("images.npz", X=rng.random((150, 8, 8)) + y[:, None, None] * np.eye(8), y=y)
     pinned = SMALL | {"splitter.n_splits": 2}
     result = imbtk.train("images.npz", "y", extractor="divergence_autoencoder", **QUICK | {"pinned": pinned})
-    assert list(result.model.scorer.stages[1].image_shape) == [8, 8]
+    assert list(result.model.scorer.steps[1].component.image_shape) == [8, 8]
     logged = mlflow.MlflowClient().get_metric_history(result.run_id, "autoencoder_divergence")
-    assert len(logged) == len(result.model.scorer.stages[1].divergence_curve_) > 1
+    assert len(logged) == len(result.model.scorer.steps[1].component.divergence_curve_) > 1
 
 
 EVERY = [(kind, entry.qualified_name) for kind in KINDS for entry in entries(kind)]

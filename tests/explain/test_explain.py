@@ -76,6 +76,7 @@ EXACT = {
     "xgboost": single("xgboost", n_estimators=30),
     "random_forest": single("random_forest", n_estimators=20),
     "extra_trees": single("extra_trees", n_estimators=20),
+    "another link": single("lightgbm", n_estimators=20, sigmoid=2.0),
     "kernel_svm": single("kernel_svm", n_waves=256),
     "logistic": single("logistic") | {"encoders": {"category": "one_hot"}},
 }
@@ -86,7 +87,6 @@ SAMPLED = {
     "an encoder that does not say": single("tree")
     | {"encoders": {"category": OrdinalEncoder(handle_unknown="use_encoded_value", unknown_value=-1)}},
     "linear trees": single("lightgbm", n_estimators=20, linear_tree=True),
-    "another link": single("lightgbm", n_estimators=20, sigmoid=2.0),
 }
 
 

@@ -8,12 +8,14 @@ import pytest
 from lightgbm import LGBMClassifier
 from sklearn.tree import DecisionTreeClassifier
 
-from imbtk.components.trees import TreeSum, expected_value, node_counts, shapley_values
+from imbtk.components.learners import weighted_trees
+from imbtk.components.libraries import lightgbm_nodes, tree_nodes
 from imbtk.data.schema import Block, Column, Columns
 from imbtk.ensemblers import HistoryRUSBoostClassifier
-from imbtk.explain._forests import joined, own_forest, recounted, sklearn_forest
+from imbtk.explain import FeatureGroups, TreesPart
 from imbtk.explain._sampling import Sampled
 from imbtk.learners import HistogramTreeClassifier
+from imbtk.runtime.nodes import Trees
 
 
 def table(seed, n=300):
@@ -55,7 +57,7 @@ def output(trees, first, node, x, known, rows):
 def test_a_trees_contributions_are_shapley_values(seed, depth, players):
     X, y = table(seed)
     trees, n = HistogramTreeClassifier(depth, random_state=seed).fit(X, y).trees_, max(players) + 1
-    found = shapley_values(own_forest(trees, np.ones(1)), X[:4], np.array(players), n)
+    found = TreesPart(weighted_trees(trees, np.ones(1)), FeatureGroups(np.array(players), n)).effects(X[:4])
     for x, row in zip(X, found, strict=False):
 
         def worth(known, x=x):
@@ -68,10 +70,10 @@ def test_a_boosters_contributions_go_by_the_rows_that_were_counted():
     X, y = table(3)
     booster = HistoryRUSBoostClassifier(n_rounds=4, max_depth=4, random_state=0).fit(X, y)
     trees, weights = booster.trees_, booster.alphas_ / booster.alphas_.sum()
-    forest = own_forest(trees, weights)
-    forest = recounted(forest, node_counts(forest, X) * 10**9)
-    assert 2 * expected_value(forest) - 1 == pytest.approx(booster.decision_function(X).mean())
-    for x, row in zip(X, shapley_values(forest, X[:3], np.arange(5), 5), strict=False):
+    uncounted = TreesPart(weighted_trees(trees, weights), FeatureGroups(np.arange(5), 5))
+    part = TreesPart(uncounted.node, uncounted.groups, uncounted.count(X) * 10**9)
+    assert 2 * part.base - 1 == pytest.approx(booster.decision_function(X).mean())
+    for x, row in zip(X, part.effects(X[:3]), strict=False):
 
         def worth(known, x=x):
             return sum(
@@ -83,35 +85,19 @@ def test_a_boosters_contributions_go_by_the_rows_that_were_counted():
 
 def test_the_kernel_agrees_with_lightgbm_on_its_trees():
     X, y = table(4, 1000)
-    booster = (
-        LGBMClassifier(n_estimators=5, num_leaves=60, min_child_samples=2, verbose=-1).fit(X, y).booster_
-    )
-    nodes = booster.trees_to_dataframe()
-    at = {name: i for i, name in enumerate(nodes["node_index"])}
-    left, right = (
-        np.array([at.get(name, 0) for name in nodes[f"{side}_child"]]) for side in ("left", "right")
-    )
-    forest = TreeSum(
-        np.flatnonzero(nodes["node_depth"] == 1),
-        np.array([int(name[7:]) if isinstance(name, str) else -1 for name in nodes["split_feature"]]),
-        np.array(nodes["threshold"], float),
-        np.array(nodes["missing_direction"] == "left"),
-        left,
-        right,
-        np.array(nodes["value"]),
-        np.array(nodes["count"])[left] / np.array(nodes["count"]),
-    )
-    expected = booster.predict(X, pred_contrib=True)
-    assert shapley_values(forest, X, np.arange(5), 5) == pytest.approx(expected[:, :-1], abs=1e-9)
-    assert expected_value(forest) == pytest.approx(expected[0, -1])
+    learner = LGBMClassifier(n_estimators=5, num_leaves=60, min_child_samples=2, verbose=-1).fit(X, y)
+    (trees,) = (node for node in lightgbm_nodes(learner).walk() if isinstance(node, Trees))
+    part, expected = TreesPart(trees, FeatureGroups(np.arange(5), 5)), learner.predict(X, pred_contrib=True)
+    assert part.effects(X) == pytest.approx(expected[:, :-1], abs=1e-9)
+    assert part.base == pytest.approx(expected[0, -1])
 
 
 def test_deep_trees_of_many_columns_lose_no_digits():
     rng = np.random.default_rng(0)
     X, y = 1.0 * (rng.random((600, 200)) < 0.02), rng.random(600) < 0.2
     trees = [DecisionTreeClassifier(random_state=seed).fit(X, y) for seed in range(2)]
-    forest = joined([sklearn_forest(tree.tree_) for tree in trees], [0.5, 0.5])
-    total = expected_value(forest) + shapley_values(forest, X, np.arange(200), 200).sum(axis=1)
+    part = TreesPart(Trees.joined([*map(tree_nodes, trees)], [0.5, 0.5]), FeatureGroups(np.arange(200), 200))
+    total = part.base + part.effects(X).sum(axis=1)
     assert trees[0].get_depth() > 50
     assert total == pytest.approx(np.mean([tree.predict_proba(X)[:, 1] for tree in trees], axis=0), abs=1e-10)
 

@@ -254,7 +254,7 @@ class OwnLogistic(LogisticRegression):
         ({"ensembler": "single", "learner": "weighted_knn"}, "weighted_knn"),
         ({"ensembler": "single", "learner": OwnLogistic()}, "classifier OwnLogistic"),
         ({"extractor": StandardScaler(), "pinned": SMALL}, "extractor StandardScaler"),
-        ({"encoders": {"number": StandardScaler()}, "pinned": SMALL}, "number encoder StandardScaler"),
+        ({"encoders": {"number": StandardScaler()}, "pinned": SMALL}, "encoder StandardScaler"),
         ({"text": "channel", "pinned": SMALL}, "free text in 'channel'"),
     ],
 )

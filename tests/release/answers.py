@@ -105,7 +105,7 @@ def attributes(thing):
     """The parameters and the documented attributes of a classifier, a component or a model."""
     if hasattr(thing, "steps"):
         return attributes(thing[-1])
-    if not type(thing).__module__.startswith("imbtk."):
+    if type(thing).__module__.partition(".")[0] != "imbtk":
         return {}
     names = surface.attributes_of(thing)
     if hasattr(thing, "n_trials"):

@@ -1,6 +1,7 @@
 """What a release pickled, with joblib or without, opens and answers as it did."""
 
 import gzip
+import io
 import pickle
 
 import joblib
@@ -12,17 +13,30 @@ import imbtk
 from . import answers
 from .answers import RELEASES, assert_includes
 
-#: The pickles of 0.1 that do not open yet: all that hold a model.
-BROKEN = {"default", "tuned", "auto", "lightgbm", "grouped", "array", "pipeline", "model", "model_timed"}
-NOT_YET = pytest.mark.xfail(strict=True, reason="0.1's model classes have moved")
+PUBLIC = {
+    "imbtk",
+    *(
+        f"imbtk.{name}"
+        for name in ["compat", "encoders", "ensemblers", "errors", "extractors", "learners", "splitters"]
+    ),
+}
 
 
 def pickles(*names):
-    return [
-        pytest.param(release, name, marks=[NOT_YET] if release == "0.1" and name in BROKEN else [])
-        for release in RELEASES
-        for name in names or answers.expected(release, "pickles")
-    ]
+    return [(release, name) for release in RELEASES for name in names or answers.expected(release, "pickles")]
+
+
+def modules_named(thing):
+    """Those of imbtk's modules that a new pickle of the thing names."""
+    named = set()
+
+    class Recorder(pickle.Unpickler):
+        def find_class(self, module, name):
+            named.add(module)
+            return super().find_class(module, name)
+
+    Recorder(io.BytesIO(pickle.dumps(thing))).load()
+    return {module for module in named if module.partition(".")[0] == "imbtk"}
 
 
 def unpickled(name):
@@ -40,6 +54,7 @@ def test_a_pickle_answers_as_it_did_and_can_be_pickled_again(stored, release, na
     unused = pickle.loads(pickle.dumps(unpickled(name)))
     for thing in (unused, from_joblib(name), used := unpickled(name)):
         assert_includes(answers.of_object(thing, then["about"]), then["answers"], 1e-4)
+    assert modules_named(used) <= PUBLIC
     joblib.dump(used, "again.joblib")
     assert_includes(answers.of_object(joblib.load("again.joblib"), then["about"]), then["answers"], 1e-4)
 

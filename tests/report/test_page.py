@@ -11,7 +11,7 @@ from imbtk.metrics import Evaluation, Objective, Ranking, Scored
 from imbtk.report import render, training_curves
 from imbtk.report._operating import operating_points
 from imbtk.report._reliability import reliability
-from imbtk.runtime.model import Blend
+from imbtk.runtime.nodes import Blend, Link, LogOdds, chain
 
 # A missing glyph, or a division by zero, would reach the user as a warning.
 pytestmark = pytest.mark.filterwarnings("error::UserWarning", "error::RuntimeWarning")
@@ -98,7 +98,8 @@ def test_nested_reports_say_which_figures_are_optimistic(findings):
 
 def test_a_blend_shows_its_members(findings):
     model = findings.model
-    blend = Blend(["light", "heavy"], [model.scorer] * 2, [model.calibration] * 2, [0.25, 0.75])
+    member = chain(model.scorer, LogOdds(model.calibration))
+    blend = chain(Blend([member] * 2, [0.25, 0.75], names=["light", "heavy"]), Link("logistic"))
     assert "heavy 75% light 25%" in text_of(render(replace(findings, model=replace(model, scorer=blend))))
 
 

@@ -10,9 +10,21 @@ import mlflow
 import pytest
 
 import imbtk
+from imbtk.runtime.storage import write_model
 
 ROOT = Path(__file__).parents[2]
-FORMAT_1 = ROOT / "tests" / "fixtures" / "format_1"
+
+
+@pytest.fixture
+def folder():
+    """A model of today's format, with rows for it."""
+    table = imbtk.demo_table(400)
+    table.to_csv("rows.csv", index=False)
+    classifier = imbtk.ImbalancedClassifier("rusboost", n_trials=0).fit(
+        table.drop(columns="fraud"), table["fraud"]
+    )
+    write_model(classifier.model_, Path("model"))
+    return "model"
 
 
 def imported_by(code):
@@ -28,20 +40,19 @@ def above_runtime():
 
 
 @pytest.mark.system
-def test_loading_a_folder_and_scoring_import_nothing_of_training_or_mlflow():
-    model, rows = str(FORMAT_1 / "default"), str(FORMAT_1 / "rows.csv")
-    loaded = imported_by(f"import imbtk; imbtk.load_model({model!r}).predict_frame({rows!r})")
-    assert loaded & (above_runtime() | {"mlflow", "optuna"}) == {"imbtk.api", "imbtk.components"}
+def test_loading_a_folder_and_scoring_import_nothing_of_training_or_mlflow(folder):
+    loaded = imported_by(f"import imbtk; imbtk.load_model({folder!r}).predict_frame('rows.csv')")
+    assert loaded & (above_runtime() | {"mlflow", "optuna"}) == {"imbtk.api", "imbtk.compat"}
 
 
 @pytest.mark.system
-def test_the_pyfunc_imports_nothing_of_training_and_leaves_mlflow_as_it_is():
+def test_the_pyfunc_imports_nothing_of_training_and_leaves_mlflow_as_it_is(folder):
     loaded = imported_by(
         "from mlflow.pyfunc import scoring_server; before = dict(vars(scoring_server))\n"
-        f"from imbtk.tracking.pyfunc import _load_pyfunc; _load_pyfunc({str(FORMAT_1 / 'default')!r})\n"
+        f"from imbtk.tracking.pyfunc import _load_pyfunc; _load_pyfunc({folder!r})\n"
         "assert dict(vars(scoring_server)) == before"
     )
-    assert loaded & (above_runtime() | {"optuna"}) == {"imbtk.tracking", "imbtk.components"}
+    assert loaded & (above_runtime() | {"optuna"}) == {"imbtk.tracking", "imbtk.compat"}
 
 
 @pytest.mark.parametrize("old_file_store", [False, True])

@@ -1,7 +1,7 @@
 """The whole procedure as one scikit-learn classifier."""
 
 from collections.abc import Mapping
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, asdict, dataclass
 from numbers import Integral
 from typing import Any, Self
 
@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from imbtk.api.estimator._nested_params import as_nested, as_pinned
 from imbtk.core.errors import Note, warn
 from imbtk.data.io import ReadOptions
-from imbtk.data.schema import Roles, from_arrays, with_costs
+from imbtk.data.schema import Column, Roles, from_arrays, with_costs
 from imbtk.metrics import check_class_objective
 from imbtk.training.datasets import InMemoryDataset, TrainingJob, TrainingOptions
 from imbtk.training.out_of_core import Resources
@@ -120,6 +120,18 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
         tags.input_tags.string = True
         return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A pickle names no internal class. The model goes into it in its stored format."""
+        state = super().__getstate__()
+        return state | (
+            {"beside_": [asdict(column) for column in self.beside_]} if "beside_" in state else {}
+        )
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        super().__setstate__(state)
+        if "beside_" in state:
+            self.beside_: tuple[Column, ...] = tuple(Column(**fields) for fields in state["beside_"])
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         """With `deep`, also what is pinned for components that are given by name, as ``learner__num_leaves``."""

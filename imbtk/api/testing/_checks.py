@@ -10,9 +10,9 @@ import pandas as pd
 from sklearn.base import clone
 
 from imbtk.api.testing._subject import N_COLUMNS, N_ROWS, Outcome, Subject, dense
+from imbtk.components.encoders import fit_and_transform
 from imbtk.core.contract import KINDS, METHODS
 from imbtk.core.registry import find
-from imbtk.runtime.model import fit_and_transform
 from imbtk.runtime.storage import Packer, Unpacker, read_model, write_model
 
 _STORED = ("extractor", "encoder", "learner", "ensembler")
@@ -283,10 +283,10 @@ def _reloaded(subject: Subject, fitted: Any, folder: Path) -> Any:
     if subject.declaration.selects:  # it is a whole model, not a part of one
         write_model(fitted.model_, folder / "model")
         return read_model(folder / "model")
-    packer = Packer(folder)
+    packer = Packer()
     stored = packer.encode(fitted)
-    packer.close()
-    return Unpacker(folder).decode(stored)
+    packer.write(folder)
+    return Unpacker.read(folder).decode(stored)
 
 
 def _same(first: np.ndarray, second: np.ndarray, tolerance: float = 1e-6) -> bool:

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
 from sklearn.base import clone
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import has_fit_parameter
@@ -44,12 +43,3 @@ def fit_weighted(
     rows = np.concatenate(drawn)
     by_row = {name: values[rows] for name, values in extra.items() if name in ("groups", "time")}
     return learner.fit(X[rows], y[rows], **by_row)
-
-
-def positive_probability(learner: Any, X: Any) -> np.ndarray:
-    """P(label 1) from a learner fitted on labels 0 and 1, or what stands in for it."""
-    if hasattr(learner, "predict_proba"):
-        return np.asarray(learner.predict_proba(X), dtype=np.float64)[:, 1]
-    if hasattr(learner, "decision_function"):
-        return expit(np.asarray(learner.decision_function(X), dtype=np.float64))
-    return np.asarray(learner.predict(X), dtype=np.float64)

@@ -8,10 +8,11 @@ from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from imbtk.core.errors import InputError
+from imbtk.runtime.nodes import Feature, Input
 
 
 class Encoder(TransformerMixin, BaseEstimator):
-    """`_outputs` names what it makes."""
+    """`to_nodes` says how it makes features of its inputs, and `_outputs` names them."""
 
     n_features_in_: int
 
@@ -20,6 +21,19 @@ class Encoder(TransformerMixin, BaseEstimator):
         check_is_fitted(self)
         default = getattr(self, "feature_names_in_", [f"x{j}" for j in range(self.n_features_in_)])
         return np.array(self._outputs(list(default if input_features is None else input_features)), object)
+
+    def transform(self, X: Any) -> np.ndarray:
+        """The features of all columns, side by side."""
+        columns = [self._values(column) for column in self._columns(X)]
+        features = self.to_nodes([Input(j) for j in range(len(columns))])
+        return np.column_stack([feature(columns) for feature in features])
+
+    def to_nodes(self, inputs: list[Feature]) -> list[Feature]:
+        raise NotImplementedError
+
+    def _values(self, column: Any) -> np.ndarray:
+        """A column as its node takes it."""
+        return np.asarray(column, np.float64)
 
     def _outputs(self, names: list[str]) -> list[str]:
         return names

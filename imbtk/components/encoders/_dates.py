@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from imbtk.components.encoders._base import Encoder
-from imbtk.data.cells import date_part, typed_days
+from imbtk.data.cells import typed_days
+from imbtk.runtime.nodes import DatePart, Feature, Shift
 
 
 class DatePartsEncoder(Encoder):
@@ -23,24 +24,22 @@ class DatePartsEncoder(Encoder):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Find each column's median, and whether it has times of day."""
-        days = [typed_days(pd.Series(column)) for column in self._columns(X, fitting=True)]
+        days = [self._values(column) for column in self._columns(X, fitting=True)]
         self.medians_ = pd.DataFrame(days).median(axis=1).fillna(0).to_numpy()
         self.parts_ = [
             ["days", "month", "day", "weekday", *["hour"] * bool(np.nansum(each % 1))] for each in days
         ]
         return self
 
-    def transform(self, X: Any) -> np.ndarray:
-        """Each column's parts, side by side. A gap gives NaN."""
-        days = [typed_days(pd.Series(column)) for column in self._columns(X)]
-        columns = zip(days, self.medians_, self.parts_, strict=True)
-        return np.column_stack(
-            [
-                x - median if part == "days" else date_part(x, part)
-                for x, median, parts in columns
-                for part in parts
-            ]
-        )
+    def to_nodes(self, inputs: list[Feature]) -> list[Feature]:
+        return [
+            Shift(days, float(median)) if part == "days" else DatePart(days, part)
+            for days, median, parts in zip(inputs, self.medians_, self.parts_, strict=True)
+            for part in parts
+        ]
+
+    def _values(self, column: Any) -> np.ndarray:
+        return typed_days(pd.Series(column))
 
     def _outputs(self, names: list[str]) -> list[str]:
         return [f"{name} ({part})" for name, parts in zip(names, self.parts_, strict=True) for part in parts]

@@ -5,6 +5,7 @@ from typing import Any, Self
 import numpy as np
 
 from imbtk.components.encoders._base import Encoder
+from imbtk.runtime.nodes import Feature, Quantile, Shift
 
 _SAMPLE_ROWS, _N_KNOTS = 4096, 256
 #: A column is blurred if this share of its distinct values would fall together with a neighbour.
@@ -40,20 +41,11 @@ class RecentringEncoder(Encoder):
         ]
         return self
 
-    def transform(self, X: Any) -> np.ndarray:
-        """One column for each of X."""
-        columns = zip(
-            (np.asarray(column, np.float64) for column in self._columns(X)),
-            self.medians_,
-            self.knots_,
-            strict=True,
-        )
-        return np.column_stack(
-            [
-                x - median if knots is None else np.interp(x, knots, np.linspace(0, 1, len(knots)))
-                for x, median, knots in columns
-            ]
-        )
+    def to_nodes(self, inputs: list[Feature]) -> list[Feature]:
+        columns = zip(inputs, self.medians_, self.knots_, strict=True)
+        return [
+            Shift(x, float(median)) if knots is None else Quantile(x, knots) for x, median, knots in columns
+        ]
 
 
 def _sorted_sample(X: np.ndarray) -> np.ndarray:

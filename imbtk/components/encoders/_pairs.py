@@ -7,10 +7,13 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from imbtk.components.encoders._crossfit import crossfit_parts
+from imbtk.components.encoders._derived import Derived, Inputs
 from imbtk.components.encoders._pair_search import Search
 from imbtk.components.encoders._target import TargetRateEncoder
 from imbtk.components.encoders._usual import crossfit_deviations, deviations, usual_values
-from imbtk.data.schema import Columns, Derived, Inputs
+from imbtk.core.errors import Note
+from imbtk.data.schema import Columns
+from imbtk.runtime.nodes import Difference, Encoded, Feature, Lookup, Shift
 
 
 @dataclass(eq=False, repr=False)
@@ -46,33 +49,35 @@ class Pairs(BaseEstimator):
                 )
         if self.codes_:
             self.rates_ = TargetRateEncoder(random_state=self.random_state)
-            columns.append(self.rates_.fit_transform(self._keys(inputs), y, groups, time))
+            columns.append(
+                self.rates_.fit_transform(
+                    np.column_stack([d.values(inputs) for d in self.codes_]), y, groups, time
+                )
+            )
+        self.node = self.to_node(X)
         return X.added(np.column_stack(columns)) if columns else X
 
-    def transform(self, X: Columns) -> Columns:
-        if self.idle:
-            return X
-        inputs, columns = Inputs.of(X, self.coded_), []
-        for derived, usual in zip(self.numbers_, self.usual_, strict=True):
-            within = np.zeros(len(X), int) if derived.within is None else inputs.category(derived.within)
-            columns.append(deviations(derived.values(inputs), within, usual))
+    def to_node(self, X: Columns) -> Encoded | None:
+        """Given the columns that it takes. None if nothing helps."""
+        inputs, features = Inputs.of(X, self.coded_), list[Feature]()
+        for derived, (keys, usual) in zip(self.numbers_, self.usual_, strict=True):
+            if derived.within is None:
+                features.append(Shift(derived.feature(inputs), float(usual[0])))
+            else:
+                lookup = Lookup(inputs.category_input(derived.within), keys, usual)
+                features.append(Difference(derived.feature(inputs), lookup))
         if self.rates_ is not None:
-            columns.append(self.rates_.transform(self._keys(inputs)))
-        return X.added(np.column_stack(columns))
+            features += self.rates_.to_nodes([derived.feature(inputs) for derived in self.codes_])
+        return Encoded(features, [], self._notes(inputs)) if features else None
 
-    @property
-    def idle(self) -> bool:
-        return not self.codes_ and not self.numbers_
-
-    def notes(self, X: Columns) -> list[str]:
-        """What was made, given the columns that it takes."""
-        inputs = Inputs.of(X, self.coded_)
+    def _notes(self, inputs: Inputs) -> list[str]:
         names = [derived.name(inputs) for derived in (*self.codes_, *self.numbers_)]
         codes, pairs = names[: len(self.coded_)], names[len(self.coded_) :]
         shown = "; ".join(pairs[:6]) + (f"; and {len(pairs) - 6} more" if len(pairs) > 6 else "")
         as_codes = f"Whole numbers that behave like codes serve as both: {', '.join(codes)}."
-        notes = [f"{as_codes} `categorical=` makes one a code alone."] * bool(codes)
-        return notes + [f"Added, because they help out of fold: {shown}."] * bool(pairs)
-
-    def _keys(self, inputs: Inputs) -> np.ndarray:
-        return np.column_stack([derived.values(inputs) for derived in self.codes_])
+        notes: list[str] = [
+            Note("numbers-as-categories", f"{as_codes} `categorical=` makes one a code alone.")
+        ] * bool(codes)
+        return notes + [Note("derived-columns", f"Added, because they help out of fold: {shown}.")] * bool(
+            pairs
+        )

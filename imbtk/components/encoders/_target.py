@@ -9,6 +9,7 @@ import pandas as pd
 from imbtk.components.base import check_number
 from imbtk.components.encoders._base import Encoder
 from imbtk.components.encoders._crossfit import crossfit_parts, positive_rows
+from imbtk.runtime.nodes import Feature, Lookup
 
 #: With more values than this, one column for each is too thin to learn from.
 FEW_VALUES = 16
@@ -66,10 +67,11 @@ class TargetRateEncoder(Encoder):
                 out[encoded, 2 * j : 2 * j + 2] = _figures(taught, strength, y)[level[encoded]]
         return out
 
-    def transform(self, X: Any) -> np.ndarray:
-        """Each column's log lift and log frequency, side by side."""
-        columns = zip(self._columns(X), self.levels_, self.figures_, strict=True)
-        return np.hstack([figures[look_up(levels, keys_of(column))] for column, levels, figures in columns])
+    def to_nodes(self, inputs: list[Feature]) -> list[Feature]:
+        return [Lookup(*each) for each in zip(inputs, self.levels_, self.figures_, strict=True)]
+
+    def _values(self, column: Any) -> np.ndarray:
+        return keys_of(column)
 
     def _outputs(self, names: list[str]) -> list[str]:
         return [f"{name} ({what})" for name in names for what in ("lift", "frequency")]
@@ -123,9 +125,3 @@ def keys_of(column: Any) -> np.ndarray:
     return np.where(
         values.isna(), -np.inf, pd.util.hash_array(values.map(str).to_numpy(object)) >> np.uint64(11)
     )
-
-
-def look_up(levels: np.ndarray, keys: np.ndarray) -> np.ndarray:
-    """Each key's place among the sorted levels; one past the last if it is not there."""
-    at = np.searchsorted(levels, keys)
-    return np.where(levels[np.minimum(at, len(levels) - 1)] == keys, at, len(levels))

@@ -5,27 +5,17 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from imbtk.components.base import check_number
 from imbtk.components.encoders._base import Encoder
 from imbtk.components.encoders._crossfit import crossfit_parts, positive_rows, rare_class_sample
 from imbtk.components.encoders._linear import fit_factored
-from imbtk.components.encoders._ngrams import (
-    MAX_CHARACTERS,
-    Counts,
-    count_ngrams,
-    learn_vocabulary,
-    tf_idf,
-    tokenised,
-)
-from imbtk.components.encoders._words import by_word, columns_of, token_weights
+from imbtk.runtime.nodes import Feature, Input, TextScore, learn_vocabulary, text_sizes
 
 #: Of terms, and again of character n-grams. This bounds the stored model.
 MAX_VOCABULARY = 100_000
 #: Beyond these, the linear model learns from a sample that keeps the rare class.
 _MOST_ROWS, _MOST_CHARACTERS = 100_000, 20_000_000
-_CHARACTERS_AT_ONCE = 5_000_000
 
 
 @dataclass(eq=False, repr=False)
@@ -68,29 +58,25 @@ class NgramEncoder(Encoder):
         scores = np.full(len(y), np.nan, np.float32)
         for taught, encoded in crossfit_parts(y, groups, time, self.n_parts, self.random_state):
             if len(np.unique(y[sample][rows := taught[sample]])) == 2:
-                weights = fit_factored(left[rows], right, y[sample][rows], self.C)
+                part = self._node().replaced(weights=fit_factored(left[rows], right, y[sample][rows], self.C))
                 whole = len(sample) == len(y)
-                scores[encoded] = (
-                    _score(left[encoded], right, weights) if whole else self._scores(texts[encoded], weights)
-                )
+                scores[encoded] = part.of_factors(left[encoded], right) if whole else part(texts[encoded].T)
         known = scores[~np.isnan(scores)]
         return np.nan_to_num(scores, nan=float(np.median(known)) if len(known) else 0)[:, None]
 
-    def transform(self, X: Any) -> np.ndarray:
-        """The log-odds of the later label, as if both were equally common."""
-        return self._scores(_texts(self._columns(X)), self.weights_)[:, None]
-
     def word_weights(self, texts: np.ndarray) -> pd.DataFrame:
         """The `weight` of each `word` in each `row` and `column` of strings. With the intercept they make the score."""
-        left, right = self._factors(self._counts(texts))
-        added, readings, first = left @ sparse.diags_array(right @ self.weights_[:-1]), [], 0
-        for i, tokens in enumerate(map(tokenised, self._readings(texts))):
-            hashes = self.vocabularies_[i][0]
-            end = first + len(hashes) + len(tokens.vocabulary)
-            columns = self.alone_[i - 1] if i else columns_of(tokens, texts)
-            readings.append((tokens, columns, token_weights(tokens, hashes, added[:, first:end])))
-            first = end
-        return by_word(readings)
+        return self._node().word_weights(texts.T)
+
+    def to_nodes(self, inputs: list[Feature]) -> list[Feature]:
+        return [self._node().replaced(inputs=inputs)]
+
+    def _node(self) -> TextScore:
+        inputs: list[Feature] = [Input(j) for j in range(self.n_features_in_)]
+        return TextScore(inputs, self.alone_, self.alone_weight_, self.vocabularies_, self.weights_)
+
+    def _values(self, column: Any) -> np.ndarray:
+        return pd.Series(column, dtype=object).fillna("").map(str).to_numpy(object)
 
     def _outputs(self, names: list[str]) -> list[str]:
         return [f"{', '.join(names)} (text score)"]
@@ -98,8 +84,8 @@ class NgramEncoder(Encoder):
     def _fit(self, X: Any, y: Any) -> tuple[np.ndarray, np.ndarray, np.ndarray, tuple[Any, Any]]:
         check_number("C", self.C, 1e-9)
         check_number("n_parts", self.n_parts, 2, whole=True)
-        texts = _texts(self._columns(X, fitting=True))
-        y, sizes = positive_rows(y, len(texts)), _sizes(texts).mean(axis=0)
+        texts = np.column_stack([self._values(column) for column in self._columns(X, fitting=True)])
+        y, sizes = positive_rows(y, len(texts)), text_sizes(texts).mean(axis=0)
         sample = rare_class_sample(
             y, min(_MOST_ROWS, int(_MOST_CHARACTERS / (1 + sizes.sum()))), self.random_state
         )
@@ -108,40 +94,10 @@ class NgramEncoder(Encoder):
         n_rare = int(min(y.sum(), (~y).sum()))
         self.alone_ = np.flatnonzero(sizes < sizes.max() / 2)[: 2 * (n_rare >= 100)]
         self.alone_weight_ = 0.6 * n_rare / (n_rare + 300)
-        counts = self._counts(texts[sample])
+        self.vocabularies_: list[Any] = []
+        self.weights_ = np.empty(0)
+        counts = self._node().counts(texts[sample])
         self.vocabularies_ = [learn_vocabulary(each, MAX_VOCABULARY) for each in counts]
-        factors = self._factors(counts)
+        factors = self._node().factors(counts)
         self.weights_ = fit_factored(*factors, y[sample], self.C)
         return texts, y, sample, factors
-
-    def _readings(self, texts: np.ndarray) -> list[np.ndarray]:
-        joined = texts[:, 0] if texts.shape[1] == 1 else np.array([" ".join(row) for row in texts], object)
-        return [joined, *texts[:, self.alone_].T]
-
-    def _counts(self, texts: np.ndarray) -> list[Counts]:
-        return [count_ngrams(column) for column in self._readings(texts)]
-
-    def _factors(self, counts: list[Counts]) -> tuple[Any, Any]:
-        factors = [pair for each in zip(counts, self.vocabularies_, strict=True) for pair in tf_idf(*each)]
-        lefts = [left * np.float32(1 if i < 2 else self.alone_weight_) for i, (left, _) in enumerate(factors)]
-        return sparse.hstack(lefts, "csr"), sparse.block_diag([right for _, right in factors], "csr")
-
-    def _scores(self, texts: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        ends = np.cumsum(_sizes(texts).sum(axis=1) + 50) // _CHARACTERS_AT_ONCE
-        parts = np.split(texts, np.flatnonzero(np.diff(ends)) + 1) if len(texts) else []
-        scores = [_score(*self._factors(self._counts(part)), weights) for part in parts]
-        return np.concatenate([np.empty(0, np.float32), *scores])
-
-
-def _score(left: Any, right: Any, weights: np.ndarray) -> np.ndarray:
-    return left @ (right @ weights[:-1]) + weights[-1]
-
-
-def _texts(columns: list[Any]) -> np.ndarray:
-    return np.column_stack(
-        [pd.Series(column, dtype=object).fillna("").map(str).to_numpy(object) for column in columns]
-    )
-
-
-def _sizes(texts: np.ndarray) -> np.ndarray:
-    return np.minimum(np.frompyfunc(len, 1, 1)(texts).astype(np.int64), MAX_CHARACTERS)

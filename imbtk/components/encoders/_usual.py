@@ -6,7 +6,8 @@ import numpy as np
 import pandas as pd
 
 from imbtk.components.encoders._crossfit import Part
-from imbtk.components.encoders._target import keys_of, look_up
+from imbtk.components.encoders._target import keys_of
+from imbtk.runtime.nodes import look_up
 
 
 def usual_values(values: np.ndarray, codes: np.ndarray) -> list[np.ndarray]:

@@ -1,5 +1,6 @@
 """Bagging-RUSBoost: a weighted bag of history-weighted RUSBoost members."""
 
+from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, fields
 from typing import TYPE_CHECKING, Any, Self
 
@@ -9,14 +10,13 @@ from joblib import Parallel, delayed
 
 from imbtk.components.base import check_choice, check_number, member_seeds, seeded_clone
 from imbtk.components.ensemblers._rusboost import HistoryRUSBoostClassifier, VotingBooster
-from imbtk.runtime.forests import bag_vote
+from imbtk.runtime.nodes import Link, Node, Sum, chain
 
 if TYPE_CHECKING:
     from imbtk.components.trees import Bins
 
 #: Rows of each class on which a member's recall is taken. The weights are nearly equal, so more would not matter.
 _RECALL_ROWS = 1000
-_ROWS_PER_TASK = 8192
 
 
 @dataclass(eq=False, repr=False)
@@ -131,18 +131,13 @@ class BaggingRUSBoostClassifier(VotingBooster):
         self.weights_ = recalls / recalls.sum()
         return self
 
-    def _vote(self, X: Any) -> np.ndarray:
-        parts = [X[start : start + _ROWS_PER_TASK] for start in range(0, X.shape[0], _ROWS_PER_TASK)]
-        if len(parts) == 1:
-            return self._vote_on_part(X)
-        return np.concatenate(
-            Parallel(self.n_jobs, require="sharedmem")(map(delayed(self._vote_on_part), parts))
-        )
-
-    def _vote_on_part(self, X: Any) -> np.ndarray:
-        members = zip(self.estimators_, self.extractors_, strict=True)
-        votes = (member._vote(_features(extractor, X)) for member, extractor in members)
-        return bag_vote(votes, self.weights_, self.voting)
+    def _voter(self, node_of: Callable[..., Node]) -> Node:
+        """Σ η · H over the members' votes H, or over their signs."""
+        votes = []
+        for member, extractor in zip(self.estimators_, self.extractors_, strict=True):
+            features: list[Node] = [] if extractor is None else [node_of(extractor, "features")]
+            votes.append(chain(*features, member._voter(node_of), *[Link("sign")] * (self.voting == "hard")))
+        return chain(Sum(votes, self.weights_.tolist(), n_jobs=self.n_jobs or 1), Link("within_one"))
 
 
 def draw_bag(minority: np.ndarray, n_members: int, seed: int) -> np.ndarray:

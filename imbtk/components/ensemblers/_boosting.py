@@ -10,8 +10,9 @@ import numpy as np
 
 from imbtk.components.base import fit_weighted, positive_probability, seeded_clone
 from imbtk.components.compiling import wait_for_boosting
-from imbtk.components.trees import Bins, Growth, Nodes, Room, Tiles, compiled, grow, inner, shares_of_tiles
+from imbtk.components.trees import Bins, Growth, Nodes, Room, Tiles, grow, shares_of_tiles
 from imbtk.core.interrupts import interrupts_deferred
+from imbtk.runtime.kernels import compiled, inner
 
 REDRAWS = 5
 LEAST_ERROR = 1e-6

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from imbtk.components.base import Ensembler, check_choice, check_number, member_seeds, positive_probability
-from imbtk.components.learners import HistogramTreeClassifier
-from imbtk.runtime.forests import as_vote, weighted_shares
+from imbtk.components.base import Ensembler, check_choice, check_number, describe, member_seeds
+from imbtk.components.learners import HistogramTreeClassifier, weighted_trees
+from imbtk.runtime.nodes import Link, Node, Opaque, Sum, Trees, chain, mean
 
 # What imports Numba is imported for fitting only, so that scoring does not wait for it.
 if TYPE_CHECKING:
@@ -34,6 +35,7 @@ class VotingBooster(Ensembler):
     draw: str
     error_on: str
     minority_: int
+    nodes_give_vote = True
 
     def decision_function(self, X: Any) -> np.ndarray:
         """The vote less the threshold δ, signed so that values above 0 mean `classes_[1]`."""
@@ -52,7 +54,15 @@ class VotingBooster(Ensembler):
         flagged = self._vote(self._check_query(X)) > self.threshold
         return self.classes_[np.where(flagged, self.minority_, 1 - self.minority_)]
 
+    def to_nodes(self) -> Node:
+        sign = 1.0 if self.minority_ == 1 else -1.0
+        return Sum([self._voter(describe)], [sign], -sign * self.threshold)
+
     def _vote(self, X: Any) -> np.ndarray:
+        return self._voter(Opaque)(X)
+
+    def _voter(self, node_of: Callable[..., Node]) -> Node:
+        """The vote, given what makes a node of a learner or an extractor."""
         raise NotImplementedError
 
     def _rules(self) -> RoundRules:
@@ -154,15 +164,13 @@ class HistoryRUSBoostClassifier(VotingBooster):
             self.trees_ = export_trees(nodes, len(self.alphas_), bins.edges)
         return self
 
-    def _vote(self, X: Any) -> np.ndarray:
+    def _voter(self, node_of: Callable[..., Node]) -> Node:
         """H(x) = Σ α·h(x) / Σ α, with h = 2p − 1."""
         if len(self.alphas_) == 0:
-            return np.zeros(X.shape[0])
+            return Trees.constant(0.0)
         weights = self.alphas_ / self.alphas_.sum()
         if self._tree() is not None:
-            probability = weighted_shares(self.trees_, weights, X)
+            probability: Node = weighted_trees(self.trees_, weights)
         else:
-            probability = np.zeros(X.shape[0])
-            for weight, learner in zip(weights, self.estimators_, strict=True):
-                probability += weight * positive_probability(learner, X)
-        return as_vote(probability)
+            probability = mean([node_of(learner) for learner in self.estimators_], weights)
+        return chain(Sum([probability], [2.0], -1.0), Link("within_one"))

@@ -8,12 +8,14 @@ import numpy as np
 from imbtk.components.base import (
     Ensembler,
     check_number,
+    describe,
     fit_weighted,
     member_seeds,
     positive_probability,
     seeded_clone,
 )
 from imbtk.components.learners import HistogramTreeClassifier
+from imbtk.runtime.nodes import Node, Opaque, mean
 
 
 @dataclass(eq=False, repr=False)
@@ -75,8 +77,11 @@ class SelfPacedClassifier(Ensembler):
     def predict_proba(self, X: Any) -> np.ndarray:
         """The mean of the members' probabilities. It ranks rows, but it is not calibrated."""
         X = self._check_query(X)
-        second = sum(positive_probability(member, X) for member in self.estimators_) / len(self.estimators_)
+        second = mean([Opaque(member) for member in self.estimators_])(X)
         return np.column_stack([1 - second, second])
+
+    def to_nodes(self) -> Node:
+        return mean([describe(member) for member in self.estimators_])
 
 
 def pace(i: int, n_members: int) -> float:

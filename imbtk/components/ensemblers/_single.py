@@ -5,8 +5,16 @@ from typing import Any, Self
 
 import numpy as np
 
-from imbtk.components.base import Ensembler, fit_weighted, member_seeds, positive_probability, seeded_clone
+from imbtk.components.base import (
+    Ensembler,
+    describe,
+    fit_weighted,
+    member_seeds,
+    positive_probability,
+    seeded_clone,
+)
 from imbtk.core.registry import create
+from imbtk.runtime.nodes import Node
 
 
 @dataclass(eq=False, repr=False)
@@ -50,3 +58,6 @@ class SingleClassifier(Ensembler):
         X = self._check_query(X)
         probability = positive_probability(self.estimator_, X)
         return np.column_stack([1 - probability, probability])
+
+    def to_nodes(self) -> Node:
+        return describe(self.estimator_)

@@ -10,12 +10,12 @@ from imbtk.components.base import (
     Ensembler,
     check_choice,
     check_number,
+    describe,
     fit_weighted,
     hashed_groups,
     member_seeds,
     moments,
     nearest_cuts,
-    positive_probability,
     row_values,
     seeded_clone,
     separate_groups,
@@ -24,6 +24,7 @@ from imbtk.components.base import (
 from imbtk.components.ensemblers._early_stopping import boosting_library, fit_stopping, with_fitting_leaves
 from imbtk.components.splitters import BalancedGroupKFold, UnderBaggingKFold
 from imbtk.core.registry import create
+from imbtk.runtime.nodes import Node, Opaque, mean
 
 #: On fewer rows of a class, the best round is mostly noise, and the rows are worth more in training.
 LEAST_STOPPING_ROWS = 50
@@ -123,12 +124,11 @@ class UnderBaggingClassifier(Ensembler):
     def predict_proba(self, X: Any) -> np.ndarray:
         """The mean of the members' probabilities. Undersampling inflates the minority's."""
         X = self._check_query(X)
-        # Starting a pool takes longer than scoring a few rows.
-        pool = Parallel(self.n_jobs if X.shape[0] > 1000 else 1, require="sharedmem")
-        second = np.mean(
-            pool(delayed(positive_probability)(member, X) for member in self.estimators_), axis=0
-        )
+        second = mean([Opaque(member) for member in self.estimators_], n_jobs=self.n_jobs)(X)
         return np.column_stack([1 - second, second])
+
+    def to_nodes(self) -> Node:
+        return mean([describe(member) for member in self.estimators_], n_jobs=self.n_jobs)
 
 
 def stopping_fold(

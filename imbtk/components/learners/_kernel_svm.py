@@ -8,9 +8,7 @@ from scipy.special import expit, ndtri
 from sklearn.utils import Tags, check_random_state
 
 from imbtk.components.base import BinaryClassifier, check_choice, check_number
-from imbtk.data.io import row_blocks
-
-_CELLS_AT_ONCE = 2**20
+from imbtk.runtime.nodes import FourierTerms, Link, Node, chain
 
 
 @dataclass(eq=False, repr=False)
@@ -81,7 +79,7 @@ class KernelSVMClassifier(BinaryClassifier):
         if len(X) > self.max_rows:
             classes = (np.flatnonzero(positive), np.flatnonzero(~positive))
             rows = np.concatenate([rng.permutation(own)[: self.max_rows // 3] for own in classes])
-        self.frequencies_ = self._drawn_frequencies(self.squashed(X[rows]), rng)
+        self.frequencies_ = self._drawn_frequencies(FourierTerms.squashed(X[rows]), rng)
         self._fit_waves(X[rows], positive[rows], weight[rows])
         if len(rest := np.delete(np.arange(len(X)), rows)):
             lead = self._margin(X[rest]) * np.where(positive[rest], 1, -1)
@@ -91,18 +89,16 @@ class KernelSVMClassifier(BinaryClassifier):
 
     def decision_function(self, X: Any) -> np.ndarray:
         """The margin, which is positive for the second label."""
-        return self._margin(self._check_query(X))
+        X = self._check_query(X)
+        return self._margin(X)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """The margin through the logistic function. It ranks, and is not calibrated."""
         second = expit(self.decision_function(X))
         return np.column_stack([1 - second, second])
 
-    @staticmethod
-    def squashed(X: np.ndarray) -> np.ndarray:
-        """What the waves get of each value."""
-        X = np.clip(np.asarray(X, np.float64), -1e30, 1e30)
-        return X / np.sqrt(1 + X * X / 9)
+    def to_nodes(self) -> Node:
+        return chain(self._margin, Link("logistic"))
 
     def _drawn_frequencies(self, X: np.ndarray, rng: np.random.RandomState) -> np.ndarray:
         distance = self.width * (np.sqrt(2 * X.var(axis=0).sum()) or 1.0)
@@ -113,7 +109,7 @@ class KernelSVMClassifier(BinaryClassifier):
     def _fit_waves(self, X: np.ndarray, positive: np.ndarray, weight: np.ndarray) -> None:
         from sklearn.svm import SVC  # scoring does not wait for it
 
-        angles = (self.squashed(X) @ self.frequencies_).astype(np.float32)
+        angles = (FourierTerms.squashed(X) @ self.frequencies_).astype(np.float32)
         waves = np.hstack([np.sin(angles), np.cos(angles)])
         machine = SVC(C=self.C, kernel="precomputed")
         machine.fit(waves @ waves.T / self.n_waves, positive, sample_weight=weight / weight.mean())
@@ -121,10 +117,6 @@ class KernelSVMClassifier(BinaryClassifier):
         self.amplitudes_, self.phases_ = np.hypot(of_sine, of_cosine), np.arctan2(of_cosine, of_sine)
         self.intercept_ = float(machine.intercept_[0])
 
-    def _margin(self, X: np.ndarray) -> np.ndarray:
-        margin = np.empty(len(X))
-        for rows in row_blocks(len(X), self.n_waves, _CELLS_AT_ONCE):
-            margin[rows] = (
-                np.sin(self.squashed(X[rows]) @ self.frequencies_ + self.phases_) @ self.amplitudes_
-            )
-        return margin + self.intercept_
+    @property
+    def _margin(self) -> FourierTerms:
+        return FourierTerms(self.frequencies_, self.phases_, self.amplitudes_, self.intercept_)

@@ -8,7 +8,7 @@ from sklearn.utils import check_random_state
 
 from imbtk.components.base import BinaryClassifier
 from imbtk.core.interrupts import interrupts_deferred
-from imbtk.runtime.forests import weighted_shares
+from imbtk.runtime.nodes import Trees
 
 
 @dataclass(eq=False, repr=False)
@@ -74,5 +74,16 @@ class HistogramTreeClassifier(BinaryClassifier):
     def predict_proba(self, X: Any) -> np.ndarray:
         """Each class's share of the weight in a row's leaf."""
         X = self._check_query(X)
-        share = weighted_shares(self.trees_, np.ones(1), X)
+        share = self.to_nodes()(X)
         return np.column_stack([1 - share, share])
+
+    def to_nodes(self) -> Trees:
+        return weighted_trees(self.trees_, np.ones(1))
+
+
+def weighted_trees(trees: dict[str, np.ndarray], weights: np.ndarray) -> Trees:
+    """Σ weight · p(x), over trees as `trees_` holds them."""
+    sizes, column = np.diff(trees["start"]), trees["column"]
+    left = (trees["left"] + np.repeat(trees["start"][:-1], sizes) - np.arange(len(column))) * (column >= 0)
+    value = np.repeat(weights, sizes) * trees["share"]
+    return Trees(sizes, column, trees["threshold"], trees["missing_left"], left, left + 1, value)

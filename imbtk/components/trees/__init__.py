@@ -1,7 +1,6 @@
 """The compiled kernels that bin columns, grow trees and route rows."""
 
 from imbtk.components.trees._binning import Bins, bin_columns
-from imbtk.components.trees._compile import compiled, inner
 from imbtk.components.trees._growth import (
     MAX_DEPTH,
     Growth,
@@ -13,5 +12,5 @@ from imbtk.components.trees._growth import (
     growth_of,
     room_for,
 )
-from imbtk.components.trees._routing import Tiles, compiled_shares, export_trees, shares_of_tiles, tiles_of
+from imbtk.components.trees._routing import Tiles, export_trees, shares_of_tiles, tiles_of
 from imbtk.components.trees._shapley import TreeSum, expected_value, node_counts, shapley_values

@@ -5,11 +5,19 @@ from typing import NamedTuple
 import numpy as np
 from joblib import Parallel, delayed
 
-from imbtk.components.trees._compile import compiled
-from imbtk.components.trees._lanes import LANES, aligned_zeros, copy, filled, load, store, where
+from imbtk.runtime.kernels import (
+    LANES,
+    LARGEST,
+    aligned_zeros,
+    as_float32,
+    compiled,
+    copy,
+    filled,
+    load,
+    store,
+    where,
+)
 
-#: The largest value that a column can hold.
-LARGEST = np.finfo(np.float32).max
 _SAMPLE_PER_CLASS = 10_000
 _ROWS_PER_TASK = 50_000
 
@@ -35,14 +43,6 @@ def bin_columns(X: np.ndarray, positive: np.ndarray, max_bins: int, n_jobs: int 
         delayed(_encode)(X[part], edges, codes[part]) for part in parts
     )
     return Bins(codes, edges, any(missing))
-
-
-def as_float32(X: np.ndarray) -> np.ndarray:
-    """X as the compiled code takes it; an array already in that form is not copied."""
-    with np.errstate(over="ignore"):
-        X = np.ascontiguousarray(X, dtype=np.float32).view()
-    X.flags.writeable = False  # read-only and writable arrays would each be compiled for
-    return X
 
 
 def _sorted_sample(X: np.ndarray, rows: np.ndarray) -> list[np.ndarray]:

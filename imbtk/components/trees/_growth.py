@@ -11,8 +11,6 @@ import numpy as np
 
 from imbtk.components.base import check_number
 from imbtk.components.trees._binning import Bins
-from imbtk.components.trees._compile import compiled, inner
-from imbtk.components.trees._lanes import LANES, aligned_zeros, copy, load, prefetch, store
 from imbtk.components.trees._splits import best_split
 from imbtk.components.trees._tallies import (
     AHEAD,
@@ -29,6 +27,7 @@ from imbtk.components.trees._tallies import (
     partition,
     subtract,
 )
+from imbtk.runtime.kernels import LANES, aligned_zeros, compiled, copy, inner, load, prefetch, store
 
 WEIGHT_UNITS = 2**30
 #: Nodes are numbered in 16 bits when rows are routed.

@@ -1,22 +1,22 @@
-"""Sends rows down trees, in compiled code.
+"""Sends the binned training rows down a tree that has just been grown, a block at a time."""
 
-A block of rows moves through one node at a time. That does more comparisons than following each row's
-path, but they vectorise, and for the small trees of boosting it is several times faster.
-"""
-
-from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
-from imbtk.components.trees._binning import LARGEST, as_float32
-from imbtk.components.trees._compile import compiled, inner
 from imbtk.components.trees._growth import Nodes
-from imbtk.components.trees._lanes import aligned_zeros, filled, load, prefetch, store, where
 from imbtk.components.trees._tallies import AHEAD
-
-#: The rows that move together.
-_TILE = 128
+from imbtk.runtime.kernels import (
+    TILE,
+    aligned_zeros,
+    compiled,
+    filled,
+    inner,
+    load,
+    prefetch,
+    store,
+    where,
+)
 
 
 def export_trees(nodes: Nodes, n_trees: int, edges: np.ndarray) -> dict[str, np.ndarray]:
@@ -34,50 +34,6 @@ def export_trees(nodes: Nodes, n_trees: int, edges: np.ndarray) -> dict[str, np.
     }
 
 
-def compiled_shares(trees: Mapping[str, np.ndarray], weights: np.ndarray, X: np.ndarray) -> np.ndarray:
-    """Σ weight · p(x) over the trees, for each row."""
-    fields = (trees[name] for name in ("start", "column", "threshold", "missing_left", "left", "share"))
-    # Without the padding, a row's values would all compete for the same few places in the cache.
-    tile, total = aligned_zeros((X.shape[1], _TILE + 16), np.float32), np.zeros(len(X))
-    _add_shares(as_float32(X), weights, *fields, tile, np.empty(_TILE, np.int16), total)
-    return total
-
-
-@compiled
-def _add_shares(
-    X: np.ndarray,
-    weights: np.ndarray,
-    start: np.ndarray,
-    column: np.ndarray,
-    threshold: np.ndarray,
-    missing_left: np.ndarray,
-    left: np.ndarray,
-    share: np.ndarray,
-    tile: np.ndarray,
-    leaves: np.ndarray,
-    total: np.ndarray,
-) -> None:
-    for first in range(0, len(X), _TILE):
-        n = _TILE if first + _TILE < len(X) else len(X) - first
-        for i in range(n):
-            for j in range(X.shape[1]):
-                value = X[first + i, j]
-                tile[j, i] = LARGEST if value > LARGEST else value
-        for tree in range(len(weights)):
-            root, at = start[tree], filled(0, np.int16, _TILE)
-            for node in range(root, start[tree + 1]):
-                if column[node] >= 0:
-                    values, here, child = load(tile, (column[node],), _TILE), at == node - root, left[node]
-                    if missing_left[node]:
-                        at = where(here & (values > threshold[node]), child + 1, where(here, child, at))
-                    else:
-                        at = where(here & (values <= threshold[node]), child, where(here, child + 1, at))
-            store(leaves, (0,), at)
-            weight = weights[tree]
-            for i in range(n):
-                total[np.uint64(first + i)] += weight * share[np.uint64(root + leaves[i])]
-
-
 class Tiles(NamedTuple):
     """Binned rows as `shares_of_tiles` takes them, and what it works in."""
 
@@ -91,11 +47,11 @@ class Tiles(NamedTuple):
 
 def tiles_of(codes: np.ndarray, rows: np.ndarray, nodes: Nodes) -> Tiles:
     tiles, most = (
-        aligned_zeros((-(-len(rows) // _TILE), codes.shape[1], _TILE), np.uint8),
+        aligned_zeros((-(-len(rows) // TILE), codes.shape[1], TILE), np.uint8),
         nodes.column.shape[1],
     )
     _fill_tiles(codes, rows, tiles)
-    marks, leaves = np.zeros(most, np.uint16), np.empty(_TILE, np.uint16)
+    marks, leaves = np.zeros(most, np.uint16), np.empty(TILE, np.uint16)
     return Tiles(tiles, np.empty((most // 2, 5), np.uint32), marks, np.empty(most), leaves)
 
 
@@ -107,7 +63,7 @@ def _fill_tiles(codes: np.ndarray, rows: np.ndarray, tiles: np.ndarray) -> None:
             prefetch(codes, (rows[i + AHEAD], codes.shape[1] - 1))
         row = rows[i]
         for j in range(codes.shape[1]):
-            tiles[i // _TILE, j, i % _TILE] = codes[row, j]
+            tiles[i // TILE, j, i % TILE] = codes[row, j]
 
 
 @inner
@@ -130,17 +86,17 @@ def shares_of_tiles(tiles: Tiles, n_bins: int, nodes: Nodes, tree: int, out: np.
             split[3], split[4] = marks[node], child + 1
             n_splits += 1
     width = codes.shape[1]
-    step = width * _TILE // (n_splits + 1) + 1
+    step = width * TILE // (n_splits + 1) + 1
     for tile in range(len(codes)):
-        at = filled(0, np.uint16, _TILE)
+        at = filled(0, np.uint16, TILE)
         for k in range(n_splits):
             # A large tree needs nearly all of the next tile, and memory is quickest when read in order.
-            ahead = k * step if n_splits > width else splits[k, 0] * _TILE
+            ahead = k * step if n_splits > width else splits[k, 0] * TILE
             prefetch(codes, (tile + 1, 0, ahead))
             prefetch(codes, (tile + 1, 0, ahead + 64))
-            right = load(codes, (tile, splits[k, 0]), _TILE) - splits[k, 1] < splits[k, 2]
+            right = load(codes, (tile, splits[k, 0]), TILE) - splits[k, 1] < splits[k, 2]
             at = where(right & (at == splits[k, 3]), splits[k, 4], at)
         store(leaves, (0,), at)
-        first = tile * _TILE
-        for i in range(_TILE if first + _TILE < len(out) else len(out) - first):
+        first = tile * TILE
+        for i in range(TILE if first + TILE < len(out) else len(out) - first):
             out[np.uint64(first + i)] = shares[leaves[i]]

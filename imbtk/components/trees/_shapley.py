@@ -10,8 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from imbtk.components.trees._binning import LARGEST, as_float32
-from imbtk.components.trees._compile import compiled
+from imbtk.runtime.kernels import LARGEST, as_float32, compiled
 
 _BLOCK = 128
 

@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from imbtk.components.trees._compile import inner
-from imbtk.components.trees._lanes import LANES, as_doubles, filled, load, store, where
+from imbtk.runtime.kernels import LANES, as_doubles, filled, inner, load, store, where
 
 
 @inner

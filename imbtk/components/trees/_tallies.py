@@ -7,8 +7,7 @@ bin holds the missing values. Unsigned indices spare a check for negative ones.
 
 import numpy as np
 
-from imbtk.components.trees._compile import inner
-from imbtk.components.trees._lanes import LANES, add, copy, filled, load, prefetch, store, where
+from imbtk.runtime.kernels import LANES, add, copy, filled, inner, load, prefetch, store, where
 
 WEIGHT_BITS = 31
 #: Rows are asked for this many steps before they are needed, so the members end in as many spare places.

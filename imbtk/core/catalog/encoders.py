@@ -9,6 +9,7 @@ TARGET_RATE = {
 }
 ONE_HOT = {
     "class": "sklearn.preprocessing:OneHotEncoder",
+    "nodes": "imbtk.components.libraries:one_hot_nodes",
     "summary": "A column for each of the commonest values, and one for the rest.",
     "encodes": "category",
     "defaults": {"max_categories": 64, "handle_unknown": "infrequent_if_exist", "sparse_output": False},

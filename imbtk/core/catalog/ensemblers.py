@@ -57,12 +57,14 @@ SELF_PACED = {
 }
 EASY_ENSEMBLE = {
     "class": "imblearn.ensemble:EasyEnsembleClassifier",
+    "nodes": "imbtk.components.libraries:easy_ensemble_nodes",
     "summary": "imbalanced-learn's bag of AdaBoost members on balanced draws.",
     "accepts": ["sparse", "unscaled"],
     "search_space": {"n_estimators": {"low": 5, "high": 20}},
 }
 BALANCED_RANDOM_FOREST = {
     "class": "imblearn.ensemble:BalancedRandomForestClassifier",
+    "nodes": "imbtk.components.libraries:forest_nodes",
     "summary": "imbalanced-learn's random forest, with a balanced draw for each tree.",
     "accepts": ["sparse", "unscaled"],
     "search_space": {
@@ -73,6 +75,7 @@ BALANCED_RANDOM_FOREST = {
 }
 CLASSIC_RUSBOOST = {
     "class": "imblearn.ensemble:RUSBoostClassifier",
+    "nodes": "imbtk.components.libraries:adaboost_nodes",
     "summary": "imbalanced-learn's RUSBoost, which ends at its first bad round.",
     "accepts": ["sparse", "unscaled"],
     "search_space": {

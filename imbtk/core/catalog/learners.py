@@ -8,6 +8,7 @@ TREE = {
 }
 LIGHTGBM = {
     "class": "lightgbm:LGBMClassifier",
+    "nodes": "imbtk.components.libraries:lightgbm_nodes",
     "summary": "LightGBM's gradient-boosted trees.",
     # The last two make the model the same for any number of threads.
     "defaults": {"verbose": -1, "deterministic": True, "force_col_wise": True},
@@ -38,6 +39,7 @@ KERNEL_SVM = {
 }
 XGBOOST = {
     "class": "xgboost:XGBClassifier",
+    "nodes": "imbtk.components.libraries:xgboost_nodes",
     "summary": "XGBoost's gradient-boosted trees.",
     # XGBoost leaves these as None, which a study could not start from.
     "defaults": {"learning_rate": 0.1, "max_depth": 6, "min_child_weight": 1.0, "colsample_bytree": 1.0},
@@ -52,6 +54,7 @@ XGBOOST = {
     },
 }
 _FOREST = {
+    "nodes": "imbtk.components.libraries:forest_nodes",
     "defaults": {"n_estimators": 200},
     # Not "missing": these trees refuse missing values in a sparse matrix, and imputing costs the least.
     "accepts": ["sparse", "unscaled"],
@@ -62,6 +65,7 @@ _FOREST = {
     },
 }
 RANDOM_FOREST = {
+    "nodes": "imbtk.components.libraries:forest_nodes",
     "class": "sklearn.ensemble:RandomForestClassifier",
     "summary": "scikit-learn's random forest.",
     **_FOREST,
@@ -73,8 +77,15 @@ EXTRA_TREES = {
 }
 LOGISTIC = {
     "class": "sklearn.linear_model:LogisticRegression",
+    "nodes": "imbtk.components.libraries:logistic_nodes",
     "summary": "Logistic regression with an L2 penalty.",
     "defaults": {"max_iter": 1000},
     "accepts": ["sparse"],
     "search_space": {"C": {"low": 0.001, "high": 100.0, "log": True}},
+}
+#: Classes that have no name of their own, but are found inside ensembles or given as objects, and their describers.
+PARTS = {
+    "sklearn:DecisionTreeClassifier": "imbtk.components.libraries:tree_nodes",
+    "sklearn:ExtraTreeClassifier": "imbtk.components.libraries:tree_nodes",
+    "sklearn:AdaBoostClassifier": "imbtk.components.libraries:adaboost_nodes",
 }

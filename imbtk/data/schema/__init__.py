@@ -3,7 +3,6 @@
 from imbtk.data.schema._classes import ClassLabels, against_commonest, against_rest, class_counts
 from imbtk.data.schema._columns import DURATION, ENCODING, Column
 from imbtk.data.schema._costs import with_costs
-from imbtk.data.schema._derived import LOG_STEPS, SPREAD, Derived, Inputs
 from imbtk.data.schema._incoming import Incoming, identifiers, left_out, named_column, quantities
 from imbtk.data.schema._keys import Keys, label_name
 from imbtk.data.schema._labels import Labels

@@ -15,10 +15,8 @@ from imbtk.data.io import DEFAULT_OPTIONS, ReadOptions, Table, read_table
 from imbtk.data.schema import Columns, RecordReader, Rows, Schema
 from imbtk.metrics import Calibration, Objective, Ranking, Scored
 from imbtk.runtime.model._changes import Watch
-from imbtk.runtime.model._deferred import BuiltOnUse, Deferred
-from imbtk.runtime.model._one_row import row_scorer
-from imbtk.runtime.model._pipeline import Blend, Pipeline
 from imbtk.runtime.model._profile import Profile
+from imbtk.runtime.nodes import Chain, in_blocks, row_scorer
 
 if TYPE_CHECKING:
     from imbtk.explain import Explainer
@@ -111,7 +109,7 @@ class Model:
     """
 
     schema: Schema
-    scorer: Pipeline | Blend
+    scorer: Chain
     calibration: Calibration
     threshold: float
     recipe: dict[str, Any]
@@ -195,7 +193,7 @@ class Model:
     def explainer(self) -> "Explainer":
         from imbtk.explain import Explainer  # scoring alone does not wait for the compiler
 
-        return Explainer(self.scorer, self.calibration, self.schema, self.background)
+        return Explainer(self)
 
     def predict_piece(
         self,
@@ -207,7 +205,7 @@ class Model:
         tell: Callable[[str], None] | None = None,
     ) -> pd.DataFrame:
         """The three columns of `predict_frame`, for a table that has been read as X."""
-        score = self._scores(X)
+        score = self.scores(X)
         probability = self.calibration.probability(score)
         flagged = _over(score, probability, score_threshold, probability_threshold)
         if flagged is None:
@@ -250,7 +248,7 @@ class Model:
     ) -> dict[str, Any]:
         values, amount = record
         quick = self._row_scorer
-        score: Any = quick(values) if quick else float(self.scorer.score(reader.typed(values))[0])
+        score: Any = float(quick(values) if quick else self.scorer(reader.typed(values))[0])
         probability = float(self.calibration.probability(score))
         if (flagged := _over(score, probability, score_threshold, probability_threshold)) is None:
             flagged = self.flags(score, amount)
@@ -259,44 +257,40 @@ class Model:
     def predict(self, X: Any) -> np.ndarray:
         """The label of each row, at the model's threshold."""
         table = read_table(X)
-        score = self._scores(self.schema.transform(table))
+        score = self.scores(self.schema.transform(table))
         return self.schema.labels.decode(self.flags(score, self._amounts(table, None)))
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Calibrated probabilities, with one column for each of `classes_`."""
-        positive = self.calibration.probability(self._scores(self.schema.transform(X)))
+        positive = self.calibration.probability(self.scores(self.schema.transform(X)))
         columns = [1 - positive, positive]
         return np.column_stack(columns if self.classes_[1] == self.positive_label else columns[::-1])
 
     def encoding_notes(self) -> list[str]:
         """What was made of the columns."""
-        notes, first = [], getattr(self.scorer, "members", [])[:1]
-        stages = [stage for part in (self.scorer, *first) for stage in part.stages if hasattr(stage, "notes")]
-        X: Any = self.schema.typed(self.probes) if stages else None
-        for stage in stages:
-            notes += stage.notes(X)
-            X = stage.transform(X)
-        return notes
+        shared, members = self.scorer.pipelines()
+        return [note for step in (*shared, *members[0].split()[0]) for note in step.notes]
 
     def probe_scores(self) -> np.ndarray:
         # Format 1 kept its probes as the matrix that the first stage makes of typed columns.
         if "matrix" in self.probes:
-            return self.scorer.score(self.probes["matrix"])
-        return self._scores(self.schema.typed(self.probes))
+            return self.scorer(self.probes["matrix"])
+        return self.scores(self.schema.typed(self.probes))
 
     def scores_singly(self, n_rows: int) -> bool:
         """Whether a table of so many rows is scored row by row, so that `predict_one` gives the very same digits."""
-        return n_rows <= FEW_ROWS and isinstance(vars(self)["scorer"], Deferred) and bool(self._row_scorer)
+        return n_rows <= FEW_ROWS and bool(self._row_scorer)
 
-    def _scores(self, X: Columns) -> np.ndarray:
+    def scores(self, X: Columns) -> np.ndarray:
+        if not len(X):
+            return self.probe_scores()[:0]
         if self.scores_singly(len(X)) and self._row_scorer:
             return np.array(list(map(self._row_scorer, X.records())), np.float64)
-        return self.scorer.score(X)
+        return in_blocks(self.scorer, X)
 
     @cached_property
-    def _row_scorer(self) -> Callable[[list[float]], float] | None:
-        held = vars(self)["scorer"]
-        return row_scorer(held.outline if isinstance(held, Deferred) else held, self.schema)
+    def _row_scorer(self) -> Callable[[list[float]], Any] | None:
+        return row_scorer(self.scorer, self.schema)
 
     @cached_property
     def _reader(self) -> RecordReader:
@@ -306,11 +300,8 @@ class Model:
     def _labels(self) -> list[Any]:
         return self.schema.labels.decode([False, True]).tolist()
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name[0] != "_" and name != "explainer"}
-
     def scored(self, rows: Rows) -> Scored:
-        score = self.scorer.score(rows.X)
+        score = self.scores(rows.X)
         probability = self.calibration.probability(score)
         flagged = self.flags(score, rows.amount)
         return Scored(rows.y, score, probability, flagged, rows.weight, rows.groups, rows.amount)
@@ -340,9 +331,6 @@ class Model:
             else:
                 warnings.warn(message, ImbtkWarning, stacklevel=3)
         return amount
-
-
-Model.scorer = BuiltOnUse()  # type: ignore[assignment]
 
 
 def _over(

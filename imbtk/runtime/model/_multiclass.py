@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,9 +11,7 @@ from imbtk.core.errors import InputError
 from imbtk.data.io import ReadOptions, Table
 from imbtk.data.schema import Columns, Rows
 from imbtk.metrics import ClassScores, Scored, decide
-from imbtk.runtime.model._mixture import OneVsRest
 from imbtk.runtime.model._model import Model
-from imbtk.runtime.model._one_row import row_scorer
 
 
 @dataclass
@@ -67,12 +64,8 @@ class MulticlassModel(Model):
                 "For a rule of your own, use the columns probability_LABEL.",
             )
 
-    @cached_property
-    def explainer(self) -> Any:
-        from imbtk.explain import ClassExplainer  # scoring alone does not wait for the compiler
-
-        assert self.background is not None
-        return ClassExplainer(self.scorer, self.calibration, self.schema, self.background, self.offsets)
+    def flags(self, score: Any, amount: Any) -> Any:
+        return decide(self.calibration.probability(score), self.offsets)
 
     def predict_piece(
         self,
@@ -84,7 +77,7 @@ class MulticlassModel(Model):
         tell: Callable[[str], None] | None = None,
     ) -> pd.DataFrame:
         self.check_no_threshold(score_threshold, probability_threshold)
-        probability = self.calibration.probability(self.scorer.score(X))
+        probability = self.calibration.probability(self.scores(X))
         chosen = decide(probability, self.offsets)
         columns = self.schema.labels.decode(chosen), probability[np.arange(len(X)), chosen], *probability.T
         return pd.DataFrame(dict(zip(self.outputs, columns, strict=True)))
@@ -97,27 +90,12 @@ class MulticlassModel(Model):
         probability_threshold: float | None,
     ) -> dict[str, Any]:
         self.check_no_threshold(score_threshold, probability_threshold)
-        values, members = record[0], zip(self.scorer.members, self._row_scorers, strict=True)
-        scores = [
-            member.combine([each(values) for each in quick])
-            if quick
-            else member.score(reader.typed(values))[0]
-            for member, quick in members
-        ]
-        probability = self.calibration.probability(self.scorer.combine(scores))
+        quick, values = self._row_scorer, record[0]
+        probability = self.calibration.probability(
+            quick(values) if quick else self.scorer(reader.typed(values))[0]
+        )
         chosen, each = int(decide(probability, self.offsets)), probability.tolist()
         return dict(zip(self.outputs, [self.schema.labels.classes[chosen], each[chosen], *each], strict=True))
-
-    @cached_property
-    def _row_scorers(self) -> list[list[Any]]:
-        """For each member, what scores one row for each class; nothing if it needs whole columns."""
-        found = [
-            [row_scorer(pipeline, self.schema) for pipeline in member.pipelines]
-            if isinstance(member, OneVsRest)
-            else []
-            for member in self.scorer.members
-        ]
-        return [quick if all(quick) else [] for quick in found]
 
     def predict(self, X: Any) -> np.ndarray:
         """The label of each row. With the `offsets`, it need not be the most probable one."""
@@ -125,14 +103,14 @@ class MulticlassModel(Model):
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Calibrated probabilities, with one column for each of `classes_`. A row sums to 1."""
-        return self.calibration.probability(self.scorer.score(self.schema.transform(X)))
+        return self.calibration.probability(self.scores(self.schema.transform(X)))
 
     def encoding_notes(self) -> list[str]:
         """None: each class encodes the columns in its own way, and a list of all would be no help."""
         return []
 
     def scored(self, rows: Rows) -> ClassScores:
-        probability = self.calibration.probability(self.scorer.score(rows.X))
+        probability = self.calibration.probability(self.scores(rows.X))
         chosen = decide(probability, self.offsets)
         return ClassScores(rows.y, probability, probability, chosen, rows.weight, rows.groups)
 

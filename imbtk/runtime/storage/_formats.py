@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from imbtk.core.errors import InputError, ModelError, TrackingError
-from imbtk.runtime.storage._migrations import model_to_2, recipe_to_2, recipe_to_3
+from imbtk.runtime.storage._migrations import model_to_2, model_to_3, recipe_to_2, recipe_to_3
 
 Description = dict[str, Any]
 
@@ -38,7 +38,7 @@ class Format:
         return description
 
 
-MODEL = Format(ModelError, [model_to_2])
+MODEL = Format(ModelError, [model_to_2, model_to_3])
 RECIPE = Format(InputError, [recipe_to_2, recipe_to_3])
 TRIAL = Format(InputError)
 CONTENDER = Format(InputError)

@@ -23,6 +23,12 @@ def model_to_2(model: dict[str, Any]) -> dict[str, Any]:
     return model | {"recipe": dump_recipe(model["recipe"]), "schema": model["schema"] | {"encoding": 1}}
 
 
+def model_to_3(model: dict[str, Any]) -> dict[str, Any]:
+    """The scorer is made of nodes. An older one is marked: its components are rebuilt, and describe themselves."""
+    model["objects"]["scorer"] = {"type": "components", "scorer": model["objects"]["scorer"]}
+    return model
+
+
 def recipe_to_2(recipe: dict[str, Any]) -> dict[str, Any]:
     """A recipe says by which rules columns become features, unless by today's."""
     return recipe | {"encoding": 1}

@@ -1,8 +1,9 @@
 """A model as a folder: `model.json`, and the files to which it points (see docs/architecture.md)."""
 
+import copyreg
 import json
 import platform
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import partial
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
@@ -31,7 +32,45 @@ _TOLERANCE = 1e-4
 def write_model(model: Model, folder: Path) -> set[str]:
     """Write into a new folder. Gives the top-level modules that the stored components need."""
     folder.mkdir(parents=True)
-    packer = Packer(folder)
+    manifest, packer = _described(model)
+    modules = packer.write(folder)
+    (folder / _MANIFEST).write_text(manifest, "utf-8")
+    return modules
+
+
+def read_model(folder: Path) -> Model:
+    """Load a model, and check that it still scores its probe rows as it did."""
+    try:
+        manifest = MODEL.current(json.loads((folder / _MANIFEST).read_text("utf-8")), "This model")
+    except (OSError, ValueError, KeyError, TypeError) as error:
+        raise ModelError(f"{folder} holds no readable imbtk model: {error}") from error
+    if manifest["objects"]["scorer"]["type"] == "components":
+        from imbtk.components.migration import (
+            ComponentUnpacker,  # before format 3, a model held its components
+        )
+
+        return _restored(manifest, partial(ComponentUnpacker.read, folder))
+    return _restored(manifest, partial(Unpacker.read, folder))
+
+
+def _pickled(model: Model) -> tuple[Any, ...]:
+    """A pickle holds the stored format. Other libraries' objects are left to pickle itself."""
+    manifest, packer = _described(model)
+    return unpickle_model, (manifest, packer.arrays, packer.foreign)
+
+
+def unpickle_model(manifest: str, arrays: dict[str, Any], foreign: list[Any]) -> Model:
+    return _restored(MODEL.current(json.loads(manifest), "This model"), partial(Unpacker, arrays, foreign))
+
+
+# Every pickle names this function, so it is found under a path that never moves.
+unpickle_model.__module__ = "imbtk.compat"
+copyreg.pickle(Model, _pickled)
+copyreg.pickle(MulticlassModel, _pickled)
+
+
+def _described(model: Model) -> tuple[str, Packer]:
+    packer = Packer()
     manifest = {
         "environment": environment(component["distribution"] for component in model.components),
         **{name: plain(getattr(model, name)) for name in _AS_JSON},
@@ -42,27 +81,21 @@ def write_model(model: Model, folder: Path) -> set[str]:
     }
     if isinstance(model, MulticlassModel):
         manifest["offsets"] = model.offsets.tolist()
-    packer.close()
-    (folder / _MANIFEST).write_text(json.dumps(MODEL.stamped(manifest)), "utf-8")
-    return packer.modules
+    return json.dumps(MODEL.stamped(manifest)), packer
 
 
-def read_model(folder: Path) -> Model:
-    """Load a model, and check that it still scores its probe rows as it did."""
+def _restored(manifest: dict[str, Any], open_objects: Callable[[], Unpacker]) -> Model:
     try:
-        manifest = MODEL.current(json.loads((folder / _MANIFEST).read_text("utf-8")), "This model")
-    except (OSError, ValueError, KeyError, TypeError) as error:
-        raise ModelError(f"{folder} holds no readable imbtk model: {error}") from error
-    try:
-        unpacker = Unpacker(folder)
+        unpacker, schema = open_objects(), restore_schema(manifest["schema"])
+        objects = {name: unpacker.decode(manifest["objects"].get(name)) for name in _AS_OBJECTS}
         many = "offsets" in manifest
         kind: Any = partial(MulticlassModel, offsets=np.array(manifest["offsets"])) if many else Model
         model = kind(
-            schema=restore_schema(manifest["schema"]),
-            scorer=unpacker.scorer(manifest["objects"]["scorer"]),
+            schema=schema,
+            scorer=unpacker.scorer(manifest["objects"]["scorer"], schema, objects["probes"]),
             recipe=load_yaml(manifest["recipe"], limited=False),
             **{name: manifest[name] for name in _AS_JSON},
-            **{name: unpacker.decode(manifest["objects"].get(name)) for name in _AS_OBJECTS},
+            **objects,
         )
         if "matrix" in model.probes:
             model.schema = _with_known_gaps(model)
@@ -78,8 +111,8 @@ def read_model(folder: Path) -> Model:
 
 def _with_known_gaps(model: Model) -> Schema:
     """Format 1 did not list the columns that had gaps, but a first stage that imputed them shows which."""
-    schema, pipelines = model.schema, getattr(model.scorer, "members", [model.scorer])
-    found = [known for pipeline in pipelines if (known := pipeline.stages[0].known_gaps()) is not None]
+    schema, pipelines = model.schema, model.scorer.pipelines()[1]
+    found = [known for pipeline in pipelines if (known := pipeline.steps[0].known_gaps()) is not None]
     if schema.sparse:
         return schema.with_gaps(max(found, key=len)) if found else schema
     places = [place for place, c in enumerate(c for c in schema.columns if c.width) for _ in range(c.width)]

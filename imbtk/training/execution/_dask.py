@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 
 from imbtk.core.errors import FitError, InputError, TrackingError
 from imbtk.data.io import Partition
-from imbtk.runtime.model import Pipeline
+from imbtk.runtime.nodes import Chain
 from imbtk.training.execution._pieces import Pass, Sums, total
 from imbtk.training.execution._threads import Backend, Task
 from imbtk.training.fitting import FoldScores, Workspace
@@ -55,7 +55,7 @@ class ClusterBackend(Backend):
     def score(self, tasks: Sequence[Task]) -> Generator[FoldScores, None, None]:
         return self._submit("score_fold", tasks)
 
-    def fit(self, tasks: Sequence[Task]) -> list[Pipeline]:
+    def fit(self, tasks: Sequence[Task]) -> list[Chain]:
         recipe, _, fold = tasks[0]
         final = len(tasks) == 1 and len(fold.train) == len(self.workspace.rows)
         if not final or not recipe.declaration.threads:

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from imbtk.runtime.model import Model, Pipeline
+from imbtk.runtime.model import Model
+from imbtk.runtime.nodes import Chain
 from imbtk.training.fitting import Blueprint, FoldScores, Workspace
 from imbtk.training.recipe import Recipe
 from imbtk.training.validation import Fold
@@ -30,7 +31,7 @@ class Backend:
         """Results in the order of the tasks. Closing the generator drops the tasks that have not begun."""
         return self._map(self.workspace.score_fold, tasks)
 
-    def fit(self, tasks: Sequence[Task]) -> list[Pipeline]:
+    def fit(self, tasks: Sequence[Task]) -> list[Chain]:
         return list(self._map(self.workspace.fit, tasks))
 
     def assemble(self, blueprint: Blueprint, subset: np.ndarray | None = None) -> Model:

@@ -1,7 +1,7 @@
 """A recipe with nothing left open. Selecting gives one, and it can be assembled on any rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import takewhile
 from typing import Any
 
@@ -9,7 +9,8 @@ import joblib
 import numpy as np
 
 from imbtk.metrics import Calibration, Ranking
-from imbtk.runtime.model import Blend, Lineage, Model, Pipeline
+from imbtk.runtime.model import Lineage, Model
+from imbtk.runtime.nodes import Blend, Chain, Link, LogOdds, chain
 from imbtk.training.fitting._workspace import Workspace
 from imbtk.training.recipe import THRESHOLD, Recipe
 
@@ -43,7 +44,7 @@ class Blueprint:
             ]
         return components
 
-    def model(self, pipelines: list[Pipeline], workspace: Workspace, subset: np.ndarray) -> Model:
+    def model(self, pipelines: list[Chain], workspace: Workspace, subset: np.ndarray) -> Model:
         """From the members' pipelines, fitted on that subset of the rows."""
         schema = workspace.schema
         return Model(
@@ -59,12 +60,12 @@ class Blueprint:
         )
 
 
-def blended(members: Sequence[Member], pipelines: list[Pipeline]) -> Any:
+def blended(members: Sequence[Member], pipelines: list[Chain]) -> Any:
     calibrations = [member.calibration for member in members if member.calibration]
     if not calibrations:
         return pipelines[0]
-    alike = (set(map(joblib.hash, stages)) for stages in zip(*(p.stages for p in pipelines), strict=False))
+    alike = (set(map(joblib.hash, steps)) for steps in zip(*(p.split()[0] for p in pipelines), strict=False))
     n_shared = len(list(takewhile(lambda hashes: len(hashes) == 1, alike)))
-    shared = pipelines[0].stages[:n_shared] if pipelines else []
-    rests = [replace(pipeline, stages=pipeline.stages[n_shared:]) for pipeline in pipelines]
-    return Blend([m.name for m in members], rests, calibrations, [m.share for m in members], stages=shared)
+    parts = [chain(*p.steps[n_shared:], LogOdds(own)) for p, own in zip(pipelines, calibrations, strict=True)]
+    blend = Blend(parts, [m.share for m in members], names=[m.name for m in members])
+    return chain(*pipelines[0].steps[:n_shared], blend, Link("logistic"))

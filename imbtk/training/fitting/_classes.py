@@ -10,7 +10,7 @@ from scipy import sparse
 
 from imbtk.components.base import seeded_clone
 from imbtk.data.schema import against_rest
-from imbtk.runtime.model import Joint
+from imbtk.runtime.nodes import Opaque, Select, Stack, chain
 from imbtk.training.fitting._workspace import Workspace, blaming
 from imbtk.training.recipe import Recipe
 from imbtk.training.validation import Fold
@@ -32,24 +32,21 @@ class ClassWorkspace(Workspace):
         """For each class, the same rows with that class as the positive one."""
         return self._each
 
-    def fit(self, recipe: Recipe, params: Mapping[str, Any], fold: Fold, n_jobs: int) -> Any:
-        joint, matrices, known = Joint([], [], None), list[Any](), set[bytes]()
+    def _fit(self, recipe: Recipe, params: Mapping[str, Any], fold: Fold, n_jobs: int) -> Any:
+        branches, matrices, known = [], list[Any](), set[bytes]()
         for workspace in self.each:
-            stages, rows, _ = workspace.encode(recipe, params, fold)
-            if len(new := _new_columns(rows.X, known)) or not matrices:
-                joint.branches.append(stages)
-                joint.columns.append(new)
-                matrices.append(rows.X)
-            if sparse.issparse(rows.X):  # no encoder learns from the labels of such a matrix
+            steps, rows, _ = workspace.encode(recipe, params, fold)
+            if sparse.issparse(X := rows.X):  # no encoder learns from the labels of such a matrix
                 break
+            if len(new := _new_columns(X, known)):
+                branches.append(chain(*steps, Select(new)))
+                matrices.append(X[:, new])
+        else:
+            steps, X = [Stack(branches)], np.hstack(matrices)
         learner = seeded_clone(recipe.build("learner", params), self.seed, 1)
         with blaming(f"The learner {recipe.slots['learner'].component.name} failed to fit"):
-            y = self.rows.y[fold.train].astype(int)
-            joint.learner = learner.fit(joint.joined(matrices), y, sample_weight=rows.weight)
-        return joint
-
-    def _after_text(self, pipeline: Any, fold: Fold) -> tuple[Any, Any]:
-        return pipeline, self.rows.X[fold.test]
+            learner.fit(X, self.rows.y[fold.train].astype(int), sample_weight=rows.weight)
+        return steps, Opaque(learner, "probabilities"), X
 
 
 def _new_columns(X: Any, known: set[bytes]) -> np.ndarray:

@@ -4,10 +4,10 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from imbtk.components.encoders import Pairs
+from imbtk.components.encoders import Encoding, Pairs, fit_and_transform
 from imbtk.core.errors import InputError
 from imbtk.data.schema import Labels, Rows
-from imbtk.runtime.model import Adapter, Encoding, fit_and_transform
+from imbtk.runtime.nodes import Adapter
 from imbtk.training.fitting._resample import resample
 from imbtk.training.recipe import Recipe
 from imbtk.training.validation import Fold

@@ -8,10 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from imbtk.components.base import fit_weighted
+from imbtk.components.base import describe, fit_weighted
+from imbtk.components.encoders import gives_own_output
 from imbtk.core.errors import FitError, InputError
 from imbtk.data.schema import Columns, Rows, Schema
-from imbtk.runtime.model import Adapter, Pipeline, gives_own_output
+from imbtk.runtime.nodes import Adapter, Chain, Node, Opaque, chain, in_blocks
 from imbtk.training.fitting._stages import Stage, stages
 from imbtk.training.recipe import Recipe
 from imbtk.training.validation import Fold
@@ -37,16 +38,24 @@ class Workspace:
 
     def score_fold(self, recipe: Recipe, params: Mapping[str, Any], fold: Fold, n_jobs: int) -> FoldScores:
         started = perf_counter()
-        pipeline = self.fit(recipe, params, fold, n_jobs)
+        steps, classifier, _ = self._fit(recipe, params, fold, n_jobs)
         fitted = perf_counter()
         with blaming(f"The recipe {recipe.label} failed to predict"):
-            rest, X = self._after_text(pipeline, fold)
-            scores = rest.score(X)
+            steps, X = self._after_text(steps, fold)
+            scores = in_blocks(chain(*steps, classifier), X)
             if not np.isfinite(scores).all():
                 raise ValueError("some of its scores are not numbers")
         return FoldScores(scores, fitted - started, perf_counter() - fitted)
 
-    def fit(self, recipe: Recipe, params: Mapping[str, Any], fold: Fold, n_jobs: int) -> Pipeline:
+    def fit(self, recipe: Recipe, params: Mapping[str, Any], fold: Fold, n_jobs: int) -> Chain:
+        """The fitted recipe, as nodes. A fold's model is used once, and so is not worth describing."""
+        steps, classifier, X = self._fit(recipe, params, fold, n_jobs)
+        with blaming(f"The recipe {recipe.label} failed to predict"):
+            return chain(*steps, describe(classifier.component, classifier.output, X))
+
+    def _fit(
+        self, recipe: Recipe, params: Mapping[str, Any], fold: Fold, n_jobs: int
+    ) -> tuple[list[Node], Opaque, Any]:
         """Everything that learns from rows is fitted here, on the fold's training part alone."""
         fitted, rows, history = self.encode(recipe, params, fold)
 
@@ -67,7 +76,7 @@ class Workspace:
             fit_weighted(
                 ensembler, rows.X, rows.y, rows.weight, self.seed, **rows.context(ensembler.fit, cache=cache)
             )
-        return Pipeline(fitted, ensembler, recipe.scale)
+        return fitted, Opaque(ensembler, recipe.scale), rows.X
 
     def encode(
         self, recipe: Recipe, params: Mapping[str, Any], fold: Fold
@@ -89,23 +98,23 @@ class Workspace:
             with blaming(
                 f"{stage.name} failed on a fold with {rows.y.sum()} rows of the class {self.schema.labels.positive!r}"
             ):
-                step, rows = self._fit_stage(stage, step, rows, fitted, history)
-            fitted += [step] * (stage.kept and not getattr(step, "idle", False))
+                node, rows = self._fit_stage(stage, step, rows, fitted, history)
+            fitted += [node] * (node is not None)
         return fitted, rows, history
 
     def forget(self) -> None:
         encoded = [place for place, held in self._memo.copy().items() if held[1].get("encoded")]
         self._memo = {place: self._memo[place] for place in encoded} if self.keeps_encodings else {}
 
-    def _after_text(self, pipeline: Pipeline, fold: Fold) -> tuple[Pipeline, Any]:
-        """The test rows, and what is left to do to them. Reading their text again would take half of a trial."""
-        X = self.rows.X[fold.test]
-        if not pipeline.stages or getattr(first := pipeline.stages[0], "kind", None) != "text":
-            return pipeline, X
-        held = self._latest((fold.key, "tested"), id(first))
+    def _after_text(self, steps: list[Any], fold: Fold) -> tuple[list[Any], Any]:
+        """What is left to do to the test rows, and those rows. Reading their text again would take half of a trial."""
+        X, first = self.rows.X[fold.test], steps[0]
+        if not (text := X.block("text")) or getattr(first, "dropped", None) != list(text.places):
+            return steps, X
+        held = self._latest((fold.key, "tested"), first)
         if not np.array_equal(held.get("rows", ()), fold.test):
-            held.update(X=first.transform(X), rows=fold.test, keeps_its_id=first, encoded=True)
-        return replace(pipeline, stages=pipeline.stages[1:]), held["X"]
+            held.update(X=first(X), rows=fold.test, encoded=True)
+        return steps[1:], held["X"]
 
     def _fit_stage(
         self, stage: Stage, step: Any, rows: Rows, before: list[Any], history: tuple[str, ...] | None
@@ -118,12 +127,13 @@ class Workspace:
             else self._latest((history[0], len(history)) if own_output else history, history)
         )
         if done := held.get("done"):
-            step, X = done
-            return step, replace(rows, X=X if own_output else step.transform(rows.X))
-        rows = stage.fit(step, rows, before[-1] if before else None)
-        held["done"] = step, rows.X if own_output else None
-        held["encoded"] = own_output and isinstance(rows.X, Columns)
-        return step, rows
+            node, X = done
+            return node, replace(rows, X=X if own_output else node(rows.X))
+        after = stage.fit(step, rows, before[-1] if before else None)
+        node = _node(step, rows.X) if stage.kept else None
+        held["done"] = node, after.X if own_output else None
+        held["encoded"] = own_output and isinstance(after.X, Columns)
+        return node, after
 
     def _latest(self, place: tuple[Any, ...], owner: Any) -> dict[Any, Any]:
         """The owner's store. Each place keeps only its latest owner's, as it can be large."""
@@ -131,6 +141,13 @@ class Workspace:
         if held is None or held[0] != owner:
             held = self._memo[place] = owner, {}
         return held[1]
+
+
+def _node(step: Any, X: Any) -> Node | None:
+    """Of a stage that was fitted on X. None if it changes nothing."""
+    if isinstance(step, Node):
+        return step
+    return step.node if isinstance(X, Columns) else describe(step, "features", X)
 
 
 def _codes(fitted: list[Any]) -> list[int]:

@@ -120,5 +120,5 @@ def score_all(model: Model, scan: Scan) -> Scoring:
 def _positives(model: Model, options: ReadOptions, label: str, piece: Piece) -> Sums:
     table, marks = piece.table, None
     if (positive := model.schema.labels.encode(table, table.position(label))[0] == 1).any():
-        marks = _Marks.of(model.scorer.score(model.schema.labelled(table.take(positive), options).rows.X))
+        marks = _Marks.of(model.scores(model.schema.labelled(table.take(positive), options).rows.X))
     return LabelCounts.of(table, label), marks

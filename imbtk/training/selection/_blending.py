@@ -5,11 +5,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from scipy.special import expit
 
 from imbtk.data.schema import Rows
 from imbtk.metrics import Calibration
 from imbtk.training.execution import Backend
-from imbtk.training.fitting import Member, blended
+from imbtk.training.fitting import Member
 from imbtk.training.recipe import Recipe, Spec, resolve_recipe
 from imbtk.training.selection._blend_weights import blend_weights
 from imbtk.training.tuning import Tuned
@@ -64,9 +65,11 @@ def settled(
     """The members, their blend's scores on each fold, and their shares in words."""
     tested = rows.take(np.concatenate([fold.test for fold in folds]))
     members = [Member(c.name, c.recipe, c.params, c.calibration(tested), c.share) for c in candidates]
-    scores = [
-        blended(members, []).combine([each.scores[i] for each in candidates]) for i in range(len(folds))
+    log_odds = [
+        [m.share * c.calibration(tested).log_odds(s) for s in c.scores]
+        for m, c in zip(members, candidates, strict=True)
     ]
+    scores = [expit(sum(terms)) for terms in zip(*log_odds, strict=True)]
     shares = ", ".join(f"{m.name} {m.share:.0%}" for m in sorted(members, key=lambda member: -member.share))
     return members, scores, shares
 

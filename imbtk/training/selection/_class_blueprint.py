@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from imbtk.metrics import Calibration
-from imbtk.runtime.model import Joint, Lineage, Mixture, MulticlassModel, OneVsRest
+from imbtk.runtime.model import Lineage, MulticlassModel
+from imbtk.runtime.nodes import Blend, Chain, Stack, calibrated, chain
 from imbtk.training.execution import Backend
 from imbtk.training.fitting import Blueprint, ClassWorkspace
 from imbtk.training.recipe import Recipe
@@ -55,16 +56,15 @@ class ClassMember:
             Calibration.fit(1 * (tested.y == code), own, self.recipe.scale, tested.weight)
             for code, own in enumerate(scores)
         ]
-        return OneVsRest([], self.calibrations).combine(scores)
+        return np.column_stack([c.probability(s) for c, s in zip(self.calibrations, scores, strict=True)])
 
-    def fit(self, backends: ClassBackends, whole: Fold) -> OneVsRest | Joint:
+    def fit(self, backends: ClassBackends, whole: Fold) -> Chain:
         if self.joint:
             learned: Any = backends.joint.fit([(self.recipe, self.recipe.start(), whole)])[0]
             return learned
         classes = zip(backends.each, self.params, strict=True)
-        return OneVsRest(
-            [own.fit([(self.recipe, params, whole)])[0] for own, params in classes], self.calibrations
-        )
+        pipelines = [own.fit([(self.recipe, params, whole)])[0] for own, params in classes]
+        return chain(Stack([*map(calibrated, pipelines, self.calibrations)]))
 
 
 def fold_scores(
@@ -84,10 +84,12 @@ class ClassBlueprint(Blueprint):
     def assemble(self, backend: Backend, subset: np.ndarray | None = None) -> MulticlassModel:
         backends, rows, schema = ClassBackends(backend), backend.workspace.rows, backend.workspace.schema
         whole = Fold(np.arange(len(rows)) if subset is None else subset, np.empty(0, int))
-        mixture = Mixture(
-            [member.name for member in self.members],
-            [member.fit(backends, whole) for member in self.members],
-            [member.share for member in self.members],
+        mixture = chain(
+            Blend(
+                [m.fit(backends, whole) for m in self.members],
+                [m.share for m in self.members],
+                names=[m.name for m in self.members],
+            )
         )
         return MulticlassModel(
             schema,

@@ -94,6 +94,7 @@ def tune(
             recipe, backend, folds, merit, observer.shared.worker if observer.shared else 0
         )
         _run_trials(study, objective, budget, observer)
+        study.pruner = optuna.pruners.NopPruner()  # a pickled study must name no class of ours
         if observer.shared:
             observer.shared.claim_final_fit()
     trials = [trial.restored(recipe) for trial in _finished(study)]

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import logit
 
 from imbtk.data.schema import Rows
-from imbtk.explain import background_of, class_background
+from imbtk.explain import background_of
 from imbtk.metrics import Scored
 from imbtk.runtime.model import N_BINS, N_CUTS, NEW, Model, MulticlassModel, Profile, bins, column_values
 from imbtk.training.validation._sample import class_sample, even_sample, true_rows
@@ -87,8 +87,7 @@ def with_background(model: Model, rows: Rows) -> Model:
     rows = true_rows(rows)
     size = min(_BACKGROUND_ROWS, max(_FEWEST_BACKGROUND_ROWS, _MOST_CELLS // rows.X.row_cells))
     sample = rows.X[even_sample(rows, size)]
-    of = class_background if isinstance(model, MulticlassModel) else background_of
-    return replace(model, background=of(model.scorer, model.schema, sample))
+    return replace(model, background=background_of(model.scorer, model.schema, sample))
 
 
 def probability_cuts(usual: np.ndarray) -> np.ndarray:
@@ -112,7 +111,7 @@ def _reliance(model: Model, rows: Rows, budget: int) -> tuple[np.ndarray, np.nda
     moves = np.full(len(places), np.nan)
     if n_tried:
         sample = rows.X[class_sample(rows, size)[0]]
-        before = model.calibration.probability(model.scorer.score(sample))
+        before = model.calibration.probability(model.scores(sample))
         moves[:n_tried] = [
             np.abs(model.calibration.probability(score) - before).mean()
             for score in shuffled_scores(model, sample, rows.X, places[:n_tried].tolist())

@@ -27,7 +27,7 @@ def shuffled_scores(
     tasks = [(place, donor) for place in places for donor in donors]
     step = max(1, _CELLS_AT_ONCE // (size * sample.row_cells))
     for start in range(0, len(tasks), step):
-        scores = model.scorer.score(sample.swapped(tasks[start : start + step]))
+        scores = model.scores(sample.swapped(tasks[start : start + step]))
         yield from scores.reshape(-1, size, *scores.shape[1:])
 
 

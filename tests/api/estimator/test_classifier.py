@@ -44,11 +44,11 @@ def test_every_trial_has_all_three_parameters_and_the_first_has_the_defaults(tun
     )
 
 
-def test_the_model_has_the_best_trials_parameters(tuned):
+def test_the_model_has_the_best_trials_parameters(tuned, nodes_in):
     assert tuned.study_.best_params | SMALL == tuned.best_params_
     assert tuned.threshold_ == tuned.study_.best_params["threshold"]
     assert tuned.out_of_fold_metrics_["g_mean"] == pytest.approx(tuned.study_.best_value)
-    assert len(tuned.model_.scorer.ensembler.estimators_) == tuned.best_params_["ensembler.n_estimators"]
+    assert len(nodes_in(tuned.model_, "trees")) == tuned.best_params_["ensembler.n_estimators"]
 
 
 def test_hopeless_trials_stop_between_folds(tuned):
@@ -73,14 +73,14 @@ def test_pins_and_ranges_are_kept(signal):
     assert model.best_params_["ensembler.n_estimators"] == 3
 
 
-def test_what_is_set_on_an_object_is_pinned(signal):
+def test_what_is_set_on_an_object_is_pinned(signal, nodes_in):
     ensembler = BaggingRUSBoostClassifier(
         2, n_rounds=3, threshold=0.25, estimator=LogisticRegression(), extractor=PCA(3)
     )
     model = fit(*signal, ensembler=ensembler, n_trials=2)
     assert set(model.study_.best_params) == {"ensembler.sensitivity", "learner.C", "threshold"}
     assert model.threshold_ == 0.25
-    assert [e.n_components_ for e in model.model_.scorer.ensembler.extractors_] == [3, 3]
+    assert [e.weights.shape[1] for e in nodes_in(model.model_, "linear") if e.weights.ndim == 2] == [3, 3]
     assert not hasattr(ensembler, "estimators_")
 
 
@@ -172,12 +172,12 @@ def test_a_floor_out_of_reach_is_reported(noise):
         fit(*noise, objective="precision>=0.99", ensembler="single", learner="logistic")
 
 
-def test_auto_blends_without_trials_and_reuses_what_a_study_found():
+def test_auto_blends_without_trials_and_reuses_what_a_study_found(nodes_in):
     table = imbtk.demo_table(1200)
     X, y = table.drop(columns="fraud"), table["fraud"]
     untuned = fit(X, y, ensembler="auto", n_jobs=2, pinned=TWO_FOLDS)
-    assert len(untuned.model_.scorer.members) >= 3
-    assert sum(untuned.model_.scorer.weights) == pytest.approx(1)
+    (blend,) = nodes_in(untuned.model_, "blend")
+    assert len(blend.parts) >= 3 and sum(blend.weights) == pytest.approx(1)
     assert untuned.out_of_fold_metrics_["roc_auc"] > 0.8
     tuned = fit(
         X, y, ensembler="auto", n_trials=3, pinned=TWO_FOLDS | {"ensembler.members": ["logistic", "lightgbm"]}
@@ -185,9 +185,9 @@ def test_auto_blends_without_trials_and_reuses_what_a_study_found():
     assert fit(X, y, config=tuned.model_.recipe).predict_frame(X).equals(tuned.predict_frame(X))
 
 
-def test_auto_out_of_time_still_gives_a_model(signal):
+def test_auto_out_of_time_still_gives_a_model(signal, nodes_in):
     model = fit(*signal, ensembler="auto", n_trials=30, timeout=1e-3)
-    assert model.model_.scorer.names == ["bagging_rusboost"]
+    assert nodes_in(model.model_, "blend")[0].names == ["bagging_rusboost"]
     assert any("no time" in note for note in model.notes_)
 
 

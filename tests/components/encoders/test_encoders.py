@@ -15,10 +15,10 @@ from sklearn.pipeline import make_pipeline
 import imbtk
 from imbtk.components.encoders._crossfit import crossfit_parts
 from imbtk.components.encoders._linear import fit_factored
-from imbtk.components.encoders._ngrams import count_ngrams, learn_vocabulary, tf_idf
 from imbtk.components.encoders._target import prior_strength
 from imbtk.data.schema import from_arrays
 from imbtk.encoders import NgramEncoder, RecentringEncoder, TargetRateEncoder
+from imbtk.runtime.nodes._ngrams import count_ngrams, learn_vocabulary, tf_idf
 
 
 def test_lift_and_frequency_by_hand():

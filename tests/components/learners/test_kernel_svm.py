@@ -7,8 +7,9 @@ from sklearn.svm import SVC
 from sklearn.utils.estimator_checks import check_estimator
 
 from imbtk.errors import InputError
-from imbtk.explain._parts import Players, Waves
+from imbtk.explain._parts import FeatureGroups, FourierPart
 from imbtk.learners import KernelSVMClassifier
+from imbtk.runtime.nodes import FourierTerms
 
 
 def rings(sizes, seed):
@@ -66,12 +67,14 @@ def test_constant_columns_and_huge_values_give_numbers():
 def test_effects_are_the_gradient_integrated_step_by_step():
     X, y = rings((200, 30), 0)
     model = KernelSVMClassifier(n_waves=64, random_state=0).fit(X, y)
-    path = np.linspace(*model.squashed(np.array([X.mean(axis=0), X[3]])), 2000)
+    path = np.linspace(*FourierTerms.squashed(np.array([X.mean(axis=0), X[3]])), 2000)
     path = path / np.sqrt(1 - path**2 / 9)
     corners = model.decision_function(np.column_stack([path[1:, 0], path[:-1, 1]]))
     margins = model.decision_function(path)
     by_steps = [(corners - margins[:-1]).sum(), (margins[1:] - corners).sum()]
-    effects = Waves(model, X.mean(axis=0), Players(np.arange(2), 2)).effects(X[[3]])
+    effects = FourierPart(model.to_nodes().steps[0], X.mean(axis=0), FeatureGroups(np.arange(2), 2)).effects(
+        X[[3]]
+    )
     assert effects[0] == pytest.approx(by_steps, abs=0.005)
 
 

@@ -13,7 +13,7 @@ from imbtk.data.demo import demo_table
 from imbtk.data.io import ReadOptions
 from imbtk.data.schema import Roles, from_arrays, read_training
 from imbtk.errors import ImbtkWarning, InputError
-from imbtk.runtime.model import Adapter
+from imbtk.runtime.nodes import Adapter
 from imbtk.runtime.storage import describe_schema
 from imbtk.runtime.storage._schema import restore_schema
 

@@ -15,7 +15,7 @@ from imbtk.cli import main
 from imbtk.errors import ImbtkWarning, InputError
 from imbtk.runtime.storage import read_model, write_model
 
-RELEASE = Path(__file__).parents[2] / "fixtures" / "release"
+RELEASE = Path(__file__).parents[2] / "fixtures" / "release_0_1"
 QUICK = {"ensembler": "single", "learner": "logistic", "trials": 0, "control": False, "report": False}
 
 

@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 from imbtk.errors import InputError
-from imbtk.runtime.model import Adapter
+from imbtk.runtime.nodes import Adapter
 
 nan = np.nan
 ALL = {"missing", "sparse", "categories", "unscaled"}

@@ -12,7 +12,7 @@ import imbtk
 from imbtk.core.registry import entries
 from imbtk.data.schema import from_arrays
 from imbtk.errors import ImbtkWarning
-from imbtk.runtime.model import Adapter
+from imbtk.runtime.nodes import Adapter
 from imbtk.training.fitting import Workspace
 from imbtk.training.recipe import Spec, resolve_recipe
 from imbtk.training.validation import Fold
@@ -41,7 +41,7 @@ def scorer(X, y, slots):
     pinned = {"learner.n_estimators": 30} if slots.get("learner") in ("random_forest", "extra_trees") else {}
     recipe, rows = resolve_recipe(Spec(slots, pinned=pinned), data), np.arange(len(y))
     pipeline = Workspace(data.rows, data.schema, 0).fit(recipe, recipe.start(), Fold(rows, rows), 1)
-    return lambda new: pipeline.score(data.schema.transform(new))
+    return lambda new: pipeline(data.schema.transform(new))
 
 
 @pytest.mark.parametrize("slots", RECIPES, ids=lambda slots: slots.get("learner", "default"))
@@ -90,7 +90,7 @@ def test_the_warning_names_the_columns_that_had_no_gaps():
     ],
 )
 def test_a_format_1_model_warns_from_what_it_stored(name, column, message):
-    schema = imbtk.load_model(FIXTURES / "release" / "models" / name).schema
-    rows = pd.read_csv(FIXTURES / "release" / "payments.csv").dropna().head(3)
+    schema = imbtk.load_model(FIXTURES / "release_0_1" / "models" / name).schema
+    rows = pd.read_csv(FIXTURES / "release_0_1" / "payments.csv").dropna().head(3)
     with pytest.warns(ImbtkWarning, match=f"gaps in '{column}'.*({message})"):
         schema.transform(rows.assign(**{column: None}))

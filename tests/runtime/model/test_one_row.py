@@ -12,10 +12,11 @@ import pandas as pd
 import pytest
 
 import imbtk
-from imbtk.components.trees import compiled_shares
+from imbtk.components.learners import weighted_trees
 from imbtk.ensemblers import HistoryRUSBoostClassifier
 from imbtk.errors import InputError
-from imbtk.runtime.forests import Forest
+from imbtk.runtime import nodes
+from imbtk.runtime.nodes._trees import Forest
 from imbtk.runtime.storage import write_model
 
 
@@ -89,9 +90,10 @@ def test_one_row_equals_the_batch(name, tmp_path):
 
 def test_one_row_passes_every_stage_without_a_frame_and_warns_as_a_table_does(monkeypatch):
     model, records = fitted("default"), new_rows().to_dict("records")
-    pairs, *encodings, _ = model.scorer.stages
-    assert pairs.codes_ and any(derived.within is not None for derived in pairs.numbers_)
-    assert {stage.kind for stage in encodings} == {"date", "number", "category"}
+    assert {nodes.Logarithm, nodes.Difference, nodes.Lookup, nodes.DatePart, nodes.Shift} <= set(
+        map(type, model.scorer.walk())
+    )
+    assert len(model.scorer.split()[0]) == 4  # pairs, dates, numbers and categories
     expected = [with_warnings(model.predict_frame, [record])[1] for record in records[:45]]
     assert sum(map(bool, expected)) > 15
     monkeypatch.setattr(pd.DataFrame, "__init__", None)
@@ -132,7 +134,7 @@ print(json.dumps([*one, model.predict_frame(rows)["score"].tolist(), heavy()]))
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True, cwd=tmp_path)
     scores = fitted("default").predict_frame(rows)["score"].tolist()
-    assert json.loads(done.stdout) == [scores[:3], [], scores, ["sklearn"]]
+    assert json.loads(done.stdout) == [scores[:3], [], scores, []]
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -145,9 +147,9 @@ def test_numpy_routes_rows_as_the_kernel_does(seed):
         HistoryRUSBoostClassifier(n_rounds=n, max_depth=depth, random_state=seed).fit(X, y)
         for n, depth in ((7, 1 + seed), (3, 9))
     ]
-    sets = [(each.trees_, each.alphas_) for each in boosters]
-    on_splits = rng.choice(sets[1][0]["threshold"], (50, 5))
+    parts = [weighted_trees(each.trees_, each.alphas_) for each in boosters]
+    on_splits = rng.choice(parts[1].threshold, (50, 5))
     rows = np.vstack([X, on_splits, np.full((1, 5), np.nan, np.float32)])
-    expected = np.column_stack([compiled_shares(*each, rows) for each in sets])
-    np.testing.assert_array_equal(Forest(sets).shares(rows), expected)
-    np.testing.assert_array_equal([Forest(sets).shares(row) for row in rows], expected)
+    expected = np.column_stack([part(rows) for part in parts])  # fitting has loaded the kernel
+    np.testing.assert_array_equal(Forest(parts).sums(rows), expected)
+    np.testing.assert_array_equal([Forest(parts).sums(row) for row in rows], expected)

@@ -73,7 +73,9 @@ def test_an_object_in_a_recipe_is_not_taken_for_its_description():
         resolve_recipe(Spec.read(load_yaml(dump_recipe(resolve_recipe(spec).to_dict()))))
 
 
-def test_a_learned_attribute_that_the_format_lacks_is_not_dropped_in_silence(fitted, tmp_path, monkeypatch):
-    monkeypatch.setattr(fitted[0].model_.scorer.ensembler, "renamed_", 1, raising=False)
-    with pytest.raises(ModelError, match=r"no place for.*renamed_"):
-        write_model(fitted[0].model_, tmp_path / "m")
+def test_an_opaque_component_is_stored_with_all_that_it_learned(signal, tmp_path):
+    model = imbtk.ImbalancedClassifier("single", "weighted_knn", n_trials=0).fit(*signal).model_
+    model.scorer.steps[-1].component.added_ = 1
+    write_model(model, tmp_path / "m")
+    assert imbtk.load_model(tmp_path / "m").scorer.steps[-1].component.added_ == 1
+    assert {file.name for file in (tmp_path / "m").iterdir()} == {"model.json", "arrays.npz"}

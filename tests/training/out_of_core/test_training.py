@@ -51,7 +51,7 @@ def test_they_are_set_on_negatives_that_the_sample_left_out(trained, payments):
     model = trained.model
     rows, ranking = model.schema.labelled(payments).rows, model.out_of_fold
     training = (rows.hashes >= 0.2 * 2**64) & (rows.y == 0)
-    left_out = model.scorer.score(rows.X[training & ~np.isin(rows.hashes, model.lineage.rows)])
+    left_out = model.scores(rows.X[training & ~np.isin(rows.hashes, model.lineage.rows)])
     highest = ranking.scores[ranking.negatives > 0][:500]
     assert highest == pytest.approx(np.sort(left_out)[::-1][:500], rel=1e-5)
     assert ranking.negatives.sum() == pytest.approx(training.sum())

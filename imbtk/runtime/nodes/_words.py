@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from imbtk.components.encoders._ngrams import Tokens, tokenised
-from imbtk.components.encoders._target import look_up
+from imbtk.runtime.nodes._columns import look_up
+from imbtk.runtime.nodes._ngrams import Tokens, tokenised
 
 
 def token_weights(tokens: Tokens, term_hashes: np.ndarray, added: Any) -> np.ndarray:
@@ -16,7 +16,7 @@ def token_weights(tokens: Tokens, term_hashes: np.ndarray, added: Any) -> np.nda
     A pair of words goes half to each, and what occurs twice goes half to each place.
     """
     n, firsts = len(tokens.row), np.flatnonzero(tokens.follows)
-    at = look_up(term_hashes, tokens.hashes) if len(term_hashes) else np.zeros(len(tokens.hashes), int)
+    at = look_up(term_hashes, tokens.hashes)
     known = np.flatnonzero(at < len(term_hashes))
     terms = np.zeros(len(at))
     terms[known] = _shared(added, tokens.term_row[known], at[known])

@@ -7,8 +7,12 @@ of NumPy's methods and of assignments to slices, each of which is compiled as a 
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from numba import njit
 from numba.extending import register_jitable
+
+#: The largest value that a column can hold.
+LARGEST = np.finfo(np.float32).max
 
 
 def compiled(function: Callable[..., Any]) -> Any:
@@ -30,3 +34,11 @@ def compiled(function: Callable[..., Any]) -> Any:
 def inner(function: Callable[..., Any]) -> Any:
     """For a function that only compiled code calls. It gets no entry from Python, which is slow to compile."""
     return register_jitable(error_model="numpy", no_cfunc_wrapper=True)(function)
+
+
+def as_float32(X: np.ndarray) -> np.ndarray:
+    """X as the compiled code takes it; an array already in that form is not copied."""
+    with np.errstate(over="ignore"):
+        X = np.ascontiguousarray(X, dtype=np.float32).view()
+    X.flags.writeable = False  # read-only and writable arrays would each be compiled for
+    return X

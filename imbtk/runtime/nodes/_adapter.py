@@ -11,7 +11,8 @@ from scipy import sparse
 from imbtk.core.errors import InputError
 from imbtk.data.io import GIB, row_blocks
 from imbtk.data.schema import Columns
-from imbtk.runtime.model._safe_values import safe_values
+from imbtk.runtime.nodes._base import KINDS, Node
+from imbtk.runtime.nodes._safe_values import safe_values
 
 MAX_ONE_HOT = 64
 _MEDIAN_ROWS = 20_000
@@ -67,7 +68,7 @@ class _Levels:
         return np.where(hot.max(axis=1) >= 1 - hot.sum(axis=1), hot.argmax(axis=1) + self.hot.start, rest)
 
 
-class Adapter:
+class Adapter(Node):
     """Imputes, scales, one-hot encodes and densifies, each only if `accepts` does not say otherwise.
 
     The result has the kept columns in their order, then an indicator for each that had missing values,
@@ -183,6 +184,8 @@ class Adapter:
         for rows in row_blocks(len(X), width, 2**21):
             self._write(X[rows], out[rows])
         return out
+
+    __call__ = transform
 
     def for_one_row(self) -> Callable[[np.ndarray], np.ndarray]:
         """`transform` for one row as a vector, in which a new category is any negative code."""
@@ -323,6 +326,12 @@ class Adapter:
                 np.asarray(state.get(name, ()), np.intp if name == "flagged" else np.float32),
             )
         return adapter
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self)
+
+
+KINDS["encoder"] = Adapter
 
 
 def _medians(X: np.ndarray) -> np.ndarray:

@@ -7,8 +7,6 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
-from sklearn.feature_extraction.text import HashingVectorizer
-from sklearn.utils import murmurhash3_32
 
 N_HASHES = 2**22
 #: Scripts that put no space between words. Each of their characters counts as a word, and pairs of words do the rest.
@@ -16,15 +14,13 @@ _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}
 _ALONE = rf"([{_UNSPACED}]|[^\pL\pN\pM\s])"
 #: What follows is not read.
 MAX_CHARACTERS = 20_000
-_GRAMS = HashingVectorizer(
-    analyzer="char_wb",
-    ngram_range=(2, 5),
-    n_features=N_HASHES,
-    lowercase=False,
-    norm=None,
-    alternate_sign=False,
-    dtype=np.float32,
-)
+_GRAMS = {
+    "analyzer": "char_wb",
+    "ngram_range": (2, 5),
+    "lowercase": False,
+    "norm": None,
+    "alternate_sign": False,
+}
 _LONGEST_WORD = 40
 
 
@@ -53,6 +49,8 @@ class Tokens(NamedTuple):
 
 
 def tokenised(texts: np.ndarray) -> Tokens:
+    from sklearn.utils import murmurhash3_32  # a model without text does not wait for scikit-learn
+
     cut = pc.utf8_slice_codeunits(pa.array(texts, pa.large_string()), 0, MAX_CHARACTERS)
     lowered = pc.utf8_lower(pc.utf8_normalize(cut, "NFKC"))
     split = pc.utf8_split_whitespace(
@@ -73,9 +71,12 @@ def tokenised(texts: np.ndarray) -> Tokens:
 
 def count_ngrams(texts: np.ndarray) -> Counts:
     """A count c is held as 1 + ln c."""
+    from sklearn.feature_extraction.text import HashingVectorizer
+
+    hasher = HashingVectorizer(n_features=N_HASHES, dtype=np.float32, **_GRAMS)
     row, word, vocabulary, _, term_row, hashes = tokenised(texts)
     terms = _counted(term_row, hashes, (len(texts), N_HASHES))
-    grams = _GRAMS.transform(vocabulary) if len(vocabulary) else (0, N_HASHES)
+    grams = hasher.transform(vocabulary) if len(vocabulary) else (0, N_HASHES)
     return Counts(
         terms, _counted(row, word, (len(texts), len(vocabulary))), sparse.csr_array(grams, dtype=np.float32)
     )

@@ -1,26 +1,25 @@
-"""Columns made of two or three others. Each is plain data: its operation, its parents, and what it learned."""
+"""Columns made of two or three others, as the search for pairs names them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from functools import reduce
+from typing import NamedTuple
 
 import numpy as np
 
-from imbtk.data.schema._typed import Block, Columns
+from imbtk.data.schema import Block, Columns
+from imbtk.runtime.nodes import Cross, Difference, Feature, Input, InputValues, Logarithm
 
 #: A column among the numbers and dates, in that order, or among the categories.
 Position = int
-#: Irrational, so that different pairs of whole numbers give different crosses.
-SPREAD = 1e3 * np.pi
-#: Logarithms are rounded to 1 / this. Their last digit varies by library, and would show in a difference near 0.
-LOG_STEPS = 2.0**32
 
 
 class Inputs(NamedTuple):
-    """The columns that can be combined. Numbers and dates are read one at a time, since there may be many."""
+    """The columns that can be combined."""
 
     measures: list[tuple[Block, int]]
     categories: list[tuple[Block, int]]
+    values: InputValues
 
     @classmethod
     def of(cls, X: Columns, coded: Sequence[Position] = ()) -> "Inputs":
@@ -32,16 +31,20 @@ class Inputs(NamedTuple):
             ]
 
         measures = of_kinds("number", "date")
-        return cls(measures, of_kinds("category") + [measures[at] for at in coded])
+        return cls(measures, of_kinds("category") + [measures[at] for at in coded], InputValues(X))
 
     def measure(self, at: Position) -> np.ndarray:
-        block, j = self.measures[at]
-        return block.column(j).astype(np.float64)
+        return _input(*self.measures[at])(self.values)
 
     def category(self, at: Position) -> np.ndarray:
-        block, j = self.categories[at]
-        values = block.column(j).astype(np.float64)
-        return np.where(values == -1, np.nan, values) if block.kind == "category" else values
+        return self.category_input(at)(self.values)
+
+    def category_input(self, at: Position) -> Feature:
+        return _input(*self.categories[at])
+
+
+def _input(block: Block, j: int) -> Feature:
+    return Input(block.places[j])
 
 
 @dataclass(frozen=True)
@@ -64,18 +67,17 @@ class Derived:
     def parents(self) -> list[Position]:
         return [at for at in (self.first, self.second) if at is not None]
 
-    def values(self, inputs: Any) -> Any:
-        """Before any usual value is taken out. `inputs` gives columns, as `Inputs` does, or one row's values."""
+    def feature(self, inputs: Inputs) -> Feature:
+        """Before any usual value is taken out."""
         if self.crossed:
-            first, *others = map(inputs.category, self.crossed)
-            for other in others:
-                first = first * SPREAD + np.where(other == other, other, -0.5)
-            return first
-        sides = [inputs.measure(at) for at in self.parents]
+            return reduce(Cross, map(inputs.category_input, self.crossed))
+        sides = [_input(*inputs.measures[at]) for at in self.parents]
         if self.floors:
-            logs = (np.log(np.maximum(x, 0) + floor) for x, floor in zip(sides, self.floors, strict=True))
-            sides = [np.rint(x * LOG_STEPS) / LOG_STEPS for x in logs]
-        return sides[0] if self.second is None else sides[0] - sides[1]
+            sides = [Logarithm(side, floor) for side, floor in zip(sides, self.floors, strict=True)]
+        return reduce(Difference, sides)
+
+    def values(self, inputs: Inputs) -> np.ndarray:
+        return self.feature(inputs)(inputs.values)
 
     def name(self, inputs: Inputs) -> str:
         def named(columns: list[tuple[Block, int]], positions: Sequence[Position]) -> list[str]:

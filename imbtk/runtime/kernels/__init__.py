@@ -1,0 +1,16 @@
+"""How imbtk compiles with Numba, and the kernel that scores with trees. It is imported on first use."""
+
+from imbtk.runtime.kernels._compile import LARGEST, as_float32, compiled, inner
+from imbtk.runtime.kernels._lanes import (
+    LANES,
+    add,
+    aligned_zeros,
+    as_doubles,
+    copy,
+    filled,
+    load,
+    prefetch,
+    store,
+    where,
+)
+from imbtk.runtime.kernels._walk import TILE, leaf_sums

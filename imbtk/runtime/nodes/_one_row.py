@@ -1,0 +1,96 @@
+"""Interprets nodes for one row, with all that does not depend on the row worked out once.
+
+A row is a flat list of floats, and each step appends what it makes. A *layout* is the `Columns` that a step would get,
+holding each value's position in that list.
+"""
+
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+from operator import itemgetter
+from typing import Any
+
+import numpy as np
+
+from imbtk.data.schema import Columns, Schema
+from imbtk.runtime.nodes._adapter import Adapter
+from imbtk.runtime.nodes._base import Node
+from imbtk.runtime.nodes._columns import Feature
+from imbtk.runtime.nodes._encoded import Encoded, OpaqueEncoder
+from imbtk.runtime.nodes._scores import Link, LogOdds
+from imbtk.runtime.nodes._structure import Chain, Stack, Sum, chain
+from imbtk.runtime.nodes._trees import Forest, Trees
+
+Row = list[float]
+Function = Callable[[Any], Any]
+#: From here on a value is infinite as float32, and so missing.
+_OVERFLOW = 2.0**128 - 2.0**103
+
+
+def row_scorer(scorer: Node, schema: Schema) -> Function | None:
+    """What scores the values of `schema.inputs`, as `scorer` would; None if a step needs whole columns."""
+    kinds = {column.kind for column in schema.columns if column.width}
+    if schema.sparse or "text" in kinds or any(isinstance(node, OpaqueEncoder) for node in scorer.walk()):
+        return None
+    blocks = schema.typed(schema.probes(1)).blocks
+    layout = Columns(tuple(replace(block, values=np.array([block.places])) for block in blocks))
+    try:
+        return _on_row(scorer, layout, len(schema.inputs))
+    except NotImplementedError:
+        return None
+
+
+def _on_row(node: Node, layout: Columns, size: int) -> Function:
+    """`size` is the length of the row so far."""
+    match node:
+        case Chain([Encoded() as step, *rest]):
+            width = sum(feature.n_outputs for feature in step.features)
+            layout = step.with_features(layout, size + np.arange(width)[None])
+            return chain(partial(_extended, step.features), _on_row(Chain(rest), layout, size + width))
+        case Chain([first, *rest]):
+            return chain(_on_row(first, layout, size), *_after(rest))
+        case Adapter() if not layout.block("date"):
+            positions, adapt = layout.matrix(np.float64)[0].astype(np.intp), node.for_one_row()
+            return lambda row: adapt(np.array(row, np.float32).take(positions))
+        case Sum() | Stack():
+            return _with_parts(node, [_on_row(part, layout, size) for part in node.parts])
+    raise NotImplementedError
+
+
+def _extended(features: list[Feature], row: Row) -> Row:
+    made: Row = []
+    for feature in features:
+        values = feature(row)
+        made += [values] if isinstance(values, float) else values.ravel().tolist()
+    return row + [value if abs(value) < _OVERFLOW else np.nan for value in made]
+
+
+def _after(steps: list[Node]) -> list[Function]:
+    """For steps that follow a vector of features or a score. If they hold only trees, one walk serves all."""
+    if all(isinstance(step, Link | LogOdds) for step in steps):
+        return [*steps]
+    whole, trees = Chain(steps), list[Trees]()
+    if not all(isinstance(node, Chain | Sum | Stack | Trees | Link | LogOdds) for node in whole.walk()):
+        return [lambda x: whole(x[None])[0]]
+
+    def on_sums(node: Node) -> Function:
+        match node:
+            case Trees():
+                trees.append(node)
+                return itemgetter(len(trees) - 1)
+            case Chain(own):
+                return Chain([on_sums(step) for step in own])
+            case Sum() | Stack():
+                return _with_parts(node, [on_sums(part) for part in node.parts])
+        return node
+
+    rest = on_sums(whole)
+    # Python's own floats are the quickest to add.
+    plain = trees[0].value.ndim == 1 and trees[0].value.dtype == np.float64
+    return [Forest(trees).sums, *[np.ndarray.tolist] * plain, rest]
+
+
+def _with_parts(node: Sum | Stack, parts: list[Function]) -> Function:
+    if isinstance(node, Stack):
+        return lambda row: np.hstack([part(row) for part in parts])
+    return node.replaced(parts=parts, n_jobs=None)

@@ -1,0 +1,99 @@
+"""Nodes that put other nodes together."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from imbtk.runtime.nodes._adapter import Adapter
+from imbtk.runtime.nodes._base import Node
+from imbtk.runtime.nodes._encoded import Encoded
+from imbtk.runtime.nodes._scores import Link, LogOdds
+from imbtk.runtime.nodes._trees import Trees
+
+_ROWS_AT_ONCE, _ROWS_PER_THREAD = 100_000, 8192
+
+
+class Chain(Node, name="chain"):
+    """Each step takes what the one before it gave."""
+
+    steps: list[Any]
+
+    def __call__(self, X: Any) -> Any:
+        for step in self.steps:
+            X = step(X)
+        return X
+
+    def split(self) -> tuple[list[Any], list[Any]]:
+        """The steps that work on typed columns, and those from the one that makes a matrix of them."""
+        n_typed = next(i for i, step in enumerate(self.steps) if not isinstance(step, Encoded))
+        return self.steps[:n_typed], self.steps[n_typed:]
+
+    def pipelines(self) -> tuple[list[Encoded], list["Chain"]]:
+        """The steps that a blend's members share, and the members. A single recipe is its own member."""
+        shared, (first, *_) = self.split()
+        return ([], [self]) if isinstance(first, Adapter) else (shared, first.parts)
+
+
+class Sum(Node, name="sum"):
+    """(Σ weight · part + offset) / divisor. The divisor stands apart, so that a mean has its library's last digits."""
+
+    parts: list[Any]
+    weights: list[float]
+    offset: float = 0.0
+    divisor: Any = 1.0
+    #: If it is given, the rows are shared among so many threads.
+    n_jobs: int | None = None
+
+    def __call__(self, X: Any) -> Any:
+        if self.n_jobs and X.shape[0] > _ROWS_PER_THREAD:
+            return in_blocks(self, X, _ROWS_PER_THREAD, self.n_jobs)
+        total = 0.0
+        for weight, part in zip(self.weights, self.parts, strict=True):
+            total = total + weight * part(X)
+        return (total + self.offset) / self.divisor
+
+
+class Blend(Sum, name="blend"):
+    """The weighted sum of several fitted recipes, each of which starts from typed columns."""
+
+    names: Sequence[str] = ()
+
+
+class Stack(Node, name="stack"):
+    """The parts' outputs, side by side."""
+
+    parts: list[Any]
+
+    def __call__(self, X: Any) -> np.ndarray:
+        return np.column_stack([part(X) for part in self.parts])
+
+
+def chain(*steps: Any) -> Chain:
+    """One chain of the steps, with any chain among them written out."""
+    return Chain([each for step in steps for each in (step.steps if isinstance(step, Chain) else [step])])
+
+
+def calibrated(scorer: Node, calibration: Any) -> Chain:
+    """From a score of two classes to its probability."""
+    return chain(scorer, LogOdds(calibration), Link("logistic"))
+
+
+def mean(parts: Sequence[Node], weights: Any = None, n_jobs: int | None = None) -> Sum:
+    """The plain mean or, with weights that add up to 1, the weighted one. Trees become one node, which is quicker."""
+    divisor, weights = (
+        (len(parts), [1.0] * len(parts)) if weights is None else (1, np.asarray(weights).tolist())
+    )
+    if len(trees := [part for part in parts if isinstance(part, Trees)]) == len(parts):
+        parts, weights = [Trees.joined(trees, weights)], [1.0]
+    return Sum(list(parts), weights, divisor=divisor, n_jobs=n_jobs)
+
+
+def in_blocks(score: Callable[[Any], Any], X: Any, size: int = _ROWS_AT_ONCE, n_jobs: int = 1) -> np.ndarray:
+    """Score at least one row, a block at a time, which bounds the memory."""
+    blocks = [X[start : start + size] for start in range(0, X.shape[0], size)]
+    if n_jobs == 1:
+        return np.concatenate([score(block) for block in blocks])
+    from joblib import Parallel, delayed  # scoring a few rows does not wait for it
+
+    return np.concatenate(Parallel(n_jobs, require="sharedmem")(map(delayed(score), blocks)))
