@@ -2,26 +2,17 @@
 
 from typing import Any
 
-from imbtk.api._options import Options
 from imbtk.core.errors import warn
 from imbtk.tracking import portability_warnings
-from imbtk.training.datasets import TrainingJob, TrainingOptions
+from imbtk.training.datasets import TrainingJob
 from imbtk.training.recipe import Recipe
-
-
-def training_options(options: Options, outer_folds: int | None) -> TrainingOptions:
-    running = options.running
-    split = {name: getattr(running, name) for name in ("seed", "holdout", "test_data", "refit")}
-    return TrainingOptions(
-        options.roles, options.reading, running.resources, options.budget, outer_folds=outer_folds, **split
-    )
 
 
 def check_loggable(job: TrainingJob, recipe: Recipe) -> None:
     """Refuse a recipe that cannot work on the rows, and warn now if its model will not load elsewhere."""
     job.check(recipe)
     for message in portability_warnings(recipe):
-        warn(message, stacklevel=3)
+        warn(message, stacklevel=4)
         job.warnings.append(message)
 
 

@@ -3,19 +3,19 @@
 from collections.abc import Mapping
 from typing import Any
 
-from imbtk.api._options import Options
 from imbtk.core.errors import InputError
 from imbtk.metrics import ClassEvaluation, ClassScores, Evaluation, Objective, Scored, check_class_objective
 from imbtk.runtime.model import Model
+from imbtk.training.datasets import TrainingOptions
 from imbtk.training.recipe import OF_CLASS
 
 
-def check_class_job(options: Options, objective: Objective, shared: bool = False) -> None:
+def check_class_job(options: TrainingOptions, objective: Objective, shared: bool = False) -> None:
     """Before any row is read."""
     if not options.roles.multiclass:
         return
     check_class_objective(objective)
-    if options.running.scheduler is not None:
+    if options.resources.scheduler is not None:
         raise InputError("With `multiclass=True`, training runs in this process. Leave out `scheduler=`.")
     if shared:
         raise InputError(

@@ -10,10 +10,6 @@ from imbtk.runtime.storage import plain
 Progress = Callable[[str, int, int], None]
 
 
-def no_progress(stage: str, done: int, total: int) -> None:
-    """The default for `progress`."""
-
-
 @dataclass
 class Result:
     """Its fields are those of the command's JSON, and can be read as attributes or by key."""

@@ -59,6 +59,7 @@ _MODEL = Option("model", "str or model", "MODEL_URI",
                 "A model's URI, such as models:/NAME@champion, or its folder. In Python, also a model.", REQUIRED)
 _NAME = Option("name", "str", "NAME", "The name of the registered model.", REQUIRED)
 _TRIALS = Option("trials", "int", "N", "The number of trials in a study. With 0, nothing is tuned.", 30)
+_RETRIALS = replace(_TRIALS, default=0, help="0 keeps the model's parameters. More tunes again, starting from them.")
 _SEED = Option("seed", "int", "N", "The same seed gives the same result.", 0)
 _MEMORY = Option("memory", "str or float", "SIZE",
                  "The most that one process may hold, such as 2GB. A larger table is read out of core.")
@@ -132,21 +133,14 @@ _STUDY = [
     Option("storage", "str", "URL", "The database of a study that several processes share."),
     Option("study", "str", "NAME", "The name of that shared study."),
 ]
-#: `retrain` takes these from the model unless they are given, so they have no default there. Their flags stay.
-_INHERITED = {"multiclass": "multiclass", "seed": "seed", "real_example": "no-real-example"}
 
 COMMANDS = {
     "train": Command("tune a model on a table, and log it", [_DATA], _JOB | {"tuning": [
         Option("config", "path, dict or model", "RECIPE", "A recipe file or a model's URI. Other options override it."),
         _TRIALS, *_STUDY,
     ]} | _READING),
-    "retrain": Command("train a model's recipe on new rows; options override the model's", [_MODEL, _DATA], {
-        title: [replace(o, default=None, spelling=_INHERITED[o.name]) if o.name in _INHERITED else o for o in group]
-        for title, group in _JOB.items()
-    } | {"tuning": [
-        replace(_TRIALS, default=0, help="0 keeps the model's parameters. More tunes again, starting from them."),
-        *_STUDY,
-    ]} | _READING),
+    "retrain": Command("train a model's recipe on new rows, with its settings as the defaults", [_MODEL, _DATA],
+                       _JOB | {"tuning": [_RETRIALS, *_STUDY]} | _READING),
     "compare": Command("rank recipes on one table or across several", [
         replace(_DATA, type=f"{_TABLE}, or a list or a dict of them", metavar="DATA...",
                 help="One table, or several. Several have no holdout and no final fit."),

@@ -1,19 +1,20 @@
 """`imbtk compare`."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from os import PathLike
 from typing import Any
 
 import pandas as pd
 
+from imbtk.api._command import command
 from imbtk.api._comparison_runs import scored_in_run
 from imbtk.api._exports import checked_exports, run_files, write_export
-from imbtk.api._job import check_loggable, training_options
+from imbtk.api._job import check_loggable
 from imbtk.api._many_classes import check_class_job
-from imbtk.api._options import Options, Origin, Recording, show_options
+from imbtk.api._options import Origin, Recording, overridden, training_options
 from imbtk.api._outcome import TrainResult, finish
-from imbtk.api._result import Result
+from imbtk.api._result import Progress, Result
 from imbtk.comparison import Contest, Pair, Placing, Rules, TableResult, prepare, sources, standings
 from imbtk.components.base import check_number
 from imbtk.core.errors import InputError
@@ -47,6 +48,7 @@ class CompareResult(Result):
     warnings: list[str] = field(default_factory=list)
 
 
+@command
 def compare(
     data: Any,
     target: str | None = None,
@@ -60,32 +62,58 @@ def compare(
     control: bool = True,
     final_fit: bool = True,
     resume: str | None = None,
-    **given: Any,
+    positive: Any = None,
+    negative: Any = None,
+    multiclass: bool = False,
+    drop: str | Iterable[str] = (),
+    text: str | Iterable[str] = (),
+    id: str | None = None,
+    group: str | None = None,
+    time: str | None = None,
+    weight: str | None = None,
+    ensembler: Any = None,
+    learner: Any = None,
+    sampler: Any = None,
+    extractor: Any = None,
+    splitter: Any = None,
+    encoders: Mapping[str, Any] | None = None,
+    encoder: Mapping[str, Any] | None = None,
+    pinned: Mapping[str, Any] | None = None,
+    search: Mapping[str, Any] | None = None,
+    objective: str | None = None,
+    timeout: float | None = None,
+    holdout: float | None = None,
+    test_data: Any = None,
+    refit: bool = False,
+    seed: int = 0,
+    jobs: int = -1,
+    scheduler: str | None = None,
+    memory: str | float | None = None,
+    progress: Progress | None = None,
+    register: str | None = None,
+    experiment: str | None = None,
+    report: bool = True,
+    real_example: bool = True,
+    table: str | None = None,
+    query: str | None = None,
+    encoding: str | None = None,
+    separator: str | None = None,
+    decimal: str | None = None,
+    date_order: str | None = None,
+    header_line: int | None = None,
+    no_header: bool | None = None,
+    header: bool | None = None,
+    skip_lines: int | Iterable[int] = (),
+    sheet: str | None = None,
+    keep_case: str | Iterable[str] = (),
+    categorical: str | Iterable[str] = (),
 ) -> CompareResult:
     """Rank several recipes on the same folds of one table, or across several tables.
 
     Each recipe is tuned inside every outer fold, so it is ranked on rows that its tuning and threshold
     never saw. Its value is the mean over those folds. On one table, the best recipe is then trained and
-    scored on the holdout. The other arguments are those of `train`; `trials` and `timeout` are for each study.
-
-    Parameters
-    ----------
-    data : path or data frame, or a list of them, or a dict of them by name
-        Several tables have no holdout and no final fit.
-    vary : dict, optional
-        Components to try in a slot, such as ``{"sampler": ["none", "smote"]}``.
-    config : path or list of paths
-        Recipe files, or models' URIs. With neither this nor `vary`, a default list is compared.
-    export : path or list of paths, optional
-        By its ending: LaTeX tables (.tex), the critical-difference plot (.png, .pdf, .svg), or each fold's figures.
-    repeats : int, default=1
-        How often the outer folds are drawn.
-    control, final_fit : bool, default=True
-        Whether untuned LightGBM takes part, and whether the winner is trained.
-    holdout : float or False, optional
-        False ranks on every row.
-    resume : str, optional
-        The run of an interrupted comparison with the same arguments.
+    scored on the holdout. With `holdout=False` there is none, and every row counts in the ranking. `trials` and
+    `timeout` are for each study.
 
     Examples
     --------
@@ -94,24 +122,25 @@ def compare(
     >>> sorted(entry.name for entry in result.leaderboard)
     ['control', 'smote + single(lightgbm)']
     """
-    options, tables = Options.of(trials, target=target, **given), sources(data)
+    arguments = dict(locals())
+    options, recording, tables = training_options(arguments), Recording.of(arguments), sources(data)
     check_number("`repeats=`", repeats, 1, whole=True)
-    _check_wishes(options, len(tables), final_fit)
-    inputs = [*(source for _, source in tables), options.running.test_data]
+    _check_wishes(options, register, len(tables), final_fit)
+    inputs = [*(source for _, source in tables), test_data]
     exports = checked_exports(export, inputs, len(tables))
-    asked, default = options.choices.over(Spec()), default_objective(options.roles.multiclass)
+    asked, default = overridden(Spec(), arguments), default_objective(multiclass)
     rules = Rules(asked, _configs(config), vary or {}, default, control, outer_folds, repeats)
     check_class_job(options, rules.objective)
-    contests = prepare(tables, _table_options(options, len(tables), outer_folds), rules)
+    contests = prepare(tables, _table_options(options, len(tables)), rules)
 
-    with scored_in_run(contests, rules, options.recording, resume) as run:
+    with scored_in_run(contests, rules, recording, resume) as run:
         result = _result(run, contests, final_fit)
         fields = result.to_dict()
         for path in exports:
             write_export(path, fields, result.folds)
-        run.log_files(run_files(fields, result.folds, options.recording.report))
+        run.log_files(run_files(fields, result.folds, report))
         if final_fit and len(contests) == 1:
-            result.winner = _train_winner(run, contests[0], options.recording)
+            result.winner = _train_winner(run, contests[0], recording)
         else:
             figures = {f"friedman_{name}": value for name, value in (result.friedman or {}).items()}
             run.log(metrics=figures, tags={"imbtk.best": result.leaderboard[0].name})
@@ -119,20 +148,16 @@ def compare(
     return result
 
 
-show_options(compare)
-
-
-def _check_wishes(options: Options, n_tables: int, final_fit: bool) -> None:
+def _check_wishes(options: TrainingOptions, register: str | None, n_tables: int, final_fit: bool) -> None:
     """Refuse an option that would have no effect."""
-    running = options.running
-    wishes = {"register": options.recording.register, "test_data": running.test_data}
-    asked = [name for name, value in wishes.items() if value is not None] + ["refit"] * running.refit
+    wishes = {"register": register, "test_data": options.test_data}
+    asked = [name for name, value in wishes.items() if value is not None] + ["refit"] * options.refit
     if asked and (n_tables > 1 or not final_fit):
         reason = "several tables have none" if n_tables > 1 else "`final_fit=False` leaves that out"
         raise InputError(f"`{asked[0]}=` is for the final fit of the winner, and {reason}.")
-    if running.holdout == 0 and running.refit:
+    if options.holdout == 0 and options.refit:
         raise InputError("With `holdout=False` the winner learns from every row, so leave out `refit=`.")
-    if running.holdout == 0 and running.test_data is not None:
+    if options.holdout == 0 and options.test_data is not None:
         raise InputError("`test_data=` already takes the holdout's place, so leave out `holdout=False`.")
 
 
@@ -141,12 +166,11 @@ def _configs(config: Any) -> list[tuple[str, Spec]]:
     return [(origin.name, Spec.read(origin.recipe)) for origin in origins]
 
 
-def _table_options(options: Options, n_tables: int, outer_folds: int) -> TrainingOptions:
+def _table_options(options: TrainingOptions, n_tables: int) -> TrainingOptions:
     """Unless the user says otherwise, one table has a holdout, and several are ranked on every row."""
-    holdout = options.running.holdout
-    every_row = n_tables > 1 if holdout is None else holdout == 0
-    shared = training_options(options, outer_folds if every_row else None)
-    return replace(shared, holdout=holdout or None, comparing=True)
+    every_row = n_tables > 1 if options.holdout is None else options.holdout == 0
+    folds = options.outer_folds if every_row else None
+    return replace(options, holdout=options.holdout or None, outer_folds=folds, comparing=True)
 
 
 def _result(run: Run, contests: Sequence[Contest], final_fit: bool) -> CompareResult:

@@ -1,17 +1,18 @@
 """`imbtk predict`."""
 
 import re
-from collections.abc import Callable, Iterable
+import warnings
+from collections.abc import Iterable
 from fractions import Fraction
 from os import PathLike
 from typing import Any
-from warnings import warn
 
 import numpy as np
 import pandas as pd
 
 from imbtk.api._command import command, record_of
 from imbtk.api._predictor import Account, Predictor
+from imbtk.api._result import Progress
 from imbtk.api.loading import as_model
 from imbtk.core.errors import ImbtkWarning, InputError
 from imbtk.data.io import Parts, ReadOptions, as_tuple, check_output, iter_tables, names_folder, write_table
@@ -33,7 +34,7 @@ def predict(
     reasons: int | None = None,
     worklist: bool = False,
     scheduler: str | None = None,
-    progress: Callable[[str, int, int], None] | None = None,
+    progress: Progress | None = None,
     table: str | None = None,
     query: str | None = None,
     encoding: str | None = None,
@@ -129,7 +130,7 @@ def _write(predictor: Predictor, frames: Iterable[pd.DataFrame], output: Any, fo
 
 
 def _warn(note: str) -> None:
-    warn(f"{note} [{note.code}]" if hasattr(note, "code") else note, ImbtkWarning, stacklevel=2)
+    warnings.warn(f"{note} [{note.code}]" if hasattr(note, "code") else note, ImbtkWarning, stacklevel=2)
 
 
 def _ranked(flagged: pd.DataFrame, predictor: Predictor) -> pd.DataFrame:

@@ -1,13 +1,16 @@
 """`imbtk retrain`."""
 
-from inspect import signature
+from collections.abc import Callable, Iterable, Mapping
+from functools import wraps
 from typing import Any
 
-from imbtk.api._options import Origin, show_options
+from imbtk.api._command import P, R, command, record_of
+from imbtk.api._options import Origin
 from imbtk.api._outcome import TrainResult
+from imbtk.api._result import Progress
 from imbtk.api.loading import load_model
 from imbtk.api.train import train
-from imbtk.core.errors import InputError, Note
+from imbtk.core.errors import Note
 from imbtk.data.cells import listing
 from imbtk.data.io import ReadOptions, Table, as_tuple, is_database, read_table
 from imbtk.runtime.model import Model
@@ -17,20 +20,75 @@ from imbtk.training.out_of_core import Resources, Scan, open_source
 _LISTS = ("drop", "categorical", "keep_case", "text")
 
 
-def retrain(model: Any, data: Any, *, trials: int = 0, **given: Any) -> TrainResult:
+def _none_unless_given(function: Callable[P, R]) -> Callable[P, R]:
+    """The signature has `train`'s defaults. Those that a model can replace reach the function as None instead."""
+    absent: Any = dict.fromkeys(("multiclass", "seed", "real_example", "skip_lines"))
+    return wraps(function)(lambda *args, **given: function(*args, **absent | given))
+
+
+@command
+@_none_unless_given
+def retrain(
+    model: Any,
+    data: Any,
+    *,
+    target: str | None = None,
+    trials: int = 0,
+    outer_folds: int | None = None,
+    control: bool = True,
+    resume: str | None = None,
+    storage: str | None = None,
+    study: str | None = None,
+    positive: Any = None,
+    negative: Any = None,
+    multiclass: bool | None = False,
+    drop: str | Iterable[str] = (),
+    text: str | Iterable[str] = (),
+    id: str | None = None,
+    group: str | None = None,
+    time: str | None = None,
+    weight: str | None = None,
+    ensembler: Any = None,
+    learner: Any = None,
+    sampler: Any = None,
+    extractor: Any = None,
+    splitter: Any = None,
+    encoders: Mapping[str, Any] | None = None,
+    encoder: Mapping[str, Any] | None = None,
+    pinned: Mapping[str, Any] | None = None,
+    search: Mapping[str, Any] | None = None,
+    objective: str | None = None,
+    timeout: float | None = None,
+    holdout: float | None = None,
+    test_data: Any = None,
+    refit: bool = False,
+    seed: int | None = 0,
+    jobs: int = -1,
+    scheduler: str | None = None,
+    memory: str | float | None = None,
+    progress: Progress | None = None,
+    register: str | None = None,
+    experiment: str | None = None,
+    report: bool = True,
+    real_example: bool | None = True,
+    table: str | None = None,
+    query: str | None = None,
+    encoding: str | None = None,
+    separator: str | None = None,
+    decimal: str | None = None,
+    date_order: str | None = None,
+    header_line: int | None = None,
+    no_header: bool | None = None,
+    header: bool | None = None,
+    skip_lines: int | Iterable[int] | None = (),
+    sheet: str | None = None,
+    keep_case: str | Iterable[str] = (),
+    categorical: str | Iterable[str] = (),
+) -> TrainResult:
     """Train a model's recipe on new rows, with its roles and reading options.
 
-    The threshold and the calibration are set anew. Any argument of `train` but `config` overrides the model's.
-
-    Parameters
-    ----------
-    model : str or model
-        A model's URI, or a loaded model.
-    data : path or data frame
-    trials : int, default=0
-        0 keeps the parameters that the model's study found; more tunes again, starting from them.
-    register : str, optional
-        The registered model that gets the result as its challenger.
+    The threshold and the calibration are set anew. The columns, the recipe, the seed and the reading options are the
+    model's unless they are given, whatever default is stated below. Lists of columns are added to the model's.
 
     Returns
     -------
@@ -43,31 +101,22 @@ def retrain(model: Any, data: Any, *, trials: int = 0, **given: Any) -> TrainRes
     >>> imbtk.retrain(first.model_uri, imbtk.demo_table(seed=1)).objective
     'f2'
     """
-    if "config" in given:
-        raise InputError("retrain takes the model's own recipe. For another, use train with `config=`.")
+    given = {
+        name: value for name, value in locals().items() if value is not None and name not in ("model", "data")
+    }
     source = model if isinstance(model, Model) else load_model(model)
-    given = {name: value for name, value in given.items() if value is not None}
     settings = _stored_settings(source, data, given)
-    resources = Resources(**_among(given, Resources))
-    reading = ReadOptions(**_among(settings | given, ReadOptions))
-    data = open_source(data, reading, resources)
-    table = data.head if isinstance(data, Scan) else read_table(data, reading)
+    reading = record_of(ReadOptions, settings | given)
+    data = open_source(data, reading, record_of(Resources, given))
+    rows = data.head if isinstance(data, Scan) else read_table(data, reading)
 
     arguments = settings | _roles(source, given) | given
-    new, gone = _changed_columns(source, table, arguments)
-    for name, own in _lists(source, table).items():
+    new, gone = _changed_columns(source, rows, arguments)
+    for name, own in _lists(source, rows).items():
         arguments[name] = (*own, *as_tuple(given.get(name)), *(new if name == "drop" else ()))
-    notes, warnings = _remarks(table, new, gone, _among(settings, ReadOptions))
+    notes, warnings = _remarks(rows, new, gone, {k: v for k, v in settings.items() if k in vars(reading)})
     origin = Origin(source.recipe, None if source is model else str(model), notes, warnings)
-    return train(data if isinstance(data, Scan) else table, config=origin, trials=trials, **arguments)
-
-
-show_options(retrain)
-
-
-def _among(arguments: dict[str, Any], record: type) -> dict[str, Any]:
-    """The arguments that this record takes."""
-    return {name: value for name, value in arguments.items() if name in signature(record).parameters}
+    return train(data if isinstance(data, Scan) else rows, config=origin, **arguments)
 
 
 def _stored_settings(model: Model, data: Any, given: dict[str, Any]) -> dict[str, Any]:

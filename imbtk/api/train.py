@@ -1,17 +1,19 @@
 """`imbtk train`, and `imbtk log` for a result that the store could not take."""
 
 import json
+from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from imbtk import tracking
-from imbtk.api._job import check_loggable, run_params, training_options
+from imbtk.api._command import command
+from imbtk.api._job import check_loggable, run_params
 from imbtk.api._many_classes import check_class_job
-from imbtk.api._options import Options, Origin, Recording, show_options
+from imbtk.api._options import Origin, Recording, overridden, training_options
 from imbtk.api._outcome import TrainResult, finish
-from imbtk.api._result import Result
+from imbtk.api._result import Progress, Result
 from imbtk.core.errors import InputError, Note, TrackingError
 from imbtk.metrics import Objective
 from imbtk.tracking import Run, Store
@@ -21,6 +23,7 @@ from imbtk.training.recipe import Recipe, Spec, default_objective, resolve_recip
 from imbtk.training.tuning import Observer, SharedStudy, Trial
 
 
+@command
 def train(
     data: Any,
     target: str | None = None,
@@ -32,32 +35,53 @@ def train(
     resume: str | None = None,
     storage: str | None = None,
     study: str | None = None,
-    **given: Any,
+    positive: Any = None,
+    negative: Any = None,
+    multiclass: bool = False,
+    drop: str | Iterable[str] = (),
+    text: str | Iterable[str] = (),
+    id: str | None = None,
+    group: str | None = None,
+    time: str | None = None,
+    weight: str | None = None,
+    ensembler: Any = None,
+    learner: Any = None,
+    sampler: Any = None,
+    extractor: Any = None,
+    splitter: Any = None,
+    encoders: Mapping[str, Any] | None = None,
+    encoder: Mapping[str, Any] | None = None,
+    pinned: Mapping[str, Any] | None = None,
+    search: Mapping[str, Any] | None = None,
+    objective: str | None = None,
+    timeout: float | None = None,
+    holdout: float | None = None,
+    test_data: Any = None,
+    refit: bool = False,
+    seed: int = 0,
+    jobs: int = -1,
+    scheduler: str | None = None,
+    memory: str | float | None = None,
+    progress: Progress | None = None,
+    register: str | None = None,
+    experiment: str | None = None,
+    report: bool = True,
+    real_example: bool = True,
+    table: str | None = None,
+    query: str | None = None,
+    encoding: str | None = None,
+    separator: str | None = None,
+    decimal: str | None = None,
+    date_order: str | None = None,
+    header_line: int | None = None,
+    no_header: bool | None = None,
+    header: bool | None = None,
+    skip_lines: int | Iterable[int] = (),
+    sheet: str | None = None,
+    keep_case: str | Iterable[str] = (),
+    categorical: str | Iterable[str] = (),
 ) -> TrainResult:
     """Tune a recipe on a table, score it on unseen rows, and log the run and the model to MLflow.
-
-    The arguments are the options of ``imbtk train`` (see docs/reference.md).
-
-    Parameters
-    ----------
-    data : path or data frame
-    target : str, optional
-        The label's column; the last one unless given.
-    positive : label or list, optional
-        The rare class; several labels are merged into one.
-    multiclass : bool, default=False
-        Keep every label as a class (see docs/multiclass.md).
-    config : path, dict or str, optional
-        A recipe, or the URI of a model whose recipe is taken.
-    refit : bool, default=False
-        After the holdout is scored, fit the same recipe on all rows, and log that model.
-    memory : str, optional
-        The most that one process may hold, such as ``"2GB"``. A larger table is read in passes (see docs/scale.md).
-    progress : callable, optional
-        Called with the stage, the steps done in it, and their number.
-    **read_options
-        `table`, `query`, `no_header`, `encoding`, `separator`, `decimal`, `header_line`, `skip_lines`,
-        `sheet`, `date_order`, `keep_case` and `categorical`.
 
     Returns
     -------
@@ -71,31 +95,28 @@ def train(
     >>> result.positive_label, result.evaluation["kind"]
     ('yes', 'holdout')
     """
-    options = Options.of(trials, target=target, **given)
+    arguments = dict(locals())
+    options, recording = training_options(arguments), Recording.of(arguments)
     if (storage is None) != (study is None) or (storage and not trials):
         raise InputError("A shared study needs both `storage=` and `study=`, and at least one trial.")
     origin = Origin.of(config)
-    spec = options.choices.over(Spec.read(origin.recipe))
-    objective = Objective.parse(spec.objective or default_objective(options.roles.multiclass))
-    check_class_job(options, objective, shared=bool(storage))
+    spec = overridden(Spec.read(origin.recipe), arguments)
+    goal = Objective.parse(spec.objective or default_objective(multiclass))
+    check_class_job(options, goal, shared=bool(storage))
 
-    encoding = encoding_to_use(_earlier_fingerprint(resume, storage, study))
-    job_options = training_options(options, outer_folds)
-    job = TrainingJob.read(data, job_options, encoding, objective, lambda: refusal(resolve_recipe(spec)))
+    rules = encoding_to_use(_earlier_fingerprint(resume, storage, study))
+    job = TrainingJob.read(data, options, rules, goal, lambda: refusal(resolve_recipe(spec)))
     job.notes += origin.notes
     job.warnings += origin.warnings
     recipe = resolve_recipe(spec, job.dataset.labelled)
     check_loggable(job, recipe)
 
-    recording = replace(options.recording, experiment=options.recording.experiment or spec.experiment)
+    recording = replace(recording, experiment=experiment or spec.experiment)
     store, settings = tracking.open_store(), fingerprint(job, recipe, spec.slots)
     shared = None
     if storage and study:
         shared = SharedStudy(storage, study, json.dumps(settings), takes_over=bool(resume))
     return _TrainingRun(job, recipe, store, recording, settings, origin.uri, resume, shared).train(control)
-
-
-show_options(train)
 
 
 def _earlier_fingerprint(resume: str | None, storage: str | None, study: str | None) -> dict[str, str] | None:

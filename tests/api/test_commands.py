@@ -17,11 +17,7 @@ from imbtk.cli import build_parser, main
 from imbtk.errors import InputError
 
 ROOT = Path(imbtk.__file__).parents[1]
-FUNCTIONS = [
-    name for name in COMMANDS if name in imbtk.__all__ and name not in ("train", "retrain", "compare")
-]
-#: Their keywords are those of a component's constructor or declaration.
-OPEN_ENDED = ("create", "register")
+FUNCTIONS = [name for name in COMMANDS if name in imbtk.__all__]
 
 
 @pytest.mark.parametrize("name", FUNCTIONS)
@@ -76,6 +72,13 @@ def test_mlproject_passes_what_each_command_requires():
 @pytest.mark.parametrize(
     ("function", "wrong", "meant"),
     [
+        ("train", "n_trials", "trials"),
+        ("train", "n_jobs", "jobs"),
+        ("train", "taget", "target"),
+        ("retrain", "random_state", "seed"),
+        ("compare", "pos_label", "positive"),
+        ("ImbalancedClassifier", "trials", "n_trials"),
+        ("ImbalancedClassifier", "seed", "random_state"),
         ("predict", "reason", "reasons"),
         ("evaluate", "sep", "separator"),
         ("promote", "dryrun", "dry_run"),
@@ -88,6 +91,20 @@ def test_a_wrong_name_gets_the_right_one(function, wrong, meant):
         getattr(imbtk, function)(**{wrong: 3})
     assert isinstance(caught.value, InputError)
     assert str(caught.value) == f"{function}() has no parameter {wrong!r}. Did you mean {meant!r}?"
+
+
+def test_retrain_says_why_it_takes_no_config():
+    with pytest.raises(InputError, match="use train with `config=`"):
+        imbtk.retrain("models:/fraud/1", "t.csv", config="recipe.yaml")
+
+
+def test_retrain_tells_a_default_from_what_is_not_given():
+    table, quick = imbtk.demo_table(600), {"control": False, "report": False}
+    recipe = {"ensembler": "single", "learner": "logistic", "trials": 0}
+    model = imbtk.train(table, "fraud", seed=7, real_example=False, **recipe, **quick).model
+    assert imbtk.retrain(model, table, **quick).model.settings == {"seed": 7, "real_example": False}
+    again = imbtk.retrain(model, table, seed=0, real_example=True, **quick)
+    assert again.model.settings == {"seed": 0, "real_example": True}
 
 
 def test_a_model_suggests_the_reading_option(signal):
@@ -123,7 +140,7 @@ reveal_type(result)
 reveal_type(imbtk.evaluate(result.model, "new.csv").n_trained_on)
 reveal_type(imbtk.errors.InputError("x").options)
 reveal_type(imbtk.__version__)
-imbtk.evaluate(result.model, "new.csv", sep=";")
+imbtk.train("t.csv", n_trials=3)
 imbtk.promote("fraud", 1, "new.csv", dry_run="yes")
 imbtk.trian
 """
@@ -145,7 +162,7 @@ def test_mypy_sees_the_real_types(pytestconfig, tmp_path):
         5: r'note: Revealed type is ".*int.*None.*"',
         6: r'note: Revealed type is ".*list\[.*str\]"',
         7: r'note: Revealed type is ".*str"',
-        8: 'error: Unexpected keyword argument "sep"',
+        8: 'error: Unexpected keyword argument "n_trials"',
         9: 'error: Argument "dry_run" .* has incompatible type "str"',
         10: 'error: Module has no attribute "trian"',
     }

@@ -13,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from imbtk.api.estimator._nested_params import as_nested, as_pinned
 from imbtk.core.errors import Note, warn
+from imbtk.core.parameters import constructor_checks_names
 from imbtk.data.io import ReadOptions
 from imbtk.data.schema import Column, Roles, from_arrays, with_costs
 from imbtk.metrics import check_class_objective
@@ -24,6 +25,7 @@ from imbtk.training.tuning import Budget
 _READ_OPTIONS = ("categorical", "keep_case", "decimal", "date_order")
 
 
+@constructor_checks_names
 @dataclass(eq=False, repr=False)
 class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
     """Tunes a recipe, sets its threshold and calibrates it, all in `fit`. It needs no MLflow.
