@@ -83,9 +83,7 @@ class _Model(_Record):
             state = state | {"probes": {"matrix": state["probes"]}}
             vars(state["schema"])["encoding"] = 1
         nodes = _today("components.migration:scorer_nodes")(scorer, state["schema"], state["probes"])
-        model = _today("runtime.model:MulticlassModel" if "offsets" in state else "runtime.model:Model")(
-            **state | {"scorer": nodes}
-        )
+        model = _today("runtime.model:Model")(**state | {"scorer": nodes})
         self.become(copy.copy(model))  # a copy passes through the stored format
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from imbtk.api._command import record_of
 from imbtk.api.loading import is_uri, load_model
-from imbtk.core.errors import InputError
+from imbtk.core.errors import InputError, Note
 from imbtk.data.io import ReadOptions
 from imbtk.data.schema import Roles
 from imbtk.runtime.model import Model
@@ -66,8 +66,8 @@ class Origin:
     #: The model whose recipe it is.
     uri: str | None = None
     #: What the user should hear about the rest that was taken from that model.
-    notes: Sequence[str] = ()
-    warnings: Sequence[str] = ()
+    notes: Sequence[Note] = ()
+    warnings: Sequence[Note] = ()
 
     @classmethod
     def of(cls, config: Any) -> "Origin":

@@ -8,7 +8,6 @@ import numpy as np
 import pandas as pd
 
 from imbtk.api._control import against_untuned, tuning_gain
-from imbtk.api._many_classes import best_as_logged, evaluation_of, offsets_by_label
 from imbtk.api._options import Recording
 from imbtk.api._result import Result
 from imbtk.comparison import control_recipe
@@ -17,6 +16,7 @@ from imbtk.metrics import Evaluation, Scored
 from imbtk.report import Control, Findings, render, summary, training_curves
 from imbtk.runtime.model import Model
 from imbtk.runtime.storage import NOT_IN_JSON, OPTIONAL, dump_recipe, environment, plain
+from imbtk.runtime.tasks import OF_CLASS
 from imbtk.tracking import Record, Run, publish
 from imbtk.training.datasets import Fitted, TrainingJob
 from imbtk.training.execution import Backend
@@ -49,8 +49,8 @@ class TrainResult(Result):
     control: dict[str, Any] | None = None
     #: Under a floor with a confidence.
     guarantee: dict[str, Any] | None = None
-    notes: list[str] = field(default_factory=list)
-    warnings: list[str] = field(default_factory=list)
+    notes: list[Note] = field(default_factory=list)
+    warnings: list[Note] = field(default_factory=list)
     #: Of many classes, by label.
     offsets: dict[Any, float] | None = field(default=None, metadata=OPTIONAL)
     version: int | None = field(default=None, metadata=OPTIONAL)
@@ -87,10 +87,12 @@ def finish(
 def _evaluate(job: TrainingJob, fitted: Fitted) -> Evaluation:
     """The metrics on the unseen rows. What they give cause to warn of is added to `fitted`."""
     model, out_of_fold = fitted.model, fitted.selection.out_of_fold
-    evaluation = replace(evaluation_of(job.scheme.kind, fitted.scored, model), refitted=job.options.refit)
+    evaluation = replace(
+        model.task.evaluate(job.scheme.kind, fitted.scored, model.objective), refitted=job.options.refit
+    )
     fitted.warnings += evaluation.warnings(f"Running with {job.options.every_row} scores every row instead.")
     fitted.warnings += job.dataset.threshold_warnings(out_of_fold)
-    fitted.warnings += _shift_warnings(model.in_two(out_of_fold), model.in_two(fitted.sampled))
+    fitted.warnings += _shift_warnings(model.as_binary(out_of_fold), model.as_binary(fitted.sampled))
     return evaluation
 
 
@@ -123,7 +125,6 @@ def _result(
     begun: TrainResult, fitted: Fitted, evaluation: Evaluation, control: Control | None
 ) -> TrainResult:
     selection, model = fitted.selection, fitted.model
-    many_classes = bool(model.schema.labels.classes)
     return replace(
         begun,
         best_params=selection.best_params,
@@ -132,9 +133,9 @@ def _result(
         out_of_fold_metrics=selection.out_of_fold.metrics(),
         n_trials=len(selection.tuned.trials),
         summary=summary(evaluation, model.positive_label),
-        control=asdict(control) | {"summary": control.sentence(many_classes)} if control else None,
+        control=asdict(control) | {"summary": control.sentence(model.task)} if control else None,
         guarantee=model.guarantee,
-        offsets=offsets_by_label(model) or None,
+        offsets=_offsets_by_label(model) or None,
         notes=fitted.notes,
         warnings=fitted.warnings,
         model=fitted.final,
@@ -148,7 +149,7 @@ def _findings(
     return Findings(
         data_name=job.dataset.name,
         recipe_label=selection.asked.label,
-        model=fitted.final if fitted.model.schema.labels.classes else fitted.model,
+        model=replace(fitted.model, profile=fitted.final.profile),
         objective=selection.asked.objective,
         best_params=selection.best_params,
         evaluation=evaluation,
@@ -178,6 +179,24 @@ def model_record(model: Model, register: str | None) -> Record:
         "columns.json": _json(model.schema.describe()),
     }
     return Record(model, tags=tags, files=files, register=register)
+
+
+def best_as_logged(best_params: dict[str, Any], model: Model) -> dict[str, Any]:
+    """A label may hold what MLflow refuses in a key, so a class goes by its number there."""
+    logged = {key: value for key, value in best_params.items() if not key.startswith(OF_CLASS)}
+    for code, (label, offset) in enumerate(_offsets_by_label(model).items()):
+        prefix = f"{OF_CLASS}{label}]."
+        own = {
+            key.removeprefix(prefix): value for key, value in best_params.items() if key.startswith(prefix)
+        }
+        logged |= {
+            f"class_{code}.{key}": value for key, value in (own | {"label": label, "offset": offset}).items()
+        }
+    return {f"best.{key}": value for key, value in logged.items()}
+
+
+def _offsets_by_label(model: Model) -> dict[Any, float]:
+    return {} if model.offsets is None else dict(zip(model.task.names, model.offsets.tolist(), strict=True))
 
 
 def _record(job: TrainingJob, result: TrainResult, model: Model, recording: Recording) -> Record:

@@ -103,7 +103,7 @@ class Predictor:
             frame = pd.DataFrame(kept | dict(frame.items()))
             frame.index += account.counts["Scored"]
             account.advance("Scored", len(frame))
-            urgency = np.column_stack([np.fmax(loss, -np.inf), model.urgency(frame)])
+            urgency = np.column_stack([np.fmax(loss, -np.inf), model.task.urgency(model, frame)])
             yield Piece(frame, urgency, (X, table) if self.n_reasons else None)
 
     def for_parquet(self, frames: Iterable[pd.DataFrame]) -> Iterable[pd.DataFrame]:

@@ -1,25 +1,13 @@
-"""Sets a model's figures on new rows beside chance, and beside those that were stored with it."""
+"""Sets a model's figures on new rows beside those that were stored with it."""
 
-import math
 from typing import Any
 
 from imbtk.core.errors import Note
-from imbtk.metrics import ClassEvaluation, ClassScores, Confusion, Evaluation, Objective, Scored
+from imbtk.metrics import ClassEvaluation, Evaluation, Objective
 from imbtk.report import figure, measure_name
 
 #: With the objective's own measure, these are watched. The others follow from them.
 _WATCHED = ("recall", "precision", "roc_auc", "average_precision", "macro_average_precision")
-
-
-def lift(scored: Scored, metrics: dict[str, float], objective: Objective) -> dict[str, float]:
-    """How many times as good as picking rows at random, whose precision is the share of positives."""
-    if isinstance(scored, ClassScores):  # chance gets one over their number, in both
-        n_present = int((scored.matrix().sum(axis=1) > 0).sum())
-        return {name: n_present * metrics[name] for name in ("balanced_accuracy", "macro_average_precision")}
-    c = Confusion.of(scored.y, scored.flagged, scored.weight)
-    chance = float((c.tp + c.fn) / (sum(c) or math.nan)) or math.nan
-    lifts = {name: metrics[name] / chance for name in ("precision", "average_precision")}
-    return lifts | ({"top": scored.value(objective) / objective.level} if objective.kind == "top" else {})
 
 
 def stored_notes(stored: dict[str, Any] | None) -> list[Note]:
@@ -34,13 +22,7 @@ def stored_notes(stored: dict[str, Any] | None) -> list[Note]:
 
 def outside_stored(stored: dict[str, Any] | None, now: Evaluation | ClassEvaluation) -> dict[str, Note]:
     """For each figure that is outside the stored interval, what to say of it."""
-    if stored is None:
-        return {}
-    if isinstance(now, ClassEvaluation):
-        # A mean over other classes is another figure.
-        if [each["n_rows"] > 0 for each in now.classes] != [each["n_rows"] > 0 for each in stored["classes"]]:
-            return {}
-    elif not 0 < now.n_positive < now.n_rows:
+    if stored is None or not now.is_like(stored):
         return {}
     then, found = _figures(stored), {}
     for name, (value, (least, most)) in _figures(vars(now)).items():

@@ -11,7 +11,6 @@ from imbtk.api._command import command
 from imbtk.api._comparison_runs import scored_in_run
 from imbtk.api._exports import checked_exports, run_files, write_export
 from imbtk.api._job import check_loggable
-from imbtk.api._many_classes import check_class_job
 from imbtk.api._options import Origin, Recording, overridden, training_options
 from imbtk.api._outcome import TrainResult, finish
 from imbtk.api._result import Progress, Result
@@ -19,9 +18,10 @@ from imbtk.comparison import Contest, Pair, Placing, Rules, TableResult, prepare
 from imbtk.components.base import check_number
 from imbtk.core.errors import InputError
 from imbtk.runtime.storage import NOT_IN_JSON
+from imbtk.runtime.tasks import task_type
 from imbtk.tracking import Run
 from imbtk.training.datasets import TrainingOptions
-from imbtk.training.recipe import Spec, default_objective
+from imbtk.training.recipe import Spec
 
 
 @dataclass
@@ -128,9 +128,9 @@ def compare(
     _check_wishes(options, register, len(tables), final_fit)
     inputs = [*(source for _, source in tables), test_data]
     exports = checked_exports(export, inputs, len(tables))
-    asked, default = overridden(Spec(), arguments), default_objective(multiclass)
+    asked, default = overridden(Spec(), arguments), task_type(multiclass).default_objective
     rules = Rules(asked, _configs(config), vary or {}, default, control, outer_folds, repeats)
-    check_class_job(options, rules.objective)
+    task_type(multiclass).check_objective(rules.objective)
     contests = prepare(tables, _table_options(options, len(tables)), rules)
 
     with scored_in_run(contests, rules, recording, resume) as run:

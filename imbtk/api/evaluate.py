@@ -5,14 +5,13 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from imbtk.api._command import command, record_of
-from imbtk.api._many_classes import evaluation_of
 from imbtk.api._result import Result
-from imbtk.api._then_and_now import lift, missed_floor, outside_stored, stored_notes
+from imbtk.api._then_and_now import missed_floor, outside_stored, stored_notes
 from imbtk.api.loading import as_model
 from imbtk.core.errors import Note
 from imbtk.data.io import ReadOptions
 from imbtk.report import summary
-from imbtk.runtime.model import Model, MulticlassModel
+from imbtk.runtime.model import Model
 from imbtk.tracking import Run, launched_run_id, open_store
 from imbtk.training.datasets import Dataset, StreamedDataset, scoring_dataset
 from imbtk.training.out_of_core import Resources, Scan, Scoring
@@ -34,8 +33,8 @@ class EvaluateResult(Result):
     #: How many of the rows the model was trained on; None if the columns that identify a row are missing.
     n_trained_on: int | None
     summary: str
-    notes: list[str]
-    warnings: list[str]
+    notes: list[Note]
+    warnings: list[Note]
 
 
 @command
@@ -84,8 +83,6 @@ def evaluate(
 
 
 def _score(model: Model, data: Any, options: ReadOptions, resources: Resources) -> tuple[Dataset, Scoring]:
-    if resources.scheduler and isinstance(model, MulticlassModel):
-        raise model.refuse("Evaluating with `scheduler=`", "Leave it out, or use monitor, which takes one.")
     source = Scan.on_cluster(data, options, resources) if resources.scheduler else data
     dataset = scoring_dataset(source, model.schema, options, resources)
     scoring = dataset.score(model)
@@ -96,7 +93,7 @@ def _score(model: Model, data: Any, options: ReadOptions, resources: Resources) 
 
 
 def _result(model: Model, scoring: Scoring, data_name: str) -> EvaluateResult:
-    objective, evaluation = model.objective, evaluation_of("test_data", scoring.scored, model)
+    objective, evaluation = model.objective, model.task.evaluate("test_data", scoring.scored, model.objective)
     outside = outside_stored(model.evaluation, evaluation)
     notes, warnings = [*scoring.notes, *stored_notes(model.evaluation)], list(scoring.warnings)
     n_seen = int(scoring.shared[1]) if scoring.identified else None
@@ -114,7 +111,7 @@ def _result(model: Model, scoring: Scoring, data_name: str) -> EvaluateResult:
         objective.text,
         evaluation.metrics,
         evaluation.summary(),
-        lift(scoring.scored, evaluation.metrics, objective),
+        model.task.lift(scoring.scored, evaluation.metrics, objective),
         model.evaluation,
         list(outside),
         n_seen,

@@ -12,7 +12,6 @@ from imbtk.api.loading import as_model
 from imbtk.core.errors import ComponentError, Note
 from imbtk.data.cells import listing
 from imbtk.data.io import atomic_path, check_output
-from imbtk.runtime.model import MulticlassModel
 
 _TYPES = {"O": "string", "f": "double", "i": "int64", "b": "bool"}
 
@@ -59,8 +58,6 @@ def export(model: Any, path: str | os.PathLike[str]) -> ExportResult:
     from imbtk.onnx import check_file, convert
 
     model = as_model(model)
-    if isinstance(model, MulticlassModel):
-        raise model.refuse("Exporting to ONNX", "Serve it with MLflow, or score it with predict.")
     converted = convert(model)
     n_checked, difference = check_file(converted, model)
     with atomic_path(path) as temporary:
@@ -73,7 +70,7 @@ def _result(converted: Any, path: str, n_checked: int, difference: float) -> Exp
         {"name": each.name, "column": each.column.name, "type": _TYPES[each.dtype.kind], "holds": each.holds}
         for each in converted.inputs
     ]
-    types = {"prediction": _TYPES[converted.labels.dtype.kind], "probability": "double", "score": "double"}
+    types = dict.fromkeys(converted.outputs, "double") | {"prediction": _TYPES[converted.labels.dtype.kind]}
     outputs = [{"name": name, "type": kind} for name, kind in types.items()]
     renamed = "The column {column!r} is the input {name!r}, since ONNX cannot give it its own name."
     notes: list[str] = [

@@ -4,8 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from imbtk import tracking
-from imbtk.api._many_classes import best_as_logged
-from imbtk.api._outcome import model_record
+from imbtk.api._outcome import best_as_logged, model_record
 from imbtk.api.estimator import ImbalancedClassifier
 from imbtk.api.train import LogResult
 from imbtk.core.errors import InputError

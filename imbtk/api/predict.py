@@ -16,7 +16,7 @@ from imbtk.api._result import Progress
 from imbtk.api.loading import as_model
 from imbtk.core.errors import ImbtkWarning, InputError
 from imbtk.data.io import Parts, ReadOptions, as_tuple, check_output, iter_tables, names_folder, write_table
-from imbtk.runtime.model import MulticlassModel, Watch, check_reasons, check_thresholds
+from imbtk.runtime.model import Watch, check_reasons, check_thresholds
 
 _WORKLIST_REASONS = 3
 
@@ -69,10 +69,9 @@ def predict(
     check_reasons(0 if reasons is None else reasons)
     wanted, folder = _count_or_share(top, thresholds), _checked_folder(output, data)
     model = as_model(model)
-    if isinstance(model, MulticlassModel):
-        model.check_no_threshold(*thresholds)
-        if top is not None:
-            raise model.refuse("`top=`", "The first rows of `worklist=True` are the most urgent.")
+    model.check_thresholds(*thresholds)
+    if top is not None:
+        model.task.require("top", "`top=`")
     if reasons is None:
         reasons = min(_WORKLIST_REASONS, len(model.schema.inputs)) if worklist else 0
     predictor = Predictor(
@@ -89,8 +88,7 @@ def predict(
         _write(predictor, frames, output, folder)
     account.watch.warn()
     if progress:
-        usual = model.schema.labels.classes[model.usual_class] if isinstance(model, MulticlassModel) else None
-        stage = "Flagged" if usual is None else f"Flagged, as not {usual!r},"
+        stage = model.task.flagged_in_words(model)
         progress(stage, account.counts["Flagged"], account.counts["Scored"])
     return result
 
@@ -134,7 +132,10 @@ def _warn(note: str) -> None:
 
 
 def _ranked(flagged: pd.DataFrame, predictor: Predictor) -> pd.DataFrame:
-    keys = [predictor.model.urgency(flagged), *([flagged["expected_loss"]] if predictor.cost else [])]
+    keys = [
+        predictor.model.task.urgency(predictor.model, flagged),
+        *([flagged["expected_loss"]] if predictor.cost else []),
+    ]
     ranked = flagged.iloc[np.lexsort([-key.to_numpy() for key in keys])]
     if not predictor.keep:
         ranked.insert(0, "row", ranked.index + 1)

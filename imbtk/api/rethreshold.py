@@ -9,12 +9,12 @@ from imbtk.api._command import command
 from imbtk.api._outcome import model_record
 from imbtk.api._result import Result
 from imbtk.api.loading import load_model
-from imbtk.core.errors import InputError
+from imbtk.core.errors import InputError, Note
 from imbtk.metrics import RATES, Confusion, Objective, plain_floor_note
-from imbtk.runtime.model import Model, MulticlassModel
+from imbtk.runtime.model import Model
 from imbtk.runtime.storage import NOT_IN_JSON, OPTIONAL
+from imbtk.runtime.tasks import minimum_warnings
 from imbtk.training.recipe import THRESHOLD
-from imbtk.training.selection import floor_warnings
 
 
 @dataclass
@@ -26,8 +26,8 @@ class RethresholdResult(Result):
     previous_threshold: float
     #: Optimistic: the threshold was chosen on these scores.
     out_of_fold_metrics: dict[str, float]
-    notes: list[str]
-    warnings: list[str]
+    notes: list[Note]
+    warnings: list[Note]
     version: int | None = field(metadata=OPTIONAL)
     model: Model = field(repr=False, metadata=NOT_IN_JSON)
 
@@ -51,10 +51,7 @@ def rethreshold(
     if register is not None:
         tracking.check_model_name(register)
     source = load_model(model_uri)
-    if isinstance(source, MulticlassModel):
-        raise source.refuse(
-            "rethreshold", "To set its offsets for another objective, use retrain with `objective=`."
-        )
+    source.task.require("rethreshold", "rethreshold")
     point = wanted.sweep(source.out_of_fold)
     model = _with_threshold(source, wanted, point.threshold)
     metrics = _out_of_fold_metrics(source, point.threshold)
@@ -64,8 +61,8 @@ def rethreshold(
     run = tracking.Run.start(tracking.open_store(), f"threshold for {wanted.text}", experiment, register)
     with run.ending():
         published = tracking.publish(run, record)
-    notes: list[str] = [plain_floor_note(wanted)] if wanted.floor and point.reachable is None else []
-    figures = wanted.text, point.threshold, source.threshold, metrics, notes, floor_warnings(wanted, point)
+    notes = [plain_floor_note(wanted)] if wanted.floor and point.reachable is None else []
+    figures = wanted.text, point.threshold, source.threshold, metrics, notes, minimum_warnings(wanted, point)
     return RethresholdResult(run.id, published.model_uri, *figures, published.version, model)
 
 

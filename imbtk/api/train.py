@@ -10,16 +10,16 @@ from typing import Any
 from imbtk import tracking
 from imbtk.api._command import command
 from imbtk.api._job import check_loggable, run_params
-from imbtk.api._many_classes import check_class_job
 from imbtk.api._options import Origin, Recording, overridden, training_options
 from imbtk.api._outcome import TrainResult, finish
 from imbtk.api._result import Progress, Result
 from imbtk.core.errors import InputError, Note, TrackingError
 from imbtk.metrics import Objective
+from imbtk.runtime.tasks import task_type
 from imbtk.tracking import Run, Store
 from imbtk.training.datasets import TrainingJob, encoding_to_use, fingerprint
 from imbtk.training.out_of_core import refusal
-from imbtk.training.recipe import Recipe, Spec, default_objective, resolve_recipe
+from imbtk.training.recipe import Recipe, Spec, resolve_recipe
 from imbtk.training.tuning import Observer, SharedStudy, Trial
 
 
@@ -101,9 +101,10 @@ def train(
         raise InputError("A shared study needs both `storage=` and `study=`, and at least one trial.")
     origin = Origin.of(config)
     spec = overridden(Spec.read(origin.recipe), arguments)
-    goal = Objective.parse(spec.objective or default_objective(multiclass))
-    check_class_job(options, goal, shared=bool(storage))
-
+    task = task_type(multiclass)
+    task.check_objective(goal := Objective.parse(spec.objective or task.default_objective))
+    if storage and "shared study" in task.unsupported:
+        raise InputError(task.unsupported["shared study"])
     rules = encoding_to_use(_earlier_fingerprint(resume, storage, study))
     job = TrainingJob.read(data, options, rules, goal, lambda: refusal(resolve_recipe(spec)))
     job.notes += origin.notes
@@ -178,7 +179,7 @@ class _TrainingRun:
         return run
 
     def _observer(self, run: Run) -> Observer:
-        n_trials = self.job.options.budget.n_trials * (len(self.job.dataset.schema.labels.classes) or 1)
+        n_trials = self.job.options.budget.n_trials * len(self.job.workspace.problems)
         earlier = [Trial(**stored) for stored in run.trials()] if self.resume else []
         self.job.progress("Tuning" if n_trials else "Fitting", len(earlier), n_trials or 1)
 

@@ -79,7 +79,7 @@ class Contest:
             if (stored := store.load(entry)) is None:
                 waiting.append(entry)
             else:
-                entry.nested = Nested.restored(stored, self.job.rows, self.outer)
+                entry.nested = Nested.restored(stored, self.job.workspace, self.outer)
             done[entry.name] = len(self.outer) if entry.nested else 0
 
         def score(entry: Placing) -> Placing:

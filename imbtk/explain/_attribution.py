@@ -31,6 +31,7 @@ class Attribution:
         # The members of a blend encode alike.
         features = [each for step in (*self._shared, *members[0].split()[0]) for each in step.features]
         self._texts = [each for each in features if isinstance(each, TextScore)]
+        self.names_words = bool(self._texts)
         self._derived = [
             f for f in features if len(f.parents) > 1 and not isinstance(f, TextScore | OpaqueEncoder)
         ]

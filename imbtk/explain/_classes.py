@@ -44,7 +44,7 @@ class ClassAttribution:
 
     def baselines(self, X: Columns) -> np.ndarray:
         """For each row, what its predicted class gets before any column is known."""
-        return self._model.calibration.probability(self._base)[self._model.flags(self._model.scores(X), None)]
+        return self._model.calibration.probability(self._base)[self._chosen(self._model.scores(X))]
 
     def pieces(self, X: Columns) -> Iterator[tuple[slice, np.ndarray, pd.DataFrame | None]]:
         """As `Attribution.pieces`."""
@@ -52,9 +52,12 @@ class ClassAttribution:
         for rows in row_blocks(len(X), width, _CELLS_AT_ONCE):
             some = X[rows]
             scores = self._model.scores(some)
-            chosen = self._model.flags(scores, None)
+            chosen = self._chosen(scores)
             effects, words = self._on_scores(some, chosen)
             yield rows, self._on_probability(effects, scores, chosen), words
+
+    def _chosen(self, scores: np.ndarray) -> np.ndarray:
+        return self._model.decide(scores, self._model.calibration.probability(scores))
 
     def _on_scores(self, X: Columns, chosen: np.ndarray) -> tuple[np.ndarray, pd.DataFrame | None]:
         """(rows, inputs, classes), and the weights of each row's words for its predicted class."""

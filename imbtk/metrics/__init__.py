@@ -1,5 +1,6 @@
 """Metrics, objectives, thresholds, calibration and intervals: arrays in, numbers out. Label 1 is positive."""
 
+from imbtk.metrics._blend_weights import blend_weights
 from imbtk.metrics._calibration import EDGE, Calibration
 from imbtk.metrics._class_evaluation import ClassEvaluation
 from imbtk.metrics._class_fitting import (
@@ -9,16 +10,17 @@ from imbtk.metrics._class_fitting import (
     decide,
     mixture_shares,
 )
+from imbtk.metrics._class_pool import ClassPool
 from imbtk.metrics._class_scores import (
     CLASS_METRICS,
     CLASS_RATES,
     ClassScores,
-    check_class_objective,
     known_mean,
     precisions,
     rarity,
     recalls,
 )
+from imbtk.metrics._class_swaps import CLASS_SWAPS
 from imbtk.metrics._floors import (
     Guarantee,
     effective_count,
@@ -32,6 +34,6 @@ from imbtk.metrics._intervals import FEW_POSITIVES, Evaluation, bootstrap_values
 from imbtk.metrics._metrics import METRICS, RATES, Confusion, Ranking
 from imbtk.metrics._objectives import Objective, OperatingPoint
 from imbtk.metrics._operating import operating_point
-from imbtk.metrics._permutation import permutation_p_value
+from imbtk.metrics._permutation import SWAPS, Swaps, permutation_p_value
 from imbtk.metrics._pooled import N_BATCHES, Pool, coarse_marks
 from imbtk.metrics._scored import Scored

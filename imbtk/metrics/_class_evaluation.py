@@ -35,7 +35,7 @@ class ClassEvaluation:
         cls, kind: str, scored: ClassScores, labels: Sequence[Any], objective: Objective
     ) -> "ClassEvaluation":
         """Percentile intervals of resamples within each class, widened where those would show too little."""
-        (metrics, by_class), rows = scored.figures(), scored.matrix(weighted=False).astype(int)
+        (metrics, by_class), rows = scored.figures(), np.rint(scored.matrix(weighted=False)).astype(int)
         samples = [scored.figures(counts) for counts in resamples(scored)]
         intervals = {name: interval([sample[name] for sample, _ in samples]) for name in metrics}
         totals = {"recall": rows.sum(axis=1), "precision": rows.sum(axis=0)}
@@ -51,7 +51,7 @@ class ClassEvaluation:
         aim = {"text": objective.text, "measure": measure, "value": metrics[measure]}
         return cls(
             kind,
-            len(scored.y),
+            int(rows.sum()),
             metrics,
             intervals,
             classes,
@@ -61,6 +61,12 @@ class ClassEvaluation:
 
     def summary(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "metrics"}
+
+    def is_like(self, stored: dict[str, Any]) -> bool:
+        """Whether its metrics can be set beside a stored evaluation's. A mean over other classes cannot."""
+        return [each["n_rows"] > 0 for each in self.classes] == [
+            each["n_rows"] > 0 for each in stored["classes"]
+        ]
 
     def warnings(self, advice: str = "Training with `outer_folds=5` scores every row instead.") -> list[Note]:
         found = []

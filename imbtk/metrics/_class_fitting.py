@@ -32,7 +32,7 @@ class ClassCalibration:
 
     @classmethod
     def fit(cls, y: np.ndarray, scores: np.ndarray, weight: np.ndarray | None) -> "ClassCalibration":
-        rows, weight = _sample(y, weight)
+        rows, weight = _sample(y, weight, scores[np.arange(len(y)), y])
         terms, truth = np.log(scores[rows] + LEAST_CLASS_PROBABILITY), np.eye(scores.shape[1])[y[rows]]
         start = np.append(1.0, np.zeros(scores.shape[1]))
 
@@ -115,14 +115,20 @@ def _prior(y: np.ndarray, weight: np.ndarray, n_classes: int) -> np.ndarray:
     return totals / totals.sum()
 
 
-def _sample(y: np.ndarray, weight: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
-    """Positions, and weights that add up to the number of all rows."""
+def _sample(y: np.ndarray, weight: np.ndarray | None, ease: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+    """Positions, and weights that add up to the number of all rows.
+
+    Given each row's `ease`, a class's hardest rows are all kept, since they hold much of the rare classes' probability.
+    """
     weight = np.ones(len(y)) if weight is None else weight / (weight.mean() or 1)
     rows, weights = [], []
     for code in np.unique(y):
-        own = np.flatnonzero(y == code)
-        rows.append(own[np.linspace(0, len(own) - 1, min(len(own), _MOST_OF_A_CLASS)).astype(np.intp)])
-        weights.append(weight[rows[-1]] * weight[own].sum() / (weight[rows[-1]].sum() or 1))
+        parts = [np.flatnonzero(y == code)]
+        if ease is not None and len(parts[0]) > _MOST_OF_A_CLASS:
+            parts = np.split(parts[0][np.argsort(ease[parts[0]], kind="stable")], [_MOST_OF_A_CLASS])
+        for own in parts:
+            rows.append(own[np.linspace(0, len(own) - 1, min(len(own), _MOST_OF_A_CLASS)).astype(np.intp)])
+            weights.append(weight[rows[-1]] * weight[own].sum() / (weight[rows[-1]].sum() or 1))
     return np.concatenate(rows), np.concatenate(weights)
 
 

@@ -1,12 +1,11 @@
 """Rows of many classes as a model scored them, and their metrics."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from functools import cached_property
 
 import numpy as np
 
-from imbtk.core.errors import InputError
 from imbtk.metrics._metrics import Confusion, Ranking
 from imbtk.metrics._objectives import Objective
 from imbtk.metrics._scored import Scored
@@ -56,23 +55,16 @@ CLASS_RATES: dict[str, Callable[[np.ndarray], np.ndarray]] = {
 CLASS_METRICS = (*CLASS_RATES, "macro_average_precision", "log_loss")
 
 
-def check_class_objective(objective: Objective) -> None:
-    if objective.kind not in CLASS_RATES:
-        raise InputError(
-            f"The objective {objective.text} is for two classes. With many, `objective=` is one of "
-            f"{', '.join(CLASS_RATES)}. For a floor, a cost or a top share of one class, train on that class "
-            "with `positive=` and `negative='rest'`."
-        )
-
-
 @dataclass(frozen=True)
 class ClassScores(Scored):
     """`y` and `flagged` number the true and the predicted class. `score` and `probability` are (rows, classes)."""
 
+    reweighted = True
+
     @classmethod
     def of(cls, scored: Scored) -> "ClassScores":
         """Of rows that a model of many classes scored, and that were since joined or parted as any `Scored`."""
-        return cls(scored.y, scored.score, scored.probability, scored.flagged, scored.weight, scored.groups)
+        return cls(**{item.name: getattr(scored, item.name) for item in fields(Scored)})
 
     @property
     def n_classes(self) -> int:
@@ -83,7 +75,7 @@ class ClassScores(Scored):
 
     def matrix(self, counts: np.ndarray | None = None, weighted: bool = True) -> np.ndarray:
         """The confusion matrix: a line for each true class."""
-        n, weight = self.n_classes, self._weight(counts) if weighted else None
+        n, weight = self.n_classes, self._weight(counts) if weighted else self.count
         return np.bincount(self.cells(), weight, n * n).reshape(n, n).astype(float)
 
     def cells(self) -> np.ndarray:

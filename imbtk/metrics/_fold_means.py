@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 
-from imbtk.metrics._class_scores import ClassScores
 from imbtk.metrics._intervals import resamples
 from imbtk.metrics._objectives import Objective
 from imbtk.metrics._scored import Scored
@@ -34,7 +33,7 @@ def bootstrap_fold_means(
     n_classes = [len(np.unique(fold.y)) for fold in folds]
 
     samples = []
-    for counts in _reweightings(rows) if isinstance(rows, ClassScores) else resamples(rows):
+    for counts in _reweightings(rows) if rows.reweighted else resamples(rows):
         drawn = [counts[place] for place in places]
         whole = [k for k, fold in enumerate(folds) if len(np.unique(fold.y[drawn[k] > 0])) == n_classes[k]]
         if whole:

@@ -65,6 +65,10 @@ class Evaluation:
     def summary(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "metrics"}
 
+    def is_like(self, stored: dict[str, Any]) -> bool:
+        """Whether its metrics can be set beside a stored evaluation's."""
+        return 0 < self.n_positive < self.n_rows
+
     def warnings(self, advice: str = "Training with `outer_folds=5` scores every row instead.") -> list[Note]:
         if self.n_positive >= FEW_POSITIVES:
             return []

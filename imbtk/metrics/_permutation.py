@@ -1,14 +1,11 @@
 """The one-sided paired permutation test of two models on the same rows."""
 
 from collections.abc import Callable, Iterator
-from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
 
-from imbtk.metrics._class_scores import ClassScores
-from imbtk.metrics._class_swaps import class_values, largest_class_step
 from imbtk.metrics._metrics import Confusion, Ranking
 from imbtk.metrics._objectives import Objective
 from imbtk.metrics._scored import Scored
@@ -18,7 +15,7 @@ _ROUNDING = 1e-12
 _BLOCK = 2**21
 
 
-class _Form(NamedTuple):
+class Form(NamedTuple):
     """Two models in a form free of their scales, in which rows can change sides."""
 
     #: (rows, cells) for each model: the share of each row that counts in each cell.
@@ -28,18 +25,30 @@ class _Form(NamedTuple):
     value: Callable[[np.ndarray], np.ndarray]
 
 
+class Swaps(NamedTuple):
+    """What the test must know of a task's scored rows."""
+
+    form: Callable[[Objective, Any, Any], Form]
+    largest_step: Callable[[Objective, Any, sparse.csr_array], float]
+
+
 def permutation_p_value(
-    objective: Objective, candidate: Scored, champion: Scored, margin: float = 0.0, n_swaps: int = 1999
+    objective: Objective,
+    candidate: Scored,
+    champion: Scored,
+    margin: float = 0.0,
+    n_swaps: int = 1999,
+    swaps: Swaps | None = None,
 ) -> float:
     """The p-value of "the candidate is no better than the champion less `margin`".
 
     Both are scored on the same rows, whose labels, weights and groups are read from `champion`. In each
     swap, every row (or whole group) exchanges the two models' answers with probability one half.
     """
-    rng = np.random.default_rng(0)
+    rng, swaps = np.random.default_rng(0), swaps or SWAPS
     # (units, rows): each row's weight, on the line of the group or row that swaps as one.
     by_unit = sparse.csr_array((champion.weights(), (champion.units(), np.arange(len(champion.y)))))
-    form = _form(objective, candidate, champion)
+    form = swaps.form(objective, candidate, champion)
     ours, theirs = by_unit @ form.candidate, by_unit @ form.champion
     our_counts, their_counts = ours.sum(axis=0)[None], theirs.sum(axis=0)[None]
 
@@ -55,7 +64,7 @@ def permutation_p_value(
         # Swaps see only the disagreements in this sample. A candidate that is worse by the margin makes
         # margin / step more mistakes on average, and a small sample may hold none of them, so their
         # variance is added. Without it, a near copy of the champion passes far too often.
-        step = _largest_step(objective, champion, by_unit)
+        step = swaps.largest_step(objective, champion, by_unit)
         by_chance += rng.normal(0, np.sqrt(min(lead, margin) * step), n_swaps)
     return float((1 + (by_chance >= lead - _ROUNDING).sum()) / (1 + n_swaps))
 
@@ -70,11 +79,7 @@ def _swaps(change: sparse.csr_array, n_swaps: int, rng: np.random.Generator) -> 
         yield np.ascontiguousarray((by_cell @ swapped.astype(float)).T)
 
 
-def _form(objective: Objective, candidate: Scored, champion: Scored) -> _Form:
-    if isinstance(candidate, ClassScores) and isinstance(champion, ClassScores):
-        n = champion.n_classes
-        ours, theirs = (_one_hot(m.cells(), n * n) for m in (candidate, champion))
-        return _Form(ours, theirs, partial(class_values, objective, n_classes=n))
+def _form(objective: Objective, candidate: Scored, champion: Scored) -> Form:
     positive, weight = champion.y == 1, champion.weights()
     if objective.kind in ("roc_auc", "average_precision"):
         return _ranks_form(objective, positive, *(_ranks(m.score, weight) for m in (candidate, champion)))
@@ -83,17 +88,17 @@ def _form(objective: Objective, candidate: Scored, champion: Scored) -> _Form:
             sparse.csr_array((positive * _share_in_top(m.score, weight, objective.level))[:, None])
             for m in (candidate, champion)
         )
-        return _Form(ours, theirs, lambda counts: counts[:, 0] / (weight[positive].sum() or np.nan))
+        return Form(ours, theirs, lambda counts: counts[:, 0] / (weight[positive].sum() or np.nan))
     if objective.column is not None:
         ours, theirs = (
             sparse.csr_array(champion.losses(objective, m.flagged)[:, None]) for m in (candidate, champion)
         )
-        return _Form(ours, theirs, lambda counts: -counts[:, 0] / weight.sum())
-    ours, theirs = (_one_hot(2 * ~m.flagged + ~positive, 4) for m in (candidate, champion))
-    return _Form(ours, theirs, lambda counts: objective._merit(Confusion(*counts.T)))
+        return Form(ours, theirs, lambda counts: -counts[:, 0] / weight.sum())
+    ours, theirs = (one_hot(2 * ~m.flagged + ~positive, 4) for m in (candidate, champion))
+    return Form(ours, theirs, lambda counts: objective._merit(Confusion(*counts.T)))
 
 
-def _ranks_form(objective: Objective, positive: np.ndarray, ours: np.ndarray, theirs: np.ndarray) -> _Form:
+def _ranks_form(objective: Objective, positive: np.ndarray, ours: np.ndarray, theirs: np.ndarray) -> Form:
     # The order of the negatives between two positives changes no metric, so they share a level.
     marks = np.unique(np.concatenate([ours[positive], theirs[positive]]))
     n_levels = 2 * len(marks) + 1
@@ -102,15 +107,15 @@ def _ranks_form(objective: Objective, positive: np.ndarray, ours: np.ndarray, th
 
     def cells(ranks: np.ndarray) -> sparse.csr_array:
         level = np.searchsorted(marks, ranks, "left") + np.searchsorted(marks, ranks, "right")
-        return _one_hot(level + n_levels * ~positive, 2 * n_levels)
+        return one_hot(level + n_levels * ~positive, 2 * n_levels)
 
     def value(counts: np.ndarray) -> np.ndarray:
         return np.array([metric(Ranking(scores, line[:n_levels], line[n_levels:])) for line in counts])
 
-    return _Form(cells(ours), cells(theirs), value)
+    return Form(cells(ours), cells(theirs), value)
 
 
-def _one_hot(cell: np.ndarray, n_cells: int) -> sparse.csr_array:
+def one_hot(cell: np.ndarray, n_cells: int) -> sparse.csr_array:
     return sparse.csr_array((np.ones(len(cell)), (np.arange(len(cell)), cell)), shape=(len(cell), n_cells))
 
 
@@ -136,9 +141,6 @@ def _share_in_top(score: np.ndarray, weight: np.ndarray, share: float) -> np.nda
 
 def _largest_step(objective: Objective, champion: Scored, by_unit: sparse.csr_array) -> float:
     """How much the objective can lose when one typical row or group goes wrong."""
-    if isinstance(champion, ClassScores):
-        held = (by_unit @ (champion.y == code).astype(float) for code in range(champion.n_classes))
-        return largest_class_step(objective, champion, np.array([w @ w / (w.sum() or 1) for w in held]))
     stakes = [(champion.y == label).astype(float) for label in (1, 0)]
     if objective.column is not None:
         stakes = [champion.losses(objective, flagged) for flagged in (np.False_, np.True_)]
@@ -153,3 +155,6 @@ def _largest_step(objective: Objective, champion: Scored, by_unit: sparse.csr_ar
     counts = [(tp, fp, fn, tn), (tp - miss, fp, fn + miss, tn), (tp, fp + alarm, fn, tn - alarm)]
     merit = objective._merit(Confusion(*np.transpose(counts)))
     return float(max(merit[0] - merit.min(), 0.0))
+
+
+SWAPS = Swaps(_form, _largest_step)

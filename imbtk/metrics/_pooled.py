@@ -19,15 +19,11 @@ _N, _WEIGHT, _SQUARED_WEIGHT, _PROBABILITY, _ERROR, _AMOUNT = range(6)
 class Pooled(Scored):
     """Each entry stands for rows of one label, flag and level of score. `weight` is their total."""
 
-    count: Any = None
     squared_weight: Any = None
     #: The mean squared error of their probabilities.
     error: Any = None
     #: The same rows on fewer levels, with their batches as `groups`.
     batches: Any = None
-
-    def sizes(self) -> np.ndarray:
-        return self.count
 
     def squared_weights(self) -> np.ndarray:
         return self.squared_weight
@@ -76,8 +72,9 @@ class Pool:
     batch_sums: np.ndarray
 
     @classmethod
-    def of(cls, scored: Scored, marks: np.ndarray, coarse: np.ndarray, batch: np.ndarray) -> "Pool":
-        """`coarse` is from `coarse_marks`, and `batch` numbers each row's batch."""
+    def of(cls, scored: Scored, draws: np.ndarray, marks: np.ndarray, coarse: np.ndarray) -> "Pool":
+        """`draws` are from 0 to 1, and give each row its batch. `coarse` is from `coarse_marks`."""
+        batch = (N_BATCHES * draws).astype(np.intp)
         weight = scored.weights()
         amount = 0 if scored.amount is None else np.nan_to_num(scored.amount)
         p, kind = scored.probability, 2 * (scored.y == 1) + scored.flagged

@@ -1,8 +1,9 @@
 """Labelled rows as a model scored them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -28,6 +29,19 @@ class Scored:
     groups: np.ndarray | None = None
     #: The values of the objective's column, if it has one.
     amount: np.ndarray | None = None
+    #: How many rows each entry stands for, where it is more than one. `weight` is then their total.
+    count: Any = None
+    #: Whether resamples of cross-validated rows reweight them, since dropping any would leave a fold without a class.
+    reweighted: ClassVar[bool] = False
+
+    @staticmethod
+    def joined(parts: Sequence["Scored"]) -> "Scored":
+        """One after another. An array that some part lacks is left out."""
+        arrays = {item.name: [getattr(part, item.name) for part in parts] for item in fields(Scored)}
+        whole: Any = {
+            name: np.concatenate(own) for name, own in arrays.items() if all(a is not None for a in own)
+        }
+        return type(parts[0])(**whole)
 
     def take(self, rows: np.ndarray) -> "Scored":
         arrays = {item.name: getattr(self, item.name) for item in fields(self)}
@@ -35,7 +49,7 @@ class Scored:
 
     def sizes(self) -> np.ndarray:
         """The rows in each entry."""
-        return np.ones(len(self.y))
+        return np.ones(len(self.y)) if self.count is None else self.count
 
     def weights(self) -> np.ndarray:
         """Each entry's weight, which is 1 where none was given."""
@@ -57,6 +71,12 @@ class Scored:
     def strata(self) -> np.ndarray:
         """For each row, the part within which it is resampled. A group is in the lowest of its rows' parts."""
         return (self.y != 1).astype(np.intp)
+
+    def expected_confusion(self) -> np.ndarray:
+        """A line for each true class, with each row's probabilities in place of its label."""
+        p, weight = self.probability, self.weights()
+        chances = [1 - p, p] if p.ndim == 1 else p.T
+        return np.array([np.bincount(self.flagged, weight * own, len(chances)) for own in chances])
 
     def ranking(self) -> Ranking:
         return Ranking.of(self.y, self.score, self.weight)

@@ -9,7 +9,6 @@ from imbtk.core.errors import ModelError
 from imbtk.data.schema import Column
 from imbtk.onnx._categories import GAP, NEW
 from imbtk.onnx._convert import Converted
-from imbtk.onnx._typed import OUTPUTS
 from imbtk.runtime.model import Model
 
 _N_ROWS = 496
@@ -27,13 +26,18 @@ def check_file(converted: Converted, model: Model) -> tuple[int, float]:
     options.intra_op_num_threads, options.log_severity_level = 1, 3
     try:
         session = onnxruntime.InferenceSession(converted.content, options, ["CPUExecutionProvider"])
-        its_labels, its_probability, its_score = session.run(OUTPUTS, feed)
+        its_labels, *its_answers = session.run(converted.outputs, feed)
     except Exception as error:
         raise ModelError(f"ONNX Runtime {onnxruntime.__version__} cannot run the file: {error}") from error
 
-    moves = np.abs([its_score - score, its_probability - model.calibration.probability(score)]).max(axis=0)
-    # A score within rounding of the threshold may fall on either side, so the file's own score must give its label.
-    wrong = its_labels != converted.labels[model.flags(its_score, amount).astype(int)]
+    _, *answers = model.answers(score, amount)
+    moves = np.abs(np.subtract(its_answers, answers)).max(axis=0)
+    # A row within rounding of the border between two decisions may fall on either side.
+    its = dict(zip(converted.outputs[1:], its_answers, strict=True))
+    its_probability = np.column_stack(its_answers[1:]) if score.ndim > 1 else its["probability"]
+    wrong = (
+        its_labels != converted.labels[model.decide(its.get("score"), its_probability, amount).astype(int)]
+    )
     wrong |= ~(moves <= (_FLOAT32_TOLERANCE if converted.float32_sums else _TOLERANCE))
     if wrong.mean() > _STRAY_SHARE * converted.float32_features:
         raise ModelError(

@@ -7,12 +7,10 @@ from typing import Any
 import numpy as np
 from onnx import helper
 
-from imbtk.data.schema import Labels
 from imbtk.onnx._graph import IR_VERSION, OPSETS, Graph, NotExportable, Tensor
 from imbtk.onnx._scores import tensor
-from imbtk.onnx._typed import OUTPUTS, Input, Typed, inputs_of
+from imbtk.onnx._typed import Input, Typed, inputs_of
 from imbtk.runtime.model import Model
-from imbtk.runtime.nodes import Chain, calibrated
 
 _MOST_BYTES = 2**31 - 2**24
 
@@ -21,7 +19,8 @@ _MOST_BYTES = 2**31 - 2**24
 class Converted:
     content: bytes
     inputs: list[Input]
-    #: The values of `prediction`: the negative label, then the positive one.
+    outputs: list[str]
+    #: The values of `prediction`, by the number of their class.
     labels: np.ndarray
     #: As for `Graph`.
     float32_sums: bool
@@ -30,33 +29,41 @@ class Converted:
 
 def convert(model: Model) -> Converted:
     """Raises an `InputError` that names the first part that has no ONNX form."""
-    inputs = inputs_of(model.schema)
-    graph = Graph([each.name for each in inputs])
+    inputs = inputs_of(model.schema, model.outputs)
+    graph = Graph([*(each.name for each in inputs), *model.outputs])
     given = [(each.column, Tensor(graph, each.name, each.dtype)) for each in inputs]
     score = tensor(model.scorer, Typed.of([(column, x) for column, x in given if column.width]))
-    chance = tensor(calibrated(Chain([]), model.calibration), score)
-    flagged = (score > model.threshold).cast(np.int64)
-    if model.schema.cost:
-        amount = next(x for column, x in given if column.name == model.schema.cost).finite(
-            np.finfo(float).max
-        )
-        pays = chance * amount > (1 - chance) * model.objective.false_alarm_cost
-        flagged = pays.cast(np.int64).replaced(amount.is_nan(), flagged)
-    labels = _labels(model.schema.labels)
-    results = zip(OUTPUTS, (flagged.rows_of(labels), chance, score), strict=True)
+    probability = tensor(model.task.probability_node(model), score)
+    amount = next((x for column, x in given if column.name == model.schema.cost), None)
+    chosen, *answers = _answers(model, score, probability, amount)
+    labels = _labels(model.schema.labels.decode(np.arange(len(model.classes_))))
+    results = zip(model.outputs, (chosen.rows_of(labels), *answers), strict=True)
     outputs = [x.flat().apply("Identity", name=name) for name, x in results]
     if sum(part.ByteSize() for part in (*graph.nodes, *graph.constants)) > _MOST_BYTES:
         raise NotExportable("A model of over 2 GB", "Use fewer or smaller trees.")
     content = _file(model, graph, inputs, outputs)
-    return Converted(content, inputs, labels, graph.float32_sums, graph.float32_features)
+    return Converted(content, inputs, model.outputs, labels, graph.float32_sums, graph.float32_features)
 
 
-def _labels(labels: Labels) -> np.ndarray:
+def _answers(model: Model, score: Tensor, probability: Tensor, amount: Tensor | None) -> list[Tensor]:
+    """The number of the predicted class, by the model's offsets or its threshold; then the other outputs."""
+    if model.offsets is not None:
+        chosen = (probability * np.exp(model.offsets)).apply("ArgMax", dtype=np.int64, axis=1)
+        own = probability.apply("GatherElements", chosen, axis=1)
+        return [chosen, own, *map(probability.columns, range(len(model.offsets)))]
+    flagged = (score > model.threshold).cast(np.int64)
+    if amount is not None:
+        amount = amount.finite(np.finfo(float).max)
+        pays = probability * amount > (1 - probability) * model.objective.false_alarm_cost
+        flagged = pays.cast(np.int64).replaced(amount.is_nan(), flagged)
+    return [flagged, probability, score]
+
+
+def _labels(labels: np.ndarray) -> np.ndarray:
     """In the labels' own type if ONNX has it, and otherwise as text."""
-    pair = labels.decode([False, True])
-    if dtype := {"b": bool, "i": np.int64, "f": np.float64}.get(pair.dtype.kind):
-        return pair.astype(dtype)
-    return np.array([str(label) for label in pair], object)
+    if dtype := {"b": bool, "i": np.int64, "f": np.float64}.get(labels.dtype.kind):
+        return labels.astype(dtype)
+    return np.array([str(label) for label in labels], object)
 
 
 def _file(model: Model, graph: Graph, inputs: list[Input], outputs: list[Tensor]) -> bytes:
@@ -73,8 +80,11 @@ def _file(model: Model, graph: Graph, inputs: list[Input], outputs: list[Tensor]
     opsets = [helper.make_opsetid(domain, number) for domain, number in OPSETS.items()]
     file = helper.make_model(whole, producer_name="imbtk", ir_version=IR_VERSION, opset_imports=opsets)
     facts = {
-        "positive_label": str(model.positive_label),
-        "threshold": repr(float(model.threshold)),
+        **{
+            key: value if isinstance(value, str) else json.dumps(value)
+            for key, value in model.task.describe().items()
+        },
+        **({} if model.threshold is None else {"threshold": repr(float(model.threshold))}),
         "objective": model.objective.text,
         "inputs": json.dumps({each.name: each.holds for each in inputs}),
     }

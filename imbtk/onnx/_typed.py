@@ -10,7 +10,6 @@ from imbtk.data.schema import DURATION, Column, Schema
 from imbtk.onnx._categories import GAP, category_codes
 from imbtk.onnx._graph import NotExportable, Tensor, side_by_side
 
-OUTPUTS = ("prediction", "probability", "score")
 _SECONDS_A_DAY = 86_400
 _LARGEST = np.finfo(np.float32).max
 
@@ -35,7 +34,7 @@ class Input:
         return f"number, in {self.column.unit}" if self.column.unit else "number"
 
 
-def inputs_of(schema: Schema) -> list[Input]:
+def inputs_of(schema: Schema, outputs: Sequence[str]) -> list[Input]:
     """The features in their order, then the column of costs if it is none of them."""
     if schema.sparse:
         raise NotExportable("A model of a sparse matrix", "Train on a table with named columns.")
@@ -52,7 +51,7 @@ def inputs_of(schema: Schema) -> list[Input]:
     inputs, names = [], {column.name for column in columns}
     for column in columns:
         name = column.name
-        while name in ("", *OUTPUTS) or (name != column.name and name in names):
+        while name in ("", *outputs) or (name != column.name and name in names):
             name += "_input"
         inputs.append(Input(name, column))
     return inputs

@@ -15,6 +15,7 @@ from imbtk.metrics import FEW_POSITIVES, Evaluation, Objective, Scored
 from imbtk.report._words import figure, measure_name
 from imbtk.runtime.model import Model
 from imbtk.runtime.nodes import Opaque
+from imbtk.runtime.tasks import MulticlassTask, Task
 
 _CONTROL = "the control (untuned LightGBM with a tuned threshold)"
 
@@ -51,8 +52,9 @@ class Control:
             + ("." if sure else ", so it may be chance."),
         )
 
-    def sentence(self, many_classes: bool = False) -> str:
+    def sentence(self, task: Task | None = None) -> str:
         """Whether the recipe beat the control, lost to it, or is within noise of it."""
+        many_classes = isinstance(task, MulticlassTask)
         control = _CONTROL.replace("with a tuned threshold", "for each class") if many_classes else _CONTROL
         if self.verdict == "unknown":
             return f"These rows cannot compare the recipe with {control}."

@@ -47,10 +47,7 @@ def log_model(
 
 def save_model(model: Model, folder: Path, example: pd.DataFrame | None = None, identity: Any = None) -> None:
     """Write an MLflow model into a new folder."""
-    inputs, classes = model.schema.needed, model.schema.labels.classes
-    labels = (
-        {"classes": list(map(str, classes))} if classes else {"positive_label": str(model.positive_label)}
-    )
+    inputs, labels = model.schema.needed, model.task.describe()
     if example is None or not set(inputs) <= set(example.columns):
         example = model.schema.example(5 if len(inputs) <= pyfunc.MANY_COLUMNS else 1)
     with TemporaryDirectory() as scratch:

@@ -65,8 +65,7 @@ class ServedModel:
             return None
         labels = self._model.schema.labels
         columns = {name: np.array([answer[name] for answer in answers]) for name in self._model.outputs[1:]}
-        known = labels.classes or (labels.negative, labels.positive)
-        chosen = [known.index(answer["prediction"]) for answer in answers]
+        chosen = [self._model.task.names.index(answer["prediction"]) for answer in answers]
         index = data.index if isinstance(data, pd.DataFrame) else None
         return pd.DataFrame({"prediction": labels.decode(chosen), **columns}, index)
 

@@ -9,6 +9,7 @@ from scipy.stats import binomtest
 from sklearn import metrics
 
 from imbtk.metrics import (
+    CLASS_SWAPS,
     ClassCalibration,
     ClassEvaluation,
     ClassScores,
@@ -100,14 +101,18 @@ def test_the_permutation_test_is_the_sign_test_when_one_class_differs():
     y = np.repeat([0, 1, 2], 20)
     candidate, champion = y.copy(), y.copy()
     champion[40:48], candidate[48:50] = 0, 0
-    p_value = permutation_p_value(BALANCED, scores(y, candidate), scores(y, champion), n_swaps=20_000)
+    p_value = permutation_p_value(
+        BALANCED, scores(y, candidate), scores(y, champion), n_swaps=20_000, swaps=CLASS_SWAPS
+    )
     assert p_value == pytest.approx(binomtest(8, 10, alternative="greater").pvalue, abs=0.005)
 
 
 def test_a_copy_of_the_champion_needs_enough_rows_to_pass_by_a_margin():
     few, many = (scores(y, y) for y in (np.repeat([0, 1, 2], [500, 500, n]) for n in (5, 500)))
     assert (
-        permutation_p_value(BALANCED, few, few, 0.02) > 0.05 > permutation_p_value(BALANCED, many, many, 0.02)
+        permutation_p_value(BALANCED, few, few, 0.02, swaps=CLASS_SWAPS)
+        > 0.05
+        > permutation_p_value(BALANCED, many, many, 0.02, swaps=CLASS_SWAPS)
     )
 
 

@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -161,19 +160,10 @@ def test_train_refuses_before_it_starts_a_run(options, message, faults, capsys):
     assert message in capsys.readouterr().err and not mlflow.search_runs(search_all_experiments=True).size
 
 
-def test_what_needs_two_classes_is_refused_by_name(fitted, faults):
-    faults(30_000).to_parquet("large.parquet")
+def test_what_needs_two_classes_is_refused_by_name(fitted):
     for name, call in {
         "`top=` is for two": lambda: imbtk.predict(fitted, "absent.csv", top=3),
         "`score_threshold=` is for two": lambda: imbtk.predict(fitted, "absent.csv", score_threshold=0.5),
-        "ONNX is for two": lambda: imbtk.export(fitted, "faults.onnx"),
-        "passes. Many classes": lambda: imbtk.train("large.parquet", multiclass=True, memory="3MB"),
-        "in passes. Many classes": lambda: imbtk.evaluate(fitted, "large.parquet", memory="3MB"),
     }.items():
         with pytest.raises(InputError, match=name):
             call()
-    with (
-        socket.create_server(("127.0.0.1", 0)) as own,
-        pytest.raises(InputError, match="Leave out `scheduler=`"),
-    ):
-        imbtk.train("absent.csv", multiclass=True, scheduler=f"127.0.0.1:{own.getsockname()[1]}")

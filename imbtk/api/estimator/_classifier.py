@@ -12,11 +12,11 @@ from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from imbtk.api.estimator._nested_params import as_nested, as_pinned
-from imbtk.core.errors import Note, warn
+from imbtk.core.errors import warn
 from imbtk.core.parameters import constructor_checks_names
 from imbtk.data.io import ReadOptions
 from imbtk.data.schema import Column, Roles, from_arrays, with_costs
-from imbtk.metrics import check_class_objective
+from imbtk.runtime.tasks import task_of
 from imbtk.training.datasets import InMemoryDataset, TrainingJob, TrainingOptions
 from imbtk.training.out_of_core import Resources
 from imbtk.training.recipe import Spec, chosen_slots, resolve_recipe
@@ -152,8 +152,7 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
         roles = Roles(positive=self.pos_label, drop=self.drop, text=self.text)
         data = from_arrays(X, y, roles, reading, weight=sample_weight, groups=groups, time=time)
         recipe = resolve_recipe(spec, data)
-        if data.schema.labels.classes:
-            check_class_objective(recipe.objective)
+        task_of(data.schema.labels).check_objective(recipe.objective)
         dataset = InMemoryDataset(with_costs(data, recipe.objective.column, reading))
         given = self.random_state
         seed = int(given if isinstance(given, Integral) else check_random_state(given).randint(2**31 - 1))
@@ -162,7 +161,7 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
         with job.backend() as backend:
             fitted = job.fit(recipe, backend, budget)
         for message in fitted.warnings:
-            warn(Note(getattr(message, "code", "training"), message))
+            warn(message)
 
         model, selection = fitted.final, fitted.selection
         model.settings = {"seed": seed}

@@ -1,13 +1,12 @@
 """Fits LightGBM and XGBoost on a small balanced draw: early stopping, and leaves that fit the draw."""
 
-import warnings
 from functools import partial
 from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 
-from imbtk.core.errors import ImbtkWarning
+from imbtk.core.errors import Note, warn
 
 _LIGHTGBM_LEAF_ROWS = 20
 
@@ -34,12 +33,11 @@ def with_fitting_leaves(learner: Any, n_rows: int) -> Any:
     if leaf_rows == _LIGHTGBM_LEAF_ROWS:
         return clone(learner).set_params(min_child_samples=min(leaf_rows, max(1, n_rows // 10)))
     if leaf_rows is not None and 2 * leaf_rows > n_rows:
-        warnings.warn(
+        text = (
             f"With min_child_samples={leaf_rows}, members that have {n_rows} rows cannot split, and score "
-            f"every row alike. Use {n_rows // 2} or less.",
-            ImbtkWarning,
-            stacklevel=3,
+            f"every row alike. Use {n_rows // 2} or less."
         )
+        warn(Note("members-cannot-split", text), stacklevel=3)
     return learner
 
 

@@ -1,6 +1,6 @@
 """Raw columns to typed ones: what each holds, the labels, and each row's identity."""
 
-from imbtk.data.schema._classes import ClassLabels, against_commonest, against_rest, class_counts
+from imbtk.data.schema._classes import ClassLabels
 from imbtk.data.schema._columns import DURATION, ENCODING, Column
 from imbtk.data.schema._costs import with_costs
 from imbtk.data.schema._incoming import Incoming, identifiers, left_out, named_column, quantities

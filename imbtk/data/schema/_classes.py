@@ -4,14 +4,12 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from imbtk.core.errors import InputError, Note
 from imbtk.data.cells import Cells, key, listing, merge_note
 from imbtk.data.io import Table
-from imbtk.data.schema._labels import NO_LABEL, Labels, plain_label, user_values
+from imbtk.data.schema._labels import NO_LABEL, Labels, infer_labels, plain_label, user_values
 from imbtk.data.schema._roles import Roles
-from imbtk.data.schema._rows import Rows
 
 #: Each class has a model of its own, and a row's class is one byte.
 MOST_CLASSES = 100
@@ -41,14 +39,23 @@ class ClassLabels(Labels):
         return f"none of {listing(self.classes, 12)}"
 
 
-def infer_classes(table: Table, position: int, roles: Roles, keep_case: bool) -> tuple[Labels, list[Note]]:
+def infer_any_labels(
+    table: Table, position: int, roles: Roles, keep_case: bool, times: np.ndarray | None = None
+) -> tuple[Labels, list[Note]]:
+    """Two classes or many, as `roles` asks. Each row may occur several `times`."""
+    return (_infer_classes if roles.multiclass else infer_labels)(table, position, roles, keep_case, times)
+
+
+def _infer_classes(
+    table: Table, position: int, roles: Roles, keep_case: bool, times: np.ndarray | None = None
+) -> tuple[Labels, list[Note]]:
     name = table.columns[position]
     if roles.positive is not None or roles.negative is not None:
         raise InputError(
             "`multiclass=True` keeps every label as a class, and `positive=` and `negative=` make two classes of "
             "them. Give one or the other."
         )
-    spellings = Cells.of(table.values(position)).spellings(keep_case)
+    spellings = replace(Cells.of(table.values(position)), times=times).spellings(keep_case)
     spellings = {found: variants for found, variants in spellings.items() if found.casefold() not in NO_LABEL}
     values = user_values([variants[0][1] for variants in spellings.values()], table.separator is not None)
     default = " It was taken as the label because it is last; `target=` names another."
@@ -72,23 +79,3 @@ def _check_number(values: list[Any], subject: str, hint: str) -> None:
             f"{subject} has {len(values):,} label{'s' * (len(values) != 1)}: {listing(values, 5) or 'none'}. "
             f"A model takes from 2 to {MOST_CLASSES} classes.{hint}"
         )
-
-
-def class_counts(rows: Rows, labels: Labels) -> pd.Series:
-    """For each class, its distinct rows or, where there are groups, the groups that hold it."""
-    holder = rows.hashes if rows.groups is None else rows.groups
-    counts = pd.Series(np.arange(len(rows)) if holder is None else holder).groupby(rows.y).nunique()
-    return counts.reindex(range(len(labels.classes)), fill_value=0)
-
-
-def against_rest(rows: Rows, labels: Labels, code: int) -> tuple[Rows, Labels]:
-    """The two classes that a component sees: this one, and all others."""
-    label = labels.classes[code]
-    return replace(rows, y=(rows.y == code).astype(np.int8)), Labels(label, f"not {label}", "negative")
-
-
-def against_commonest(rows: Rows, labels: Labels) -> tuple[Rows, Labels]:
-    """Two classes, of which the positive one is all but the commonest."""
-    code = int(np.argmax(np.bincount(rows.y)))
-    label = labels.classes[code]
-    return replace(rows, y=(rows.y != code).astype(np.int8)), Labels(f"not {label}", label)

@@ -7,10 +7,11 @@ import numpy as np
 from imbtk.core.errors import Note
 from imbtk.data.cells import Cells, is_missing_mark
 from imbtk.data.io import ReadOptions, Table, is_index_name
+from imbtk.data.schema._classes import infer_any_labels
 from imbtk.data.schema._columns import Column
 from imbtk.data.schema._convert import role_values, row_hashes
 from imbtk.data.schema._infer import describe_column
-from imbtk.data.schema._labels import Labels, infer_labels
+from imbtk.data.schema._labels import Labels
 from imbtk.data.schema._parser import Parser
 from imbtk.data.schema._roles import Roles
 from imbtk.data.schema._schema import Schema
@@ -64,7 +65,7 @@ class Keys:
 
     def labels(self, distinct: Table, times: np.ndarray, roles: Roles) -> tuple[Labels, list[Note]]:
         """From a table of each label once, and the `times` that each occurs."""
-        return infer_labels(distinct, 0, roles, self.target.keep_case, times)
+        return infer_any_labels(distinct, 0, roles, self.target.keep_case, times)
 
     def hashes(self, table: Table) -> np.ndarray:
         located = [(column, at) for column in self.columns if (at := table.find(column.name)) is not None]

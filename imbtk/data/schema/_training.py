@@ -9,13 +9,13 @@ import pandas as pd
 from imbtk.core.errors import InputError, Note
 from imbtk.data.cells import listing
 from imbtk.data.io import DEFAULT_OPTIONS, ReadOptions, Table, is_index_name, read_table
-from imbtk.data.schema._classes import exact_classes, infer_classes
+from imbtk.data.schema._classes import exact_classes, infer_any_labels
 from imbtk.data.schema._columns import ENCODING, Column
 from imbtk.data.schema._convert import check_class_weights, role_values
 from imbtk.data.schema._digits import canonical, sparse_offsets
 from imbtk.data.schema._identity import with_context
 from imbtk.data.schema._infer import describe_column, infer_feature, typical_range
-from imbtk.data.schema._labels import Labels, exact_labels, infer_labels, label_cells
+from imbtk.data.schema._labels import Labels, exact_labels, label_cells
 from imbtk.data.schema._roles import DEFAULT_ROLES, Roles
 from imbtk.data.schema._schema import LEFT_OUT, Labelled, Schema
 from imbtk.data.schema._settle import TrainingParser
@@ -39,8 +39,7 @@ def read_training(
         text = f"The label is the last column, {table.columns[target]!r}. `target=` names another."
         notes.append(Note("label-is-last-column", text))
     keep_case = target in _positions(table, options.keep_case, "keep_case")
-    infer = infer_classes if roles.multiclass else infer_labels
-    labels, merges = (labels, []) if labels else infer(table, target, roles, keep_case)
+    labels, merges = (labels, []) if labels else infer_any_labels(table, target, roles, keep_case)
     y, left_out = labels.encode(table, target)
     if (y < 0).any():
         table, y = table.take(y >= 0), y[y >= 0]

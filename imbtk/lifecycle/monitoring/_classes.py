@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from imbtk.core.errors import Note
 from imbtk.data.cells import percent
 from imbtk.lifecycle.monitoring._drift import Sample, odds_differ
 from imbtk.lifecycle.monitoring._judge import LARGE_ODDS, Change, Judge
@@ -22,6 +23,20 @@ def mean_rates(matrix: np.ndarray) -> dict[str, float]:
 
 class ClassJudge(Judge):
     """A row is flagged when it is predicted as any but the commonest class, and scored by the chance of that."""
+
+    assumption = Judge.assumption.replace("a positive", "each class")
+
+    def estimated(self, tally: Tally) -> dict[str, float]:
+        return mean_rates(tally.expected) | {"flagged_rate": tally.n_flagged / tally.n_rows}
+
+    def metrics(self, scored: Scored) -> dict[str, float]:
+        return scored.metrics() | mean_rates(ClassScores.of(scored).matrix())
+
+    def evaluation(self, scored: Scored) -> Any:
+        return self._model.task.evaluate("test_data", scored, self._model.objective)
+
+    def few_label_warnings(self, evaluation: Any) -> list[Note]:
+        return evaluation.warnings()
 
     @cached_property
     def promised(self) -> dict[str, Sample]:

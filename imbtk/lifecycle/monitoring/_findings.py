@@ -4,25 +4,21 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
-
 from imbtk.core.errors import InputError, Note
 from imbtk.data.cells import percent
 from imbtk.lifecycle.monitoring._bins import histogram
-from imbtk.lifecycle.monitoring._classes import ClassJudge, mean_rates
+from imbtk.lifecycle.monitoring._classes import ClassJudge
 from imbtk.lifecycle.monitoring._judge import Change, Judge
 from imbtk.lifecycle.monitoring._stream import Stream
 from imbtk.lifecycle.monitoring._tally import Tally
-from imbtk.metrics import FEW_POSITIVES, RATES, ClassEvaluation, ClassScores, Confusion, Evaluation, Scored
+from imbtk.metrics import FEW_POSITIVES, Scored
 from imbtk.runtime.model import GAP, NEW, Model
 from imbtk.runtime.storage import NOT_IN_JSON, OPTIONAL
+from imbtk.runtime.tasks import BinaryTask, MulticlassTask
 
-ASSUMPTION = (
-    "The estimates take the calibrated probabilities as right: the inputs may have shifted, but not the chance of "
-    "a positive given the inputs. Only labels can show a change in that."
-)
 _KINDS = ("gaps", "new_categories", "drift", "recall", "precision", "class_shares", "flagged_rate", "scores")
 _MOST_HISTOGRAMS = 6
+_JUDGES: dict[type, type[Judge]] = {BinaryTask: Judge, MulticlassTask: ClassJudge}
 
 
 @dataclass
@@ -65,15 +61,11 @@ def ignored_columns(model: Model, names: Sequence[str]) -> set[str]:
 
 def find(stream: Stream, ignored: set[str]) -> Findings:
     model, total, periods = stream.model, stream.total, stream.periods
-    judge = (ClassJudge if model.schema.labels.classes else Judge)(stream, ignored)
+    judge = _JUDGES[type(model.task)](stream, ignored)
     changes = {name: list(judge.changes(tally)) for name, tally in periods.items()}
     alerts = _alerts(judge, list(judge.changes(total)), changes)
     scored = total.scored()
-    evaluation: Any = None
-    if isinstance(scored, ClassScores):
-        evaluation = ClassEvaluation.of("test_data", scored, model.schema.labels.classes, model.objective)
-    elif scored is not None:
-        evaluation = Evaluation.of("test_data", scored)
+    evaluation = scored and judge.evaluation(scored)
     columns = [_column(stream, judge, total, i) for i in range(len(judge.columns))]
     notes = list(stream.seen.notes)
     if len(columns) < len(stream.model.schema.inputs):
@@ -83,9 +75,9 @@ def find(stream: Stream, ignored: set[str]) -> Findings:
         stream.model.positive_label,
         {"name": stream.name, **_sizes(total)},
         alerts,
-        _estimated(total),
-        ASSUMPTION.replace("a positive", "each class") if isinstance(judge, ClassJudge) else ASSUMPTION,
-        _metrics(scored),
+        judge.estimated(total),
+        judge.assumption,
+        judge.metrics(scored) if scored else None,
         evaluation.summary() if evaluation else None,
         {name: rate.shares[0] for name, rate in judge.promised.items()}
         | {"flagged_rate": judge.usual_flagged_rate},
@@ -94,9 +86,9 @@ def find(stream: Stream, ignored: set[str]) -> Findings:
         [_period(judge, name, tally, changes[name]) for name, tally in periods.items()],
         _summary(alerts, total),
         notes,
-        _label_warnings(stream, total, scored, evaluation),
+        _label_warnings(stream, total, scored, judge.few_label_warnings(evaluation) if scored else []),
         _histograms(stream, total, columns, alerts),
-        classes=judge.classes(total) if isinstance(judge, ClassJudge) else None,
+        classes=judge.classes(total),
     )
 
 
@@ -120,25 +112,6 @@ def _sizes(tally: Tally) -> dict[str, Any]:
         "n_rows": tally.n_rows,
         "n_labelled": n_labelled,
         "unlabelled_share": 1 - n_labelled / tally.n_rows,
-    }
-
-
-def _metrics(scored: Scored | None) -> dict[str, float] | None:
-    if isinstance(scored, ClassScores):
-        return scored.metrics() | mean_rates(scored.matrix())
-    return None if scored is None else scored.metrics()
-
-
-def _estimated(tally: Tally) -> dict[str, float]:
-    if tally.expected.ndim == 2:
-        return mean_rates(tally.expected) | {"flagged_rate": tally.n_flagged / tally.n_rows}
-    c = Confusion(*tally.expected)
-    return {
-        # With nothing flagged there is no precision to estimate.
-        "precision": float(RATES["precision"](c)) if tally.n_flagged else np.nan,
-        "recall": float(RATES["recall"](c)),
-        "positive_rate": float((c.tp + c.fn) / (sum(c) or np.nan)),
-        "flagged_rate": tally.n_flagged / tally.n_rows,
     }
 
 
@@ -166,8 +139,8 @@ def _period(judge: Judge, name: str, tally: Tally, changes: list[Change]) -> dic
         "period": name,
         **_sizes(tally),
         "alerts": [vars(change) for change in changes],
-        "estimated": _estimated(tally),
-        "metrics": _metrics(scored),
+        "estimated": judge.estimated(tally),
+        "metrics": judge.metrics(scored) if scored else None,
         "score_drift": judge.score_drift(tally),
         "columns": [
             {"name": column, **_shares(judge, tally, i)} for i, (column, _) in enumerate(judge.columns)
@@ -192,7 +165,7 @@ def _summary(alerts: list[dict[str, Any]], total: Tally) -> str:
     return f"{len(alerts)} alert{'s' * (len(alerts) > 1)} on {total.n_rows:,} rows, for {listed}."
 
 
-def _label_warnings(stream: Stream, total: Tally, scored: Scored | None, evaluation: Any) -> list[Note]:
+def _label_warnings(stream: Stream, total: Tally, scored: Scored | None, few: list[Note]) -> list[Note]:
     if scored is None:
         if stream.labels is None or not len(stream.labels.ids):
             return []
@@ -204,16 +177,8 @@ def _label_warnings(stream: Stream, total: Tally, scored: Scored | None, evaluat
             f"The model was trained on {stream.seen.n_trained_on:,} of the labelled rows, which flatters it."
         )
         found.append(Note("training-rows-scored", text))
-    many, scored = isinstance(scored, ClassScores), stream.model.in_two(scored)
-    n_positive, n_flagged = int((scored.y == 1).sum()), int(scored.flagged.sum())
-    if many:
-        found += evaluation.warnings()
-    elif n_positive == len(scored.y):
-        text = "Every label is positive, so precision means nothing. Give the negative rows their label too."
-        found.append(Note("only-positive-labels", text))
-    elif n_positive < FEW_POSITIVES:
-        text = f"Only {n_positive} of the labelled rows are positive: read the intervals, not the single figures."
-        found.append(Note("few-positives", text))
+    found += few
+    n_flagged = int(stream.model.as_binary(scored).flagged.sum())
     n_passed, all_passed = len(scored.y) - n_flagged, total.n_rows - total.n_flagged
     if min(total.n_flagged, all_passed) >= FEW_POSITIVES:
         shares = n_flagged / total.n_flagged, n_passed / all_passed

@@ -7,15 +7,17 @@ significant, and a hundred make a large one by chance.
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
+from imbtk.core.errors import Note
 from imbtk.data.cells import listing, percent
 from imbtk.lifecycle.monitoring._bins import category_names
 from imbtk.lifecycle.monitoring._drift import FALSE_ALARM_RATE, LARGE_PSI, Sample, odds_differ, p_value, psi
 from imbtk.lifecycle.monitoring._stream import Stream
 from imbtk.lifecycle.monitoring._tally import Tally
-from imbtk.metrics import RATES, Confusion, Scored
+from imbtk.metrics import FEW_POSITIVES, RATES, Confusion, Evaluation, Scored
 from imbtk.runtime.model import GAP, N_VALUES, NEW, largest_move, watched
 from imbtk.training.validation import group_size
 
@@ -36,6 +38,13 @@ class Change:
 
 
 class Judge:
+    """For two classes."""
+
+    assumption = (
+        "The estimates take the calibrated probabilities as right: the inputs may have shifted, but not the chance of "
+        "a positive given the inputs. Only labels can show a change in that."
+    )
+
     def __init__(self, stream: Stream, ignored: set[str]) -> None:
         self._stream, self._model, self._profile = stream, stream.model, stream.profile
         self._ignored = ignored
@@ -74,6 +83,36 @@ class Judge:
         if self._model.schema.cost:  # then the flags do not follow from the scores alone
             return self._profile.flagged_rate
         return float((self._profile.scores > self._model.threshold).mean())
+
+    def estimated(self, tally: Tally) -> dict[str, float]:
+        """What the probabilities imply, under the `assumption`."""
+        (tn, fp), (fn, tp) = tally.expected
+        c = Confusion(tp, fp, fn, tn)
+        return {
+            # With nothing flagged there is no precision to estimate.
+            "precision": float(RATES["precision"](c)) if tally.n_flagged else np.nan,
+            "recall": float(RATES["recall"](c)),
+            "positive_rate": float((c.tp + c.fn) / (sum(c) or np.nan)),
+            "flagged_rate": tally.n_flagged / tally.n_rows,
+        }
+
+    def metrics(self, scored: Scored) -> dict[str, float]:
+        return scored.metrics()
+
+    def evaluation(self, scored: Scored) -> Any:
+        return Evaluation.of("test_data", scored)
+
+    def classes(self, tally: Tally) -> list[dict[str, Any]] | None:
+        return None
+
+    def few_label_warnings(self, evaluation: Any) -> list[Note]:
+        if evaluation.n_positive == evaluation.n_rows:
+            text = (
+                "Every label is positive, so precision means nothing. Give the negative rows their label too."
+            )
+            return [Note("only-positive-labels", text)]
+        text = f"Only {evaluation.n_positive} of the labelled rows are positive: read the intervals, not the single figures."
+        return [Note("few-positives", text)] * (evaluation.n_positive < FEW_POSITIVES)
 
     def drift(self, tally: Tally, i: int) -> float:
         """The stability index of a column's values. A date's always move on, so it has none."""

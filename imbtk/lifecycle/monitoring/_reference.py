@@ -8,7 +8,7 @@ import numpy as np
 from imbtk.core.errors import InputError
 from imbtk.data.io import ReadOptions, read_table
 from imbtk.data.schema import Incoming
-from imbtk.metrics import ClassScores, Scored
+from imbtk.metrics import Ranking, Scored
 from imbtk.runtime.model import Model, Profile
 from imbtk.training.validation import profiled
 
@@ -29,13 +29,13 @@ def reference_profile(model: Model, source: Any, options: ReadOptions) -> Profil
     # A model scores its own training rows otherwise than new ones. Without hashes, they may all be such.
     unseen = np.zeros(len(rows), bool) if seen is None else ~(seen | model.lineage.training_side(rows))
     has_unseen = unseen.sum() >= _FEWEST_ROWS
-    many = isinstance(scored, ClassScores)
-    usual = scored.take(unseen) if has_unseen else scored if many else _out_of_fold(model)
+    has_scores = isinstance(model.out_of_fold, Ranking)
+    usual = scored.take(unseen) if has_unseen else _out_of_fold(model) if has_scores else scored
     new = {place: found.rows for place, found in incoming.new_categories().items()}
     # For the choice of rows and columns, the flags stand in for the labels.
     profile = profiled(model, replace(rows, y=scored.flagged.astype(np.int8)), usual, new).profile
     assert profile is not None
-    if many and not has_unseen:  # what is usual of the scores stays as training found it
+    if not (has_scores or has_unseen):  # what is usual of the scores stays as training found it
         own = "scores", "flagged_rate", "n_scores", "score_likeness", "class_shares"
         return replace(profile, **{name: getattr(model.profile, name) for name in own})
     if model.schema.cost:  # the stored scores do not say which rows were flagged

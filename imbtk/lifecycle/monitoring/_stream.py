@@ -15,7 +15,7 @@ from imbtk.data.schema import Column, Incoming, named_column, quantities
 from imbtk.lifecycle.monitoring._labels import LateLabels
 from imbtk.lifecycle.monitoring._periods import Every
 from imbtk.lifecycle.monitoring._tally import Tally, commonest
-from imbtk.metrics import ClassScores, Scored
+from imbtk.metrics import Scored
 from imbtk.runtime.model import Model, Profile
 from imbtk.training.execution import Piece, Sums
 from imbtk.training.out_of_core import Scan, portable
@@ -99,8 +99,7 @@ class Stream:
     @property
     def usual_probability(self) -> np.ndarray:
         """Of being positive or, of many classes, of being any but the commonest."""
-        scores = self.profile.scores
-        return scores if self.model.schema.labels.classes else self.model.calibration.probability(scores)
+        return self.model.task.binary_probability(self.model, self.profile.scores)
 
     @property
     def total(self) -> Tally:
@@ -151,9 +150,7 @@ class Stream:
         )
 
     def _tally(self, scored: Scored, counts: np.ndarray) -> Tally:
-        if isinstance(scored, ClassScores):
-            return Tally.of_classes(scored, self.model.in_two(scored), counts, self.cuts)
-        return Tally.of(scored, counts, self.cuts)
+        return Tally.of(scored, self.model.as_binary(scored), counts, self.cuts)
 
     def _periods(self, table: Table) -> np.ndarray:
         if self.every is None or self._clock is None:

@@ -14,7 +14,7 @@ from imbtk.core.errors import InputError
 from imbtk.core.registry import suggestion
 from imbtk.data.cells import listing
 from imbtk.lifecycle.promotion._paired import PairedScores
-from imbtk.metrics import CLASS_METRICS, METRICS, Objective, Scored, permutation_p_value
+from imbtk.metrics import CLASS_METRICS, METRICS, Objective, Scored, Swaps, permutation_p_value
 from imbtk.runtime.model import Model
 
 _COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
@@ -93,11 +93,10 @@ class Criteria:
 
 
 def check_requirements(require: Iterable[Requirement], candidate: Model) -> None:
-    many = bool(candidate.schema.labels.classes)
-    known = CLASS_METRICS if many else METRICS
+    known = candidate.task.metrics
     if unknown := [bound for bound in require if bound.metric not in known]:
         raise InputError(
-            f"`require={str(unknown[0])!r}` names no metric of a model of {'many' if many else 'two'} classes. "
+            f"`require={str(unknown[0])!r}` names no metric of a model of {candidate.task.name}. "
             f"Use {', '.join(known)}."
         )
 
@@ -141,15 +140,17 @@ def measured_gates(
     if objective.floor:
         gates.append(_floor(paired.candidate, objective, criteria))
     if paired.champion:
-        return [*gates, _better(paired.candidate, paired.champion, objective, criteria)]
+        return [
+            *gates,
+            _better(paired.candidate, paired.champion, objective, criteria, paired.model.task.swaps),
+        ]
     if not first:
         return [*gates, Gate("better", "skipped", "An earlier gate failed.")]
     if criteria.require:
         return [*gates, Gate("better", "skipped", "There is no champion, so `require=` decides.")]
-    example = "recall" if paired.usual_class is None else "balanced_accuracy"
     detail = (
         "There is no champion to compare with. If this is the right store, set the bar with `require=`, "
-        f'such as "{example}>=0.8", or give a reason with `force=`.'
+        f'such as "{paired.model.task.example_metric}>=0.8", or give a reason with `force=`.'
     )
     return [*gates, Gate("better", "failed", detail)]
 
@@ -158,9 +159,7 @@ def _enough_positives(paired: PairedScores | None, criteria: Criteria) -> Gate:
     if paired is None:
         return Gate("positives", "skipped", "An earlier gate failed.")
     positives, negatives = paired.count(1), paired.count(0)
-    detail = f"{positives:,} positive and {negatives:,} negative rows"
-    if paired.usual_class is not None:
-        detail = f"{negatives:,} rows of the commonest class, and {positives:,} of the others, which count as positives"
+    detail = paired.model.task.positives_in_words.format(positives=positives, negatives=negatives)
     if positives >= criteria.min_positives and negatives:
         return Gate("positives", "passed", f"{detail}.")
     return Gate(
@@ -180,7 +179,9 @@ def _floor(candidate: Scored, objective: Objective, criteria: Criteria) -> Gate:
     )
 
 
-def _better(candidate: Scored, champion: Scored, objective: Objective, criteria: Criteria) -> Gate:
+def _better(
+    candidate: Scored, champion: Scored, objective: Objective, criteria: Criteria, swaps: Swaps
+) -> Gate:
     why = ""
     if objective.floor:
         _, bound = _share_and_upper_bound(champion, objective.kind, criteria.confidence)
@@ -190,7 +191,7 @@ def _better(candidate: Scored, champion: Scored, objective: Objective, criteria:
             objective = Objective.parse(f"{objective.measure}>=1")
     alpha = round(1 - criteria.confidence, _DIGITS)
     n_swaps = max(2000, math.ceil(20 / alpha)) - 1
-    p_value = permutation_p_value(objective, candidate, champion, criteria.margin, n_swaps)
+    p_value = permutation_p_value(objective, candidate, champion, criteria.margin, n_swaps, swaps)
     claim = f"worse by less than {criteria.margin:g}, or better," if criteria.margin else "better"
     return Gate.of(
         "better",

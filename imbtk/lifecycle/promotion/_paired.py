@@ -26,14 +26,13 @@ class PairedScores:
     n_in_seen_groups: int
     notes: list[Note]
     warnings: list[Note]
-    #: Of many classes, the commonest. The rows of all others count as positives.
-    usual_class: int | None = None
+    #: The candidate.
+    model: Model
 
     def count(self, label: int) -> int:
         """The rows of a class that carry any weight."""
-        rows = self.candidate
-        y = rows.y if self.usual_class is None else rows.y != self.usual_class
-        return int(((y == label) & (True if rows.weight is None else rows.weight > 0)).sum())
+        rows = self.model.as_binary(self.candidate)
+        return int(((rows.y == label) & (rows.weights() > 0)).sum())
 
     def figures(self, objective: Objective) -> dict[str, Any]:
         """Each model's metrics, and the candidate's lead in the objective with its 95% interval."""
@@ -129,7 +128,7 @@ def score_pair(
         int(in_seen_group.sum()),
         list(dict.fromkeys(notes)),
         list(dict.fromkeys(cautions)),
-        getattr(candidate, "usual_class", None),
+        candidate,
     )
 
 

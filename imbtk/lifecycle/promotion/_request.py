@@ -14,7 +14,7 @@ from imbtk.lifecycle.promotion._gates import (
     same_labels,
 )
 from imbtk.lifecycle.promotion._paired import DifferentLabels, PairedScores, score_pair
-from imbtk.metrics import Objective, check_class_objective
+from imbtk.metrics import Objective
 from imbtk.runtime.model import Model
 from imbtk.tracking import Decision, RegisteredModel, load_logged
 
@@ -35,13 +35,12 @@ class PromotionRequest:
 
     def __post_init__(self) -> None:
         check_requirements(self.criteria.require, self.model)
-        if self.objective and self.model.schema.labels.classes:
-            check_class_objective(self.objective)
+        if self.objective:
+            self.model.task.check_objective(self.objective)
 
     def judge(self, champion_version: int | None) -> tuple[Decision, PairedScores | None]:
         champion, gates = self._load(champion_version)
-        many = bool(self.model.schema.labels.classes)
-        alike = champion if champion and bool(champion.schema.labels.classes) == many else self.model
+        alike = champion if champion and champion.task.name == self.model.task.name else self.model
         objective = self.objective or alike.objective
         if not gates:
             gates = [same_labels(self.model, champion), no_new_columns(self.model, champion, self.criteria)]

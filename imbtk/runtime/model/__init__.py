@@ -1,8 +1,8 @@
 """The fitted model, which scores."""
 
 from imbtk.runtime.model._changes import Watch, largest_move, span
-from imbtk.runtime.model._model import FEW_ROWS, Lineage, Model, check_reasons, check_thresholds
-from imbtk.runtime.model._multiclass import MulticlassModel
+from imbtk.runtime.model._lineage import Lineage
+from imbtk.runtime.model._model import FEW_ROWS, Model, check_reasons, check_thresholds
 from imbtk.runtime.model._profile import (
     GAP,
     N_BINS,

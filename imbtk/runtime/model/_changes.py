@@ -1,10 +1,8 @@
 """Puts a change in a column into words, and finds those so gross that `predict` should warn."""
 
-import warnings
-
 import numpy as np
 
-from imbtk.core.errors import ImbtkWarning
+from imbtk.core.errors import Note, warn
 from imbtk.data.cells import percent
 from imbtk.data.schema import Columns, Schema
 from imbtk.runtime.model._profile import N_BINS, N_VALUES, NEW, Profile, watched
@@ -53,8 +51,9 @@ class Watch:
         if len(found) > _MOST_NAMED:
             found[_MOST_NAMED:] = [f"In all, {len(found):,} columns are unlike the training data."]
         for text in found:
-            warnings.warn(
-                f"{text} The scores may be wrong; imbtk monitor says more.", ImbtkWarning, stacklevel=3
+            warn(
+                Note("unlike-training-data", f"{text} The scores may be wrong; imbtk monitor says more."),
+                stacklevel=3,
             )
 
     def _change(self, profile: Profile, i: int, name: str, kind: str) -> str | None:

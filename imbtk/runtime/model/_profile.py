@@ -35,7 +35,7 @@ class Profile:
     flagged_rate: float
     n_scores: float
     score_likeness: float
-    #: Of many classes, the share of those rows that was predicted as each.
+    #: The share of those rows that was predicted as each class. Format 2 has it only for many classes.
     class_shares: np.ndarray | None = None
 
     def count(

@@ -35,7 +35,7 @@ class Encoded(Node, name="encoded"):
     features: list[Feature]
     dropped: list[int]
     #: What was made, in words for the user.
-    notes: list[str]
+    notes: list[Any]
 
     def __call__(self, X: Columns) -> Columns:
         values = InputValues(X)

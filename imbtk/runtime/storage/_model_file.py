@@ -13,7 +13,7 @@ import numpy as np
 
 from imbtk.core.errors import ModelError
 from imbtk.data.schema import Schema
-from imbtk.runtime.model import Model, MulticlassModel
+from imbtk.runtime.model import Model
 from imbtk.runtime.storage._formats import MODEL
 from imbtk.runtime.storage._objects import Packer, Unpacker
 from imbtk.runtime.storage._plain import plain
@@ -22,7 +22,7 @@ from imbtk.runtime.storage._yaml import dump_recipe, load_yaml
 
 _MANIFEST = "model.json"
 _AS_JSON = ("threshold", "components", "evaluation", "guarantee", "settings")
-_AS_OBJECTS = ("calibration", "out_of_fold", "lineage", "probes", "profile", "background")
+_AS_OBJECTS = ("calibration", "offsets", "out_of_fold", "lineage", "probes", "profile", "background")
 _LIBRARIES = ["imbtk", "numpy", "scipy", "pandas", "numba", "scikit-learn", "imbalanced-learn", "skops"]
 _LIBRARIES += ["lightgbm", "xgboost", "xgboost-cpu", "torch", "optuna", "mlflow"]
 #: Another processor may change the last digits of a float32 sum, and nothing more.
@@ -66,7 +66,6 @@ def unpickle_model(manifest: str, arrays: dict[str, Any], foreign: list[Any]) ->
 # Every pickle names this function, so it is found under a path that never moves.
 unpickle_model.__module__ = "imbtk.compat"
 copyreg.pickle(Model, _pickled)
-copyreg.pickle(MulticlassModel, _pickled)
 
 
 def _described(model: Model) -> tuple[str, Packer]:
@@ -79,8 +78,6 @@ def _described(model: Model) -> tuple[str, Packer]:
         "objects": {name: packer.encode(getattr(model, name)) for name in ("scorer", *_AS_OBJECTS)},
         "probe_scores": model.probe_scores().tolist(),
     }
-    if isinstance(model, MulticlassModel):
-        manifest["offsets"] = model.offsets.tolist()
     return json.dumps(MODEL.stamped(manifest)), packer
 
 
@@ -88,15 +85,15 @@ def _restored(manifest: dict[str, Any], open_objects: Callable[[], Unpacker]) ->
     try:
         unpacker, schema = open_objects(), restore_schema(manifest["schema"])
         objects = {name: unpacker.decode(manifest["objects"].get(name)) for name in _AS_OBJECTS}
-        many = "offsets" in manifest
-        kind: Any = partial(MulticlassModel, offsets=np.array(manifest["offsets"])) if many else Model
-        model = kind(
+        model = Model(
             schema=schema,
             scorer=unpacker.scorer(manifest["objects"]["scorer"], schema, objects["probes"]),
             recipe=load_yaml(manifest["recipe"], limited=False),
             **{name: manifest[name] for name in _AS_JSON},
             **objects,
         )
+        if "offsets" in manifest:  # where format 2 had them
+            model.offsets = np.array(manifest["offsets"])
         if "matrix" in model.probes:
             model.schema = _with_known_gaps(model)
         drift = np.abs(model.probe_scores() - manifest["probe_scores"]).max()

@@ -11,6 +11,7 @@ from imbtk.data.io import Table
 from imbtk.data.schema import Labelled, Roles, Rows, Schema
 from imbtk.metrics import Scored
 from imbtk.runtime.model import Model
+from imbtk.runtime.tasks import task_of
 from imbtk.training.out_of_core import Scoring
 from imbtk.training.validation import split_holdout
 
@@ -65,14 +66,12 @@ class Dataset(ABC):
 
     def describe(self, n_training: int) -> dict[str, Any]:
         counts, training = self.sizes(n_training)
-        classes = self.schema.labels.classes
-        by_class = dict(zip(classes, counts.tolist(), strict=True)) if classes else None
         return {
             "name": self.name,
             "digest": self.digest,
             "target": self.roles.target,
             "n_rows": int(counts.sum()),
-            **({"classes": by_class} if by_class else {"n_positive": int(counts[1])}),
+            **task_of(self.schema.labels).describe(counts.tolist()),
             "n_columns": len(self.schema.inputs),
             **training,
         }

@@ -8,11 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from imbtk.core.errors import InputError
+from imbtk.core.errors import InputError, Note
 from imbtk.data.io import options_beside
 from imbtk.data.schema import Labels, Rows
 from imbtk.metrics import Objective, Scored
 from imbtk.runtime.model import Lineage, Model
+from imbtk.runtime.tasks import task_of
 from imbtk.training.datasets._dataset import Dataset
 from imbtk.training.datasets._open import scoring_dataset, training_dataset
 from imbtk.training.datasets._options import TrainingOptions
@@ -35,8 +36,8 @@ class Fitted:
     #: The scores of all the evaluated rows, and of those that are in memory. Often they are the same object.
     scored: Scored
     sampled: Scored
-    notes: list[str]
-    warnings: list[str]
+    notes: list[Note]
+    warnings: list[Note]
 
 
 class TrainingJob:
@@ -46,8 +47,8 @@ class TrainingJob:
         """`in_fit` is for an estimator's `fit`, which evaluates nothing, and has other remedies to suggest."""
         data = dataset.labelled
         self.dataset, self.options, self.progress = dataset, options, options.resources.advance
-        self.notes: list[str] = list(data.notes)
-        self.warnings: list[str] = list(data.warnings)
+        self.notes: list[Note] = list(data.notes)
+        self.warnings: list[Note] = list(data.warnings)
         #: Where the training rows are in `dataset.labelled`.
         self.positions, held = dataset.split()
         self.rows = data.rows if len(self.positions) == len(data.rows) else data.rows.take(self.positions)
@@ -133,10 +134,7 @@ class TrainingJob:
 
 
 def _check_classes(rows: Rows, labels: Labels, subject: str, advice: str = "") -> None:
-    if labels.classes:  # the folds name a class that training lacks, and the metrics do without one
-        if not len(rows):
-            raise InputError(f"{subject} no rows. Use another `holdout=`.")
-        return
-    for value, label in ((1, labels.positive), (0, labels.negative)):
-        if not (rows.y == value).any():
-            raise InputError(f"{subject} no row of the class {label!r}.{advice}")
+    for label in task_of(labels).absent_class(rows.y):
+        raise InputError(f"{subject} no row of the class {label!r}.{advice}")
+    if not len(rows):
+        raise InputError(f"{subject} no rows. Use another `holdout=`.")

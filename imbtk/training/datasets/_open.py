@@ -11,8 +11,6 @@ from imbtk.training.datasets._options import TrainingOptions
 from imbtk.training.datasets._streamed import StreamedDataset
 from imbtk.training.out_of_core import Resources, Scan, open_source
 
-_MANY_CLASSES = "Many classes cannot be read so. Use a sample of the table"
-
 
 def training_dataset(
     source: Any,
@@ -22,7 +20,7 @@ def training_dataset(
     refusal: Callable[[], str | None],
 ) -> Dataset:
     """A dataset whose schema is inferred. `refusal` gives the reason why the job cannot work out of core, if any."""
-    table = _open_table(source, options.reading, options.resources, options.roles.multiclass)
+    table = _open_table(source, options.reading, options.resources)
     if not isinstance(table, Scan):
         data = read_training(table, options.roles, options.reading, encoding)
         return InMemoryDataset(with_costs(data, objective.column, options.reading), options.fraction)
@@ -39,15 +37,12 @@ def training_dataset(
 
 def scoring_dataset(source: Any, schema: Schema, reading: ReadOptions, resources: Resources) -> Dataset:
     """A dataset that is read by a schema from training."""
-    table = _open_table(source, reading, resources, bool(schema.labels.classes))
+    table = _open_table(source, reading, resources)
     if isinstance(table, Scan):
         return StreamedDataset(table, schema)
     return InMemoryDataset(schema.labelled(table, reading))
 
 
-def _open_table(source: Any, reading: ReadOptions, resources: Resources, many_classes: bool) -> Any:
+def _open_table(source: Any, reading: ReadOptions, resources: Resources) -> Any:
     """Every source passes here before it is typed, split or sampled, so a step from table to table belongs here."""
-    table = open_source(source, reading, resources)
-    if isinstance(table, Scan) and many_classes:
-        raise table.refuse(_MANY_CLASSES)
-    return table
+    return open_source(source, reading, resources)

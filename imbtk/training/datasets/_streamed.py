@@ -10,6 +10,7 @@ from imbtk.core.errors import Note
 from imbtk.data.schema import Labelled, Roles, Rows, Schema, label_name, read_training, with_costs
 from imbtk.metrics import Objective, Scored
 from imbtk.runtime.model import Model
+from imbtk.runtime.tasks import task_of
 from imbtk.training.datasets._dataset import Dataset
 from imbtk.training.datasets._options import TrainingOptions
 from imbtk.training.out_of_core import (
@@ -88,6 +89,8 @@ class StreamedDataset(Dataset):
         return partial(fresh_negatives, self.sample)
 
     def threshold_warnings(self, out_of_fold: Scored) -> list[Note]:
+        if "threshold" in task_of(self.schema.labels).unsupported:
+            return []
         flagged = int((out_of_fold.flagged & (out_of_fold.y == 0)).sum())
         text = (
             f"Only {flagged} of the sampled negatives are above the threshold, so it is set coarsely. The figures "
@@ -98,14 +101,14 @@ class StreamedDataset(Dataset):
 
 
 def _sample_notes(sample: Sample) -> Iterator[Note]:
-    negatives, positives = (
-        f"all {n:,}" if k == n else f"{k:,} of the {n:,}"
-        for k, n in zip(sample.drawn[TRAINING], sample.counts[TRAINING], strict=True)
+    sizes = zip(sample.drawn[TRAINING], sample.counts[TRAINING], strict=True)
+    kept = task_of(sample.split.labels).in_words(
+        [f"all {n:,}" if k == n else f"{k:,} of the {n:,}" for k, n in sizes]
     )
     yield Note(
         "out-of-core",
-        f"{sample.scan.reason}, so it was read in passes. For training, these kept {positives} positives and "
-        f"{negatives} negatives. The threshold and the probabilities are for the whole table.",
+        f"{sample.scan.reason}, so it was read in passes. For training, these kept {kept}. The decisions and the "
+        "probabilities are for the whole table.",
     )
     if n_neither := sample.counts[NEITHER].sum():
         yield Note(

@@ -37,7 +37,7 @@ class Backend:
     def assemble(self, blueprint: Blueprint, subset: np.ndarray | None = None) -> Model:
         """Fit a settled recipe on the rows, or on a subset of them."""
         whole = Fold(np.arange(len(self.workspace.rows)) if subset is None else subset, np.empty(0, int))
-        pipelines = self.fit([(member.recipe, member.params, whole) for member in blueprint.members])
+        pipelines = self.fit([(*fit, whole) for member in blueprint.members for fit in member.fits()])
         self.forget()
         return blueprint.model(pipelines, self.workspace, whole.train)
 

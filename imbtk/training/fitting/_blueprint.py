@@ -1,31 +1,41 @@
 """A recipe with nothing left open. Selecting gives one, and it can be assembled on any rows."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import takewhile
 from typing import Any
 
 import joblib
 import numpy as np
 
-from imbtk.metrics import Calibration, Ranking
+from imbtk.metrics import Calibration
 from imbtk.runtime.model import Lineage, Model
-from imbtk.runtime.nodes import Blend, Chain, Link, LogOdds, chain
+from imbtk.runtime.nodes import Blend, Chain, chain
+from imbtk.runtime.tasks import Decision, Task
 from imbtk.training.fitting._workspace import Workspace
-from imbtk.training.recipe import THRESHOLD, Recipe
+from imbtk.training.recipe import Recipe
 
 _N_PROBES = 16
 
 
 @dataclass(frozen=True)
 class Member:
-    """One pipeline to fit. In a blend it has a calibration of its own, and a share."""
+    """A recipe with its parameters for each of the task's problems. In a blend it has calibrations and a weight."""
 
     name: str
     recipe: Recipe
-    params: dict[str, Any]
-    calibration: Calibration | None = None
-    share: float = 1.0
+    params: list[dict[str, Any]]
+    calibrations: Sequence[Calibration] = ()
+    weight: float = 1.0
+
+    def fits(self) -> list[tuple[Recipe, dict[str, Any]]]:
+        if self.recipe.problem is None:
+            return [(self.recipe, self.params[0])]
+        return [(replace(self.recipe, problem=problem), params) for problem, params in enumerate(self.params)]
+
+    def node(self, task: Task, scorers: Sequence[Any]) -> Chain:
+        """What a blend adds up, from the scorer of each of the `fits`. A learner of all classes is taken as it is."""
+        return task.member(scorers, self.calibrations) if self.calibrations else chain(*scorers)
 
 
 @dataclass(frozen=True)
@@ -33,8 +43,8 @@ class Blueprint:
     #: As it was asked for, with what was found, the threshold included.
     recipe: Recipe
     members: Sequence[Member]
-    calibration: Calibration
-    out_of_fold: Ranking
+    is_blend: bool
+    decision: Decision
 
     def components(self) -> list[dict[str, str]]:
         components = self.recipe.components()
@@ -44,28 +54,27 @@ class Blueprint:
             ]
         return components
 
-    def model(self, pipelines: list[Chain], workspace: Workspace, subset: np.ndarray) -> Model:
-        """From the members' pipelines, fitted on that subset of the rows."""
-        schema = workspace.schema
+    def model(self, scorers: list[Chain], workspace: Workspace, subset: np.ndarray) -> Model:
+        """From the scorers of all members' `fits`, fitted on that subset of the rows."""
         return Model(
-            schema,
-            blended(self.members, pipelines),
-            self.calibration,
-            self.recipe.found[THRESHOLD],
+            workspace.schema,
+            blended(workspace.task, self.members, scorers) if self.is_blend else scorers[0],
             self.recipe.to_dict(),
             self.components(),
-            self.out_of_fold,
             Lineage.of(workspace.rows, subset),
-            schema.probes(_N_PROBES),
+            workspace.schema.probes(_N_PROBES),
+            **vars(self.decision),
         )
 
 
-def blended(members: Sequence[Member], pipelines: list[Chain]) -> Any:
-    calibrations = [member.calibration for member in members if member.calibration]
-    if not calibrations:
-        return pipelines[0]
-    alike = (set(map(joblib.hash, steps)) for steps in zip(*(p.split()[0] for p in pipelines), strict=False))
+def blended(task: Task, members: Sequence[Member], scorers: Sequence[Any]) -> Chain:
+    """From the scorers of all members' `fits`. The first steps that the members have in common are run once."""
+    waiting = iter(scorers)
+    parts = [member.node(task, [next(waiting) for _ in member.fits()]) for member in members]
+    alike = (
+        set(map(joblib.hash, steps)) for steps in zip(*(part.split()[0] for part in parts), strict=False)
+    )
     n_shared = len(list(takewhile(lambda hashes: len(hashes) == 1, alike)))
-    parts = [chain(*p.steps[n_shared:], LogOdds(own)) for p, own in zip(pipelines, calibrations, strict=True)]
-    blend = Blend(parts, [m.share for m in members], names=[m.name for m in members])
-    return chain(*pipelines[0].steps[:n_shared], blend, Link("logistic"))
+    rests = [Chain(part.steps[n_shared:]) for part in parts]
+    blend = Blend(rests, [member.weight for member in members], names=[member.name for member in members])
+    return chain(*parts[0].steps[:n_shared], blend, *task.after_blend())

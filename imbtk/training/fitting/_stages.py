@@ -8,6 +8,7 @@ from imbtk.components.encoders import Encoding, Pairs, fit_and_transform
 from imbtk.core.errors import InputError
 from imbtk.data.schema import Labels, Rows
 from imbtk.runtime.nodes import Adapter
+from imbtk.runtime.tasks import Problem
 from imbtk.training.fitting._resample import resample
 from imbtk.training.recipe import Recipe
 from imbtk.training.validation import Fold
@@ -81,9 +82,9 @@ def _sampler_needs_codes(recipe: Recipe) -> bool:
     return "categorical_features" in sampler.defaults()
 
 
-def check_fit(recipe: Recipe, rows: Rows, labels: Labels, folds: Sequence[Fold]) -> None:
+def check_fit(recipe: Recipe, problems: Sequence[Problem], folds: Sequence[Fold]) -> None:
     """Refuse, before any fitting, a recipe that cannot work on these rows."""
-    X = rows.X
+    X = problems[0].rows.X
     if X.sparse and "sparse" not in _input_abilities(recipe) and not Adapter.can_densify(X.shape):
         kind = next(
             k for k in ("extractor", "sampler", "ensembler", "learner") if "sparse" not in recipe.accepts(k)
@@ -95,7 +96,8 @@ def check_fit(recipe: Recipe, rows: Rows, labels: Labels, folds: Sequence[Fold])
         )
     if "sampler" in recipe.slots:
         sampler = recipe.build("sampler", recipe.start(), categorical_features=[])
-        _check_neighbours(recipe, sampler, min(int(rows.y[f.train].sum()) for f in folds), labels)
+        for rows, labels, _ in problems:
+            _check_neighbours(recipe, sampler, min(int(rows.y[f.train].sum()) for f in folds), labels)
         numeric = "extractor" in recipe.slots or not any(f.n_categories for f in X.features)
         if numeric and getattr(sampler, "categorical_features", None) == []:
             name = recipe.slots["sampler"].component.name

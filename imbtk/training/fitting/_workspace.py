@@ -3,16 +3,19 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from hashlib import sha256
 from time import perf_counter
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 
-from imbtk.components.base import describe, fit_weighted
+from imbtk.components.base import describe, fit_weighted, seeded_clone
 from imbtk.components.encoders import gives_own_output
 from imbtk.core.errors import FitError, InputError
 from imbtk.data.schema import Columns, Rows, Schema
-from imbtk.runtime.nodes import Adapter, Chain, Node, Opaque, chain, in_blocks
+from imbtk.runtime.nodes import Adapter, Chain, Node, Opaque, Select, Stack, chain, in_blocks
+from imbtk.runtime.tasks import task_of
 from imbtk.training.fitting._stages import Stage, stages
 from imbtk.training.recipe import Recipe
 from imbtk.training.validation import Fold
@@ -32,16 +35,21 @@ class Workspace:
     rows: Rows
     schema: Schema
     seed: int
-    #: Whether `forget` spares the encoded folds, for a second recipe with the same encoders.
+    #: Whether `forget` spares the encoded folds, for a second recipe with the same encoders. Those of many
+    #: problems would take too much memory.
     keeps_encodings: bool = False
     _memo: dict[tuple[Any, ...], Any] = field(default_factory=dict, repr=False)
+
+    def __post_init__(self) -> None:
+        self.task = task_of(self.schema.labels)
+        self.problems = self.task.problems(self.rows)
 
     def score_fold(self, recipe: Recipe, params: Mapping[str, Any], fold: Fold, n_jobs: int) -> FoldScores:
         started = perf_counter()
         steps, classifier, _ = self._fit(recipe, params, fold, n_jobs)
         fitted = perf_counter()
         with blaming(f"The recipe {recipe.label} failed to predict"):
-            steps, X = self._after_text(steps, fold)
+            steps, X = self._after_text(steps, fold, recipe.problem)
             scores = in_blocks(chain(*steps, classifier), X)
             if not np.isfinite(scores).all():
                 raise ValueError("some of its scores are not numbers")
@@ -57,7 +65,9 @@ class Workspace:
         self, recipe: Recipe, params: Mapping[str, Any], fold: Fold, n_jobs: int
     ) -> tuple[list[Node], Opaque, Any]:
         """Everything that learns from rows is fitted here, on the fold's training part alone."""
-        fitted, rows, history = self.encode(recipe, params, fold)
+        if recipe.problem is None:
+            return self._fit_joint(recipe, params, fold)
+        fitted, rows, history = self._encode(recipe, params, fold)
 
         def build(kind: str, **supplied: Any) -> Any:
             return recipe.build(
@@ -71,18 +81,43 @@ class Workspace:
             ensembler.set_params(extractor=build("extractor"))
         if recipe.declaration.votes and hasattr(ensembler, "threshold"):
             ensembler.set_params(threshold=0.0)  # the recipe's threshold is the only one
-        cache = history and self._latest((fold.key, "ensembler"), (history, type(ensembler)))
+        cache = history and self._latest((history[0], "ensembler"), (history, type(ensembler)))
         with blaming(f"The recipe {recipe.label} failed to fit"):
             fit_weighted(
                 ensembler, rows.X, rows.y, rows.weight, self.seed, **rows.context(ensembler.fit, cache=cache)
             )
         return fitted, Opaque(ensembler, recipe.scale), rows.X
 
-    def encode(
+    def _fit_joint(
+        self, recipe: Recipe, params: Mapping[str, Any], fold: Fold
+    ) -> tuple[list[Node], Opaque, Any]:
+        """One learner for all classes. Encoders see two, so it gets what each problem's encoders make of the columns."""
+        branches, matrices, known = list[Node](), list[Any](), set[bytes]()
+        for problem in range(len(self.problems)):
+            steps, rows, _ = self._encode(replace(recipe, problem=problem), params, fold)
+            if sparse.issparse(X := rows.X):  # no encoder learns from the labels of such a matrix
+                break
+            digests = [sha256(np.ascontiguousarray(column).data).digest() for column in X.T]
+            if len(new := np.flatnonzero([digest not in known for digest in digests])):
+                branches.append(chain(*steps, Select(new)))
+                matrices.append(X[:, new])
+            known.update(digests)
+        else:
+            steps, X = [Stack(branches)], np.hstack(matrices)
+        learner, rows = (
+            seeded_clone(recipe.build("learner", params), self.seed, 1),
+            self.rows.take(fold.train, features=False),
+        )
+        with blaming(f"The learner {recipe.slots['learner'].component.name} failed to fit"):
+            learner.fit(X, rows.y.astype(int), sample_weight=rows.weight)
+        return steps, Opaque(learner, "probabilities"), X
+
+    def _encode(
         self, recipe: Recipe, params: Mapping[str, Any], fold: Fold
     ) -> tuple[list[Any], Rows, tuple[str, ...] | None]:
         """The first half of `fit`: the fitted stages, the training rows as they leave them, and their history."""
-        rows = self.rows if len(fold.train) == len(self.rows) else self.rows.take(fold.train)
+        rows, labels, prefix = self.problems[recipe.problem or 0]
+        rows = rows if len(fold.train) == len(rows) else rows.take(fold.train)
         if rows.stands_for is not None:
             # Weighted back to the table, a sample would undo an ensembler's balancing. The calibration does that.
             own = (
@@ -91,12 +126,12 @@ class Workspace:
             rows = replace(rows, weight=own)
         fitted: list[Any] = []
         # What has been done to the rows; None once they may differ from one trial to the next.
-        history: tuple[str, ...] | None = (fold.key,)
-        for stage in stages(recipe, params, self.seed, self.schema.labels):
+        history: tuple[str, ...] | None = (prefix + fold.key,)
+        for stage in stages(recipe, params, self.seed, labels):
             step = stage.make(_codes(fitted))
             history = (*history, f"{type(step)}{step.get_params()}") if history and stage.kept else None
             with blaming(
-                f"{stage.name} failed on a fold with {rows.y.sum()} rows of the class {self.schema.labels.positive!r}"
+                f"{stage.name} failed on a fold with {rows.y.sum()} rows of the class {labels.positive!r}"
             ):
                 node, rows = self._fit_stage(stage, step, rows, fitted, history)
             fitted += [node] * (node is not None)
@@ -104,14 +139,18 @@ class Workspace:
 
     def forget(self) -> None:
         encoded = [place for place, held in self._memo.copy().items() if held[1].get("encoded")]
-        self._memo = {place: self._memo[place] for place in encoded} if self.keeps_encodings else {}
+        self._memo = (
+            {place: self._memo[place] for place in encoded}
+            if self.keeps_encodings and len(self.problems) == 1
+            else {}
+        )
 
-    def _after_text(self, steps: list[Any], fold: Fold) -> tuple[list[Any], Any]:
+    def _after_text(self, steps: list[Any], fold: Fold, problem: int | None) -> tuple[list[Any], Any]:
         """What is left to do to the test rows, and those rows. Reading their text again would take half of a trial."""
         X, first = self.rows.X[fold.test], steps[0]
         if not (text := X.block("text")) or getattr(first, "dropped", None) != list(text.places):
             return steps, X
-        held = self._latest((fold.key, "tested"), first)
+        held = self._latest((fold.key, problem, "tested"), first)
         if not np.array_equal(held.get("rows", ()), fold.test):
             held.update(X=first(X), rows=fold.test, encoded=True)
         return steps[1:], held["X"]

@@ -1,4 +1,4 @@
-"""The second pass: it keeps the positives, and negatives that are drawn by their hashes."""
+"""The second pass: it keeps the rare classes, and rows of the common ones that are drawn by their hashes."""
 
 import hashlib
 from dataclasses import dataclass, replace
@@ -8,13 +8,14 @@ import numpy as np
 from imbtk.core.errors import InputError
 from imbtk.data.io import Table, joined
 from imbtk.data.schema import Keys, Labels, Roles, Rows, Schema
+from imbtk.runtime.tasks import task_of
 from imbtk.training.out_of_core._census import take_census
 from imbtk.training.out_of_core._draw import Draw
 from imbtk.training.out_of_core._scan import Scan
 from imbtk.training.out_of_core._split import Split
 from imbtk.training.validation import group_size
 
-#: Of the common class, the sample has this many rows, or so many for each row of the rare one.
+#: Of the other classes together, the sample has this many rows, or so many for each row of the rarest one.
 _COMMON_ROWS, _COMMON_PER_RARE = 500_000, 5
 #: Where false alarms are weighed against finds, it has so many of as many common rows as there are rare ones.
 _PER_EQUAL_SHARE = 1_000
@@ -75,7 +76,7 @@ def draw_sample(
     distinct, times = census.labels.table(scan.head)
     labels, merges = (labels, []) if labels else keys.labels(distinct, times, roles)
     y, left_out = labels.encode(distinct, 0, times)
-    totals = np.bincount(y[y >= 0], times[y >= 0], len(labels.classes) or 2)
+    totals = np.bincount(y[y >= 0], times[y >= 0], len(task_of(labels).names))
     wanted = _sample_sizes(totals, scan.capacity, fine)
     split = Split.of(scan, keys, labels, share, census, head)
 
@@ -101,14 +102,15 @@ def draw_sample(
 
 
 def _sample_sizes(totals: np.ndarray, capacity: int, fine: bool) -> np.ndarray:
-    """For each class. The rarer one is kept whole, up to half of the rows that there is room for."""
-    capacity = int(np.clip(capacity, _FEWEST_ROWS, _MOST_ROWS))
-    rare = min(totals.min(), capacity // 2)
-    enough = max(
-        _COMMON_ROWS, _COMMON_PER_RARE * rare, fine * _PER_EQUAL_SHARE * totals.max() // max(totals.min(), 1)
-    )
-    common = min(totals.max(), capacity - rare, enough)
-    return np.array([common, rare] if totals[0] >= totals[1] else [rare, common])
+    """For each class, from the rarest: all its rows, up to an equal part of the room that is left."""
+    room, sizes = int(np.clip(capacity, _FEWEST_ROWS, _MOST_ROWS)), np.zeros(len(totals))
+    rarest, *others = sorted(range(len(totals)), key=lambda code: (totals[code], -code))
+    sizes[rarest] = min(totals[rarest], room // len(totals))
+    for done, code in enumerate(others):
+        for_precision = fine * _PER_EQUAL_SHARE * totals[code] // max(totals[rarest], 1)
+        enough = max(_COMMON_ROWS // len(others), _COMMON_PER_RARE * sizes[rarest], for_precision)
+        sizes[code] = min(totals[code], (room - sizes.sum()) // (len(others) - done), enough)
+    return sizes
 
 
 def _even(hashes: np.ndarray, expected: float) -> bool:

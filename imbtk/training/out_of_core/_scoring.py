@@ -1,15 +1,16 @@
 """The last pass: it scores every unseen row, and pools the scores."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
+from typing import Any
 
 import numpy as np
 
 from imbtk.core.errors import InputError, Note
 from imbtk.data.io import ReadOptions, Table
 from imbtk.data.schema import label_name
-from imbtk.metrics import N_BATCHES, Pool, Ranking, Scored, coarse_marks
+from imbtk.metrics import Ranking, Scored
 from imbtk.runtime.model import Model
 from imbtk.training.execution import Piece, Sums
 from imbtk.training.out_of_core._census import LabelCounts
@@ -19,15 +20,13 @@ from imbtk.training.out_of_core._split import HELD, Placed, Split, uniform
 
 #: With more distinct scores of positives than this, neighbours share a level.
 _MOST_MARKS = 100_000
-#: Further marks among the negatives, for the plots.
-_PLOT_MARKS = 2_000
 
 
 @dataclass(frozen=True, eq=False)
 class Scoring:
     scored: Scored
-    notes: Sequence[str] = ()
-    warnings: Sequence[str] = ()
+    notes: Sequence[Note] = ()
+    warnings: Sequence[Note] = ()
     #: As `Lineage.shared` gives it, and whether the columns that identify a row are all there.
     shared: np.ndarray = field(default_factory=lambda: np.zeros(4, np.int64))
     identified: bool = True
@@ -54,15 +53,11 @@ class _Marks:
 class _Pooling:
     model: Model
     options: ReadOptions
-    marks: np.ndarray
-    coarse: np.ndarray
+    pool: Callable[[Scored, np.ndarray], Any]
 
     @classmethod
     def of(cls, model: Model, options: ReadOptions, positives: _Marks) -> "_Pooling":
-        ranking = model.out_of_fold
-        spread = ranking.scores[:: 1 + len(ranking.scores) // _PLOT_MARKS]
-        marks = np.unique(np.concatenate([positives.scores, spread, [model.threshold]]))
-        return cls(portable(model), options, marks, coarse_marks(positives.scores))
+        return cls(portable(model), options, model.task.pooling(model, positives.scores))
 
     def held(self, split: Split, piece: Piece) -> Sums:
         rows = Placed(split, piece)
@@ -79,22 +74,27 @@ class _Pooling:
             return None
         read = self.model.schema.labelled(table, self.options)
         rows = read.rows
-        batch = (N_BATCHES * uniform(positions if rows.groups is None else rows.groups, 2**32)).astype(
-            np.intp
+        pool = self.pool(
+            self.model.scored(rows), uniform(positions if rows.groups is None else rows.groups, 2**32)
         )
-        pool = Pool.of(self.model.scored(rows), self.marks, self.coarse, batch)
         shared = self.model.lineage.shared(rows) if traced else None
         return pool, shared, int(rows.hashes is None), Remarks.of(read.notes), Remarks.of(read.warnings)
 
 
 def portable(model: Model) -> Model:
     """Without its out-of-fold scores, which are most of its size and which no worker needs."""
-    return model if model.schema.labels.classes else replace(model, out_of_fold=Ranking(*np.zeros((3, 1))))
+    return (
+        replace(model, out_of_fold=Ranking(*np.zeros((3, 1))))
+        if isinstance(model.out_of_fold, Ranking)
+        else model
+    )
 
 
 def score_held(model: Model, sample: Sample, sampled: Scored) -> Scoring:
     """One pass over the table of a sample, given the scores of the sample's held-out rows."""
-    pooling = _Pooling.of(model, sample.scan.options, _Marks.of(sampled.score[sampled.y == 1]))
+    pooling = _Pooling.of(
+        model, sample.scan.options, _Marks.of(sampled.score[model.task.scored_first(sampled.y)])
+    )
     scored = sample.scan.run("Scoring the holdout", partial(pooling.held, sample.split))[0].scored()
     then, now = int(sample.counts[HELD].sum()), int(scored.sizes().sum())
     changed = (
@@ -119,6 +119,8 @@ def score_all(model: Model, scan: Scan) -> Scoring:
 
 def _positives(model: Model, options: ReadOptions, label: str, piece: Piece) -> Sums:
     table, marks = piece.table, None
-    if (positive := model.schema.labels.encode(table, table.position(label))[0] == 1).any():
+    if (
+        positive := model.task.scored_first(model.schema.labels.encode(table, table.position(label))[0])
+    ).any():
         marks = _Marks.of(model.scores(model.schema.labelled(table.take(positive), options).rows.X))
     return LabelCounts.of(table, label), marks

@@ -16,8 +16,6 @@ from imbtk.runtime.storage import RECIPE, plain
 from imbtk.training.recipe._spec import ENCODER_SLOTS, SLOTS, Spec
 
 THRESHOLD = "threshold"
-#: Begins the key of what was found for one of many classes, as in `class[LABEL].learner.num_leaves`.
-OF_CLASS = "class["
 #: Not a parameter of the extractor: it hands the extractor to the ensembler, which fits one for each member.
 PER_MEMBER = "extractor.per_member"
 #: Parameters that the recipe fills itself.
@@ -72,6 +70,8 @@ class Recipe:
     found: Mapping[str, Any] = field(default_factory=dict)
     #: Choices made for the user, to be shown.
     notes: tuple[Note, ...] = ()
+    #: For which of its task's problems it is fitted. With None, its learner takes all classes at once.
+    problem: int | None = 0
 
     @property
     def declaration(self) -> Declaration:

@@ -16,7 +16,8 @@ from imbtk.core.registry import component_of, find, suggestion
 from imbtk.data.schema import Labelled, Rows
 from imbtk.metrics import Objective
 from imbtk.runtime.storage import NOT_STORED
-from imbtk.training.recipe._recipe import OF_CLASS, PAIRS, PER_MEMBER, THRESHOLD, WIRING, Recipe, Slot
+from imbtk.runtime.tasks import OF_CLASS, BinaryTask, task_of
+from imbtk.training.recipe._recipe import PAIRS, PER_MEMBER, THRESHOLD, WIRING, Recipe, Slot
 from imbtk.training.recipe._spec import SLOTS, Spec
 
 
@@ -46,23 +47,18 @@ def resolve_recipe(spec: Spec, data: Labelled | None = None) -> Recipe:
         for section in (pinned, search):
             if "ensembler.threshold" in section:
                 section.setdefault(THRESHOLD, section.pop("ensembler.threshold"))
-    two_classes = data is not None and not data.schema.labels.classes
+    task = task_of(data.schema.labels) if data else None
     recipe = Recipe(
         slots,
-        Objective.parse(spec.objective or default_objective(bool(data and data.schema.labels.classes))),
+        Objective.parse(spec.objective or (task or BinaryTask).default_objective),
         {key: value.item() if isinstance(value, np.generic) else value for key, value in pinned.items()},
         {key: _range(key, values, slots) for key, values in search.items()},
-        {k: v for k, v in spec.found.items() if not (two_classes and str(k).startswith(OF_CLASS))},
+        task.own_parameters(spec.found) if task else spec.found,
     )
     _check_combination(recipe)
     for key in dict.fromkeys([*recipe.pinned, *recipe.search, *recipe.found]):
         notes += _check_key(recipe, key)
     return replace(recipe, notes=tuple(notes))
-
-
-def default_objective(many_classes: bool) -> str:
-    """The G-mean of many classes is 0 as soon as one is missed, which a tiny class often is."""
-    return "balanced_accuracy" if many_classes else "g_mean"
 
 
 def default_splitter(rows: Rows | None) -> str:

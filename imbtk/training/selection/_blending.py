@@ -1,77 +1,85 @@
 """From several recipes' out-of-fold scores to the members of a blend."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
-from scipy.special import expit
 
-from imbtk.data.schema import Rows
+from imbtk.core.catalog.portfolios import LINEAR
 from imbtk.metrics import Calibration
 from imbtk.training.execution import Backend
-from imbtk.training.fitting import Member
+from imbtk.training.fitting import FoldScores, Member, Workspace, blended
 from imbtk.training.recipe import Recipe, Spec, resolve_recipe
-from imbtk.training.selection._blend_weights import blend_weights
-from imbtk.training.tuning import Tuned
 from imbtk.training.validation import Fold
-
-
-def single(learner: str, **params: Any) -> Spec:
-    pinned = {f"learner.{name}": value for name, value in params.items()}
-    return Spec({"ensembler": "imbtk:single", "learner": f"imbtk:{learner}"}, pinned=pinned)
-
-
-LINEAR = single("logistic", C=0.3)
 
 
 @dataclass
 class Candidate:
-    name: str
-    recipe: Recipe
-    params: dict[str, Any]
-    #: On each fold's test part.
+    member: Member
+    #: For each of the member's fits, the scores of all folds' test parts.
     scores: list[np.ndarray]
     #: The likely time of its fit on all rows.
     refit_seconds: float = 0.0
-    share: float = 0.0
 
-    def calibration(self, tested: Rows) -> Calibration:
-        return Calibration.fit(
-            tested.y, np.concatenate(self.scores), self.recipe.scale, tested.weight, tested.stands_for
-        )
+    @classmethod
+    def of(cls, member: Member, results: Sequence[FoldScores]) -> "Candidate":
+        """From the result on each fold, for one fit after another."""
+        step = len(results) // len(member.fits())
+        fits = [results[start : start + step] for start in range(0, len(results), step)]
+        seconds = sum(1.4 * min(result.fit_seconds for result in own) for own in fits)
+        return cls(member, [np.concatenate([result.scores for result in own]) for own in fits], seconds)
+
+    def calibrated(self, workspace: Workspace, tested: np.ndarray) -> "Candidate":
+        if (recipe := self.member.recipe).problem is None:
+            return self
+        calibrations = []
+        for problem, scores in zip(workspace.problems, self.scores, strict=True):
+            rows = problem.rows.take(tested, features=False)
+            calibrations.append(Calibration.fit(rows.y, scores, recipe.scale, rows.weight, rows.stands_for))
+        return replace(self, member=replace(self.member, calibrations=calibrations))
+
+    def weighing(self, weight: float) -> "Candidate":
+        return replace(self, member=replace(self.member, weight=float(weight)))
 
 
-def weighed(candidates: list[Candidate], rows: Rows, folds: Sequence[Fold]) -> list[Candidate]:
-    """Those that earn a share, with that share."""
-    tested = rows.take(np.concatenate([fold.test for fold in folds]))
-    log_odds = np.array(
-        [each.calibration(tested).log_odds(np.concatenate(each.scores)) for each in candidates]
-    )
-    # Trees can only coarsen the score of a text. Where that score leads, they must earn what they get.
-    best = int(np.argmin(np.average(np.logaddexp(0, log_odds) - tested.y * log_odds, 1, tested.weight)))
-    leads = candidates[best].name == "logistic" and "text_encoder" in candidates[best].recipe.slots
-    shares = blend_weights(
-        log_odds, tested.y, tested.weight, np.eye(len(candidates))[best] if leads else None
-    )
-    return [
-        replace(each, share=float(share)) for each, share in zip(candidates, shares, strict=True) if share > 0
+def weighed(candidates: list[Candidate], workspace: Workspace, tested: np.ndarray) -> list[Candidate]:
+    """Those that earn a weight, calibrated and with that weight. `tested` has the rows that the scores are for."""
+    task, candidates = workspace.task, [each.calibrated(workspace, tested) for each in candidates]
+    outputs = [each.member.node(task, _readers(each.scores))(each.scores) for each in candidates]
+    # Trees make steps of a text's smooth score. Where the linear model leads, they must earn what they get.
+    favoured = [
+        each.member.name == "logistic" and "text_encoder" in each.member.recipe.slots for each in candidates
     ]
+    weights = task.blend_weights(np.array(outputs), workspace.rows.take(tested, features=False), favoured)
+    return [each.weighing(weight) for each, weight in zip(candidates, weights, strict=True) if weight > 0]
 
 
-def settled(
-    candidates: list[Candidate], rows: Rows, folds: Sequence[Fold]
-) -> tuple[list[Member], list[np.ndarray], str]:
-    """The members, their blend's scores on each fold, and their shares in words."""
-    tested = rows.take(np.concatenate([fold.test for fold in folds]))
-    members = [Member(c.name, c.recipe, c.params, c.calibration(tested), c.share) for c in candidates]
-    log_odds = [
-        [m.share * c.calibration(tested).log_odds(s) for s in c.scores]
-        for m, c in zip(members, candidates, strict=True)
-    ]
-    scores = [expit(sum(terms)) for terms in zip(*log_odds, strict=True)]
-    shares = ", ".join(f"{m.name} {m.share:.0%}" for m in sorted(members, key=lambda member: -member.share))
-    return members, scores, shares
+def blend_scores(candidates: list[Candidate], workspace: Workspace) -> np.ndarray:
+    """The blend's own out-of-fold scores."""
+    scores = [own for each in candidates for own in each.scores]
+    return blended(workspace.task, [each.member for each in candidates], _readers(scores))(scores)
+
+
+def _readers(scores: list[np.ndarray]) -> list[Any]:
+    """In place of scorers: each takes its own from the list of scores."""
+    return [itemgetter(i) for i in range(len(scores))]
+
+
+def weights_in_words(candidates: list[Candidate]) -> str:
+    members = sorted((each.member for each in candidates), key=lambda member: -member.weight)
+    return ", ".join(f"{member.name} {member.weight:.0%}" for member in members)
+
+
+def member_recipe(recipe: Recipe, listed: Mapping[str, Any], **sections: Any) -> Recipe:
+    """A portfolio's recipe, with the columns encoded as in `recipe`, and these `pinned`, `search` and `found`."""
+    slots = {kind: name for kind, name in listed.items() if isinstance(name, str)}
+    spec = replace(
+        recipe.encoding_spec(Spec(slots, pinned=listed.get("pinned", {}))), found=sections.pop("found", {})
+    )
+    member = resolve_recipe(spec.overridden({}, recipe.objective.text, **sections))
+    return replace(member, problem=None if listed.get("joint") else 0)
 
 
 def wants_linear(recipe: Recipe) -> bool:
@@ -80,20 +88,14 @@ def wants_linear(recipe: Recipe) -> bool:
     return default and "text_encoder" in recipe.slots and recipe.threshold_is_free
 
 
-def with_linear(
-    recipe: Recipe, tuned: Tuned, backend: Backend, folds: Sequence[Fold]
-) -> tuple[list[Member], Tuned, list[str]]:
-    """Blend a tuned recipe with a linear model on the same columns."""
-    linear, rows = resolve_recipe(recipe.encoding_spec(LINEAR)), backend.workspace.rows
-    params = {
-        key: tuned.params.get(key, value) if "_encoder." in key else value
-        for key, value in linear.start().items()
-    }
-    scores = [result.scores for result in backend.score([(linear, params, fold) for fold in folds])]
-    candidates = [
-        Candidate(recipe.label, recipe, tuned.params, tuned.scores),
-        Candidate("logistic", linear, params, scores),
+def linear_beside(tuned: Member, backend: Backend, folds: Sequence[Fold]) -> Candidate:
+    """A linear model on the same encoded columns."""
+    linear = member_recipe(tuned.recipe, LINEAR)
+    params = [
+        {key: own.get(key, value) if "_encoder." in key else value for key, value in linear.start().items()}
+        for own in tuned.params
     ]
-    members, scores, shares = settled(weighed(candidates, rows, folds), rows, folds)
-    note = f"With free text, the score is a probability, blended from: {shares}."
-    return members, replace(tuned, scores=scores), [note]
+    member = Member("logistic", linear, params)
+    return Candidate.of(
+        member, list(backend.score([(*fit, fold) for fit in member.fits() for fold in folds]))
+    )

@@ -1,7 +1,7 @@
 """Nested cross-validation: selecting and assembling inside each outer fold."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, replace
 from time import perf_counter
 from typing import Any
 
@@ -9,8 +9,8 @@ import numpy as np
 
 from imbtk.core.errors import InputError
 from imbtk.core.registry import find
-from imbtk.data.schema import Rows
-from imbtk.metrics import ClassScores, Folded, Scored
+from imbtk.metrics import Scored
+from imbtk.runtime.tasks import Task
 from imbtk.training.execution import Backend
 from imbtk.training.fitting import Workspace
 from imbtk.training.recipe import Recipe, default_splitter
@@ -25,6 +25,7 @@ _PREDICTED = ("score", "probability", "flagged")
 class Nested:
     """Every outer fold's test rows, scored by a model whose tuning and threshold never saw them."""
 
+    task: Task
     #: Each fold's rows, as that fold's model scored them.
     parts: list[Scored]
     fit_seconds: float
@@ -33,33 +34,30 @@ class Nested:
     @property
     def scored(self) -> Scored:
         """All folds' rows. The score is the calibrated probability, which means the same in every fold."""
-        arrays = {item.name: self._joined(item.name) for item in fields(Scored)}
-        return type(self.parts[0])(**arrays | {"score": arrays["probability"]})
+        joined = Scored.joined(self.parts)
+        return replace(joined, score=joined.probability)
 
     def stored(self) -> dict[str, np.ndarray]:
         """What the rows and the folds do not tell."""
         seconds = np.array([self.fit_seconds, self.predict_seconds])
-        return {name: self._joined(name) for name in _PREDICTED} | {"seconds": seconds}
+        return {name: getattr(Scored.joined(self.parts), name) for name in _PREDICTED} | {"seconds": seconds}
 
     @classmethod
-    def restored(cls, stored: Mapping[str, np.ndarray], rows: Rows, folds: Sequence[Fold]) -> "Nested":
+    def restored(
+        cls, stored: Mapping[str, np.ndarray], workspace: Workspace, folds: Sequence[Fold]
+    ) -> "Nested":
         ends, parts = np.cumsum([len(fold.test) for fold in folds]), []
-        kind = ClassScores if stored["probability"].ndim > 1 else Scored
+        rows, kind = workspace.rows, workspace.task.scored_type
         for fold, end in zip(folds, ends, strict=True):
             own = rows.take(fold.test, features=False)
             predicted = {name: stored[name][end - len(own.y) : end] for name in _PREDICTED}
             parts.append(kind(own.y, weight=own.weight, groups=own.groups, amount=own.amount, **predicted))
-        return cls(parts, *stored["seconds"].tolist())
+        return cls(workspace.task, parts, *stored["seconds"].tolist())
 
     def by_fold(self, n_folds: int | None = None) -> Scored:
         """`scored`, or its first folds, for an evaluation that agrees with the leaderboard on the ranking."""
         parts = self.parts[:n_folds]
-        joined = Nested(parts, self.fit_seconds, self.predict_seconds).scored
-        return Folded.of(joined, parts) if joined.score.ndim == 1 else joined
-
-    def _joined(self, name: str) -> Any:
-        arrays = [getattr(part, name) for part in self.parts]
-        return None if arrays[0] is None else np.concatenate(arrays)
+        return self.task.joined_folds(replace(self, parts=parts).scored, parts)
 
 
 def make_outer_folds(
@@ -107,4 +105,4 @@ def nested_scores(
         seconds.append((selection.fit_seconds + fitted - started, perf_counter() - fitted))
         if on_fold:
             on_fold(len(parts), len(folds))
-    return Nested(parts, *np.mean(seconds, axis=0).tolist())
+    return Nested(backend.workspace.task, parts, *np.mean(seconds, axis=0).tolist())

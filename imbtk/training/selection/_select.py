@@ -7,27 +7,26 @@ from typing import Any
 
 import numpy as np
 
-from imbtk.core.errors import InputError
+from imbtk.core.errors import InputError, Note
 from imbtk.data.schema import Rows
-from imbtk.metrics import (
-    Calibration,
-    Objective,
-    OperatingPoint,
-    Scored,
-    guaranteed_threshold,
-    operating_point,
-    plain_floor_note,
-)
+from imbtk.metrics import Scored, guaranteed_threshold
 from imbtk.runtime.model import Lineage, Model
+from imbtk.runtime.tasks import Decision
 from imbtk.training.execution import Backend
-from imbtk.training.fitting import Blueprint, Member, Workspace, check_fit
+from imbtk.training.fitting import Blueprint, Workspace, check_fit
 from imbtk.training.recipe import THRESHOLD, Recipe
 from imbtk.training.selection._aside import independent_units, set_aside
 from imbtk.training.selection._auto import portfolio, select_blend
-from imbtk.training.selection._blending import wants_linear, with_linear
-from imbtk.training.selection._class_blueprint import ClassBlueprint
-from imbtk.training.selection._classes import check_class_recipe, select_classes
-from imbtk.training.tuning import Budget, Observer, Tuned, tune
+from imbtk.training.selection._blending import (
+    Candidate,
+    blend_scores,
+    linear_beside,
+    wants_linear,
+    weighed,
+    weights_in_words,
+)
+from imbtk.training.selection._problems import tune_each
+from imbtk.training.tuning import Budget, Observer, Tuned
 from imbtk.training.validation import Fold, for_few_periods, make_folds
 
 
@@ -39,8 +38,8 @@ class Selection:
     tuned: Tuned
     #: These rows served for selection, so their figures are optimistic.
     out_of_fold: Scored
-    notes: list[str]
-    warnings: list[str]
+    notes: list[Note]
+    warnings: list[Note]
     #: The rows to assemble on; None for all.
     subset: np.ndarray | None = None
     #: The one model that the threshold is for, if it was set after the fit; under a floor, the seconds of that.
@@ -57,19 +56,15 @@ class Selection:
 
     def assemble(self, backend: Backend) -> Model:
         """A new fit, on that backend's rows."""
-        if isinstance(self.blueprint, ClassBlueprint):
-            return self.blueprint.assemble(backend, self.subset)
         return backend.assemble(self.blueprint, self.subset)
 
 
 def check_recipe(recipe: Recipe, workspace: Workspace, subset: np.ndarray | None = None) -> list[Fold]:
     """The recipe's folds of these rows, or the reason why it cannot work on them. Fits nothing."""
-    if workspace.schema.labels.classes:
-        splitter = _splitter(recipe, workspace, subset)[0]
-        folds = make_folds(splitter, workspace.rows, workspace.schema.labels, subset)
-        check_class_recipe(recipe, workspace, folds)
-        return folds
     objective = recipe.objective
+    workspace.task.check_objective(objective)
+    if not recipe.threshold_is_free:
+        workspace.task.require("pinned threshold")
     if (objective.confidence or objective.column) and not recipe.threshold_is_free:
         raise InputError(
             f"{objective.text} decides which rows are flagged, so the threshold cannot be pinned or limited."
@@ -78,7 +73,7 @@ def check_recipe(recipe: Recipe, workspace: Workspace, subset: np.ndarray | None
         subset = set_aside(objective, workspace.rows, subset)[0]
     splitter = _splitter(recipe, workspace, subset)[0]
     folds = make_folds(splitter, workspace.rows, workspace.schema.labels, subset)
-    check_fit(recipe, workspace.rows, workspace.schema.labels, folds)
+    check_fit(recipe, workspace.problems, folds)
     if recipe.declaration.selects:
         portfolio(recipe, workspace, folds)
     return folds
@@ -104,56 +99,70 @@ def select(
     Where those are a sample, `fresh` gives further negatives with the fitted model's scores. They replace the
     out-of-fold ones.
     """
-    rows, objective, observer = backend.workspace.rows, recipe.objective, observer or Observer()
-    folds = check_recipe(recipe, backend.workspace, subset)
-    if backend.workspace.schema.labels.classes:
-        return Selection(recipe, *select_classes(recipe, backend, folds, budget, observer), subset)
-    if recipe.declaration.selects:
-        members, tuned, notes = select_blend(recipe, backend, folds, budget, observer)
-    else:
-        tuned = tune(recipe, backend, folds, budget, observer)
-        members, notes = [Member(recipe.label, recipe, tuned.params)], []
-        if wants_linear(recipe):
-            members, tuned, notes = with_linear(recipe, tuned, backend, folds)
+    workspace, objective, task = backend.workspace, recipe.objective, backend.workspace.task
+    folds = check_recipe(recipe, workspace, subset)
+    positions = np.concatenate([fold.test for fold in folds])
+    candidates, tuned, notes = _candidates(recipe, backend, folds, budget, observer or Observer())
     backend.forget()
-    notes += _splitter(recipe, backend.workspace, subset)[1]
-    scale = "probability" if members[0].calibration else recipe.scale
+    members = [each.member for each in candidates]
+    is_blend = bool(members[0].calibrations) or members[0].recipe.problem is None
+    score = blend_scores(candidates, workspace) if is_blend else candidates[0].scores[0]
+    notes = [*recipe.notes, *notes, *_splitter(recipe, workspace, subset)[1]]
+    warnings = task.size_warnings(
+        workspace.rows.take(np.union1d(folds[-1].train, folds[-1].test), features=False)
+    )
 
-    tested = rows.take(np.concatenate([fold.test for fold in folds]), features=False)
+    def decided(tested: Rows, score: np.ndarray) -> Selection:
+        scale = "probability" if is_blend else recipe.scale
+        decision, scored, remarks, cautions = task.fit_decision(
+            objective, tested, score, scale, recipe.threshold_range()
+        )
+        blueprint = _deciding(
+            Blueprint(replace(recipe, found=tuned.params), members, is_blend, decision), decision
+        )
+        return Selection(recipe, blueprint, tuned, scored, notes + remarks, warnings + cautions, subset)
 
-    def decide(tested: Rows, score: np.ndarray) -> tuple[OperatingPoint, Scored, Blueprint]:
-        point = operating_point(objective, tested, score, scale, recipe.threshold_range())
-        calibration = Calibration.fit(tested.y, score, scale, tested.weight, tested.stands_for)
-        probability = calibration.probability(score)
-        flagged = objective.flags(score, point.threshold, probability, tested.amount)
-        scored = Scored(tested.y, score, probability, flagged, tested.weight, tested.groups, tested.amount)
-        found = tuned.params | {THRESHOLD: point.threshold}
-        return point, scored, Blueprint(replace(recipe, found=found), members, calibration, scored.ranking())
-
-    point, out_of_fold, blueprint = decide(tested, np.concatenate(tuned.scores))
-    model = None
-    if fresh and not objective.confidence:
-        model = backend.assemble(blueprint, subset)
-        if negatives := fresh(model, out_of_fold):
-            point, out_of_fold, blueprint = decide(*_with_negatives(tested, out_of_fold.score, *negatives))
-            decision: Any = {"calibration": blueprint.calibration, "out_of_fold": blueprint.out_of_fold}
-            model = replace(model, threshold=point.threshold, recipe=blueprint.recipe.to_dict(), **decision)
-    selection = Selection(recipe, blueprint, tuned, out_of_fold, [*recipe.notes, *notes], [], subset, model)
+    selection = decided(tested := workspace.rows.take(positions, features=False), score)
     if objective.confidence:
         _vouch(selection, backend)
-    elif point.reachable is not None:
-        selection.warnings += floor_warnings(objective, point)
-    elif objective.floor:
-        selection.notes.append(plain_floor_note(objective, out_of_fold))
-    elif objective.column:
-        selection.notes.append(
-            f"A row is flagged when its probability times its {objective.column!r} exceeds the expected cost of a "
-            "false alarm. The threshold serves only rows with no value there."
-        )
+    elif fresh and "threshold" not in task.unsupported:
+        model = selection.assemble(backend)
+        if negatives := fresh(model, selection.out_of_fold):
+            selection = decided(*_with_negatives(tested, score, *negatives))
+        blueprint = selection.blueprint
+        selection.vouched = replace(model, recipe=blueprint.recipe.to_dict(), **vars(blueprint.decision))
     if failed := [trial for trial in tuned.trials if trial.state == "failed"]:
-        first = failed[0].reason
-        selection.warnings.append(f"{len(failed)} of {len(tuned.trials)} trials failed. The first: {first}")
+        text = f"{len(failed)} of {len(tuned.trials)} trials failed. The first: {failed[0].reason}"
+        selection.warnings.append(Note("trials-failed", text))
     return selection
+
+
+def _candidates(
+    recipe: Recipe, backend: Backend, folds: list[Fold], budget: Budget, observer: Observer
+) -> tuple[list[Candidate], Tuned, list[Note]]:
+    """The model's members with their out-of-fold scores. One recipe for one problem is no blend, and is not weighed."""
+    if recipe.declaration.selects:
+        return select_blend(recipe, backend, folds, budget, observer)
+    candidate, tuned, notes = tune_each(recipe, backend, folds, budget, observer)
+    candidates = [
+        candidate,
+        *([linear_beside(candidate.member, backend, folds)] if wants_linear(recipe) else []),
+    ]
+    if sum(len(each.scores) for each in candidates) > 1:
+        candidates = weighed(candidates, backend.workspace, np.concatenate([fold.test for fold in folds]))
+    if wants_linear(recipe):
+        text = f"With free text, the score is a probability, blended from: {weights_in_words(candidates)}."
+        notes.append(Note("blend", text))
+    return candidates, tuned, notes
+
+
+def _deciding(blueprint: Blueprint, decision: Decision) -> Blueprint:
+    """With this decision, whose threshold the recipe also records."""
+    found = {
+        **blueprint.recipe.found,
+        **({} if decision.threshold is None else {THRESHOLD: decision.threshold}),
+    }
+    return replace(blueprint, recipe=replace(blueprint.recipe, found=found), decision=decision)
 
 
 def _with_negatives(tested: Rows, score: np.ndarray, fresh: Rows, own: np.ndarray) -> tuple[Rows, np.ndarray]:
@@ -180,28 +189,19 @@ def _vouch(selection: Selection, backend: Backend) -> None:
     scored = replace(model.scored(unseen), groups=independent_units(unseen))
     threshold, guarantee = guaranteed_threshold(objective, scored, pilot)
 
-    recipe = replace(blueprint.recipe, found={**blueprint.recipe.found, THRESHOLD: threshold})
-    selection.blueprint = replace(blueprint, recipe=recipe)
+    selection.blueprint = _deciding(blueprint, replace(blueprint.decision, threshold=threshold))
     selection.out_of_fold = replace(pilot, flagged=pilot.score > threshold)
     selection.vouched = replace(
         model,
         threshold=threshold,
-        recipe=recipe.to_dict(),
+        recipe=selection.blueprint.recipe.to_dict(),
         lineage=Lineage.of(rows, np.concatenate([learned, aside])),
         guarantee=asdict(guarantee),
     )
     (selection.notes if guarantee.met else selection.warnings).append(guarantee.sentence())
     if (n_learned := int(rows.y[learned].sum())) < guarantee.n_positive:
-        selection.warnings.append(
-            f"Vouching for {objective.text} took {guarantee.n_positive:,} positives, and left the model only "
+        text = (
+            f"Certifying {objective.text} took {guarantee.n_positive:,} positives, and left the model only "
             f"{n_learned:,} to learn from."
         )
-
-
-def floor_warnings(objective: Objective, point: OperatingPoint) -> list[str]:
-    if point.reachable is None:
-        return []
-    return [
-        f"No threshold reaches {objective.text} on the out-of-fold scores. "
-        f"The best {objective.kind} that can be reached is {point.reachable:.3f}, and the threshold is set for it."
-    ]
+        selection.warnings.append(Note("few-left-to-learn", text))

@@ -14,6 +14,7 @@ from optuna.trial import TrialState, create_trial
 
 from imbtk.components.base import check_number
 from imbtk.core.errors import FitError, ImbtkError, InputError
+from imbtk.data.schema import Rows
 from imbtk.metrics import Ranking, operating_point
 from imbtk.runtime.storage import plain
 from imbtk.training.execution import Backend
@@ -86,7 +87,7 @@ def tune(
         return Tuned(recipe.start(), _scores(recipe, recipe.start(), backend, folds))
     with quiet():
         study = observer.shared.study if observer.shared else optuna.create_study(direction="maximize")
-        study.pruner = FoldPruner(int(backend.workspace.rows.y[folds[0].test].sum()))
+        study.pruner = FoldPruner(int(_rows(recipe, backend).y[folds[0].test].sum()))
         if not observer.shared:
             study.add_trials([trial.restored(recipe).frozen(recipe.space()) for trial in observer.earlier])
         merit = Merit.of(recipe, _finished(study))
@@ -109,6 +110,10 @@ def tune(
     if objective.best_number == best.number:
         return Tuned(params, objective.best_scores, trials, study)
     return Tuned(params, _scores(recipe, params, backend, folds), trials, study)
+
+
+def _rows(recipe: Recipe, backend: Backend) -> Rows:
+    return backend.workspace.problems[recipe.problem or 0].rows
 
 
 def _finished(study: optuna.Study) -> list[Trial]:
@@ -201,7 +206,7 @@ class _Objective:
         finally:
             trial.set_user_attr("seconds", monotonic() - started)
         tested = np.concatenate([fold.test for fold in self.folds[: len(scores)]])
-        recipe, rows = self.recipe, self.backend.workspace.rows.take(tested, features=False)
+        recipe, rows = self.recipe, _rows(self.recipe, self.backend).take(tested, features=False)
         point = operating_point(
             recipe.objective, rows, np.concatenate(scores), recipe.scale, recipe.threshold_range()
         )
@@ -239,7 +244,7 @@ class _Objective:
         return scores, qualities
 
     def _ranking(self, tested: np.ndarray, scores: np.ndarray) -> Ranking:
-        rows = self.backend.workspace.rows
+        rows = _rows(self.recipe, self.backend)
         return Ranking.of(rows.y[tested], scores, None if rows.weight is None else rows.weight[tested])
 
 

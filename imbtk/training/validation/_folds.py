@@ -1,15 +1,18 @@
 """Makes the folds on which recipes are scored, and refuses folds that would mislead."""
 
+import warnings
 from dataclasses import dataclass
 from functools import cached_property
 from hashlib import sha256
 from typing import Any
 
 import numpy as np
+from sklearn.model_selection import RepeatedStratifiedKFold, StratifiedKFold
 
+from imbtk.components.splitters import BalancedGroupKFold
 from imbtk.core.errors import ImbtkError, InputError
 from imbtk.data.schema import Labels, Rows
-from imbtk.training.validation._class_folds import check_class_sizes, check_classes_learned, split_classes
+from imbtk.runtime.tasks import Task, task_of
 from imbtk.training.validation._holdout import copy_sets
 
 _PINNED = "`pinned={'splitter.n_splits': %s}`"
@@ -39,16 +42,17 @@ def make_folds(
     unit = np.arange(len(rows)) if rows.hashes is None else copy_sets(rows.hashes, rows.y)
     n_units = int(unit.max()) + 1
     units = rows if n_units == len(rows) else rows.take(np.unique(unit, return_index=True)[1])
-    if labels.classes:
-        check_class_sizes(rows, labels, splitter, option)
-    else:
-        _check_counts(splitter, rows, unit, labels, option)
-
+    task, n_splits = (
+        task_of(labels),
+        getattr(splitter, "n_splits", getattr(splitter, "cvargs", {}).get("n_splits", 2)),
+    )
+    task.check_class_sizes(rows, unit, n_splits, isinstance(splitter, BalancedGroupKFold), option)
+    y = task.labels_to_split(
+        rows.y, unit, isinstance(splitter, StratifiedKFold | RepeatedStratifiedKFold | BalancedGroupKFold)
+    )
     try:
-        if labels.classes:
-            parts = split_classes(splitter, units, unit, rows.y)
-        else:
-            y = (np.bincount(unit, rows.y) > 0).astype(np.int8)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "The least populated class")
             parts = list(splitter.split(units.X.matrix(), y, **units.context(splitter.split)))
     except ImbtkError:
         raise
@@ -60,37 +64,19 @@ def make_folds(
     folds = []
     for number, part in enumerate(parts, 1):
         train, test = (np.flatnonzero(np.isin(unit, side, kind="table")) for side in part)
-        _check_fold(f"Fold {number} of {name}", rows, train, test, labels, option)
+        _check_fold(f"Fold {number} of {name}", rows, train, test, task, option)
         folds.append(Fold(position[train], position[test]))
     return folds
 
 
-def _check_counts(splitter: Any, rows: Rows, unit: np.ndarray, labels: Labels, option: str) -> None:
-    n_splits = getattr(splitter, "n_splits", getattr(splitter, "cvargs", {}).get("n_splits", 2))
-    holder, noun = (unit, "distinct rows") if rows.groups is None else (rows.groups, "groups")
-    for value, label in ((1, labels.positive), (0, labels.negative)):
-        count = len(np.unique(holder[rows.y == value]))
-        if count < n_splits:
-            way_out = f"The largest usable number of folds is {count}: use {option % count}."
-            raise InputError(
-                f"The class {label!r} has only {count} {noun} to train on, too few for {n_splits} folds. "
-                + (way_out if count >= 2 else "At least 2 are needed.")
-            )
-
-
-def _check_fold(
-    fold: str, rows: Rows, train: np.ndarray, test: np.ndarray, labels: Labels, option: str
-) -> None:
+def _check_fold(fold: str, rows: Rows, train: np.ndarray, test: np.ndarray, task: Task, option: str) -> None:
     if np.isin(test, train, kind="table").any():
         raise InputError(f"{fold} scores rows that it trains on.")
-    if labels.classes:
-        check_classes_learned(fold, rows.y[train], labels, option)
-    for side, part in () if labels.classes else (("training", train), ("test", test)):
-        for value, label in ((1, labels.positive), (0, labels.negative)):
-            if not (rows.y[part] == value).any():
-                raise InputError(
-                    f"{fold} has no row of the class {label!r} in its {side} part. Use fewer, such as {option % 2}."
-                )
+    for side, part in (("training", train), ("test", test)):
+        for label in task.absent_class(rows.y[part], learned_from=part is train):
+            raise InputError(
+                f"{fold} has no row of the class {label!r} in its {side} part. Use fewer, such as {option % 2}."
+            )
     if rows.groups is not None and np.isin(rows.groups[test], rows.groups[train]).any():
         raise InputError(f"{fold} has a group on both sides. With groups, use the splitter group or time.")
     if rows.time is not None and rows.time[train].max() > rows.time[test].min():

@@ -10,7 +10,7 @@ from scipy.special import logit
 from imbtk.data.schema import Rows
 from imbtk.explain import background_of
 from imbtk.metrics import Scored
-from imbtk.runtime.model import N_BINS, N_CUTS, NEW, Model, MulticlassModel, Profile, bins, column_values
+from imbtk.runtime.model import N_BINS, N_CUTS, NEW, Model, Profile, bins, column_values
 from imbtk.training.validation._sample import class_sample, even_sample, true_rows
 from imbtk.training.validation._shuffling import scoring_budget, shortlist, shuffled_scores
 
@@ -30,11 +30,8 @@ def profiled(model: Model, rows: Rows, usual: Scored, new: Mapping[int, np.ndarr
 
     `new` marks the rows with a category that the model does not know, by the column's place.
     """
-    class_shares = None
-    if isinstance(model, MulticlassModel):
-        class_shares = np.bincount(usual.flagged, minlength=len(model.offsets)) / len(usual.y)
-        rows = replace(rows, y=(rows.y != model.usual_class).astype(np.int8))
-    usual = model.in_two(usual)
+    class_shares = np.bincount(usual.flagged, minlength=len(model.task.names)) / len(usual.y)
+    rows, usual = replace(rows, y=(rows.y != model.usual_class).astype(np.int8)), model.as_binary(usual)
     n_rows = len(rows) if rows.stands_for is None else rows.stands_for.sum()
     rows = true_rows(rows)
     chosen = even_sample(rows, _MOST_ROWS)

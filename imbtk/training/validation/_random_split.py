@@ -8,8 +8,9 @@ import pandas as pd
 
 from imbtk.components.base import moments
 from imbtk.core.errors import Note
-from imbtk.data.schema import Labelled, Rows, against_commonest
+from imbtk.data.schema import Labelled, Rows
 from imbtk.metrics import Scored
+from imbtk.runtime.tasks import task_of
 from imbtk.training.validation._leaks import leak_warnings
 from imbtk.training.validation._sample import class_sample
 from imbtk.training.validation._suspects import Suspect, find_suspects
@@ -43,10 +44,8 @@ def data_cautions(
 
     `in_fit` words the remedies for an estimator's `fit`.
     """
-    if data.schema.labels.classes:
-        rows, labels = against_commonest(data.rows, data.schema.labels)
-        data = replace(data, rows=rows, schema=replace(data.schema, labels=labels))
-    rows = data.rows
+    rows, labels, _ = task_of(data.schema.labels).one_problem(data.rows)
+    data = replace(data, rows=rows, schema=replace(data.schema, labels=labels))
     notes: list[Note] = []
     warnings = leak_warnings(rows if len(positions) == len(rows) else rows.take(positions), data.schema)
     if rows.time is not None:
