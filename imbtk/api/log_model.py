@@ -58,9 +58,5 @@ def log_model(
     record.params |= {"run.objective": objective, "run.seed": model.settings.get("seed")}
     record.params |= {"data.target": model.schema.roles.target, "data.positive_label": model.positive_label}
     record.metrics = {f"out_of_fold_{name}": value for name, value in classifier.out_of_fold_metrics_.items()}
-    run = tracking.Run.start(
-        tracking.open_store(), f"ImbalancedClassifier for {objective}", experiment, register
-    )
-    with run.ending():
-        published = tracking.publish(run, record)
-    return LogResult(run.id, published.model_uri, published.version)
+    published = tracking.publish_in_new_run(record, f"ImbalancedClassifier for {objective}", experiment)
+    return LogResult(published.run_id, published.model_uri, published.version)

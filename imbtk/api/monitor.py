@@ -22,7 +22,7 @@ from imbtk.lifecycle.monitoring import (
 )
 from imbtk.report import render_monitoring
 from imbtk.runtime.model import Model, Profile
-from imbtk.tracking import Run, open_store
+from imbtk.tracking import Run, open_store, running
 from imbtk.training.out_of_core import Resources, Scan
 
 
@@ -100,11 +100,10 @@ def monitor(
         stream.scan(Scan.on_cluster(data, options, Resources(scheduler=scheduler)))
     findings = find(stream, ignored)
 
-    run = Run.start(store, f"monitor on {findings.data['name']}", experiment)
-    result = MonitorResult(
-        **vars(findings), run_id=run.id, model_uri=uri, store=store.shown, viewer=store.viewer
-    )
-    with run.ending():
+    with running(lambda: Run.start(store, f"monitor on {findings.data['name']}", experiment)) as run:
+        result = MonitorResult(
+            **vars(findings), run_id=run.id, model_uri=uri, store=store.shown, viewer=store.viewer
+        )
         _log(run, result, report)
     return result
 

@@ -58,12 +58,10 @@ def rethreshold(
     record = model_record(model, register)
     record.params = {"run.source": model_uri, "run.objective": wanted.text, "best.threshold": point.threshold}
     record.metrics = {f"out_of_fold_{name}": value for name, value in metrics.items()}
-    run = tracking.Run.start(tracking.open_store(), f"threshold for {wanted.text}", experiment, register)
-    with run.ending():
-        published = tracking.publish(run, record)
+    published = tracking.publish_in_new_run(record, f"threshold for {wanted.text}", experiment)
     notes = [plain_floor_note(wanted)] if wanted.floor and point.reachable is None else []
     figures = wanted.text, point.threshold, source.threshold, metrics, notes, minimum_warnings(wanted, point)
-    return RethresholdResult(run.id, published.model_uri, *figures, published.version, model)
+    return RethresholdResult(published.run_id, published.model_uri, *figures, published.version, model)
 
 
 def _checked_objective(objective: str) -> Objective:

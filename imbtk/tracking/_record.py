@@ -15,7 +15,7 @@ from imbtk.runtime.storage import UNLOGGED, plain, read_model, write_model
 from imbtk.tracking._models import log_model
 from imbtk.tracking._registry import register_logged
 from imbtk.tracking._runs import Run, running
-from imbtk.tracking._store import Store
+from imbtk.tracking._store import Store, open_store
 
 _RECORD, _MODEL, _FILES = "record.json", "model", "artifacts"
 
@@ -59,6 +59,11 @@ def publish(run: Run, record: Record) -> Published:
             f"{error}\nThe fitted model is safe in {folder}. {way_out}:\n"
             f"  imbtk log {shlex.quote(str(folder))}"
         ) from None
+
+
+def publish_in_new_run(record: Record, name: str, experiment: str | None) -> Published:
+    with running(lambda: Run.start(open_store(), name, experiment, record.register)) as run:
+        return publish(run, record)
 
 
 def publish_folder(store: Store, folder: Path) -> Published:

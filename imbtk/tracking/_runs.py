@@ -62,11 +62,7 @@ class Run:
 
     @classmethod
     def of(cls, store: Store, run_id: str) -> "Run":
-        if (stored := _find(store, run_id)) is None:
-            raise InputError(f"There is no run {run_id} in {store.shown}.")
-        if stored.info.lifecycle_stage != "active":
-            raise InputError(f"The run {run_id} has been deleted. Restore it in MLflow, or begin a new one.")
-        return cls(store, run_id, stored.info.experiment_id)
+        return cls(store, run_id, _active(store, run_id).info.experiment_id)
 
     @classmethod
     def of_or_new(cls, store: Store, run_id: str, name: str) -> "Run":
@@ -87,14 +83,13 @@ class Run:
     @classmethod
     def settings(cls, store: Store, run_id: str) -> dict[str, str] | None:
         """What `remember` stored, if `train` began the run."""
-        tags = store.client.get_run(cls.of(store, run_id).id).data.tags
+        tags = _active(store, run_id).data.tags
         return json.loads(tags[_SETTINGS]) if _SETTINGS in tags else None
 
     @classmethod
     def resume(cls, store: Store, run_id: str, settings: Mapping[str, str]) -> "Run":
         """Reopen a run that was begun with the same `settings`, and did not finish."""
-        run = cls.of(store, run_id)
-        stored = store.client.get_run(run_id)
+        stored = _active(store, run_id)
         if _SETTINGS not in stored.data.tags:
             raise InputError(
                 f"The run {run_id} was not begun by imbtk train or compare, so it cannot be resumed."
@@ -108,7 +103,7 @@ class Run:
                 "Give the same data and options as then."
             )
         store.client.update_run(run_id, status="RUNNING")
-        return run
+        return cls(store, run_id, stored.info.experiment_id)
 
     @contextmanager
     def ending(self) -> Iterator[None]:
@@ -226,6 +221,15 @@ def running(open_run: Callable[[], Run]) -> Iterator[Run]:
             run = open_run()
             stack.enter_context(run.ending())
         yield run
+
+
+def _active(store: Store, run_id: str) -> Any:
+    """MLflow's record of a run that has not been deleted."""
+    if (stored := _find(store, run_id)) is None:
+        raise InputError(f"There is no run {run_id} in {store.shown}.")
+    if stored.info.lifecycle_stage != "active":
+        raise InputError(f"The run {run_id} has been deleted. Restore it in MLflow, or begin a new one.")
+    return stored
 
 
 def _find(store: Store, run_id: str) -> Any:

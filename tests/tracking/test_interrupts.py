@@ -94,6 +94,17 @@ def test_just_after_the_run_is_made(command, function):
     assert statuses() == ["KILLED"]
 
 
+def test_just_after_the_run_of_a_shorter_command_is_made():
+    result = train()
+    for command in (
+        lambda: imbtk.rethreshold(result.model_uri, objective="f1"),
+        lambda: imbtk.monitor(result.model, TABLE, report=False),
+    ):
+        with interrupted_at("return", Run.start):
+            command()
+    assert statuses() == ["KILLED", "KILLED", "FINISHED"]
+
+
 def test_just_after_a_run_is_reopened():
     with pytest.raises(KeyboardInterrupt):
         train(ctrl_c)
