@@ -1,6 +1,6 @@
 # MLflow reuses an environment for as long as this file stays the same. The digest of the files that
 # decide what is installed makes it change with them; a test says when it is out of date.
-# digest: 57935c4478113614
+# digest: 27a030555d68e968
 name: imbtk
 channels:
   - conda-forge

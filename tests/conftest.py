@@ -23,6 +23,8 @@ os.environ["AWS_EC2_METADATA_DISABLED"] = "true"
 # The workers fill the cores already, and a numerical library's idle threads spin. This must precede NumPy's import.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+# For the same reason, "all cores" means one. The tests of threads ask for two.
+os.environ.setdefault("LOKY_MAX_CPU_COUNT", "1")
 # A worker imports millions of objects, which the collector would walk again and again.
 gc.set_threshold(20_000)
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=30)

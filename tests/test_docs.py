@@ -5,6 +5,7 @@ import doctest
 import pkgutil
 import re
 import shlex
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -42,7 +43,10 @@ def test_python_examples_run(page):
 
 
 @pytest.mark.parametrize("name", [name for name, path in SOURCES.items() if ">>>" in path.read_text()])
-def test_docstring_examples_run(name):
+def test_docstring_examples_run(name, monkeypatch):
+    if name != "imbtk.api.train":
+        # The other examples train only to have a model, which the control and the report do not change.
+        monkeypatch.setattr(imbtk, "train", partial(imbtk.train, control=False, report=False))
     # A public class names its public module, where doctest would not look for it.
     found = [node for node in ast.walk(ast.parse(SOURCES[name].read_text())) if isinstance(node, DOCUMENTED)]
     texts = [text for node in found if ">>>" in (text := ast.get_docstring(node) or "")]

@@ -66,7 +66,7 @@ def test_mlflow_run_from_another_folder_adopts_its_run_and_keeps_relative_paths(
 def test_mlflow_run_reads_a_database_and_a_file_by_its_uri(postgres):
     imbtk.demo_table(400).to_sql("payments", postgres, index=False)
     given = [f"data={postgres}", "query=select * from payments", "target=fraud", "trials=0", "json=true"]
-    given += ["options=--no-control --no-report --ensembler single --learner logistic"]
+    given += ["options=--no-control --no-report --ensembler single --learner tree"]
     result = json.loads(mlflow_run(*(word for pair in given for word in ("-P", pair))))
     imbtk.demo_table(50, 1).to_csv("new.csv", index=False)
     assert (
