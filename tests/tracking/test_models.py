@@ -81,7 +81,7 @@ def test_the_pyfunc_takes_integers_categories_and_missing_values(model, rows, fo
     assert list(served.input_example.columns) == list(X.columns)
     assert served.metadata.get_input_schema().input_names() == list(X.columns)
     assert served.metadata.get_output_schema().input_names() == ["prediction", "probability", "score"]
-    assert served.metadata.metadata["imbtk_format"] == 2
+    assert served.metadata.metadata["imbtk_format"] == 3
     assert len(served.predict(served.input_example)) == 5
 
 
