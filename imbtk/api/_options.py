@@ -1,4 +1,4 @@
-"""The arguments that `train` and `compare` share, sorted into the records that the lower packages take."""
+"""From the arguments of `train` and `compare` to a checked job, and to the parameters of its run."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -9,14 +9,14 @@ from typing import Any
 
 from imbtk.api._command import record_of
 from imbtk.api.loading import is_uri, load_model
-from imbtk.core.errors import InputError, Note
+from imbtk.core.errors import InputError, Note, warn
 from imbtk.data.io import ReadOptions
 from imbtk.data.schema import Roles
 from imbtk.runtime.model import Model
-from imbtk.tracking import check_model_name
-from imbtk.training.datasets import TrainingOptions
+from imbtk.tracking import check_model_name, portability_warnings
+from imbtk.training.datasets import TrainingJob, TrainingOptions
 from imbtk.training.out_of_core import Resources
-from imbtk.training.recipe import Spec, chosen_slots
+from imbtk.training.recipe import Recipe, Spec, chosen_slots
 from imbtk.training.tuning import Budget
 
 
@@ -82,3 +82,22 @@ class Origin:
     def name(self) -> str:
         """Tells it from the other recipes that are compared."""
         return self.uri or (Path(self.recipe).stem if isinstance(self.recipe, str | PathLike) else "")
+
+
+def check_loggable(job: TrainingJob, recipe: Recipe) -> None:
+    """Refuse a recipe that cannot work on the rows, and warn now if its model will not load elsewhere."""
+    job.check(recipe)
+    for message in portability_warnings(recipe):
+        warn(message, stacklevel=4)
+        job.warnings.append(message)
+
+
+def run_params(job: TrainingJob, recipe: Recipe) -> dict[str, Any]:
+    """Under keys of their own: `mlflow run` has logged what the user typed, and a key takes one value only."""
+    return {f"data.{name}": value for name, value in job.describe().items()} | {
+        "data.positive_label": job.dataset.schema.labels.positive,
+        "run.seed": job.workspace.seed,
+        "run.objective": recipe.objective.text,
+        "run.trials": job.options.budget.n_trials,
+        "run.evaluation": job.scheme.kind,
+    }

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from imbtk.core.errors import InputError
+from imbtk.core.errors import InputError, Note
 from imbtk.data.io import ReadOptions, Table, spooled
 from imbtk.data.schema import Columns
 from imbtk.runtime.model import Model, Watch
@@ -32,7 +32,7 @@ class Account:
     """What a job has done so far, and who hears of it."""
 
     watch: Watch
-    tell: Callable[[str], None]
+    tell: Callable[[Note], None]
     progress: Callable[[str, int, int], None] | None = None
     #: The rows that are "Scored", "Explained" and "Flagged".
     counts: Counter[str] = field(default_factory=Counter)

@@ -8,10 +8,8 @@ from typing import Any
 import pandas as pd
 
 from imbtk.api._command import command
-from imbtk.api._comparison_runs import scored_in_run
-from imbtk.api._exports import checked_exports, run_files, write_export
-from imbtk.api._job import check_loggable
-from imbtk.api._options import Origin, Recording, overridden, training_options
+from imbtk.api._comparison_runs import checked_exports, run_files, scored_in_run, write_export
+from imbtk.api._options import Origin, Recording, check_loggable, overridden, training_options
 from imbtk.api._outcome import TrainResult, finish
 from imbtk.api._result import Progress, Result
 from imbtk.comparison import Contest, Pair, Placing, Rules, TableResult, prepare, sources, standings

@@ -1,7 +1,6 @@
 """`imbtk predict`."""
 
 import re
-import warnings
 from collections.abc import Iterable
 from fractions import Fraction
 from os import PathLike
@@ -14,7 +13,7 @@ from imbtk.api._command import command, record_of
 from imbtk.api._predictor import Account, Predictor
 from imbtk.api._result import Progress
 from imbtk.api.loading import as_model
-from imbtk.core.errors import ImbtkWarning, InputError
+from imbtk.core.errors import InputError, warn
 from imbtk.data.io import Parts, ReadOptions, as_tuple, check_output, iter_tables, names_folder, write_table
 from imbtk.runtime.model import Watch, check_reasons, check_thresholds
 
@@ -77,7 +76,7 @@ def predict(
     predictor = Predictor(
         model, options, as_tuple(keep), *thresholds, reasons, worklist, wanted, for_file=output is not None
     )
-    account = Account(Watch(model.profile, model.schema), _warn, progress)
+    account = Account(Watch(model.profile, model.schema), warn, progress)
     frames = _frames(predictor, data, account, scheduler, folder)
     result = None
     if output is None:
@@ -125,10 +124,6 @@ def _write(predictor: Predictor, frames: Iterable[pd.DataFrame], output: Any, fo
         frames = predictor.for_parquet(frames) if str(output).lower().endswith(".parquet") else frames
         formats = _shown(predictor.columns) if predictor.worklist else {}
         write_table(frames, None if output == "-" else output, formats)
-
-
-def _warn(note: str) -> None:
-    warnings.warn(f"{note} [{note.code}]" if hasattr(note, "code") else note, ImbtkWarning, stacklevel=2)
 
 
 def _ranked(flagged: pd.DataFrame, predictor: Predictor) -> pd.DataFrame:

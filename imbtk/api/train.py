@@ -9,8 +9,7 @@ from typing import Any
 
 from imbtk import tracking
 from imbtk.api._command import command
-from imbtk.api._job import check_loggable, run_params
-from imbtk.api._options import Origin, Recording, overridden, training_options
+from imbtk.api._options import Origin, Recording, check_loggable, overridden, run_params, training_options
 from imbtk.api._outcome import TrainResult, finish
 from imbtk.api._result import Progress, Result
 from imbtk.core.errors import InputError, Note, TrackingError

@@ -11,8 +11,7 @@ from typing import Any
 import imbtk
 from imbtk.api.commands import COMMANDS, REQUIRED, Option
 from imbtk.cli import _comparison, _models, _monitor, _promote, _summary
-from imbtk.cli._flags import with_flags
-from imbtk.cli._output import print_json, progress_bar
+from imbtk.cli._output import print_json, progress_bar, with_flags
 from imbtk.components.compiling import compiling_ahead
 
 #: How each result is printed without --json.

@@ -1,7 +1,9 @@
 """Printing. The user's text is never taken for markup."""
 
+import ast
 import json
 import re
+import shlex
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
@@ -9,11 +11,17 @@ from textwrap import indent
 from time import monotonic
 from typing import Any
 
-from imbtk.cli._flags import with_flags
-from imbtk.core.errors import redacted
+from imbtk.api.commands import COMMANDS
+from imbtk.core.errors import OPTION, redacted
 
 _QUIET_SECONDS = 5
 _warned: set[str] = set()
+_RENAMED = {
+    option.name: option.spelling
+    for command in COMMANDS.values()
+    for option in command.options
+    if option.spelling and option.type != "bool"
+}
 
 
 def say(text: str = "") -> None:
@@ -133,3 +141,23 @@ def figure(value: float | None) -> str:
 def span(ends: list[float]) -> str:
     low, high = map(figure, ends)
     return "-" if low == high == "-" else f"{low} to {high}"
+
+
+def with_flags(message: str) -> str:
+    """`skip_lines=[2]` becomes --skip-line 2, and `control=False` becomes --no-control."""
+    return OPTION.sub(_flag, message)
+
+
+def _flag(mention: re.Match[str]) -> str:
+    name, _, text = mention[1].partition("=")
+    flag = _RENAMED.get(name, name.replace("_", "-"))
+    try:
+        value = ast.literal_eval(text) if text else True
+    except (ValueError, SyntaxError):
+        return mention[0]  # the user's own text
+    if isinstance(value, bool):
+        return f"--{flag}" if value else f"--no-{flag}"
+    if isinstance(value, dict):
+        value = [f"{key}={item}" for key, item in value.items()]
+    items = value if isinstance(value, list) else [value]
+    return " ".join(f"--{flag} {shlex.quote(str(item))}" for item in items)

@@ -8,10 +8,11 @@ from typing import Any
 from imbtk.comparison._leaderboard import Placing
 from imbtk.core.errors import InputError
 from imbtk.core.registry import find
-from imbtk.data.schema import Labelled
+from imbtk.data.schema import Labelled, Rows
 from imbtk.metrics import Objective
 from imbtk.training.out_of_core import refusal
-from imbtk.training.recipe import ENCODER_SLOTS, Spec, resolve_recipe
+from imbtk.training.recipe import ENCODER_SLOTS, Recipe, Spec, resolve_recipe
+from imbtk.training.tuning import Budget
 
 _DEFAULTS = (
     {"ensembler": "imbtk:bagging_rusboost"},
@@ -22,6 +23,9 @@ _DEFAULTS = (
     {"ensembler": "imbtk:single", "learner": "imbtk:extra_trees"},
     {"ensembler": "imbtk:single", "learner": "imbtk:logistic"},
 )
+UNTUNED = Budget(n_trials=0)
+#: With more values than this in a row, LightGBM's 255 bins would make the control most of a run.
+_WIDE = 300
 
 
 @dataclass(frozen=True)
@@ -117,3 +121,17 @@ def _label(spec: Spec) -> str:
         return resolve_recipe(spec).label
     except InputError:
         return " ".join(f"{kind}={given}" for kind, given in spec.slots.items())
+
+
+def control_recipe(recipe: Recipe, rows: Rows) -> Recipe:
+    """Plain LightGBM, with the same encoders, folds and objective."""
+    wide = rows.X.row_cells > _WIDE
+    slots = {"ensembler": "imbtk:single", "learner": "imbtk:lightgbm"}
+    plain = resolve_recipe(recipe.encoding_spec(Spec(slots, pinned={"learner.max_bin": 31} if wide else {})))
+    of_splitter = {key: value for key, value in recipe.pinned.items() if key.startswith("splitter.")}
+    return replace(
+        plain,
+        slots={**plain.slots, "splitter": recipe.slots["splitter"]},
+        objective=recipe.objective,
+        pinned={**plain.pinned, **of_splitter},
+    )

@@ -8,8 +8,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from imbtk.comparison._candidates import Rules
-from imbtk.comparison._control import UNTUNED, control_recipe
+from imbtk.comparison._candidates import UNTUNED, Rules, control_recipe
 from imbtk.comparison._leaderboard import CONTROL, Pair, Placing, ranked
 from imbtk.core.errors import FitError, ImbtkError, Note
 from imbtk.data.schema import ENCODING

@@ -28,8 +28,7 @@ from imbtk.metrics._floors import (
     plain_floor_note,
     successes_needed,
 )
-from imbtk.metrics._fold_means import bootstrap_fold_means, mean_metrics
-from imbtk.metrics._folded import Folded
+from imbtk.metrics._fold_means import Folded, bootstrap_fold_means, mean_metrics
 from imbtk.metrics._intervals import FEW_POSITIVES, Evaluation, bootstrap_values, interval
 from imbtk.metrics._metrics import METRICS, RATES, Confusion, Ranking
 from imbtk.metrics._objectives import Objective, OperatingPoint

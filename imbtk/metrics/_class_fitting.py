@@ -115,7 +115,9 @@ def _prior(y: np.ndarray, weight: np.ndarray, n_classes: int) -> np.ndarray:
     return totals / totals.sum()
 
 
-def _sample(y: np.ndarray, weight: np.ndarray | None, ease: np.ndarray | None = None) -> tuple[np.ndarray, np.ndarray]:
+def _sample(
+    y: np.ndarray, weight: np.ndarray | None, ease: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
     """Positions, and weights that add up to the number of all rows.
 
     Given each row's `ease`, a class's hardest rows are all kept, since they hold much of the rare classes' probability.

@@ -48,7 +48,7 @@ def render(findings: Findings) -> dict[str, bytes]:
 
 def render_monitoring(result: Mapping[str, Any]) -> dict[str, bytes]:
     """`report.html`, from the fields of a monitoring result."""
-    from imbtk.report._trends import draw_trends  # matplotlib is slow to import
+    from imbtk.report._plots import draw_trends  # matplotlib is slow to import
 
     plots = draw_trends(result["periods"], result["expected"]) if len(result["periods"]) > 1 else {}
     return _page("monitoring.html.jinja", plots, **result)

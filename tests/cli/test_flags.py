@@ -9,7 +9,7 @@ import pytest
 
 import imbtk
 from imbtk.cli import build_parser, main
-from imbtk.cli._flags import with_flags
+from imbtk.cli._output import with_flags
 from imbtk.errors import InputError
 
 SOURCES = Path(imbtk.__file__).parent

@@ -1,14 +1,17 @@
-"""Columns made of two or three others, as the search for pairs names them."""
+"""Columns made of two or three others, as the search for pairs names them; and usual values by category."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
+from imbtk.components.encoders._crossfit import Part
+from imbtk.components.encoders._target import keys_of
 from imbtk.data.schema import Block, Columns
-from imbtk.runtime.nodes import Cross, Difference, Feature, Input, InputValues, Logarithm
+from imbtk.runtime.nodes import Cross, Difference, Feature, Input, InputValues, Logarithm, look_up
 
 #: A column among the numbers and dates, in that order, or among the categories.
 Position = int
@@ -91,3 +94,26 @@ class Derived:
             if self.within is None
             else f"{name} against its usual value for the {named(inputs.categories, [self.within])[0]}"
         )
+
+
+def usual_values(values: np.ndarray, codes: np.ndarray) -> list[np.ndarray]:
+    """The codes, and the median of each; the last median is of all rows, for a code that is not listed."""
+    medians = pd.Series(values).groupby(keys_of(codes)).median().dropna()
+    if medians.empty:
+        return [np.zeros(1), np.zeros(2)]
+    return [medians.index.to_numpy(), np.append(medians, np.nanmedian(values))]
+
+
+def deviations(values: np.ndarray, codes: np.ndarray, usual: Sequence[np.ndarray]) -> np.ndarray:
+    return values - usual[1][look_up(usual[0], keys_of(codes))]
+
+
+def crossfit_deviations(values: np.ndarray, codes: np.ndarray, parts: Iterable[Part]) -> np.ndarray:
+    """Each row against the other parts' rows. A row alone in its category would otherwise always look usual."""
+    out = np.zeros(len(values))
+    for taught, encoded in parts:
+        if taught.any():
+            out[encoded] = deviations(
+                values[encoded], codes[encoded], usual_values(values[taught], codes[taught])
+            )
+    return out

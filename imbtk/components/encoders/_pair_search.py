@@ -14,10 +14,9 @@ import numpy as np
 import pandas as pd
 
 from imbtk.components.encoders._crossfit import Part, crossfit_parts, rare_class_sample
-from imbtk.components.encoders._derived import Derived, Inputs
+from imbtk.components.encoders._derived import Derived, Inputs, crossfit_deviations
 from imbtk.components.encoders._evidence import NOISE, Trees, binned, gain, own_effects, surplus
 from imbtk.components.encoders._target import FEW_VALUES, TargetRateEncoder, keys_of
-from imbtk.components.encoders._usual import crossfit_deviations
 from imbtk.data.schema import Columns
 
 _SCREENED_ROWS, _JUDGED_ROWS, _MOST_ROWS = 4_000, 10_000, 50_000

@@ -7,10 +7,9 @@ import numpy as np
 from sklearn.base import BaseEstimator
 
 from imbtk.components.encoders._crossfit import crossfit_parts
-from imbtk.components.encoders._derived import Derived, Inputs
+from imbtk.components.encoders._derived import Derived, Inputs, crossfit_deviations, deviations, usual_values
 from imbtk.components.encoders._pair_search import Search
 from imbtk.components.encoders._target import TargetRateEncoder
-from imbtk.components.encoders._usual import crossfit_deviations, deviations, usual_values
 from imbtk.core.errors import Note
 from imbtk.data.schema import Columns
 from imbtk.runtime.nodes import Difference, Encoded, Feature, Lookup, Shift

@@ -1,8 +1,11 @@
 """The autoencoder's loss and its training loop (see docs/autoencoder.md for the formulas)."""
 
-from collections.abc import Iterator
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from itertools import islice
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -10,11 +13,12 @@ from torch.nn import functional
 
 from imbtk.components.extractors._batches import Batch
 from imbtk.components.extractors._network import Network
-from imbtk.components.extractors._runtime import find_device, training_mode
+from imbtk.core.errors import InputError
 
 #: Batches over which the bottleneck's normalisation is fixed once the weights are final.
 _SETTLING_BATCHES = 8
 _LEAST_MEAN = 1e-4
+_THREAD_SETTINGS = threading.Lock()
 
 
 class Plan(NamedTuple):
@@ -67,3 +71,45 @@ def train(batches: Iterator[Batch], plan: Plan) -> Trained:
             curves.append(torch.stack([reconstruction, divergence]).detach())
         weights, biases = network.export([clean for _, clean in islice(tensors, _SETTLING_BATCHES)])
         return Trained(weights, biases, *np.array(torch.stack(curves).T.tolist()))
+
+
+def find_device(name: str) -> torch.device:
+    """The device that "auto", "cpu", "cuda" or "cuda:N" means on this machine."""
+    if name == "auto":
+        name = "cuda" if torch.cuda.is_available() else "cpu"
+    if name != "cpu" and int(name.partition(":")[2] or 0) >= torch.cuda.device_count():
+        raise InputError(
+            f"device is {name!r}, but PyTorch finds {torch.cuda.device_count()} CUDA devices. "
+            "Use 'auto' or 'cpu'."
+        )
+    return torch.device(name)
+
+
+@contextmanager
+def training_mode(device: torch.device) -> Iterator[None]:
+    """Gradients on, full precision and one CPU thread, for the calling thread only.
+
+    Sums are split among threads, so their number would change the result.
+    """
+    before = _swap_thread_count(1)
+    try:
+        with torch.inference_mode(False), torch.enable_grad(), torch.autocast(device.type, enabled=False):
+            yield
+    finally:
+        _swap_thread_count(before)
+
+
+def _swap_thread_count(count: int) -> int:
+    # `set_num_threads` sets the calling thread's count, and also the one that new threads start with.
+    # Only another thread can read the second, or put it back without undoing the first.
+    with _THREAD_SETTINGS:
+        before, for_new_threads = torch.get_num_threads(), _in_new_thread(torch.get_num_threads)
+        if count != before:
+            torch.set_num_threads(count)
+            _in_new_thread(torch.set_num_threads, for_new_threads)
+    return before
+
+
+def _in_new_thread(function: Callable[..., Any], *args: int) -> Any:
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(function, *args).result()

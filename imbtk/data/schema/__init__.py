@@ -2,7 +2,6 @@
 
 from imbtk.data.schema._classes import ClassLabels
 from imbtk.data.schema._columns import DURATION, ENCODING, Column
-from imbtk.data.schema._costs import with_costs
 from imbtk.data.schema._incoming import Incoming, identifiers, left_out, named_column, quantities
 from imbtk.data.schema._keys import Keys, label_name
 from imbtk.data.schema._labels import Labels
@@ -10,5 +9,5 @@ from imbtk.data.schema._record import RecordReader
 from imbtk.data.schema._roles import Roles
 from imbtk.data.schema._rows import Rows
 from imbtk.data.schema._schema import Labelled, Schema
-from imbtk.data.schema._training import from_arrays, read_training
+from imbtk.data.schema._training import from_arrays, read_training, with_costs
 from imbtk.data.schema._typed import Block, Columns

@@ -1,9 +1,12 @@
-"""How large a change is, and whether chance could have made it."""
+"""How large a change is, whether chance could have made it, and the names of a column's bins."""
 
 from dataclasses import dataclass
 
 import numpy as np
 from scipy.special import chdtrc, xlogy
+
+from imbtk.data.schema import Schema
+from imbtk.runtime.model import GAP, N_CUTS, N_VALUES, NEW, span
 
 #: The usual bound between a moderate and a major shift.
 LARGE_PSI = 0.2
@@ -53,3 +56,33 @@ def odds_differ(now: float, then: float, factor: float) -> bool:
     """Whether the odds of one share are at least `factor` times those of the other."""
     one, other = now * (1 - then), then * (1 - now)
     return now != then and max(one, other) >= factor * min(one, other)
+
+
+def category_names(schema: Schema, name: str, cuts: np.ndarray) -> list[str]:
+    """Those that have a bin of their own."""
+    column = next(column for column in schema.columns if column.name == name)
+    return [column.categories[int(code)] for code in cuts[np.isfinite(cuts)]]
+
+
+def histogram(
+    schema: Schema, name: str, kind: str, cuts: np.ndarray, now: np.ndarray, then: np.ndarray
+) -> list[tuple[str, float, float]]:
+    """The name of each bin that has rows, with its share now and before."""
+    bounds = cuts[np.isfinite(cuts)]
+    if kind == "category":
+        names = category_names(schema, name, cuts)
+    elif kind == "date":
+        names = ["a date"]
+    else:
+        filled = np.flatnonzero((now + then)[:N_VALUES]).tolist()
+        # The outermost bins with rows are shown as open.
+        names = [
+            span(bounds, i * (i not in filled[:1]), len(bounds) + 1 if i in filled[-1:] else i + 1)
+            for i in range(len(bounds) + 1)
+        ]
+    parts = [(f"length {text}" if kind == "text" else text, slice(i, i + 1)) for i, text in enumerate(names)]
+    if kind == "category":
+        parts.append(("(rare categories)", slice(N_CUTS, N_VALUES)))
+    parts += [("(new categories)", slice(NEW, NEW + 1)), ("(missing)", slice(GAP, GAP + 1))]
+    shares = [(text, float(now[part].sum()), float(then[part].sum())) for text, part in parts]
+    return [entry for entry in shares if entry[1] or entry[2]]

@@ -6,8 +6,8 @@ from typing import Any
 
 from imbtk.core.errors import InputError, Note
 from imbtk.data.cells import percent
-from imbtk.lifecycle.monitoring._bins import histogram
 from imbtk.lifecycle.monitoring._classes import ClassJudge
+from imbtk.lifecycle.monitoring._drift import histogram
 from imbtk.lifecycle.monitoring._judge import Change, Judge
 from imbtk.lifecycle.monitoring._stream import Stream
 from imbtk.lifecycle.monitoring._tally import Tally

@@ -13,8 +13,15 @@ import numpy as np
 
 from imbtk.core.errors import Note
 from imbtk.data.cells import listing, percent
-from imbtk.lifecycle.monitoring._bins import category_names
-from imbtk.lifecycle.monitoring._drift import FALSE_ALARM_RATE, LARGE_PSI, Sample, odds_differ, p_value, psi
+from imbtk.lifecycle.monitoring._drift import (
+    FALSE_ALARM_RATE,
+    LARGE_PSI,
+    Sample,
+    category_names,
+    odds_differ,
+    p_value,
+    psi,
+)
 from imbtk.lifecycle.monitoring._stream import Stream
 from imbtk.lifecycle.monitoring._tally import Tally
 from imbtk.metrics import FEW_POSITIVES, RATES, Confusion, Evaluation, Scored

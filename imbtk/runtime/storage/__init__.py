@@ -1,8 +1,14 @@
 """The stored formats and their migrations."""
 
-from imbtk.runtime.storage._folders import load_folder, no_model
 from imbtk.runtime.storage._formats import CONTENDER, DECISION, MODEL, RECIPE, TRIAL, UNLOGGED
-from imbtk.runtime.storage._model_file import environment, read_model, unpickle_model, write_model
+from imbtk.runtime.storage._model_file import (
+    environment,
+    load_folder,
+    no_model,
+    read_model,
+    unpickle_model,
+    write_model,
+)
 from imbtk.runtime.storage._objects import Packer, Unpacker
 from imbtk.runtime.storage._plain import NOT_IN_JSON, NOT_STORED, OPTIONAL, plain
 from imbtk.runtime.storage._schema import describe_schema

@@ -2,6 +2,7 @@
 
 import copyreg
 import json
+import os
 import platform
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -11,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from imbtk.core.errors import ModelError
+from imbtk.core.errors import InputError, ModelError, redacted
 from imbtk.data.schema import Schema
 from imbtk.runtime.model import Model
 from imbtk.runtime.storage._formats import MODEL
@@ -27,6 +28,7 @@ _LIBRARIES = ["imbtk", "numpy", "scipy", "pandas", "numba", "scikit-learn", "imb
 _LIBRARIES += ["lightgbm", "xgboost", "xgboost-cpu", "torch", "optuna", "mlflow"]
 #: Another processor may change the last digits of a float32 sum, and nothing more.
 _TOLERANCE = 1e-4
+_URI_FORMS = "models:/NAME@ALIAS, models:/NAME/VERSION, models:/m-ID, runs:/RUN_ID/model, or a model's folder"
 
 
 def write_model(model: Model, folder: Path) -> set[str]:
@@ -135,3 +137,21 @@ def _made_with(manifest: dict[str, Any]) -> str:
         for name, was in then.items()
     )
     return f"It was made with {', '.join(listed)}."
+
+
+def load_folder(folder: Path, uri: str) -> Model:
+    """`uri` is what the user gave, for messages."""
+    own = folder / "data" / "imbtk_model" if (folder / "MLmodel").is_file() else folder
+    if not (own / "model.json").is_file():
+        raise no_model(f"at {uri!r}" if own == folder else f"that imbtk logged at {uri!r}")
+    forbidden = os.environ.get("MLFLOW_ALLOW_MODEL_CODE_EXECUTION", "").lower() in ("false", "0")
+    if forbidden and any(own.glob("*.skops")):
+        raise ModelError(
+            "This model names classes for the loader to import, and MLFLOW_ALLOW_MODEL_CODE_EXECUTION "
+            "forbids that. If you trust the model, unset the variable."
+        )
+    return read_model(own)
+
+
+def no_model(where: str) -> InputError:
+    return InputError(redacted(f"There is no model {where}. Give {_URI_FORMS}."))

@@ -1,8 +1,7 @@
 """Tables that do not fit in memory: counted, sampled and scored in passes over their partitions."""
 
 from imbtk.training.out_of_core._fresh import fresh_negatives
-from imbtk.training.out_of_core._limits import refusal
-from imbtk.training.out_of_core._sample import Sample, draw_sample
+from imbtk.training.out_of_core._sample import Sample, draw_sample, refusal
 from imbtk.training.out_of_core._scan import Remarks, Resources, Scan, open_source
 from imbtk.training.out_of_core._scoring import Scoring, portable, score_all, score_held
 from imbtk.training.out_of_core._split import HELD, NEITHER, TRAINING

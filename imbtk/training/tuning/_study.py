@@ -19,8 +19,7 @@ from imbtk.metrics import Ranking, operating_point
 from imbtk.runtime.storage import plain
 from imbtk.training.execution import Backend
 from imbtk.training.recipe import THRESHOLD, Recipe
-from imbtk.training.tuning._merit import Merit, discounted
-from imbtk.training.tuning._pruner import FoldPruner
+from imbtk.training.tuning._merit import FoldPruner, Merit, discounted
 from imbtk.training.tuning._quiet import quiet
 from imbtk.training.tuning._shared import SharedStudy
 from imbtk.training.tuning._starts import starts

@@ -1,6 +1,6 @@
 """Folds and the holdout, checks on what would make their scores mislead, and the profile of the training rows."""
 
-from imbtk.training.validation._folds import Fold, make_folds
+from imbtk.training.validation._folds import Fold, for_few_periods, make_folds
 from imbtk.training.validation._holdout import (
     ALWAYS_TOGETHER,
     FEW_PERIODS,
@@ -8,7 +8,6 @@ from imbtk.training.validation._holdout import (
     copy_sets,
     split_holdout,
 )
-from imbtk.training.validation._periods import for_few_periods
 from imbtk.training.validation._profiling import group_size, probability_cuts, profiled, with_background
 from imbtk.training.validation._random_split import data_cautions
 from imbtk.training.validation._sample import class_sample, true_to_table
