@@ -14,7 +14,7 @@ import imbtk
 from imbtk.data.schema import Rows
 from imbtk.errors import ImbtkWarning
 from imbtk.metrics import Objective, Scored, guaranteed_threshold
-from imbtk.training.selection._aside import set_aside
+from imbtk.training.selection._certification import certification_split
 
 FLOORS = ("recall>=0.9@95%", "precision>=0.5@95%")
 SHIFT = np.array([1.6, 1.2, 0, 0])
@@ -54,9 +54,9 @@ def from_scores(objective: Objective, seed: int, n_positive: int, grouped: bool)
     X, y, group = table(np.random.default_rng(seed), n_positive, grouped)
     score = X @ SHIFT / np.linalg.norm(SHIFT)
     rows = Rows(None, y.astype(int), np.arange(len(y)), groups=group if grouped else None)
-    learned, aside = set_aside(objective, rows, None)
+    learned, certifying = certification_split(objective, rows, None)
     scored = Scored(rows.y, score, score, score > 0, groups=group)
-    threshold, guarantee = guaranteed_threshold(objective, scored.take(aside), scored.take(learned))
+    threshold, guarantee = guaranteed_threshold(objective, scored.take(certifying), scored.take(learned))
     recall, alarms = ndtr(np.linalg.norm(SHIFT) - threshold), NEGATIVES_PER_POSITIVE * ndtr(-threshold)
     return recall, recall / (recall + alarms), guarantee.met
 

@@ -31,9 +31,9 @@ _MOVED = {
     "components.encoders": "Derived Pairs",
     "components.migration": "StoredLightGBM",
     "data.io": "ReadOptions",
-    "data.schema": "ClassLabels Column Labels Roles Schema",
+    "data.schema": "ClassLabels Labels Roles Schema",
     "metrics": "Calibration ClassCalibration Ranking",
-    "runtime.model": "Lineage Profile",
+    "runtime.model": "Profile",
     "runtime.storage": "unpickle_model",
 }
 _PUBLIC = ("encoders", "ensemblers", "extractors", "learners", "splitters")
@@ -47,7 +47,7 @@ class _Record:
 
     def become(self, new: Any) -> None:
         """Other objects in the pickle may point to this one already."""
-        self.__class__, self.__dict__ = type(new), vars(new)
+        self.__dict__, self.__class__ = vars(new), type(new)
 
 
 class _Pipeline(_Record):
@@ -67,7 +67,14 @@ class _Adapter(_Record):
             "category_sizes": [len(each.codes) for each in levels],
             "category_codes": [code for each in levels for code in each.codes],
         }
-        self.become(_today("runtime.nodes:Adapter").from_state(stored))
+        self.become(_today("runtime.nodes:MatrixPreprocessor").from_state(stored))
+
+
+class _Column(_Record):
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        column = _today("data.schema:Column")
+        kept = {name: value for name, value in state.items() if name in column.__annotations__}
+        self.become(column(**kept, fit_metadata=state.get("beside", False)))
 
 
 class _Unpacker(_Record):
@@ -83,7 +90,8 @@ class _Model(_Record):
             state = state | {"probes": {"matrix": state["probes"]}}
             vars(state["schema"])["encoding"] = 1
         nodes = _today("components.migration:scorer_nodes")(scorer, state["schema"], state["probes"])
-        model = _today("runtime.model:Model")(**state | {"scorer": nodes})
+        rows = _today("runtime.model:TrainingRowIndex")(**vars(state.pop("lineage")))
+        model = _today("runtime.model:Model")(**state | {"scorer": nodes, "training_rows": rows})
         self.become(copy.copy(model))  # a copy passes through the stored format
 
 
@@ -101,6 +109,7 @@ class _Classifier(_Record):
 _STAND_INS: dict[str, Any] = {
     "Adapter": _Adapter,
     "Encoder": _Adapter,
+    "Column": _Column,
     "Deferred": namedtuple("Deferred", "outline build"),
     "ImbalancedClassifier": _Classifier,
     "Model": _Model,
@@ -108,7 +117,8 @@ _STAND_INS: dict[str, Any] = {
     "Pipeline": _Pipeline,
     "Unpacker": _Unpacker,
     **dict.fromkeys(
-        ["Blend", "Encoding", "Feature", "Joint", "Mixture", "OneVsRest", "Outline", "_Levels"], _Record
+        ["Blend", "Encoding", "Feature", "Joint", "Lineage", "Mixture", "OneVsRest", "Outline", "_Levels"],
+        _Record,
     ),
 }
 

@@ -14,7 +14,7 @@ import yaml
 import imbtk
 from imbtk.cli import build_parser
 from imbtk.core import registry
-from imbtk.training.recipe import Spec, resolve_recipe
+from imbtk.training.recipe import RecipeConfig, resolve_recipe
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -69,7 +69,7 @@ def test_commands_parse():
 
 def test_the_recipe_in_the_manual_is_valid():
     (text,) = blocks(ROOT / "docs" / "training.md", "yaml")
-    assert resolve_recipe(Spec.read(yaml.safe_load(text))).start()["ensembler.n_estimators"] == 12
+    assert resolve_recipe(RecipeConfig.read(yaml.safe_load(text))).start()["ensembler.n_estimators"] == 12
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -13,7 +13,7 @@ import pandas as pd
 
 from imbtk import tracking
 from imbtk.api._options import Recording, run_params
-from imbtk.comparison import Contest, Placing, Rules, comparison_fingerprint, csv_files
+from imbtk.comparison import LeaderboardRow, Rules, TableComparison, comparison_fingerprint, csv_files
 from imbtk.core.errors import InputError
 from imbtk.data.io import TABLE_SUFFIXES, atomic_path, check_output, write_table
 from imbtk.report import draw_ranks, render_latex
@@ -24,24 +24,24 @@ _PLOTS = (".png", ".pdf", ".svg")
 
 @contextmanager
 def scored_in_run(
-    contests: Sequence[Contest], rules: Rules, recording: Recording, resume: str | None
+    comparisons: Sequence[TableComparison], rules: Rules, recording: Recording, resume: str | None
 ) -> Iterator[Run]:
     """Score and rank the recipes on every table, and yield the run, which is still open."""
-    steps, progress = [contest.n_steps for contest in contests], contests[0].job.progress
+    steps, progress = [comparison.n_steps for comparison in comparisons], comparisons[0].job.progress
 
     def advance(number: int, done: int) -> None:
         progress("Comparing", sum(steps[:number]) + done, sum(steps))
 
     with ExitStack() as stack:
         contenders = None
-        for number, contest in enumerate(contests):
-            where = f" on {contest.name}" if len(contests) > 1 else ""
-            with contest.job.backend() as backend:
+        for number, comparison in enumerate(comparisons):
+            where = f" on {comparison.name}" if len(comparisons) > 1 else ""
+            with comparison.job.backend() as backend:
                 # No run is begun until a back end has answered.
-                contenders = contenders or stack.enter_context(_begun(contests, rules, recording, resume))
-                children = _ChildRuns(contenders, number, contest.name, where)
-                contest.run(backend, children, partial(advance, number), where)
-            for entry in contest.entries:
+                contenders = contenders or stack.enter_context(_begun(comparisons, rules, recording, resume))
+                children = _ChildRuns(contenders, number, comparison.name, where)
+                comparison.run(backend, children, partial(advance, number), where)
+            for entry in comparison.entries:
                 children.log_rank(entry)
         assert contenders is not None
         yield contenders.parent
@@ -49,14 +49,14 @@ def scored_in_run(
 
 @contextmanager
 def _begun(
-    contests: Sequence[Contest], rules: Rules, recording: Recording, resume: str | None
+    comparisons: Sequence[TableComparison], rules: Rules, recording: Recording, resume: str | None
 ) -> Iterator[Contenders]:
-    store, first, same = tracking.open_store(), contests[0], comparison_fingerprint(contests, rules)
+    store, first, same = tracking.open_store(), comparisons[0], comparison_fingerprint(comparisons, rules)
     name, params = first.name, run_params(first.job, first.control)
-    if len(contests) > 1:
-        name = f"{len(contests)} tables"
+    if len(comparisons) > 1:
+        name = f"{len(comparisons)} tables"
         params = {key: value for key, value in params.items() if not key.startswith("data.")}
-        params["data.tables"] = ", ".join(contest.name for contest in contests)
+        params["data.tables"] = ", ".join(comparison.name for comparison in comparisons)
 
     def open_run() -> Run:
         if resume:
@@ -85,10 +85,10 @@ class _ChildRuns:
     #: What follows a recipe's name in the name of its run.
     where: str
 
-    def load(self, entry: Placing) -> Mapping[str, np.ndarray] | None:
+    def load(self, entry: LeaderboardRow) -> Mapping[str, np.ndarray] | None:
         return self.contenders.scores(self.number, entry.name)
 
-    def save(self, entry: Placing) -> None:
+    def save(self, entry: LeaderboardRow) -> None:
         child = self._run(entry)
         with child.ending():
             if entry.recipe is None or entry.nested is None:
@@ -99,7 +99,7 @@ class _ChildRuns:
             child.log(params | dict(entry.recipe.pinned), tags={"imbtk.table": self.table})
             Contenders.finish(child, entry.nested.stored())
 
-    def log_rank(self, entry: Placing) -> None:
+    def log_rank(self, entry: LeaderboardRow) -> None:
         child = self._run(entry)
         entry.run_id = child.id
         if entry.rank:
@@ -107,7 +107,7 @@ class _ChildRuns:
             figures |= {"objective": entry.value, "fold_objective": entry.fold_values}
             child.log(metrics=figures | {f"nested_cv_{k}": value for k, value in entry.metrics.items()})
 
-    def _run(self, entry: Placing) -> Run:
+    def _run(self, entry: LeaderboardRow) -> Run:
         return self.contenders.run(self.number, entry.name, entry.name + self.where)
 
 

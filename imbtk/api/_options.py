@@ -16,7 +16,7 @@ from imbtk.runtime.model import Model
 from imbtk.tracking import check_model_name, portability_warnings
 from imbtk.training.datasets import TrainingJob, TrainingOptions
 from imbtk.training.out_of_core import Resources
-from imbtk.training.recipe import Recipe, Spec, chosen_slots
+from imbtk.training.recipe import Recipe, RecipeConfig, chosen_slots
 from imbtk.training.tuning import Budget
 
 
@@ -30,11 +30,11 @@ def training_options(arguments: Mapping[str, Any]) -> TrainingOptions:
     return record_of(TrainingOptions, {**arguments, **records})
 
 
-def overridden(spec: Spec, arguments: Mapping[str, Any]) -> Spec:
+def overridden(recipe_config: RecipeConfig, arguments: Mapping[str, Any]) -> RecipeConfig:
     """The recipe, with whatever the arguments say about it."""
     given = SimpleNamespace(**arguments)
     slots = chosen_slots(given, given.encoders or given.encoder)
-    return spec.overridden(slots, given.objective, given.pinned, given.search)
+    return recipe_config.overridden(slots, given.objective, given.pinned, given.search)
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,7 @@ class Recording:
 class Origin:
     """Where a job's recipe comes from."""
 
-    #: As `Spec.read` takes it.
+    #: As `RecipeConfig.read` takes it.
     recipe: Any
     #: The model whose recipe it is.
     uri: str | None = None
@@ -96,7 +96,7 @@ def run_params(job: TrainingJob, recipe: Recipe) -> dict[str, Any]:
     """Under keys of their own: `mlflow run` has logged what the user typed, and a key takes one value only."""
     return {f"data.{name}": value for name, value in job.describe().items()} | {
         "data.positive_label": job.dataset.schema.labels.positive,
-        "run.seed": job.workspace.seed,
+        "run.seed": job.fitter.seed,
         "run.objective": recipe.objective.text,
         "run.trials": job.options.budget.n_trials,
         "run.evaluation": job.scheme.kind,

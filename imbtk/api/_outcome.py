@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from imbtk.api._control import against_untuned, tuning_gain
+from imbtk.api._baseline import against_untuned, tuning_gain
 from imbtk.api._options import Recording
 from imbtk.api._result import Result
-from imbtk.comparison import control_recipe
+from imbtk.comparison import baseline_recipe
 from imbtk.core.errors import ImbtkError, Note
 from imbtk.metrics import Evaluation, Scored
-from imbtk.report import Control, Findings, render, summary, training_curves
+from imbtk.report import Baseline, Findings, render, summary, training_curves
 from imbtk.runtime.model import Model
 from imbtk.runtime.storage import NOT_IN_JSON, OPTIONAL, dump_recipe, environment, plain
 from imbtk.runtime.tasks import OF_CLASS
@@ -65,11 +65,11 @@ class TrainResult(Result):
 
 
 def finish(
-    run: Run, job: TrainingJob, fitted: Fitted, backend: Backend, recording: Recording, with_control: bool
+    run: Run, job: TrainingJob, fitted: Fitted, backend: Backend, recording: Recording, with_baseline: bool
 ) -> TrainResult:
     """Evaluate the model, hold it against the control, and log everything."""
     evaluation = _evaluate(job, fitted)
-    control = _fit_control(job, fitted, backend) if with_control else None
+    control = _fit_baseline(job, fitted, backend) if with_baseline else None
     job.progress("Logging", 0, 1)
     fitted.final.evaluation, fitted.final.settings = plain(evaluation), _settings(job, recording)
     result = _result(TrainResult.begun(run, job, fitted.selection.asked), fitted, evaluation, control)
@@ -96,11 +96,11 @@ def _evaluate(job: TrainingJob, fitted: Fitted) -> Evaluation:
     return evaluation
 
 
-def _fit_control(job: TrainingJob, fitted: Fitted, backend: Backend) -> Control | None:
+def _fit_baseline(job: TrainingJob, fitted: Fitted, backend: Backend) -> Baseline | None:
     job.progress("Fitting the control", 0, 1)
     control = None
     try:
-        control = against_untuned(control_recipe(fitted.selection.asked, job.rows), job, fitted, backend)
+        control = against_untuned(baseline_recipe(fitted.selection.asked, job.rows), job, fitted, backend)
         fitted.notes += tuning_gain(job, fitted, backend)
         if fitted.sampled is not fitted.scored:
             n_rows = len(fitted.sampled.y)
@@ -118,11 +118,11 @@ def _settings(job: TrainingJob, recording: Recording) -> dict[str, Any]:
     above = [line for line in reading.skip_lines if line < (job.dataset.head.line(0) or 0)]
     settings = {name: value for name, value in vars(reading).items() if not getattr(carried, name)}
     settings = {name: value for name, value in (settings | {"skip_lines": above}).items() if value}
-    return settings | {"seed": job.workspace.seed, "real_example": recording.real_example}
+    return settings | {"seed": job.fitter.seed, "real_example": recording.real_example}
 
 
 def _result(
-    begun: TrainResult, fitted: Fitted, evaluation: Evaluation, control: Control | None
+    begun: TrainResult, fitted: Fitted, evaluation: Evaluation, control: Baseline | None
 ) -> TrainResult:
     selection, model = fitted.selection, fitted.model
     return replace(
@@ -143,7 +143,7 @@ def _result(
 
 
 def _findings(
-    job: TrainingJob, fitted: Fitted, evaluation: Evaluation, control: Control | None, recording: Recording
+    job: TrainingJob, fitted: Fitted, evaluation: Evaluation, control: Baseline | None, recording: Recording
 ) -> Findings:
     selection = fitted.selection
     return Findings(

@@ -32,7 +32,7 @@ class Account:
     """What a job has done so far, and who hears of it."""
 
     watch: Watch
-    tell: Callable[[Note], None]
+    on_warning: Callable[[Note], None]
     progress: Callable[[str, int, int], None] | None = None
     #: The rows that are "Scored", "Explained" and "Flagged".
     counts: Counter[str] = field(default_factory=Counter)
@@ -93,9 +93,9 @@ class Predictor:
         for table in tables:
             kept = self._kept(table)
             for note in table.notes:
-                account.tell(note)
-            X = account.watch.see(model.schema.transform(table, options, account.tell))
-            frame = model.predict_piece(table, X, options, *thresholds, account.tell)
+                account.on_warning(note)
+            X = account.watch.see(model.schema.transform(table, options, account.on_warning))
+            frame = model.predict_piece(table, X, options, *thresholds, account.on_warning)
             loss = np.full(len(frame), np.nan)
             if self.cost and (self.worklist or self.top is not None):
                 loss = frame["probability"].to_numpy() * model.schema.amounts(table, options, self.cost)
@@ -138,8 +138,8 @@ def most_urgent(pieces: Iterable[tuple[Any, np.ndarray]], count: int) -> tuple[n
 def _flag_top(pieces: Iterable[Piece], wanted: int | Fraction, model: Model) -> Iterator[Piece]:
     """The data is read once, since a query need not give its rows in the same order twice."""
     with spooled(pieces) as parts:
-        is_share = isinstance(wanted, Fraction)
-        count = math.ceil(wanted * sum(len(piece.frame) for piece in parts()) if is_share else wanted)
+        is_fraction = isinstance(wanted, Fraction)
+        count = math.ceil(wanted * sum(len(piece.frame) for piece in parts()) if is_fraction else wanted)
         rows = most_urgent(((piece.frame.index, piece.urgency) for piece in parts()), count)[0]
         for piece in parts():
             labels = model.schema.labels.decode(np.isin(piece.frame.index, rows))

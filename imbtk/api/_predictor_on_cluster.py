@@ -66,7 +66,7 @@ def frames_from_cluster(
         for done in results:
             before, remarks = len(remarks.texts), remarks + done.remarks
             for text in remarks.texts[before:]:
-                account.tell(text)
+                account.on_warning(text)
             for frame in done.frames:
                 yield frame.set_axis(frame.index + account.counts["Scored"])
             account.watch.add(*done.seen)

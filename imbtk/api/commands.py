@@ -67,7 +67,7 @@ _SCHEDULER = Option("scheduler", "str", "ADDRESS", "The address of a Dask schedu
 _REGISTER = Option("register", "str", "NAME", "Add the model to the registry under this name, as the challenger.")
 _EXPERIMENT = Option("experiment", "str", "NAME", "The MLflow experiment in which the run is logged.")
 _REPORT = Option("report", "bool", "", "Write the HTML report.", True)
-_CONTROL = Option("control", "bool", "", "Fit untuned LightGBM as a baseline.", True)
+_BASELINE = Option("control", "bool", "", "Fit untuned LightGBM as a baseline.", True)
 _RESUME = Option("resume", "str", "RUN_ID", "Go on with an interrupted run. Give the same data and options.")
 _PROGRESS = Option("progress", "callable", "",
                    "Called with the stage, the steps done in it, and their total (0 while unknown).", spelling=None)
@@ -121,7 +121,7 @@ _RUNNING = [
     Option("test_data", _TABLE, "FILE", "Rows to score in place of a holdout."),
     Option("refit", "bool", "", "After scoring the holdout, fit the same recipe on all rows and log that model.", False),
     Option("jobs", "int", "N", "The number of threads. With -1, every core is used.", -1),
-    _SEED, _SCHEDULER, _MEMORY, _CONTROL, _RESUME, _PROGRESS,
+    _SEED, _SCHEDULER, _MEMORY, _BASELINE, _RESUME, _PROGRESS,
 ]
 _LOGGING = [
     _REGISTER, _EXPERIMENT, _REPORT,

@@ -12,14 +12,23 @@ from imbtk.api._comparison_runs import checked_exports, run_files, scored_in_run
 from imbtk.api._options import Origin, Recording, check_loggable, overridden, training_options
 from imbtk.api._outcome import TrainResult, finish
 from imbtk.api._result import Progress, Result
-from imbtk.comparison import Contest, Pair, Placing, Rules, TableResult, prepare, sources, standings
+from imbtk.comparison import (
+    LeaderboardRow,
+    Pair,
+    Rules,
+    TableComparison,
+    TableResult,
+    prepare,
+    sources,
+    standings,
+)
 from imbtk.components.base import check_number
 from imbtk.core.errors import InputError
 from imbtk.runtime.storage import NOT_IN_JSON
 from imbtk.runtime.tasks import task_type
 from imbtk.tracking import Run
 from imbtk.training.datasets import TrainingOptions
-from imbtk.training.recipe import Spec
+from imbtk.training.recipe import RecipeConfig
 
 
 @dataclass
@@ -28,7 +37,7 @@ class CompareResult(Result):
     #: What the leaderboard's values are.
     measure: str
     #: Of the one table, or across the tables.
-    leaderboard: list[Placing]
+    leaderboard: list[LeaderboardRow]
     #: The best recipe, fitted on all training rows and scored on the holdout; None without the final fit.
     winner: TrainResult | None
     #: One row for each table, recipe and outer fold.
@@ -126,19 +135,19 @@ def compare(
     _check_wishes(options, register, len(tables), final_fit)
     inputs = [*(source for _, source in tables), test_data]
     exports = checked_exports(export, inputs, len(tables))
-    asked, default = overridden(Spec(), arguments), task_type(multiclass).default_objective
+    asked, default = overridden(RecipeConfig(), arguments), task_type(multiclass).default_objective
     rules = Rules(asked, _configs(config), vary or {}, default, control, outer_folds, repeats)
     task_type(multiclass).check_objective(rules.objective)
-    contests = prepare(tables, _table_options(options, len(tables)), rules)
+    comparisons = prepare(tables, _table_options(options, len(tables)), rules)
 
-    with scored_in_run(contests, rules, recording, resume) as run:
-        result = _result(run, contests, final_fit)
+    with scored_in_run(comparisons, rules, recording, resume) as run:
+        result = _result(run, comparisons, final_fit)
         fields = result.to_dict()
         for path in exports:
             write_export(path, fields, result.folds)
         run.log_files(run_files(fields, result.folds, report))
-        if final_fit and len(contests) == 1:
-            result.winner = _train_winner(run, contests[0], recording)
+        if final_fit and len(comparisons) == 1:
+            result.winner = _train_winner(run, comparisons[0], recording)
         else:
             figures = {f"friedman_{name}": value for name, value in (result.friedman or {}).items()}
             run.log(metrics=figures, tags={"imbtk.best": result.leaderboard[0].name})
@@ -159,9 +168,9 @@ def _check_wishes(options: TrainingOptions, register: str | None, n_tables: int,
         raise InputError("`test_data=` already takes the holdout's place, so leave out `holdout=False`.")
 
 
-def _configs(config: Any) -> list[tuple[str, Spec]]:
+def _configs(config: Any) -> list[tuple[str, RecipeConfig]]:
     origins = map(Origin.of, [config] if isinstance(config, str | PathLike | Mapping) else config or ())
-    return [(origin.name, Spec.read(origin.recipe)) for origin in origins]
+    return [(origin.name, RecipeConfig.read(origin.recipe)) for origin in origins]
 
 
 def _table_options(options: TrainingOptions, n_tables: int) -> TrainingOptions:
@@ -171,22 +180,22 @@ def _table_options(options: TrainingOptions, n_tables: int) -> TrainingOptions:
     return replace(options, holdout=options.holdout or None, outer_folds=folds, comparing=True)
 
 
-def _result(run: Run, contests: Sequence[Contest], final_fit: bool) -> CompareResult:
+def _result(run: Run, comparisons: Sequence[TableComparison], final_fit: bool) -> CompareResult:
     return CompareResult(
         run_id=run.id,
-        measure=contests[0].control.objective.measure,
+        measure=comparisons[0].control.objective.measure,
         winner=None,
-        folds=pd.DataFrame([row for contest in contests for row in contest.fold_rows()]),
-        tables=[contest.result() for contest in contests],
+        folds=pd.DataFrame([row for comparison in comparisons for row in comparison.fold_rows()]),
+        tables=[comparison.result() for comparison in comparisons],
         store=run.store.shown,
         viewer=run.store.viewer,
-        **vars(standings(contests, final_fit)),
+        **vars(standings(comparisons, final_fit)),
     )
 
 
-def _train_winner(run: Run, contest: Contest, recording: Recording) -> TrainResult:
-    job, (recipe, budget) = contest.job, contest.choose_winner()
+def _train_winner(run: Run, comparison: TableComparison, recording: Recording) -> TrainResult:
+    job, (recipe, budget) = comparison.job, comparison.choose_winner()
     check_loggable(job, recipe)
     job.progress("Training the winner", 0, 1)
     with job.backend() as backend:
-        return finish(run, job, job.fit(recipe, backend, budget), backend, recording, with_control=False)
+        return finish(run, job, job.fit(recipe, backend, budget), backend, recording, with_baseline=False)

@@ -72,9 +72,9 @@ def evaluate(
     """
     options = record_of(ReadOptions, locals())
     resources = Resources(memory, scheduler=scheduler)
-    beside, model = getattr(model, "beside_", ()), as_model(model)
+    fit_metadata, model = getattr(model, "beside_", ()), as_model(model)
     dataset, scoring = _score(
-        replace(model, schema=model.schema.with_beside(beside)), data, options, resources
+        replace(model, schema=model.schema.with_fit_metadata(fit_metadata)), data, options, resources
     )
     result = _result(model, scoring, dataset.name)
     if launched := launched_run_id():
@@ -107,7 +107,7 @@ def _result(model: Model, scoring: Scoring, data_name: str) -> EvaluateResult:
         notes.append(
             Note("no-training-rows", f"The model was trained on 0 of these {evaluation.n_rows:,} rows.")
         )
-    warnings += model.lineage.overlap(scoring.shared, data_name)
+    warnings += model.training_rows.overlap(scoring.shared, data_name)
     return EvaluateResult(
         model.positive_label,
         model.threshold,
@@ -120,7 +120,7 @@ def _result(model: Model, scoring: Scoring, data_name: str) -> EvaluateResult:
         n_seen,
         summary(evaluation, model.positive_label),
         notes,
-        [*warnings, *missed_floor(objective, evaluation), *outside.values(), *evaluation.warnings()],
+        [*warnings, *missed_minimum(objective, evaluation), *outside.values(), *evaluation.warnings()],
     )
 
 
@@ -152,8 +152,8 @@ def outside_stored(stored: dict[str, Any] | None, now: Evaluation | ClassEvaluat
     return found
 
 
-def missed_floor(objective: Objective, now: Evaluation) -> list[Note]:
-    if not objective.floor or not now.n_positive or now.intervals[objective.kind][1] >= objective.level:
+def missed_minimum(objective: Objective, now: Evaluation) -> list[Note]:
+    if not objective.minimum or not now.n_positive or now.intervals[objective.kind][1] >= objective.level:
         return []
     value = figure(now.metrics[objective.kind])
     text = f"These rows clearly miss the model's floor, {objective.text}: its {objective.kind} is {value}."

@@ -51,7 +51,7 @@ def log_model(
     if register is not None:
         tracking.check_model_name(register)
     model = replace(
-        classifier.model_, schema=classifier.model_.schema.with_beside(classifier.beside_, target)
+        classifier.model_, schema=classifier.model_.schema.with_fit_metadata(classifier.beside_, target)
     )
     record, objective = model_record(model, register), model.recipe["objective"]
     record.params = best_as_logged(classifier.best_params_, model)

@@ -12,9 +12,9 @@ from imbtk.api.loading import as_model
 from imbtk.core.errors import InputError, Note, redacted
 from imbtk.data.io import ReadOptions, as_tuple, iter_tables, options_beside
 from imbtk.lifecycle.monitoring import (
-    Every,
     Findings,
     LateLabels,
+    Period,
     Stream,
     find,
     ignored_columns,
@@ -83,7 +83,7 @@ def monitor(
     'amount'
     """
     options = record_of(ReadOptions, locals())
-    periods = None if every is None else Every.parse(every)
+    periods = None if every is None else Period.parse(every)
     if id is not None and labels is None:
         raise InputError("`id=` names the column for `labels=`, which are not given.")
     uri = redacted(str(model)) if isinstance(model, str | PathLike) else None

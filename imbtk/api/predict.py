@@ -66,7 +66,7 @@ def predict(
     thresholds = score_threshold, probability_threshold
     check_thresholds(*thresholds)
     check_reasons(0 if reasons is None else reasons)
-    wanted, folder = _count_or_share(top, thresholds), _checked_folder(output, data)
+    wanted, folder = _count_or_fraction(top, thresholds), _checked_folder(output, data)
     model = as_model(model)
     model.check_thresholds(*thresholds)
     if top is not None:
@@ -145,7 +145,7 @@ def _shown(names: set[str]) -> dict[str, str]:
     return {name: formats.get(name, "+0.0%") for name in names if name in formats or name.endswith("_effect")}
 
 
-def _count_or_share(top: int | str | None, thresholds: Iterable[float | None]) -> int | Fraction | None:
+def _count_or_fraction(top: int | str | None, thresholds: Iterable[float | None]) -> int | Fraction | None:
     if top is None:
         return None
     if any(threshold is not None for threshold in thresholds):

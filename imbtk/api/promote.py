@@ -137,11 +137,11 @@ def _decide(
     name, dry_run, run_id = unchanged.name, unchanged.dry_run, launched_run_id()
     notes: list[str] = []
     for _ in range(_ATTEMPTS):
-        standing = registered.standing()
-        if standing.champion == unchanged.version:
+        snapshot = registered.snapshot()
+        if snapshot.champion == unchanged.version:
             return unchanged
-        decision, paired = request().judge(standing.champion)
-        if dry_run or registered.record(replace(decision, run_id=run_id), standing):
+        decision, paired = request().judge(snapshot.champion)
+        if dry_run or registered.record(replace(decision, run_id=run_id), snapshot):
             if run_id and not dry_run:
                 _log(Run.of(open_store(), run_id), decision)
             notes += paired.notes if paired else []
@@ -184,10 +184,10 @@ def rollback(name: str, *, reason: str | None = None) -> PromotionResult:
     reason = None if reason is None else _checked_reason(reason, "reason")
     store = open_registry()
     registered = RegisteredModel(store, name)
-    standing = registered.standing()
+    snapshot = registered.snapshot()
     notes = []
-    for version in reversed(former_champions(standing.decisions.values())):
-        if version == standing.champion:
+    for version in reversed(former_champions(snapshot.decisions.values())):
+        if version == snapshot.champion:
             continue
         if version not in registered.versions():
             notes.append(
@@ -195,8 +195,8 @@ def rollback(name: str, *, reason: str | None = None) -> PromotionResult:
             )
             continue
         load_model(registered.uri(version))  # A champion that cannot be loaded must not be restored.
-        decision = Decision("rollback", "rolled_back", version, standing.champion, reason=reason)
-        if not registered.record(decision, standing):
+        decision = Decision("rollback", "rolled_back", version, snapshot.champion, reason=reason)
+        if not registered.record(decision, snapshot):
             # Trying again would undo a step that the user has not seen.
             raise TrackingError(
                 f"Another process changed the champion of {name!r} meanwhile, so nothing was rolled back. "
@@ -229,11 +229,11 @@ def history(name: str) -> HistoryResult:
     """
     store = open_registry()
     registered = RegisteredModel(store, name)
-    standing = registered.standing()
-    decisions = list(standing.decisions.values())
+    snapshot = registered.snapshot()
+    decisions = list(snapshot.decisions.values())
     moves = [decision for decision in decisions if decision.moves]
     left = [None, *(move.version for move in moves)]
-    found = [*(move.champion for move in moves), standing.champion]
+    found = [*(move.champion for move in moves), snapshot.champion]
     changed = "The champion changed from {} to {} outside imbtk."
     cautions: list[str] = [
         Note("champion-changed-outside", changed.format(before or "none", after or "none"))
@@ -242,12 +242,12 @@ def history(name: str) -> HistoryResult:
     ]
     listed = [asdict(decision) for decision in decisions]
     return HistoryResult(
-        name, store.shown, standing.champion, standing.aliases.get("challenger"), listed, cautions
+        name, store.shown, snapshot.champion, snapshot.aliases.get("challenger"), listed, cautions
     )
 
 
 def _alias_left(registered: RegisteredModel, decision: Decision) -> list[str]:
-    if not decision.moves or registered.standing().aliases.get("challenger") != decision.version:
+    if not decision.moves or registered.snapshot().aliases.get("challenger") != decision.version:
         return []
     text = (
         f"Version {decision.version} stays `challenger` too: this user may not delete an alias, which needs "

@@ -10,7 +10,7 @@ from imbtk.api._outcome import model_record
 from imbtk.api._result import Result
 from imbtk.api.loading import load_model
 from imbtk.core.errors import InputError, Note
-from imbtk.metrics import RATES, Confusion, Objective, plain_floor_note
+from imbtk.metrics import RATES, Confusion, Objective, plain_minimum_note
 from imbtk.runtime.model import Model
 from imbtk.runtime.storage import NOT_IN_JSON, OPTIONAL
 from imbtk.runtime.tasks import minimum_warnings
@@ -59,7 +59,7 @@ def rethreshold(
     record.params = {"run.source": model_uri, "run.objective": wanted.text, "best.threshold": point.threshold}
     record.metrics = {f"out_of_fold_{name}": value for name, value in metrics.items()}
     published = tracking.publish_in_new_run(record, f"threshold for {wanted.text}", experiment)
-    notes = [plain_floor_note(wanted)] if wanted.floor and point.reachable is None else []
+    notes = [plain_minimum_note(wanted)] if wanted.minimum and point.reachable is None else []
     figures = wanted.text, point.threshold, source.threshold, metrics, notes, minimum_warnings(wanted, point)
     return RethresholdResult(published.run_id, published.model_uri, *figures, published.version, model)
 

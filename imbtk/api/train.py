@@ -18,7 +18,7 @@ from imbtk.runtime.tasks import task_type
 from imbtk.tracking import Run, Store
 from imbtk.training.datasets import TrainingJob, encoding_to_use, fingerprint
 from imbtk.training.out_of_core import refusal
-from imbtk.training.recipe import Recipe, Spec, resolve_recipe
+from imbtk.training.recipe import Recipe, RecipeConfig, resolve_recipe
 from imbtk.training.tuning import Observer, SharedStudy, Trial
 
 
@@ -99,20 +99,20 @@ def train(
     if (storage is None) != (study is None) or (storage and not trials):
         raise InputError("A shared study needs both `storage=` and `study=`, and at least one trial.")
     origin = Origin.of(config)
-    spec = overridden(Spec.read(origin.recipe), arguments)
+    recipe_config = overridden(RecipeConfig.read(origin.recipe), arguments)
     task = task_type(multiclass)
-    task.check_objective(goal := Objective.parse(spec.objective or task.default_objective))
+    task.check_objective(goal := Objective.parse(recipe_config.objective or task.default_objective))
     if storage and "shared study" in task.unsupported:
         raise InputError(task.unsupported["shared study"])
     rules = encoding_to_use(_earlier_fingerprint(resume, storage, study))
-    job = TrainingJob.read(data, options, rules, goal, lambda: refusal(resolve_recipe(spec)))
+    job = TrainingJob.read(data, options, rules, goal, lambda: refusal(resolve_recipe(recipe_config)))
     job.notes += origin.notes
     job.warnings += origin.warnings
-    recipe = resolve_recipe(spec, job.dataset.labelled)
+    recipe = resolve_recipe(recipe_config, job.dataset.labelled)
     check_loggable(job, recipe)
 
-    recording = replace(recording, experiment=experiment or spec.experiment)
-    store, settings = tracking.open_store(), fingerprint(job, recipe, spec.slots)
+    recording = replace(recording, experiment=experiment or recipe_config.experiment)
+    store, settings = tracking.open_store(), fingerprint(job, recipe, recipe_config.slots)
     shared = None
     if storage and study:
         shared = SharedStudy(storage, study, json.dumps(settings), takes_over=bool(resume))
@@ -146,7 +146,7 @@ class _TrainingRun:
     def train(self, control: bool) -> TrainResult:
         job = self.job
         # The control is fitted on the same folds, unless outer folds come between.
-        job.workspace.keeps_encodings = control and not job.scheme.folds
+        job.fitter.keeps_encodings = control and not job.scheme.folds
         with job.backend() as backend, tracking.running(self._open) as run:
             try:
                 fitted = job.fit(self.recipe, backend, job.options.budget, self._observer(run))
@@ -178,7 +178,7 @@ class _TrainingRun:
         return run
 
     def _observer(self, run: Run) -> Observer:
-        n_trials = self.job.options.budget.n_trials * len(self.job.workspace.problems)
+        n_trials = self.job.options.budget.n_trials * len(self.job.fitter.problems)
         earlier = [Trial(**stored) for stored in run.trials()] if self.resume else []
         self.job.progress("Tuning" if n_trials else "Fitting", len(earlier), n_trials or 1)
 

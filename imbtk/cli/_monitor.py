@@ -16,7 +16,7 @@ def show_monitoring(result: Any) -> None:
     say()
     _show_columns(result)
     say()
-    _show_figures(result)
+    _show_metrics(result)
     if result.classes:
         say()
         show_monitored_classes(result.classes)
@@ -42,7 +42,7 @@ def _show_columns(result: Any) -> None:
         say(f"  and {rest:,} more, without an alert")
 
 
-def _show_figures(result: Any) -> None:
+def _show_metrics(result: Any) -> None:
     sides = {"in training": result.expected, "estimated": result.estimated}
     if result.metrics:
         sides["on labelled rows"] = result.metrics

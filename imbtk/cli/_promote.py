@@ -38,7 +38,7 @@ def show_decision(result: Any) -> None:
     for note in result.notes:
         say(with_code(note))
     if result.figures and result.figures["candidate"]:
-        _show_figures(result)
+        _show_metrics(result)
     if result.gates:
         say()
         show_table(("gate", "verdict", ""), (gate.values() for gate in result.gates))
@@ -49,7 +49,7 @@ def show_decision(result: Any) -> None:
     say(f"Store  {result.store}")
 
 
-def _show_figures(result: Any) -> None:
+def _show_metrics(result: Any) -> None:
     figures, data = result.figures, result.data
     kind = "outside the commonest class" if "log_loss" in figures["candidate"] else "positive"
     say(f"Scored {data['n_scored']:,} rows of {data['name']}, {data['n_positive']:,} of them {kind}.\n")

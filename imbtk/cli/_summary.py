@@ -16,9 +16,9 @@ def show_training(result: Any) -> None:
     if classes := data.get("classes"):
         say(f"Classes   {data['target']}: {', '.join(f'{label} ({n:,})' for label, n in classes.items())}")
     else:
-        share = data["n_positive"] / data["n_rows"]
+        fraction = data["n_positive"] / data["n_rows"]
         say(
-            f"Positive  {data['target']} = {result.positive_label}: {data['n_positive']:,} rows ({share:.1%})"
+            f"Positive  {data['target']} = {result.positive_label}: {data['n_positive']:,} rows ({fraction:.1%})"
         )
     trials = f", best of {result.n_trials} trials" if result.n_trials else ""
     trials = trials.replace("best of", "after") if classes else trials

@@ -6,7 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
-from imbtk.comparison._leaderboard import Pair, Placing
+from imbtk.comparison._leaderboard import LeaderboardRow, Pair
 from imbtk.comparison._rank_tests import (
     ALPHA,
     critical_difference,
@@ -21,12 +21,12 @@ from imbtk.comparison._rank_tests import (
 from imbtk.core.errors import Note
 
 #: Under a floor, values are shares, so this puts a recipe that misses it after all that do not.
-_MISSED_FLOOR = 2.0
+_MISSED_MINIMUM = 2.0
 
 
 @dataclass
 class Standings:
-    leaderboard: list[Placing]
+    leaderboard: list[LeaderboardRow]
     pairs: list[Pair]
     #: `statistic` and `p_value`; None with fewer than three recipes.
     friedman: dict[str, float] | None = None
@@ -35,15 +35,15 @@ class Standings:
     warnings: list[str] = field(default_factory=list)
 
 
-def ranked_across(boards: Sequence[Sequence[Placing]]) -> Standings:
+def ranked_across(boards: Sequence[Sequence[LeaderboardRow]]) -> Standings:
     """By mean rank, from each table's leaderboard. Where a recipe failed, it loses to all that did not."""
     tables = [{entry.name: entry for entry in board} for board in boards]
     everyone = {entry.name: entry for board in reversed(boards) for entry in board}
     names = list(dict.fromkeys(entry.name for board in boards for entry in board if entry.rank))
-    merit = np.array([[_merit(table.get(name)) for name in names] for table in tables])
+    merit = np.array([[threshold_score(table.get(name)) for name in names] for table in tables])
     mean_ranks = table_ranks(merit).mean(axis=0)
-    placings = [_overall(name, [table[name] for table in tables if name in table]) for name in names]
-    order = sorted(range(len(names)), key=lambda i: (mean_ranks[i], -(placings[i].value or 0.0)))
+    leaderboard_rows = [_overall(name, [table[name] for table in tables if name in table]) for name in names]
+    order = sorted(range(len(names)), key=lambda i: (mean_ranks[i], -(leaderboard_rows[i].value or 0.0)))
 
     pairs = []
     for i, j in combinations(order, 2):
@@ -61,11 +61,13 @@ def ranked_across(boards: Sequence[Sequence[Placing]]) -> Standings:
 
     beaten = {pair.second for pair in pairs if pair.first == names[order[0]] and not pair.within_noise}
     for rank, i in enumerate(order, 1):
-        entry = placings[i]
+        entry = leaderboard_rows[i]
         entry.rank, entry.mean_rank, entry.within_noise = rank, float(mean_ranks[i]), entry.name not in beaten
         gaps = np.array([differences(merit[:, i], merit[:, j]) for j in order if j != i])
         entry.wins, entry.ties, entry.losses = wins_ties_losses(gaps)
-    failed = [Placing(name, error=entry.error) for name, entry in everyone.items() if name not in names]
+    failed = [
+        LeaderboardRow(name, error=entry.error) for name, entry in everyone.items() if name not in names
+    ]
     notes: list[str] = []
     if pairs and len(tables) < (needed := tables_needed(len(pairs))):
         text = (
@@ -74,7 +76,7 @@ def ranked_across(boards: Sequence[Sequence[Placing]]) -> Standings:
         )
         notes.append(Note("few-tables", text))
     return Standings(
-        [placings[i] for i in order] + failed,
+        [leaderboard_rows[i] for i in order] + failed,
         pairs,
         dict(zip(("statistic", "p_value"), friedman(merit), strict=True)) if len(names) > 2 else None,
         critical_difference(len(names), len(tables)) if pairs else None,
@@ -82,20 +84,20 @@ def ranked_across(boards: Sequence[Sequence[Placing]]) -> Standings:
     )
 
 
-def _merit(entry: Placing | None) -> float:
+def threshold_score(entry: LeaderboardRow | None) -> float:
     if entry is None or entry.value is None:
         return -np.inf
-    return entry.value - _MISSED_FLOOR * entry.misses_floor
+    return entry.value - _MISSED_MINIMUM * entry.misses_floor
 
 
-def _overall(name: str, entries: Sequence[Placing]) -> Placing:
+def _overall(name: str, entries: Sequence[LeaderboardRow]) -> LeaderboardRow:
     """Means over the tables on which the recipe worked."""
     done = [entry for entry in entries if entry.rank]
     value, fit_seconds, predict_seconds = np.mean(
         np.array([(entry.value, entry.fit_seconds, entry.predict_seconds) for entry in done]), axis=0
     ).tolist()
     shared = [key for key in done[0].metrics if all(key in entry.metrics for entry in done)]
-    return Placing(
+    return LeaderboardRow(
         name,
         value=value,
         misses_floor=any(entry.misses_floor for entry in done),

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 from itertools import product
 from typing import Any
 
-from imbtk.comparison._leaderboard import Placing
+from imbtk.comparison._leaderboard import LeaderboardRow
 from imbtk.core.errors import InputError
 from imbtk.core.registry import find
 from imbtk.data.schema import Labelled, Rows
 from imbtk.metrics import Objective
 from imbtk.training.out_of_core import refusal
-from imbtk.training.recipe import ENCODER_SLOTS, Recipe, Spec, resolve_recipe
+from imbtk.training.recipe import ENCODER_SLOTS, Recipe, RecipeConfig, resolve_recipe
 from imbtk.training.tuning import Budget
 
 _DEFAULTS = (
@@ -33,9 +33,9 @@ class Rules:
     """What is compared, and on which folds. They are the same for every table."""
 
     #: What the user's options say, which is laid over each recipe where it applies.
-    asked: Spec
+    asked: RecipeConfig
     #: The recipe files, by name.
-    configs: Sequence[tuple[str, Spec]]
+    configs: Sequence[tuple[str, RecipeConfig]]
     vary: Mapping[str, Sequence[Any]]
     default_objective: str
     control: bool
@@ -61,23 +61,23 @@ class Rules:
             )
         return Objective.parse(objectives.pop())
 
-    def candidates(self, data: Labelled | None) -> list[Placing]:
+    def candidates(self, data: Labelled | None) -> list[LeaderboardRow]:
         """The recipes to compare, but for the control."""
-        entries: dict[str, Placing] = {}
+        entries: dict[str, LeaderboardRow] = {}
         asked, unused = self.asked, {*self.asked.pinned, *self.asked.search}
-        for prefix, spec in self._specs():
+        for prefix, recipe_config in self._configs():
             try:
-                keys = resolve_recipe(spec, data).keys()
+                keys = resolve_recipe(recipe_config, data).keys()
                 pinned, search = (
                     {k: v for k, v in part.items() if k in keys} for part in (asked.pinned, asked.search)
                 )
                 unused -= {*pinned, *search}
-                recipe = resolve_recipe(spec.overridden({}, None, pinned, search), data)
-                entry = Placing(prefix + recipe.label, recipe=recipe)
+                recipe = resolve_recipe(recipe_config.overridden({}, None, pinned, search), data)
+                entry = LeaderboardRow(prefix + recipe.label, recipe=recipe)
             except InputError as error:
                 if len(self.configs) == 1 and not self.vary:
                     raise
-                entry = Placing(prefix + _label(spec), error=str(error))
+                entry = LeaderboardRow(prefix + _label(recipe_config), error=str(error))
             twin = entries.get(entry.name)
             if twin is None or twin.recipe != entry.recipe:
                 name = entry.name if twin is None else f"{entry.name} #{len(entries) + 1}"
@@ -96,18 +96,20 @@ class Rules:
         return reasons[0] if reasons and (named or len(reasons) == len(entries)) else None
 
     @property
-    def _bases(self) -> Sequence[tuple[str, Spec]]:
-        return self.configs or [("", Spec())]
+    def _bases(self) -> Sequence[tuple[str, RecipeConfig]]:
+        return self.configs or [("", RecipeConfig())]
 
-    def _specs(self) -> Iterator[tuple[str, Spec]]:
+    def _configs(self) -> Iterator[tuple[str, RecipeConfig]]:
         """Each recipe, and what its name begins with."""
         slots, objective = self.asked.slots, self.objective.text
         if self.configs or self.vary:
-            bases = [(name and f"{name}: ", spec.overridden(slots)) for name, spec in self._bases]
+            bases = [
+                (name and f"{name}: ", recipe_config.overridden(slots)) for name, recipe_config in self._bases
+            ]
         else:
             shared = {kind: given for kind, given in slots.items() if kind in ("splitter", *ENCODER_SLOTS)}
             own = [slots] if slots != shared else []
-            bases = [("", Spec({**chosen, **shared})) for chosen in (*own, *_DEFAULTS)]
+            bases = [("", RecipeConfig({**chosen, **shared})) for chosen in (*own, *_DEFAULTS)]
         for (prefix, base), choices in product(bases, product(*self.vary.values())):
             varied = dict(zip(self.vary, choices, strict=True))
             if "sampler" in varied and "ensembler" not in {**base.slots, **varied}:
@@ -115,19 +117,21 @@ class Rules:
             yield prefix, base.overridden(varied, objective)
 
 
-def _label(spec: Spec) -> str:
+def _label(recipe_config: RecipeConfig) -> str:
     """Of a recipe that does not suit a table. If it can suit another, it has the same name on both."""
     try:
-        return resolve_recipe(spec).label
+        return resolve_recipe(recipe_config).label
     except InputError:
-        return " ".join(f"{kind}={given}" for kind, given in spec.slots.items())
+        return " ".join(f"{kind}={given}" for kind, given in recipe_config.slots.items())
 
 
-def control_recipe(recipe: Recipe, rows: Rows) -> Recipe:
+def baseline_recipe(recipe: Recipe, rows: Rows) -> Recipe:
     """Plain LightGBM, with the same encoders, folds and objective."""
     wide = rows.X.row_cells > _WIDE
     slots = {"ensembler": "imbtk:single", "learner": "imbtk:lightgbm"}
-    plain = resolve_recipe(recipe.encoding_spec(Spec(slots, pinned={"learner.max_bin": 31} if wide else {})))
+    plain = resolve_recipe(
+        recipe.with_same_encoders(RecipeConfig(slots, pinned={"learner.max_bin": 31} if wide else {}))
+    )
     of_splitter = {key: value for key, value in recipe.pinned.items() if key.startswith("splitter.")}
     return replace(
         plain,

@@ -13,11 +13,11 @@ from imbtk.training.recipe import Recipe
 from imbtk.training.selection import Nested
 from imbtk.training.validation import Fold
 
-CONTROL = "control"
+BASELINE = "control"
 
 
 @dataclass
-class Placing:
+class LeaderboardRow:
     """One line of the leaderboard. One that failed has only a name and an error."""
 
     name: str
@@ -65,8 +65,8 @@ class Pair:
 
 
 def ranked(
-    entries: Sequence[Placing], objective: Objective, folds: Sequence[Fold]
-) -> tuple[list[Placing], list[Pair]]:
+    entries: Sequence[LeaderboardRow], objective: Objective, folds: Sequence[Fold]
+) -> tuple[list[LeaderboardRow], list[Pair]]:
     """Best first, and every pair. A recipe that clearly misses the objective's floor comes after all that do not."""
     done = [entry for entry in entries if entry.nested]
     scores = [entry.nested for entry in entries if entry.nested]
@@ -78,7 +78,7 @@ def ranked(
         entry.value, entry.interval, entry.fold_values = means[i], interval(samples[:, i]), values[i].tolist()
         entry.metrics = mean_metrics(nested.parts)
         entry.fit_seconds, entry.predict_seconds = nested.fit_seconds, nested.predict_seconds
-        entry.misses_floor = bool(objective.floor) and _misses_floor(nested, objective, tested)
+        entry.misses_floor = bool(objective.minimum) and _misses_minimum(nested, objective, tested)
     order = sorted(range(len(done)), key=lambda i: (done[i].misses_floor, -means[i]))
     pairs = []
     for i, j in combinations(order, 2):
@@ -93,7 +93,7 @@ def ranked(
     return [done[i] for i in order] + [entry for entry in entries if entry.nested is None], pairs
 
 
-def _misses_floor(nested: Nested, objective: Objective, tested: Sequence[np.ndarray]) -> bool:
+def _misses_minimum(nested: Nested, objective: Objective, tested: Sequence[np.ndarray]) -> bool:
     """A floor is about counts of decisions, so it is judged on all rows, each as it was first scored."""
     once = np.sort(np.unique(np.concatenate(tested), return_index=True)[1])
     return Evaluation.of("nested_cv", nested.scored.take(once)).intervals[objective.kind][1] < objective.level

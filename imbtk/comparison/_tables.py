@@ -8,8 +8,8 @@ from typing import Any
 
 from imbtk.comparison._across import Standings, ranked_across
 from imbtk.comparison._candidates import Rules
-from imbtk.comparison._contest import Contest
-from imbtk.comparison._leaderboard import CONTROL
+from imbtk.comparison._leaderboard import BASELINE
+from imbtk.comparison._table_comparison import TableComparison
 from imbtk.core.errors import InputError, Note, redacted
 from imbtk.training.datasets import TrainingOptions, describe_recipe, fingerprint
 
@@ -27,75 +27,75 @@ def sources(data: Any) -> list[tuple[str | None, Any]]:
 
 def prepare(
     tables: Sequence[tuple[str | None, Any]], options: TrainingOptions, rules: Rules
-) -> list[Contest]:
+) -> list[TableComparison]:
     """Every table is read and checked before the first fit."""
-    contests = []
+    comparisons = []
     for number, (name, source) in enumerate(tables):
         try:
-            contest = Contest(source, options, rules)
+            comparison = TableComparison(source, options, rules)
         except InputError as error:
             if len(tables) == 1:
                 raise
             raise type(error)(f"{name or _place(source, number)}: {error}") from error
         if name is None and len(tables) > 1 and not isinstance(source, str | PathLike):
             name = _place(source, number)
-        contest.name = name or contest.name
-        contests.append(contest)
+        comparison.name = name or comparison.name
+        comparisons.append(comparison)
 
-    taken = Counter(contest.name for contest in contests)
-    seen: dict[str, Contest] = {}
-    for number, contest in enumerate(contests):
-        if taken[contest.name] > 1:
-            contest.name = _place(tables[number][1], number)
-        if (twin := seen.setdefault(contest.job.dataset.digest, contest)) is not contest:
+    taken = Counter(comparison.name for comparison in comparisons)
+    seen: dict[str, TableComparison] = {}
+    for number, comparison in enumerate(comparisons):
+        if taken[comparison.name] > 1:
+            comparison.name = _place(tables[number][1], number)
+        if (twin := seen.setdefault(comparison.job.dataset.digest, comparison)) is not comparison:
             raise InputError(
-                f"{twin.name} and {contest.name} have the same rows, which the tests would count twice. Give each once."
+                f"{twin.name} and {comparison.name} have the same rows, which the tests would count twice. Give each once."
             )
-    return contests
+    return comparisons
 
 
-def comparison_fingerprint(contests: Sequence[Contest], rules: Rules) -> dict[str, str]:
+def comparison_fingerprint(comparisons: Sequence[TableComparison], rules: Rules) -> dict[str, str]:
     """What must be the same for a comparison to be resumed."""
     parts: dict[str, list[Any]] = {
         "folds": [rules.outer_folds, rules.repeats],
-        "timeout": [float(contests[0].job.options.budget.timeout or 0)],
+        "timeout": [float(comparisons[0].job.options.budget.timeout or 0)],
         "recipe": [],
     }
-    for contest in contests:
-        for name, digest in fingerprint(contest.job, contest.control).items():
+    for comparison in comparisons:
+        for name, digest in fingerprint(comparison.job, comparison.control).items():
             parts.setdefault(name, []).append(digest)
         parts["recipe"] += [
-            (entry.name, entry.recipe and describe_recipe(entry.recipe)) for entry in contest.entries
+            (entry.name, entry.recipe and describe_recipe(entry.recipe)) for entry in comparison.entries
         ]
     return {name: hashlib.sha256(repr(values).encode()).hexdigest()[:12] for name, values in parts.items()}
 
 
-def standings(contests: Sequence[Contest], final_fit: bool) -> Standings:
+def standings(comparisons: Sequence[TableComparison], final_fit: bool) -> Standings:
     """The leaderboard of the one table, or across the tables."""
-    if len(contests) == 1:
-        contest, job = contests[0], contests[0].job
-        job.notes.append(_winner_note(contest))
+    if len(comparisons) == 1:
+        comparison, job = comparisons[0], comparisons[0].job
+        job.notes.append(_winner_note(comparison))
         if not final_fit and job.scheme.kind == "holdout":
             text = "The holdout is still unseen. `holdout=False` ranks on its rows too."
             job.notes.append(Note("holdout-unused", text))
-        return Standings(contest.entries, contest.pairs, notes=[*job.notes], warnings=[*job.warnings])
-    for contest in contests:
-        contest.job.warnings += [
+        return Standings(comparison.entries, comparison.pairs, notes=[*job.notes], warnings=[*job.warnings])
+    for comparison in comparisons:
+        comparison.job.warnings += [
             Note("recipe-failed", f"{entry.name} failed, and ranks last: {entry.error}")
-            for entry in contest.entries
+            for entry in comparison.entries
             if entry.error
         ]
-    across = ranked_across([contest.entries for contest in contests])
-    across.notes[:0] = _by_table({contest.name: contest.job.notes for contest in contests})
-    across.warnings = _by_table({contest.name: contest.job.warnings for contest in contests})
+    across = ranked_across([comparison.entries for comparison in comparisons])
+    across.notes[:0] = _by_table({comparison.name: comparison.job.notes for comparison in comparisons})
+    across.warnings = _by_table({comparison.name: comparison.job.warnings for comparison in comparisons})
     return across
 
 
-def _winner_note(contest: Contest) -> Note:
-    best, *others = contest.entries
-    text = f"Of {len(contest.entries)} recipes, {best.name} ranked first on the outer folds"
+def _winner_note(comparison: TableComparison) -> Note:
+    best, *others = comparison.entries
+    text = f"Of {len(comparison.entries)} recipes, {best.name} ranked first on the outer folds"
     for entry in others:
-        if entry.name == CONTROL and entry.rank:
+        if entry.name == BASELINE and entry.rank:
             text += (
                 ", within noise of the control" if entry.within_noise else ", clearly ahead of the control"
             )

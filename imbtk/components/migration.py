@@ -13,12 +13,12 @@ from imbtk.components.encoders import Derived, Encoding, Pairs
 from imbtk.components.libraries import lightgbm_nodes
 from imbtk.data.schema import Schema
 from imbtk.runtime.nodes import (
-    Adapter,
     Blend,
     Chain,
     Encoded,
     Link,
     LogOdds,
+    MatrixPreprocessor,
     Node,
     Select,
     Stack,
@@ -149,7 +149,7 @@ def _stages(stages: list[Any], X: Any) -> Chain:
         elif isinstance(stage, Pairs):
             step = stage.to_node(X)
         else:
-            step = stage if isinstance(stage, Adapter) else describe(stage, "features", X)
+            step = stage if isinstance(stage, MatrixPreprocessor) else describe(stage, "features", X)
         steps.append(step)
         X = step(X)
     return Chain(steps)

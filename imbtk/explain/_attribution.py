@@ -11,9 +11,9 @@ from imbtk.data.io import row_blocks
 from imbtk.data.schema import Columns, Schema
 from imbtk.explain._background import column_means, made_up_rows, split_pipeline
 from imbtk.explain._decompose import Decomposition, NoExactForm, through_links
+from imbtk.explain._fractions import Parents, derived_fractions, normalised, text_fractions
 from imbtk.explain._parts import FeatureGroups, Part, Staged, SumPart, row_sums
 from imbtk.explain._sampling import Sampled
-from imbtk.explain._shares import Parents, derived_shares, normalised, text_shares
 from imbtk.runtime.nodes import Chain, Encoded, InputValues, OpaqueEncoder, TextScore, chain
 
 _CELLS_AT_ONCE, _ROWS_AT_ONCE = 2**22, 4096
@@ -65,14 +65,14 @@ class Attribution:
 
     def _member(self, pipeline: Chain, usual: dict[str, Any] | None) -> Part:
         """It gets the user's columns, and what the shared steps have made of them."""
-        typed, adapters, rest = split_pipeline(pipeline)
-        usual = usual or {"means": column_means(chain(*self._shared, *typed, *adapters)(self._made_up))}
+        typed, preprocessors, rest = split_pipeline(pipeline)
+        usual = usual or {"means": column_means(chain(*self._shared, *typed, *preprocessors)(self._made_up))}
         try:
             owners = self._owners([*self._shared, *typed])
-            for adapter in adapters:
-                owners = owners[adapter.sources()]
+            for preprocessor in preprocessors:
+                owners = owners[preprocessor.sources()]
             exact = Decomposition(FeatureGroups(owners, self._n_groups), **usual).decompose(rest)
-            return Staged(chain(itemgetter(1), *typed, *adapters), exact)
+            return Staged(chain(itemgetter(1), *typed, *preprocessors), exact)
         except NoExactForm:
             # Calibrated first: where scores are all near 0 or 1, their mean is no usual row's score.
             self.is_exact, whole = False, chain(*self._shared, pipeline)
@@ -100,10 +100,10 @@ class Attribution:
     def _by_input(self, effects: np.ndarray, X: Columns, words: pd.DataFrame | None) -> np.ndarray:
         n_inputs = self._n_inputs
         own = effects[:, :n_inputs].copy()
-        derived = derived_shares(self._derived, X, self._made_up)
+        derived = derived_fractions(self._derived, X, self._made_up)
         for group, effect in zip(self._groups, effects[:, n_inputs:].T, strict=True):
             shares = derived.get(group, np.ones((len(X), len(group))))
             if words is not None and group == self._texts[0].parents:
-                shares = text_shares(words, group, effect)
+                shares = text_fractions(words, group, effect)
             own[:, group] += effect[:, None] * normalised(shares)
         return own

@@ -9,7 +9,7 @@ from scipy import sparse
 from imbtk.data.schema import Columns, Schema
 from imbtk.explain._decompose import Decomposition, NoExactForm
 from imbtk.explain._parts import FeatureGroups
-from imbtk.runtime.nodes import Adapter, Chain, Encoded, Stack, chain
+from imbtk.runtime.nodes import Chain, Encoded, MatrixPreprocessor, Stack, chain
 
 _N_MADE_UP = 16
 
@@ -34,16 +34,16 @@ def of_each_class(member: Chain) -> list[Chain]:
     return first.parts if isinstance(first, Stack) and not others else []
 
 
-def split_pipeline(pipeline: Chain) -> tuple[list[Encoded], list[Adapter], Chain]:
+def split_pipeline(pipeline: Chain) -> tuple[list[Encoded], list[MatrixPreprocessor], Chain]:
     """The steps on typed columns, those that prepare the matrix, and what takes the matrix."""
     typed, rest = pipeline.split()
-    adapters = list(takewhile(lambda step: isinstance(step, Adapter), rest))
-    return typed, adapters, Chain(rest[len(adapters) :])
+    preprocessors = list(takewhile(lambda step: isinstance(step, MatrixPreprocessor), rest))
+    return typed, preprocessors, Chain(rest[len(preprocessors) :])
 
 
 def _usual(pipeline: Chain, X: Columns) -> dict[str, Any] | None:
-    typed, adapters, rest = split_pipeline(pipeline)
-    matrix = chain(*typed, *adapters)(X)
+    typed, preprocessors, rest = split_pipeline(pipeline)
+    matrix = chain(*typed, *preprocessors)(X)
     width = matrix.shape[1]
     decomposition = Decomposition(FeatureGroups(np.arange(width), width), column_means(matrix))
     try:

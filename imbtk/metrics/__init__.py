@@ -8,7 +8,7 @@ from imbtk.metrics._class_fitting import (
     ClassCalibration,
     class_offsets,
     decide,
-    mixture_shares,
+    mixture_weights,
 )
 from imbtk.metrics._class_pool import ClassPool
 from imbtk.metrics._class_scores import (
@@ -21,16 +21,16 @@ from imbtk.metrics._class_scores import (
     recalls,
 )
 from imbtk.metrics._class_swaps import CLASS_SWAPS
-from imbtk.metrics._floors import (
-    Guarantee,
-    effective_count,
-    guaranteed_threshold,
-    plain_floor_note,
-    successes_needed,
-)
 from imbtk.metrics._fold_means import Folded, bootstrap_fold_means, mean_metrics
 from imbtk.metrics._intervals import FEW_POSITIVES, Evaluation, bootstrap_values, interval
 from imbtk.metrics._metrics import METRICS, RATES, Confusion, Ranking
+from imbtk.metrics._minimums import (
+    Guarantee,
+    effective_count,
+    guaranteed_threshold,
+    plain_minimum_note,
+    successes_needed,
+)
 from imbtk.metrics._objectives import Objective, OperatingPoint
 from imbtk.metrics._operating import operating_point
 from imbtk.metrics._permutation import SWAPS, Swaps, permutation_p_value

@@ -8,7 +8,7 @@ from scipy.special import expit
 #: are few, and fades as they grow.
 _PULL = 10.0
 #: A member below this share is not worth its time and size.
-_LEAST_SHARE = 0.02
+_LEAST_FRACTION = 0.02
 
 
 def blend_weights(
@@ -31,5 +31,5 @@ def blend_weights(
 
     start, bounds = np.append(prior, 0), [(0, None)] * count + [(None, None)]
     shares = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds).x[:-1] + 1e-9
-    shares[shares < min(_LEAST_SHARE * shares.sum(), shares.max())] = 0
+    shares[shares < min(_LEAST_FRACTION * shares.sum(), shares.max())] = 0
     return shares / shares.sum()

@@ -30,9 +30,9 @@ class Calibration:
         scores: np.ndarray,
         scale: str,
         weight: np.ndarray | None = None,
-        stands_for: np.ndarray | None = None,
+        sampling_weight: np.ndarray | None = None,
     ) -> "Calibration":
-        """In a sample, `stands_for` says how many rows each one is; `weight` has that as a factor."""
+        """In a sample, `sampling_weight` says how many rows each one is; `weight` has that as a factor."""
         from scipy.optimize import minimize  # scoring does not wait for it
 
         weight = np.ones(len(y)) if weight is None else weight / weight.mean()
@@ -49,7 +49,7 @@ class Calibration:
         rows = np.concatenate([positive, negative])
         terms, weight = np.stack(_terms(scores[rows], scale)), weight[rows] / weight[rows].sum()
         # Platt's softened targets keep the slopes finite when the scores separate the classes.
-        n_negative, n_positive = np.bincount(y == 1, stands_for, 2)
+        n_negative, n_positive = np.bincount(y == 1, sampling_weight, 2)
         target = np.where(y[rows] == 1, (n_positive + 1) / (n_positive + 2), 1 / (n_negative + 2))
         centre = (terms * weight).sum(axis=1, keepdims=True)
         spread = np.sqrt(((terms - centre) ** 2 * weight).sum(axis=1)) + 1e-6

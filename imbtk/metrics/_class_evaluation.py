@@ -84,12 +84,12 @@ class ClassEvaluation:
         return found
 
 
-def _exact_interval(share: float, n: int) -> list[float]:
+def _exact_interval(fraction: float, n: int) -> list[float]:
     """Clopper and Pearson's. Resamples of a handful of rows vary too little, and not at all around 0 or 1."""
-    hits, tail = share * n, (1 - CONFIDENCE) / 2
+    hits, tail = fraction * n, (1 - CONFIDENCE) / 2
     return [
-        float(betaincinv(hits, n - hits + 1, tail)) if share > 0 else 0.0,
-        float(betaincinv(hits + 1, n - hits, 1 - tail)) if share < 1 else 1.0,
+        float(betaincinv(hits, n - hits + 1, tail)) if fraction > 0 else 0.0,
+        float(betaincinv(hits + 1, n - hits, 1 - tail)) if fraction < 1 else 1.0,
     ]
 
 

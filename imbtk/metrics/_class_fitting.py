@@ -15,8 +15,8 @@ LEAST_CLASS_PROBABILITY = 1e-5
 #: A class with more rows than this is stood for by an even sample of them.
 _MOST_OF_A_CLASS = 3_000
 #: The pulls toward equal shares and toward no recalibration, against losses that are summed over rows.
-_SHARE_PULL, _CALIBRATION_PULL = 10.0, 1.0
-_LEAST_SHARE, _LEAST_SLOPE = 0.03, 0.05
+_WEIGHT_PULL, _CALIBRATION_PULL = 10.0, 1.0
+_LEAST_FRACTION, _LEAST_SLOPE = 0.03, 0.05
 #: Decisions are softened over this range of log-probability, so that no offset hangs on a single row.
 _SOFTNESS = 0.3
 #: What moving an offset by 1 must gain, in rows of its class.
@@ -56,7 +56,7 @@ class ClassCalibration:
         return softmax(logits, axis=-1) if logits.size else logits
 
 
-def mixture_shares(y: np.ndarray, members: np.ndarray, weight: np.ndarray | None) -> np.ndarray:
+def mixture_weights(y: np.ndarray, members: np.ndarray, weight: np.ndarray | None) -> np.ndarray:
     """Shares for probabilities (members, rows, classes), by the log loss with every class counting alike."""
     if len(members) == 1:
         return np.ones(1)
@@ -70,12 +70,12 @@ def mixture_shares(y: np.ndarray, members: np.ndarray, weight: np.ndarray | None
     def loss(theta: np.ndarray) -> float:
         shares = softmax(theta[1:])
         log_p = log_softmax(theta[0] * np.log(np.einsum("m,mrk->rk", shares, odds)), axis=1)
-        pull = _SHARE_PULL * len(shares) * ((shares - 1 / len(shares)) ** 2).sum()
+        pull = _WEIGHT_PULL * len(shares) * ((shares - 1 / len(shares)) ** 2).sum()
         return (pull - (weight * log_p[np.arange(len(y)), y]).sum()) / weight.sum()
 
     bounds = [(_LEAST_SLOPE, 10)] + [(-8, 8)] * len(members)
     shares = softmax(_minimum(loss, np.append(1.0, np.zeros(len(members))), bounds=bounds)[1:])
-    shares[shares < min(_LEAST_SHARE, shares.max())] = 0
+    shares[shares < min(_LEAST_FRACTION, shares.max())] = 0
     return shares / shares.sum()
 
 

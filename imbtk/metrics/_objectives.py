@@ -14,10 +14,10 @@ _PLAIN = ("g_mean", "f1", "f2", "balanced_accuracy", "mcc", "macro_f1")
 #: Objectives on the ranking, each with the metric for which its threshold is set.
 _RANKING = {"average_precision": "f1", "roc_auc": "g_mean"}
 #: Floors, each with the metric that is maximised above it.
-_FLOORS = {"recall": "precision", "precision": "recall"}
+_MINIMUMS = {"recall": "precision", "precision": "recall"}
 _EXAMPLES = ("recall>=0.9", "recall>=0.9@95%", "precision>=0.5", "cost=50:1", "cost=COLUMN:5", "top=2%")
 _NUMBER = r"\d+\.?\d*|\.\d+"
-_SHARE = rf"((?:{_NUMBER})%?)"
+_FRACTION = rf"((?:{_NUMBER})%?)"
 _ROUNDING = 1e-12
 
 
@@ -50,9 +50,9 @@ class Objective:
         text = re.sub(r"\s", "", str(given)).lower().replace("-", "_")
         if text in _PLAIN or text in _RANKING:
             return cls(text, text)
-        if match := re.fullmatch(rf"top={_SHARE}", text):
+        if match := re.fullmatch(rf"top={_FRACTION}", text):
             return cls(text, "top", _share(match[1], given, whole=False))
-        if match := re.fullmatch(rf"(recall|precision)>={_SHARE}(?:@{_SHARE})?", text):
+        if match := re.fullmatch(rf"(recall|precision)>={_FRACTION}(?:@{_FRACTION})?", text):
             level = _share(match[2], given, whole=not match[3])
             confidence = _share(match[3], given, whole=False) if match[3] else None
             if confidence is not None and confidence < 0.5:
@@ -71,8 +71,8 @@ class Objective:
         raise InputError(f"There is no objective {given!r}.{suggestion(text, names)} Use {', '.join(names)}.")
 
     @property
-    def floor(self) -> tuple[str, float] | None:
-        return (self.kind, self.level) if self.kind in _FLOORS else None
+    def minimum(self) -> tuple[str, float] | None:
+        return (self.kind, self.level) if self.kind in _MINIMUMS else None
 
     @property
     def counts_alarms(self) -> bool:
@@ -88,7 +88,7 @@ class Objective:
     def measure(self) -> str:
         """What `value` gives, in words."""
         return {"cost": "minus the cost per row", "top": f"recall in the top {self.level * 100:g}%"}.get(
-            self.kind, _FLOORS.get(self.kind, self.kind)
+            self.kind, _MINIMUMS.get(self.kind, self.kind)
         )
 
     def flags(self, score: np.ndarray, threshold: float, probability: np.ndarray, amount: Any) -> np.ndarray:
@@ -116,26 +116,26 @@ class Objective:
             # Rows tied at the cut count in proportion, so that all models flag the same number.
             c = ranking.confusions()
             return float(np.interp(self.level, RATES["flagged_rate"](c), RATES["recall"](c)))
-        return float(self._merit(confusion))
+        return float(self.threshold_score(confusion))
 
     def sweep(self, ranking: Ranking, low: float = -np.inf, high: float = np.inf) -> OperatingPoint:
         """The best threshold from `low` to `high`, of all that lie midway between neighbouring scores."""
         thresholds = np.clip(ranking.cuts(), low, high)
         c = ranking.confusion_at(thresholds)
 
-        merit, reachable = self._merit(c), None
-        if self.floor:
-            floored = RATES[self.kind](c)
-            if floored.max() < self.level - _ROUNDING:
-                reachable = float(floored.max())
-            merit = np.where(floored >= min(self.level, floored.max()) - _ROUNDING, merit, -np.inf)
+        merit, reachable = self.threshold_score(c), None
+        if self.minimum:
+            bounded = RATES[self.kind](c)
+            if bounded.max() < self.level - _ROUNDING:
+                reachable = float(bounded.max())
+            merit = np.where(bounded >= min(self.level, bounded.max()) - _ROUNDING, merit, -np.inf)
         best = np.argmax(merit)
         value = self.value(ranking, Confusion(*(counts[best] for counts in c)))
         return OperatingPoint(
             float(thresholds[best]), value if reachable is None else reachable - self.level, reachable
         )
 
-    def _merit(self, c: Confusion) -> np.ndarray:
+    def threshold_score(self, c: Confusion) -> np.ndarray:
         """What the threshold is set to maximise."""
         if self.kind == "cost":
             return -(self.level * c.fn + self.false_alarm_cost * c.fp) / sum(c)
@@ -143,14 +143,14 @@ class Objective:
             return (RATES["f1"](c) + RATES["f1"](Confusion(c.tn, c.fn, c.fp, c.tp))) / 2
         if self.kind == "top":
             return -np.abs(RATES["flagged_rate"](c) - self.level)
-        return RATES[(_RANKING | _FLOORS).get(self.kind, self.kind)](c)
+        return RATES[(_RANKING | _MINIMUMS).get(self.kind, self.kind)](c)
 
 
 def _share(text: str, objective: str, whole: bool) -> float:
     """`whole` allows 1, which no sample can vouch for."""
-    share = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
-    if not 0 < share <= 1 or (share == 1 and not whole):
+    fraction = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+    if not 0 < fraction <= 1 or (fraction == 1 and not whole):
         raise InputError(
             f"The objective {objective!r} needs a share between 0 and 1, or a percentage with %."
         )
-    return share
+    return fraction

@@ -85,7 +85,7 @@ def _form(objective: Objective, candidate: Scored, champion: Scored) -> Form:
         return _ranks_form(objective, positive, *(_ranks(m.score, weight) for m in (candidate, champion)))
     if objective.kind == "top":
         ours, theirs = (
-            sparse.csr_array((positive * _share_in_top(m.score, weight, objective.level))[:, None])
+            sparse.csr_array((positive * _fraction_in_top(m.score, weight, objective.level))[:, None])
             for m in (candidate, champion)
         )
         return Form(ours, theirs, lambda counts: counts[:, 0] / (weight[positive].sum() or np.nan))
@@ -95,7 +95,7 @@ def _form(objective: Objective, candidate: Scored, champion: Scored) -> Form:
         )
         return Form(ours, theirs, lambda counts: -counts[:, 0] / weight.sum())
     ours, theirs = (one_hot(2 * ~m.flagged + ~positive, 4) for m in (candidate, champion))
-    return Form(ours, theirs, lambda counts: objective._merit(Confusion(*counts.T)))
+    return Form(ours, theirs, lambda counts: objective.threshold_score(Confusion(*counts.T)))
 
 
 def _ranks_form(objective: Objective, positive: np.ndarray, ours: np.ndarray, theirs: np.ndarray) -> Form:
@@ -132,10 +132,10 @@ def _ranks(score: np.ndarray, weight: np.ndarray) -> np.ndarray:
     return above + tied / 2
 
 
-def _share_in_top(score: np.ndarray, weight: np.ndarray, share: float) -> np.ndarray:
-    """1 for a row among the highest `share`, else 0. Rows tied at the cut count in proportion."""
+def _fraction_in_top(score: np.ndarray, weight: np.ndarray, fraction: float) -> np.ndarray:
+    """1 for a row among the highest `fraction`, else 0. Rows tied at the cut count in proportion."""
     above, tied = _above_and_tied(score, weight)
-    room = share * weight.sum() - above
+    room = fraction * weight.sum() - above
     return np.clip(np.divide(room, tied, out=np.zeros(len(score)), where=tied > 0), 0, 1)
 
 
@@ -153,7 +153,7 @@ def _largest_step(objective: Objective, champion: Scored, by_unit: sparse.csr_ar
     tp, fp, fn, tn = Confusion.of(champion.y, champion.flagged, champion.weight)
     miss, alarm = min(miss, tp), min(alarm, tn)
     counts = [(tp, fp, fn, tn), (tp - miss, fp, fn + miss, tn), (tp, fp + alarm, fn, tn - alarm)]
-    merit = objective._merit(Confusion(*np.transpose(counts)))
+    merit = objective.threshold_score(Confusion(*np.transpose(counts)))
     return float(max(merit[0] - merit.min(), 0.0))
 
 

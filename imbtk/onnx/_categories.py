@@ -13,7 +13,7 @@ from imbtk.data.cells import BOOLEANS, MISSING_MARKS, key
 from imbtk.data.schema import Column
 from imbtk.onnx._graph import Tensor, total
 
-GAP, NEW = -1, -2
+MISSING, NEW = -1, -2
 #: So many patterns keep an expression within RE2's memory.
 _AT_ONCE = 2**11 - 1
 _SPACE = r"[\t-\r\x{1c}-\x{1f}\x{85}\pZ]"
@@ -22,7 +22,7 @@ _NUMBER = re.compile(r"(-?)([0-9]+)(?:\.([0-9]+))?")
 
 
 def category_codes(text: Tensor, column: Column) -> Tensor:
-    """As doubles, with `GAP` and `NEW`."""
+    """As doubles, with `MISSING` and `NEW`."""
     known = [code for code, value in enumerate(column.categories) if column.code(value) == code]
     place = text.places(np.array([column.categories[code] for code in known], object))
     codes = place.rows_of(np.array([*known, NEW], np.float64))
@@ -36,7 +36,7 @@ def category_codes(text: Tensor, column: Column) -> Tensor:
         number = total([fit.cast(np.float64) * bit for fit, bit in zip(fits, bits, strict=True)])
         codes = codes.replaced(number > 0, number + (first - 1))
     marked = _fits(text, [_literal(mark) for mark in sorted(MISSING_MARKS)], keep_case=False)
-    return codes.replaced(codes.equals(NEW).apply("And", marked), GAP)
+    return codes.replaced(codes.equals(NEW).apply("And", marked), MISSING)
 
 
 def _fits(text: Tensor, patterns: list[str], keep_case: bool) -> Tensor:

@@ -7,14 +7,14 @@ import onnxruntime
 
 from imbtk.core.errors import ModelError
 from imbtk.data.schema import Column
-from imbtk.onnx._categories import GAP, NEW
+from imbtk.onnx._categories import MISSING, NEW
 from imbtk.onnx._convert import Converted
 from imbtk.runtime.model import Model
 
 _N_ROWS = 496
 _TOLERANCE, _FLOAT32_TOLERANCE = 1e-6, 1e-4
 #: The share of rows that the rounding of a feature may send to the other side of a split.
-_STRAY_SHARE = 0.01
+_STRAY_FRACTION = 0.01
 
 
 def check_file(converted: Converted, model: Model) -> tuple[int, float]:
@@ -39,7 +39,7 @@ def check_file(converted: Converted, model: Model) -> tuple[int, float]:
         its_labels != converted.labels[model.decide(its.get("score"), its_probability, amount).astype(int)]
     )
     wrong |= ~(moves <= (_FLOAT32_TOLERANCE if converted.float32_sums else _TOLERANCE))
-    if wrong.mean() > _STRAY_SHARE * converted.float32_features:
+    if wrong.mean() > _STRAY_FRACTION * converted.float32_features:
         raise ModelError(
             f"The ONNX file would answer otherwise than the model on {wrong.sum()} of {len(wrong)} made-up rows, "
             f"by up to {moves.max():.2g}, so it was not written."
@@ -51,7 +51,7 @@ def _rows(converted: Converted, model: Model) -> tuple[dict[str, Any], dict[str,
     """The probe rows, and more with gaps, zeros and new categories: as typed columns, and as the file's inputs."""
     rng, values = np.random.default_rng(0), {}
     for kind, drawn in model.schema.probes(_N_ROWS).items():
-        odd = rng.choice([GAP, NEW] if kind == "category" else [np.nan, 0], drawn.shape)
+        odd = rng.choice([MISSING, NEW] if kind == "category" else [np.nan, 0], drawn.shape)
         drawn = np.where(rng.random(drawn.shape) < np.linspace(0, 0.3, _N_ROWS)[:, None], odd, drawn)
         values[kind] = np.vstack([model.probes.get(kind, drawn[:0]), drawn])
     feed, columns = {}, {kind: iter(array.T) for kind, array in values.items()}

@@ -40,7 +40,7 @@ def feature(node: nodes.Feature, inputs: Sequence[Tensor]) -> Tensor:
     raise NotExportable(f"The encoder {type(getattr(node, 'encoder', node)).__name__}")
 
 
-def adapted(state: dict[str, Any], X: Tensor) -> Tensor:
+def preprocessed(state: dict[str, Any], X: Tensor) -> Tensor:
     if len(state["safe"]):
         X = X.filled(state["safe"])
     columns, width = list(state["category_columns"]), state["n_features_in"]

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from imbtk.metrics import EDGE, LEAST_CLASS_PROBABILITY, Calibration
-from imbtk.onnx._features import adapted, feature
+from imbtk.onnx._features import feature, preprocessed
 from imbtk.onnx._graph import NotExportable, Tensor, side_by_side, total
 from imbtk.onnx._typed import Typed
 from imbtk.runtime import nodes
@@ -25,8 +25,8 @@ def tensor(node: nodes.Node, X: Any) -> Any:
             return side_by_side([tensor(part, X) for part in parts])
         case nodes.Encoded(features, dropped):
             return X.added([feature(each, X.inputs) for each in features], dropped)
-        case nodes.Adapter():
-            return adapted(node.to_state(), X.matrix() if isinstance(X, Typed) else X.cast(np.float32))
+        case nodes.MatrixPreprocessor():
+            return preprocessed(node.to_state(), X.matrix() if isinstance(X, Typed) else X.cast(np.float32))
         case nodes.Select(columns):
             return X.columns(columns)
         case nodes.Linear(weights, intercept):

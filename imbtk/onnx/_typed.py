@@ -7,7 +7,7 @@ import numpy as np
 
 from imbtk.data.cells import listing
 from imbtk.data.schema import DURATION, Column, Schema
-from imbtk.onnx._categories import GAP, category_codes
+from imbtk.onnx._categories import MISSING, category_codes
 from imbtk.onnx._graph import NotExportable, Tensor, side_by_side
 
 _SECONDS_A_DAY = 86_400
@@ -93,7 +93,7 @@ class Typed:
 def _values(column: Column, given: Tensor) -> Tensor:
     if column.kind == "category":
         codes = category_codes(given, column)
-        return codes.replaced(codes.equals(GAP), np.nan)
+        return codes.replaced(codes.equals(MISSING), np.nan)
     x, offset = given.finite(_LARGEST), int(column.offset)
     return x - float(offset) + (int(float(offset)) - offset) if column.kind == "number" and offset else x
 

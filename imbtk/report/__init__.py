@@ -1,6 +1,6 @@
 """The run report: one self-contained HTML page and its plots."""
 
-from imbtk.report._findings import Control, Findings, training_curves
+from imbtk.report._findings import Baseline, Findings, training_curves
 from imbtk.report._latex import render_latex
 from imbtk.report._page import render, render_monitoring
 from imbtk.report._ranks import draw_ranks

@@ -17,11 +17,11 @@ from imbtk.runtime.model import Model
 from imbtk.runtime.nodes import Opaque
 from imbtk.runtime.tasks import MulticlassTask, Task
 
-_CONTROL = "the control (untuned LightGBM with a tuned threshold)"
+_BASELINE = "the control (untuned LightGBM with a tuned threshold)"
 
 
 @dataclass(frozen=True)
-class Control:
+class Baseline:
     """The objective's value for the recipe and for untuned LightGBM, on the same unseen rows."""
 
     measure: str
@@ -55,7 +55,7 @@ class Control:
     def sentence(self, task: Task | None = None) -> str:
         """Whether the recipe beat the control, lost to it, or is within noise of it."""
         many_classes = isinstance(task, MulticlassTask)
-        control = _CONTROL.replace("with a tuned threshold", "for each class") if many_classes else _CONTROL
+        control = _BASELINE.replace("with a tuned threshold", "for each class") if many_classes else _BASELINE
         if self.verdict == "unknown":
             return f"These rows cannot compare the recipe with {control}."
         figures = f"{measure_name(self.measure)} is {figure(self.own)} against {figure(self.control)}"
@@ -92,7 +92,7 @@ class Findings:
     trials: list[dict[str, Any]] = field(default_factory=list)
     #: How much each parameter mattered in the study.
     importances: dict[str, float] = field(default_factory=dict)
-    control: Control | None = None
+    control: Baseline | None = None
     notes: Sequence[str] = ()
     warnings: Sequence[str] = ()
     #: `rows`, or else `training`, as the user wrote them; None if the page may show no real row.

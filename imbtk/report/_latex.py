@@ -35,7 +35,7 @@ def _one_table(result: _Fields, measure: str) -> str:
         [_text(entry["name"]), _value(entry, entry["rank"] == 1), _span(entry["interval"])]
         for entry in result["leaderboard"]
     ]
-    caption = f"Mean {measure} over {table['n_folds']} folds of {_names([table])[0]}.{_floor_note(result)}"
+    caption = f"Mean {measure} over {table['n_folds']} folds of {_names([table])[0]}.{_minimum_note(result)}"
     return _table(caption, "lrr", [["Recipe", measure, r"95\% interval"]], rows)
 
 
@@ -58,7 +58,7 @@ def _many_tables(result: _Fields, measure: str) -> str:
         ["Mean rank", *(f"{entry['mean_rank']:.2f}" for entry in entries)],
         ["W/T/L", *map(_record, entries)],
     ]
-    caption = f"Mean {measure} over the folds of each table. The best is in bold.{_floor_note(result)}"
+    caption = f"Mean {measure} over the folds of each table. The best is in bold.{_minimum_note(result)}"
     if test := result["friedman"]:
         caption += f" Friedman test: $\\chi^2_F = {test['statistic']:.2f}$, $p = {test['p_value']:.2g}$."
         caption = re.sub(r"e-0?(\d+)\$\.$", r" \\times 10^{-\1}$.", caption)
@@ -90,7 +90,7 @@ def _names(tables: Sequence[_Fields]) -> list[str]:
     return [_text(name) for name in (short if len(set(short)) == len(full) else full)]
 
 
-def _floor_note(result: _Fields) -> str:
+def _minimum_note(result: _Fields) -> str:
     return r" $\dagger$: misses the floor." * any(entry["misses_floor"] for entry in result["leaderboard"])
 
 

@@ -100,11 +100,11 @@ def _calibration(findings: Findings) -> Axes:
 
 
 def _study(findings: Findings) -> Axes:
-    by_merit = findings.complete_trials[0].get("merit") is not None
+    by_selection_score = findings.complete_trials[0].get("merit") is not None
     axes = new_axes(
-        "Trial", f"{'Merit' if by_merit else measure_name(findings.objective.measure)}, out of fold"
+        "Trial", f"{'Merit' if by_selection_score else measure_name(findings.objective.measure)}, out of fold"
     )
-    keys = "number", "merit" if by_merit else "value"
+    keys = "number", "merit" if by_selection_score else "value"
     numbers, values = ([trial[key] for trial in findings.complete_trials] for key in keys)
     best = np.maximum.accumulate(values)
     last = max(trial["number"] for trial in findings.trials)

@@ -17,7 +17,7 @@ CHAMPION = "champion"
 
 
 @dataclass(frozen=True)
-class Standing:
+class RegistrySnapshot:
     """A registered model at one moment."""
 
     aliases: dict[str, int]
@@ -48,7 +48,7 @@ class RegisteredModel:
     def uri(self, version: int) -> str:
         return f"models:/{self.name}/{version}"
 
-    def standing(self) -> Standing:
+    def snapshot(self) -> RegistrySnapshot:
         with self._translated():
             model = self.client.get_registered_model(self.name)
         aliases = {alias: int(version) for alias, version in model.aliases.items()}
@@ -59,7 +59,7 @@ class RegisteredModel:
             else decision
             for key, (decision, pending) in stored.items()
         }
-        return Standing(aliases, decisions, [key for key, (_, pending) in stored.items() if pending])
+        return RegistrySnapshot(aliases, decisions, [key for key, (_, pending) in stored.items() if pending])
 
     def versions(self) -> set[int]:
         with self._translated():
@@ -67,7 +67,7 @@ class RegisteredModel:
 
     def resolve(self, version: int | str) -> int:
         """The number of a version that is given as a number, an alias or "latest"."""
-        aliases, known = self.standing().aliases, self.versions()
+        aliases, known = self.snapshot().aliases, self.versions()
         newest = max(known, default=0)
         text = str(version).strip().removeprefix("@")
         number = int(text) if text.isdecimal() else {**aliases, "latest": newest}.get(text, 0)
@@ -78,7 +78,7 @@ class RegisteredModel:
             )
         return number
 
-    def record(self, decision: Decision, basis: Standing) -> bool:
+    def record(self, decision: Decision, basis: RegistrySnapshot) -> bool:
         """Store a decision and make its move. False, with neither done, if the champion is not `basis`'s."""
         with self._translated(), locked(self.client, self.name) as confirm:
             now = self._settle()
@@ -96,15 +96,15 @@ class RegisteredModel:
             self._close(key, decision)
         return True
 
-    def _settle(self) -> Standing:
+    def _settle(self) -> RegistrySnapshot:
         """Record how killed processes' moves ended, while the alias still shows it."""
-        now = self.standing()
+        now = self.snapshot()
         for key in now.pending:
             self._close(key, now.decisions[key])
         return now
 
     def _close(self, key: str, decision: Decision) -> None:
-        if decision.moves and self.standing().aliases.get(CHALLENGER) == decision.version:
+        if decision.moves and self.snapshot().aliases.get(CHALLENGER) == decision.version:
             try:
                 self.client.delete_registered_model_alias(self.name, CHALLENGER)
             except MlflowException as error:  # deleting an alias can need more rights than setting one
@@ -133,5 +133,5 @@ class RegisteredModel:
             ) from error
 
 
-def _n_moves(standing: Standing) -> int:
-    return sum(decision.moves for decision in standing.decisions.values())
+def _n_moves(snapshot: RegistrySnapshot) -> int:
+    return sum(decision.moves for decision in snapshot.decisions.values())

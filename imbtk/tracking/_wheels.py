@@ -114,11 +114,13 @@ def _recorded(distribution: Distribution) -> list[str]:
 
 
 def _locations(module: str) -> list[Path]:
-    spec = find_spec(module)
-    if spec is None:
+    recipe_config = find_spec(module)
+    if recipe_config is None:
         return []
     return [
-        Path(place).resolve() for place in spec.submodule_search_locations or [spec.origin or ""] if place
+        Path(place).resolve()
+        for place in recipe_config.submodule_search_locations or [recipe_config.origin or ""]
+        if place
     ]
 
 

@@ -17,7 +17,7 @@ from imbtk.core.contract import KINDS
 from imbtk.core.registry import entries, find
 from imbtk.errors import InputError
 from imbtk.runtime.storage import write_model
-from imbtk.training.recipe import Spec, resolve_recipe
+from imbtk.training.recipe import RecipeConfig, resolve_recipe
 
 SMALL = {"ensembler.n_rounds": 5}
 QUICK = {"trials": 0, "control": False, "report": False, "pinned": SMALL}
@@ -89,23 +89,23 @@ def test_other_test_data_leaves_the_model_the_same(table):
 def test_the_holdout_ignores_the_seed_the_row_order_and_dropped_columns(table):
     usual = imbtk.train(table, "fraud", **QUICK)
     other = imbtk.train(table.sample(frac=1, random_state=0), "fraud", seed=5, drop="amount,hour", **QUICK)
-    assert_array_equal(usual.model.lineage.rows, other.model.lineage.rows)
+    assert_array_equal(usual.model.training_rows.rows, other.model.training_rows.rows)
 
 
 def test_groups_and_time_hold_for_the_holdout(table):
     table = table.assign(shop=np.arange(1000) % 97, day=np.arange(1000) // 5)
     grouped = imbtk.train(table, "fraud", group="shop", **QUICK).model
     rows = grouped.schema.labelled(table).rows
-    assert_array_equal(grouped.lineage.seen_rows(rows), grouped.lineage.seen_groups(rows))
+    assert_array_equal(grouped.training_rows.seen_rows(rows), grouped.training_rows.seen_groups(rows))
     timed = imbtk.train(table, "fraud", time="day", **QUICK).model
-    assert_array_equal(timed.lineage.seen_rows(timed.schema.labelled(table).rows), table["day"] < 160)
+    assert_array_equal(timed.training_rows.seen_rows(timed.schema.labelled(table).rows), table["day"] < 160)
     assert "shop" not in grouped.schema.inputs and "day" not in timed.schema.inputs
 
 
 def test_nested_folds_score_every_row_and_the_model_is_fitted_on_all(table):
     result = imbtk.train(table, "fraud", outer_folds=3, **QUICK | {"control": True, "report": True})
     assert (result.evaluation["kind"], result.evaluation["n_rows"]) == ("nested_cv", 1000)
-    assert len(result.model.lineage.rows) == 1000 and result.metrics["roc_auc"] > 0.75
+    assert len(result.model.training_rows.rows) == 1000 and result.metrics["roc_auc"] > 0.75
 
 
 def test_a_shift_in_the_flagged_share_is_reported(table):
@@ -144,7 +144,7 @@ def cheap_recipe(kind, name):
     slots = {kind: name} if kind == "ensembler" else {"ensembler": "single", "learner": "tree", kind: name}
     if name == "imbtk:under_bagging" and kind == "splitter":
         del slots["ensembler"]
-    keys = resolve_recipe(Spec(slots)).keys()
+    keys = resolve_recipe(RecipeConfig(slots)).keys()
     return slots | {"pinned": {key: value for key, value in CHEAP.items() if key in keys}}
 
 

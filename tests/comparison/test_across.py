@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from imbtk.comparison import Placing, ranked_across
+from imbtk.comparison import LeaderboardRow, ranked_across
 from imbtk.comparison._rank_tests import holm
 
 NAMES = ["C4.5", "C4.5+m", "C4.5+cf", "C4.5+m+cf"]
@@ -31,8 +31,8 @@ AUC = [
 
 def placing(name, value):
     if value is None:
-        return Placing(name, error="It failed.")
-    return Placing(name, rank=1, value=value, fit_seconds=1.0, predict_seconds=1.0)
+        return LeaderboardRow(name, error="It failed.")
+    return LeaderboardRow(name, rank=1, value=value, fit_seconds=1.0, predict_seconds=1.0)
 
 
 def across(rows, names="abcd"):

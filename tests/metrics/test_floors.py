@@ -25,7 +25,7 @@ def true_value(metric, threshold):
 
 
 def test_parsing():
-    assert (RECALL.level, RECALL.confidence, RECALL.floor) == (0.9, 0.95, ("recall", 0.9))
+    assert (RECALL.level, RECALL.confidence, RECALL.minimum) == (0.9, 0.95, ("recall", 0.9))
     assert Objective.parse("Precision >= 50% @ 0.99").confidence == 0.99
     for text in ("recall>=1@95%", "recall>=0.9@100%", "recall>=0.9@95", "recall>=0.9@5%", "top=2%@95%"):
         with pytest.raises(InputError):
@@ -48,10 +48,10 @@ def test_units_count_by_their_weight():
 
 @pytest.mark.parametrize("n_positive", [29, 45, 46, 300])
 def test_the_recall_threshold_is_the_order_statistic(n_positive):
-    aside = sample(np.random.default_rng(0), n_positive)
-    threshold, guarantee = guaranteed_threshold(RECALL, aside, aside)
+    certifying = sample(np.random.default_rng(0), n_positive)
+    threshold, guarantee = guaranteed_threshold(RECALL, certifying, certifying)
     most_misses = (binom.cdf(np.arange(n_positive), n_positive, 0.1) <= 0.05).sum() - 1
-    assert guarantee.met and (aside.score[aside.y == 1] <= threshold).sum() == most_misses
+    assert guarantee.met and (certifying.score[certifying.y == 1] <= threshold).sum() == most_misses
     exact = binomtest(n_positive - int(most_misses), n_positive, alternative="greater").proportion_ci(0.95)
     assert guarantee.bound == pytest.approx(exact.low)
 
@@ -71,9 +71,9 @@ def test_a_floor_is_broken_no_more_often_than_stated(objective, grouped, weighte
 
 def test_tied_scores_are_flagged_together():
     y, score = np.repeat([1, 1, 0, 0], [50, 10, 100, 400]), np.repeat([1.0, 0.5, 0.5, 0], [50, 10, 100, 400])
-    aside = Scored(y, score, score, score > 0)
-    assert guaranteed_threshold(RECALL, aside, aside)[0] == 0.25
-    assert guaranteed_threshold(PRECISION, aside, aside)[0] == 0.75
+    certifying = Scored(y, score, score, score > 0)
+    assert guaranteed_threshold(RECALL, certifying, certifying)[0] == 0.25
+    assert guaranteed_threshold(PRECISION, certifying, certifying)[0] == 0.75
 
 
 def test_a_precision_out_of_reach_is_not_promised():

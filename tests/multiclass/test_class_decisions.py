@@ -17,7 +17,7 @@ from imbtk.metrics import (
     Scored,
     class_offsets,
     decide,
-    mixture_shares,
+    mixture_weights,
     permutation_p_value,
 )
 from imbtk.training.validation import split_holdout
@@ -94,7 +94,7 @@ def test_offsets_beat_the_most_probable_class_on_new_rows(name):
 
 def test_a_member_that_knows_nothing_gets_little():
     y, truth = drawn(3000)
-    assert mixture_shares(y, np.array([truth, drawn(3000, 1)[1]]), None)[0] > 0.9
+    assert mixture_weights(y, np.array([truth, drawn(3000, 1)[1]]), None)[0] > 0.9
 
 
 def test_the_permutation_test_is_the_sign_test_when_one_class_differs():

@@ -6,10 +6,10 @@ import pytest
 from imbtk import demo_table
 from imbtk.data.schema import from_arrays
 from imbtk.metrics import Evaluation
-from imbtk.report import Control, Findings
+from imbtk.report import Baseline, Findings
 from imbtk.training.execution import open_backend
-from imbtk.training.fitting import Workspace
-from imbtk.training.recipe import Spec, resolve_recipe
+from imbtk.training.fitting import FoldFitter
+from imbtk.training.recipe import RecipeConfig, resolve_recipe
 from imbtk.training.selection import select
 from imbtk.training.tuning import Budget
 
@@ -20,11 +20,11 @@ def fit_findings():
 
     def fit(X, y, trials=0, weight=None, pinned=None, **slots):
         data = from_arrays(X, y, weight=weight)
-        recipe = resolve_recipe(Spec.read(None).overridden(slots, None, pinned, None), data)
+        recipe = resolve_recipe(RecipeConfig.read(None).overridden(slots, None, pinned, None), data)
         held = np.arange(len(data.rows)) % 4 == 0
-        with open_backend(Workspace(data.rows, data.schema, 0), 1) as backend:
+        with open_backend(FoldFitter(data.rows, data.schema, 0), 1) as backend:
             fitted = select(recipe, backend, Budget(trials, None), np.flatnonzero(~held))
-            model = backend.assemble(fitted.blueprint, np.flatnonzero(~held))
+            model = backend.assemble(fitted.tuned_recipe, np.flatnonzero(~held))
         unseen = data.rows.take(held)
         scored = model.scored(unseen)
         return Findings(
@@ -40,7 +40,7 @@ def fit_findings():
             fitted.out_of_fold,
             [asdict(trial) for trial in fitted.tuned.trials],
             {"ensembler.sensitivity": 0.7, "ensembler.n_estimators": 0.3} if trials else {},
-            Control("g_mean", 0.9, 0.8, [0.05, 0.15], 30),
+            Baseline("g_mean", 0.9, 0.8, [0.05, 0.15], 30),
         )
 
     return fit

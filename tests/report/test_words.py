@@ -4,7 +4,7 @@ import pytest
 
 from imbtk.data.cells import percent
 from imbtk.metrics import Evaluation
-from imbtk.report import Control
+from imbtk.report import Baseline
 from imbtk.report._words import headline
 
 
@@ -37,12 +37,12 @@ def test_headline(tp, fn, fp, expected):
     ],
 )
 def test_the_interval_decides_the_verdict(interval, words):
-    assert words in Control("g_mean", 0.8, 0.7, interval, 30).sentence()
+    assert words in Baseline("g_mean", 0.8, 0.7, interval, 30).sentence()
 
 
 @pytest.mark.parametrize(("interval", "place"), [([0.01, 0.2], "ahead of"), ([-0.2, -0.01], "behind")])
 def test_a_lead_on_few_positives_may_be_chance(interval, place):
-    sentence = Control("g_mean", 0.8, 0.7, interval, 29).sentence()
+    sentence = Baseline("g_mean", 0.8, 0.7, interval, 29).sentence()
     assert place in sentence and sentence.endswith("On only 29 positives, that may be chance.")
 
 

@@ -23,7 +23,7 @@ from imbtk.tracking import open_store, portability_warnings
 from imbtk.tracking._models import log_model, save_model
 from imbtk.tracking._requirements import requirements
 from imbtk.tracking._wheels import write_wheel
-from imbtk.training.recipe import Spec, resolve_recipe
+from imbtk.training.recipe import RecipeConfig, resolve_recipe
 
 
 def fit(X, y, **slots):
@@ -163,7 +163,7 @@ def test_a_notebook_class_is_warned_of_and_still_loads_here(rows, tmp_path, monk
     imbtk.register("learner", "bayes", GaussianNB)
 
     def warned(learner):
-        return portability_warnings(resolve_recipe(Spec({"ensembler": "single", "learner": learner})))
+        return portability_warnings(resolve_recipe(RecipeConfig({"ensembler": "single", "learner": learner})))
 
     assert "imbtk plugins new" in warned("cell")[0]
     assert warned(cell())
@@ -189,6 +189,6 @@ def test_stored_models_of_format_1_still_load(name):
 
 
 def test_a_recipe_of_format_1_still_resolves():
-    recipe = resolve_recipe(Spec.read(FORMAT_1 / "recipe.yaml"))
+    recipe = resolve_recipe(RecipeConfig.read(FORMAT_1 / "recipe.yaml"))
     assert recipe.label == "bagging_rusboost(tree)"
     assert "ensembler.sensitivity" in recipe.found

@@ -19,7 +19,7 @@ from imbtk.data.schema import Column, Roles, from_arrays, with_costs
 from imbtk.runtime.tasks import task_of
 from imbtk.training.datasets import InMemoryDataset, TrainingJob, TrainingOptions
 from imbtk.training.out_of_core import Resources
-from imbtk.training.recipe import Spec, chosen_slots, resolve_recipe
+from imbtk.training.recipe import RecipeConfig, chosen_slots, resolve_recipe
 from imbtk.training.tuning import Budget
 
 _READ_OPTIONS = ("categorical", "keep_case", "decimal", "date_order")
@@ -147,11 +147,13 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
         """Tune and fit. No fold splits one of the `groups`, or trains on a later `time` than it scores."""
         budget = Budget(self.n_trials, self.timeout)
         slots = chosen_slots(self, self.encoders)
-        spec = Spec.read(self.config).overridden(slots, self.objective, self.pinned, self.search)
+        recipe_config = RecipeConfig.read(self.config).overridden(
+            slots, self.objective, self.pinned, self.search
+        )
         reading = ReadOptions(**{name: getattr(self, name) for name in _READ_OPTIONS})
         roles = Roles(positive=self.pos_label, drop=self.drop, text=self.text)
         data = from_arrays(X, y, roles, reading, weight=sample_weight, groups=groups, time=time)
-        recipe = resolve_recipe(spec, data)
+        recipe = resolve_recipe(recipe_config, data)
         task_of(data.schema.labels).check_objective(recipe.objective)
         dataset = InMemoryDataset(with_costs(data, recipe.objective.column, reading))
         given = self.random_state
@@ -165,7 +167,7 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
 
         model, selection = fitted.final, fitted.selection
         model.settings = {"seed": seed}
-        self.model_, self.beside_, self.notes_ = model, data.beside, fitted.notes
+        self.model_, self.beside_, self.notes_ = model, data.fit_metadata, fitted.notes
         self.study_, self.best_params_ = selection.tuned.study, selection.best_params
         self.threshold_, self.pos_label_ = model.threshold, model.positive_label
         self.classes_, self.n_features_in_ = model.classes_, data.table.n_columns
@@ -183,7 +185,7 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
                 "feature_importances_ was not measured, since this model is too slow to score. "
                 "Use explain(X).abs().mean() on a few rows."
             )
-        is_input = [True] * schema.sparse_width or [c.width > 0 for c in schema.columns if not c.beside]
+        is_input = [True] * schema.sparse_width or [c.width > 0 for c in schema.columns if not c.fit_metadata]
         shares = np.zeros(self.n_features_in_)
         shares[np.flatnonzero(is_input)[profile.places]] = np.nan_to_num(profile.reliance)
         return shares / (shares.sum() or 1)

@@ -11,9 +11,9 @@ from imbtk.components.encoders._crossfit import Part
 _N_BINS = 16
 #: The best of some hundred columns of noise gains less than this.
 NOISE = 12.0
-_LEAST_SHARE = 0.004
+_LEAST_FRACTION = 0.004
 #: Of the label's entropy. Trees that leave less than this have all but solved the task.
-_LEFT_SHARE = 0.1
+_LEFT_FRACTION = 0.1
 
 
 def binned(values: np.ndarray) -> np.ndarray:
@@ -65,7 +65,7 @@ class Trees:
     def finished(self) -> bool:
         """Whether there is nothing to judge by, or next to nothing left to explain."""
         rate = self._y.mean()
-        return not self._parts or self._losses.mean() < _LEFT_SHARE * (entr(rate) + entr(1 - rate))
+        return not self._parts or self._losses.mean() < _LEFT_FRACTION * (entr(rate) + entr(1 - rate))
 
     def adopt(self, more: list[np.ndarray]) -> bool:
         """Add the columns if they lower the log loss clearly, and by enough to matter."""
@@ -74,7 +74,7 @@ class Trees:
         before = self._losses
         after = self._loss(self._columns + more)
         saved = before - after
-        helps = saved.mean() > max(saved.std() / np.sqrt(len(saved)), _LEAST_SHARE * before.mean())
+        helps = saved.mean() > max(saved.std() / np.sqrt(len(saved)), _LEAST_FRACTION * before.mean())
         self._columns, self._losses = self._columns + more * bool(helps), after if helps else before
         return bool(helps)
 

@@ -9,7 +9,7 @@ from imbtk.runtime.nodes import Feature, Quantile, Shift
 
 _SAMPLE_ROWS, _N_KNOTS = 4096, 256
 #: A column is blurred if this share of its distinct values would fall together with a neighbour.
-_MERGED_SHARE = 0.01
+_MERGED_FRACTION = 0.01
 
 
 class RecentringEncoder(Encoder):
@@ -56,4 +56,4 @@ def _blurred(ordered: np.ndarray) -> np.ndarray:
     distinct, kept = (
         (np.diff(values, axis=0) > 0).sum(axis=0) for values in (ordered, ordered.astype(np.float32))
     )
-    return kept < (1 - _MERGED_SHARE) * distinct
+    return kept < (1 - _MERGED_FRACTION) * distinct

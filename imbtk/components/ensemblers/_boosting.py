@@ -10,7 +10,7 @@ import numpy as np
 
 from imbtk.components.base import fit_weighted, positive_probability, seeded_clone
 from imbtk.components.compiling import wait_for_boosting
-from imbtk.components.trees import Bins, Growth, Nodes, Room, Tiles, grow, shares_of_tiles
+from imbtk.components.trees import Bins, Growth, Nodes, Scratch, Tiles, grow, leaf_values_of_tiles
 from imbtk.core.interrupts import interrupts_deferred
 from imbtk.runtime.kernels import compiled, inner
 
@@ -36,7 +36,7 @@ class TreeRounds(NamedTuple):
     drawn_rows: np.ndarray
     tiles: Tiles
     growth: Growth
-    room: Room
+    scratch: Scratch
     nodes: Nodes
 
 
@@ -85,11 +85,11 @@ def _run_rounds(
         for _ in range(1 + REDRAWS):
             if learners is None:  # Numba leaves the other branch out
                 draw(weights, rules.uniform_draw, rng, drawn, drawn_weights)
-                bins, rows, drawn_rows, tiles, growth, room, nodes = trees
+                bins, rows, drawn_rows, tiles, growth, scratch, nodes = trees
                 for k in range(len(drawn)):
                     drawn_rows[k] = rows[drawn[k]]
-                grow(bins, drawn_rows, n_minority, drawn_weights, growth, room, nodes, kept, rng)
-                shares_of_tiles(tiles, len(bins.edges), nodes, kept, loss)
+                grow(bins, drawn_rows, n_minority, drawn_weights, growth, scratch, nodes, kept, rng)
+                leaf_values_of_tiles(tiles, len(bins.edges), nodes, kept, loss)
             else:
                 _draw_from_python(weights, rules.uniform_draw, rng, drawn, drawn_weights)
                 fit_and_score(learners, kept, drawn, drawn_weights, rng, loss)

@@ -144,7 +144,7 @@ class HistoryRUSBoostClassifier(VotingBooster):
     def _boost(self, X: Any, bins: Bins | None, rows: np.ndarray, n: int, weights: np.ndarray | None) -> Self:
         """Fit on `rows` of X or of its bins. The first n of them are the minority."""
         from imbtk.components.ensemblers._boosting import LearnerRounds, TreeRounds, boost
-        from imbtk.components.trees import empty_nodes, export_trees, growth_of, room_for, tiles_of
+        from imbtk.components.trees import empty_nodes, export_trees, growth_of, scratch_for, tiles_of
 
         rules, tree = self._rules(), self._tree()
         start = np.ones(len(rows)) if weights is None else weights.copy()
@@ -158,8 +158,8 @@ class HistoryRUSBoostClassifier(VotingBooster):
         else:
             growth = growth_of(tree, bins.codes.shape[1], self.max_depth, _RANDOM_CUTS)
             nodes = empty_nodes(rules.n_rounds, growth, 2 * n)
-            tiles, room = tiles_of(bins.codes, rows, nodes), room_for(bins, growth, 2 * n)
-            trees = TreeRounds(bins, rows, np.empty(2 * n, np.intp), tiles, growth, room, nodes)
+            tiles, scratch = tiles_of(bins.codes, rows, nodes), scratch_for(bins, growth, 2 * n)
+            trees = TreeRounds(bins, rows, np.empty(2 * n, np.intp), tiles, growth, scratch, nodes)
             self.alphas_ = boost(trees, start, n, rules, rng)
             self.trees_ = export_trees(nodes, len(self.alphas_), bins.edges)
         return self

@@ -55,7 +55,7 @@ class HistogramTreeClassifier(BinaryClassifier):
             export_trees,
             grow_tree,
             growth_of,
-            room_for,
+            scratch_for,
         )
 
         X, positive, weight = self._check_training(X, y, sample_weight)
@@ -65,9 +65,9 @@ class HistogramTreeClassifier(BinaryClassifier):
         weights = np.ones(len(rows)) if weight is None else weight[rows]
         rng = np.random.default_rng(check_random_state(self.random_state).randint(2**31))
         nodes = empty_nodes(1, growth, len(rows))
-        room = room_for(bins, growth, len(rows))
+        scratch = scratch_for(bins, growth, len(rows))
         with interrupts_deferred():  # see `compiled`
-            grow_tree(bins, rows, int(positive.sum()), weights, growth, room, nodes, 0, rng)
+            grow_tree(bins, rows, int(positive.sum()), weights, growth, scratch, nodes, 0, rng)
         self.trees_ = export_trees(nodes, 1, bins.edges)
         return self
 

@@ -5,12 +5,12 @@ from imbtk.components.trees._growth import (
     MAX_DEPTH,
     Growth,
     Nodes,
-    Room,
+    Scratch,
     empty_nodes,
     grow,
     grow_tree,
     growth_of,
-    room_for,
+    scratch_for,
 )
-from imbtk.components.trees._routing import Tiles, export_trees, shares_of_tiles, tiles_of
+from imbtk.components.trees._routing import Tiles, export_trees, leaf_values_of_tiles, tiles_of
 from imbtk.components.trees._shapley import TreeSum, expected_value, node_counts, shapley_values

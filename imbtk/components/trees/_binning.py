@@ -34,8 +34,8 @@ def bin_columns(X: np.ndarray, positive: np.ndarray, max_bins: int, n_jobs: int 
     """Bin at quantiles in which both classes weigh the same, so that a rare class in a tail is resolved."""
     first, second = (_sorted_sample(X, np.flatnonzero(rows)) for rows in (~positive, positive))
     edges = np.full((X.shape[1], max_bins), LARGEST, dtype=np.float32)
-    room = np.empty((2, 2 * _SAMPLE_PER_CLASS))
-    used = max(_place_edges(a, b, *room, own) for a, b, own in zip(first, second, edges, strict=True))
+    scratch = np.empty((2, 2 * _SAMPLE_PER_CLASS))
+    used = max(_place_edges(a, b, *scratch, own) for a, b, own in zip(first, second, edges, strict=True))
     edges = edges[:, :used].T.copy()
     codes = np.empty(X.shape, dtype=np.uint8)
     parts = [slice(start, start + _ROWS_PER_TASK) for start in range(0, len(X), _ROWS_PER_TASK)]

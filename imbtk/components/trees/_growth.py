@@ -55,7 +55,7 @@ class Nodes(NamedTuple):
     size: np.ndarray  # (trees,): the nodes in use
 
 
-class Room(NamedTuple):
+class Scratch(NamedTuple):
     """What growing a tree works in. A column's place is its number among the lanes of `codes`."""
 
     codes: np.ndarray
@@ -94,9 +94,9 @@ def empty_nodes(n_trees: int, growth: Growth, n_rows: int) -> Nodes:
     return Nodes._make([*fields, np.zeros(n_trees, np.int32)])
 
 
-def room_for(bins: Bins, growth: Growth, n_rows: int) -> Room:
+def scratch_for(bins: Bins, growth: Growth, n_rows: int) -> Scratch:
     n_blocks, n_open = -(-growth.n_columns // LANES), growth.max_depth + 1
-    return Room(
+    return Scratch(
         aligned_zeros((n_blocks, n_rows, LANES), np.uint8),
         np.full(n_rows, -1),
         np.empty(bins.codes.shape[1], np.uint32),
@@ -119,13 +119,16 @@ def grow(
     n_positive: int,
     weights: np.ndarray,
     growth: Growth,
-    room: Room,
+    scratch: Scratch,
     nodes: Nodes,
     tree: int,
     rng: np.random.Generator,
 ) -> None:
-    """Fill `nodes[tree]` by the Gini criterion. The first `n_positive` of `rows` are positive. `room` serves one `bins`."""
-    codes, taken, columns, places, members, spare, stack, histograms, ranges, cuts, halves, best = room
+    """Fill `nodes[tree]` by the Gini criterion. The first `n_positive` of `rows` are positive.
+
+    `scratch` serves one `bins`.
+    """
+    codes, taken, columns, places, members, spare, stack, histograms, ranges, cuts, halves, best = scratch
     column, cut_of, missing_left_of, left_of, share, size = nodes
     n_rows, n_bins, has_missing = len(rows), len(bins.edges), bins.has_missing
     _take(bins.codes, rows, rng, columns, places, codes, taken)

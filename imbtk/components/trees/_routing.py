@@ -35,7 +35,7 @@ def export_trees(nodes: Nodes, n_trees: int, edges: np.ndarray) -> dict[str, np.
 
 
 class Tiles(NamedTuple):
-    """Binned rows as `shares_of_tiles` takes them, and what it works in."""
+    """Binned rows as `leaf_values_of_tiles` takes them, and what it works in."""
 
     codes: np.ndarray  # (tile, column, row)
     #: For each split: its column, the first code that goes right, how many do, its node's mark and its right child's.
@@ -67,7 +67,7 @@ def _fill_tiles(codes: np.ndarray, rows: np.ndarray, tiles: np.ndarray) -> None:
 
 
 @inner
-def shares_of_tiles(tiles: Tiles, n_bins: int, nodes: Nodes, tree: int, out: np.ndarray) -> None:
+def leaf_values_of_tiles(tiles: Tiles, n_bins: int, nodes: Nodes, tree: int, out: np.ndarray) -> None:
     """One tree's p(x) for each row. A left child keeps its parent's mark, so a split only marks the rows going right."""
     codes, splits, marks, shares, leaves = tiles
     column, cut, missing_left, left, share, size = nodes

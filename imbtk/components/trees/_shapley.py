@@ -26,7 +26,7 @@ class TreeSum(NamedTuple):
     right: np.ndarray
     value: np.ndarray
     #: The share of a node's rows that go left; strictly between 0 and 1.
-    left_share: np.ndarray
+    left_fraction: np.ndarray
 
 
 def node_counts(forest: TreeSum, X: np.ndarray) -> np.ndarray:
@@ -39,14 +39,14 @@ def expected_value(forest: TreeSum) -> float:
     return _survey(forest)[0]
 
 
-def shapley_values(forest: TreeSum, X: np.ndarray, players: np.ndarray, n_players: int) -> np.ndarray:
-    """(rows, players). The columns of one player, given by `players`, are known or unknown together."""
+def shapley_values(forest: TreeSum, X: np.ndarray, groups: np.ndarray, n_groups: int) -> np.ndarray:
+    """(rows, players). The columns of one player, given by `groups`, are known or unknown together."""
     depths = _survey(forest)[1]
     # The polynomial's degree is below the number of players on a path, and n points serve up to 2n − 1.
-    n_points = (np.minimum(depths, len(np.unique(players))) + 1) // 2
+    n_points = (np.minimum(depths, len(np.unique(groups))) + 1) // 2
     points, weights = _gauss_legendre(int(n_points.max(initial=1)))
-    out = np.zeros((n_players, len(X)))
-    _shapley_values(_finite(X), forest, players, depths.max(initial=0), n_points, points, weights, out)
+    out = np.zeros((n_groups, len(X)))
+    _shapley_values(_finite(X), forest, groups, depths.max(initial=0), n_points, points, weights, out)
     return out.T
 
 
@@ -85,7 +85,7 @@ def _survey(forest: TreeSum) -> tuple[float, np.ndarray]:
     means, heights = forest.value.copy(), np.zeros(len(forest.value), np.int64)
     for node in range(len(means) - 1, -1, -1):
         if forest.column[node] >= 0:
-            left, right, share = forest.left[node], forest.right[node], forest.left_share[node]
+            left, right, share = forest.left[node], forest.right[node], forest.left_fraction[node]
             means[node] = share * means[left] + (1 - share) * means[right]
             heights[node] = 1 + max(heights[left], heights[right])
     total, depths = 0.0, np.empty(len(forest.roots), np.int64)
@@ -99,7 +99,7 @@ def _survey(forest: TreeSum) -> tuple[float, np.ndarray]:
 def _shapley_values(
     X: np.ndarray,
     forest: TreeSum,
-    players: np.ndarray,
+    groups: np.ndarray,
     deepest: int,
     n_points: np.ndarray,
     points: np.ndarray,
@@ -109,7 +109,7 @@ def _shapley_values(
     # All of these are by depth, for the path that is being walked. `earlier` is the depth of the player's previous
     # split, or 0, where o = z = 1. `above` is the product down to a node, and `below` its leaves' sum of v · product.
     path, visits = np.zeros(deepest + 1, np.int64), np.zeros(deepest + 1, np.int64)
-    player, earlier = np.zeros(deepest + 1, np.int64), np.zeros(deepest + 1, np.int64)
+    group, earlier = np.zeros(deepest + 1, np.int64), np.zeros(deepest + 1, np.int64)
     z, o = np.ones(deepest + 1), np.ones((deepest + 1, _BLOCK))
     above = np.ones((deepest + 1, points.shape[1], _BLOCK))
     below = np.zeros((deepest + 1, points.shape[1], _BLOCK))
@@ -128,12 +128,12 @@ def _shapley_values(
                     is_left = visits[d] == 0
                     visits[d] += 1
                     e = d
-                    while e > 0 and player[e] != players[column]:
+                    while e > 0 and group[e] != groups[column]:
                         e -= 1
                     d += 1
                     path[d] = forest.left[node] if is_left else forest.right[node]
-                    visits[d], player[d], earlier[d] = 0, players[column], e
-                    share = forest.left_share[node] if is_left else 1 - forest.left_share[node]
+                    visits[d], group[d], earlier[d] = 0, groups[column], e
+                    share = forest.left_fraction[node] if is_left else 1 - forest.left_fraction[node]
                     z[d] = z[e] * share
                     threshold, missing_left = forest.threshold[node], forest.missing_left[node]
                     for i in range(n):
@@ -154,7 +154,7 @@ def _shapley_values(
                     break
                 else:
                     # A later split of a player replaces the earlier one's term for the leaves under it.
-                    e, sums = earlier[d], out[player[d], first : first + n]
+                    e, sums = earlier[d], out[group[d], first : first + n]
                     for q in range(rule):
                         t, weight = points[rule, q], weights[rule, q]
                         before = (1 - z[e]) / (z[e] * (1 - t) + t)

@@ -28,10 +28,10 @@ def word_hashes(column: pd.Series) -> tuple[np.ndarray, np.ndarray]:
     plain = pc.and_not(pc.match_substring_regex(text, _PLAIN_WORDS), pc.is_in(text, value_set=_NOT_WORDS))
     plain = plain.fill_null(False)
     words, digests = text.filter(plain).cast(pa.large_binary()), bytearray()
-    fresh = hashlib.blake2b(digest_size=8).copy  # half the time of a new one
+    new_digest = hashlib.blake2b(digest_size=8).copy  # half the time of a new one
     for start in range(0, len(words), _WORDS_AT_ONCE):
         for word in words[start : start + _WORDS_AT_ONCE].to_numpy(zero_copy_only=False).tolist():
-            digest = fresh()
+            digest = new_digest()
             digest.update(word)
             digests += digest.digest()
     return plain.to_numpy(zero_copy_only=False), np.frombuffer(digests, ">u8").astype(np.uint64)

@@ -16,10 +16,10 @@ def counted(n: float, noun: str) -> str:
     return f"{n:,} {noun}{'s' * (n != 1)}"
 
 
-def percent(share: float) -> str:
+def percent(fraction: float) -> str:
     """A share, with enough digits that it never reads as 0% or 100% when it is not."""
-    if not math.isfinite(share):
+    if not math.isfinite(fraction):
         return "–"
-    gap = min(share, 1 - share)
+    gap = min(fraction, 1 - fraction)
     digits = 0 if gap <= 0 else 1 if gap >= 0.001 else min(6, math.ceil(-math.log10(gap)) - 1)
-    return f"{share:.{digits}%}"
+    return f"{fraction:.{digits}%}"

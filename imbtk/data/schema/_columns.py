@@ -45,7 +45,7 @@ class Column:
     parts: tuple[str, ...] = ()
     typical: tuple[float, ...] = ()
     #: Whether it was passed to an estimator's `fit` beside X.
-    beside: bool = False
+    fit_metadata: bool = False
     unit: str | None = None
     offset: float = 0
     complete: bool | None = None

@@ -19,7 +19,7 @@ from imbtk.data.schema._infer import describe_column
 from imbtk.data.schema._parser import Parser
 from imbtk.data.schema._rows import Rows
 from imbtk.data.schema._schema import Schema
-from imbtk.data.schema._settle import TrainingParser
+from imbtk.data.schema._training_parser import TrainingParser
 
 
 @dataclass(frozen=True)

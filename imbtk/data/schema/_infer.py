@@ -20,12 +20,12 @@ from imbtk.data.cells import (
 from imbtk.data.io import MAX_CATEGORIES
 from imbtk.data.schema._columns import Column
 from imbtk.data.schema._parser import SAMPLE_ROWS
-from imbtk.data.schema._settle import FEW_LEVELS, TrainingParser
 from imbtk.data.schema._text import has_lettered_codes, is_free_text
+from imbtk.data.schema._training_parser import FEW_LEVELS, TrainingParser
 
 # With fewer rows, any column may be all distinct by chance.
 _MIN_ID_ROWS = 20
-_ID_SHARE = 0.9
+_ID_FRACTION = 0.9
 _ID_NAME = re.compile(
     r"(.* )?(id|key|uuid|guid|ref|code)|id .*|index|idx|row|no|nr|"
     r"(customer|client|user|member|account|order|invoice|transaction|ticket|case|claim|policy|loan|patient|"
@@ -183,7 +183,7 @@ def _text_feature(
     )
     n_present = int(counts.sum() - n_blank)
     doubt = "" if forced else _doubt_on_measurements(name, cells)
-    if not forced and n_present >= _MIN_ID_ROWS and len(counts) >= _ID_SHARE * n_present:
+    if not forced and n_present >= _MIN_ID_ROWS and len(counts) >= _ID_FRACTION * n_present:
         if doubt:
             raise InputError(
                 f"{doubt} Write them as plain numbers, or pass `categorical=` or `drop=` for this column."
@@ -215,7 +215,7 @@ def _is_plainly_id(parser: TrainingParser, position: int) -> bool:
     if _doubt_on_measurements("", Cells.of(parser.table.values(position, slice(2 * SAMPLE_ROWS)))):
         return False
     hashes = np.sort(parser.words(position)[1])
-    return int(np.count_nonzero(hashes[1:] != hashes[:-1])) >= _ID_SHARE * len(parser.table)
+    return int(np.count_nonzero(hashes[1:] != hashes[:-1])) >= _ID_FRACTION * len(parser.table)
 
 
 def _doubt_on_measurements(name: str, cells: Cells) -> str:

@@ -15,8 +15,8 @@ from imbtk.data.schema._labels import Labels
 from imbtk.data.schema._parser import Parser
 from imbtk.data.schema._roles import Roles
 from imbtk.data.schema._schema import Schema
-from imbtk.data.schema._settle import TrainingParser
 from imbtk.data.schema._training import assign_roles
+from imbtk.data.schema._training_parser import TrainingParser
 
 
 @dataclass(frozen=True)

@@ -51,7 +51,7 @@ def locate(table: Table, columns: Sequence[Column], sparse_width: int, by_positi
 
 
 def _by_position(table: Table, columns: Sequence[Column], width: int) -> Located:
-    columns = [column for column in columns if not column.beside]
+    columns = [column for column in columns if not column.fit_metadata]
     unlabelled = [column for column in columns if column.role != "target"]
     for layout in ([column for column in columns if column.width], unlabelled, columns):
         if len(layout) == width:

@@ -67,9 +67,9 @@ class RecordReader:
     def _warn(self, places: list[int], values: list[Any], raw: list[Any]) -> None:
         gaps = [at for at in places if values[at] != values[at]]
         unseen = [at for at in places if self._columns[at].kind == "category" and values[at] == -2]
-        for note in [unseen_note(self._columns[at], [raw[at]]) for at in unseen] + self._schema.gap_warnings(
-            gaps
-        ):
+        for note in [
+            unseen_note(self._columns[at], [raw[at]]) for at in unseen
+        ] + self._schema.missing_value_warnings(gaps):
             warn(note, stacklevel=5)
 
     def _find_keys(self, keys: tuple[Any, ...]) -> list[Any] | None:

@@ -25,7 +25,7 @@ class Rows:
     #: What missing each row would cost, where the objective takes that from a column.
     amount: np.ndarray | None = None
     #: In a sample, how many of the table's rows each stands for. `weight` has this as a factor.
-    stands_for: np.ndarray | None = None
+    sampling_weight: np.ndarray | None = None
 
     def __len__(self) -> int:
         return len(self.y)

@@ -47,7 +47,7 @@ class Labelled:
     notes: list[Note] = field(default_factory=list)
     warnings: list[Note] = field(default_factory=list)
     #: What an estimator's `fit` got beside X, as the columns that a table would have for it.
-    beside: tuple[Column, ...] = ()
+    fit_metadata: tuple[Column, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -145,7 +145,7 @@ class Schema:
     @property
     def _hashed(self) -> list[Column]:
         ids = [column for column in self.columns if column.role == "id"]
-        held = [c for c in self.columns if not (c.beside and c.role == "weight")]
+        held = [c for c in self.columns if not (c.fit_metadata and c.role == "weight")]
         return ids or [column for column in held if column.role not in ("target", "index")]
 
     def describe(self) -> list[dict[str, Any]]:
@@ -182,20 +182,23 @@ class Schema:
         }
 
     def transform(
-        self, source: Any, options: ReadOptions | None = None, tell: Callable[[Note], None] | None = None
+        self,
+        source: Any,
+        options: ReadOptions | None = None,
+        on_warning: Callable[[Note], None] | None = None,
     ) -> Columns:
         """The input columns of new rows, read as the training rows were.
 
-        It warns of values that it reads as missing, unless there is someone to `tell`.
+        It warns of values that it reads as missing, unless `on_warning` takes those warnings.
         """
         table = self._table(source, options)
         located = self._locate(table)
         notes: list[Note] = []
         parser = self._parser(table, options)
         X = self._features(parser, located, self._values(parser, located, notes))
-        for note in notes + self._gap_warnings(X):
-            if tell:
-                tell(note)
+        for note in notes + self._missing_value_warnings(X):
+            if on_warning:
+                on_warning(note)
             else:
                 warn(note)
         return X
@@ -217,7 +220,9 @@ class Schema:
         rows = self.rows(self._parser(table, options), located, y, cautions)
         if self.cost:
             rows = replace(rows, amount=self.amounts(table, options, self.cost, y))
-        return Labelled(rows, self, table, table.notes + notes, cautions + self._gap_warnings(rows.X))
+        return Labelled(
+            rows, self, table, table.notes + notes, cautions + self._missing_value_warnings(rows.X)
+        )
 
     def rows(
         self, parser: Parser, located: Located, y: np.ndarray, notes: list[Note], remedy: str = ""
@@ -230,11 +235,16 @@ class Schema:
         }
         hashes = None
         if hashable:
-            beside = {c.role: by_role.get(_ROLE_FIELDS.get(c.role, "")) for c, _ in located if c.beside}
+            fit_metadata = {
+                c.role: by_role.get(_ROLE_FIELDS.get(c.role, "")) for c, _ in located if c.fit_metadata
+            }
             hashes = row_hashes(
-                parser, [(c, at) for c, at in located if not c.beside], values.get("number"), self.encoding
+                parser,
+                [(c, at) for c, at in located if not c.fit_metadata],
+                values.get("number"),
+                self.encoding,
             )
-            hashes = with_context(hashes, beside.get("group"), beside.get("time"))
+            hashes = with_context(hashes, fit_metadata.get("group"), fit_metadata.get("time"))
         return Rows(self._features(parser, located, values), y, hashes, **by_role)
 
     def _locate(self, table: Table) -> Located:
@@ -273,10 +283,12 @@ class Schema:
             values = values | {"number": without_offsets(parser, located, values["number"])}
         return self.typed(values)
 
-    def _gap_warnings(self, X: Columns) -> list[Note]:
-        return self.gap_warnings(sorted(place for place, gapped in X.gaps().items() if gapped))
+    def _missing_value_warnings(self, X: Columns) -> list[Note]:
+        return self.missing_value_warnings(
+            sorted(place for place, has_missing in X.gaps().items() if has_missing)
+        )
 
-    def gap_warnings(self, places: Sequence[int]) -> list[Note]:
+    def missing_value_warnings(self, places: Sequence[int]) -> list[Note]:
         """Of the inputs at these places, which have missing values now, those that had none in training."""
         if self.sparse:
             known = self.sparse_gaps
@@ -297,11 +309,11 @@ class Schema:
             if (names := [name for name in complete if complete[name] == state])
         ]
 
-    def with_beside(self, beside: tuple[Column, ...], target: str | None = None) -> "Schema":
+    def with_fit_metadata(self, fit_metadata: tuple[Column, ...], target: str | None = None) -> "Schema":
         """With a column and a role for each thing that `fit` got beside X."""
-        by_role = {column.role: column for column in beside}
+        by_role = {column.role: column for column in fit_metadata}
         if target is not None:
-            by_role["target"] = Column(target, "text", "target", beside=True)
+            by_role["target"] = Column(target, "text", "target", fit_metadata=True)
         if "target" in by_role and by_role["target"].name in self.inputs:
             raise InputError(
                 f"{by_role['target'].name!r} names both the label and a column that the classifier learned from. "
@@ -310,11 +322,13 @@ class Schema:
         names: dict[str, Any] = {role: column.name for role, column in by_role.items()}
         return replace(self, columns=(*self.columns, *by_role.values()), roles=replace(self.roles, **names))
 
-    def with_gaps(self, known: Mapping[int, bool]) -> "Schema":
+    def with_missing(self, known: Mapping[int, bool]) -> "Schema":
         """Knowing whether training had gaps in these input columns, by their places among the inputs."""
         if self.sparse:
-            return replace(self, sparse_gaps=tuple(place for place, gapped in known.items() if gapped))
-        complete = {self.inputs[place]: not gapped for place, gapped in known.items()}
+            return replace(
+                self, sparse_gaps=tuple(place for place, has_missing in known.items() if has_missing)
+            )
+        complete = {self.inputs[place]: not has_missing for place, has_missing in known.items()}
         return replace(self, columns=tuple(replace(c, complete=complete.get(c.name)) for c in self.columns))
 
     def _target_position(self, table: Table, located: Located) -> int:

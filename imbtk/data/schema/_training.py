@@ -18,7 +18,7 @@ from imbtk.data.schema._infer import describe_column, infer_feature, typical_ran
 from imbtk.data.schema._labels import Labels, exact_labels, label_cells
 from imbtk.data.schema._roles import DEFAULT_ROLES, Roles
 from imbtk.data.schema._schema import LEFT_OUT, Labelled, Schema
-from imbtk.data.schema._settle import TrainingParser
+from imbtk.data.schema._training_parser import TrainingParser
 
 _SINGLE_ROLES = ("target", "id", "group", "time", "weight")
 
@@ -69,9 +69,9 @@ def from_arrays(
     cells = label_cells(_vector("y", y, len(table)))
     many = len(cells.values) > 2 and roles.positive is None
     labels, classes = exact_classes(cells) if many else exact_labels(cells, roles.positive)
-    beside, columns = {}, []
+    fit_metadata, columns = {}, []
     if isinstance(label_name := getattr(y, "name", None), str):
-        columns.append(Column(label_name, "text", "target", beside=True))
+        columns.append(Column(label_name, "text", "target", fit_metadata=True))
     for name, role, values in (
         ("sample_weight", "weight", weight),
         ("groups", "group", groups),
@@ -81,9 +81,9 @@ def from_arrays(
             vector = _vector(name, values, len(table))
             frame = vector.to_frame(vector.name if isinstance(vector.name, str) else name)
             parser = TrainingParser(Table("fit", frame), DEFAULT_OPTIONS)
-            columns.append(replace(describe_column(parser, 0, role, keep_case=True), beside=True))
-            beside[role] = role_values(parser, 0, columns[-1])
-    check_class_weights(beside.get("weight"), classes)
+            columns.append(replace(describe_column(parser, 0, role, keep_case=True), fit_metadata=True))
+            fit_metadata[role] = role_values(parser, 0, columns[-1])
+    check_class_weights(fit_metadata.get("weight"), classes)
     dropped = dict.fromkeys(_positions(table, roles.drop, "drop"), "dropped")
     labelled = _learn(
         table, classes, labels, dropped, Roles(drop=roles.drop, text=roles.text), options, ENCODING
@@ -91,13 +91,13 @@ def from_arrays(
     assert labelled.rows.hashes is not None
     rows = replace(
         labelled.rows,
-        hashes=with_context(labelled.rows.hashes, beside.get("group"), beside.get("time")),
-        weight=beside.get("weight"),
-        groups=beside.get("group"),
-        time=beside.get("time"),
+        hashes=with_context(labelled.rows.hashes, fit_metadata.get("group"), fit_metadata.get("time")),
+        weight=fit_metadata.get("weight"),
+        groups=fit_metadata.get("group"),
+        time=fit_metadata.get("time"),
     )
     notes = table.notes + labelled.notes
-    return replace(labelled, rows=rows, notes=notes, beside=tuple(columns))
+    return replace(labelled, rows=rows, notes=notes, fit_metadata=tuple(columns))
 
 
 def _vector(name: str, values: Any, n_rows: int) -> pd.Series:
@@ -218,7 +218,7 @@ def _learn(
         raise InputError(" ".join([f"No column of {table.name} can serve as a feature.", *notes]))
     remedy = "If the column is a category, pass `categorical=`; `drop=` leaves it out."
     rows = schema.rows(parser, located, y, notes, remedy)
-    schema = schema.with_gaps(rows.X.gaps())
+    schema = schema.with_missing(rows.X.gaps())
     rows = replace(rows, X=schema.typed({block.kind: block.values for block in rows.X.blocks}))
     check_class_weights(rows.weight, y)
     return Labelled(rows, schema, table, notes)

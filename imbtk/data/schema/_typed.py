@@ -153,7 +153,11 @@ class Columns:
             matrix = self.blocks[0].values
             return dict.fromkeys(np.unique(matrix.indices[np.isnan(matrix.data)]).tolist(), True)
         blocks = (block for block in self.blocks if block.kind in ("number", "date", "category"))
-        return {at: gapped for block in blocks for at, gapped in zip(block.places, block.gaps(), strict=True)}
+        return {
+            at: has_missing
+            for block in blocks
+            for at, has_missing in zip(block.places, block.gaps(), strict=True)
+        }
 
     def records(self) -> list[list[float]]:
         """Each row's numbers, days and codes in the user's order, with NaN for any gap."""

@@ -87,10 +87,10 @@ class ClassJudge(Judge):
         yield from super()._score_changes(tally)
         now, then = self._scores(tally)
         moved = [
-            f"{each['label']!r} for {percent(share)} of the rows, against {percent(usual)} before"
+            f"{each['label']!r} for {percent(fraction)} of the rows, against {percent(usual)} before"
             for each in self.classes(tally)
-            if odds_differ(share := each["predicted_share"], usual := each["usual_share"], LARGE_ODDS)
-            and self._beyond_chance(Sample.rate(share, now.n), Sample.rate(usual, then.n))
+            if odds_differ(fraction := each["predicted_share"], usual := each["usual_share"], LARGE_ODDS)
+            and self._beyond_chance(Sample.rate(fraction, now.n), Sample.rate(usual, then.n))
         ]
         if moved:
             yield Change("class_shares", None, f"The model predicts {'; '.join(moved)}.")

@@ -6,12 +6,12 @@ import numpy as np
 from scipy.special import chdtrc, xlogy
 
 from imbtk.data.schema import Schema
-from imbtk.runtime.model import GAP, N_CUTS, N_VALUES, NEW, span
+from imbtk.runtime.model import MISSING, N_CUTS, N_VALUES, NEW, span
 
 #: The usual bound between a moderate and a major shift.
 LARGE_PSI = 0.2
 #: An empty bin counts as this share, or the index would be infinite.
-_LEAST_SHARE = 0.001
+_LEAST_FRACTION = 0.001
 #: The chance that a whole run on unchanged data alerts, at most.
 FALSE_ALARM_RATE = 0.01
 
@@ -30,15 +30,15 @@ class Sample:
         return cls(np.asarray(amounts) / (total or 1), total * worth)
 
     @classmethod
-    def rate(cls, share: float, n: float) -> "Sample":
-        return cls(np.array([share, 1 - share]), n)
+    def rate(cls, fraction: float, n: float) -> "Sample":
+        return cls(np.array([fraction, 1 - fraction]), n)
 
 
 def psi(now: Sample, then: Sample) -> float:
     """The population stability index, Σ (p − q) ln(p / q); NaN if a side has no rows."""
     if not (now.n and then.n):
         return np.nan
-    p, q = (np.maximum(side.shares, _LEAST_SHARE) for side in (now, then))
+    p, q = (np.maximum(side.shares, _LEAST_FRACTION) for side in (now, then))
     return float(((p - q) * np.log(p / q)).sum())
 
 
@@ -83,6 +83,6 @@ def histogram(
     parts = [(f"length {text}" if kind == "text" else text, slice(i, i + 1)) for i, text in enumerate(names)]
     if kind == "category":
         parts.append(("(rare categories)", slice(N_CUTS, N_VALUES)))
-    parts += [("(new categories)", slice(NEW, NEW + 1)), ("(missing)", slice(GAP, GAP + 1))]
+    parts += [("(new categories)", slice(NEW, NEW + 1)), ("(missing)", slice(MISSING, MISSING + 1))]
     shares = [(text, float(now[part].sum()), float(then[part].sum())) for text, part in parts]
     return [entry for entry in shares if entry[1] or entry[2]]

@@ -12,7 +12,7 @@ from imbtk.lifecycle.monitoring._judge import Change, Judge
 from imbtk.lifecycle.monitoring._stream import Stream
 from imbtk.lifecycle.monitoring._tally import Tally
 from imbtk.metrics import FEW_POSITIVES, Scored
-from imbtk.runtime.model import GAP, NEW, Model
+from imbtk.runtime.model import MISSING, NEW, Model
 from imbtk.runtime.storage import NOT_IN_JSON, OPTIONAL
 from imbtk.runtime.tasks import BinaryTask, MulticlassTask
 
@@ -116,7 +116,7 @@ def _sizes(tally: Tally) -> dict[str, Any]:
 
 
 def _shares(judge: Judge, tally: Tally, i: int) -> dict[str, float]:
-    gaps, new = tally.counts[i, [GAP, NEW]] / tally.n_rows
+    gaps, new = tally.counts[i, [MISSING, NEW]] / tally.n_rows
     return {"drift": judge.drift(tally, i), "gaps": float(gaps), "new": float(new)}
 
 
@@ -127,7 +127,7 @@ def _column(stream: Stream, judge: Judge, total: Tally, i: int) -> dict[str, Any
         "kind": kind,
         "reliance": float(profile.reliance[i]),
         **_shares(judge, total, i),
-        "usual_gaps": float(profile.shares[i, GAP]),
+        "usual_gaps": float(profile.shares[i, MISSING]),
         "usual_new": float(profile.shares[i, NEW]),
         "new_categories": stream.seen.new_values(profile.places[i], 5),
     }

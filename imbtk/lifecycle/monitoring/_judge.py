@@ -25,7 +25,7 @@ from imbtk.lifecycle.monitoring._drift import (
 from imbtk.lifecycle.monitoring._stream import Stream
 from imbtk.lifecycle.monitoring._tally import Tally
 from imbtk.metrics import FEW_POSITIVES, RATES, Confusion, Evaluation, Scored
-from imbtk.runtime.model import GAP, N_VALUES, NEW, largest_move, watched
+from imbtk.runtime.model import MISSING, N_VALUES, NEW, largest_move, watched
 from imbtk.training.validation import group_size
 
 #: A share has changed when its odds have by this factor. Gaps and new categories must also move by these points.
@@ -80,7 +80,7 @@ class Judge:
             rates = {name: float(rate(c)) for name, rate in RATES.items()}
             # Weights, or repeated folds, may add up to more than the rows.
             c = Confusion(
-                *np.multiply(c, min(1, max(len(model.lineage.rows), self._profile.n_scores) / sum(c)))
+                *np.multiply(c, min(1, max(len(model.training_rows.rows), self._profile.n_scores) / sum(c)))
             )
         sizes = {"recall": c.tp + c.fn, "precision": c.tp + c.fp}
         return {name: Sample.rate(rates[name], n) for name, n in sizes.items() if n}
@@ -161,15 +161,15 @@ class Judge:
     def _column_changes(self, tally: Tally, i: int) -> Iterator[Change]:
         profile, (name, kind) = self._profile, self.columns[i]
         n = tally.n_rows * self._worth(tally, profile.likeness[i])
-        for which in (GAP, NEW):
+        for which in (MISSING, NEW):
             now, then = tally.counts[i, which] / tally.n_rows, profile.shares[i, which]
-            gain = abs(now - then) if which == GAP else now - then
+            gain = abs(now - then) if which == MISSING else now - then
             large = gain >= _LARGE_POINTS and odds_differ(now, then, LARGE_ODDS)
-            large = large or (which == GAP and 1 - now < _BLANK * (1 - then))
+            large = large or (which == MISSING and 1 - now < _BLANK * (1 - then))
             if not (large and self._beyond_chance(Sample.rate(now, n), Sample.rate(then, profile.n_rows[i]))):
                 continue
             shares = f"in {percent(now)} of the rows, against {percent(then)} before"
-            if which == GAP:
+            if which == MISSING:
                 yield Change("gaps", name, f"Column {name!r} is missing {shares}.")
             else:
                 new = listing(self._stream.seen.new_values(profile.places[i], 3))

@@ -23,7 +23,7 @@ _FIRST_MONDAY = 4
 
 
 @dataclass(frozen=True)
-class Every:
+class Period:
     """Periods follow the calendar, so that a row's period does not depend on the other rows. Weeks start on Monday."""
 
     length: float
@@ -32,7 +32,7 @@ class Every:
     origin: int = 0
 
     @classmethod
-    def parse(cls, given: str | float) -> "Every":
+    def parse(cls, given: str | float) -> "Period":
         found = _FORM.fullmatch(str(given).strip().lower())
         if found and found[2] and re.fullmatch(r"([1-9]\d{0,3})?", found[1]):
             unit, length = _UNITS[found[2]]

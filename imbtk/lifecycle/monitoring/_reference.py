@@ -25,9 +25,9 @@ def reference_profile(model: Model, source: Any, options: ReadOptions) -> Profil
         )
     incoming = Incoming(model.schema, table, options)
     rows = incoming.rows(None, hashed=True)
-    scored, seen = model.scored(rows), model.lineage.seen_rows(rows)
+    scored, seen = model.scored(rows), model.training_rows.seen_rows(rows)
     # A model scores its own training rows otherwise than new ones. Without hashes, they may all be such.
-    unseen = np.zeros(len(rows), bool) if seen is None else ~(seen | model.lineage.training_side(rows))
+    unseen = np.zeros(len(rows), bool) if seen is None else ~(seen | model.training_rows.training_side(rows))
     has_unseen = unseen.sum() >= _FEWEST_ROWS
     has_scores = isinstance(model.out_of_fold, Ranking)
     usual = scored.take(unseen) if has_unseen else _out_of_fold(model) if has_scores else scored
@@ -49,6 +49,6 @@ def reference_profile(model: Model, source: Any, options: ReadOptions) -> Profil
 def _out_of_fold(model: Model) -> Scored:
     ranking = model.out_of_fold
     weight = np.cumsum(ranking.positives + ranking.negatives)
-    n = int(np.clip(len(model.lineage.rows), _FEWEST_ROWS, _DRAWN_SCORES))
+    n = int(np.clip(len(model.training_rows.rows), _FEWEST_ROWS, _DRAWN_SCORES))
     score = ranking.scores[np.searchsorted(weight, (np.arange(n) + 0.5) / n * weight[-1])]
     return Scored(np.full(n, -1), score, model.calibration.probability(score), score > model.threshold)

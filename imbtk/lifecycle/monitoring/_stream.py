@@ -13,7 +13,7 @@ from imbtk.core.errors import InputError, Note
 from imbtk.data.io import ReadOptions, Table, row_blocks
 from imbtk.data.schema import Column, Incoming, named_column, quantities
 from imbtk.lifecycle.monitoring._labels import LateLabels
-from imbtk.lifecycle.monitoring._periods import Every
+from imbtk.lifecycle.monitoring._periods import Period
 from imbtk.lifecycle.monitoring._tally import Tally, commonest
 from imbtk.metrics import Scored
 from imbtk.runtime.model import Model, Profile
@@ -60,7 +60,7 @@ class Stream:
     model: Model
     profile: Profile
     options: ReadOptions
-    every: Every | None = None
+    every: Period | None = None
     time: str | None = None
     labels: LateLabels | None = None
 
@@ -133,7 +133,11 @@ class Stream:
         incoming = Incoming(model.schema, table, self.options)
         y = incoming.labels() if self.labels is None else self.labels.of(table)
         rows = incoming.rows(y, hashed=y is not None)
-        known, scored, new = model.lineage.seen_rows(rows), model.scored(rows), incoming.new_categories()
+        known, scored, new = (
+            model.training_rows.seen_rows(rows),
+            model.scored(rows),
+            incoming.new_categories(),
+        )
         numbers, part = np.unique(self._periods(table), return_inverse=True)
         keys = [None if np.isnan(number) else number for number in numbers.tolist()]
         _check_periods(keys, self.time)

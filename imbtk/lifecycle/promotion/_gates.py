@@ -130,14 +130,14 @@ def measured_gates(
     """The gates that need scored rows. `first` says that there is no champion."""
     enough = _enough_positives(paired, criteria)
     if paired is None or enough.verdict != "passed":
-        names = ["require"] * bool(criteria.require) + ["floor"] * bool(objective.floor) + ["better"]
+        names = ["require"] * bool(criteria.require) + ["floor"] * bool(objective.minimum) + ["better"]
         return [enough, *(Gate(name, "skipped", "An earlier gate failed.") for name in names)]
     metrics = paired.candidate.metrics()
     gates = [enough]
     for bound in criteria.require:
         value = metrics[bound.metric]
         gates.append(Gate.of("require", bound.holds(value), f"{bound}: measured {value:.4g}."))
-    if objective.floor:
+    if objective.minimum:
         gates.append(_floor(paired.candidate, objective, criteria))
     if paired.champion:
         return [
@@ -171,11 +171,11 @@ def _enough_positives(paired: PairedScores | None, criteria: Criteria) -> Gate:
 
 
 def _floor(candidate: Scored, objective: Objective, criteria: Criteria) -> Gate:
-    share, bound = _share_and_upper_bound(candidate, objective.kind, criteria.confidence)
+    fraction, bound = _rate_and_upper_bound(candidate, objective.kind, criteria.confidence)
     return Gate.of(
         "floor",
         bound >= objective.level,
-        f"{objective.text}: measured {share:.4g}, and at most {bound:.4g} with {_percent(criteria)} confidence.",
+        f"{objective.text}: measured {fraction:.4g}, and at most {bound:.4g} with {_percent(criteria)} confidence.",
     )
 
 
@@ -183,8 +183,8 @@ def _better(
     candidate: Scored, champion: Scored, objective: Objective, criteria: Criteria, swaps: Swaps
 ) -> Gate:
     why = ""
-    if objective.floor:
-        _, bound = _share_and_upper_bound(champion, objective.kind, criteria.confidence)
+    if objective.minimum:
+        _, bound = _rate_and_upper_bound(champion, objective.kind, criteria.confidence)
         if bound < objective.level:
             # A champion that gave up the floor would otherwise win for ever on what it got in exchange.
             why = f" The champion clearly misses {objective.text}, so that metric is compared."
@@ -201,21 +201,23 @@ def _better(
     )
 
 
-def _share_and_upper_bound(model: Scored, metric: str, confidence: float) -> tuple[float, float]:
+def _rate_and_upper_bound(model: Scored, metric: str, confidence: float) -> tuple[float, float]:
     """Recall or precision, and its one-sided Clopper–Pearson bound at the effective number of rows."""
     counted = model.y == 1 if metric == "recall" else model.flagged
     hit = ((model.y == 1) & model.flagged)[counted]
     weight = model.weights()[counted]
     if not weight.any():
         return 0.0, 0.0
-    share = float(np.average(hit, weights=weight))
+    fraction = float(np.average(hit, weights=weight))
     n = weight.sum() ** 2 / (weight @ weight)
     if model.groups is not None:
         # Rows of one group tend to be right or wrong together, and then count as fewer.
         group = np.unique(model.groups[counted], return_inverse=True)[1]
-        variance = (np.bincount(group, weight * (hit - share)) ** 2).sum() / weight.sum() ** 2
-        n = min(n, share * (1 - share) / variance if variance > 0 else group.max() + 1)
-    return share, 1.0 if share == 1 else float(betaincinv(n * share + 1, n * (1 - share), confidence))
+        variance = (np.bincount(group, weight * (hit - fraction)) ** 2).sum() / weight.sum() ** 2
+        n = min(n, fraction * (1 - fraction) / variance if variance > 0 else group.max() + 1)
+    return fraction, 1.0 if fraction == 1 else float(
+        betaincinv(n * fraction + 1, n * (1 - fraction), confidence)
+    )
 
 
 def _percent(criteria: Criteria) -> str:

@@ -75,15 +75,18 @@ def score_pair(
 
     seen, in_seen_group, beside = np.zeros((3, len(read["candidate"].rows)), bool)
     for role, model in models.items():
-        rows, groups = model.lineage.seen_rows(read[role].rows), model.lineage.seen_groups(read[role].rows)
-        if rows is None or (groups is None and model.lineage.groups is not None):
+        rows, groups = (
+            model.training_rows.seen_rows(read[role].rows),
+            model.training_rows.seen_groups(read[role].rows),
+        )
+        if rows is None or (groups is None and model.training_rows.groups is not None):
             problem = _unrecognisable(table, role, model)
             if not keep_seen_rows:
                 raise InputError(f"{problem} Add the missing columns; or {_KEEP}")
             cautions.append(Note("training-rows-unknown", problem))
         seen |= False if rows is None else rows
         in_seen_group |= False if groups is None else groups
-        beside |= model.lineage.training_side(read[role].rows)
+        beside |= model.training_rows.training_side(read[role].rows)
     in_seen_group &= ~seen
     beside &= ~(seen | in_seen_group)
     kept = np.flatnonzero(~(seen | in_seen_group | beside) | keep_seen_rows)
@@ -101,7 +104,7 @@ def score_pair(
         cautions.append(Note("training-rows-scored", text))
 
     for role, model in models.items():
-        time, last = read[role].rows.time, model.lineage.last_time
+        time, last = read[role].rows.time, model.training_rows.last_time
         if time is not None and last is not None and (n_early := int((time[kept] < last).sum())):
             text = f"{n_early:,} scored rows are older than the {role}'s last training row."
             cautions.append(Note("rows-before-training", text))

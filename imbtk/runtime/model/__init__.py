@@ -1,10 +1,9 @@
 """The fitted model, which scores."""
 
 from imbtk.runtime.model._changes import Watch, largest_move, span
-from imbtk.runtime.model._lineage import Lineage
 from imbtk.runtime.model._model import FEW_ROWS, Model, check_reasons, check_thresholds
 from imbtk.runtime.model._profile import (
-    GAP,
+    MISSING,
     N_BINS,
     N_CUTS,
     N_VALUES,
@@ -14,3 +13,4 @@ from imbtk.runtime.model._profile import (
     column_values,
     watched,
 )
+from imbtk.runtime.model._training_rows import TrainingRowIndex

@@ -8,7 +8,7 @@ from imbtk.data.schema import Columns, Schema
 from imbtk.runtime.model._profile import N_BINS, N_VALUES, NEW, Profile, watched
 
 #: A change is gross when this share of the rows is blank that was not, or of the values is in other bins.
-_GROSS_GAPS, _GROSS_MOVE = 0.5, 0.6
+_GROSS_MISSING, _GROSS_MOVE = 0.5, 0.6
 #: Fewer independent rows than this may be alike for any reason.
 _FEWEST_ROWS = 100
 _MOST_NAMED = 5
@@ -59,7 +59,7 @@ class Watch:
     def _change(self, profile: Profile, i: int, name: str, kind: str) -> str | None:
         worth = 1 / (1 + (profile.group_size - 1) * profile.likeness[i])
         gaps, usual = self._counts[i, NEW:].sum() / self._n_rows, profile.shares[i, NEW:].sum()
-        if self._n_rows * worth >= _FEWEST_ROWS and gaps - usual >= _GROSS_GAPS:
+        if self._n_rows * worth >= _FEWEST_ROWS and gaps - usual >= _GROSS_MISSING:
             what = "missing or a new category" if kind == "category" else "missing"
             return f"Column {name!r} is {what} in {percent(gaps)} of the rows, against {percent(usual)} in training."
         now, then = self._counts[i, :N_VALUES], profile.shares[i, :N_VALUES]

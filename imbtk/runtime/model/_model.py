@@ -14,8 +14,8 @@ from imbtk.data.io import DEFAULT_OPTIONS, ReadOptions, Table, read_table
 from imbtk.data.schema import Columns, RecordReader, Rows, Schema
 from imbtk.metrics import Objective, Scored
 from imbtk.runtime.model._changes import Watch
-from imbtk.runtime.model._lineage import Lineage
 from imbtk.runtime.model._profile import Profile
+from imbtk.runtime.model._training_rows import TrainingRowIndex
 from imbtk.runtime.nodes import Chain, in_blocks, row_scorer
 from imbtk.runtime.tasks import Decision, Task, task_of
 
@@ -51,7 +51,7 @@ class Model(Decision):
     recipe: dict[str, Any]
     #: Each component's kind, name, distribution and version.
     components: list[dict[str, str]]
-    lineage: Lineage
+    training_rows: TrainingRowIndex
     #: A few made-up rows, as `Schema.typed` takes them, whose scores must not change when the model is loaded.
     probes: dict[str, Any]
     evaluation: dict[str, Any] | None = None
@@ -149,11 +149,11 @@ class Model(Decision):
         options: ReadOptions,
         score_threshold: float | None,
         probability_threshold: float | None,
-        tell: Callable[[Note], None] | None = None,
+        on_warning: Callable[[Note], None] | None = None,
     ) -> pd.DataFrame:
         """The `outputs`, for a table that has been read as X."""
         own_rule = score_threshold is None and probability_threshold is None
-        amount = self._amounts(table, options, tell) if own_rule else None
+        amount = self._amounts(table, options, on_warning) if own_rule else None
         chosen, *answers = self.answers(self.scores(X), amount, score_threshold, probability_threshold)
         return pd.DataFrame(
             dict(zip(self.outputs, [self.schema.labels.decode(chosen), *answers], strict=True))
@@ -273,7 +273,7 @@ class Model(Decision):
         return self.objective.flags(score, self.threshold, probability, amount)
 
     def _amounts(
-        self, table: Table, options: ReadOptions | None, tell: Callable[[Note], None] | None = None
+        self, table: Table, options: ReadOptions | None, on_warning: Callable[[Note], None] | None = None
     ) -> np.ndarray | None:
         if self.schema.cost is None:
             return None
@@ -282,7 +282,7 @@ class Model(Decision):
             text = (
                 f"Rows with no {self.schema.cost!r} are flagged by the model's threshold, not by their cost."
             )
-            (tell or partial(warn, stacklevel=3))(Note("missing-cost", text))
+            (on_warning or partial(warn, stacklevel=3))(Note("missing-cost", text))
         return amount
 
 

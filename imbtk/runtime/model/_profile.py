@@ -9,7 +9,7 @@ from imbtk.data.schema import Columns, Schema
 
 #: Every column has the same row of bins: those for its values, then new categories, then gaps.
 N_CUTS, N_VALUES = 16, 24
-NEW, GAP, N_BINS = N_VALUES, N_VALUES + 1, N_VALUES + 2
+NEW, MISSING, N_BINS = N_VALUES, N_VALUES + 1, N_VALUES + 2
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,4 +88,4 @@ def bins(kind: str, values: np.ndarray, cuts: np.ndarray) -> np.ndarray:
     if kind == "category":
         common = cuts[np.minimum(found, N_CUTS - 1)] == values
         found = np.where(common, found, N_CUTS + values.astype(np.intp) % (N_VALUES - N_CUTS))
-    return np.where(gaps, GAP, found)
+    return np.where(gaps, MISSING, found)

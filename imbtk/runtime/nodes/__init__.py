@@ -1,6 +1,5 @@
 """A fitted model as plain data. Calling a node scores with it; `explain`, `onnx` and storage interpret it."""
 
-from imbtk.runtime.nodes._adapter import MAX_ONE_HOT, Adapter
 from imbtk.runtime.nodes._base import KINDS, Node
 from imbtk.runtime.nodes._columns import (
     CROSS_SPREAD,
@@ -20,6 +19,7 @@ from imbtk.runtime.nodes._columns import (
 from imbtk.runtime.nodes._encoded import Encoded, InputValues, OpaqueEncoder, encoder_frame
 from imbtk.runtime.nodes._ngrams import learn_vocabulary
 from imbtk.runtime.nodes._one_row import row_scorer
+from imbtk.runtime.nodes._preprocessor import MAX_ONE_HOT, MatrixPreprocessor
 from imbtk.runtime.nodes._scores import (
     FourierTerms,
     Linear,

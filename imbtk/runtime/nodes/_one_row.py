@@ -13,10 +13,10 @@ from typing import Any
 import numpy as np
 
 from imbtk.data.schema import Columns, Schema
-from imbtk.runtime.nodes._adapter import Adapter
 from imbtk.runtime.nodes._base import Node
 from imbtk.runtime.nodes._columns import Feature
 from imbtk.runtime.nodes._encoded import Encoded, OpaqueEncoder
+from imbtk.runtime.nodes._preprocessor import MatrixPreprocessor
 from imbtk.runtime.nodes._scores import Link, LogOdds
 from imbtk.runtime.nodes._structure import Chain, Stack, Sum, chain
 from imbtk.runtime.nodes._trees import Forest, Trees
@@ -49,7 +49,7 @@ def _on_row(node: Node, layout: Columns, size: int) -> Function:
             return chain(partial(_extended, step.features), _on_row(Chain(rest), layout, size + width))
         case Chain([first, *rest]):
             return chain(_on_row(first, layout, size), *_after(rest))
-        case Adapter() if not layout.block("date"):
+        case MatrixPreprocessor() if not layout.block("date"):
             positions, adapt = layout.matrix(np.float64)[0].astype(np.intp), node.for_one_row()
             return lambda row: adapt(np.array(row, np.float32).take(positions))
         case Sum() | Stack():

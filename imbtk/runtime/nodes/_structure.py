@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from imbtk.runtime.nodes._adapter import Adapter
 from imbtk.runtime.nodes._base import Node
 from imbtk.runtime.nodes._encoded import Encoded
+from imbtk.runtime.nodes._preprocessor import MatrixPreprocessor
 from imbtk.runtime.nodes._scores import Link, LogOdds
 from imbtk.runtime.nodes._trees import Trees
 
@@ -32,7 +32,7 @@ class Chain(Node, name="chain"):
     def pipelines(self) -> tuple[list[Encoded], list["Chain"]]:
         """The steps that a blend's members share, and the members. A single recipe is its own member."""
         shared, (first, *_) = self.split()
-        return ([], [self]) if isinstance(first, Adapter) else (shared, first.parts)
+        return ([], [self]) if isinstance(first, MatrixPreprocessor) else (shared, first.parts)
 
 
 class Sum(Node, name="sum"):

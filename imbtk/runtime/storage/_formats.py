@@ -29,7 +29,11 @@ def model_to_2(model: dict[str, Any]) -> dict[str, Any]:
 
 def model_to_3(model: dict[str, Any]) -> dict[str, Any]:
     """The scorer is made of nodes. An older one is marked: its components are rebuilt, and describe themselves."""
-    model["objects"]["scorer"] = {"type": "components", "scorer": model["objects"]["scorer"]}
+    objects = model["objects"]
+    objects["scorer"] = {"type": "components", "scorer": objects["scorer"]}
+    objects["training_rows"] = objects.pop("lineage")
+    for column in model["schema"]["columns"]:
+        column["fit_metadata"] = column.pop("beside", False)
     return model
 
 

@@ -23,7 +23,7 @@ from imbtk.runtime.storage._yaml import dump_recipe, load_yaml
 
 _MANIFEST = "model.json"
 _AS_JSON = ("threshold", "components", "evaluation", "guarantee", "settings")
-_AS_OBJECTS = ("calibration", "offsets", "out_of_fold", "lineage", "probes", "profile", "background")
+_AS_OBJECTS = ("calibration", "offsets", "out_of_fold", "training_rows", "probes", "profile", "background")
 _LIBRARIES = ["imbtk", "numpy", "scipy", "pandas", "numba", "scikit-learn", "imbalanced-learn", "skops"]
 _LIBRARIES += ["lightgbm", "xgboost", "xgboost-cpu", "torch", "optuna", "mlflow"]
 #: Another processor may change the last digits of a float32 sum, and nothing more.
@@ -97,7 +97,7 @@ def _restored(manifest: dict[str, Any], open_objects: Callable[[], Unpacker]) ->
         if "offsets" in manifest:  # where format 2 had them
             model.offsets = np.array(manifest["offsets"])
         if "matrix" in model.probes:
-            model.schema = _with_known_gaps(model)
+            model.schema = _with_known_missing(model)
         drift = np.abs(model.probe_scores() - manifest["probe_scores"]).max()
     except Exception as error:
         raise ModelError(f"The model cannot be loaded here: {error!r}. {_made_with(manifest)}") from error
@@ -108,14 +108,16 @@ def _restored(manifest: dict[str, Any], open_objects: Callable[[], Unpacker]) ->
     return model
 
 
-def _with_known_gaps(model: Model) -> Schema:
+def _with_known_missing(model: Model) -> Schema:
     """Format 1 did not list the columns that had gaps, but a first stage that imputed them shows which."""
     schema, pipelines = model.schema, model.scorer.pipelines()[1]
-    found = [known for pipeline in pipelines if (known := pipeline.steps[0].known_gaps()) is not None]
+    found = [known for pipeline in pipelines if (known := pipeline.steps[0].known_missing()) is not None]
     if schema.sparse:
-        return schema.with_gaps(max(found, key=len)) if found else schema
+        return schema.with_missing(max(found, key=len)) if found else schema
     places = [place for place, c in enumerate(c for c in schema.columns if c.width) for _ in range(c.width)]
-    return schema.with_gaps({places[feature]: gapped for known in found for feature, gapped in known.items()})
+    return schema.with_missing(
+        {places[feature]: has_missing for known in found for feature, has_missing in known.items()}
+    )
 
 
 def environment(distributions: Iterable[str] = ()) -> dict[str, str]:

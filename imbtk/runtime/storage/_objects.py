@@ -12,12 +12,12 @@ from scipy import sparse
 from imbtk.core.errors import ModelError
 from imbtk.data.schema import Schema
 from imbtk.metrics import Calibration, ClassCalibration, Ranking
-from imbtk.runtime.model import Lineage, Profile
+from imbtk.runtime.model import Profile, TrainingRowIndex
 from imbtk.runtime.nodes import KINDS, Node
 
 #: Dataclasses that are no nodes, by their stored name. Renaming one of their fields needs a migration.
 RECORDS: dict[str, type] = {
-    "lineage": Lineage,
+    "lineage": TrainingRowIndex,
     "profile": Profile,
     "calibration": Calibration,
     "class_calibration": ClassCalibration,

@@ -8,7 +8,7 @@ from imbtk.data.schema import ClassLabels, Column, Labels, Roles, Schema
 from imbtk.runtime.storage._plain import plain
 
 _COLUMN = ["name", "kind", "role", "categories", "keep_case", "decimal", "date_order", "parts", "typical"]
-_COLUMN += ["beside", "unit", "offset", "complete", "optional"]
+_COLUMN += ["fit_metadata", "unit", "offset", "complete", "optional"]
 _LABELS = ("positive", "negative", "others", "keep_case", "merged", "classes")
 _ROLES = ("target", "positive", "negative", "drop", "id", "group", "time", "weight", "text")
 _OPTIONS = ("decimal", "date_order", "keep_case", "categorical")

@@ -23,7 +23,7 @@ from imbtk.metrics import (
     blend_weights,
     coarse_marks,
     operating_point,
-    plain_floor_note,
+    plain_minimum_note,
 )
 from imbtk.runtime.nodes import Chain, Link, LogOdds, chain
 from imbtk.runtime.tasks._task import OF_CLASS, Decision, Problem, Task
@@ -91,14 +91,16 @@ class BinaryTask(Task):
         self, objective: Objective, tested: Rows, score: np.ndarray, scale: str, bounds: tuple[float, float]
     ) -> tuple[Decision, Scored, list[Note], list[Note]]:
         point = operating_point(objective, tested, score, scale, bounds)
-        calibration = Calibration.fit(tested.y, score, scale, tested.weight, tested.stands_for)
+        calibration = Calibration.fit(tested.y, score, scale, tested.weight, tested.sampling_weight)
         probability = calibration.probability(score)
         flagged = objective.flags(score, point.threshold, probability, tested.amount)
         scored = Scored(tested.y, score, probability, flagged, tested.weight, tested.groups, tested.amount)
         decision = Decision(calibration=calibration, out_of_fold=scored.ranking(), threshold=point.threshold)
         if objective.confidence:  # other rows will set the threshold
             return decision, scored, [], []
-        notes = [plain_floor_note(objective, scored)] if objective.floor and point.reachable is None else []
+        notes = (
+            [plain_minimum_note(objective, scored)] if objective.minimum and point.reachable is None else []
+        )
         if objective.column:
             text = (
                 f"A row is flagged when its probability times its {objective.column!r} exceeds the expected cost of a "

@@ -22,7 +22,7 @@ from imbtk.metrics import (
     Scored,
     class_offsets,
     decide,
-    mixture_shares,
+    mixture_weights,
     rarity,
 )
 from imbtk.runtime.nodes import Chain, Stack, calibrated, chain
@@ -101,7 +101,7 @@ class MulticlassTask(Task):
         ]
 
     def one_problem(self, rows: Rows) -> Problem:
-        label = self.labels.classes[code := int(np.argmax(np.bincount(rows.y, rows.stands_for)))]
+        label = self.labels.classes[code := int(np.argmax(np.bincount(rows.y, rows.sampling_weight)))]
         return Problem(_where(rows, rows.y != code), Labels(f"not {label}", label))
 
     def problem_objective(self, objective: Objective) -> Objective:
@@ -116,7 +116,7 @@ class MulticlassTask(Task):
         return chain(Stack([*map(calibrated, scorers, calibrations)]))
 
     def blend_weights(self, outputs: np.ndarray, tested: Rows, favoured: Sequence[bool]) -> np.ndarray:
-        return mixture_shares(tested.y, outputs, tested.weight)
+        return mixture_weights(tested.y, outputs, tested.weight)
 
     def fit_decision(
         self, objective: Objective, tested: Rows, score: np.ndarray, scale: str, bounds: tuple[float, float]
@@ -126,7 +126,7 @@ class MulticlassTask(Task):
         offsets = class_offsets(objective, tested.y, probability, tested.weight)
         chosen = decide(probability, offsets)
         scored = ClassScores(tested.y, score, probability, chosen, tested.weight, tested.groups)
-        in_rows = replace(scored, weight=tested.stands_for).matrix()
+        in_rows = replace(scored, weight=tested.sampling_weight).matrix()
         return Decision(calibration=calibration, out_of_fold=in_rows, offsets=offsets), scored, [], []
 
     def check_class_sizes(

@@ -100,5 +100,5 @@ class InMemoryDataset(Dataset):
 
     def score(self, model: Model) -> Scoring:
         read, rows = self.labelled, self.labelled.rows
-        shared = model.lineage.shared(rows)
+        shared = model.training_rows.shared(rows)
         return Scoring(model.scored(rows), read.notes, read.warnings, shared, rows.hashes is not None)

@@ -37,7 +37,7 @@ def fingerprint(job: TrainingJob, recipe: Recipe, stated: Collection[str] = ()) 
     settings = {
         "data": job.dataset.digest,
         "columns": {"format": 1, **columns},
-        "seed": job.workspace.seed,
+        "seed": job.fitter.seed,
         "evaluation": job.scheme.setting,
         "recipe": content,
         "trials": job.options.budget.n_trials,

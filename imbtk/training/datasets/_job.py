@@ -12,14 +12,14 @@ from imbtk.core.errors import InputError, Note
 from imbtk.data.io import options_beside
 from imbtk.data.schema import Labels, Rows
 from imbtk.metrics import Objective, Scored
-from imbtk.runtime.model import Lineage, Model
+from imbtk.runtime.model import Model, TrainingRowIndex
 from imbtk.runtime.tasks import task_of
 from imbtk.training.datasets._dataset import Dataset
 from imbtk.training.datasets._open import scoring_dataset, training_dataset
 from imbtk.training.datasets._options import TrainingOptions
 from imbtk.training.datasets._schemes import Holdout, NestedCV, Scheme, TestData
 from imbtk.training.execution import Backend, open_backend
-from imbtk.training.fitting import Workspace
+from imbtk.training.fitting import FoldFitter
 from imbtk.training.recipe import Recipe
 from imbtk.training.selection import Selection, check_recipe, make_outer_folds, select
 from imbtk.training.tuning import Budget, Observer
@@ -52,7 +52,7 @@ class TrainingJob:
         #: Where the training rows are in `dataset.labelled`.
         self.positions, held = dataset.split()
         self.rows = data.rows if len(self.positions) == len(data.rows) else data.rows.take(self.positions)
-        self.workspace = Workspace(self.rows, data.schema, int(options.seed))
+        self.fitter = FoldFitter(self.rows, data.schema, int(options.seed))
         self.scheme = Scheme(data.table) if in_fit else self._scheme(held)
         notes, warnings = data_cautions(data, self.positions, in_fit)
         self.notes += notes
@@ -77,17 +77,19 @@ class TrainingJob:
     def check(self, recipe: Recipe) -> None:
         """Refuse a recipe that cannot work on these rows."""
         for subset in (None, *(fold.train for fold in self.scheme.folds)):
-            check_recipe(recipe, self.workspace, subset)
+            check_recipe(recipe, self.fitter, subset)
 
-    def backend(self, workspace: Workspace | None = None) -> AbstractContextManager[Backend]:
+    def backend(self, fitter: FoldFitter | None = None) -> AbstractContextManager[Backend]:
         resources = self.options.resources
-        return open_backend(workspace or self.workspace, resources.jobs, resources.scheduler)
+        return open_backend(fitter or self.fitter, resources.jobs, resources.scheduler)
 
     def fit(
         self, recipe: Recipe, backend: Backend, budget: Budget, observer: Observer | None = None
     ) -> Fitted:
         """Select, assemble, score the unseen rows once, refit if that was asked for, and profile."""
-        selection = select(recipe, backend, budget, observer=observer, fresh=self.dataset.extra_negatives())
+        selection = select(
+            recipe, backend, budget, observer=observer, extra_negatives=self.dataset.extra_negatives()
+        )
         model = with_background(selection.model(backend), self.rows)
         sampled = self.scheme.score(model, selection, backend, budget)
         scoring = self.scheme.score_all(model, sampled)
@@ -100,12 +102,12 @@ class TrainingJob:
     def _refit(self, selection: Selection) -> tuple[Model, Rows]:
         self.progress("Refitting", 0, 1)
         rows = self.dataset.labelled.rows
-        with self.backend(Workspace(rows, self.workspace.schema, self.workspace.seed)) as backend:
+        with self.backend(FoldFitter(rows, self.fitter.schema, self.fitter.seed)) as backend:
             return with_background(selection.assemble(backend), rows), rows
 
     def _scheme(self, held: np.ndarray) -> Scheme:
         if (n_folds := self.options.outer_folds) is not None:
-            folds = make_outer_folds(self.workspace, n_folds, self.options.comparing)
+            folds = make_outer_folds(self.fitter, n_folds, self.options.comparing)
             on_fold = partial(self.progress, "Outer folds")
             return NestedCV(self.dataset.labelled.table, n_folds, folds=folds, on_fold=on_fold)
         return self._holdout(held) if self.options.test_data is None else self._test_data()
@@ -126,9 +128,12 @@ class TrainingJob:
         dataset = scoring_dataset(source, schema, reading, self.options.resources)
         test = dataset.labelled
         if not dataset.streamed:
-            lineage = Lineage.of(self.rows, self.positions)
+            training_rows = TrainingRowIndex.of(self.rows, self.positions)
             self.notes += test.notes
-            self.warnings += [*test.warnings, *lineage.overlap(lineage.shared(test.rows), dataset.name)]
+            self.warnings += [
+                *test.warnings,
+                *training_rows.overlap(training_rows.shared(test.rows), dataset.name),
+            ]
         _check_classes(test.rows, schema.labels, f"{dataset.name} has")
         return TestData(test.table, dataset.digest, unseen=test.rows, dataset=dataset)
 

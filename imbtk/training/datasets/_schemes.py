@@ -77,7 +77,7 @@ class TestData(_OnUnseenRows):
         if not self.dataset.streamed:  # its notes and its overlap were known before the fit
             return Scoring(sampled)
         scoring = self.dataset.score(model)
-        overlap = model.lineage.overlap(scoring.shared, self.dataset.name)
+        overlap = model.training_rows.overlap(scoring.shared, self.dataset.name)
         return replace(scoring, warnings=[*overlap, *scoring.warnings])
 
 

@@ -21,8 +21,8 @@ from imbtk.training.out_of_core import (
     Scan,
     Scoring,
     draw_sample,
-    fresh_negatives,
     score_all,
+    score_extra_negatives,
     score_held,
 )
 
@@ -86,7 +86,7 @@ class StreamedDataset(Dataset):
         return score_held(model, self.sample, sampled)
 
     def extra_negatives(self) -> Callable[[Model, Scored], tuple[Rows, np.ndarray] | None]:
-        return partial(fresh_negatives, self.sample)
+        return partial(score_extra_negatives, self.sample)
 
     def threshold_warnings(self, out_of_fold: Scored) -> list[Note]:
         if "threshold" in task_of(self.schema.labels).unsupported:

@@ -18,7 +18,7 @@ from imbtk.data.io import Partition
 from imbtk.runtime.nodes import Chain
 from imbtk.training.execution._pieces import Pass, Sums, total
 from imbtk.training.execution._threads import Backend, Task
-from imbtk.training.fitting import FoldScores, Workspace
+from imbtk.training.fitting import FoldFitter, FoldScores
 
 _PATIENCE_SECONDS = 10
 _AHEAD = 16
@@ -27,8 +27,8 @@ _AHEAD = 16
 class _Holder(WorkerPlugin):
     """The rows go to the scheduler once. It hands them to every worker, also to one that joins later."""
 
-    def __init__(self, workspace: Workspace) -> None:
-        self.workspace = workspace
+    def __init__(self, fitter: FoldFitter) -> None:
+        self.fitter = fitter
 
 
 class _Cleaner(SchedulerPlugin):
@@ -47,8 +47,8 @@ class _Cleaner(SchedulerPlugin):
 class ClusterBackend(Backend):
     """Each fold is a task. Dask runs the tasks of a lost worker again elsewhere."""
 
-    def __init__(self, workspace: Workspace, client: Client, name: str) -> None:
-        super().__init__(workspace, max(1, sum(client.nthreads().values())))
+    def __init__(self, fitter: FoldFitter, client: Client, name: str) -> None:
+        super().__init__(fitter, max(1, sum(client.nthreads().values())))
         self._client, self._name = client, name
         self.studies_at_once = max(2, self.n_jobs // 2)
 
@@ -57,7 +57,7 @@ class ClusterBackend(Backend):
 
     def fit(self, tasks: Sequence[Task]) -> list[Chain]:
         recipe, _, fold = tasks[0]
-        final = len(tasks) == 1 and len(fold.train) == len(self.workspace.rows)
+        final = len(tasks) == 1 and len(fold.train) == len(self.fitter.rows)
         if not final or not recipe.declaration.threads:
             return list(self._submit("fit", tasks))
         with self._client.as_current(), parallel_config(backend="dask"):  # one model: spread its members
@@ -83,12 +83,12 @@ class ClusterBackend(Backend):
 
 
 @contextmanager
-def open_cluster(workspace: Workspace, address: str) -> Iterator[ClusterBackend]:
+def open_cluster(fitter: FoldFitter, address: str) -> Iterator[ClusterBackend]:
     name = f"imbtk-{uuid4().hex}"
     with _connected(address) as client:
         client.register_plugin(_Cleaner(client.id, name), name=name)
-        client.register_plugin(_Holder(workspace), name=name)
-        yield ClusterBackend(workspace, client, name)
+        client.register_plugin(_Holder(fitter), name=name)
+        yield ClusterBackend(fitter, client, name)
 
 
 def on_cluster(work: Pass, parts: Sequence[Partition], address: str) -> Sums:
@@ -176,7 +176,7 @@ def _answers(client: Client) -> bool:
 
 def _run(name: str, method: str, *task: Any) -> Any:
     with threadpool_limits(1):
-        return getattr(get_worker().plugins[name].workspace, method)(*task, 1)
+        return getattr(get_worker().plugins[name].fitter, method)(*task, 1)
 
 
 def _on_partition(numbered: tuple[int, Partition], work: Callable[[int, Partition], Any]) -> Any:
@@ -185,4 +185,4 @@ def _on_partition(numbered: tuple[int, Partition], work: Callable[[int, Partitio
 
 
 def _forget(name: str, dask_worker: Any) -> None:
-    dask_worker.plugins[name].workspace.forget()
+    dask_worker.plugins[name].fitter.forget()

@@ -12,7 +12,7 @@ from imbtk.data.io import Partition
 from imbtk.training.execution._autolog import autologging_paused
 from imbtk.training.execution._pieces import Pass, Sums, in_threads
 from imbtk.training.execution._threads import Backend
-from imbtk.training.fitting import Workspace
+from imbtk.training.fitting import FoldFitter
 
 
 def thread_count(n_jobs: int | None) -> int:
@@ -22,13 +22,13 @@ def thread_count(n_jobs: int | None) -> int:
 
 
 @contextmanager
-def open_backend(workspace: Workspace, n_jobs: int | None, scheduler: str | None = None) -> Iterator[Backend]:
+def open_backend(fitter: FoldFitter, n_jobs: int | None, scheduler: str | None = None) -> Iterator[Backend]:
     n_threads = thread_count(n_jobs)
     with autologging_paused():
         if scheduler is None:
-            yield Backend(workspace, n_threads)
+            yield Backend(fitter, n_threads)
             return
-        with _dask().open_cluster(workspace, scheduler) as backend:
+        with _dask().open_cluster(fitter, scheduler) as backend:
             yield backend
 
 

@@ -9,7 +9,7 @@ from threadpoolctl import ThreadpoolController
 
 from imbtk.runtime.model import Model
 from imbtk.runtime.nodes import Chain
-from imbtk.training.fitting import Blueprint, FoldScores, Workspace
+from imbtk.training.fitting import FoldFitter, FoldScores, TunedRecipe
 from imbtk.training.recipe import Recipe
 from imbtk.training.validation import Fold
 
@@ -22,28 +22,28 @@ class Backend:
     #: How many recipes `compare` should work on side by side.
     studies_at_once = 1
 
-    def __init__(self, workspace: Workspace, n_jobs: int) -> None:
-        self.workspace = workspace
+    def __init__(self, fitter: FoldFitter, n_jobs: int) -> None:
+        self.fitter = fitter
         self.n_jobs = n_jobs
         self._libraries = ThreadpoolController()
 
     def score(self, tasks: Sequence[Task]) -> Generator[FoldScores, None, None]:
         """Results in the order of the tasks. Closing the generator drops the tasks that have not begun."""
-        return self._map(self.workspace.score_fold, tasks)
+        return self._map(self.fitter.score_fold, tasks)
 
     def fit(self, tasks: Sequence[Task]) -> list[Chain]:
-        return list(self._map(self.workspace.fit, tasks))
+        return list(self._map(self.fitter.fit, tasks))
 
-    def assemble(self, blueprint: Blueprint, subset: np.ndarray | None = None) -> Model:
+    def assemble(self, tuned_recipe: TunedRecipe, subset: np.ndarray | None = None) -> Model:
         """Fit a settled recipe on the rows, or on a subset of them."""
-        whole = Fold(np.arange(len(self.workspace.rows)) if subset is None else subset, np.empty(0, int))
-        pipelines = self.fit([(*fit, whole) for member in blueprint.members for fit in member.fits()])
+        whole = Fold(np.arange(len(self.fitter.rows)) if subset is None else subset, np.empty(0, int))
+        pipelines = self.fit([(*fit, whole) for member in tuned_recipe.members for fit in member.fits()])
         self.forget()
-        return blueprint.model(pipelines, self.workspace, whole.train)
+        return tuned_recipe.model(pipelines, self.fitter, whole.train)
 
     def forget(self) -> None:
         """Free what was kept for the folds so far."""
-        self.workspace.forget()
+        self.fitter.forget()
 
     def _map(self, function: Any, tasks: Sequence[Task]) -> Generator[Any, None, None]:
         threaded = all(recipe.declaration.threads for recipe, _, _ in tasks)

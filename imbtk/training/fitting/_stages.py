@@ -10,7 +10,7 @@ from scipy import sparse
 from imbtk.components.encoders import Encoding, Pairs, fit_and_transform
 from imbtk.core.errors import InputError
 from imbtk.data.schema import Labels, Rows
-from imbtk.runtime.nodes import Adapter
+from imbtk.runtime.nodes import MatrixPreprocessor
 from imbtk.runtime.tasks import Problem
 from imbtk.training.recipe import Recipe
 from imbtk.training.validation import Fold
@@ -32,8 +32,10 @@ class Stage(NamedTuple):
 
 
 def stages(recipe: Recipe, params: Mapping[str, Any], seed: int, labels: Labels) -> Iterator[Stage]:
-    def adapter(accepts: frozenset[str], guards_gaps: bool = False) -> Stage:
-        return Stage("Preparing the columns", lambda codes: Adapter(accepts, codes, guards_gaps))
+    def preprocessor(accepts: frozenset[str], guards_missing: bool = False) -> Stage:
+        return Stage(
+            "Preparing the columns", lambda codes: MatrixPreprocessor(accepts, codes, guards_missing)
+        )
 
     def component(kind: str) -> Stage:
         return Stage(
@@ -41,7 +43,7 @@ def stages(recipe: Recipe, params: Mapping[str, Any], seed: int, labels: Labels)
             lambda codes: recipe.build(kind, params, random_state=seed, categorical_features=codes or None),
         )
 
-    def resampled(sampler: Any, rows: Rows, before: Adapter) -> Rows:
+    def resampled(sampler: Any, rows: Rows, before: MatrixPreprocessor) -> Rows:
         _check_neighbours(recipe, sampler, int(rows.y.sum()), labels)
         rows = resample(sampler, rows)
         return replace(rows, X=before.snap(rows.X))
@@ -58,14 +60,14 @@ def stages(recipe: Recipe, params: Mapping[str, Any], seed: int, labels: Labels)
         yield Stage("The search for pairs of columns", lambda _: Pairs(recipe.n_pairs, seed))
     for kind in ("date", "number", "category"):
         yield from encoder(kind)
-    yield adapter(_input_abilities(recipe), guards_gaps=True)
+    yield preprocessor(_input_abilities(recipe), guards_missing=True)
     if "extractor" in recipe.slots and not recipe.per_member:
         yield component("extractor")
-        yield adapter(recipe.accepts("sampler", "ensembler", "learner"))
+        yield preprocessor(recipe.accepts("sampler", "ensembler", "learner"))
     if "sampler" in recipe.slots:
         yield component("sampler")._replace(fit=resampled, kept=False)
     if _sampler_needs_codes(recipe):
-        yield adapter(recipe.accepts("ensembler", "learner"))
+        yield preprocessor(recipe.accepts("ensembler", "learner"))
 
 
 def _input_abilities(recipe: Recipe) -> frozenset[str]:
@@ -87,7 +89,7 @@ def _sampler_needs_codes(recipe: Recipe) -> bool:
 def check_fit(recipe: Recipe, problems: Sequence[Problem], folds: Sequence[Fold]) -> None:
     """Refuse, before any fitting, a recipe that cannot work on these rows."""
     X = problems[0].rows.X
-    if X.sparse and "sparse" not in _input_abilities(recipe) and not Adapter.can_densify(X.shape):
+    if X.sparse and "sparse" not in _input_abilities(recipe) and not MatrixPreprocessor.can_densify(X.shape):
         kind = next(
             k for k in ("extractor", "sampler", "ensembler", "learner") if "sparse" not in recipe.accepts(k)
         )

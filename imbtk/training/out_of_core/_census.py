@@ -89,9 +89,9 @@ class Spread:
         values, counts = np.append(self.values, other.values), np.append(self.counts, other.counts)
         return Spread.of(values, counts, max(self.exponent, other.exponent))
 
-    def cut(self, share: float) -> float:
+    def cut(self, fraction: float) -> float:
         """The value that leaves most nearly that share of the rows below it, and some on each side if it can."""
-        at = np.searchsorted(np.cumsum(self.counts) - self.counts / 2, share * self.counts.sum())
+        at = np.searchsorted(np.cumsum(self.counts) - self.counts / 2, fraction * self.counts.sum())
         return float(self.values[min(max(at, 1), len(self.values) - 1)])
 
 

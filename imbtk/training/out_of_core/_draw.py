@@ -42,13 +42,13 @@ class Kept:
 
 
 @dataclass(frozen=True, eq=False)
-class Oddities:
+class ParseFailures:
     """By column, the first row that does not read as the table's first rows do."""
 
     rows: dict[str, Picked]
 
-    def __add__(self, other: "Oddities") -> "Oddities":
-        return Oddities(other.rows | self.rows)
+    def __add__(self, other: "ParseFailures") -> "ParseFailures":
+        return ParseFailures(other.rows | self.rows)
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,6 +85,6 @@ class Draw:
             Kept(drawn, len(chosen), self.limit),
             np.bincount(cells, minlength=3 * n_classes),
             np.array([rows.hashes.sum(), *(rows.hashes[rows.y == c].sum() for c in range(1, n_classes))]),
-            Oddities({name: pick(np.array([row])) for name, row in keys.unreadable(rows.table).items()}),
+            ParseFailures({name: pick(np.array([row])) for name, row in keys.unreadable(rows.table).items()}),
             Remarks.of(piece.table.notes),
         )

@@ -10,7 +10,7 @@ from imbtk.data.io import Table, memory_bytes
 #: What the process holds before it reads a row.
 LIBRARY_BYTES = 600_000_000
 _SIZE = re.compile(r"(\d+\.?\d*|\.\d+) ?(?:([kmgt])(i?))?b?")
-_SHARE_OF_MACHINE = 0.8
+_FRACTION_OF_MACHINE = 0.8
 _OBJECT_BYTES = 64
 
 
@@ -27,7 +27,7 @@ def parse_memory(given: str | float) -> int:
 
 def machine_memory() -> int:
     """It goes by what the machine has, not by what is free just now, so that a run can be repeated."""
-    return int(_SHARE_OF_MACHINE * memory_bytes())
+    return int(_FRACTION_OF_MACHINE * memory_bytes())
 
 
 def room(memory: int) -> int:

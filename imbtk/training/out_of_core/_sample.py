@@ -19,7 +19,7 @@ from imbtk.training.validation import group_size
 #: Of the other classes together, the sample has this many rows, or so many for each row of the rarest one.
 _COMMON_ROWS, _COMMON_PER_RARE = 500_000, 5
 #: Where false alarms are weighed against finds, it has so many of as many common rows as there are rare ones.
-_PER_EQUAL_SHARE = 1_000
+_PER_EQUAL_FRACTION = 1_000
 #: These bound the model's record of its rows too.
 _FEWEST_ROWS, _MOST_ROWS = 20_000, 4_000_000
 #: A draw by hash takes all copies of a row or none. With more copies than this for a row, it is too lumpy.
@@ -47,9 +47,11 @@ class Sample:
 
     def weighted(self, rows: Rows) -> Rows:
         """The table's typed rows, each weighing as much as all that it stands for."""
-        stands_for = (self.counts / np.maximum(self.drawn, 1))[self.sides, rows.y]
+        sampling_weight = (self.counts / np.maximum(self.drawn, 1))[self.sides, rows.y]
         return replace(
-            rows, stands_for=stands_for, weight=stands_for * (1 if rows.weight is None else rows.weight)
+            rows,
+            sampling_weight=sampling_weight,
+            weight=sampling_weight * (1 if rows.weight is None else rows.weight),
         )
 
     def check(self, schema: Schema) -> None:
@@ -62,12 +64,12 @@ def draw_sample(
     scan: Scan,
     roles: Roles,
     encoding: int,
-    share: float | None,
+    fraction: float | None,
     seed: int,
     labels: Labels | None = None,
     fine: bool = False,
 ) -> Sample:
-    """Two passes. `share` is the holdout's, and `labels` are those of a model that exists.
+    """Two passes. `fraction` is the holdout's, and `labels` are those of a model that exists.
 
     A `fine` sample has enough of the common class to tell a precision from.
     """
@@ -79,13 +81,13 @@ def draw_sample(
     y, left_out = labels.encode(distinct, 0, times)
     totals = np.bincount(y[y >= 0], times[y >= 0], len(task_of(labels).names))
     wanted = _sample_sizes(totals, scan.capacity, fine)
-    split = Split.of(scan, keys, labels, share, census, head)
+    split = Split.of(scan, keys, labels, fraction, census, head)
 
     rates, numbered = wanted / np.maximum(totals, 1), scan.source.folder is not None
     for by_position in (True,) if group_size(head) > _MOST_COPIES and rates.min() < 1 else (False, True):
         limit = np.inf if by_position else 1.5 * wanted.sum()
         draw = Draw(split, rates, seed, limit, by_position, numbered)
-        kept, counts, content, oddities, remarks = scan.run("Sampling", draw)
+        kept, counts, content, failures, remarks = scan.run("Sampling", draw)
         if kept.pieces:
             pieces, *arrays = zip(*kept.pieces, strict=True)
             hashes, cells = map(np.concatenate, arrays)
@@ -98,7 +100,7 @@ def draw_sample(
     table = joined(scan.head, pieces, [*remarks.texts, *merges, *left_out], order, sum(census.sizes.values()))
     digest = hashlib.sha256(repr((content.tolist(), counts.tolist(), table.digest)).encode()).hexdigest()[:16]
     drawn = np.bincount(cells, minlength=len(counts)).reshape(3, -1)
-    odd = joined(scan.head, list(oddities.rows.values())) if oddities.rows else None
+    odd = joined(scan.head, list(failures.rows.values())) if failures.rows else None
     return Sample(scan, draw, table, sides[order], counts.reshape(3, -1), drawn, digest, odd)
 
 
@@ -108,7 +110,7 @@ def _sample_sizes(totals: np.ndarray, capacity: int, fine: bool) -> np.ndarray:
     rarest, *others = sorted(range(len(totals)), key=lambda code: (totals[code], -code))
     sizes[rarest] = min(totals[rarest], room // len(totals))
     for done, code in enumerate(others):
-        for_precision = fine * _PER_EQUAL_SHARE * totals[code] // max(totals[rarest], 1)
+        for_precision = fine * _PER_EQUAL_FRACTION * totals[code] // max(totals[rarest], 1)
         enough = max(_COMMON_ROWS // len(others), _COMMON_PER_RARE * sizes[rarest], for_precision)
         sizes[code] = min(totals[code], (room - sizes.sum()) // (len(others) - done), enough)
     return sizes

@@ -27,7 +27,7 @@ class Scoring:
     scored: Scored
     notes: Sequence[Note] = ()
     warnings: Sequence[Note] = ()
-    #: As `Lineage.shared` gives it, and whether the columns that identify a row are all there.
+    #: As `TrainingRowIndex.shared` gives it, and whether the columns that identify a row are all there.
     shared: np.ndarray = field(default_factory=lambda: np.zeros(4, np.int64))
     identified: bool = True
 
@@ -77,7 +77,7 @@ class _Pooling:
         pool = self.pool(
             self.model.scored(rows), uniform(positions if rows.groups is None else rows.groups, 2**32)
         )
-        shared = self.model.lineage.shared(rows) if traced else None
+        shared = self.model.training_rows.shared(rows) if traced else None
         return pool, shared, int(rows.hashes is None), Remarks.of(read.notes), Remarks.of(read.warnings)
 
 

@@ -13,7 +13,7 @@ from imbtk.data.schema import Keys, Labels
 from imbtk.training.execution import Piece, Sums
 from imbtk.training.out_of_core._census import Census, ordering
 from imbtk.training.out_of_core._scan import Scan
-from imbtk.training.validation import ALWAYS_TOGETHER, FEW_PERIODS, LARGE_SHARE_OF_ROWS
+from imbtk.training.validation import ALWAYS_TOGETHER, FEW_PERIODS, LARGE_FRACTION_OF_ROWS
 
 TRAINING, HELD, NEITHER = range(3)
 _BYTES = 2**22
@@ -70,7 +70,7 @@ class Split:
     keys: Keys
     labels: Labels
     #: None where nothing is held out.
-    share: float | None
+    fraction: float | None
     cut: float
     #: The hashes of very large sets of copies, which are divided.
     common: np.ndarray
@@ -81,23 +81,23 @@ class Split:
 
     @classmethod
     def of(
-        cls, scan: Scan, keys: Keys, labels: Labels, share: float | None, census: Census, head: np.ndarray
+        cls, scan: Scan, keys: Keys, labels: Labels, fraction: float | None, census: Census, head: np.ndarray
     ) -> "Split":
         """`head` has the hashes of the first rows."""
-        spread, cut, straddling = census.spread, (share or 0) * 2.0**64, None
-        if share and spread and keys.name("time"):
+        spread, cut, straddling = census.spread, (fraction or 0) * 2.0**64, None
+        if fraction and spread and keys.name("time"):
             if len(spread.values) == 1:
                 raise InputError(
                     "Every row has the same time, so none can be held out as later. Leave out `time=`."
                 )
-            cut = spread.values[-1] if len(spread.values) <= FEW_PERIODS else spread.cut(1 - share)
+            cut = spread.values[-1] if len(spread.values) <= FEW_PERIODS else spread.cut(1 - fraction)
             straddling = straddling_groups(scan, keys, cut) if keys.name("group") else None
-        elif share and spread:
-            cut = spread.cut(share)
+        elif fraction and spread:
+            cut = spread.cut(fraction)
         hashes, copies = np.unique(head, return_counts=True)
         offsets = np.cumsum([0, *(census.sizes[part] for part in range(max(census.sizes)))])
-        common = hashes[copies > max(ALWAYS_TOGETHER, LARGE_SHARE_OF_ROWS * len(head))]
-        return cls(keys, labels, share, cut, common, offsets, straddling)
+        common = hashes[copies > max(ALWAYS_TOGETHER, LARGE_FRACTION_OF_ROWS * len(head))]
+        return cls(keys, labels, fraction, cut, common, offsets, straddling)
 
 
 class Placed:
@@ -123,14 +123,14 @@ class Placed:
     @cached_property
     def sides(self) -> np.ndarray:
         split, keys = self._split, self._split.keys
-        if split.share is None:
+        if split.fraction is None:
             return np.full(len(self.y), TRAINING, np.int8)
         values: Any = ordering(keys, self.table)
         if values is None:
             held = self.hashes < np.uint64(split.cut)
             if len(split.common):
                 divided = np.isin(self.hashes, split.common)
-                held[divided] = uniform(self.positions[divided], 2**31) < split.share
+                held[divided] = uniform(self.positions[divided], 2**31) < split.fraction
             return held.astype(np.int8)
         if not keys.name("time"):
             return (values < split.cut).astype(np.int8)

@@ -13,7 +13,7 @@ from imbtk.core.errors import Note
 from imbtk.core.registry import Component
 from imbtk.metrics import Objective
 from imbtk.runtime.storage import RECIPE, plain
-from imbtk.training.recipe._spec import ENCODER_SLOTS, SLOTS, Spec
+from imbtk.training.recipe._config import ENCODER_SLOTS, SLOTS, RecipeConfig
 
 THRESHOLD = "threshold"
 #: Not a parameter of the extractor: it hands the extractor to the ensembler, which fits one for each member.
@@ -88,8 +88,8 @@ class Recipe:
         # An extractor makes its own features, and may rely on the number of columns, as with images.
         return self.pinned.get(PAIRS, 0 if "extractor" in self.slots else _N_PAIRS)
 
-    def encoding_spec(self, spec: Spec) -> Spec:
-        """`spec`, with the columns encoded as here."""
+    def with_same_encoders(self, recipe_config: RecipeConfig) -> RecipeConfig:
+        """`recipe_config`, with the columns encoded as here."""
 
         def own(section: Mapping[str, Any]) -> dict[str, Any]:
             return {k: v for k, v in section.items() if k.partition(".")[0] in (*ENCODER_SLOTS, PAIRS)}
@@ -99,7 +99,7 @@ class Recipe:
             for k, slot in own(self.slots).items()
         }
         search = {key: values.to_dict() for key, values in own(self.search).items()}
-        return spec.overridden(slots, None, own(self.pinned), search)
+        return recipe_config.overridden(slots, None, own(self.pinned), search)
 
     @property
     def per_member(self) -> bool:

@@ -17,14 +17,14 @@ from imbtk.data.schema import Labelled, Rows
 from imbtk.metrics import Objective
 from imbtk.runtime.storage import NOT_STORED
 from imbtk.runtime.tasks import OF_CLASS, BinaryTask, task_of
+from imbtk.training.recipe._config import SLOTS, RecipeConfig
 from imbtk.training.recipe._recipe import PAIRS, PER_MEMBER, THRESHOLD, WIRING, Recipe, Slot
-from imbtk.training.recipe._spec import SLOTS, Spec
 
 
-def resolve_recipe(spec: Spec, data: Labelled | None = None) -> Recipe:
+def resolve_recipe(recipe_config: RecipeConfig, data: Labelled | None = None) -> Recipe:
     """The default splitter, the encoders and an extractor's image shape follow the `data`."""
-    slots = {kind: _slot(kind, given) for kind, given in spec.slots.items() if not _is_none(given)}
-    pinned = dict(spec.pinned)
+    slots = {kind: _slot(kind, given) for kind, given in recipe_config.slots.items() if not _is_none(given)}
+    pinned = dict(recipe_config.pinned)
     notes: list[Note] = []
     _choose_ensembler(slots, pinned, notes)
     _lift_nested(slots, pinned)
@@ -42,7 +42,7 @@ def resolve_recipe(spec: Spec, data: Labelled | None = None) -> Recipe:
     image_shape = data and data.table.image_shape
     if image_shape and "extractor" in slots and "image_shape" in slots["extractor"].defaults():
         pinned.setdefault("extractor.image_shape", image_shape)
-    search = dict(spec.search)
+    search = dict(recipe_config.search)
     if ensembler.declaration.votes:  # δ is the recipe's one threshold
         for section in (pinned, search):
             if "ensembler.threshold" in section:
@@ -50,10 +50,10 @@ def resolve_recipe(spec: Spec, data: Labelled | None = None) -> Recipe:
     task = task_of(data.schema.labels) if data else None
     recipe = Recipe(
         slots,
-        Objective.parse(spec.objective or (task or BinaryTask).default_objective),
+        Objective.parse(recipe_config.objective or (task or BinaryTask).default_objective),
         {key: value.item() if isinstance(value, np.generic) else value for key, value in pinned.items()},
         {key: _range(key, values, slots) for key, values in search.items()},
-        task.own_parameters(spec.found) if task else spec.found,
+        task.own_parameters(recipe_config.found) if task else recipe_config.found,
     )
     _check_combination(recipe)
     for key in dict.fromkeys([*recipe.pinned, *recipe.search, *recipe.found]):

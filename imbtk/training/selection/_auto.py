@@ -11,7 +11,7 @@ import numpy as np
 from imbtk.core.errors import ComponentError, ImbtkError, InputError, Note
 from imbtk.core.registry import entries, load, suggestion
 from imbtk.training.execution import Backend
-from imbtk.training.fitting import FoldScores, Member, Workspace, check_fit
+from imbtk.training.fitting import FoldFitter, FoldScores, Member, check_fit
 from imbtk.training.recipe import Recipe
 from imbtk.training.selection._blending import Candidate, member_recipe, weighed, weights_in_words
 from imbtk.training.tuning import Budget, Observer, Tuned, tune
@@ -20,13 +20,13 @@ from imbtk.training.validation import Fold
 MEMBERS = "ensembler.members"
 
 
-def portfolio(recipe: Recipe, workspace: Workspace, folds: list[Fold]) -> tuple[list[Member], list[Note]]:
+def portfolio(recipe: Recipe, fitter: FoldFitter, folds: list[Fold]) -> tuple[list[Member], list[Note]]:
     """The untuned members that can work on these rows, and a note on each of the others."""
     if recipe.slots["ensembler"].prototype is not None:
         raise InputError('Give ensembler="auto" by name; one ImbalancedClassifier cannot hold another.')
     for key in (key for key in recipe.search if key.startswith("ensembler.")):
-        workspace.task.require("tuned blend", key)
-    built_in, usual = workspace.task.portfolio(len(folds[-1].train), workspace.rows.X.shape[1])
+        fitter.task.require("tuned blend", key)
+    built_in, usual = fitter.task.portfolio(len(folds[-1].train), fitter.rows.X.shape[1])
     plugins, named = _from_plugins(built_in), recipe.pinned.get(MEMBERS)
     known = {**built_in, **plugins}
     names = (
@@ -38,7 +38,7 @@ def portfolio(recipe: Recipe, workspace: Workspace, folds: list[Fold]) -> tuple[
     for name in (*names, *(key.split(".")[1] for key in keys)):
         if name not in known:
             raise InputError(
-                f"auto has no member {name!r}.{suggestion(name, known)} For {workspace.task.name}, its members are "
+                f"auto has no member {name!r}.{suggestion(name, known)} For {fitter.task.name}, its members are "
                 f"{', '.join(known)}, and their parameters have keys like ensembler.lightgbm.learner.num_leaves."
             )
     members, notes = [], []
@@ -47,13 +47,13 @@ def portfolio(recipe: Recipe, workspace: Workspace, folds: list[Fold]) -> tuple[
         pinned, found = _of_member(name, recipe.pinned), _of_member(name, recipe.found)
         own = member_recipe(recipe, known[name], pinned=pinned, search=search, found=found)
         try:
-            check_fit(own, workspace.problems, folds)
+            check_fit(own, fitter.problems, folds)
         except InputError as error:
             if named:
                 raise
             notes.append(_left_out(name, error))
         else:
-            members.append(Member(name, own, [replace(own, found={}).start()] * len(workspace.problems)))
+            members.append(Member(name, own, [replace(own, found={}).start()] * len(fitter.problems)))
     return members, notes
 
 
@@ -61,19 +61,19 @@ def select_blend(
     recipe: Recipe, backend: Backend, folds: list[Fold], budget: Budget, observer: Observer
 ) -> tuple[list[Candidate], Tuned, list[Note]]:
     """Score the members untuned, weigh them, and spend the trials on the leading one."""
-    deadline, workspace = monotonic() + (budget.timeout or np.inf), backend.workspace
-    members, notes = portfolio(recipe, workspace, folds)
+    deadline, fitter = monotonic() + (budget.timeout or np.inf), backend.fitter
+    members, notes = portfolio(recipe, fitter, folds)
     # Weights come before tuning: a tuned member's out-of-fold scores are optimistic, and would win too much.
     tested = np.concatenate([fold.test for fold in folds])
     candidates, study = (
-        weighed(_score_members(members, backend, folds, deadline, notes), workspace, tested),
+        weighed(_score_members(members, backend, folds, deadline, notes), fitter, tested),
         Tuned({}, []),
     )
-    if "tuned blend" not in workspace.task.unsupported:
+    if "tuned blend" not in fitter.task.unsupported:
         study = _tune_leader(candidates, backend, folds, budget, observer, deadline)
     elif budget.n_trials:
         notes.append(
-            Note("blend", f"With {workspace.task.name}, auto blends its members untuned, and runs no trials.")
+            Note("blend", f"With {fitter.task.name}, auto blends its members untuned, and runs no trials.")
         )
     return candidates, study, [*notes, Note("blend", f"auto blends {weights_in_words(candidates)}.")]
 
@@ -108,7 +108,7 @@ def _tune_leader(
             replace(leader.member, name=f"tuned {name}", params=[study.params]),
             [np.concatenate(study.scores)],
         )
-        candidates.append(tuned.calibrated(backend.workspace, np.concatenate([fold.test for fold in folds])))
+        candidates.append(tuned.calibrated(backend.fitter, np.concatenate([fold.test for fold in folds])))
     return replace(study, params={f"ensembler.{name}.{key}": value for key, value in study.params.items()})
 
 

@@ -10,8 +10,8 @@ import numpy as np
 from imbtk.core.catalog.portfolios import LINEAR
 from imbtk.metrics import Calibration
 from imbtk.training.execution import Backend
-from imbtk.training.fitting import FoldScores, Member, Workspace, blended
-from imbtk.training.recipe import Recipe, Spec, resolve_recipe
+from imbtk.training.fitting import FoldFitter, FoldScores, Member, blended
+from imbtk.training.recipe import Recipe, RecipeConfig, resolve_recipe
 from imbtk.training.validation import Fold
 
 
@@ -31,35 +31,37 @@ class Candidate:
         seconds = sum(1.4 * min(result.fit_seconds for result in own) for own in fits)
         return cls(member, [np.concatenate([result.scores for result in own]) for own in fits], seconds)
 
-    def calibrated(self, workspace: Workspace, tested: np.ndarray) -> "Candidate":
+    def calibrated(self, fitter: FoldFitter, tested: np.ndarray) -> "Candidate":
         if (recipe := self.member.recipe).problem is None:
             return self
         calibrations = []
-        for problem, scores in zip(workspace.problems, self.scores, strict=True):
+        for problem, scores in zip(fitter.problems, self.scores, strict=True):
             rows = problem.rows.take(tested, features=False)
-            calibrations.append(Calibration.fit(rows.y, scores, recipe.scale, rows.weight, rows.stands_for))
+            calibrations.append(
+                Calibration.fit(rows.y, scores, recipe.scale, rows.weight, rows.sampling_weight)
+            )
         return replace(self, member=replace(self.member, calibrations=calibrations))
 
     def weighing(self, weight: float) -> "Candidate":
         return replace(self, member=replace(self.member, weight=float(weight)))
 
 
-def weighed(candidates: list[Candidate], workspace: Workspace, tested: np.ndarray) -> list[Candidate]:
+def weighed(candidates: list[Candidate], fitter: FoldFitter, tested: np.ndarray) -> list[Candidate]:
     """Those that earn a weight, calibrated and with that weight. `tested` has the rows that the scores are for."""
-    task, candidates = workspace.task, [each.calibrated(workspace, tested) for each in candidates]
+    task, candidates = fitter.task, [each.calibrated(fitter, tested) for each in candidates]
     outputs = [each.member.node(task, _readers(each.scores))(each.scores) for each in candidates]
     # Trees make steps of a text's smooth score. Where the linear model leads, they must earn what they get.
     favoured = [
         each.member.name == "logistic" and "text_encoder" in each.member.recipe.slots for each in candidates
     ]
-    weights = task.blend_weights(np.array(outputs), workspace.rows.take(tested, features=False), favoured)
+    weights = task.blend_weights(np.array(outputs), fitter.rows.take(tested, features=False), favoured)
     return [each.weighing(weight) for each, weight in zip(candidates, weights, strict=True) if weight > 0]
 
 
-def blend_scores(candidates: list[Candidate], workspace: Workspace) -> np.ndarray:
+def blend_scores(candidates: list[Candidate], fitter: FoldFitter) -> np.ndarray:
     """The blend's own out-of-fold scores."""
     scores = [own for each in candidates for own in each.scores]
-    return blended(workspace.task, [each.member for each in candidates], _readers(scores))(scores)
+    return blended(fitter.task, [each.member for each in candidates], _readers(scores))(scores)
 
 
 def _readers(scores: list[np.ndarray]) -> list[Any]:
@@ -75,10 +77,11 @@ def weights_in_words(candidates: list[Candidate]) -> str:
 def member_recipe(recipe: Recipe, listed: Mapping[str, Any], **sections: Any) -> Recipe:
     """A portfolio's recipe, with the columns encoded as in `recipe`, and these `pinned`, `search` and `found`."""
     slots = {kind: name for kind, name in listed.items() if isinstance(name, str)}
-    spec = replace(
-        recipe.encoding_spec(Spec(slots, pinned=listed.get("pinned", {}))), found=sections.pop("found", {})
+    recipe_config = replace(
+        recipe.with_same_encoders(RecipeConfig(slots, pinned=listed.get("pinned", {}))),
+        found=sections.pop("found", {}),
     )
-    member = resolve_recipe(spec.overridden({}, recipe.objective.text, **sections))
+    member = resolve_recipe(recipe_config.overridden({}, recipe.objective.text, **sections))
     return replace(member, problem=None if listed.get("joint") else 0)
 
 

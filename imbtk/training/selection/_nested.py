@@ -12,7 +12,7 @@ from imbtk.core.registry import find
 from imbtk.metrics import Scored
 from imbtk.runtime.tasks import Task
 from imbtk.training.execution import Backend
-from imbtk.training.fitting import Workspace
+from imbtk.training.fitting import FoldFitter
 from imbtk.training.recipe import Recipe, default_splitter
 from imbtk.training.selection._select import select
 from imbtk.training.tuning import Budget
@@ -44,15 +44,15 @@ class Nested:
 
     @classmethod
     def restored(
-        cls, stored: Mapping[str, np.ndarray], workspace: Workspace, folds: Sequence[Fold]
+        cls, stored: Mapping[str, np.ndarray], fitter: FoldFitter, folds: Sequence[Fold]
     ) -> "Nested":
         ends, parts = np.cumsum([len(fold.test) for fold in folds]), []
-        rows, kind = workspace.rows, workspace.task.scored_type
+        rows, kind = fitter.rows, fitter.task.scored_type
         for fold, end in zip(folds, ends, strict=True):
             own = rows.take(fold.test, features=False)
             predicted = {name: stored[name][end - len(own.y) : end] for name in _PREDICTED}
             parts.append(kind(own.y, weight=own.weight, groups=own.groups, amount=own.amount, **predicted))
-        return cls(workspace.task, parts, *stored["seconds"].tolist())
+        return cls(fitter.task, parts, *stored["seconds"].tolist())
 
     def by_fold(self, n_folds: int | None = None) -> Scored:
         """`scored`, or its first folds, for an evaluation that agrees with the leaderboard on the ranking."""
@@ -60,41 +60,33 @@ class Nested:
         return self.task.joined_folds(replace(self, parts=parts).scored, parts)
 
 
-def make_outer_folds(
-    workspace: Workspace, n_folds: int, or_fewer: bool = False, repeat: int = 0
-) -> list[Fold]:
+def make_outer_folds(fitter: FoldFitter, n_folds: int, or_fewer: bool = False, repeat: int = 0) -> list[Fold]:
     """Folds by the default splitter for these rows, whatever splitter a recipe tunes with; `or_fewer` for few periods."""
     if n_folds < 2:
         raise InputError(f"`outer_folds=` must be 2 or more; got {n_folds}.")
-    rows = workspace.rows
+    rows = fitter.rows
     component = find("splitter", default_splitter(rows))
     # Not the seed plus the repeat, or runs with neighbouring seeds would share folds.
-    state = (
-        int(np.random.SeedSequence([workspace.seed, repeat]).generate_state(1)[0])
-        if repeat
-        else workspace.seed
-    )
+    state = int(np.random.SeedSequence([fitter.seed, repeat]).generate_state(1)[0]) if repeat else fitter.seed
     seed = {"random_state": state} if "random_state" in component.default_params() else {}
     splitter = component.create(n_splits=n_folds, **seed)
     if or_fewer:
-        splitter = for_few_periods(splitter, rows, None, workspace.seed)[0]
-    return make_folds(splitter, rows, workspace.schema.labels, option="`outer_folds=%s`")
+        splitter = for_few_periods(splitter, rows, None, fitter.seed)[0]
+    return make_folds(splitter, rows, fitter.schema.labels, option="`outer_folds=%s`")
 
 
-def repeated_outer_folds(workspace: Workspace, n_folds: int, n_repeats: int) -> list[Fold]:
+def repeated_outer_folds(fitter: FoldFitter, n_folds: int, n_repeats: int) -> list[Fold]:
     """The folds of each repeat, one repeat after another."""
-    if n_repeats > 1 and workspace.rows.time is not None:
+    if n_repeats > 1 and fitter.rows.time is not None:
         raise InputError("With `time=`, every repeat would have the same folds. Leave out `repeats=`.")
-    return [
-        fold for repeat in range(n_repeats) for fold in make_outer_folds(workspace, n_folds, True, repeat)
-    ]
+    return [fold for repeat in range(n_repeats) for fold in make_outer_folds(fitter, n_folds, True, repeat)]
 
 
 def nested_scores(
     recipe: Recipe, backend: Backend, budget: Budget, folds: Sequence[Fold], on_fold: Any = None
 ) -> Nested:
     """Run the whole procedure inside each fold. `on_fold` gets the folds done, and their number."""
-    rows = backend.workspace.rows
+    rows = backend.fitter.rows
     parts, seconds = [], []
     for fold in folds:
         selection = select(recipe, backend, budget, fold.train)
@@ -105,4 +97,4 @@ def nested_scores(
         seconds.append((selection.fit_seconds + fitted - started, perf_counter() - fitted))
         if on_fold:
             on_fold(len(parts), len(folds))
-    return Nested(backend.workspace.task, parts, *np.mean(seconds, axis=0).tolist())
+    return Nested(backend.fitter.task, parts, *np.mean(seconds, axis=0).tolist())

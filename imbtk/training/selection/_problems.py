@@ -22,8 +22,8 @@ def tune_each(
 ) -> tuple[Candidate, Tuned, list[Note]]:
     """One study after another. The trials of problem k are numbered from k times the budget."""
     problems, objective = (
-        backend.workspace.problems,
-        backend.workspace.task.problem_objective(recipe.objective),
+        backend.fitter.problems,
+        backend.fitter.task.problem_objective(recipe.objective),
     )
     deadline, total, untuned = monotonic() + (budget.timeout or np.inf), Tuned({}, []), []
     params, common = [], {key: value for key, value in recipe.found.items() if not key.startswith(OF_CLASS)}

@@ -19,8 +19,8 @@ from imbtk.metrics import Ranking, operating_point
 from imbtk.runtime.storage import plain
 from imbtk.training.execution import Backend
 from imbtk.training.recipe import THRESHOLD, Recipe
-from imbtk.training.tuning._merit import FoldPruner, Merit, discounted
 from imbtk.training.tuning._quiet import quiet
+from imbtk.training.tuning._selection_score import FoldPruner, SelectionScore, discounted
 from imbtk.training.tuning._shared import SharedStudy
 from imbtk.training.tuning._starts import starts
 from imbtk.training.tuning._trial import Trial, label, running_means, suggest
@@ -74,7 +74,7 @@ class Tuned:
                 study.add_trial(
                     create_trial(params=params, distributions=ranges, value=trial.intermediate_values[step])
                 )
-            return {key: float(share) for key, share in get_param_importances(study).items()}
+            return {key: float(fraction) for key, fraction in get_param_importances(study).items()}
         return {}
 
 
@@ -89,7 +89,7 @@ def tune(
         study.pruner = FoldPruner(int(_rows(recipe, backend).y[folds[0].test].sum()))
         if not observer.shared:
             study.add_trials([trial.restored(recipe).frozen(recipe.space()) for trial in observer.earlier])
-        merit = Merit.of(recipe, _finished(study))
+        merit = SelectionScore.of(recipe, _finished(study))
         objective = _Objective(
             recipe, backend, folds, merit, observer.shared.worker if observer.shared else 0
         )
@@ -112,14 +112,14 @@ def tune(
 
 
 def _rows(recipe: Recipe, backend: Backend) -> Rows:
-    return backend.workspace.problems[recipe.problem or 0].rows
+    return backend.fitter.problems[recipe.problem or 0].rows
 
 
 def _finished(study: optuna.Study) -> list[Trial]:
     return [Trial.of(frozen) for frozen in study.trials if frozen.state.is_finished()]
 
 
-def _by_objective(study: optuna.Study, most_merit: float) -> optuna.Study:
+def _by_objective(study: optuna.Study, best_score: float) -> optuna.Study:
     """The study for callers: a trial's value is the objective, and only the one with the most merit is feasible."""
     with quiet():
         shown = optuna.create_study(direction="maximize")
@@ -131,7 +131,7 @@ def _by_objective(study: optuna.Study, most_merit: float) -> optuna.Study:
                 distributions=trial.distributions,
                 user_attrs=trial.user_attrs | {"merit": trial.value},
                 intermediate_values=trial.intermediate_values,
-                constraints={"merit_short_of_the_best": most_merit - trial.value},
+                constraints={"merit_short_of_the_best": best_score - trial.value},
             )
         shown.add_trial(trial)
     return shown
@@ -149,7 +149,7 @@ def _run_trials(study: optuna.Study, objective: "_Objective", budget: Budget, ob
         if study.get_trials(deepcopy=False, states=[TrialState.COMPLETE]):
             objective.deadline = deadline
         # A seed for each trial makes a resumed study go on exactly as it would have.
-        entropy = [objective.backend.workspace.seed, begun, objective.worker]
+        entropy = [objective.backend.fitter.seed, begun, objective.worker]
         seed = int(np.random.SeedSequence(entropy).generate_state(1)[0])
         study.sampler = optuna.samplers.TPESampler(seed=seed, n_startup_trials=_RANDOM_TRIALS)
         if begun < len(objective.starts):
@@ -175,7 +175,7 @@ class _Objective:
     """One trial: fits fold by fold, then sweeps the threshold on the scores, which needs no refit."""
 
     def __init__(
-        self, recipe: Recipe, backend: Backend, folds: Sequence[Fold], merit: Merit, worker: int
+        self, recipe: Recipe, backend: Backend, folds: Sequence[Fold], merit: SelectionScore, worker: int
     ) -> None:
         self.recipe, self.backend, self.folds, self.worker = recipe, backend, folds, worker
         self.space, self.start = recipe.space(), recipe.start()

@@ -40,16 +40,16 @@ class Trial:
     def of(cls, frozen: FrozenTrial) -> "Trial":
         notes = frozen.user_attrs
         maximised = frozen.value if frozen.state == TrialState.COMPLETE else None
-        has_merit = maximised is not None and notes.get("objective") is not None
+        has_selection_score = maximised is not None and notes.get("objective") is not None
         return cls(
             frozen.number,
             _STATES[frozen.state],
             frozen.params | notes.get("params", {}),
-            notes["objective"] if has_merit else maximised,
+            notes["objective"] if has_selection_score else maximised,
             notes.get("fold_scores", []),
             notes.get("seconds", 0.0),
             notes.get("reason"),
-            maximised if has_merit else None,
+            maximised if has_selection_score else None,
         )
 
     def restored(self, recipe: Recipe) -> "Trial":

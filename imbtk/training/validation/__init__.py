@@ -4,7 +4,7 @@ from imbtk.training.validation._folds import Fold, for_few_periods, make_folds
 from imbtk.training.validation._holdout import (
     ALWAYS_TOGETHER,
     FEW_PERIODS,
-    LARGE_SHARE_OF_ROWS,
+    LARGE_FRACTION_OF_ROWS,
     copy_sets,
     split_holdout,
 )

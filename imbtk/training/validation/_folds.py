@@ -20,7 +20,7 @@ _PINNED = "`pinned={'splitter.n_splits': %s}`"
 
 @dataclass(frozen=True)
 class Fold:
-    """Positions in a workspace's rows."""
+    """Positions in the rows that a `FoldFitter` holds."""
 
     train: np.ndarray
     test: np.ndarray

@@ -8,8 +8,8 @@ from imbtk.metrics import rarity
 
 # A set of copies that would fill a quarter of one fold in five, or half of its positives, is a common
 # value rather than a repeated record. It will recur in new data, and whichever side got it would be skewed.
-LARGE_SHARE_OF_ROWS = 0.05
-LARGE_SHARE_OF_POSITIVES = 0.1
+LARGE_FRACTION_OF_ROWS = 0.05
+LARGE_FRACTION_OF_POSITIVES = 0.1
 #: In a small table a few copies pass those shares, yet are still a repeated record.
 ALWAYS_TOGETHER = 20
 #: Of this many distinct times or fewer, the last is held out, whatever its share.
@@ -27,18 +27,18 @@ def copy_sets(hashes: np.ndarray, y: np.ndarray) -> np.ndarray:
 def split_holdout(
     hashes: np.ndarray,
     y: np.ndarray,
-    share: float,
+    fraction: float,
     groups: np.ndarray | None = None,
     time: np.ndarray | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The training rows and the holdout's, both ascending. `y` numbers the classes, and `groups` are hashes too.
 
-    The holdout is the lowest-hashed `share` of each class, in whole groups if there are any, or the latest
-    `share` by `time`. With both, the rows of a group on the side that did not get it are in neither part.
+    The holdout is the lowest-hashed `fraction` of each class, in whole groups if there are any, or the latest
+    `fraction` by `time`. With both, the rows of a group on the side that did not get it are in neither part.
     The caller checks that each part has enough positives: a cut in time is never moved to find some.
     """
-    if not 0 < share < 1:
-        raise InputError(f"The holdout must be a share between 0 and 1; got {share!r}.")
+    if not 0 < fraction < 1:
+        raise InputError(f"The holdout must be a share between 0 and 1; got {fraction!r}.")
     stratum = _strata(y)
     positive = _positive(stratum)
     if time is not None:
@@ -47,7 +47,7 @@ def split_holdout(
             raise InputError(
                 "Every row has the same time, so none can be held out as later. Leave out `time=`."
             )
-        held = moment >= (last if last < FEW_PERIODS else nearest_cuts(moment, np.array([1 - share]))[0])
+        held = moment >= (last if last < FEW_PERIODS else nearest_cuts(moment, np.array([1 - fraction]))[0])
         train = ~held
         if groups is not None:
             keys, group = np.unique(groups, return_inverse=True)
@@ -57,8 +57,8 @@ def split_holdout(
     unit = np.unique(hashes if groups is None else groups, return_inverse=True)[1]
     divided = _very_large(unit, positive)[unit] if groups is None else np.zeros(len(unit), dtype=bool)
     held = np.empty(len(unit), dtype=bool)
-    held[~divided] = _lowest_units(unit[~divided], stratum[~divided], share)
-    held[divided] = _in_proportion((stratum.max(initial=0) + 1) * unit[divided] + stratum[divided], share)
+    held[~divided] = _lowest_units(unit[~divided], stratum[~divided], fraction)
+    held[divided] = _in_proportion((stratum.max(initial=0) + 1) * unit[divided] + stratum[divided], fraction)
     return np.flatnonzero(~held), np.flatnonzero(held)
 
 
@@ -76,13 +76,13 @@ def _positive(stratum: np.ndarray) -> np.ndarray:
 def _very_large(unit: np.ndarray, positive: np.ndarray) -> np.ndarray:
     sizes = np.bincount(unit)
     positives = np.bincount(unit[positive], minlength=len(sizes))
-    return (sizes > max(ALWAYS_TOGETHER, LARGE_SHARE_OF_ROWS * len(unit))) | (
-        positives > max(ALWAYS_TOGETHER, LARGE_SHARE_OF_POSITIVES * positive.sum())
+    return (sizes > max(ALWAYS_TOGETHER, LARGE_FRACTION_OF_ROWS * len(unit))) | (
+        positives > max(ALWAYS_TOGETHER, LARGE_FRACTION_OF_POSITIVES * positive.sum())
     )
 
 
-def _lowest_units(unit: np.ndarray, stratum: np.ndarray, share: float) -> np.ndarray:
-    """The rows held out when whole units are taken, lowest number first, up to `share` of each class."""
+def _lowest_units(unit: np.ndarray, stratum: np.ndarray, fraction: float) -> np.ndarray:
+    """The rows held out when whole units are taken, lowest number first, up to `fraction` of each class."""
     held = np.zeros(unit.max(initial=-1) + 1, dtype=bool)
     decided = held.copy()
     # A unit with both labels is decided with the positives, and its negatives count towards their share.
@@ -92,9 +92,9 @@ def _lowest_units(unit: np.ndarray, stratum: np.ndarray, share: float) -> np.nda
         if len(free) == 0:
             continue
         n_held, n_kept = counts[held].sum(), counts[decided & ~held].sum()
-        wanted = share * counts.sum() - n_held
+        wanted = fraction * counts.sum() - n_held
         # A unit of over twice the share would swamp the holdout, however low its hash.
-        fitting = free[counts[free] <= max(2 * share * counts.sum(), counts[free].min())]
+        fitting = free[counts[free] <= max(2 * fraction * counts.sum(), counts[free].min())]
         taken = int(np.searchsorted(np.cumsum(counts[fitting]) - counts[fitting] / 2, wanted))
         # Both sides get some of the class if they can; training comes first.
         taken = min(max(taken, int(n_held == 0)), len(free) - int(n_kept == 0))
@@ -102,10 +102,10 @@ def _lowest_units(unit: np.ndarray, stratum: np.ndarray, share: float) -> np.nda
     return held[unit]
 
 
-def _in_proportion(kind: np.ndarray, share: float) -> np.ndarray:
-    """`share` of the rows of each kind, evenly spaced, so that rows added at the end move no earlier one."""
+def _in_proportion(kind: np.ndarray, fraction: float) -> np.ndarray:
+    """`fraction` of the rows of each kind, evenly spaced, so that rows added at the end move no earlier one."""
     held = np.empty(len(kind), dtype=bool)
     for value in np.unique(kind):
         rows = np.flatnonzero(kind == value)
-        held[rows] = np.diff(np.floor(np.arange(len(rows) + 1) * share + 0.5)) > 0
+        held[rows] = np.diff(np.floor(np.arange(len(rows) + 1) * fraction + 0.5)) > 0
     return held

@@ -42,11 +42,11 @@ def leak_warnings(rows: Rows, schema: Schema) -> list[Note]:
     n_rows, width = rows.X.shape
     if not width or not 0 < (rows.y == 1).sum() < n_rows:
         return []
-    chosen, stands_for = class_sample(
+    chosen, sampling_weight = class_sample(
         rows, min(_MOST_ROWS, max(_FEWEST_ROWS, _MOST_CELLS // rows.X.row_cells))
     )
     y = rows.y[chosen] == 1
-    sampled, scale = (int(y.sum()), int((~y).sum())), (stands_for[y][0], stands_for[~y][0])
+    sampled, scale = (int(y.sum()), int((~y).sum())), (sampling_weight[y][0], sampling_weight[~y][0])
 
     leaks: dict[str, tuple[float, str]] = {}
     for position, values in _columns(rows.X[chosen].matrix(np.float64), y):

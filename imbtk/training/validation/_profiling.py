@@ -20,9 +20,9 @@ _MOST_SCORES = 20_000
 _BACKGROUND_ROWS, _FEWEST_BACKGROUND_ROWS = 2_000, 200
 _QUANTILES = np.array([0.01, *np.arange(1, 10) / 10, 0.99])
 #: A category has a bin of its own from this many rows and this share.
-_COMMON_ROWS, _COMMON_SHARE = 10, 0.01
+_COMMON_ROWS, _COMMON_FRACTION = 10, 0.01
 #: Every fit pays for the reliance, so it gets a fifth of the work that the report's importances get.
-_WORK_SHARE, _FEWEST_SHUFFLED, _MOST_SHUFFLED = 0.2, 100, 500
+_WORK_FRACTION, _FEWEST_SHUFFLED, _MOST_SHUFFLED = 0.2, 100, 500
 
 
 def profiled(model: Model, rows: Rows, usual: Scored, new: Mapping[int, np.ndarray] | None = None) -> Model:
@@ -32,7 +32,7 @@ def profiled(model: Model, rows: Rows, usual: Scored, new: Mapping[int, np.ndarr
     """
     class_shares = np.bincount(usual.flagged, minlength=len(model.task.names)) / len(usual.y)
     rows, usual = replace(rows, y=(rows.y != model.usual_class).astype(np.int8)), model.as_binary(usual)
-    n_rows = len(rows) if rows.stands_for is None else rows.stands_for.sum()
+    n_rows = len(rows) if rows.sampling_weight is None else rows.sampling_weight.sum()
     rows = true_rows(rows)
     chosen = even_sample(rows, _MOST_ROWS)
     places, reliance = _reliance(model, rows.take(chosen), scoring_budget(model, rows))
@@ -101,7 +101,7 @@ def group_size(groups: np.ndarray | None) -> float:
 
 def _reliance(model: Model, rows: Rows, budget: int) -> tuple[np.ndarray, np.ndarray]:
     """The places of the columns to watch, the most relied on first, and each one's share."""
-    allowed, n_columns = int(_WORK_SHARE * budget), len(model.schema.inputs)
+    allowed, n_columns = int(_WORK_FRACTION * budget), len(model.schema.inputs)
     size = min(len(rows), int(np.clip(allowed // (n_columns + 1), _FEWEST_SHUFFLED, _MOST_SHUFFLED)))
     n_tried = max(0, min(n_columns, allowed // size - 1))
     places = np.array(list(shortlist(rows, model.schema, n_tried, _MOST_COLUMNS).values()))
@@ -138,7 +138,7 @@ def _cuts(values: np.ndarray) -> np.ndarray:
 def _common_codes(codes: np.ndarray) -> np.ndarray:
     counts = np.bincount(codes.astype(np.intp))
     commonest = np.argsort(-counts, kind="stable")[:N_CUTS]
-    return np.sort(commonest[counts[commonest] >= max(_COMMON_ROWS, _COMMON_SHARE * len(codes))])
+    return np.sort(commonest[counts[commonest] >= max(_COMMON_ROWS, _COMMON_FRACTION * len(codes))])
 
 
 def _lone_categories(rows: Rows, places: np.ndarray) -> dict[int, np.ndarray]:

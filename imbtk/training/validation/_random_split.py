@@ -111,14 +111,18 @@ def _entity_gap(rows: Rows, positions: np.ndarray, entities: np.ndarray) -> Gap 
 
 def _time_gap(rows: Rows, positions: np.ndarray, time: np.ndarray, units: np.ndarray | None) -> Gap | None:
     positions = positions[np.isfinite(time[positions])]
-    chosen, stands_for = class_sample(rows.take(positions, features=False), _size(rows))
+    chosen, sampling_weight = class_sample(rows.take(positions, features=False), _size(rows))
     chosen = positions[chosen]
-    sample = replace(rows.take(chosen), weight=stands_for, groups=None if units is None else units[chosen])
+    sample = replace(
+        rows.take(chosen), weight=sampling_weight, groups=None if units is None else units[chosen]
+    )
     moment = moments(time[chosen])
     # The holdout's share, or more where that has too few positives.
-    for share in (0.8, 0.65, 0.5):
-        before = np.bincount(moment, stands_for)
-        cut = np.clip(np.searchsorted(np.cumsum(before) - before / 2, share * before.sum()), 1, moment.max())
+    for fraction in (0.8, 0.65, 0.5):
+        before = np.bincount(moment, sampling_weight)
+        cut = np.clip(
+            np.searchsorted(np.cumsum(before) - before / 2, fraction * before.sum()), 1, moment.max()
+        )
         late = moment >= cut
         if np.bincount(2 * late + sample.y, minlength=4).min() >= _FEWEST_OF_A_CLASS:
             break
@@ -144,13 +148,16 @@ def _whole_entities(rows: Rows, positions: np.ndarray, entities: np.ndarray) -> 
         positions = positions[entity.groupby(entity).cumcount().to_numpy() < size // 50]
     entity, sizes = np.unique(entities[positions], return_inverse=True, return_counts=True)[1:]
     has_positive = np.bincount(entity, rows.y[positions]) > 0
-    stands_for, left = np.zeros(len(sizes)), size
+    sampling_weight, left = np.zeros(len(sizes)), size
     for members in (np.flatnonzero(has_positive), np.flatnonzero(~has_positive)):
-        room = left if stands_for.any() else max(size // 2, size - sizes[~has_positive].sum())
+        room = left if sampling_weight.any() else max(size // 2, size - sizes[~has_positive].sum())
         taken = members[np.cumsum(sizes[members]) <= room]
-        stands_for[taken], left = sizes[members].sum() / max(1, sizes[taken].sum()), left - sizes[taken].sum()
-    kept = stands_for[entity] > 0
-    return replace(rows.take(positions[kept]), weight=stands_for[entity][kept], groups=entity[kept])
+        sampling_weight[taken], left = (
+            sizes[members].sum() / max(1, sizes[taken].sum()),
+            left - sizes[taken].sum(),
+        )
+    kept = sampling_weight[entity] > 0
+    return replace(rows.take(positions[kept]), weight=sampling_weight[entity][kept], groups=entity[kept])
 
 
 def _folds(units: np.ndarray | None, y: np.ndarray) -> np.ndarray:

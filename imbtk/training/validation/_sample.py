@@ -12,12 +12,12 @@ def class_sample(rows: Rows, size: int) -> tuple[np.ndarray, np.ndarray]:
     rng = np.random.default_rng(0)
     rare, common = sorted((np.flatnonzero(rows.y == 1), np.flatnonzero(rows.y != 1)), key=len)
     n_rare = min(len(rare), size // 2)
-    positions, stands_for = [], []
+    positions, sampling_weight = [], []
     for members, n in ((rare, n_rare), (common, min(len(common), size - n_rare))):
         positions.append(np.sort(rng.choice(members, n, replace=False)))
-        total = len(members) if rows.stands_for is None else rows.stands_for[members].sum()
-        stands_for.append(np.full(n, total / max(n, 1)))
-    return np.concatenate(positions), np.concatenate(stands_for)
+        total = len(members) if rows.sampling_weight is None else rows.sampling_weight[members].sum()
+        sampling_weight.append(np.full(n, total / max(n, 1)))
+    return np.concatenate(positions), np.concatenate(sampling_weight)
 
 
 def even_sample(rows: Rows, size: int) -> np.ndarray:
@@ -32,13 +32,17 @@ def even_sample(rows: Rows, size: int) -> np.ndarray:
 
 def true_to_table(rows: Rows) -> np.ndarray:
     """The positions of a sample's rows that have the classes in their table's ratio."""
-    if rows.stands_for is None:
+    if rows.sampling_weight is None:
         return np.arange(len(rows))
-    reached = np.floor(np.cumsum(rows.stands_for / rows.stands_for.max() * (rows.y == 1)) + 0.5)
-    others = np.floor(np.cumsum(rows.stands_for / rows.stands_for.max() * (rows.y != 1)) + 0.5)
+    reached = np.floor(np.cumsum(rows.sampling_weight / rows.sampling_weight.max() * (rows.y == 1)) + 0.5)
+    others = np.floor(np.cumsum(rows.sampling_weight / rows.sampling_weight.max() * (rows.y != 1)) + 0.5)
     return np.flatnonzero(np.diff(reached + others, prepend=0))
 
 
 def true_rows(rows: Rows) -> Rows:
     """Rows that need no weights to stand for their table."""
-    return rows if rows.stands_for is None else replace(rows.take(true_to_table(rows)), stands_for=None)
+    return (
+        rows
+        if rows.sampling_weight is None
+        else replace(rows.take(true_to_table(rows)), sampling_weight=None)
+    )

@@ -66,13 +66,17 @@ def read(schema, cells, **options):
 def test_no_other_row_has_a_say(encoding, trained, cell, outcome):
     schema = schema_of(trained, encoding)
     company = ["17.5", "17,5", "1.234,5", "$4", "€4", "25/10/2024", "10/25/2024", "2024-01-01", "7"]
-    for beside in [[], *([other] for other in company), *([other] * 300 for other in ("7", "17.5", "17,5"))]:
+    for fit_metadata in [
+        [],
+        *([other] for other in company),
+        *([other] * 300 for other in ("7", "17.5", "17,5")),
+    ]:
         if isinstance(outcome, str):
             with pytest.raises(InputError, match=f"row 1,.*{outcome}"):
-                read(schema, [cell, *beside])
+                read(schema, [cell, *fit_metadata])
             continue
         try:
-            assert read(schema, [cell, *beside])[0] == outcome
+            assert read(schema, [cell, *fit_metadata])[0] == outcome
         except InputError as error:
             assert "row 2," in str(error)
 
@@ -185,10 +189,12 @@ def test_a_record_without_a_key_has_one_outcome(tmp_path, as_file):
     whole = {"a": 1.5, "b": 2.5, "y": 0}
     trained = read_training(given(whole, {"a": None, "y": 1}, whole)).schema
     schema = restore_schema(describe_schema(trained))
-    for beside in ([], [whole]):
+    for fit_metadata in ([], [whole]):
         with pytest.raises(InputError, match="lacks the column 'a'"):
-            schema.transform(given(*beside, {"b": 1}))
-        np.testing.assert_array_equal(schema.transform(given(*beside, {"a": 1})).matrix()[-1], [1, np.nan])
+            schema.transform(given(*fit_metadata, {"b": 1}))
         np.testing.assert_array_equal(
-            schema.transform(given(*beside, {"a": None, "b": 1})).matrix()[-1], [np.nan, 1]
+            schema.transform(given(*fit_metadata, {"a": 1})).matrix()[-1], [1, np.nan]
+        )
+        np.testing.assert_array_equal(
+            schema.transform(given(*fit_metadata, {"a": None, "b": 1})).matrix()[-1], [np.nan, 1]
         )

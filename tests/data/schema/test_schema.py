@@ -13,7 +13,7 @@ from imbtk.data.demo import demo_table
 from imbtk.data.io import ReadOptions
 from imbtk.data.schema import Roles, from_arrays, read_training
 from imbtk.errors import ImbtkWarning, InputError
-from imbtk.runtime.nodes import Adapter
+from imbtk.runtime.nodes import MatrixPreprocessor
 from imbtk.runtime.storage import describe_schema
 from imbtk.runtime.storage._schema import restore_schema
 
@@ -266,7 +266,7 @@ def test_any_table_is_read_consistently_or_refused(frame):
     np.testing.assert_array_equal(np.vstack([schema.transform(frame[i : i + 1]) for i in range(len(X))]), X)
     assert schema.labelled(frame).rows.hashes.tolist() == labelled.rows.hashes.tolist()
     assert schema.transform(schema.example(3, 0)).shape == (3, X.shape[1])
-    assert np.isfinite(Adapter(set()).fit(X).transform(X)).all()
+    assert np.isfinite(MatrixPreprocessor(set()).fit(X).transform(X)).all()
 
 
 @settings(max_examples=100)

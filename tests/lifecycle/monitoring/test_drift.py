@@ -8,7 +8,7 @@ from scipy.special import expit
 
 from imbtk import ImbalancedClassifier, demo_table
 from imbtk.errors import InputError
-from imbtk.lifecycle.monitoring import Every
+from imbtk.lifecycle.monitoring import Period
 from imbtk.lifecycle.monitoring._drift import Sample, p_value, psi
 
 
@@ -162,7 +162,7 @@ def test_pieces_of_any_size_give_the_same_findings(model, look, payments):
     table.loc[:9, "paid"] = pd.NaT
     table.to_csv("rows.csv", index=False)
     whole, pieces = (
-        look(model, "rows.csv", rows, every=Every.parse("1w"), time="paid") for rows in (None, 170)
+        look(model, "rows.csv", rows, every=Period.parse("1w"), time="paid") for rows in (None, 170)
     )
     assert pieces.alerts == whole.alerts and pieces.columns == whole.columns
     assert pieces.estimated == pytest.approx(whole.estimated)
@@ -187,12 +187,12 @@ def test_pieces_of_any_size_give_the_same_findings(model, look, payments):
 )
 def test_periods_follow_the_calendar(every, moment, start):
     days = (pd.Timestamp(moment) - pd.Timestamp(0)) / pd.Timedelta("1D")
-    periods = Every.parse(every)
+    periods = Period.parse(every)
     assert periods.name(periods.numbers(np.array([days]))[0]) == start
 
 
 def test_periods_of_plain_numbers():
-    periods = Every.parse(0.1)
+    periods = Period.parse(0.1)
     assert [periods.name(number) for number in periods.numbers(np.array([0.3, 0.39, -0.01]))] == [
         "0.3",
         "0.3",
@@ -203,7 +203,7 @@ def test_periods_of_plain_numbers():
 @pytest.mark.parametrize("every", ["", "0", "0w", "1.5w", "-1", "week", "."])
 def test_other_periods_are_refused(every):
     with pytest.raises(InputError, match="`every=` must be"):
-        Every.parse(every)
+        Period.parse(every)
 
 
 def test_free_text_alerts_when_it_goes_blank_or_short(look):

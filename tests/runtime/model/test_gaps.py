@@ -12,9 +12,9 @@ import imbtk
 from imbtk.core.registry import entries
 from imbtk.data.schema import from_arrays
 from imbtk.errors import ImbtkWarning
-from imbtk.runtime.nodes import Adapter
-from imbtk.training.fitting import Workspace
-from imbtk.training.recipe import Spec, resolve_recipe
+from imbtk.runtime.nodes import MatrixPreprocessor
+from imbtk.training.fitting import FoldFitter
+from imbtk.training.recipe import RecipeConfig, resolve_recipe
 from imbtk.training.validation import Fold
 
 FIXTURES = Path(__file__).parents[2] / "fixtures"
@@ -39,8 +39,8 @@ def table(shape, seed):
 def scorer(X, y, slots):
     data = from_arrays(X, y)
     pinned = {"learner.n_estimators": 30} if slots.get("learner") in ("random_forest", "extra_trees") else {}
-    recipe, rows = resolve_recipe(Spec(slots, pinned=pinned), data), np.arange(len(y))
-    pipeline = Workspace(data.rows, data.schema, 0).fit(recipe, recipe.start(), Fold(rows, rows), 1)
+    recipe, rows = resolve_recipe(RecipeConfig(slots, pinned=pinned), data), np.arange(len(y))
+    pipeline = FoldFitter(data.rows, data.schema, 0).fit(recipe, recipe.start(), Fold(rows, rows), 1)
     return lambda new: pipeline(data.schema.transform(new))
 
 
@@ -65,8 +65,10 @@ def test_a_new_gap_in_a_sparse_matrix_does_not_raise_the_risk():
 def test_only_new_gaps_are_filled(accepts):
     X, y = table("middle", 0)
     X = X.assign(noise=X["noise"].mask(X.index % 7 == 0)).to_numpy(np.float32)
-    guarded = Adapter.from_state(Adapter(accepts, guards_gaps=True).fit(X, y).to_state())
-    np.testing.assert_array_equal(guarded.transform(X), Adapter(accepts).fit(X, y).transform(X))
+    guarded = MatrixPreprocessor.from_state(
+        MatrixPreprocessor(accepts, guards_missing=True).fit(X, y).to_state()
+    )
+    np.testing.assert_array_equal(guarded.transform(X), MatrixPreprocessor(accepts).fit(X, y).transform(X))
     assert abs(guarded.transform(np.array([[np.nan, 0]]))[0, 0]) > 0.4
 
 

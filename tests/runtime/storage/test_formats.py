@@ -8,7 +8,7 @@ import pytest
 import imbtk
 from imbtk.errors import InputError, ModelError
 from imbtk.runtime.storage import MODEL, RECIPE, dump_recipe, load_yaml, write_model
-from imbtk.training.recipe import Spec, resolve_recipe
+from imbtk.training.recipe import RecipeConfig, resolve_recipe
 
 
 @pytest.fixture(scope="module")
@@ -48,15 +48,18 @@ def test_a_model_passes_through_every_later_migration(fitted, tmp_path, monkeypa
     ],
 )
 def test_an_old_recipes_encoding_becomes_ordinary_settings(recipe, pinned):
-    assert Spec.read(recipe) == Spec(pinned=pinned)
+    assert RecipeConfig.read(recipe) == RecipeConfig(pinned=pinned)
 
 
 def test_a_recipe_is_migrated_unless_it_is_current(monkeypatch):
     monkeypatch.setattr(
         RECIPE, "migrations", [*RECIPE.migrations, lambda stored: stored | {"objective": "f2"}]
     )
-    assert Spec.read({"format": 1}).objective == "f2"
-    assert Spec.read({"format": RECIPE.number}).objective is None and Spec.read({}).objective is None
+    assert RecipeConfig.read({"format": 1}).objective == "f2"
+    assert (
+        RecipeConfig.read({"format": RECIPE.number}).objective is None
+        and RecipeConfig.read({}).objective is None
+    )
 
 
 def test_a_stored_recipe_reads_back_as_it_was(fitted, tmp_path):
@@ -65,12 +68,12 @@ def test_a_stored_recipe_reads_back_as_it_was(fitted, tmp_path):
 
 
 def test_an_object_in_a_recipe_is_not_taken_for_its_description():
-    spec = Spec(
+    recipe_config = RecipeConfig(
         {"ensembler": "single", "learner": "logistic"},
         pinned={"learner.random_state": np.random.RandomState(0)},
     )
     with pytest.raises(InputError, match=r"learner\.random_state was an object"):
-        resolve_recipe(Spec.read(load_yaml(dump_recipe(resolve_recipe(spec).to_dict()))))
+        resolve_recipe(RecipeConfig.read(load_yaml(dump_recipe(resolve_recipe(recipe_config).to_dict()))))
 
 
 def test_an_opaque_component_is_stored_with_all_that_it_learned(signal, tmp_path):

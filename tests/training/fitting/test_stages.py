@@ -10,8 +10,8 @@ from imbtk import ImbalancedClassifier
 from imbtk.data.schema import from_arrays
 from imbtk.encoders import NgramEncoder
 from imbtk.training.execution import open_backend
-from imbtk.training.fitting import Workspace
-from imbtk.training.recipe import Spec, resolve_recipe
+from imbtk.training.fitting import FoldFitter
+from imbtk.training.recipe import RecipeConfig, resolve_recipe
 from imbtk.training.selection import select
 from imbtk.training.tuning import Budget
 
@@ -54,19 +54,19 @@ def test_a_stage_gives_its_own_training_rows_once_for_each_fold(signal):
 
 
 @pytest.mark.parametrize(
-    "spec",
+    "recipe_config",
     [
-        Spec({"ensembler": "single", "learner": "logistic"}),
-        Spec({"ensembler": "auto"}, pinned={"ensembler.members": "lightgbm,logistic"}),
+        RecipeConfig({"ensembler": "single", "learner": "logistic"}),
+        RecipeConfig({"ensembler": "auto"}, pinned={"ensembler.members": "lightgbm,logistic"}),
     ],
 )
-def test_a_selection_is_assembled_on_other_rows_without_a_study(signal, spec):
+def test_a_selection_is_assembled_on_other_rows_without_a_study(signal, recipe_config):
     data, half = from_arrays(*signal), np.arange(500)
-    with open_backend(Workspace(data.rows, data.schema, 0), 1) as backend:
-        blueprint = select(resolve_recipe(spec, data), backend, Budget(2), half).blueprint
+    with open_backend(FoldFitter(data.rows, data.schema, 0), 1) as backend:
+        tuned_recipe = select(resolve_recipe(recipe_config, data), backend, Budget(2), half).tuned_recipe
         backend.score = None
-        first, refitted = backend.assemble(blueprint, half), backend.assemble(blueprint)
-    assert (len(first.lineage.rows), len(refitted.lineage.rows)) == (500, 1000)
+        first, refitted = backend.assemble(tuned_recipe, half), backend.assemble(tuned_recipe)
+    assert (len(first.training_rows.rows), len(refitted.training_rows.rows)) == (500, 1000)
     assert (refitted.threshold, refitted.recipe) == (first.threshold, first.recipe)
     assert not refitted.predict_frame(signal[0]).equals(first.predict_frame(signal[0]))
 

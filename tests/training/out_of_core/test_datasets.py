@@ -8,7 +8,7 @@ from imbtk.data.schema import ENCODING, Roles
 from imbtk.metrics import Objective
 from imbtk.training.datasets import TrainingJob, TrainingOptions, scoring_dataset
 from imbtk.training.out_of_core import Resources
-from imbtk.training.recipe import Spec, resolve_recipe
+from imbtk.training.recipe import RecipeConfig, resolve_recipe
 from imbtk.training.tuning import Budget
 
 
@@ -44,9 +44,11 @@ def test_both_describe_the_whole_table(jobs):
 
 def test_both_score_every_row(jobs, folder):
     job, reading = jobs[1], ReadOptions()
-    spec = Spec({"ensembler": "single", "learner": "logistic"}, pinned={"splitter.n_splits": 2})
+    recipe_config = RecipeConfig(
+        {"ensembler": "single", "learner": "logistic"}, pinned={"splitter.n_splits": 2}
+    )
     with job.backend() as backend:
-        fitted = job.fit(resolve_recipe(spec, job.dataset.labelled), backend, Budget(0))
+        fitted = job.fit(resolve_recipe(recipe_config, job.dataset.labelled), backend, Budget(0))
     assert len(fitted.sampled.y) < fitted.scored.sizes().sum() == len(jobs[0].scheme.unseen)
     assert "out-of-core" in [note.code for note in job.notes]
 

@@ -125,8 +125,8 @@ def test_a_table_of_few_distinct_rows_is_sampled_evenly(payments, cut, tmp_path)
 
 
 def test_rows_without_a_label_are_left_out_and_counted(payments, cut, tmp_path):
-    gapped = payments.assign(fraud=payments["fraud"].where(payments.index < 50_000))
-    sample = sample_of(cut(gapped, tmp_path / "gapped", (0, 50_000)), time="on")
+    has_missing = payments.assign(fraud=payments["fraud"].where(payments.index < 50_000))
+    sample = sample_of(cut(has_missing, tmp_path / "gapped", (0, 50_000)), time="on")
     assert sample.counts.sum(axis=1).tolist() == [40_000, 10_000, 0]
     assert any("10,000" in note for note in sample.table.notes)
 

@@ -51,7 +51,7 @@ def test_they_are_set_on_negatives_that_the_sample_left_out(trained, payments):
     model = trained.model
     rows, ranking = model.schema.labelled(payments).rows, model.out_of_fold
     training = (rows.hashes >= 0.2 * 2**64) & (rows.y == 0)
-    left_out = model.scores(rows.X[training & ~np.isin(rows.hashes, model.lineage.rows)])
+    left_out = model.scores(rows.X[training & ~np.isin(rows.hashes, model.training_rows.rows)])
     highest = ranking.scores[ranking.negatives > 0][:500]
     assert highest == pytest.approx(np.sort(left_out)[::-1][:500], rel=1e-5)
     assert ranking.negatives.sum() == pytest.approx(training.sum())
@@ -93,7 +93,7 @@ def test_the_command_with_time_weights_costs_a_control_and_a_report(payments, ca
     flagged, fraud = model.predict(held) == "yes", held["fraud"] == "yes"
     cost = (held["stake"] * np.where(fraud, ~flagged * held["amount"], 5 * flagged)).sum()
     assert result["evaluation"]["costs"]["cost"] == pytest.approx(cost)
-    assert "(--memory)" in result["notes"][0] and result["control"] and model.lineage.sampled
+    assert "(--memory)" in result["notes"][0] and result["control"] and model.training_rows.sampled
     page = Path(mlflow.artifacts.download_artifacts(f"runs:/{result['run_id']}/report.html")).read_text()
     assert "Measured on 12,000 rows" in page and "made from a sample of" in page and "Why these rows" in page
 
@@ -117,10 +117,10 @@ def test_comparing_on_the_sample(folder, quick):
 
 
 def test_a_promotion_leaves_out_the_negatives_beside_the_sampled_rows(trained, payments):
-    rows, lineage = trained.model.schema.labelled(payments).rows, trained.model.lineage
-    assert (~lineage.training_side(rows)).sum() == pytest.approx(trained.evaluation["n_rows"], abs=20)
+    rows, training_rows = trained.model.schema.labelled(payments).rows, trained.model.training_rows
+    assert (~training_rows.training_side(rows)).sum() == pytest.approx(trained.evaluation["n_rows"], abs=20)
     new = trained.model.schema.labelled(payments.assign(stake=0)).rows
-    assert not lineage.training_side(new).any()
+    assert not training_rows.training_side(new).any()
 
 
 @pytest.mark.parametrize(
@@ -142,4 +142,4 @@ def test_an_unfit_recipe_is_refused_before_the_first_pass(given, reason, folder,
 def test_a_threshold_on_few_sampled_negatives_is_warned_of(folder, quick, trained):
     result = imbtk.train(folder, **quick, objective="top=0.05%", refit=True)
     assert any("set coarsely" in warning for warning in result.warnings) and not trained.warnings
-    assert len(result.model.lineage.rows) == pytest.approx(20_000, abs=500)
+    assert len(result.model.training_rows.rows) == pytest.approx(20_000, abs=500)

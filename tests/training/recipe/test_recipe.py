@@ -8,11 +8,11 @@ import imbtk
 from imbtk.cli import main
 from imbtk.errors import InputError, ModelError
 from imbtk.runtime.storage import dump_recipe, read_model, write_model
-from imbtk.training.recipe import Spec, resolve_recipe
+from imbtk.training.recipe import RecipeConfig, resolve_recipe
 
 
 def test_the_default_recipe():
-    recipe = resolve_recipe(Spec()).to_dict()
+    recipe = resolve_recipe(RecipeConfig()).to_dict()
     assert [recipe[kind] for kind in ("ensembler", "learner", "splitter")] == [
         "imbtk:bagging_rusboost",
         "imbtk:tree",
@@ -26,54 +26,58 @@ def test_the_default_recipe():
     [({"sampler": "smote"}, "single"), ({"splitter": "under_bagging"}, "under_bagging")],
 )
 def test_an_implied_ensembler_is_announced(slots, ensembler):
-    recipe = resolve_recipe(Spec(slots))
+    recipe = resolve_recipe(RecipeConfig(slots))
     assert recipe.slots["ensembler"].component.name == ensembler
     assert recipe.slots["splitter"].component.name == "stratified"
     assert ensembler in recipe.notes[0]
 
 
 @pytest.mark.parametrize(
-    ("spec", "message"),
+    ("recipe_config", "message"),
     [
-        (Spec({"ensembler": "baging_rusboost"}), "Did you mean 'bagging_rusboost'"),
-        (Spec(pinned={"ensembler.sensitivty": 1}), "Did you mean 'ensembler.sensitivity'"),
-        (Spec({"learner": "lightgbm"}, pinned={"learner.num_leafs": 1}), "Did you mean 'learner.num_leaves'"),
-        (Spec(pinned={"sampler.k_neighbors": 1}), "has no parameter"),
-        (Spec(pinned={"threshold": 3}), "from -1 to 1"),
-        (Spec(search={"ensembler.sensitivity": (2, 1)}), "low <= high"),
-        (Spec(search={"splitter.n_splits": (2, 5)}), "same folds"),
-        (Spec({"ensembler": "under_bagging", "sampler": "smote"}), "must be real"),
-        (Spec({"ensembler": "balanced_random_forest", "learner": "logistic"}), "takes no learner"),
+        (RecipeConfig({"ensembler": "baging_rusboost"}), "Did you mean 'bagging_rusboost'"),
+        (RecipeConfig(pinned={"ensembler.sensitivty": 1}), "Did you mean 'ensembler.sensitivity'"),
         (
-            Spec({"ensembler": "single", "extractor": "pca"}, pinned={"extractor.per_member": True}),
+            RecipeConfig({"learner": "lightgbm"}, pinned={"learner.num_leafs": 1}),
+            "Did you mean 'learner.num_leaves'",
+        ),
+        (RecipeConfig(pinned={"sampler.k_neighbors": 1}), "has no parameter"),
+        (RecipeConfig(pinned={"threshold": 3}), "from -1 to 1"),
+        (RecipeConfig(search={"ensembler.sensitivity": (2, 1)}), "low <= high"),
+        (RecipeConfig(search={"splitter.n_splits": (2, 5)}), "same folds"),
+        (RecipeConfig({"ensembler": "under_bagging", "sampler": "smote"}), "must be real"),
+        (RecipeConfig({"ensembler": "balanced_random_forest", "learner": "logistic"}), "takes no learner"),
+        (
+            RecipeConfig({"ensembler": "single", "extractor": "pca"}, pinned={"extractor.per_member": True}),
             "bagging_rusboost",
         ),
     ],
 )
-def test_what_cannot_work_is_refused_with_the_reason(spec, message):
+def test_what_cannot_work_is_refused_with_the_reason(recipe_config, message):
     with pytest.raises(InputError, match=message):
-        resolve_recipe(spec)
+        resolve_recipe(recipe_config)
 
 
 def test_a_recipe_file_reads_back_as_it_was_written(tmp_path):
-    spec = Spec(
+    recipe_config = RecipeConfig(
         {"sampler": "smote"},
         "f1",
         {"learner.reg_alpha": 1e-05},
         {"sampler.k_neighbors": (2, 4)},
         {"learner.num_leaves": 9},
     )
-    written = resolve_recipe(spec).to_dict()
+    written = resolve_recipe(recipe_config).to_dict()
     (tmp_path / "r.yaml").write_text(dump_recipe(written))
-    again = resolve_recipe(Spec.read(tmp_path / "r.yaml"))
+    again = resolve_recipe(RecipeConfig.read(tmp_path / "r.yaml"))
     assert again.to_dict() == written
     assert (again.start()["learner.num_leaves"], again.start()["sampler.k_neighbors"]) == (9, 4)
 
 
 def test_another_component_takes_the_old_ones_parameters_away():
-    spec = Spec({"learner": "imbtk:lightgbm"}, found={"learner.num_leaves": 9})
+    recipe_config = RecipeConfig({"learner": "imbtk:lightgbm"}, found={"learner.num_leaves": 9})
     assert (
-        spec.overridden({"learner": "lightgbm"}).found and not spec.overridden({"learner": "logistic"}).found
+        recipe_config.overridden({"learner": "lightgbm"}).found
+        and not recipe_config.overridden({"learner": "logistic"}).found
     )
 
 
@@ -92,12 +96,12 @@ def test_another_component_takes_the_old_ones_parameters_away():
 def test_a_bad_recipe_file_is_refused(tmp_path, text, message):
     (tmp_path / "r.yaml").write_text(text)
     with pytest.raises(InputError, match=message):
-        Spec.read(tmp_path / "r.yaml")
+        RecipeConfig.read(tmp_path / "r.yaml")
 
 
 def test_the_papers_recipe_has_the_papers_settings(request):
     path = request.config.rootpath / "examples" / "paper.yaml"
-    recipe = resolve_recipe(Spec.read(path))
+    recipe = resolve_recipe(RecipeConfig.read(path))
     bag = recipe.build("ensembler", {})
     assert (bag.n_estimators, bag.sensitivity, bag.voting, bag.draw, bag.error_on) == (
         10,
@@ -147,7 +151,7 @@ def aliases(form):
 def test_a_recipe_past_a_limit_is_refused(tmp_path, capsys, text, limit):
     (path := tmp_path / "recipe.yaml").write_text(text)
     with pytest.raises(InputError, match=limit):
-        Spec.read(path)
+        RecipeConfig.read(path)
     with suppress(SystemExit):
         main(["train", "data.csv", "--set", "learner.class_weight={" + text.replace("\n", ", ") + "}"])
     assert limit in capsys.readouterr().err
@@ -158,6 +162,6 @@ def test_python_values_past_a_limit_are_refused():
     for _ in range(20_000):
         deep = [deep]
     with pytest.raises(InputError, match="50 levels"):
-        Spec.read({"objective": deep})
+        RecipeConfig.read({"objective": deep})
     with pytest.raises(InputError, match=r"`pinned=`.*50 levels"):
-        Spec().overridden({}, pinned={"learner.class_weight": deep})
+        RecipeConfig().overridden({}, pinned={"learner.class_weight": deep})

@@ -7,21 +7,21 @@ from sklearn.metrics import average_precision_score, roc_auc_score
 import imbtk
 from imbtk.data.schema import from_arrays
 from imbtk.training.execution import open_backend
-from imbtk.training.fitting import Workspace
-from imbtk.training.recipe import Spec, resolve_recipe
+from imbtk.training.fitting import FoldFitter
+from imbtk.training.recipe import RecipeConfig, resolve_recipe
 from imbtk.training.selection import check_recipe
 from imbtk.training.tuning import Budget, Observer, Trial, tune
-from imbtk.training.tuning._merit import discounted
+from imbtk.training.tuning._selection_score import discounted
 from imbtk.training.tuning._starts import starts
 
 LINEAR = {"ensembler": "single", "learner": "logistic"}
 
 
-def studied(signal, spec, n_trials, earlier=()):
+def studied(signal, recipe_config, n_trials, earlier=()):
     data = from_arrays(*signal)
-    recipe, workspace = resolve_recipe(spec, data), Workspace(data.rows, data.schema, 0)
-    folds = check_recipe(recipe, workspace)
-    with open_backend(workspace, 1) as backend:
+    recipe, fitter = resolve_recipe(recipe_config, data), FoldFitter(data.rows, data.schema, 0)
+    folds = check_recipe(recipe, fitter)
+    with open_backend(fitter, 1) as backend:
         tuned = tune(recipe, backend, folds, Budget(n_trials), Observer(earlier=earlier))
     return tuned, [data.rows.y[fold.test] for fold in folds]
 
@@ -34,7 +34,7 @@ def test_a_steady_lead_counts_in_full_and_a_lucky_one_does_not():
 
 
 def test_the_trial_with_the_most_merit_wins(signal):
-    tuned, labels = studied(signal, Spec(LINEAR), 4)
+    tuned, labels = studied(signal, RecipeConfig(LINEAR), 4)
     winner = max((trial for trial in tuned.trials if trial.merit), key=lambda trial: trial.merit)
     assert tuned.study.best_trial.number == winner.number
     assert tuned.params.items() < winner.params.items()
@@ -44,21 +44,21 @@ def test_the_trial_with_the_most_merit_wins(signal):
 
 def test_a_study_whose_earlier_trials_have_no_merit_and_fewer_parameters_goes_on(signal):
     old = Trial(0, "complete", {"threshold": 0.5}, 1.0, [0.0] * 5, 1.0)
-    tuned, _ = studied(signal, Spec(LINEAR), 3, [old])
+    tuned, _ = studied(signal, RecipeConfig(LINEAR), 3, [old])
     assert [trial.merit for trial in tuned.trials] == [None] * 3
     assert tuned.study.best_trial.number == 0
-    assert tuned.params == resolve_recipe(Spec(LINEAR), from_arrays(*signal)).start()
+    assert tuned.params == resolve_recipe(RecipeConfig(LINEAR), from_arrays(*signal)).start()
 
 
 def test_under_a_pinned_threshold_the_objective_decides(signal):
-    tuned, _ = studied(signal, Spec(LINEAR, pinned={"threshold": 0.2}), 2)
+    tuned, _ = studied(signal, RecipeConfig(LINEAR, pinned={"threshold": 0.2}), 2)
     assert [trial.merit for trial in tuned.trials] == [None, None]
     assert tuned.study.best_value == max(trial.value for trial in tuned.trials)
 
 
 def test_the_first_settings_keep_to_what_is_pinned():
-    assert len(starts(resolve_recipe(Spec()))) == 5
-    narrow = Spec(
+    assert len(starts(resolve_recipe(RecipeConfig()))) == 5
+    narrow = RecipeConfig(
         pinned={"ensembler.n_rounds": 20}, search={"ensembler.n_estimators": {"low": 8, "high": 12}}
     )
     tried = starts(resolve_recipe(narrow))

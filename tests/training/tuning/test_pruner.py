@@ -3,7 +3,7 @@
 import optuna
 import pytest
 
-from imbtk.training.tuning._merit import FoldPruner
+from imbtk.training.tuning._selection_score import FoldPruner
 
 
 @pytest.mark.parametrize(

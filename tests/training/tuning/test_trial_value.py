@@ -4,18 +4,20 @@ from sklearn.metrics import average_precision_score
 
 from imbtk.data.schema import from_arrays
 from imbtk.training.execution import open_backend
-from imbtk.training.fitting import Workspace
-from imbtk.training.recipe import Spec, resolve_recipe
+from imbtk.training.fitting import FoldFitter
+from imbtk.training.recipe import RecipeConfig, resolve_recipe
 from imbtk.training.selection import check_recipe
 from imbtk.training.tuning import Budget, Observer, tune
 
 
 def test_a_trial_for_a_ranking_objective_has_the_mean_of_its_folds(signal):
     data = from_arrays(*signal)
-    recipe = resolve_recipe(Spec({"ensembler": "single", "learner": "logistic"}, "average_precision"), data)
-    workspace = Workspace(data.rows, data.schema, 0)
-    folds = check_recipe(recipe, workspace)
-    with open_backend(workspace, 1) as backend:
+    recipe = resolve_recipe(
+        RecipeConfig({"ensembler": "single", "learner": "logistic"}, "average_precision"), data
+    )
+    fitter = FoldFitter(data.rows, data.schema, 0)
+    folds = check_recipe(recipe, fitter)
+    with open_backend(fitter, 1) as backend:
         tuned = tune(recipe, backend, folds, Budget(1), Observer())
     labels = [data.rows.y[fold.test] for fold in folds]
     mean = np.mean(list(map(average_precision_score, labels, tuned.scores)))

@@ -9,7 +9,7 @@ from scipy.special import expit
 import imbtk
 from imbtk.data.schema import Roles, read_training
 from imbtk.errors import ImbtkWarning, InputError
-from imbtk.training.fitting import Workspace
+from imbtk.training.fitting import FoldFitter
 from imbtk.training.selection import make_outer_folds
 from imbtk.training.validation import data_cautions, split_holdout
 
@@ -148,7 +148,7 @@ def test_training_tunes_within_few_periods(n_years, roles, note):
 @pytest.mark.parametrize(("n_years", "n_folds"), [(1, 5), (2, 1), (4, 3), (7, 5)])
 def test_compare_takes_the_outer_folds_that_the_periods_allow(n_years, n_folds):
     data = read_training(claims(False, n_years), Roles("y", time="filed"))
-    assert len(make_outer_folds(Workspace(data.rows, data.schema, 0), 5, or_fewer=True)) == n_folds
+    assert len(make_outer_folds(FoldFitter(data.rows, data.schema, 0), 5, or_fewer=True)) == n_folds
 
 
 def test_folds_that_were_asked_for_and_a_single_period_are_refused():

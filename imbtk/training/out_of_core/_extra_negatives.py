@@ -21,10 +21,10 @@ from imbtk.training.out_of_core._split import TRAINING, Placed, uniform
 #: So many are scored for each negative in the sample.
 _PER_SAMPLED = 3
 #: All with a score among the top share are kept, and of the others one in so many.
-_TOP_SHARE, _THINNING = 0.05, 10
+_TOP_FRACTION, _THINNING = 0.05, 10
 
 
-def _score_fresh(model: Model, draw: Draw, top: float, piece: Piece) -> Sums:
+def _score_piece(model: Model, draw: Draw, top: float, piece: Piece) -> Sums:
     """Score the training part's negatives whose chances in the draw were just too high."""
     rows, low = Placed(draw.split, piece), float(draw.rates[0])
     chance = draw.chances(rows)
@@ -32,13 +32,15 @@ def _score_fresh(model: Model, draw: Draw, top: float, piece: Piece) -> Sums:
     if not len(chosen := np.flatnonzero(just_missed & (rows.y == 0) & (rows.sides == TRAINING))):
         return None
     scored = model.scored(model.schema.labelled(rows.table.take(chosen), draw.split.keys.options).rows)
-    stands_for = np.where(scored.score > top, 1.0, _THINNING)
-    kept = uniform(chance[chosen].view(np.uint64)) * stands_for < 1
+    sampling_weight = np.where(scored.score > top, 1.0, _THINNING)
+    kept = uniform(chance[chosen].view(np.uint64)) * sampling_weight < 1
     weight, amount = (np.ones(len(chosen)) if own is None else own for own in (scored.weight, scored.amount))
-    return ([np.array([scored.score, stands_for, weight * stands_for, amount])[:, kept]],)
+    return ([np.array([scored.score, sampling_weight, weight * sampling_weight, amount])[:, kept]],)
 
 
-def fresh_negatives(sample: Sample, model: Model, out_of_fold: Scored) -> tuple[Rows, np.ndarray] | None:
+def score_extra_negatives(
+    sample: Sample, model: Model, out_of_fold: Scored
+) -> tuple[Rows, np.ndarray] | None:
     """One pass. Gives rows that stand for the training part's negatives, and their scores.
 
     None where few are left, and with groups or times: the model knows these rows' groups and period.
@@ -46,11 +48,11 @@ def fresh_negatives(sample: Sample, model: Model, out_of_fold: Scored) -> tuple[
     keys = sample.split.keys
     if keys.name("group") or keys.name("time") or sample.draw.rates[0] > 0.5:
         return None
-    top = np.quantile(out_of_fold.score[out_of_fold.y == 0], 1 - _TOP_SHARE)
-    step = partial(_score_fresh, portable(model), sample.draw, float(top))
+    top = np.quantile(out_of_fold.score[out_of_fold.y == 0], 1 - _TOP_FRACTION)
+    step = partial(_score_piece, portable(model), sample.draw, float(top))
     if not (sums := sample.scan.run("Setting the threshold", step)):
         return None
     found = np.hstack(sums[0])
-    score, stands_for, weight, amount = found[:, np.lexsort(found)]
-    rows = Rows(None, np.zeros(len(score), np.int8), weight=weight, stands_for=stands_for)
+    score, sampling_weight, weight, amount = found[:, np.lexsort(found)]
+    rows = Rows(None, np.zeros(len(score), np.int8), weight=weight, sampling_weight=sampling_weight)
     return replace(rows, amount=None if out_of_fold.amount is None else amount), score

@@ -68,34 +68,34 @@ class _Levels:
         return np.where(hot.max(axis=1) >= 1 - hot.sum(axis=1), hot.argmax(axis=1) + self.hot.start, rest)
 
 
-class Adapter(Node):
+class MatrixPreprocessor(Node):
     """Imputes, scales, one-hot encodes and densifies, each only if `accepts` does not say otherwise.
 
     The result has the kept columns in their order, then an indicator for each that had missing values,
     then the one-hot blocks. `categorical_` lists the columns of the result that hold category codes.
-    With `guards_gaps`, a gap in a column that had none becomes a value of low risk, whatever is accepted.
+    With `guards_missing`, a gap in a column that had none becomes a value of low risk, whatever is accepted.
     """
 
     def __init__(
-        self, accepts: Collection[str], categorical: Sequence[int] = (), guards_gaps: bool = False
+        self, accepts: Collection[str], categorical: Sequence[int] = (), guards_missing: bool = False
     ) -> None:
         self.accepts = frozenset(accepts)
         #: The columns of a matrix that hold codes. Typed columns say so themselves.
         self.categorical = categorical
-        self.guards_gaps = guards_gaps
+        self.guards_missing = guards_missing
 
     def get_params(self) -> dict[str, Any]:
         return {
             "accepts": sorted(self.accepts),
             "categorical": self.categorical,
-            "guards_gaps": self.guards_gaps,
+            "guards_missing": self.guards_missing,
         }
 
     @staticmethod
     def can_densify(shape: tuple[int, ...]) -> bool:
         return 4 * int(shape[0]) * int(shape[1]) <= GIB
 
-    def fit(self, X: Any, y: Any = None) -> "Adapter":
+    def fit(self, X: Any, y: Any = None) -> "MatrixPreprocessor":
         categories = self.categorical
         if isinstance(X, Columns):
             categories, X = [i for i, feature in enumerate(X.features) if feature.n_categories], X.matrix()
@@ -105,7 +105,7 @@ class Adapter(Node):
         self._levels = [_Levels.of(i, X[:, i]) for i in categories]
         self._lay_out()
         self._fill = self._centre = self._scale = self._safe = np.empty(0, np.float32)
-        if self.guards_gaps and y is not None:
+        if self.guards_missing and y is not None:
             self._safe = safe_values(X, np.asarray(y), list(categories))
         self._flagged = np.empty(0, np.intp)
         if self.sparse_:
@@ -218,7 +218,7 @@ class Adapter(Node):
         values = np.where(filled, safe, values)
         return sparse.csr_matrix((values, X.indices, X.indptr), X.shape) if self.sparse_ else values
 
-    def known_gaps(self) -> dict[int, bool] | None:
+    def known_missing(self) -> dict[int, bool] | None:
         """Whether the fitted rows had gaps, for those columns of X where its state shows it.
 
         Of sparse rows it lists those that had, and gives None if it cannot tell.
@@ -310,28 +310,30 @@ class Adapter(Node):
         }
 
     @classmethod
-    def from_state(cls, state: dict[str, Any]) -> "Adapter":
-        adapter = cls(state["accepts"])
-        adapter.sparse_ = bool(state["sparse"])
-        adapter.n_features_in_ = int(state["n_features_in"])
+    def from_state(cls, state: dict[str, Any]) -> "MatrixPreprocessor":
+        preprocessor = cls(state["accepts"])
+        preprocessor.sparse_ = bool(state["sparse"])
+        preprocessor.n_features_in_ = int(state["n_features_in"])
         codes = np.split(
             np.asarray(state["category_codes"], np.float32), np.cumsum(state["category_sizes"], dtype=int)
         )
-        adapter._levels = list(map(_Levels, state["category_columns"], codes, state["category_had_missing"]))
-        adapter._lay_out()
+        preprocessor._levels = list(
+            map(_Levels, state["category_columns"], codes, state["category_had_missing"])
+        )
+        preprocessor._lay_out()
         for name in _ARRAYS:
             setattr(
-                adapter,
+                preprocessor,
                 f"_{name}",
                 np.asarray(state.get(name, ()), np.intp if name == "flagged" else np.float32),
             )
-        return adapter
+        return preprocessor
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self)
 
 
-KINDS["encoder"] = Adapter
+KINDS["encoder"] = MatrixPreprocessor
 
 
 def _medians(X: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ from imbtk.metrics import Objective, effective_count, successes_needed
 from imbtk.training.validation import copy_sets, split_holdout
 
 #: A third of 800 positives bounds a recall to within 0.03. Beyond 2,000, more add little.
-_LEAST_SHARE, _USUAL_SHARE, _PLENTY = 0.1, 1 / 3, 2000
+_LEAST_FRACTION, _USUAL_FRACTION, _PLENTY = 0.1, 1 / 3, 2000
 #: Two for each of five folds.
 _TO_LEARN_FROM = 10
 
@@ -20,7 +20,7 @@ def independent_units(rows: Rows) -> np.ndarray:
     return np.arange(len(rows)) if rows.hashes is None else copy_sets(rows.hashes, rows.y)
 
 
-def set_aside(
+def certification_split(
     objective: Objective, all_rows: Rows, subset: np.ndarray | None
 ) -> tuple[np.ndarray, np.ndarray]:
     """The positions of the rows to learn from and of those to set the threshold on, chosen as a holdout is."""
@@ -36,13 +36,13 @@ def set_aside(
 
     count = len(np.unique(units[positive]))
     if count >= needed + _TO_LEARN_FROM:
-        first = max(needed / count, np.clip(_PLENTY / count, _LEAST_SHARE, _USUAL_SHARE))
-        for share in np.arange(first, 1, 0.01):
-            learned, aside = split_holdout(rows.hashes, rows.y, float(share), rows.groups, time)
+        first = max(needed / count, np.clip(_PLENTY / count, _LEAST_FRACTION, _USUAL_FRACTION))
+        for fraction in np.arange(first, 1, 0.01):
+            learned, certifying = split_holdout(rows.hashes, rows.y, float(fraction), rows.groups, time)
             if len(np.unique(units[learned[positive[learned]]])) < _TO_LEARN_FROM:
                 break
-            if worth(aside) >= needed:
-                return position[learned], position[aside]
+            if worth(certifying) >= needed:
+                return position[learned], position[certifying]
     noun = "distinct positives" if rows.groups is None else "groups with positives"
     effective = int(worth(np.arange(len(rows))))
     unequal = f", which count as {effective:,} for their unequal sizes or weights" * (effective < count)

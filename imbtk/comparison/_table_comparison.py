@@ -8,8 +8,8 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from imbtk.comparison._candidates import UNTUNED, Rules, control_recipe
-from imbtk.comparison._leaderboard import CONTROL, Pair, Placing, ranked
+from imbtk.comparison._candidates import UNTUNED, Rules, baseline_recipe
+from imbtk.comparison._leaderboard import BASELINE, LeaderboardRow, Pair, ranked
 from imbtk.core.errors import FitError, ImbtkError, Note
 from imbtk.data.schema import ENCODING
 from imbtk.runtime.storage import OPTIONAL
@@ -34,7 +34,7 @@ class TableResult:
     n_positive: int | None
     #: Of all repeats.
     n_folds: int
-    leaderboard: list[Placing]
+    leaderboard: list[LeaderboardRow]
     pairs: list[Pair]
     n_classes: int | None = field(default=None, metadata=OPTIONAL)
 
@@ -42,12 +42,12 @@ class TableResult:
 class ScoreStore(Protocol):
     """Keeps each recipe's scores on one table, so that a comparison can be resumed."""
 
-    def load(self, entry: Placing) -> Mapping[str, np.ndarray] | None: ...
+    def load(self, entry: LeaderboardRow) -> Mapping[str, np.ndarray] | None: ...
 
-    def save(self, entry: Placing) -> None: ...
+    def save(self, entry: LeaderboardRow) -> None: ...
 
 
-class Contest:
+class TableComparison:
     def __init__(self, source: Any, options: TrainingOptions, rules: Rules) -> None:
         """Reads the table and refuses what cannot work. Fits nothing."""
         self.job = job = TrainingJob.read(source, options, ENCODING, rules.objective, rules.refusal)
@@ -56,16 +56,16 @@ class Contest:
         if job.dataset.streamed:
             self._keep_streamable()
         #: Has what all the recipes share, such as the objective, even if it does not take part.
-        self.control = control_recipe(next(entry.recipe for entry in self.entries if entry.recipe), job.rows)
-        self.entries += [Placing(CONTROL, recipe=self.control)] * rules.control
+        self.control = baseline_recipe(next(entry.recipe for entry in self.entries if entry.recipe), job.rows)
+        self.entries += [LeaderboardRow(BASELINE, recipe=self.control)] * rules.control
         self.pairs: list[Pair] = []
         #: The folds of all repeats, one repeat after another.
-        self.outer = repeated_outer_folds(job.workspace, rules.outer_folds, rules.repeats)
+        self.outer = repeated_outer_folds(job.fitter, rules.outer_folds, rules.repeats)
         if len(self.outer) < rules.outer_folds:
             text = f"The periods allow only {len(self.outer)} of the {rules.outer_folds} outer folds."
             job.notes.append(Note("few-periods", text))
         for fold in self.outer:
-            check_recipe(self.control, job.workspace, fold.train)
+            check_recipe(self.control, job.fitter, fold.train)
 
     @property
     def n_steps(self) -> int:
@@ -78,10 +78,10 @@ class Contest:
             if (stored := store.load(entry)) is None:
                 waiting.append(entry)
             else:
-                entry.nested = Nested.restored(stored, self.job.workspace, self.outer)
+                entry.nested = Nested.restored(stored, self.job.fitter, self.outer)
             done[entry.name] = len(self.outer) if entry.nested else 0
 
-        def score(entry: Placing) -> Placing:
+        def score(entry: LeaderboardRow) -> LeaderboardRow:
             def on_fold(n_folds: int, total: int) -> None:
                 if n_folds < total:  # the last step is done once the scores are stored
                     done[entry.name] = n_folds
@@ -137,8 +137,8 @@ class Contest:
                 place = {"table": self.name, "recipe": entry.name, "repeat": repeat + 1, "fold": fold + 1}
                 yield place | {"objective": entry.fold_values[number], **part.metrics()}
 
-    def _budget(self, entry: Placing) -> Budget:
-        return UNTUNED if entry.name == CONTROL else self.job.options.budget
+    def _budget(self, entry: LeaderboardRow) -> Budget:
+        return UNTUNED if entry.name == BASELINE else self.job.options.budget
 
     def _keep_streamable(self) -> None:
         unfit = [entry.name for entry in self.entries if entry.recipe and refusal(entry.recipe)]
@@ -149,8 +149,8 @@ class Contest:
 
 
 def _as_they_end(
-    score: Callable[[Placing], Placing], entries: Sequence[Placing], at_once: int
-) -> Generator[Placing, None, None]:
+    score: Callable[[LeaderboardRow], LeaderboardRow], entries: Sequence[LeaderboardRow], at_once: int
+) -> Generator[LeaderboardRow, None, None]:
     if at_once == 1:
         yield from map(score, entries)
         return

@@ -14,7 +14,7 @@ from imbtk.components.base import describe, fit_weighted, seeded_clone
 from imbtk.components.encoders import gives_own_output
 from imbtk.core.errors import FitError, InputError
 from imbtk.data.schema import Columns, Rows, Schema
-from imbtk.runtime.nodes import Adapter, Chain, Node, Opaque, Select, Stack, chain, in_blocks
+from imbtk.runtime.nodes import Chain, MatrixPreprocessor, Node, Opaque, Select, Stack, chain, in_blocks
 from imbtk.runtime.tasks import task_of
 from imbtk.training.fitting._stages import Stage, stages
 from imbtk.training.recipe import Recipe
@@ -29,7 +29,7 @@ class FoldScores:
 
 
 @dataclass
-class Workspace:
+class FoldFitter:
     """The rows of one job, and what has been fitted on each fold and can be used again."""
 
     rows: Rows
@@ -118,10 +118,12 @@ class Workspace:
         """The first half of `fit`: the fitted stages, the training rows as they leave them, and their history."""
         rows, labels, prefix = self.problems[recipe.problem or 0]
         rows = rows if len(fold.train) == len(rows) else rows.take(fold.train)
-        if rows.stands_for is not None:
+        if rows.sampling_weight is not None:
             # Weighted back to the table, a sample would undo an ensembler's balancing. The calibration does that.
             own = (
-                None if rows.weight is None or not self.schema.roles.weight else rows.weight / rows.stands_for
+                None
+                if rows.weight is None or not self.schema.roles.weight
+                else rows.weight / rows.sampling_weight
             )
             rows = replace(rows, weight=own)
         fitted: list[Any] = []
@@ -190,7 +192,7 @@ def _node(step: Any, X: Any) -> Node | None:
 
 
 def _codes(fitted: list[Any]) -> list[int]:
-    return list(fitted[-1].categorical_) if fitted and isinstance(fitted[-1], Adapter) else []
+    return list(fitted[-1].categorical_) if fitted and isinstance(fitted[-1], MatrixPreprocessor) else []
 
 
 @contextmanager

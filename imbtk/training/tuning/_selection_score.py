@@ -22,13 +22,13 @@ _LEAST_RIVALS = 3
 
 
 @dataclass(frozen=True)
-class Merit:
+class SelectionScore:
     objective: Objective
     #: Whether trials are judged by how they rank rows, or else by the objective on all out-of-fold scores.
     by_ranking: bool
 
     @classmethod
-    def of(cls, recipe: Recipe, earlier: Sequence[Trial] = ()) -> "Merit":
+    def of(cls, recipe: Recipe, earlier: Sequence[Trial] = ()) -> "SelectionScore":
         """A threshold that is held in place makes the scores' level matter.
 
         If the `earlier` trials of a resumed study were judged by the objective, so are the rest.

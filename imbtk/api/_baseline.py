@@ -3,20 +3,20 @@
 from imbtk.comparison import UNTUNED
 from imbtk.core.errors import Note
 from imbtk.metrics import bootstrap_values, interval
-from imbtk.report import Control
+from imbtk.report import Baseline
 from imbtk.training.datasets import Fitted, TrainingJob
 from imbtk.training.execution import Backend
 from imbtk.training.recipe import Recipe
 
 
-def against_untuned(rival: Recipe, job: TrainingJob, fitted: Fitted, backend: Backend) -> Control:
+def against_untuned(rival: Recipe, job: TrainingJob, fitted: Fitted, backend: Backend) -> Baseline:
     """The difference is measured on the unseen rows that are in memory, and applied to the value on all of them."""
     objective, own = rival.objective, fitted.sampled
     theirs, value = job.scheme.score_recipe(rival, backend, UNTUNED), fitted.scored.value(objective)
     values = bootstrap_values(objective, [own, theirs])
     other = theirs.value(objective) + (value - own.value(objective))
     n_positive = int((own.strata() < own.strata().max(initial=1)).sum())
-    return Control(objective.measure, value, other, interval(values[:, 0] - values[:, 1]), n_positive)
+    return Baseline(objective.measure, value, other, interval(values[:, 0] - values[:, 1]), n_positive)
 
 
 def tuning_gain(job: TrainingJob, fitted: Fitted, backend: Backend) -> list[Note]:

@@ -9,10 +9,10 @@ import joblib
 import numpy as np
 
 from imbtk.metrics import Calibration
-from imbtk.runtime.model import Lineage, Model
+from imbtk.runtime.model import Model, TrainingRowIndex
 from imbtk.runtime.nodes import Blend, Chain, chain
 from imbtk.runtime.tasks import Decision, Task
-from imbtk.training.fitting._workspace import Workspace
+from imbtk.training.fitting._fold_fitter import FoldFitter
 from imbtk.training.recipe import Recipe
 
 _N_PROBES = 16
@@ -39,7 +39,7 @@ class Member:
 
 
 @dataclass(frozen=True)
-class Blueprint:
+class TunedRecipe:
     #: As it was asked for, with what was found, the threshold included.
     recipe: Recipe
     members: Sequence[Member]
@@ -54,15 +54,15 @@ class Blueprint:
             ]
         return components
 
-    def model(self, scorers: list[Chain], workspace: Workspace, subset: np.ndarray) -> Model:
+    def model(self, scorers: list[Chain], fitter: FoldFitter, subset: np.ndarray) -> Model:
         """From the scorers of all members' `fits`, fitted on that subset of the rows."""
         return Model(
-            workspace.schema,
-            blended(workspace.task, self.members, scorers) if self.is_blend else scorers[0],
+            fitter.schema,
+            blended(fitter.task, self.members, scorers) if self.is_blend else scorers[0],
             self.recipe.to_dict(),
             self.components(),
-            Lineage.of(workspace.rows, subset),
-            workspace.schema.probes(_N_PROBES),
+            TrainingRowIndex.of(fitter.rows, subset),
+            fitter.schema.probes(_N_PROBES),
             **vars(self.decision),
         )
 

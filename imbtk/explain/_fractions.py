@@ -13,7 +13,7 @@ from imbtk.runtime.nodes import Feature, InputValues
 Parents = tuple[int, ...]
 
 
-def derived_shares(features: list[Feature], X: Columns, made_up: Columns) -> dict[Parents, np.ndarray]:
+def derived_fractions(features: list[Feature], X: Columns, made_up: Columns) -> dict[Parents, np.ndarray]:
     """By how far a derived column is from its mean when one parent takes its usual values instead."""
     given, usual, shares = InputValues(X), InputValues(made_up), dict[Parents, Any]()
     for feature in features:
@@ -38,7 +38,7 @@ def _move(own: np.ndarray, others: np.ndarray) -> np.ndarray:
     return np.where(np.isnan(own), n_known, np.abs(total) / np.maximum(n_known, 1))
 
 
-def text_shares(words: pd.DataFrame, places: Parents, effect: np.ndarray) -> np.ndarray:
+def text_fractions(words: pd.DataFrame, places: Parents, effect: np.ndarray) -> np.ndarray:
     """By how far each column's words push the way of the effect or, where none does, by how far they push."""
     pushes = np.zeros((len(effect), len(places)))
     np.add.at(pushes, (words["row"], np.searchsorted(places, words["column"])), words["weight"])

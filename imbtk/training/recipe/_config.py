@@ -18,7 +18,7 @@ _KEYS = ("format", "objective", "experiment", *SLOTS, *_SECTIONS)
 
 
 @dataclass(frozen=True)
-class Spec:
+class RecipeConfig:
     """Nothing here is checked against the components yet. Parameters have keys like `learner.num_leaves`."""
 
     #: For each kind given, a name, an object, or "none".
@@ -30,7 +30,7 @@ class Spec:
     experiment: str | None = None
 
     @classmethod
-    def read(cls, config: str | PathLike[str] | Mapping[str, Any] | None) -> "Spec":
+    def read(cls, config: str | PathLike[str] | Mapping[str, Any] | None) -> "RecipeConfig":
         """From a recipe file, or from the mapping that it would hold."""
         if config is None:
             return cls()
@@ -71,7 +71,7 @@ class Spec:
         objective: str | None = None,
         pinned: Mapping[str, Any] | None = None,
         search: Mapping[str, Any] | None = None,
-    ) -> "Spec":
+    ) -> "RecipeConfig":
         """With options laid over it. Another component in a slot takes the old one's parameters away."""
         try:
             check_extent([pinned, search])

@@ -9,7 +9,7 @@ from imbtk.data.schema import Rows
 
 
 @dataclass(frozen=True)
-class Lineage:
+class TrainingRowIndex:
     """Which rows a model was trained on, as hashes."""
 
     rows: np.ndarray
@@ -19,12 +19,12 @@ class Lineage:
     sampled: bool = False
 
     @classmethod
-    def of(cls, rows: Rows, subset: np.ndarray) -> "Lineage":
+    def of(cls, rows: Rows, subset: np.ndarray) -> "TrainingRowIndex":
         return cls(
             np.empty(0, np.uint64) if rows.hashes is None else np.unique(rows.hashes[subset]),
             None if rows.groups is None else np.unique(rows.groups[subset]),
             None if rows.time is None else float(rows.time[subset].max()),
-            rows.stands_for is not None and bool((rows.stands_for > 1).any()),
+            rows.sampling_weight is not None and bool((rows.sampling_weight > 1).any()),
         )
 
     def seen_rows(self, rows: Rows) -> np.ndarray | None:

@@ -56,38 +56,38 @@ def effective_count(weight: np.ndarray | None, units: np.ndarray) -> float:
     return float(totals.sum() ** 2 / ((totals @ totals) or 1)) + _ROUNDING
 
 
-def guaranteed_threshold(objective: Objective, aside: Scored, pilot: Scored) -> tuple[float, Guarantee]:
-    """The threshold for the model that scored the rows `aside`, whose `groups` are the independent units.
+def guaranteed_threshold(objective: Objective, certifying: Scored, pilot: Scored) -> tuple[float, Guarantee]:
+    """The threshold for the model that scored the rows `certifying`, whose `groups` are the independent units.
 
     Thresholds are tested in a fixed order, from the safest on, until one fails, so all the tests together
     risk no more than one. For precision, the `pilot`, out-of-fold scores of other rows, says where to begin.
     """
     assert objective.confidence is not None
-    cuts, flagged_share, bounds = _lower_bounds(objective.kind, aside, objective.confidence)
+    cuts, flagged_fraction, bounds = _lower_bounds(objective.kind, certifying, objective.confidence)
     if objective.kind == "recall":
         order = np.arange(len(cuts))[::-1]
     else:
         # The few highest scores prove nothing even if all are right, so the tests cannot begin at the top.
         _, shares, hoped = _lower_bounds(
-            "precision", pilot, objective.confidence, len(aside.y) / len(pilot.y)
+            "precision", pilot, objective.confidence, len(certifying.y) / len(pilot.y)
         )
-        order = np.arange(max(1, np.searchsorted(flagged_share, shares[np.argmax(hoped)])), len(cuts))
+        order = np.arange(max(1, np.searchsorted(flagged_fraction, shares[np.argmax(hoped)])), len(cuts))
     n_passed = int(np.argmin(np.append(bounds[order] >= objective.level - _ROUNDING, False)))
     chosen = order[max(n_passed - 1, 0)]
-    counts = len(aside.y), int((aside.y == 1).sum())
+    counts = len(certifying.y), int((certifying.y == 1).sum())
     return float(cuts[chosen]), Guarantee(
         objective.kind, objective.level, objective.confidence, float(bounds[chosen]), n_passed > 0, *counts
     )
 
 
-def plain_floor_note(objective: Objective, out_of_fold: Scored | None = None) -> Note:
+def plain_minimum_note(objective: Objective, out_of_fold: Scored | None = None) -> Note:
     """What a floor without a confidence does and does not promise."""
     note = f"{objective.text} is set on out-of-fold scores, so new rows miss it about half the time."
     if out_of_fold is not None:
         counted = out_of_fold.take(out_of_fold.y == 1 if objective.kind == "recall" else out_of_fold.flagged)
         weight, hit = counted.weights(), counted.flagged & (counted.y == 1)
-        share = (weight * hit).sum() / (weight.sum() or 1)
-        bound = _lower_bound(share, effective_count(weight, counted.units()), 0.95)
+        fraction = (weight * hit).sum() / (weight.sum() or 1)
+        bound = _lower_bound(fraction, effective_count(weight, counted.units()), 0.95)
         note += (
             f" With 95% confidence, those scores support a {objective.kind} of about {_down(bound)} or more."
         )
@@ -117,13 +117,13 @@ def _lower_bounds(
         squares = np.append(0, np.cumsum(w * (2 * reached - w)))[n_flagged]
         total = c.tp + c.fp
         n = total**2 / np.where(squares > 0, squares, 1)
-    share = c.tp / np.where(total > 0, total, 1)
-    return cuts, n_flagged / len(order), _lower_bound(share, size * n, confidence)
+    fraction = c.tp / np.where(total > 0, total, 1)
+    return cuts, n_flagged / len(order), _lower_bound(fraction, size * n, confidence)
 
 
-def _lower_bound(share: np.ndarray | float, n: np.ndarray | float, confidence: float) -> np.ndarray:
+def _lower_bound(fraction: np.ndarray | float, n: np.ndarray | float, confidence: float) -> np.ndarray:
     """Clopper and Pearson's, for a share of n trials; n need not be whole."""
-    hits = np.minimum(share, 1) * n
+    hits = np.minimum(fraction, 1) * n
     return np.where(hits > 0, betaincinv(np.where(hits > 0, hits, 1), n - hits + 1, 1 - confidence), 0.0)
 
 
