@@ -19,7 +19,7 @@ def test_pools_of_any_pieces_give_the_rows_own_figures(seed, n_pieces, digits):
     probability, flagged = 1 / (1 + np.exp(3 - score)), score > 1.05
     rows, marks = Scored(y, score, probability, flagged, weight), np.unique(score[y == 1])
     pools = [
-        Pool.of(rows.take(own), marks, coarse_marks(marks), own % N_BATCHES)
+        Pool.of(rows.take(own), (own % N_BATCHES + 0.5) / N_BATCHES, marks, coarse_marks(marks))
         for own in np.array_split(rng.permutation(600), n_pieces)
     ]
     pooled = reduce(add, pools).scored()
