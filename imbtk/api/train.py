@@ -105,7 +105,9 @@ def train(
     if storage and "shared study" in task.unsupported:
         raise InputError(task.unsupported["shared study"])
     rules = encoding_to_use(_earlier_fingerprint(resume, storage, study))
-    job = TrainingJob.read(data, options, rules, goal, lambda: refusal(resolve_recipe(recipe_config)))
+    job = TrainingJob.read(
+        data, options, rules, goal, lambda: refusal(resolve_recipe(recipe_config)), [recipe_config]
+    )
     job.notes += origin.notes
     job.warnings += origin.warnings
     recipe = resolve_recipe(recipe_config, job.dataset.labelled)

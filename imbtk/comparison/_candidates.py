@@ -11,7 +11,7 @@ from imbtk.core.registry import find
 from imbtk.data.schema import Labelled, Rows
 from imbtk.metrics import Objective
 from imbtk.training.out_of_core import refusal
-from imbtk.training.recipe import ENCODER_SLOTS, Recipe, RecipeConfig, resolve_recipe
+from imbtk.training.recipe import Recipe, RecipeConfig, is_encoder_slot, resolve_recipe
 from imbtk.training.tuning import Budget
 
 _DEFAULTS = (
@@ -96,6 +96,10 @@ class Rules:
         return reasons[0] if reasons and (named or len(reasons) == len(entries)) else None
 
     @property
+    def recipe_configs(self) -> list[RecipeConfig]:
+        return [config.overridden({}, pinned=self.asked.pinned) for _, config in self._configs()]
+
+    @property
     def _bases(self) -> Sequence[tuple[str, RecipeConfig]]:
         return self.configs or [("", RecipeConfig())]
 
@@ -107,7 +111,9 @@ class Rules:
                 (name and f"{name}: ", recipe_config.overridden(slots)) for name, recipe_config in self._bases
             ]
         else:
-            shared = {kind: given for kind, given in slots.items() if kind in ("splitter", *ENCODER_SLOTS)}
+            shared = {
+                kind: given for kind, given in slots.items() if kind == "splitter" or is_encoder_slot(kind)
+            }
             own = [slots] if slots != shared else []
             bases = [("", RecipeConfig({**chosen, **shared})) for chosen in (*own, *_DEFAULTS)]
         for (prefix, base), choices in product(bases, product(*self.vary.values())):

@@ -50,7 +50,9 @@ class ScoreStore(Protocol):
 class TableComparison:
     def __init__(self, source: Any, options: TrainingOptions, rules: Rules) -> None:
         """Reads the table and refuses what cannot work. Fits nothing."""
-        self.job = job = TrainingJob.read(source, options, ENCODING, rules.objective, rules.refusal)
+        self.job = job = TrainingJob.read(
+            source, options, ENCODING, rules.objective, rules.refusal, rules.recipe_configs
+        )
         self.name, self.n_repeats = job.dataset.name, rules.repeats
         self.entries = rules.candidates(job.dataset.labelled)
         if job.dataset.streamed:

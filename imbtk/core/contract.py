@@ -1,12 +1,13 @@
 """What a component may declare about itself, as plain data (see docs/plugins.md)."""
 
-from collections.abc import Mapping
+import pkgutil
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, fields
 from typing import Any
 
 from imbtk.core.errors import InputError
 
-CONTRACT_VERSION = 1
+CONTRACT_VERSION = 2
 #: The kinds of component, each with the methods that it must have.
 METHODS = {
     "sampler": ("fit_resample",),
@@ -105,8 +106,18 @@ class Declaration:
     selects: bool = False
     #: It joins the portfolio of the `auto` ensembler.
     portfolio: bool = False
-    #: For a class of another library, the `module:function` that describes a fitted one as nodes.
-    nodes: str | None = None
+    #: For a class of another library, the function that describes a fitted one as nodes, or its `module:name`.
+    nodes: Any = None
+    #: An encoder learns nothing from rows, so it is run once for each distinct value.
+    stateless: bool = False
+    #: The function that says whether some values of a column are of the kind that an encoder reads, or its `module:name`.
+    recognises: Any = None
+    #: A splitter gets the table as a data frame, and not as a matrix.
+    table: bool = False
+
+    def function(self, key: str) -> Callable[..., Any] | None:
+        given = getattr(self, key)
+        return pkgutil.resolve_name(given) if isinstance(given, str) else given
 
     @classmethod
     def parse(cls, data: Mapping[str, Any]) -> "Declaration":

@@ -4,11 +4,13 @@ import difflib
 import inspect
 import pkgutil
 import re
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from importlib.metadata import entry_points
 from importlib.util import find_spec
+from itertools import chain
 from typing import Any
 
 from packaging.utils import canonicalize_name
@@ -205,27 +207,42 @@ def component_of(kind: str, instance: Any) -> Component:
     return _component_of(kind, type(instance))
 
 
-@cache
 def declared_describer(cls: type) -> Callable[..., Any] | None:
-    """The function that a declaration names for this very class, since a subclass may score otherwise."""
-    declared = (_component_of(kind, cls).declaration.nodes for kind in KINDS)
-    name = next(filter(None, declared), PARTS.get(f"{cls.__module__.partition('.')[0]}:{cls.__name__}"))
-    return pkgutil.resolve_name(name) if name else None
+    """The function that a declaration names for this very class."""
+    return _declared_describer(cls, tuple(_registered.values()))
+
+
+@cache
+def _declared_describer(cls: type, registered: tuple[Entry, ...]) -> Callable[..., Any] | None:
+    """`registered` makes the cache forget when a component is added."""
+    own = Declaration(nodes=vars(cls).get("imbtk_declaration", {}).get("nodes"))
+    part = Declaration(nodes=PARTS.get(f"{cls.__module__.partition('.')[0]}:{cls.__name__}"))
+    # Any plugin may describe another library's class.
+    named = (component.declaration for kind in KINDS for component in _components_of(kind, cls, True))
+    return next(filter(None, (each.function("nodes") for each in chain([own], named, [part]))), None)
+
+
+def loadable(kind: str) -> Iterator[Component]:
+    """The components of one kind, but for those that fail to load: a broken plugin breaks only itself."""
+    for entry in entries(kind):
+        with suppress(ComponentError):
+            yield load(entry)
 
 
 def _component_of(kind: str, cls: type) -> Component:
+    bare = Entry(kind, cls.__name__, LOCAL, "", cls.__module__, lambda: cls)
+    return next(_components_of(kind, cls), None) or load(bare)
+
+
+def _components_of(kind: str, cls: type, of_any_plugin: bool = False) -> Iterator[Component]:
     package = cls.__module__.partition(".")[0]
     for entry in entries(kind):
-        if entry.module.partition(".")[0] not in ("imbtk", package):
-            continue
-        try:
-            component = load(entry)
-            named = not isinstance(component.target, str) or component.target.endswith(f":{cls.__name__}")
-            if named and component.cls is cls:
-                return component
-        except ComponentError:
-            continue  # a broken plugin breaks only itself
-    return load(Entry(kind, cls.__name__, LOCAL, "", cls.__module__, lambda: cls))
+        if of_any_plugin or entry.module.partition(".")[0] in ("imbtk", package):
+            with suppress(ComponentError):
+                component = load(entry)
+                named = not isinstance(component.target, str) or component.target.endswith(f":{cls.__name__}")
+                if named and component.cls is cls:
+                    yield component
 
 
 def suggestion(word: str, known: Iterable[str], cutoff: float = 0.6) -> str:

@@ -17,7 +17,7 @@ from imbtk.core.parameters import constructor_checks_names
 from imbtk.data.io import ReadOptions
 from imbtk.data.schema import Column, Roles, from_arrays, with_costs
 from imbtk.runtime.tasks import task_of
-from imbtk.training.datasets import InMemoryDataset, TrainingJob, TrainingOptions
+from imbtk.training.datasets import InMemoryDataset, TrainingJob, TrainingOptions, for_splitter
 from imbtk.training.out_of_core import Resources
 from imbtk.training.recipe import RecipeConfig, chosen_slots, resolve_recipe
 from imbtk.training.tuning import Budget
@@ -64,7 +64,7 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
         Columns of X to leave out, to read as categories, to read as free text, and in which codes that differ
         only in spelling stay apart.
     encoders : dict, optional
-        An encoder's name, or an object, for some of ``category``, ``text``, ``date`` and ``number``.
+        An encoder's name, or an object, for a column of X or for all ``category``, ``text``, ``date`` or ``number`` columns.
     decimal, date_order : str, optional
         ``"."`` or ``","``, and ``"dmy"`` or ``"mdy"``, where numbers or dates written as text leave it open.
 
@@ -152,14 +152,17 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
         )
         reading = ReadOptions(**{name: getattr(self, name) for name in _READ_OPTIONS})
         roles = Roles(positive=self.pos_label, drop=self.drop, text=self.text)
-        data = from_arrays(X, y, roles, reading, weight=sample_weight, groups=groups, time=time)
-        recipe = resolve_recipe(recipe_config, data)
-        task_of(data.schema.labels).check_objective(recipe.objective)
-        dataset = InMemoryDataset(with_costs(data, recipe.objective.column, reading))
         given = self.random_state
         seed = int(given if isinstance(given, Integral) else check_random_state(given).randint(2**31 - 1))
         options = TrainingOptions(roles, reading, Resources(jobs=self.n_jobs), budget, seed)
-        job = TrainingJob(dataset, options, in_fit=True)
+        options = options.for_recipes([recipe_config])
+        data = from_arrays(X, y, options.roles, reading, weight=sample_weight, groups=groups, time=time)
+        data = for_splitter(data, options.table_splitter, reading)
+        recipe = resolve_recipe(recipe_config, data)
+        task_of(data.schema.labels).check_objective(recipe.objective)
+        job = TrainingJob(
+            InMemoryDataset(with_costs(data, recipe.objective.column, reading)), options, in_fit=True
+        )
         with job.backend() as backend:
             fitted = job.fit(recipe, backend, budget)
         for message in fitted.warnings:

@@ -18,7 +18,9 @@ from imbtk.components.encoders._derived import Derived, Inputs, crossfit_deviati
 from imbtk.components.encoders._evidence import NOISE, Trees, binned, gain, own_effects, surplus
 from imbtk.components.encoders._target import FEW_VALUES, TargetRateEncoder, keys_of
 from imbtk.data.schema import Columns
+from imbtk.runtime.nodes import as_features
 
+_MOST_MADE = 256
 _SCREENED_ROWS, _JUDGED_ROWS, _MOST_ROWS = 4_000, 10_000, 50_000
 #: Bounds on the columns looked at, the strongest of each type that are combined, and each family's best that are tried.
 _MOST_COLUMNS, _STRONGEST, _MOST_ALIKE, _FAMILY = 300, 8, 20, 4
@@ -73,7 +75,13 @@ class Search:
             lambda: self._crosses(keys, rate_gains),
         ]
         rows = rare_class_sample(self.y, min(_JUDGED_ROWS, 5 * self.n_rare + 500), self.seed)
-        made = [column for block in self.X.blocks if block.kind == "made" for column in block.read().T]
+        # A pair must add to what the encoders before it have made, unless that is as wide as a fingerprint.
+        blocks = (b.read() for b in self.X.blocks if b.kind == "made" and len(b.places) <= _MOST_MADE)
+        made = [
+            column
+            for block in blocks
+            for column in as_features(block, keeps_sparse=False).astype(np.float32).T
+        ]
         base = [*map(self.inputs.measure, self.strongest[:40]), *rates.T[:80], *made]
         context = _context(*self.context, rows)
         trees = Trees(

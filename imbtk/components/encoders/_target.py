@@ -9,7 +9,7 @@ import pandas as pd
 from imbtk.components.base import check_number
 from imbtk.components.encoders._base import Encoder
 from imbtk.components.encoders._crossfit import crossfit_parts, positive_rows
-from imbtk.runtime.nodes import Feature, Lookup
+from imbtk.runtime.nodes import Feature, Lookup, look_up
 
 #: With more values than this, one column for each is too thin to learn from.
 FEW_VALUES = 16
@@ -68,7 +68,15 @@ class TargetRateEncoder(Encoder):
         return out
 
     def to_nodes(self, inputs: list[Feature]) -> list[Feature]:
-        return [Lookup(*each) for each in zip(inputs, self.levels_, self.figures_, strict=True)]
+        features = list[Feature]()
+        for column, levels, figures in zip(inputs, self.levels_, self.figures_, strict=True):
+            if (
+                categories := getattr(column, "categories", None)
+            ) is not None:  # it learned values, not codes
+                figures = figures[[0, *look_up(levels, keys_of(np.array(categories, object))), -1]]
+                levels = np.append(-np.inf, np.arange(len(categories)))
+            features.append(Lookup(column, levels, figures))
+        return features
 
     def _values(self, column: Any) -> np.ndarray:
         return keys_of(column)

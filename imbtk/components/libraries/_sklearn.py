@@ -56,12 +56,11 @@ def pca_nodes(pca: Any) -> Node:
     return Sum([projected], [1.0], divisor=scale) if pca.whiten else projected
 
 
-def one_hot_nodes(
-    encoder: Any, inputs: list[Feature], written: list[np.ndarray] | None = None
-) -> list[Feature] | None:
-    """`written` has each column's categories, then a new one and a missing one. Each is encoded once."""
-    if written is None or encoder.handle_unknown == "error":
+def one_hot_nodes(encoder: Any, inputs: list[Any]) -> list[Feature] | None:
+    """Each column's categories are encoded once, then a new one and a missing one."""
+    if getattr(inputs[0], "categories", None) is None or encoder.handle_unknown == "error":
         return None
+    written = [np.array([*each.categories, " new ", None], object) for each in inputs]
     none = [None] * len(inputs)
     rare = getattr(encoder, "infrequent_categories_", none)
     dropped = none if encoder.drop_idx_ is None else encoder.drop_idx_

@@ -2,6 +2,7 @@
 
 from imbtk.data.schema._classes import ClassLabels
 from imbtk.data.schema._columns import DURATION, ENCODING, Column
+from imbtk.data.schema._identity import value_hashes
 from imbtk.data.schema._incoming import Incoming, identifiers, left_out, named_column, quantities
 from imbtk.data.schema._keys import Keys, label_name
 from imbtk.data.schema._labels import Labels

@@ -17,6 +17,7 @@ from imbtk.data.schema._text import texts
 
 # Each of the schema's columns that the table has, with its position there.
 Located = Sequence[tuple[Column, int]]
+NEW = "new categories"
 LARGEST = float(np.finfo(np.float32).max)
 
 
@@ -31,7 +32,7 @@ def typed_values(
         if kind == "number":
             values[kind] = _finite(_numbers(parser, own, remedy), own, notes)
         elif kind == "category":
-            values[kind] = np.column_stack([_codes(parser, at, column, notes) for column, at in own])
+            values |= _categories(parser, own, notes)
         elif kind == "text":
             values[kind] = np.column_stack([texts(parser.table.values(at)) for _, at in own])
         else:
@@ -97,12 +98,22 @@ def unseen_note(column: Column, values: Sequence[Any]) -> Note:
     )
 
 
-def _codes(parser: Parser, position: int, column: Column, notes: list[Note]) -> np.ndarray:
-    cells = parser.cells(position)
-    codes = [category_code(column, value) for value in cells.values]
-    if unseen := [value for value, code in zip(cells.values, codes, strict=True) if code == -2]:
-        notes.append(unseen_note(column, unseen))
-    return cells.spread(codes, -1, np.int32)
+def _categories(parser: Parser, located: Located, notes: list[Note]) -> dict[str, np.ndarray]:
+    """Their codes and, under `NEW` if some are new, what was written there."""
+    found = {"category": np.empty((len(parser.table), len(located)), np.int32)}
+    for j, (column, position) in enumerate(located):
+        cells = parser.cells(position)
+        codes = [category_code(column, value) for value in cells.values]
+        found["category"][:, j] = cells.spread(codes, -1, np.int32)
+        if unseen := [value for value, code in zip(cells.values, codes, strict=True) if code == -2]:
+            notes.append(unseen_note(column, unseen))
+            if NEW not in found:
+                found[NEW] = np.empty(found["category"].shape, object)
+            written = [
+                spelling(v) if code == -2 else None for v, code in zip(cells.values, codes, strict=True)
+            ]
+            found[NEW][:, j] = cells.spread(written, None, object)
+    return found
 
 
 def row_hashes(parser: Parser, located: Located, X: Any, encoding: int) -> np.ndarray:

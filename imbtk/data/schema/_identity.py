@@ -30,6 +30,7 @@ from imbtk.data.io import row_blocks
 from imbtk.data.schema._columns import DURATION, Column
 from imbtk.data.schema._digits import residuals, shortened
 from imbtk.data.schema._parser import Parser
+from imbtk.data.schema._text import texts
 
 _MISSING = np.uint64(0x7FC00000)
 _OFFSET = np.uint64(0x9E3779B97F4A7C15)
@@ -74,6 +75,10 @@ def _date_cells(days: np.ndarray) -> np.ndarray:
 def column_cells(parser: Parser, position: int, column: Column, encoding: int) -> np.ndarray:
     """A canonical 64-bit value for each cell. No cell is refused."""
     values = parser.table.values(position)
+    if (
+        column.kind == "text" and column.width and column.keep_case
+    ):  # its own encoder tells c1ccccc1 from C1CCCCC1
+        return value_hashes(pd.Series(texts(values), dtype=object), keep_case=True)[0]
     mark = (parser.mark(column) if column.kind == "number" else None) or "."
     if values.dtype == np.float32:
         return _number_cells(values.to_numpy(), encoding)

@@ -11,11 +11,11 @@ import numpy as np
 import pandas as pd
 
 from imbtk.core.errors import warn
-from imbtk.data.cells import caseless, tidy
+from imbtk.data.cells import caseless, spelling, tidy
 from imbtk.data.io import ReadOptions
 from imbtk.data.schema._cell_parser import CellParser, Unreadable
 from imbtk.data.schema._columns import Column
-from imbtk.data.schema._convert import LARGEST, category_code, unseen_note
+from imbtk.data.schema._convert import LARGEST, NEW, category_code, unseen_note
 from imbtk.data.schema._digits import less_offset, residuals
 from imbtk.data.schema._schema import Schema
 from imbtk.data.schema._text import as_text
@@ -53,13 +53,15 @@ class RecordReader:
             self._warn(odd, values, [record[key] for key in keys])
         return values, amount
 
-    def typed(self, values: list[Any]) -> Columns:
-        """As a table of one row."""
+    def typed(self, values: list[Any], record: Mapping[Any, Any]) -> Columns:
+        """What was read from the record, as a table of one row."""
         by_kind: dict[str, list[Any]] = {}
-        for column, value in zip(self._columns, values, strict=True):
+        for column, value, key in zip(self._columns, values, self._keys(tuple(record)) or (), strict=False):
             gap = column.kind == "category" and value != value
             by_kind.setdefault(column.kind, []).append(-1 if gap else value)
-        types = {"category": np.int32, "text": object}
+            if column.kind == "category":
+                by_kind.setdefault(NEW, []).append(spelling(record[key]) if value == -2 else None)
+        types = {"category": np.int32, "text": object, NEW: object}
         return self._schema.typed(
             {kind: np.array([own], types.get(kind, float)) for kind, own in by_kind.items()}
         )

@@ -25,6 +25,8 @@ class Roles:
     text: tuple[str, ...] = ()
     #: Keep every label as a class.
     multiclass: bool = False
+    #: Columns that have an encoder of their own, each with the type that the encoder is for, if it names one.
+    encoded: tuple[tuple[str, str | None], ...] = ()
 
     def __post_init__(self) -> None:
         for name in ("drop", "text"):

@@ -26,6 +26,8 @@ class Rows:
     amount: np.ndarray | None = None
     #: In a sample, how many of the table's rows each stands for. `weight` has this as a factor.
     sampling_weight: np.ndarray | None = None
+    #: For a splitter that sees the table. Indexing chooses rows, and `frame()` gives them.
+    table: Any = None
 
     def __len__(self) -> int:
         return len(self.y)

@@ -14,7 +14,7 @@ from imbtk.core.errors import ImbtkWarning, InputError, Note, warn
 from imbtk.data.cells import CURRENCIES, listing
 from imbtk.data.io import DEFAULT_OPTIONS, ReadOptions, Table, read_table
 from imbtk.data.schema._columns import DURATION, ENCODING, Column
-from imbtk.data.schema._convert import Located, role_values, row_hashes, typed_values, without_offsets
+from imbtk.data.schema._convert import NEW, Located, role_values, row_hashes, typed_values, without_offsets
 from imbtk.data.schema._digits import SparseOffset, canonical, sparse_features
 from imbtk.data.schema._identity import with_context
 from imbtk.data.schema._labels import Labels
@@ -22,6 +22,7 @@ from imbtk.data.schema._locate import locate
 from imbtk.data.schema._parser import Parser
 from imbtk.data.schema._roles import Roles
 from imbtk.data.schema._rows import Rows
+from imbtk.data.schema._text import texts
 from imbtk.data.schema._typed import Block, Columns
 
 _ROLE_FIELDS = {"weight": "weight", "group": "groups", "time": "time"}
@@ -123,11 +124,33 @@ class Schema:
             found[own] = table.values(positions[self.inputs[place]]).iloc[rows[own]].array
         return found.tolist()
 
+    def frame(self, table: Table, options: ReadOptions) -> pd.DataFrame:
+        """Every column but the label: numbers as floats, dates as dates, and the rest as text, with None if missing."""
+        if self.sparse:
+            raise InputError("A sparse matrix cannot be given to a splitter as a table.")
+        parser, columns = self._parser(table, options), dict[str, Any]()
+        for column, at in self._locate(table):
+            if column.role == "target":
+                continue
+            if column.kind == "date":
+                days = parser.days(at, column, strict=False)
+                columns[column.name] = np.rint(days * 86_400_000).astype("datetime64[ms]")
+            elif column.kind == "number" and column.role not in ("id", "group", "id-like"):
+                columns[column.name] = parser.numbers(at, column, strict=False)
+            else:
+                written = texts(table.values(at))
+                columns[column.name] = pd.Series(
+                    np.where(written == "", np.array(None), written), dtype=object
+                )
+        return pd.DataFrame(columns)
+
     def typed(self, values: Mapping[str, Any]) -> Columns:
         """The input columns, from one array for each kind."""
         if self.sparse:
             return Columns((Block("number", values["number"], (), range(self.sparse_width)),))
-        return Columns(tuple(Block(kind, array, *self._by_kind[kind]) for kind, array in values.items()))
+        new = {"category": values.get(NEW)}
+        kinds = (kind for kind in values if kind != NEW)
+        return Columns(tuple(Block(k, values[k], *self._by_kind[k], new=new.get(k)) for k in kinds))
 
     @cached_property
     def _by_kind(self) -> dict[str, tuple[list[Column], list[int]]]:
@@ -343,7 +366,7 @@ class Schema:
 
 def _read_as(column: Column) -> str:
     if column.kind == "text" and column.width:
-        return "free text"
+        return "text, as written" if column.keep_case else "free text"
     if column.kind == "category":
         return f"category ({len(column.categories):,} values)"
     if column.unit == DURATION:

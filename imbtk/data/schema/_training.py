@@ -13,6 +13,7 @@ from imbtk.data.schema._classes import exact_classes, infer_any_labels
 from imbtk.data.schema._columns import ENCODING, Column
 from imbtk.data.schema._convert import check_class_weights, role_values
 from imbtk.data.schema._digits import canonical, sparse_offsets
+from imbtk.data.schema._for_encoders import encoded_column, encoder_hints
 from imbtk.data.schema._identity import with_context
 from imbtk.data.schema._infer import describe_column, infer_feature, typical_range
 from imbtk.data.schema._labels import Labels, exact_labels, label_cells
@@ -60,7 +61,7 @@ def from_arrays(
     groups: Any = None,
     time: Any = None,
 ) -> Labelled:
-    """Training rows from the arguments of an estimator's `fit`. Of `roles`, only `positive`, `drop` and `text` apply."""
+    """Training rows from the arguments of an estimator's `fit`. Of `roles`, only `positive` and those of X apply."""
     table = read_table(X, options)
     if not len(table) or not table.n_columns:
         lacking = "feature(s)" if len(table) else "sample(s)"
@@ -86,7 +87,13 @@ def from_arrays(
     check_class_weights(fit_metadata.get("weight"), classes)
     dropped = dict.fromkeys(_positions(table, roles.drop, "drop"), "dropped")
     labelled = _learn(
-        table, classes, labels, dropped, Roles(drop=roles.drop, text=roles.text), options, ENCODING
+        table,
+        classes,
+        labels,
+        dropped,
+        Roles(drop=roles.drop, text=roles.text, encoded=roles.encoded),
+        options,
+        ENCODING,
     )
     assert labelled.rows.hashes is not None
     rows = replace(
@@ -176,8 +183,11 @@ def _learn(
     free_text = _positions(table, roles.text, "text")
     if both := free_text & {*forced, *assigned}:
         raise InputError(f"Column {table.columns[min(both)]!r} is named by `text=` and by another option.")
+    encoded = {table.position(name, "encoder"): kind for name, kind in roles.encoded}
+    if both := encoded.keys() & assigned.keys():
+        raise InputError(f"Column {table.columns[min(both)]!r} is no feature, so `encoder=` cannot name it.")
     first = table.n_matrix_columns if table.sparse else 0
-    if any(position < first for position in [*assigned, *forced]):
+    if any(position < first for position in [*assigned, *forced, *encoded]):
         raise InputError("A sparse matrix holds features only. Pass the labels to ImbalancedClassifier.fit.")
     parser = TrainingParser(
         table, options, {position for position, role in assigned.items() if role == "dropped"}, encoding
@@ -188,7 +198,9 @@ def _learn(
     for position in range(first, table.n_columns):
         name = table.columns[position]
         role = assigned.get(position, "index" if is_index_name(name) and position not in forced else None)
-        if role:
+        if position in encoded:
+            column = encoded_column(parser, position, encoded[position])
+        elif role:
             column = describe_column(parser, position, role, position in keep_case)
         elif position in free_text:
             column = Column(name, "text")
@@ -203,6 +215,7 @@ def _learn(
         located.append((parser.with_offset(position, column), position))
     columns = tuple(column for column, _ in located)
     notes += _left_out_notes(columns)
+    notes += encoder_hints(table, [(column, at) for column, at in located if at not in encoded])
     carried = ReadOptions(
         decimal=options.decimal,
         date_order=options.date_order,

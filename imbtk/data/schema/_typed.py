@@ -33,6 +33,8 @@ class Block:
     places: Sequence[int]
     #: The chosen rows of `values`. Folds share the table until they read it.
     rows: np.ndarray | None = None
+    #: Beside each of `values`, what was written if it is a new category. None if no category is new.
+    new: np.ndarray | None = None
 
     def read(self, part: slice = slice(None)) -> Any:
         if self.rows is not None:
@@ -41,7 +43,7 @@ class Block:
 
     def take(self, rows: Any) -> "Block":
         if self.rows is None and isinstance(rows, slice):
-            return replace(self, values=self.values[rows])
+            return replace(self, values=self.values[rows], new=None if self.new is None else self.new[rows])
         return replace(self, rows=(np.arange(self.values.shape[0]) if self.rows is None else self.rows)[rows])
 
     def column(self, j: int) -> np.ndarray:
@@ -52,8 +54,18 @@ class Block:
         if chosen.all():
             return self
         at = np.flatnonzero(chosen)
-        values = self.values[:, at] if self.rows is None else self.values[np.ix_(self.rows, at)]
-        return Block(self.kind, values, [*compress(self.columns, chosen)], [*compress(self.places, chosen)])
+        cells: Any = (slice(None), at) if self.rows is None else np.ix_(self.rows, at)
+        columns, places = [*compress(self.columns, chosen)], [*compress(self.places, chosen)]
+        new = None if self.new is None else self.new[cells]
+        return Block(self.kind, self.values[cells], columns, places, new=new)
+
+    def written(self) -> np.ndarray:
+        """Categories as their values, new ones included, and None for a missing one."""
+        codes = self.read()
+        known = np.column_stack([column.written[codes[:, j]] for j, column in enumerate(self.columns)])
+        if self.new is None:
+            return known
+        return np.where(codes == -2, self.new if self.rows is None else self.new[self.rows], known)
 
     def gaps(self) -> list[bool]:
         """Whether each column of `values` has a missing one."""
@@ -67,7 +79,8 @@ class Block:
         """One column of numbers for each of the columns' features."""
         if self.kind == "text":
             return np.empty((len(self.read(part)), 0))
-        values = self.read(part)
+        if sparse.issparse(values := self.read(part)):
+            return values.toarray()
         if self.kind == "date":
             return np.column_stack(
                 [
@@ -98,18 +111,33 @@ class Columns:
     def block(self, kind: str) -> Block | None:
         return next((block for block in self.blocks if block.kind == kind), None)
 
-    def added(self, made: np.ndarray) -> "Columns":
-        """With more numbers after all others. An infinite one is a gap."""
+    def added(self, made: Any) -> "Columns":
+        """With more numbers after all others, which may be sparse. An infinite one is missing."""
         with np.errstate(over="ignore"):
-            made = np.asarray(made, np.float32)
-        block = Block(
-            "made", np.where(np.isinf(made), np.nan, made), [_MADE] * made.shape[1], [2**31] * made.shape[1]
-        )
-        return Columns((*self.blocks, block))
+            if sparse.issparse(made):
+                made = sparse.csr_matrix(made, dtype=np.float32, copy=True)
+                made.data[np.isinf(made.data)] = np.nan
+            else:
+                made = np.where(np.isinf(made := np.asarray(made, np.float32)), np.nan, made)
+        return Columns((*self.blocks, Block("made", made, [_MADE] * made.shape[1], [2**31] * made.shape[1])))
 
     @property
     def sparse(self) -> bool:
-        return sparse.issparse(self.blocks[0].values)
+        """Whether the user's table is a sparse matrix."""
+        return self.blocks[0].kind == "number" and sparse.issparse(self.blocks[0].values)
+
+    def made_sparse(self) -> np.ndarray:
+        """The columns of `matrix()` that an encoder gave as a sparse matrix."""
+        if not any(own := [block.kind == "made" and sparse.issparse(block.values) for block in self.blocks]):
+            return np.empty(0, np.intp)
+        widths = [sum(len(column.features) for column in block.columns) for block in self.blocks]
+        return self._targets[np.repeat(own, widths)]
+
+    def apart(self) -> tuple["Columns", Any]:
+        """Without those columns, and those columns as one CSR matrix."""
+        made = [block.read() for block in self.blocks if sparse.issparse(block.values)]
+        others = Columns(tuple(block for block in self.blocks if not sparse.issparse(block.values)))
+        return others.added(np.empty((len(self), 0))), sparse.hstack(made, format="csr")
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -133,8 +161,10 @@ class Columns:
     @cached_property
     def _targets(self) -> np.ndarray:
         """Where each block's features go in the matrix, which keeps the user's order."""
-        places = [np.repeat(block.places, [len(c.features) for c in block.columns]) for block in self.blocks]
-        return np.argsort(np.argsort(np.concatenate(places), kind="stable"))
+        places = [
+            at for b in self.blocks for at, c in zip(b.places, b.columns, strict=True) for _ in c.features
+        ]
+        return np.argsort(np.argsort(places, kind="stable"))
 
     def matrix(self, dtype: Any = np.float32) -> Any:
         """As plain numbers: categories as their codes, and dates as their parts. It may be the user's own array."""
@@ -173,13 +203,12 @@ class Columns:
         """A copy of these rows for each swap, in which the column at that place comes from the other rows."""
         blocks = []
         for i, block in enumerate(self.blocks):
-            copies = [
-                _mixed(block.read(), other.blocks[i].read(), np.equal(block.places, at))
-                for at, other in swaps
-            ]
-            blocks.append(
-                replace(block, values=sparse.vstack(copies) if self.sparse else np.vstack(copies), rows=None)
-            )
+            pairs = [(other.blocks[i], np.equal(block.places, at)) for at, other in swaps]
+            copies = [_mixed(block.read(), other.read(), taken) for other, taken in pairs]
+            values, new = sparse.vstack(copies) if self.sparse else np.vstack(copies), None
+            if any(each.new is not None for each in (block, *(other for other, _ in pairs))):
+                new = np.vstack([_mixed(block.written(), other.written(), taken) for other, taken in pairs])
+            blocks.append(replace(block, values=values, rows=None, new=new))
         return Columns(tuple(blocks))
 
 

@@ -1,5 +1,6 @@
 """The fitted model: the whole recipe, from raw rows to labels."""
 
+import warnings
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -183,7 +184,7 @@ class Model(Decision):
             }
             return self.predict_frame([row], **thresholds, **read_options).to_dict("records")[0]
         (values, amount), quick = record, self._row_scorer
-        score = quick(values) if quick else self.scorer(reader.typed(values))[0]
+        score = quick(values) if quick else self.scorer(reader.typed(values, row))[0]
         chosen, *answers = self.answers(score, amount, score_threshold, probability_threshold)
         return dict(zip(self.outputs, [self.task.names[int(chosen)], *map(float, answers)], strict=True))
 
@@ -233,7 +234,8 @@ class Model(Decision):
         # Format 1 kept its probes as the matrix that the first stage makes of typed columns.
         if "matrix" in self.probes:
             return self.scorer(self.probes["matrix"])
-        return self.scores(self.schema.typed(self.probes))
+        with warnings.catch_warnings(action="ignore"):  # an encoder may find that it cannot read made-up text
+            return self.scores(self.schema.typed(self.probes))
 
     def scores_singly(self, n_rows: int) -> bool:
         """Whether a table of so many rows is scored row by row, so that `predict_one` gives the very same digits."""

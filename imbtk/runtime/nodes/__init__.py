@@ -16,7 +16,14 @@ from imbtk.runtime.nodes._columns import (
     Shift,
     look_up,
 )
-from imbtk.runtime.nodes._encoded import Encoded, InputValues, OpaqueEncoder, encoder_frame
+from imbtk.runtime.nodes._encoded import (
+    Encoded,
+    InputValues,
+    KnownOutputs,
+    OpaqueEncoder,
+    as_features,
+    encoder_frame,
+)
 from imbtk.runtime.nodes._ngrams import learn_vocabulary
 from imbtk.runtime.nodes._one_row import row_scorer
 from imbtk.runtime.nodes._preprocessor import MAX_ONE_HOT, MatrixPreprocessor

@@ -33,6 +33,8 @@ class Input(Feature, name="input"):
     """One of the user's columns, by its place in `Schema.inputs`."""
 
     place: int
+    #: While an encoder that gets their values describes itself, the column's categories. They are not stored.
+    categories = None  # type: tuple[str, ...] | None
 
     def __call__(self, X: Any) -> Any:
         return X[self.place]

@@ -74,7 +74,12 @@ class MatrixPreprocessor(Node):
     The result has the kept columns in their order, then an indicator for each that had missing values,
     then the one-hot blocks. `categorical_` lists the columns of the result that hold category codes.
     With `guards_missing`, a gap in a column that had none becomes a value of low risk, whatever is accepted.
+    Where sparse input is accepted, an encoder's sparse output comes last, and the whole result is sparse.
     """
+
+    #: Prepares that output, which has these columns of X.
+    _sparse_part: "MatrixPreprocessor | None" = None
+    _sparse_columns = np.empty(0, np.intp)
 
     def __init__(
         self, accepts: Collection[str], categorical: Sequence[int] = (), guards_missing: bool = False
@@ -98,8 +103,14 @@ class MatrixPreprocessor(Node):
     def fit(self, X: Any, y: Any = None) -> "MatrixPreprocessor":
         categories = self.categorical
         if isinstance(X, Columns):
-            categories, X = [i for i, feature in enumerate(X.features) if feature.n_categories], X.matrix()
-        self.sparse_ = sparse.issparse(X) and "sparse" in self.accepts
+            has_codes = "categories" in self.accepts and X.block("category") is not None
+            if "sparse" in self.accepts and not has_codes and len(columns := X.made_sparse()):
+                X, made = X.apart()
+                self._sparse_part, self._sparse_columns = MatrixPreprocessor(self.accepts).fit(made), columns
+            categories = [i for i, feature in enumerate(X.features) if feature.n_categories]
+        self.sparse_ = "sparse" in self.accepts and (
+            X.sparse if isinstance(X, Columns) else sparse.issparse(X)
+        )
         X = self._in_form(X)
         self.n_features_in_: int = X.shape[1]
         self._levels = [_Levels.of(i, X[:, i]) for i in categories]
@@ -155,22 +166,36 @@ class MatrixPreprocessor(Node):
             self._centre[self.categorical_], self._scale[self.categorical_] = 0, 1
 
     def _in_form(self, X: Any) -> Any:
-        X = X.matrix() if isinstance(X, Columns) else X
+        if isinstance(X, Columns):
+            if not X.sparse and any(sparse.issparse(block.values) for block in X.blocks):
+                self._check_dense(X.shape)
+            X = X.matrix()
         if self.sparse_:
             is_ready = sparse.issparse(X) and X.format == "csr" and X.dtype == np.float32
             return X if is_ready else sparse.csr_matrix(X, dtype=np.float32)
         if not sparse.issparse(X):
             return np.ascontiguousarray(X, dtype=np.float32)
-        if not self.can_densify(X.shape):
+        self._check_dense(X.shape)
+        return X.astype(np.float32).toarray()
+
+    def _check_dense(self, shape: tuple[int, int]) -> None:
+        if not self.can_densify(shape):
             raise InputError(
-                f"A step needs dense rows, and {X.shape[0]:,} × {X.shape[1]:,} sparse values would take "
-                f"{4 * X.shape[0] * X.shape[1] / GIB:.1f} GiB, over the limit of 1 GiB. Choose "
+                f"A step needs dense rows, and {shape[0]:,} × {shape[1]:,} sparse values would take "
+                f"{4 * shape[0] * shape[1] / GIB:.1f} GiB, over the limit of 1 GiB. Choose "
                 "components that accept sparse input, such as the learners lightgbm and logistic."
             )
-        return X.astype(np.float32).toarray()
 
     def transform(self, X: Any) -> Any:
         """X as float32 in the accepted form; X itself if it already has that form."""
+        if self._sparse_part is None:
+            return self._transform(X)
+        others, made = X.apart()
+        return sparse.hstack(
+            [sparse.csr_matrix(self._transform(others)), self._sparse_part(made)], format="csr"
+        )
+
+    def _transform(self, X: Any) -> Any:
         X = self._guarded(self._in_form(X))
         if not self._levels and not len(self._scale) and not len(self._flagged):
             values = X.data if self.sparse_ else X
@@ -275,10 +300,18 @@ class MatrixPreprocessor(Node):
     def sources(self) -> np.ndarray:
         """For each column of the result, the column of X that it comes from."""
         hot = [np.full(levels.width, levels.column) for levels in self._one_hot]
-        return np.concatenate([self._kept, self._kept[self._flagged], *hot])
+        own = np.concatenate([self._kept, self._kept[self._flagged], *hot])
+        if self._sparse_part is None:
+            return own
+        others = np.delete(np.arange(self.n_features_in_ + len(self._sparse_columns)), self._sparse_columns)
+        return np.append(others[own], self._sparse_columns[self._sparse_part.sources()])
 
     def snap(self, X: Any) -> Any:
         """Encoded rows with legal one-hot blocks, indicators and codes, after a sampler blended them."""
+        if self._sparse_part is not None and sparse.issparse(X):
+            width = X.shape[1] - len(self._sparse_part.sources())
+            others = sparse.csr_matrix(self.snap(X[:, :width].toarray()))
+            return sparse.hstack([others, self._sparse_part.snap(X[:, width:])], format="csr")
         if not self._levels and not len(self._flagged):
             return X
         if sparse.issparse(X):
@@ -307,6 +340,11 @@ class MatrixPreprocessor(Node):
                 [np.empty(0, np.float32), *(each.codes for each in self._levels)]
             ),
             **{name: getattr(self, f"_{name}") for name in _ARRAYS},
+            **(
+                {"sparse_part": self._sparse_part, "sparse_columns": self._sparse_columns}
+                if self._sparse_part
+                else {}
+            ),
         }
 
     @classmethod
@@ -321,6 +359,11 @@ class MatrixPreprocessor(Node):
             map(_Levels, state["category_columns"], codes, state["category_had_missing"])
         )
         preprocessor._lay_out()
+        if "sparse_part" in state:
+            preprocessor._sparse_part, preprocessor._sparse_columns = (
+                state["sparse_part"],
+                state["sparse_columns"],
+            )
         for name in _ARRAYS:
             setattr(
                 preprocessor,

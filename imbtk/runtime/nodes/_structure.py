@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 
 from imbtk.runtime.nodes._base import Node
-from imbtk.runtime.nodes._encoded import Encoded
+from imbtk.runtime.nodes._encoded import Encoded, OpaqueEncoder
 from imbtk.runtime.nodes._preprocessor import MatrixPreprocessor
 from imbtk.runtime.nodes._scores import Link, LogOdds
 from imbtk.runtime.nodes._trees import Trees
 
-_ROWS_AT_ONCE, _ROWS_PER_THREAD = 100_000, 8192
+_ROWS_AT_ONCE, _ROWS_PER_THREAD, _CELLS_AT_ONCE = 100_000, 8192, 2**25
 
 
 class Chain(Node, name="chain"):
@@ -91,6 +91,9 @@ def mean(parts: Sequence[Node], weights: Any = None, n_jobs: int | None = None) 
 
 def in_blocks(score: Callable[[Any], Any], X: Any, size: int = _ROWS_AT_ONCE, n_jobs: int = 1) -> np.ndarray:
     """Score at least one row, a block at a time, which bounds the memory."""
+    if isinstance(score, Node) and X.shape[0] > 256:
+        width = max((node.width for node in score.walk() if isinstance(node, OpaqueEncoder)), default=1)
+        size = min(size, max(256, _CELLS_AT_ONCE // width))
     blocks = [X[start : start + size] for start in range(0, X.shape[0], size)]
     if n_jobs == 1:
         return np.concatenate([score(block) for block in blocks])

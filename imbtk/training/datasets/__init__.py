@@ -6,4 +6,5 @@ from imbtk.training.datasets._job import Fitted, TrainingJob
 from imbtk.training.datasets._open import scoring_dataset
 from imbtk.training.datasets._options import TrainingOptions
 from imbtk.training.datasets._schemes import NestedCV
+from imbtk.training.datasets._splitter_table import for_splitter
 from imbtk.training.datasets._streamed import StreamedDataset

@@ -1,6 +1,6 @@
 """The steps from a dataset to a model, which `train`, `compare` and `ImbalancedClassifier` share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import partial
@@ -14,13 +14,14 @@ from imbtk.data.schema import Labels, Rows
 from imbtk.metrics import Objective, Scored
 from imbtk.runtime.model import Model, TrainingRowIndex
 from imbtk.runtime.tasks import task_of
-from imbtk.training.datasets._dataset import Dataset
+from imbtk.training.datasets._dataset import Dataset, InMemoryDataset
 from imbtk.training.datasets._open import scoring_dataset, training_dataset
 from imbtk.training.datasets._options import TrainingOptions
 from imbtk.training.datasets._schemes import Holdout, NestedCV, Scheme, TestData
+from imbtk.training.datasets._splitter_table import for_splitter
 from imbtk.training.execution import Backend, open_backend
 from imbtk.training.fitting import FoldFitter
-from imbtk.training.recipe import Recipe
+from imbtk.training.recipe import Recipe, RecipeConfig
 from imbtk.training.selection import Selection, check_recipe, make_outer_folds, select
 from imbtk.training.tuning import Budget, Observer
 from imbtk.training.validation import data_cautions, profiled, with_background
@@ -66,9 +67,11 @@ class TrainingJob:
         encoding: int,
         objective: Objective,
         refusal: Callable[[], str | None],
+        configs: Sequence[RecipeConfig],
     ) -> "TrainingJob":
         """Read, check and split a source. `refusal` gives the reason why the job cannot work out of core, if any."""
         options.check(objective)
+        options = options.for_recipes(configs)
         return cls(training_dataset(source, options, encoding, objective, refusal), options)
 
     def describe(self) -> dict[str, Any]:
@@ -95,8 +98,15 @@ class TrainingJob:
         scoring = self.scheme.score_all(model, sampled)
         final, rows = self._refit(selection) if self.options.refit else (model, self.rows)
         final = profiled(final, rows, self.scheme.usual_scores(selection, sampled))
-        notes = [*self.notes, *scoring.notes, *model.encoding_notes(), *selection.notes]
-        warnings = [*self.warnings, *scoring.warnings, *selection.warnings]
+        made = model.encoding_notes()
+        cautions = [note for note in made if note.code == "encoder-warning"]
+        notes = [
+            *self.notes,
+            *scoring.notes,
+            *(note for note in made if note not in cautions),
+            *selection.notes,
+        ]
+        warnings = [*self.warnings, *cautions, *scoring.warnings, *selection.warnings]
         return Fitted(selection, model, final, scoring.scored, sampled, notes, warnings)
 
     def _refit(self, selection: Selection) -> tuple[Model, Rows]:
@@ -126,6 +136,8 @@ class TrainingJob:
         source, schema = self.options.test_data, self.dataset.schema
         reading = options_beside(source, self.options.reading)
         dataset = scoring_dataset(source, schema, reading, self.options.resources)
+        if not dataset.streamed:
+            dataset = InMemoryDataset(for_splitter(dataset.labelled, self.options.table_splitter, reading))
         test = dataset.labelled
         if not dataset.streamed:
             training_rows = TrainingRowIndex.of(self.rows, self.positions)

@@ -8,6 +8,7 @@ from imbtk.data.schema import Schema, read_training, with_costs
 from imbtk.metrics import Objective
 from imbtk.training.datasets._dataset import Dataset, InMemoryDataset
 from imbtk.training.datasets._options import TrainingOptions
+from imbtk.training.datasets._splitter_table import for_splitter
 from imbtk.training.datasets._streamed import StreamedDataset
 from imbtk.training.out_of_core import Resources, Scan, open_source
 
@@ -23,7 +24,14 @@ def training_dataset(
     table = _open_table(source, options.reading, options.resources)
     if not isinstance(table, Scan):
         data = read_training(table, options.roles, options.reading, encoding)
-        return InMemoryDataset(with_costs(data, objective.column, options.reading), options.fraction)
+        data = for_splitter(
+            with_costs(data, objective.column, options.reading), options.table_splitter, options.reading
+        )
+        return InMemoryDataset(data, options.fraction)
+    if options.table_splitter is not None:
+        raise table.refuse(
+            "The splitter needs the whole table at once. Give its groups as a column, with `group=`"
+        )
     if options.outer_folds is not None:
         raise table.refuse(
             "The outer folds would hold every row. Give `holdout=0.2`"

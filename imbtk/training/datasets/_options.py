@@ -1,6 +1,7 @@
 """What the user says about the rows of a training job and about its limits."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from imbtk.components.base import check_number
@@ -9,6 +10,7 @@ from imbtk.data.io import ReadOptions
 from imbtk.data.schema import Roles
 from imbtk.metrics import Objective
 from imbtk.training.out_of_core import Resources
+from imbtk.training.recipe import RecipeConfig, column_encoders, table_splitter
 from imbtk.training.tuning import Budget
 
 DEFAULT_HOLDOUT = 0.2
@@ -27,6 +29,13 @@ class TrainingOptions:
     refit: bool = False
     #: Whether the job is part of `compare`, where `outer_folds=` does not replace the holdout.
     comparing: bool = False
+    #: A splitter that must see the table before the holdout is chosen.
+    table_splitter: Any = None
+
+    def for_recipes(self, configs: Sequence[RecipeConfig]) -> "TrainingOptions":
+        """With what their components need of the table."""
+        roles = replace(self.roles, encoded=column_encoders(configs))
+        return replace(self, roles=roles, table_splitter=table_splitter(configs))
 
     @property
     def fraction(self) -> float | None:

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from imbtk.components.base import describe, fit_weighted, seeded_clone
-from imbtk.components.encoders import gives_own_output
+from imbtk.components.encoders import StatelessFits, gives_own_output
 from imbtk.core.errors import FitError, InputError
 from imbtk.data.schema import Columns, Rows, Schema
 from imbtk.runtime.nodes import Chain, MatrixPreprocessor, Node, Opaque, Select, Stack, chain, in_blocks
@@ -43,6 +43,7 @@ class FoldFitter:
     def __post_init__(self) -> None:
         self.task = task_of(self.schema.labels)
         self.problems = self.task.problems(self.rows)
+        self._stateless = StatelessFits(self.rows.X)
 
     def score_fold(self, recipe: Recipe, params: Mapping[str, Any], fold: Fold, n_jobs: int) -> FoldScores:
         started = perf_counter()
@@ -129,7 +130,7 @@ class FoldFitter:
         fitted: list[Any] = []
         # What has been done to the rows; None once they may differ from one trial to the next.
         history: tuple[str, ...] | None = (prefix + fold.key,)
-        for stage in stages(recipe, params, self.seed, labels):
+        for stage in stages(recipe, params, self.seed, labels, self._stateless):
             step = stage.make(_codes(fitted))
             history = (*history, f"{type(step)}{step.get_params()}") if history and stage.kept else None
             with blaming(

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy import sparse
 
-from imbtk.components.encoders import Encoding, Pairs, fit_and_transform
+from imbtk.components.encoders import Encoding, Pairs, StatelessFits, fit_and_transform
 from imbtk.core.errors import InputError
 from imbtk.data.schema import Labels, Rows
 from imbtk.runtime.nodes import MatrixPreprocessor
 from imbtk.runtime.tasks import Problem
-from imbtk.training.recipe import Recipe
+from imbtk.training.recipe import Recipe, encoded_columns
 from imbtk.training.validation import Fold
 
 
@@ -31,7 +31,9 @@ class Stage(NamedTuple):
     kept: bool = True
 
 
-def stages(recipe: Recipe, params: Mapping[str, Any], seed: int, labels: Labels) -> Iterator[Stage]:
+def stages(
+    recipe: Recipe, params: Mapping[str, Any], seed: int, labels: Labels, stateless: StatelessFits
+) -> Iterator[Stage]:
     def preprocessor(accepts: frozenset[str], guards_missing: bool = False) -> Stage:
         return Stage(
             "Preparing the columns", lambda codes: MatrixPreprocessor(accepts, codes, guards_missing)
@@ -48,12 +50,24 @@ def stages(recipe: Recipe, params: Mapping[str, Any], seed: int, labels: Labels)
         rows = resample(sampler, rows)
         return replace(rows, X=before.snap(rows.X))
 
-    def encoder(kind: str) -> Iterator[Stage]:
-        if slot := recipe.slots.get(name := f"{kind}_encoder"):
-            built = recipe.build(name, params, random_state=seed, n_jobs=1)
-            encoding = Encoding(kind, built, coded="categories" in slot.component.declaration.accepts)
+    def encoder(kind: str, column: str | None = None) -> Iterator[Stage]:
+        if slot := recipe.slots.get(name := f"{column or kind}_encoder"):
+            built, declared = (
+                recipe.build(name, params, random_state=seed, n_jobs=1),
+                slot.component.declaration,
+            )
+            encoding = Encoding(
+                kind,
+                built,
+                coded="categories" in declared.accepts,
+                column=column,
+                no_text=None if column and not declared.encodes else "",
+                stateless=stateless if declared.stateless else None,
+            )
             yield Stage(f"The encoder {slot.component.name}", lambda _: encoding)
 
+    for column in encoded_columns(recipe.slots):
+        yield from encoder("", column)
     # The costly ones come first, so that a trial which varies a later one can use their results again.
     yield from encoder("text")
     if recipe.n_pairs:

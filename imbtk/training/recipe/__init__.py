@@ -1,5 +1,12 @@
 """The recipe as data."""
 
-from imbtk.training.recipe._config import ENCODER_SLOTS, SLOTS, RecipeConfig, chosen_slots
+from imbtk.training.recipe._config import (
+    ENCODER_SLOTS,
+    SLOTS,
+    RecipeConfig,
+    chosen_slots,
+    encoded_columns,
+    is_encoder_slot,
+)
 from imbtk.training.recipe._recipe import THRESHOLD, Recipe
-from imbtk.training.recipe._resolve import default_splitter, resolve_recipe
+from imbtk.training.recipe._resolve import column_encoders, default_splitter, resolve_recipe, table_splitter

@@ -1,6 +1,7 @@
 """A recipe as the user wrote it, in a file or in options, and the file's format."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
@@ -15,6 +16,30 @@ ENCODER_SLOTS = tuple(f"{kind}_encoder" for kind in COLUMN_TYPES)
 SLOTS = ("ensembler", "learner", "sampler", "extractor", "splitter", *ENCODER_SLOTS)
 _SECTIONS = ("pinned", "search", "found")
 _KEYS = ("format", "objective", "experiment", *SLOTS, *_SECTIONS)
+_ENCODER = "_encoder"
+
+
+def is_encoder_slot(slot: str) -> bool:
+    """Such a slot is named after a type of column or after one column, as in `text_encoder` and `smiles_encoder`."""
+    return slot.endswith(_ENCODER)
+
+
+def encoded_columns(slots: Iterable[str]) -> list[str]:
+    """The columns that have an encoder of their own."""
+    return [slot.removesuffix(_ENCODER) for slot in slots if is_encoder_slot(slot) and slot not in SLOTS]
+
+
+def split_key(key: str) -> tuple[str, str]:
+    """A parameter's slot and its name there. A column's name may hold a full stop."""
+    slot, _, name = key.partition(".")
+    found = None if slot in SLOTS or "[" in slot else re.fullmatch(rf"(.+{_ENCODER})\.(.+)", key)
+    return (found[1], found[2]) if found else (slot, name)
+
+
+def _key_as_read(key: Any) -> str:
+    """In lower case, but for a column's name."""
+    key = str(key).strip()
+    return key if key.lower() not in _KEYS and is_encoder_slot(key) else key.lower()
 
 
 @dataclass(frozen=True)
@@ -42,7 +67,7 @@ class RecipeConfig:
             raise InputError(f"{where} cannot be read: {error}") from error
         if not isinstance(data, Mapping):
             raise InputError(f"{where} must be a YAML mapping with some of the keys {', '.join(_KEYS)}.")
-        data = {str(key).strip().lower(): value for key, value in data.items() if value is not None}
+        data = {_key_as_read(key): value for key, value in data.items() if value is not None}
         # Only format 2 had the key `encoding`, and a hand-written recipe may leave its format out.
         data = RECIPE.current({"format": 2 if "encoding" in data else RECIPE.number} | data, where)
         if "encoding" in data:
@@ -51,7 +76,7 @@ class RecipeConfig:
                 "given with `encoding=`, and a column's encoder with a key such as category_encoder."
             )
         for key, value in data.items():
-            if key not in _KEYS:
+            if key not in _KEYS and not is_encoder_slot(key):
                 raise InputError(
                     f"{where} has the unknown key {key!r}.{suggestion(key, _KEYS)} The keys are {', '.join(_KEYS)}."
                 )
@@ -62,7 +87,7 @@ class RecipeConfig:
                     f"{where}: {key} must be a name; got {value!r}. Parameters go under `pinned`."
                 )
         pinned, search, found = (data.get(section, {}) for section in _SECTIONS)
-        slots = {kind: data[kind] for kind in SLOTS if kind in data}
+        slots = {kind: data[kind] for kind in data if kind in SLOTS or is_encoder_slot(kind)}
         return cls(slots, data.get("objective"), pinned, search, found, data.get("experiment"))
 
     def overridden(
@@ -83,7 +108,7 @@ class RecipeConfig:
         }
 
         def kept(section: Mapping[str, Any]) -> dict[str, Any]:
-            return {key: value for key, value in section.items() if key.partition(".")[0] not in changed}
+            return {key: value for key, value in section.items() if split_key(str(key))[0] not in changed}
 
         unpinned = {key: value for key, value in kept(self.pinned).items() if key not in (search or {})}
         return replace(
@@ -101,10 +126,12 @@ def _bare(given: Any) -> Any:
 
 
 def chosen_slots(source: Any, encoders: Any) -> dict[str, Any]:
-    """The slots that are attributes of `source`, and those of `encoders`, a mapping from types of column."""
-    if not isinstance(encoders or {}, Mapping) or not set(encoders or ()) <= set(COLUMN_TYPES):
+    """The slots that are attributes of `source`, and those of `encoders`, a mapping from columns or their types."""
+    if not isinstance(encoders or {}, Mapping) or not all(
+        isinstance(key, str) and key for key in encoders or ()
+    ):
         raise InputError(
-            f"`encoders=` takes an encoder for some of {', '.join(COLUMN_TYPES)}; got {encoders!r}."
+            f"`encoders=` takes an encoder for a column's name, or for {', '.join(COLUMN_TYPES)}; got {encoders!r}."
         )
-    named = {f"{kind}_encoder": given for kind, given in (encoders or {}).items()}
+    named = {f"{key}{_ENCODER}": given for key, given in (encoders or {}).items()}
     return {kind: getattr(source, kind, None) for kind in SLOTS} | named

@@ -13,7 +13,7 @@ from imbtk.core.errors import Note
 from imbtk.core.registry import Component
 from imbtk.metrics import Objective
 from imbtk.runtime.storage import RECIPE, plain
-from imbtk.training.recipe._config import ENCODER_SLOTS, SLOTS, RecipeConfig
+from imbtk.training.recipe._config import ENCODER_SLOTS, SLOTS, RecipeConfig, is_encoder_slot, split_key
 
 THRESHOLD = "threshold"
 #: Not a parameter of the extractor: it hands the extractor to the ensembler, which fits one for each member.
@@ -92,7 +92,11 @@ class Recipe:
         """`recipe_config`, with the columns encoded as here."""
 
         def own(section: Mapping[str, Any]) -> dict[str, Any]:
-            return {k: v for k, v in section.items() if k.partition(".")[0] in (*ENCODER_SLOTS, PAIRS)}
+            return {
+                k: v
+                for k, v in section.items()
+                if k == PAIRS or is_encoder_slot(k) or is_encoder_slot(split_key(k)[0])
+            }
 
         slots = {
             k: slot.component.qualified_name if slot.prototype is None else slot.prototype
@@ -156,7 +160,7 @@ class Recipe:
             key: value for key, value in self.found.items() if key != THRESHOLD and key not in self.pinned
         }
         for key, values in self.space().items():
-            kind, _, name = key.partition(".")
+            kind, name = split_key(key)
             value = start.get(key, self.slots[kind].defaults().get(name))
             start[key] = values.nearest(value) if key in self.search else value
         return start
@@ -183,7 +187,7 @@ class Recipe:
             ranges[THRESHOLD] = self.search.get(THRESHOLD, Range(-1.0, 1.0))
         names = {
             kind: self.slots[kind].component.qualified_name if kind in self.slots else None
-            for kind in SLOTS
+            for kind in (*SLOTS, *self.slots)
             if kind in self.slots or kind not in ENCODER_SLOTS
         }
         search = {key: values.to_dict() for key, values in ranges.items()}

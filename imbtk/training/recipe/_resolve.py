@@ -1,7 +1,7 @@
 """From what the user asked for to a recipe: fills in the defaults, and refuses what cannot work."""
 
 import inspect
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -10,14 +10,14 @@ from sklearn.base import clone
 
 from imbtk.components.base import check_number
 from imbtk.components.encoders import FEW_VALUES
-from imbtk.core.contract import METHODS, Range
+from imbtk.core.contract import COLUMN_TYPES, METHODS, Range
 from imbtk.core.errors import InputError, Note
 from imbtk.core.registry import component_of, find, suggestion
 from imbtk.data.schema import Labelled, Rows
 from imbtk.metrics import Objective
 from imbtk.runtime.storage import NOT_STORED
 from imbtk.runtime.tasks import OF_CLASS, BinaryTask, task_of
-from imbtk.training.recipe._config import SLOTS, RecipeConfig
+from imbtk.training.recipe._config import SLOTS, RecipeConfig, encoded_columns, split_key
 from imbtk.training.recipe._recipe import PAIRS, PER_MEMBER, THRESHOLD, WIRING, Recipe, Slot
 
 
@@ -33,9 +33,9 @@ def resolve_recipe(recipe_config: RecipeConfig, data: Labelled | None = None) ->
         slots["learner"] = _slot("learner", ensembler.declaration.learner)
     if "splitter" not in slots:
         slots["splitter"] = _slot("splitter", default_splitter(data.rows if data else None))
-    for kind, name in _default_encoders(data).items() if data else ():
+    for kind, name in _default_encoders(data, encoded_columns(slots)).items() if data else ():
         slots.setdefault(f"{kind}_encoder", _slot(f"{kind}_encoder", name))
-    slots = {kind: slots[kind] for kind in SLOTS if kind in slots}
+    slots = {kind: slots[kind] for kind in (*SLOTS, *sorted(slots)) if kind in slots}
 
     for kind, slot in slots.items():
         pinned = _changed_params(kind, slot) | pinned
@@ -61,13 +61,38 @@ def resolve_recipe(recipe_config: RecipeConfig, data: Labelled | None = None) ->
     return replace(recipe, notes=tuple(notes))
 
 
+def column_encoders(configs: Iterable[RecipeConfig]) -> tuple[tuple[str, str | None], ...]:
+    """As `Roles.encoded` has them."""
+    found: dict[str, str | None] = {}
+    for config in configs:
+        for column in encoded_columns(config.slots):
+            if not _is_none(given := config.slots[f"{column}_encoder"]):
+                kind = _slot(f"{column}_encoder", given).component.declaration.encodes
+                kinds = {each or "text" for each in (kind, found.setdefault(column, kind))}
+                if len(kinds) > 1:
+                    raise InputError(
+                        f"One encoder reads {column!r} as {min(kinds)}, and another as {max(kinds)}."
+                    )
+    return tuple(found.items())
+
+
+def table_splitter(configs: Iterable[RecipeConfig]) -> Any:
+    """The first of their splitters that declares that it sees the table, if any does."""
+    for config in configs:
+        given = config.slots.get("splitter", "none")
+        if not _is_none(given) and _slot("splitter", given).component.declaration.table:
+            pinned = {key: value for key, value in config.pinned.items() if str(key).startswith("splitter.")}
+            return resolve_recipe(RecipeConfig({"splitter": given}, pinned=pinned)).build("splitter", {})
+    return None
+
+
 def default_splitter(rows: Rows | None) -> str:
     if rows is not None and rows.time is not None:
         return "imbtk:time"
     return "imbtk:stratified" if rows is None or rows.groups is None else "imbtk:group"
 
 
-def _default_encoders(data: Labelled) -> dict[str, str]:
+def _default_encoders(data: Labelled, encoded: list[str]) -> dict[str, str]:
     """For each type of column that needs one. Categories with few values are one-hot encoded as it is."""
     names = {
         "category": "imbtk:target_rate",
@@ -75,7 +100,8 @@ def _default_encoders(data: Labelled) -> dict[str, str]:
         "date": "imbtk:date_parts",
         "number": "imbtk:recentre",
     }
-    inputs = (column for column in data.schema.columns if column.width)
+    taken = {data.table.columns[at] for name in encoded if (at := data.table.find(name)) is not None}
+    inputs = (column for column in data.schema.input_columns if column.name not in taken)
     return {c.kind: names[c.kind] for c in inputs if c.kind != "category" or len(c.categories) > FEW_VALUES}
 
 
@@ -92,7 +118,10 @@ def _slot(name: str, given: Any) -> Slot:
         slot.component.cls, needed := "transform" if "transform" in METHODS[kind] else METHODS[kind][0]
     ):
         raise InputError(f"{given!r} cannot be the {kind}: it has no method {needed}.")
-    if (encodes := slot.component.declaration.encodes) not in (None, column_type):
+    if column_type in COLUMN_TYPES and (encodes := slot.component.declaration.encodes) not in (
+        None,
+        column_type,
+    ):
         raise InputError(
             f"The encoder {slot.component.name} is for {encodes} columns, not {column_type} ones."
         )
@@ -163,7 +192,7 @@ def _range(key: str, given: Any, slots: Mapping[str, Slot]) -> Range:
     values = Range.parse(key, {"choices": given} if isinstance(given, list) else given)
     if key == THRESHOLD and values.choices:
         raise InputError("The threshold is swept exactly, so its range needs a low and a high end.")
-    kind, _, name = key.partition(".")
+    kind, name = split_key(key)
     default = slots[kind].defaults().get(name) if kind in slots else None
     if values.whole and not values.choices and isinstance(default, float):  # 0..1 for λ is not just 0 or 1
         return replace(values, low=float(values.low), high=float(values.high))
@@ -196,7 +225,7 @@ def _check_combination(recipe: Recipe) -> None:
 
 def _check_key(recipe: Recipe, key: str) -> list[Note]:
     """Refuse a parameter that no component has. Gives a note where that cannot be told."""
-    kind, _, name = str(key).partition(".")
+    kind, name = split_key(str(key))
     if NOT_STORED in repr([recipe.pinned.get(key), recipe.search.get(key), recipe.found.get(key)]):
         raise InputError(
             f"{key} was an object, which a recipe file cannot hold. Give it again with `pinned=`."
@@ -213,7 +242,7 @@ def _check_key(recipe: Recipe, key: str) -> list[Note]:
     own = [candidate for candidate in known if candidate.startswith(f"{kind}.")]
     if kind in recipe.slots and name not in WIRING:
         component = recipe.slots[kind].component
-        names = [candidate.partition(".")[2] for candidate in own]
+        names = [split_key(candidate)[1] for candidate in own]
         if component.open_ended and not suggestion(name, names, cutoff=0.8):
             text = f"{key} is not a named parameter of {component.name}; it is passed on unchecked."
             return [Note("unchecked-parameter", text)]

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from imbtk.core.errors import ComponentError, ImbtkError, InputError, Note
-from imbtk.core.registry import entries, load, suggestion
+from imbtk.core.errors import ImbtkError, InputError, Note
+from imbtk.core.registry import loadable, suggestion
 from imbtk.training.execution import Backend
 from imbtk.training.fitting import FoldFitter, FoldScores, Member, check_fit
 from imbtk.training.recipe import Recipe
@@ -159,12 +159,8 @@ def _left_out(name: str, reason: Any) -> Note:
 def _from_plugins(taken: Collection[str]) -> dict[str, dict[str, str]]:
     recipes: dict[str, dict[str, str]] = {}
     for kind in ("learner", "ensembler", "sampler", "extractor"):
-        for entry in entries(kind):
-            try:
-                joins = load(entry).declaration.portfolio
-            except ComponentError:
-                continue  # a broken plugin breaks only itself
-            if joins:
+        for entry in loadable(kind):
+            if entry.declaration.portfolio:
                 name = entry.qualified_name if entry.name in (*taken, *recipes) else entry.name
                 recipes[name] = {"ensembler": "imbtk:single", kind: entry.qualified_name}
     return recipes

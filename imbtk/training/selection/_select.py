@@ -72,7 +72,8 @@ def check_recipe(recipe: Recipe, fitter: FoldFitter, subset: np.ndarray | None =
     if objective.confidence:
         subset = certification_split(objective, fitter.rows, subset)[0]
     splitter = _splitter(recipe, fitter, subset)[0]
-    folds = make_folds(splitter, fitter.rows, fitter.schema.labels, subset)
+    sees_table = recipe.slots["splitter"].component.declaration.table
+    folds = make_folds(splitter, fitter.rows, fitter.schema.labels, subset, sees_table=sees_table)
     check_fit(recipe, fitter.problems, folds)
     if recipe.declaration.selects:
         portfolio(recipe, fitter, folds)

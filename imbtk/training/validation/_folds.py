@@ -32,7 +32,12 @@ class Fold:
 
 
 def make_folds(
-    splitter: Any, rows: Rows, labels: Labels, subset: np.ndarray | None = None, option: str = _PINNED
+    splitter: Any,
+    rows: Rows,
+    labels: Labels,
+    subset: np.ndarray | None = None,
+    option: str = _PINNED,
+    sees_table: bool = False,
 ) -> list[Fold]:
     """Split `rows`, or the `subset` of them. `option` is how the user changes the number of folds."""
     name = type(splitter).__name__
@@ -53,7 +58,13 @@ def make_folds(
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "The least populated class")
-            parts = list(splitter.split(units.X.matrix(), y, **units.context(splitter.split)))
+            parts = list(
+                splitter.split(
+                    units.table.frame() if sees_table else units.X.matrix(),
+                    y,
+                    **units.context(splitter.split),
+                )
+            )
     except ImbtkError:
         raise
     except Exception as error:

@@ -1,0 +1,49 @@
+"""Columns that have an encoder of their own, or for which a plugin offers one."""
+
+from contextlib import suppress
+
+import pandas as pd
+
+from imbtk.core.errors import InputError, Note
+from imbtk.core.registry import loadable
+from imbtk.data.io import Table
+from imbtk.data.schema._columns import Column
+from imbtk.data.schema._convert import Located
+from imbtk.data.schema._infer import infer_feature
+from imbtk.data.schema._text import texts
+from imbtk.data.schema._training_parser import FEW_LEVELS, TrainingParser
+
+_SAMPLE_ROWS = 100
+
+
+def encoded_column(parser: TrainingParser, position: int, kind: str | None) -> Column:
+    """`kind` is the type that the column's encoder is for. Without one, the encoder gets the text of each cell."""
+    name = parser.table.columns[position]
+    if kind in (None, "text"):
+        return Column(name, "text", keep_case=True)
+    column = infer_feature(parser, position, forced=kind == "category", keep_case=kind == "category")[0]
+    if column.kind != kind or not column.width:
+        raise InputError(
+            f"The encoder of {name!r} is for a {kind} column, and that column is not read as one."
+        )
+    return column
+
+
+def encoder_hints(table: Table, located: Located) -> list[Note]:
+    """A note for each column of many words or codes that an installed encoder recognises."""
+    wordy = [
+        (column.name, position)
+        for column, position in located
+        if column.role in ("feature", "id-like")
+        and (column.kind == "text" or len(column.categories) > FEW_LEVELS)
+    ]
+    notes = []
+    for encoder in (each for each in loadable("encoder") if each.declaration.recognises) if wordy else ():
+        for name, position in wordy:
+            sample = texts(table.values(position, slice(None, None, 1 + len(table) // _SAMPLE_ROWS)))
+            with suppress(Exception):  # a broken plugin breaks only itself
+                recognises = encoder.declaration.function("recognises")
+                if recognises and sample.any() and recognises(pd.Series(sample[sample != ""], dtype=object)):
+                    text = f"The encoder {encoder.name} can read {name!r}: `encoder={{{name!r}: {encoder.name!r}}}`."
+                    notes.append(Note("encoder-available", text))
+    return notes
