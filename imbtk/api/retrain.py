@@ -165,7 +165,7 @@ def _roles(model: Model, given: dict[str, Any]) -> dict[str, Any]:
     """The positive label is named, as the other one may be the rarer by now."""
     schema, labels = model.schema, model.schema.labels
     stated = {name: getattr(schema.options, name) for name in ("decimal", "date_order")}
-    roles = {name: value for name, value in vars(schema.roles).items() if name not in _LISTS}
+    roles = {name: value for name, value in vars(schema.roles).items() if name not in (*_LISTS, "encoded")}
     roles |= {"positive": labels.merged or labels.positive, "multiclass": bool(labels.classes)}
     # Naming the classes anew replaces the model's way of making them.
     if given.get("multiclass"):
