@@ -1,7 +1,6 @@
 """How much each member of a blend counts."""
 
 import numpy as np
-from scipy.optimize import minimize
 from scipy.special import expit
 
 #: The pull toward the prior shares, against a loss that is summed over rows. It decides when positives
@@ -19,6 +18,8 @@ def blend_weights(
     The log loss is used whatever the objective: it is far steadier than a metric of a few top rows. The `prior` shares
     are equal unless given.
     """
+    from scipy.optimize import minimize  # scoring does not wait for it
+
     count = len(log_odds)
     prior = np.full(count, 1 / count) if prior is None else prior
     row_weight = np.ones(len(y)) if weight is None else weight / weight.mean()
