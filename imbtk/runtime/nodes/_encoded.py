@@ -112,7 +112,8 @@ def encoder_frame(block: Block, coded: bool, no_text: str | None = "") -> pd.Dat
 
 
 def as_features(made: Any, keeps_sparse: bool = True) -> Any:
-    """An encoder's output as an array or a CSR matrix."""
+    """An encoder's output as float32, in an array or a CSR matrix."""
     if not sparse.issparse(made):
-        return np.asarray(made, np.float64)
+        with np.errstate(over="ignore"):
+            return np.asarray(made, np.float32)
     return sparse.csr_matrix(made, dtype=np.float32) if keeps_sparse else made.astype(np.float32).toarray()
