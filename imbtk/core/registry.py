@@ -217,9 +217,14 @@ def _declared_describer(cls: type, registered: tuple[Entry, ...]) -> Callable[..
     """`registered` makes the cache forget when a component is added."""
     own = Declaration(nodes=vars(cls).get("imbtk_declaration", {}).get("nodes"))
     part = Declaration(nodes=PARTS.get(f"{cls.__module__.partition('.')[0]}:{cls.__name__}"))
-    # Any plugin may describe another library's class.
-    named = (component.declaration for kind in KINDS for component in _components_of(kind, cls, True))
-    return next(filter(None, (each.function("nodes") for each in chain([own], named, [part]))), None)
+    # Any plugin may describe another library's class, but they are imported only if nothing nearer does.
+    named = (
+        each.declaration
+        for wide in (False, True)
+        for kind in KINDS
+        for each in _components_of(kind, cls, wide)
+    )
+    return next(filter(None, (each.function("nodes") for each in chain([own, part], named))), None)
 
 
 def loadable(kind: str) -> Iterator[Component]:

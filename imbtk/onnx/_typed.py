@@ -39,6 +39,10 @@ def inputs_of(schema: Schema, outputs: Sequence[str]) -> list[Input]:
     if schema.sparse:
         raise NotExportable("A model of a sparse matrix", "Train on a table with named columns.")
     columns = [column for column in schema.columns if column.width]
+    if texts := [column.name for column in columns if column.kind == "text" and column.keep_case]:
+        raise NotExportable(
+            f"The encoder of {listing(texts)}, which reads text,", "Serve the model through MLflow."
+        )
     if texts := [column.name for column in columns if column.kind == "text"]:
         remedy = f"Train with `drop={texts!r}`, or with `categorical={texts!r}`."
         raise NotExportable(f"The free text in {listing(texts)}", remedy)

@@ -77,11 +77,7 @@ class Search:
         rows = rare_class_sample(self.y, min(_JUDGED_ROWS, 5 * self.n_rare + 500), self.seed)
         # A pair must add to what the encoders before it have made, unless that is as wide as a fingerprint.
         blocks = (b.read() for b in self.X.blocks if b.kind == "made" and len(b.places) <= _MOST_MADE)
-        made = [
-            column
-            for block in blocks
-            for column in as_features(block, keeps_sparse=False).astype(np.float32).T
-        ]
+        made = [column for block in blocks for column in as_features(block, keeps_sparse=False).T]
         base = [*map(self.inputs.measure, self.strongest[:40]), *rates.T[:80], *made]
         context = _context(*self.context, rows)
         trees = Trees(

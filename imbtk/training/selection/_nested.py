@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from imbtk.components.splitters import for_few_periods
 from imbtk.core.errors import InputError
 from imbtk.core.registry import find
 from imbtk.metrics import Scored
@@ -16,7 +17,7 @@ from imbtk.training.fitting import FoldFitter
 from imbtk.training.recipe import Recipe, default_splitter
 from imbtk.training.selection._select import select
 from imbtk.training.tuning import Budget
-from imbtk.training.validation import Fold, for_few_periods, make_folds
+from imbtk.training.validation import Fold, make_folds
 
 _PREDICTED = ("score", "probability", "flagged")
 

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from imbtk.components.splitters import for_few_periods
 from imbtk.core.errors import InputError, Note
 from imbtk.data.schema import Rows
 from imbtk.metrics import Scored, guaranteed_threshold
@@ -27,7 +28,7 @@ from imbtk.training.selection._blending import (
 from imbtk.training.selection._certification import certification_split, independent_units
 from imbtk.training.selection._problems import tune_each
 from imbtk.training.tuning import Budget, Observer, Tuned
-from imbtk.training.validation import Fold, for_few_periods, make_folds
+from imbtk.training.validation import Fold, make_folds
 
 
 @dataclass

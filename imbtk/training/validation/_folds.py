@@ -7,10 +7,9 @@ from hashlib import sha256
 from typing import Any
 
 import numpy as np
-from sklearn.model_selection import RepeatedStratifiedKFold, StratifiedKFold
 
-from imbtk.components.splitters import BalancedGroupKFold, ExpandingWindowSplit
-from imbtk.core.errors import ImbtkError, InputError, Note
+from imbtk.components.splitters import stratifies, stratifies_groups
+from imbtk.core.errors import ImbtkError, InputError
 from imbtk.data.schema import Labels, Rows
 from imbtk.runtime.tasks import Task, task_of
 from imbtk.training.validation._holdout import copy_sets
@@ -51,10 +50,8 @@ def make_folds(
         task_of(labels),
         getattr(splitter, "n_splits", getattr(splitter, "cvargs", {}).get("n_splits", 2)),
     )
-    task.check_class_sizes(rows, unit, n_splits, isinstance(splitter, BalancedGroupKFold), option)
-    y = task.labels_to_split(
-        rows.y, unit, isinstance(splitter, StratifiedKFold | RepeatedStratifiedKFold | BalancedGroupKFold)
-    )
+    task.check_class_sizes(rows, unit, n_splits, stratifies_groups(splitter), option)
+    y = task.labels_to_split(rows.y, unit, stratifies(splitter))
     try:
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", "The least populated class")
@@ -94,26 +91,3 @@ def _check_fold(fold: str, rows: Rows, train: np.ndarray, test: np.ndarray, task
         raise InputError(
             f"{fold} trains on rows later than those it scores. With a time, use the splitter time."
         )
-
-
-def for_few_periods(
-    splitter: Any, rows: Rows, subset: np.ndarray | None, seed: int
-) -> tuple[Any, list[Note]]:
-    """The splitter or, if it wants more periods than the rows have, the nearest that can work, with a note."""
-    if rows.time is None or type(splitter) is not ExpandingWindowSplit:
-        return splitter, []
-    time, y = (values if subset is None else values[subset] for values in (rows.time, rows.y))
-    periods = np.unique(time)
-    if len(periods) > splitter.n_splits:
-        return splitter, []
-    if len(periods) == 1:
-        within = (
-            StratifiedKFold(splitter.n_splits, shuffle=True, random_state=seed)
-            if rows.groups is None
-            else BalancedGroupKFold(splitter.n_splits, random_state=seed)
-        )
-        text = "The training rows are all from one period, so their folds are drawn at random within it."
-        return within, [Note("few-periods", text)]
-    n_splits = max(1, len(np.intersect1d(time[y == 1], time[y != 1])) - 1)
-    text = f"The training rows are from only {len(periods)} periods, so the number of folds is {n_splits}."
-    return ExpandingWindowSplit(n_splits), [Note("few-periods", text)]

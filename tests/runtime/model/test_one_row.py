@@ -127,7 +127,7 @@ def test_a_new_process_scores_without_the_libraries_of_training(tmp_path):
     (rows := table(300, 3)[0]).to_parquet(tmp_path / "rows.parquet")
     script = """
 import json, sys, imbtk, pandas
-heavy = lambda: sorted({"sklearn", "numba", "lightgbm", "mlflow", "optuna", "imblearn"} & set(sys.modules))
+heavy = lambda: sorted({"sklearn", "numba", "lightgbm", "mlflow", "optuna", "imblearn", "scipy.optimize"} & set(sys.modules))
 model, rows = imbtk.load_model("model"), pandas.read_parquet("rows.parquet")
 one = [model.predict_one(rows.iloc[0])["score"], *model.predict_frame(rows[1:3])["score"]], heavy()
 print(json.dumps([*one, model.predict_frame(rows)["score"].tolist(), heavy()]))
