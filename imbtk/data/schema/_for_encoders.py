@@ -20,6 +20,8 @@ def encoded_column(parser: TrainingParser, position: int, kind: str | None) -> C
     """`kind` is the type that the column's encoder is for. Without one, the encoder gets the text of each cell."""
     name = parser.table.columns[position]
     if kind in (None, "text"):
+        if not texts(parser.table.values(position)).any():
+            raise InputError(f"Column {name!r} is empty, so its encoder would have nothing to read.")
         return Column(name, "text", keep_case=True)
     column = infer_feature(parser, position, forced=kind == "category", keep_case=kind == "category")[0]
     if column.kind != kind or not column.width:

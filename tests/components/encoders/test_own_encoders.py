@@ -13,6 +13,7 @@ from sklearn.metrics import roc_auc_score
 
 import imbtk
 from imbtk import nodes
+from imbtk.core import registry
 from imbtk.encoders import TargetRateEncoder
 from imbtk.errors import InputError
 from imbtk.runtime.nodes import OpaqueEncoder
@@ -71,6 +72,11 @@ class Subclass(TargetRateEncoder):
     pass
 
 
+@pytest.fixture(autouse=True)
+def own_registry(monkeypatch):
+    monkeypatch.setattr(registry, "_registered", {})
+
+
 def codes(n, first_number, seed):
     """Only the first letter tells the class, and the numbers differ between tables."""
     rng = np.random.default_rng(seed)
@@ -89,11 +95,11 @@ def cased(n=400):
     return pd.DataFrame({"Mol. string": text, "kind": kind, "size": rng.normal(size=n)}), y
 
 
-@pytest.mark.parametrize("encoder", [FirstLetter(), FirstLetterAsTable()])
-@pytest.mark.parametrize("key", ["category", "code"])
-def test_new_values_reach_the_encoder_on_every_path(encoder, key):
-    if key == "code" and isinstance(encoder, FirstLetterAsTable):
-        encoder = FirstLetter()
+@pytest.mark.parametrize(
+    ("key", "encoder"),
+    [("category", FirstLetter()), ("category", FirstLetterAsTable()), ("code", FirstLetter())],
+)
+def test_new_values_reach_the_encoder_on_every_path(key, encoder):
     fitted = imbtk.ImbalancedClassifier(encoders={key: encoder}, **QUICK).fit(*codes(600, 0, 0))
     new, y = codes(300, 100, 1)
     model = pickle.loads(pickle.dumps(fitted)).model_
@@ -162,11 +168,13 @@ def test_a_built_in_encoder_takes_one_column_in_its_own_type():
         ({"encoders": {"cod": "one_hot"}}, "'cod'.*'code'"),
         ({"encoders": {"code": "date_parts"}}, "is for a date column"),
         ({"encoders": {"code": "one_hot"}, "drop": "code"}, "is no feature"),
+        ({"encoders": {"blank": Letters()}}, "'blank' is empty"),
     ],
 )
 def test_a_column_that_cannot_have_that_encoder_is_refused(options, message):
+    X, y = codes(100, 0, 0)
     with pytest.raises(InputError, match=message):
-        imbtk.ImbalancedClassifier(**options, **QUICK).fit(*codes(100, 0, 0))
+        imbtk.ImbalancedClassifier(**options, **QUICK).fit(X.assign(blank=None), y)
 
 
 def test_the_refusal_of_a_column_names_an_encoder_that_recognises_it():
