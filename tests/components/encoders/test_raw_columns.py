@@ -149,14 +149,10 @@ def test_ids_and_categories_are_no_free_text(values, read_as):
 def test_a_model_with_every_encoder_is_stored_without_pickle_and_scores_each_row_alone(every_type, tmp_path):
     X, y, new = every_type
     model = fit(X, y, n_jobs=2)
-    made = [note for note in model.notes_ if note.split()[0] not in ("Rows", "Left")][:5]
+    made = [note for note in model.notes_ if note.code in ("encoded-columns", "derived-columns")]
     assert [note.split()[0] for note in made] == ["Free", "Added,", "Dates", "Numbers", "Categories"]
     write_model(model.model_, tmp_path / "m")
-    assert sorted(path.name for path in (tmp_path / "m").iterdir()) == [
-        "arrays.npz",
-        "model.json",
-        "objects.skops",
-    ]
+    assert sorted(path.name for path in (tmp_path / "m").iterdir()) == ["arrays.npz", "model.json"]
     loaded, expected = imbtk.load_model(tmp_path / "m"), fit(X, y, n_jobs=1).predict_frame(new)
     assert loaded.predict_frame(new).equals(expected) and expected["probability"].between(0, 1).all()
     alone = pd.concat(loaded.predict_frame(new[i : i + 1]) for i in range(4))
