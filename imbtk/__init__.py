@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 from imbtk.compat import register_old_modules as _register_old_modules
 
 if TYPE_CHECKING:
-    from imbtk import encoders, ensemblers, errors, extractors, learners, splitters, testing  # noqa: F401
+    from imbtk import encoders, ensemblers, errors, extractors, learners, nodes, splitters, testing  # noqa: F401
     from imbtk.api.compare import compare
     from imbtk.api.estimator import ImbalancedClassifier
     from imbtk.api.evaluate import evaluate
@@ -55,7 +55,7 @@ _HOMES = {
     "register": "core.registry",
     "rollback": "api.promote",
 }
-_MODULES = ("encoders", "ensemblers", "errors", "extractors", "learners", "splitters", "testing")
+_MODULES = ("encoders", "ensemblers", "errors", "extractors", "learners", "nodes", "splitters", "testing")
 
 if not TYPE_CHECKING:  # or a type checker would accept any attribute
 

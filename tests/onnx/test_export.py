@@ -244,7 +244,8 @@ def test_a_model_of_format_1_is_exported(name):
 
 
 class OwnLogistic(LogisticRegression):
-    """A subclass may score in any way."""
+    def predict_proba(self, X):
+        return super().predict_proba(X)
 
 
 @pytest.mark.filterwarnings("ignore:'n_jobs' has no effect")

@@ -83,7 +83,8 @@ def test_principal_components_are_a_linear_node(whiten):
 @pytest.mark.filterwarnings("ignore:Found unknown categories")
 def test_one_hot_columns_are_lookups(settings, nodes_in):
     class Called(OneHotEncoder):
-        """A subclass has no declaration, so it is called."""
+        def transform(self, X):
+            return sparse.csr_array(super().transform(X)).toarray()
 
     table, new = imbtk.demo_table(400), imbtk.demo_table(100, seed=1)
     codes = table.drop(columns="fraud").select_dtypes("str").columns
@@ -147,7 +148,7 @@ def test_the_stored_names_and_fields_of_nodes_never_change():
         "date_part": "of part",
         "lookup": "of keys table",
         "text_score": "inputs alone alone_weight vocabularies weights",
-        "opaque_encoder": "encoder inputs coded width",
+        "opaque_encoder": "encoder inputs coded width no_text keeps_sparse stateless",
         "encoded": "features dropped notes",
         "select": "columns",
         "linear": "weights intercept",
