@@ -78,5 +78,5 @@ def _partly(X: Columns, start: Columns, turn: np.ndarray, step: np.ndarray) -> C
             values.eliminate_zeros()
         else:
             values = np.where(turn[own.places] <= step[:, None], values, other.read())
-        blocks.append(replace(own, values=values, rows=None))
+        blocks.append(replace(own, values=values, rows=None, new=None if own.new is None else own.written()))
     return Columns(tuple(blocks))

@@ -111,6 +111,15 @@ def test_new_values_reach_the_encoder_on_every_path(key, encoder):
     assert ((effects["code"] > 0) == new["code"][:20].str.startswith("A")).all()
 
 
+def test_new_values_reach_an_encoder_of_several_columns_when_reasons_are_sampled():
+    (X, y), new = codes(600, 0, 0), codes(30, 100, 1)[0]
+    X["shop"], new["shop"] = np.resize(["north", "south"], 600), "north"
+    model = imbtk.ImbalancedClassifier(encoders={"category": FirstLetter()}, **QUICK).fit(X, y)
+    effects = model.explain(new)
+    assert ((effects["code"] > 0) == new["code"].str.startswith("A")).all()
+    np.testing.assert_allclose(effects.sum(axis=1), model.predict_proba(new)[:, 1])
+
+
 def test_a_subclass_keeps_its_nodes():
     X, y = codes(600, 0, 0)
     new = pd.concat([X[:50], codes(10, 100, 1)[0]])
