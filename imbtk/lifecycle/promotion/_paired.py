@@ -11,6 +11,8 @@ from imbtk.data.io import ReadOptions, Table
 from imbtk.data.schema import Labelled
 from imbtk.metrics import Objective, Scored, bootstrap_values, interval
 from imbtk.runtime.model import Model
+from imbtk.training.datasets import for_splitter
+from imbtk.training.recipe import RecipeConfig, table_splitter
 
 _KEEP = "`keep_seen_rows=True` scores every row, trained on or not."
 
@@ -75,11 +77,14 @@ def score_pair(
 
     seen, in_seen_group, beside = np.zeros((3, len(read["candidate"].rows)), bool)
     for role, model in models.items():
+        derived = model.training_rows.groups is not None and not model.schema.roles.group
+        if derived:
+            read[role] = _with_derived_groups(read[role], options, role, model, cautions)
         rows, groups = (
             model.training_rows.seen_rows(read[role].rows),
             model.training_rows.seen_groups(read[role].rows),
         )
-        if rows is None or (groups is None and model.training_rows.groups is not None):
+        if rows is None or (groups is None and model.training_rows.groups is not None and not derived):
             problem = _unrecognisable(table, role, model)
             if not keep_seen_rows:
                 raise InputError(f"{problem} Add the missing columns; or {_KEEP}")
@@ -150,6 +155,19 @@ def _same_rows(table: Table, options: ReadOptions, models: dict[str, Model]) -> 
                 f"the same classes for the rows of {table.name}."
             )
     return read
+
+
+def _with_derived_groups(
+    data: Labelled, options: ReadOptions, role: str, model: Model, cautions: list[Note]
+) -> Labelled:
+    """The rows, grouped by the model's splitter. A model does not hold that, so it may not be here."""
+    config = RecipeConfig({"splitter": model.recipe["splitter"]}, pinned=model.recipe["pinned"])
+    try:
+        return for_splitter(data, table_splitter([config]), options)
+    except InputError as error:
+        text = f"The {role}'s groups cannot be derived, so rows of groups that it was trained on may be scored. {error}"
+        cautions.append(Note("training-rows-unknown", text))
+        return data
 
 
 def _unrecognisable(table: Table, role: str, model: Model) -> str:

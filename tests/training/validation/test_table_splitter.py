@@ -65,6 +65,13 @@ def test_compare_and_the_estimator_keep_the_groups_too(table):
         assert any("into 100 groups" in note for note in notes)
 
 
+def test_promotion_warns_of_groups_that_it_cannot_derive_again(table):
+    imbtk.train(table, "y", splitter=ByFamily(), register="families", **QUICK)
+    decision = imbtk.promote("families", 1, table)
+    assert (decision.data["n_seen_rows"], decision.data["n_scored"]) == (480, 120)
+    assert "training-rows-unknown" in [note.code for note in decision.warnings]
+
+
 def test_two_sources_of_groups_are_refused(table):
     with pytest.raises(InputError, match="derives the groups itself"):
         imbtk.train(table.assign(g=table.index // 3), "y", group="g", splitter=ByFamily(), **QUICK)
