@@ -28,6 +28,23 @@ BINARY = {
     "self_paced": {"ensembler": "imbtk:self_paced"},
     "under_bagging": {"ensembler": "imbtk:under_bagging"},
 }
+_SPARSE_FOREST = {"criterion": "entropy", "n_estimators": 150}
+#: For an encoder's wide sparse output. Each column says little, so members must spread their attention over many, which
+#: trees on balanced draws and kernels on standardised columns do not. A `slow` one gets no trials while another can.
+WIDE_SPARSE = {
+    "logistic": _single("logistic", C=0.2),
+    "lightgbm": _single(
+        "lightgbm",
+        n_estimators=200,
+        learning_rate=0.04,
+        reg_lambda=1.0,
+        min_child_samples=5,
+        colsample_bytree=0.15,
+    ),
+    "extra_trees": _single("extra_trees", max_features="sqrt", min_samples_leaf=2, **_SPARSE_FOREST)
+    | {"slow": True},
+    "random_forest": _single("random_forest", max_features="log2", **_SPARSE_FOREST) | {"slow": True},
+}
 #: The learner of a `joint` member takes all classes at once.
 _JOINT = {"joint": True}
 MULTICLASS = {

@@ -96,6 +96,11 @@ class MatrixPreprocessor(Node):
             "guards_missing": self.guards_missing,
         }
 
+    @property
+    def n_made_sparse(self) -> int:
+        """How many of the fitted columns an encoder gave as a sparse matrix, and were kept so."""
+        return len(self._sparse_columns)
+
     @staticmethod
     def can_densify(shape: tuple[int, ...]) -> bool:
         return 4 * int(shape[0]) * int(shape[1]) <= GIB

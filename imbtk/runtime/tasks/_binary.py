@@ -35,6 +35,8 @@ _LARGE, _QUICK = (
 )
 #: A kernel member stores 4 kB for each column.
 _MOST_KERNEL_COLUMNS = 1000
+#: On sparse columns, forests are worth their time for longer.
+_MOST_SPARSE_ROWS = {"random_forest": _LARGE, "extra_trees": 100_000}
 #: A pool has so many further marks among the negatives, for the plots.
 _PLOT_MARKS = 2_000
 
@@ -74,6 +76,14 @@ class BinaryTask(Task):
         left_out |= set(portfolios.KERNELS if large or n_columns > _MOST_KERNEL_COLUMNS else ())
         names = dict.fromkeys([*_QUICK * large, *portfolios.BINARY])
         return portfolios.BINARY, [name for name in names if name not in left_out]
+
+    def sparse_portfolio(
+        self, n_rows: int, n_columns: int
+    ) -> tuple[Mapping[str, Mapping[str, Any]], list[str]]:
+        known = {**portfolios.BINARY, **portfolios.WIDE_SPARSE}
+        return known, [
+            name for name in portfolios.WIDE_SPARSE if n_rows <= _MOST_SPARSE_ROWS.get(name, n_rows)
+        ]
 
     def member(self, scorers: Sequence[Any], calibrations: Sequence[Any]) -> Chain:
         return chain(scorers[0], LogOdds(calibrations[0]))

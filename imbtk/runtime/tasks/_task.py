@@ -127,6 +127,12 @@ class Task(ABC):
     def portfolio(self, n_rows: int, n_columns: int) -> tuple[Mapping[str, Mapping[str, Any]], list[str]]:
         """The members that `auto` knows, and those that it fits on so many rows, in order."""
 
+    def sparse_portfolio(
+        self, n_rows: int, n_columns: int
+    ) -> tuple[Mapping[str, Mapping[str, Any]], list[str]]:
+        """The same, where an encoder gives many sparse columns. `n_columns` counts those."""
+        return self.portfolio(n_rows, n_columns)
+
     @abstractmethod
     def member(self, scorers: Sequence[Any], calibrations: Sequence[Any]) -> Chain:
         """What a blend adds up of one recipe, from its scorer and its calibration for each problem."""

@@ -140,6 +140,11 @@ class FoldFitter:
             fitted += [node] * (node is not None)
         return fitted, rows, history
 
+    def sparse_width(self, recipe: Recipe, fold: Fold) -> int:
+        """How many sparse columns the recipe's encoders make of this fold. Its other components must accept them."""
+        steps = self._encode(recipe, recipe.start(), fold)[0]
+        return max(step.n_made_sparse for step in steps if isinstance(step, MatrixPreprocessor))
+
     def forget(self) -> None:
         encoded = [place for place, held in self._memo.copy().items() if held[1].get("encoded")]
         self._memo = (

@@ -8,25 +8,30 @@ from typing import Any
 
 import numpy as np
 
+from imbtk.core.catalog.portfolios import LINEAR
 from imbtk.core.errors import ImbtkError, InputError, Note
 from imbtk.core.registry import loadable, suggestion
 from imbtk.training.execution import Backend
 from imbtk.training.fitting import FoldFitter, FoldScores, Member, check_fit
-from imbtk.training.recipe import Recipe
+from imbtk.training.recipe import Recipe, is_encoder_slot
 from imbtk.training.selection._blending import Candidate, member_recipe, weighed, weights_in_words
 from imbtk.training.tuning import Budget, Observer, Tuned, tune
 from imbtk.training.validation import Fold
 
 MEMBERS = "ensembler.members"
+#: From this many sparse columns of an encoder, they decide the portfolio, unless the table has more of its own.
+_WIDE = 256
 
 
-def portfolio(recipe: Recipe, fitter: FoldFitter, folds: list[Fold]) -> tuple[list[Member], list[Note]]:
-    """The untuned members that can work on these rows, and a note on each of the others."""
+def portfolio(
+    recipe: Recipe, fitter: FoldFitter, folds: list[Fold]
+) -> tuple[list[Member], list[Note], set[str]]:
+    """The untuned members that can work on these rows, a note on each of the others, and those too slow to tune."""
     if recipe.slots["ensembler"].prototype is not None:
         raise InputError('Give ensembler="auto" by name; one ImbalancedClassifier cannot hold another.')
     for key in (key for key in recipe.search if key.startswith("ensembler.")):
         fitter.task.require("tuned blend", key)
-    built_in, usual = fitter.task.portfolio(len(folds[-1].train), fitter.rows.X.shape[1])
+    built_in, usual = _built_in(recipe, fitter, folds[-1])
     plugins, named = _from_plugins(built_in), recipe.pinned.get(MEMBERS)
     known = {**built_in, **plugins}
     names = (
@@ -54,7 +59,21 @@ def portfolio(recipe: Recipe, fitter: FoldFitter, folds: list[Fold]) -> tuple[li
             notes.append(_left_out(name, error))
         else:
             members.append(Member(name, own, [replace(own, found={}).start()] * len(fitter.problems)))
-    return members, notes
+    slow = {name for name in names if known[name].get("slow") and not _of_member(name, recipe.search)}
+    return members, notes, slow
+
+
+def _built_in(
+    recipe: Recipe, fitter: FoldFitter, fold: Fold
+) -> tuple[Mapping[str, Mapping[str, Any]], list[str]]:
+    """The task's portfolio. Only fitting shows what an encoder from elsewhere gives, and the members use that fit again."""
+    n_rows, n_columns = len(fold.train), fitter.rows.X.shape[1]
+    encoders = [slot for name, slot in recipe.slots.items() if is_encoder_slot(name)]
+    if any(slot.component.distribution != "imbtk" or slot.prototype is not None for slot in encoders):
+        width = fitter.sparse_width(member_recipe(recipe, LINEAR), fold)
+        if width >= max(_WIDE, n_columns):
+            return fitter.task.sparse_portfolio(n_rows, n_columns + width)
+    return fitter.task.portfolio(n_rows, n_columns)
 
 
 def select_blend(
@@ -62,7 +81,7 @@ def select_blend(
 ) -> tuple[list[Candidate], Tuned, list[Note]]:
     """Score the members untuned, weigh them, and spend the trials on the leading one."""
     deadline, fitter = monotonic() + (budget.timeout or np.inf), backend.fitter
-    members, notes = portfolio(recipe, fitter, folds)
+    members, notes, slow = portfolio(recipe, fitter, folds)
     # Weights come before tuning: a tuned member's out-of-fold scores are optimistic, and would win too much.
     tested = np.concatenate([fold.test for fold in folds])
     candidates, study = (
@@ -70,7 +89,7 @@ def select_blend(
         Tuned({}, []),
     )
     if "tuned blend" not in fitter.task.unsupported:
-        study = _tune_leader(candidates, backend, folds, budget, observer, deadline)
+        study = _tune_leader(candidates, slow, backend, folds, budget, observer, deadline)
     elif budget.n_trials:
         notes.append(
             Note("blend", f"With {fitter.task.name}, auto blends its members untuned, and runs no trials.")
@@ -80,6 +99,7 @@ def select_blend(
 
 def _tune_leader(
     candidates: list[Candidate],
+    slow: Collection[str],
     backend: Backend,
     folds: list[Fold],
     budget: Budget,
@@ -88,14 +108,14 @@ def _tune_leader(
 ) -> Tuned:
     """Tune the member with the largest weight. The result joins `candidates` with half of that weight.
 
-    Without trials, what an earlier study found joins in the same way.
+    A `slow` member is tuned only if no other can be. Without trials, what an earlier study found joins in the same way.
     """
     tunable = [
         c for c in candidates if (c.member.recipe.space() if budget.n_trials else c.member.recipe.found)
     ]
     if not tunable:
         return Tuned({}, [])
-    leader = max(tunable, key=lambda each: each.member.weight)
+    leader = max(tunable, key=lambda each: (each.member.name not in slow, each.member.weight))
     # Room for one more trial and for the tuned model's refit, each slower than the untuned ones.
     spare = end - monotonic() - _refit_reserve(candidates) - (3 + len(folds)) * leader.refit_seconds
     if spare <= 0 and not observer.shared:

@@ -61,7 +61,7 @@ class Selection:
 
 
 def check_recipe(recipe: Recipe, fitter: FoldFitter, subset: np.ndarray | None = None) -> list[Fold]:
-    """The recipe's folds of these rows, or the reason why it cannot work on them. Fits nothing."""
+    """The recipe's folds of these rows, or the reason why it cannot work on them. Fits no classifier."""
     objective = recipe.objective
     fitter.task.check_objective(objective)
     if not recipe.threshold_is_free:
