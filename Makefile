@@ -2,6 +2,8 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(abspath $(VENV))/bin
 PLUGINS := $(wildcard plugins/*/pyproject.toml)
+LARGE_PLUGINS := plugins/imbtk-chem/pyproject.toml
+SMALL_PLUGINS := $(filter-out $(LARGE_PLUGINS),$(PLUGINS))
 
 # `mlflow run --env-manager local` takes the first python on the PATH.
 export PATH := $(BIN):$(PATH)
@@ -16,14 +18,15 @@ IN_PARALLEL := --numprocesses 2 --dist worksteal
 
 install: $(VENV)/.with-extras
 
-$(VENV)/.installed: pyproject.toml constraints.txt $(PLUGINS)
+$(VENV)/.installed: pyproject.toml constraints.txt $(SMALL_PLUGINS)
 	test -x "$(BIN)/python" || $(PYTHON) -m venv "$(VENV)"
-	$(PIP_INSTALL) --editable . $(addprefix --editable ./,$(dir $(PLUGINS)))
+	$(PIP_INSTALL) --editable . $(addprefix --editable ./,$(dir $(SMALL_PLUGINS)))
 	touch "$@"
 
-# Kept apart, so that a first run does not wait for torch.
-$(VENV)/.with-extras: $(VENV)/.installed
-	$(PIP_INSTALL) --editable ".[torch,xgboost,dask,onnx,postgres,dev]"
+# Kept apart, so that a first run does not wait for torch or RDKit.
+$(VENV)/.with-extras: $(VENV)/.installed $(LARGE_PLUGINS)
+	$(PIP_INSTALL) --editable ".[torch,xgboost,dask,onnx,postgres,dev]" \
+		$(addprefix --editable ./,$(dir $(LARGE_PLUGINS)))
 	touch "$@"
 
 run: $(VENV)/.installed
@@ -62,4 +65,5 @@ lint: install
 	"$(BIN)/ruff" check .
 	"$(BIN)/ruff" format --check .
 	"$(BIN)/mypy"
+	"$(BIN)/mypy" plugins/imbtk-chem/imbtk_chem
 	"$(BIN)/lint-imports"
