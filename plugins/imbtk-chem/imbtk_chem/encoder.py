@@ -53,6 +53,8 @@ class MorganEncoder(TransformerMixin, BaseEstimator):
 
     Attributes
     ----------
+    columns_ : list of str
+        The fitted columns.
     warnings_ : list of str
         Counts and names the fitted strings that are not valid SMILES.
 
@@ -87,10 +89,11 @@ class MorganEncoder(TransformerMixin, BaseEstimator):
     def fit_transform(self, X: Any, y: Any = None) -> sparse.csr_matrix:
         """As `transform`, but with the warning in `warnings_`."""
         matrix, self.warnings_ = self._encode(X)
+        self.columns_ = [str(name) for name in pd.DataFrame(X).columns]
         return matrix
 
     def transform(self, X: Any) -> sparse.csr_matrix:
-        """One row for each string of X, which is one column or a list."""
+        """X is a list of strings, or a table whose columns are encoded side by side."""
         matrix, messages = self._encode(X)
         for message in messages:
             warnings.warn(message, ImbtkWarning, stacklevel=2)  # the only kind that the command line shows
@@ -98,7 +101,9 @@ class MorganEncoder(TransformerMixin, BaseEstimator):
 
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         bits = [f"morgan_{bit}" for bit in range(self.n_bits)]
-        return np.array([*bits, *(DESCRIPTORS if self.descriptors else ())], object)
+        names = [*bits, *(DESCRIPTORS if self.descriptors else ())]
+        prefixes = [f"{column}_" for column in self.columns_] if len(self.columns_) > 1 else [""]
+        return np.array([prefix + name for prefix in prefixes for name in names], object)
 
     def _check_parameters(self) -> None:
         for name, least in (("radius", 0), ("n_bits", 1)):
@@ -112,14 +117,17 @@ class MorganEncoder(TransformerMixin, BaseEstimator):
     def _encode(self, X: Any) -> tuple[sparse.csr_matrix, list[str]]:
         self._check_parameters()
         frame = pd.DataFrame(X)
-        if frame.shape[1] != 1:
-            raise ValueError(f"morgan takes one column of SMILES; got {frame.shape[1]} columns.")
+        parts = [self._encode_column(column) for _, column in frame.items()]
+        matrix = sparse.hstack([part for part, _ in parts], format="csr")
+        return matrix, [message for _, messages in parts for message in messages]
+
+    def _encode_column(self, column: pd.Series) -> tuple[sparse.csr_matrix, list[str]]:
         generator = rdFingerprintGenerator.GetMorganGenerator(
             radius=int(self.radius), fpSize=int(self.n_bits), includeChirality=bool(self.chirality)
         )
         ends, columns, values, invalid = [0], list[int](), list[float](), dict[str, None]()
         with rdBase.BlockLogs():
-            for text in map(written, frame.iloc[:, 0]):
+            for text in map(written, column):
                 if (molecule := parse(text)) is not None:
                     row = self._row(molecule, generator)
                     columns += row
@@ -127,11 +135,11 @@ class MorganEncoder(TransformerMixin, BaseEstimator):
                 elif text:
                     invalid[text] = None
                 ends.append(len(columns))
-        shape = len(frame), self.n_bits + len(DESCRIPTORS) * self.descriptors
+        shape = len(column), self.n_bits + len(DESCRIPTORS) * self.descriptors
         matrix = sparse.csr_matrix((values, columns, ends), shape, np.float32)
         matrix.sort_indices()
         matrix.eliminate_zeros()
-        return matrix, [_invalid_in_words(list(invalid), frame.columns[0])] if invalid else []
+        return matrix, [_invalid_in_words(list(invalid), column.name)] if invalid else []
 
     def _row(self, molecule: Any, generator: Any) -> dict[int, float]:
         found = generator.GetCountFingerprint(molecule).GetNonzeroElements()

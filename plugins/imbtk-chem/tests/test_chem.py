@@ -47,7 +47,7 @@ def test_the_molecule_counts_and_not_its_spelling(pair, chirality, same):
 
 
 def test_descriptors_follow_the_fingerprint():
-    encoder = MorganEncoder(n_bits=8)
+    encoder = MorganEncoder(n_bits=8).fit([CAFFEINE])
     row = dict(
         zip(encoder.get_feature_names_out(), encoder.fit_transform([ASPIRIN]).toarray()[0], strict=True)
     )
@@ -55,6 +55,14 @@ def test_descriptors_follow_the_fingerprint():
     assert row["weight"] == pytest.approx(9 * 12 + 8 * 1.007825 + 4 * 15.994915)
     counted = {"heavy_atoms": 13, "heteroatoms": 4, "aromatic_rings": 1, "donors": 1, "sp3_fraction": 1 / 9}
     assert {name: row[name] for name in counted} == pytest.approx(counted)
+
+
+def test_several_columns_are_side_by_side():
+    encoder = MorganEncoder(n_bits=16)
+    each = encoder.fit_transform([ASPIRIN, CAFFEINE]).toarray()
+    both = encoder.fit_transform(pd.DataFrame({"first": [ASPIRIN], "second": [CAFFEINE]})).toarray()
+    np.testing.assert_array_equal(both, each.reshape(1, 56))
+    assert encoder.get_feature_names_out()[[0, 28]].tolist() == ["first_morgan_0", "second_morgan_0"]
 
 
 def test_invalid_strings_are_zeros_and_are_counted_and_named(capfd):
