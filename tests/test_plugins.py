@@ -72,8 +72,18 @@ def test_a_scaffold_is_listed_and_passes_its_checks(kind, projects, capsys):
     assert " to " in printed(capsys, "plugins", "show", kind, NAMES[kind])
     assert "FAILED" not in printed(capsys, "plugins", "check", NAMES[kind])
 
-    (own_test,) = projects[KINDS.index(kind)].glob("tests/test_*.py")
+
+@pytest.mark.system
+def test_a_scaffolds_own_test_passes(projects):
+    (own_test,) = projects[0].glob("tests/test_*.py")
     exec(f"{own_test.read_text()}\ntest_it_keeps_the_contract()", {})
+
+
+@pytest.mark.system
+def test_the_scaffold_of_a_learner_exports_to_onnx(projects, table):
+    fitted = imbtk.ImbalancedClassifier("single", "new_learner", n_trials=0)
+    fitted.fit(table.drop(columns="fraud"), table["fraud"])
+    assert imbtk.export(fitted, "model.onnx").largest_difference < 1e-4
 
 
 @pytest.mark.system

@@ -1,13 +1,18 @@
+from importlib import import_module
+from pathlib import Path
 from typing import ClassVar
 
 import numpy as np
 import pytest
 from sklearn.base import BaseEstimator
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import StratifiedKFold
+from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold
 
+from imbtk import nodes
+from imbtk.api.testing._run import _end_to_end
 from imbtk.core import registry
 from imbtk.core.contract import KINDS
+from imbtk.data.schema import Block
 from imbtk.errors import ComponentError
 from imbtk.testing import check_component, check_distribution, run_checks
 
@@ -23,7 +28,20 @@ SHIPPED = [
 def test_every_shipped_component_passes(entry):
     if missing := registry.load(entry).missing_modules:
         pytest.skip(f"needs {missing}")
-    check_component(entry.kind, entry.qualified_name)
+    check_component(entry.kind, entry.qualified_name, end_to_end=False)
+
+
+@pytest.mark.system
+def test_every_component_in_the_repository_passes_from_training_to_a_new_process():
+    entries = [
+        entry
+        for kind in KINDS
+        for entry in registry.entries(kind)
+        if entry.distribution.startswith("imbtk") and not registry.load(entry).missing_modules
+    ]
+    results = [result for own in _end_to_end(entries) for result in own]
+    assert [result for result in results if result.status != "passed" or result.message] == []
+    assert len(results) > len(entries)
 
 
 class Sampler(BaseEstimator):
@@ -190,6 +208,86 @@ class MisspeltKey(Learner):
     imbtk_declaration: ClassVar = {"acepts": []}
 
 
+class Described(Learner):
+    def to_nodes(self):
+        return nodes.chain(nodes.linear(self.inner_.coef_[0], self.inner_.intercept_[0]), nodes.logistic())
+
+
+class ForgetsTheIntercept(Learner):
+    def to_nodes(self):
+        return nodes.chain(nodes.linear(self.inner_.coef_[0]), nodes.logistic())
+
+
+class ClipsUnlikeItsNodes(Described):
+    to_nodes = Described.to_nodes
+
+    def fit(self, X, y):
+        self.range_ = X.min(axis=0), X.max(axis=0)
+        return super().fit(X, y)
+
+    def predict_proba(self, X):
+        return super().predict_proba(X.clip(*self.range_))
+
+
+class SendsGapsTheOtherWay(Extractor):
+    imbtk_declaration: ClassVar = {"accepts": ["missing"]}
+
+    def predict(self, X):
+        return (X[:, 0] > 1).astype(int)
+
+    def to_nodes(self):
+        shape = {"left": [1, -1, -1], "right": [2, -1, -1], "n_rows": [2, 1, 1]}
+        return nodes.tree(column=[0, 0, 0], threshold=[1, 0, 0], value=[0, 0, 1], **shape)
+
+
+class FirstLetter(Extractor):
+    imbtk_declaration: ClassVar = {"encodes": "category", "stateless": True}
+
+    def transform(self, X):
+        return X.map(lambda value: ord(value[0]) if isinstance(value, str) else 0).to_numpy(float)
+
+
+class KnowsOnlyItsTrainingValues(FirstLetter):
+    imbtk_declaration: ClassVar = {"encodes": "category"}
+
+    def fit(self, X, y):
+        self.letters_ = {value: ord(value[0]) for value in X.to_numpy().flat if value}
+        return self
+
+    def to_nodes(self, inputs):
+        return [nodes.lookup(column, self.letters_, default=0) for column in inputs]
+
+
+class LearnsThoughStateless(FirstLetter):
+    def fit(self, X, y):
+        self.mean_ = super().transform(X).mean()
+        return self
+
+    def transform(self, X):
+        return super().transform(X) - self.mean_
+
+
+class ByDomain(StratifiedGroupKFold):
+    imbtk_declaration: ClassVar = {"table": True, "examples": {"email": [f"x@{n}.org" for n in range(20)]}}
+
+    def make_groups(self, X):
+        return X["email"].str.partition("@")[2]
+
+
+class IgnoresItsGroups(ByDomain):
+    def split(self, X, y):
+        return StratifiedKFold().split(X, y)
+
+
+class LeavesRowsUngrouped(ByDomain):
+    def make_groups(self, X):
+        return super().make_groups(X).where(X["a"] > 0)
+
+
+class ExamplesAsOneString(FirstLetter):
+    imbtk_declaration: ClassVar = {"examples": "abc"}
+
+
 @pytest.mark.parametrize(
     ("kind", "cls", "check", "advice"),
     [
@@ -218,12 +316,67 @@ class MisspeltKey(Learner):
         ("ensembler", ClaimsVotes, "output", "remove `votes`"),
         ("learner", SearchesNothing, "search_space", "not a parameter"),
         ("learner", SearchesTooFar, "search_space", "Narrow the range"),
+        ("learner", ForgetsTheIntercept, "nodes", "on its training rows"),
+        ("learner", ClipsUnlikeItsNodes, "nodes", "on new rows"),
+        ("learner", SendsGapsTheOtherWay, "nodes", "'missing'"),
+        ("encoder", KnowsOnlyItsTrainingValues, "nodes", "new or missing values"),
+        ("encoder", LearnsThoughStateless, "stateless", "learns from its rows"),
+        ("encoder", ExamplesAsOneString, "loading", "a list of strings"),
+        ("splitter", IgnoresItsGroups, "no_overlap", "a group of make_groups"),
+        ("splitter", LeavesRowsUngrouped, "output", "one group for each row"),
     ],
 )
 def test_each_fault_fails_its_own_check_and_no_other(kind, cls, check, advice):
     (failure,) = (result for result in run_checks(kind, cls) if result.status != "passed")
     assert failure.check == check
     assert advice in failure.message
+
+
+class FirstLetterOfExamples(FirstLetter):
+    imbtk_declaration: ClassVar = {"stateless": True, "examples": [f"{c}x" for c in "aAbBcCdDeEfF"]}
+
+
+@pytest.mark.system
+@pytest.mark.parametrize(
+    ("kind", "cls"),
+    [
+        ("learner", Described),
+        ("encoder", FirstLetter),
+        ("encoder", FirstLetterOfExamples),
+        ("splitter", ByDomain),
+    ],
+)
+def test_a_sound_class_of_a_test_passes_in_this_process(kind, cls):
+    results = run_checks(kind, cls)
+    assert [result for result in results if result.status != "passed"] == []
+    assert results[-1].check == "training" if kind == "splitter" else "in this process" in results[-1].message
+
+
+@pytest.mark.system
+def test_a_placeholder_for_new_values_is_caught(monkeypatch):
+    """The fault is planted in imbtk: the encoder is right, and the model does not give it what was written."""
+    written = Block.written
+    monkeypatch.setattr(Block, "written", lambda own: np.where(own.read() == -2, " new ", written(own)))
+    (failure,) = (result for result in run_checks("encoder", FirstLetter) if result.status != "passed")
+    assert failure.check == "stored_model" and "Through a batch" in failure.message
+
+
+@pytest.mark.system
+def test_what_is_kept_outside_the_object_is_missed_in_a_new_process(monkeypatch):
+    Path("forgetful.py").write_text(
+        "from sklearn.preprocessing import FunctionTransformer\n"
+        "LEARNED = {}\n"
+        "class Forgetful(FunctionTransformer):\n"
+        "    def fit(self, X, y=None):\n"
+        "        LEARNED['scale'] = 3\n"
+        "        return self\n"
+        "    def transform(self, X):\n"
+        "        return X * LEARNED.get('scale', 1)\n"
+    )
+    monkeypatch.syspath_prepend(Path.cwd())
+    results = run_checks("extractor", import_module("forgetful").Forgetful)
+    (failure,) = (result for result in results if result.status != "passed")
+    assert failure.check == "stored_model" and "attributes of the object" in failure.message
 
 
 def test_check_component_raises_with_the_advice():

@@ -42,6 +42,9 @@ def describe(kind: str, name: str) -> dict[str, Any]:
         "accepts": sorted(declaration.accepts),
         "encodes": declaration.encodes,
         "learner": declaration.learner,
+        "stateless": declaration.stateless,
+        "table": declaration.table,
+        "has_nodes": None if component.missing_modules else _has_nodes(component),
         "needs": component.missing_modules,
         "parameters": plain(
             declaration.defaults if component.missing_modules else component.default_params()
@@ -51,7 +54,7 @@ def describe(kind: str, name: str) -> dict[str, Any]:
 
 
 def scaffold(folder: str | PathLike[str], kind: str) -> dict[str, str]:
-    """Write an installable package with one working component. Gives the names that it chose."""
+    """Write an installable package with one working component. Gives the names that it chose, and the `options` that use it."""
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
     folder = Path(folder)
@@ -94,7 +97,16 @@ def _names(distribution: str, kind: str) -> dict[str, str]:
         )
     cls = name.title().replace("_", "").removesuffix(kind.title()) + kind.title()
     cls = cls if cls.isidentifier() else f"The{cls}"
-    return {"kind": kind, "distribution": distribution, "module": module, "name": name, "cls": cls}
+    # The default ensembler would fit the learner hundreds of times.
+    options = {"encoder": f"--encoder category={name}", "learner": f"--ensembler single --learner {name}"}
+    names = {"kind": kind, "distribution": distribution, "module": module, "name": name, "cls": cls}
+    return names | {"options": options.get(kind, f"--{kind} {name}")}
+
+
+def _has_nodes(component: registry.Component) -> bool:
+    from imbtk.components.base import class_describer
+
+    return class_describer(component.cls) is not None
 
 
 def _identity(item: registry.Entry | registry.Component) -> dict[str, Any]:

@@ -64,9 +64,17 @@ def _show(args: argparse.Namespace) -> None:
         return
     say(f"{found['distribution']}:{found['name']} {found['version']}  {_remark(found)}")
     say(f"Class: {found['class']}")
-    slot = f"{found['encodes'] or 'TYPE'}_encoder" if args.kind == "encoder" else args.kind
+    slot = f"{found['encodes'] or 'COLUMN'}_encoder" if args.kind == "encoder" else args.kind
     if args.kind not in ("splitter", "encoder"):
         say(f"Accepts: {', '.join(found['accepts']) or 'only dense, complete, scaled numbers'}")
+    if args.kind == "encoder":
+        say(f"Encodes: {found['encodes'] or 'any type of column, or one column as it was written'}")
+    if found["stateless"]:
+        say("It learns nothing, so it is run once for each distinct value.")
+    if found["table"]:
+        say("It gets the whole table as a data frame.")
+    if found["has_nodes"]:
+        say("It describes itself as nodes.")
     if found["learner"]:
         say(f"Default learner: {found['learner']}")
     defaults, space = found["parameters"], found["search_space"]
@@ -107,4 +115,4 @@ def _new(args: argparse.Namespace) -> None:
     say(f"Wrote the {args.kind} {names['name']} to {folder / 'src' / names['module'] / '__init__.py'}. Next:")
     say(f"  pip install -e {shlex.quote(str(folder) if folder.is_absolute() else f'./{folder}')}")
     say(f"  imbtk plugins check {names['distribution']}")
-    say(f"  imbtk train DATA --{args.kind} {'category=' * (args.kind == 'encoder')}{names['name']}")
+    say(f"  imbtk train DATA --target COLUMN {names['options']}")

@@ -1,7 +1,7 @@
 """What a component may declare about itself, as plain data (see docs/plugins.md)."""
 
 import pkgutil
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from typing import Any
 
@@ -114,6 +114,8 @@ class Declaration:
     recognises: Any = None
     #: A splitter gets the table as a data frame, and not as a matrix.
     table: bool = False
+    #: Strings that the checks use as a column of text, or such lists by the names of their columns.
+    examples: Sequence[str] | Mapping[str, Sequence[str]] = ()
 
     def function(self, key: str) -> Callable[..., Any] | None:
         given = getattr(self, key)
@@ -135,5 +137,9 @@ class Declaration:
             raise InputError(f"It declares that it accepts {sorted(unknown)}; use {sorted(ABILITIES)}.")
         if given.get("encodes") not in (None, *COLUMN_TYPES):
             raise InputError(f"It declares that it encodes {given['encodes']!r}; use one of {COLUMN_TYPES}.")
+        examples = given.get("examples", ())
+        for texts in examples.values() if isinstance(examples, Mapping) else [examples]:
+            if not isinstance(texts, list | tuple) or not all(isinstance(text, str) for text in texts):
+                raise InputError(f"Its `examples` must be a list of strings; got {texts!r}.")
         space = {name: Range.parse(name, spec) for name, spec in given.pop("search_space", {}).items()}
         return cls(accepts=accepts, search_space=space, requires=tuple(given.pop("requires", ())), **given)

@@ -22,14 +22,7 @@ def check_file(converted: Converted, model: Model) -> tuple[int, float]:
     values, feed = _rows(converted, model)
     score = model.scores(model.schema.typed(values))
     amount = next((feed[i.name][:, 0] for i in converted.inputs if i.column.name == model.schema.cost), None)
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads, options.log_severity_level = 1, 3
-    try:
-        session = onnxruntime.InferenceSession(converted.content, options, ["CPUExecutionProvider"])
-        its_labels, *its_answers = session.run(converted.outputs, feed)
-    except Exception as error:
-        raise ModelError(f"ONNX Runtime {onnxruntime.__version__} cannot run the file: {error}") from error
-
+    its_labels, *its_answers = run_file(converted, feed)
     _, *answers = model.answers(score, amount)
     moves = np.abs(np.subtract(its_answers, answers)).max(axis=0)
     # A row within rounding of the border between two decisions may fall on either side.
@@ -45,6 +38,17 @@ def check_file(converted: Converted, model: Model) -> tuple[int, float]:
             f"by up to {moves.max():.2g}, so it was not written."
         )
     return len(score), float(moves.max())
+
+
+def run_file(converted: Converted, feed: dict[str, np.ndarray]) -> list[np.ndarray]:
+    """The file's outputs in ONNX Runtime."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads, options.log_severity_level = 1, 3
+    try:
+        session = onnxruntime.InferenceSession(converted.content, options, ["CPUExecutionProvider"])
+        return session.run(converted.outputs, feed)
+    except Exception as error:
+        raise ModelError(f"ONNX Runtime {onnxruntime.__version__} cannot run the file: {error}") from error
 
 
 def _rows(converted: Converted, model: Model) -> tuple[dict[str, Any], dict[str, np.ndarray]]:

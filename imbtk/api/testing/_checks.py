@@ -1,6 +1,6 @@
 """The contract, as one function for each rule. A failure says what to change."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -9,13 +9,19 @@ import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
-from imbtk.api.testing._subject import N_COLUMNS, N_ROWS, Outcome, Subject, dense
+from imbtk.api.testing import _samples
+from imbtk.api.testing._samples import N_COLUMNS, N_ROWS
+from imbtk.api.testing._subject import Outcome, Subject, dense, groups_of
+from imbtk.components.base import agree, described, describer
 from imbtk.components.encoders import fit_and_transform
 from imbtk.core.contract import KINDS, METHODS
 from imbtk.core.registry import find
+from imbtk.data.io import ReadOptions
+from imbtk.data.schema import Roles, from_arrays
+from imbtk.runtime.nodes import Opaque
 from imbtk.runtime.storage import Packer, Unpacker, read_model, write_model
 
-_STORED = ("extractor", "encoder", "learner", "ensembler")
+STORED = ("extractor", "encoder", "learner", "ensembler")
 
 
 def interface(subject: Subject) -> None:
@@ -78,6 +84,12 @@ def no_overlap(subject: Subject) -> None:
             not shared,
             f"Fold {number} has {shared} rows in both its parts. Take its test rows out of its training rows.",
         )
+        if subject.derives_groups:
+            groups = groups_of(subject.plain.fitted, subject.plain.X)
+            _require(
+                not np.isin(groups[test], groups[train]).any(),
+                f"Fold {number} has a group of make_groups in both its parts. Let split take `groups`, and keep each whole.",
+            )
 
 
 def sample_indices(subject: Subject) -> None:
@@ -108,20 +120,35 @@ def new_values(subject: Subject) -> None:
 
 def no_leak(subject: Subject) -> None:
     """With only two rows to a value, anything that tells of a random label was taken from it."""
-    if subject.declaration.encodes not in (None, "category", "text"):
+    if subject.declaration.encodes not in (None, "category", "text") or subject.declaration.stateless:
         return
     X, y = subject.rows()
     y, pairs = np.random.default_rng(1).permutation(y), np.arange(N_ROWS) // 2
     values = (
         pairs if "categories" in subject.declaration.accepts else np.char.mod("word%d", pairs).astype(object)
     )
-    X = X.assign(a=values, b=values)
+    X = X.assign(**dict.fromkeys(X, values))
     made = dense(fit_and_transform(subject.build(), X, y, lambda _: {})).astype(float)
     told = [abs(np.corrcoef(column, y)[0, 1]) for column in np.nan_to_num(made).T]
     _require(
         np.nan_to_num(told).max() < 0.4,
         "Its training rows come out with their own labels in them, and the model would trust that. Define "
         "fit_transform, and encode each row there from other rows only.",
+    )
+
+
+def stateless(subject: Subject) -> None:
+    if not subject.declaration.stateless:
+        return
+    X, advice = subject.rows()[0], "Remove `stateless`, or let a value alone decide its numbers."
+    try:
+        other = subject.apply(subject.build().fit(subject.rows(new=True)[0][:5], None), X)
+    except Exception as error:
+        raise AssertionError(
+            f"It declares `stateless`, but fails on a few rows with no y: {error} {advice}"
+        ) from error
+    _require(
+        _same(other, subject.plain.output[0]), f"It declares `stateless`, but learns from its rows. {advice}"
     )
 
 
@@ -154,12 +181,26 @@ def saving(subject: Subject) -> None:
 def abilities(subject: Subject) -> None:
     for ability in sorted(subject.declaration.accepts):
         try:
-            _check_output(subject, subject.use(ability), missing=ability == "missing")
+            _check_output(subject, subject.outcome(ability), missing=ability == "missing")
         except Exception as error:
             raise AssertionError(
                 f"It declares that it accepts {ability!r}, but fails on such rows: {error} "
                 f"Remove {ability!r} from `accepts`, and imbtk prepares the rows for it."
             ) from error
+
+
+def nodes(subject: Subject) -> None:
+    """Training drops nodes that disagree without a word, and sees only its own rows."""
+    declared = subject.declaration
+    is_own = declared.nodes or "to_nodes" in vars(subject.component.cls)
+    if describer(subject.plain.fitted) is None or (declared.contract < 2 and not is_own):
+        return
+    advice = "Mend the nodes, or return None in their place for settings that they cannot describe."
+    try:
+        wrong = next((rows for rows, same in _agreement(subject) if not same), None)
+    except Exception as error:
+        raise AssertionError(f"Its nodes fail: {error!r}. {advice}") from error
+    _require(wrong is None, f"Its nodes give other results than it does on {wrong}. {advice}")
 
 
 def search_space(subject: Subject) -> None:
@@ -184,18 +225,48 @@ def search_space(subject: Subject) -> None:
 CHECKS: dict[Callable[[Subject], None], tuple[str, ...]] = {
     interface: KINDS,
     output: KINDS,
-    cloning: ("sampler", *_STORED),
+    cloning: ("sampler", *STORED),
     input_unchanged: KINDS,
     seeding: KINDS,
     no_overlap: ("splitter",),
     sample_indices: ("sampler",),
     new_values: ("encoder",),
     no_leak: ("encoder",),
-    rows_independent: _STORED,
-    saving: _STORED,
-    abilities: ("sampler", *_STORED),
+    stateless: ("encoder",),
+    rows_independent: STORED,
+    saving: STORED,
+    abilities: ("sampler", *STORED),
+    nodes: STORED,
     search_space: KINDS,
 }
+
+
+def _agreement(subject: Subject) -> Iterator[tuple[str, bool]]:
+    """For each kind of rows, whether the component's nodes, if it has any, give what it does."""
+    if subject.kind == "encoder":
+        X, new = (_samples.table("encoder", subject.declaration, is_new) for is_new in (False, True))
+        y, as_text = subject.plain.y, subject.encoded in ("a", "text")
+        reading = ReadOptions(categorical=subject.reading.get("categorical", ()))
+        schema = from_arrays(X, y, Roles(text=list(X) if as_text else ()), reading).schema
+        (known,), (unknown,) = (schema.transform(rows).blocks for rows in (X, new))
+        encoding = subject.encoding(subject.build())
+        fit_and_transform(encoding.encoder, encoding.frame(known), y, lambda _: {})
+        if features := encoding.described(known):
+            for block in (known, unknown):
+                yield "known, new or missing values", encoding.agrees(features, block)
+        return
+    for ability in (None, *sorted(subject.declaration.accepts)):
+        try:
+            fitted = subject.outcome(ability).fitted
+        except Exception:  # `abilities` has reported it
+            continue
+        if node := described(fitted, subject.output):
+            for is_new in (False, True):
+                X = subject.rows(ability, is_new)[0]
+                rows = f"{'new' if is_new else 'its training'} rows" + (
+                    f" of the form {ability!r}" if ability else ""
+                )
+                yield rows, agree(node(X), Opaque(fitted, subject.output)(X))
 
 
 def _check_output(subject: Subject, outcome: Outcome, missing: bool = False) -> None:

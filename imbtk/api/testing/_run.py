@@ -1,18 +1,24 @@
 """Runs the checks, and collects their results."""
 
+import re
+import sys
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Literal
 
 from packaging.utils import canonicalize_name
 from threadpoolctl import threadpool_limits
 
-from imbtk.api.testing import _checks
+from imbtk.api.testing import _checks, _recipe, _stored
 from imbtk.api.testing._subject import Subject
 from imbtk.core import registry
 from imbtk.core.contract import KINDS
 from imbtk.core.errors import ComponentError
+
+_SAME_PROCESS = "The model was loaded in this process, because a new one could not import the class."
 
 
 @dataclass(frozen=True)
@@ -25,7 +31,7 @@ class CheckResult:
     status : {"passed", "failed", "skipped"}
         A component is skipped when a module that it `requires` is not installed.
     message : str
-        What went wrong, and what to change.
+        What went wrong and what to change or, if it passed, what could not be checked.
     """
 
     kind: str
@@ -35,7 +41,7 @@ class CheckResult:
     message: str = ""
 
 
-def check_component(kind: str, component: str | type) -> None:
+def check_component(kind: str, component: str | type, *, end_to_end: bool = True) -> None:
     """Assert that a component keeps the contract of its kind.
 
     Parameters
@@ -43,6 +49,8 @@ def check_component(kind: str, component: str | type) -> None:
     kind : {"sampler", "splitter", "extractor", "encoder", "learner", "ensembler"}
     component : str or type
         An installed or registered name, or a class, which need not be installed.
+    end_to_end : bool
+        False leaves out the two slow checks, which train a recipe and load it in a new process.
 
     Raises
     ------
@@ -54,12 +62,14 @@ def check_component(kind: str, component: str | type) -> None:
     >>> from imbtk.testing import check_component
     >>> check_component("sampler", "smote")
     """
-    if problems := [result for result in run_checks(kind, component) if result.status != "passed"]:
+    if problems := [
+        result for result in run_checks(kind, component, end_to_end=end_to_end) if result.status != "passed"
+    ]:
         lines = "".join(f"\n- {result.check}: {result.message}" for result in problems)
         raise AssertionError(f"The {kind} {problems[0].component} does not pass:{lines}")
 
 
-def run_checks(kind: str, component: str | type) -> list[CheckResult]:
+def run_checks(kind: str, component: str | type, *, end_to_end: bool = True) -> list[CheckResult]:
     """The result of each check. The parameters are those of `check_component`.
 
     Examples
@@ -69,8 +79,8 @@ def run_checks(kind: str, component: str | type) -> list[CheckResult]:
     {'passed'}
     """
     if isinstance(component, str):
-        return _run(registry.entry_named(kind, component))
-    return _run(registry.entry_of_class(kind, component))
+        return _run([registry.entry_named(kind, component)], end_to_end)
+    return _run([registry.entry_of_class(kind, component)], end_to_end)
 
 
 def check_distribution(distribution: str) -> list[CheckResult]:
@@ -90,10 +100,39 @@ def check_distribution(distribution: str) -> list[CheckResult]:
             f"{registry.suggestion(distribution, names)} These have: {', '.join(names)}. "
             "Install a plugin with pip install -e FOLDER."
         )
-    return [result for entry in own for result in _run(entry)]
+    return _run(own, end_to_end=True)
 
 
-def _run(entry: registry.Entry) -> list[CheckResult]:
+def _run(entries: list[registry.Entry], end_to_end: bool) -> list[CheckResult]:
+    results = [_contract(entry) for entry in entries]
+    # After any other failure, the last two checks would only repeat it.
+    sound = [
+        at for at, own in enumerate(results) if end_to_end and all(each.status == "passed" for each in own)
+    ]
+    for at, more in zip(sound, _end_to_end([entries[at] for at in sound]), strict=True):
+        results[at] += more
+    return [result for own in results for result in own]
+
+
+def _end_to_end(entries: list[registry.Entry]) -> list[list[CheckResult]]:
+    results: dict[Path, list[CheckResult]] = {}
+    waiting: dict[Path, registry.Entry] = {}
+    with warnings.catch_warnings(action="ignore"), threadpool_limits(1), TemporaryDirectory() as scratch:
+        for number, entry in enumerate(entries):
+            subject, folder = Subject(registry.load(entry)), Path(scratch, str(number))
+            results[folder] = [_result(entry, "training", failure := _training_failure(subject, folder))]
+            if failure or entry.kind not in _checks.STORED:
+                continue
+            if _is_importable(subject.component.cls):
+                waiting[folder] = entry
+            else:
+                results[folder].append(_result(entry, "stored_model", _stored.failure(folder), _SAME_PROCESS))
+        for folder, failure in zip(waiting, _stored.failures_in_new_process(list(waiting)), strict=True):
+            results[folder].append(_result(waiting[folder], "stored_model", failure))
+    return list(results.values())
+
+
+def _contract(entry: registry.Entry) -> list[CheckResult]:
     names = entry.kind, entry.qualified_name
     try:
         subject = Subject(registry.load(entry))
@@ -108,11 +147,37 @@ def _run(entry: registry.Entry) -> list[CheckResult]:
         for check, kinds in _checks.CHECKS.items():
             if entry.kind not in kinds:
                 continue
-            failure = _failure(check, subject)
-            results.append(CheckResult(*names, check.__name__, "failed" if failure else "passed", failure))
+            results.append(_result(entry, check.__name__, failure := _failure(check, subject)))
             if failure and check in (_checks.interface, _checks.output):
                 break  # the other checks would only repeat it
     return results
+
+
+def _result(entry: registry.Entry, check: str, failure: str, remark: str = "") -> CheckResult:
+    return CheckResult(
+        entry.kind, entry.qualified_name, check, "failed" if failure else "passed", failure or remark
+    )
+
+
+def _training_failure(subject: Subject, folder: Path) -> str:
+    try:
+        model, rows, expected = _recipe.trained(subject)
+        if subject.kind in _checks.STORED:
+            _stored.store(folder, model, rows, expected)
+    except Exception as error:
+        return f"A small recipe with it cannot be trained and stored: {error}"
+    return ""
+
+
+def _is_importable(cls: type) -> bool:
+    """Whether a new process can find the class, as it cannot in a script, a notebook, a function or a test."""
+    name = cls.__module__.rpartition(".")[2]
+    has_file = hasattr(sys.modules.get(cls.__module__), "__file__")
+    return (
+        has_file
+        and "<" not in cls.__qualname__
+        and not re.fullmatch(r"__main__|conftest|test_.*|.*_test", name)
+    )
 
 
 def _failure(check: Callable[[Subject], None], subject: Subject) -> str:
@@ -121,6 +186,7 @@ def _failure(check: Callable[[Subject], None], subject: Subject) -> str:
     except AssertionError as error:
         return str(error) or "One of its own assertions failed."
     except Exception as error:
-        given = "a data frame" if subject.kind == "encoder" else "a float32 array"
-        return f"It raised {error!r}. It must work on {given} X, with y of 0 and 1."
+        if subject.kind == "encoder" or subject.declaration.table:
+            return f"It raised {error!r}. It must work on a data frame X. If it needs text of one kind, declare `examples`."
+        return f"It raised {error!r}. It must work on a float32 array X, with y of 0 and 1."
     return ""

@@ -1,20 +1,24 @@
 """A component under test: builds it, feeds it and reads its output as a recipe would."""
 
 import inspect
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
+from imbtk.api.testing import _samples
+from imbtk.api.testing._samples import N_COLUMNS, N_ROWS
+from imbtk.components.encoders import Encoding
 from imbtk.core.registry import Component, find
 
-N_ROWS, N_POSITIVE, N_COLUMNS = 300, 45, 6
 _CATEGORY_COLUMN = N_COLUMNS - 1
 #: A small ensemble shows the same faults as a large one, in a fraction of the time.
 _FEW_MEMBERS = 3
+_FORCED = {"category": "categorical", "text": "text"}
 _QUICK_AUTO = {"n_trials": 0, "pinned": {"splitter.n_splits": 2, "ensembler.members": "lightgbm,logistic"}}
 
 
@@ -33,28 +37,72 @@ class Subject:
     def __init__(self, component: Component) -> None:
         self.component = component
         self.kind, self.declaration = component.kind, component.declaration
+        #: The outcome for each form of X, which several checks share.
+        self.outcome = cache(self.use)
+        encodes, has_examples = self.declaration.encodes, bool(self.declaration.examples)
+        #: What an encoder is chosen for: a type of column, or the one column that holds its examples.
+        self.encoded = encodes or ("a" if has_examples else "category")
+        self.reading: dict[str, Any] = {_FORCED[self.encoded]: ["a", "b"]} if self.encoded in _FORCED else {}
+        #: What a recipe reads from it, as for `Opaque`.
+        self.output = (
+            "vote" if self.declaration.votes else "features" if self.kind == "extractor" else "probability"
+        )
 
     @cached_property
     def params(self) -> dict[str, Any]:
         return self.component.default_params()
 
     @cached_property
-    def plain(self) -> Outcome:
-        """The outcome on ordinary rows, which several checks share."""
-        return self.use()
+    def small(self) -> dict[str, Any]:
+        """The parameters that make it quick."""
+        if isinstance(size := self.params.get("n_estimators"), int):
+            return {"n_estimators": min(size, _FEW_MEMBERS)}
+        return dict(_QUICK_AUTO) if self.declaration.selects else {}
 
-    def rows(self, ability: str | None = None) -> tuple[Any, np.ndarray]:
-        """Overlapping classes in the form that a recipe gives, made harder in the way that `ability` names."""
-        rng = np.random.default_rng(0)
-        y = rng.permutation(np.arange(N_ROWS) < N_POSITIVE).astype(np.int8)
-        X = rng.normal(size=(N_ROWS, N_COLUMNS)).astype(np.float32)
-        X[y == 1, :3] += 1.5
-        if self.kind == "encoder":
-            return self._frame(X[:, :2].astype(float), rng), y
+    @property
+    def plain(self) -> Outcome:
+        return self.outcome(None)
+
+    @cached_property
+    def roles(self) -> dict[str, np.ndarray]:
+        """The groups or times without which a splitter does not work."""
+        if self.kind != "splitter" or self.derives_groups:
+            return {}
+        groups, time = np.arange(N_ROWS, dtype=np.uint64) // 3, np.arange(N_ROWS, dtype=float)
+        for roles in ({}, {"groups": groups}, {"time": time}):
+            with suppress(TypeError, ValueError):
+                _folds(self.build(), *self.rows(), roles)
+                return roles
+        return {"groups": groups, "time": time}
+
+    @property
+    def derives_groups(self) -> bool:
+        return self.declaration.table and hasattr(self.component.cls, "make_groups")
+
+    def encoding(self, encoder: Any) -> Encoding:
+        coded, no_text = "categories" in self.declaration.accepts, None if self.encoded == "a" else ""
+        return Encoding(self.encoded, encoder, coded, no_text=no_text)
+
+    def rows(self, ability: str | None = None, new: bool = False) -> tuple[Any, np.ndarray]:
+        """Rows in the form that a recipe gives, made harder in the way that `ability` names."""
+        X, y, rng = _samples.numbers(new)
+        if self.kind == "encoder" or self.declaration.table:
+            frame = _samples.table(self.kind, self.declaration, new)
+            if (
+                self.kind == "encoder"
+                and self.encoded == "category"
+                and "categories" in self.declaration.accepts
+            ):
+                frame = (
+                    (4 * pd.DataFrame(X[:, :2].astype(float), columns=["a", "b"]) + 20)
+                    .round()
+                    .where(frame.notna())
+                )
+            return frame, y
         if self._gets_categories(ability):
-            X[:, _CATEGORY_COLUMN] = rng.integers(4, size=N_ROWS)
+            X[:, _CATEGORY_COLUMN] = rng.integers(4, size=len(X))
         if ability == "missing":
-            X[:, :2][rng.random((N_ROWS, 2)) < 0.1] = np.nan
+            X[:, :2][rng.random((len(X), 2)) < 0.1] = np.nan
         if ability == "unscaled":
             X[:, :2] *= 1000
         if ability == "sparse":
@@ -63,9 +111,7 @@ class Subject:
         return X, y
 
     def build(self, ability: str | None = None, **params: Any) -> Any:
-        supplied: dict[str, Any] = dict(_QUICK_AUTO) if self.declaration.selects else {}
-        if isinstance(size := self.params.get("n_estimators"), int):
-            supplied["n_estimators"] = min(size, _FEW_MEMBERS)
+        supplied = dict(self.small)
         if "random_state" in self.params and (self.kind != "splitter" or self.params.get("shuffle", True)):
             supplied["random_state"] = 0
         if "categorical_features" in self.params and self._gets_categories(ability):
@@ -86,7 +132,10 @@ class Subject:
         if self.kind == "sampler":
             return Outcome(made, X, y, [dense(part) for part in made.fit_resample(X, y)])
         if self.kind == "splitter":
-            return Outcome(made, X, y, [np.asarray(side) for fold in _folds(made, X, y) for side in fold])
+            roles = {"groups": groups_of(made, X)} if self.derives_groups else self.roles
+            return Outcome(
+                made, X, y, [np.asarray(side) for fold in _folds(made, X, y, roles) for side in fold]
+            )
         if made.fit(X, y) is not made:
             raise AssertionError("fit did not return the object itself. End it with `return self`.")
         return Outcome(made, X, y, [self.apply(made, X)])
@@ -102,20 +151,6 @@ class Subject:
             return "decision_function"
         return next((m for m in ("predict_proba", "decision_function") if hasattr(fitted, m)), "predict")
 
-    def _frame(self, values: np.ndarray, rng: np.random.Generator) -> pd.DataFrame:
-        """Two columns of the type that an encoder is for, with gaps."""
-        frame, kind = (
-            pd.DataFrame(values, columns=["a", "b"]).mask(rng.random(values.shape) < 0.05),
-            self.declaration.encodes,
-        )
-        if kind == "date":
-            return frame.apply(lambda x: pd.to_datetime((x * 100 + 19_000).round(), unit="D"))
-        if kind == "text":
-            return frame.map(lambda x: "" if np.isnan(x) else f"level {round(x)} or about {round(4 * x)}")
-        if kind == "number" or "categories" in self.declaration.accepts:
-            return frame if kind == "number" else (4 * frame + 20).round()
-        return frame.map(lambda x: f"v{round(4 * x)}", na_action="ignore").astype(object)
-
     def _gets_categories(self, ability: str | None) -> bool:
         # Some components work on nothing else, so one that asks where they are always gets some.
         asks = "categories" in self.declaration.accepts and "categorical_features" in self.params
@@ -126,10 +161,13 @@ def dense(values: Any) -> np.ndarray:
     return values.toarray() if sparse.issparse(values) else np.asarray(values)
 
 
-def _folds(splitter: Any, X: Any, y: np.ndarray) -> list[Any]:
-    try:
-        return list(splitter.split(X, y))
-    except (TypeError, ValueError):
-        roles = {"groups": np.arange(N_ROWS, dtype=np.uint64) // 3, "time": np.arange(N_ROWS, dtype=float)}
-        accepted = inspect.signature(splitter.split).parameters
-        return list(splitter.split(X, y, **{name: roles[name] for name in roles if name in accepted}))
+def groups_of(splitter: Any, X: pd.DataFrame) -> np.ndarray:
+    groups = pd.Series(np.asarray(splitter.make_groups(X.copy()), object))
+    if len(groups) != len(X) or groups.isna().any():
+        raise AssertionError("make_groups must return one group for each row of X, with no None or NaN.")
+    return pd.factorize(groups.astype(str))[0].astype(np.uint64)
+
+
+def _folds(splitter: Any, X: Any, y: np.ndarray, roles: dict[str, np.ndarray]) -> list[Any]:
+    accepted = inspect.signature(splitter.split).parameters
+    return list(splitter.split(X, y, **{name: roles[name] for name in roles if name in accepted}))

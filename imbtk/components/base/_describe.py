@@ -20,7 +20,11 @@ def describer(component: Any) -> Callable[..., Any] | None:
 
     Either gets the component, and may give None for settings that have no nodes.
     """
-    for cls in type(component).__mro__:
+    return class_describer(type(component))
+
+
+def class_describer(of: type) -> Callable[..., Any] | None:
+    for cls in of.__mro__:
         if function := vars(cls).get("to_nodes") or declared_describer(cls):
             return function
         if _SCORING_METHODS & set(vars(cls)):

@@ -25,6 +25,18 @@ SVM = {
     "defaults": {"class_weight": "balanced"},
     "search_space": {"C": {"low": 0.03, "high": 30.0, "log": True}},
 }
+HIST_BOOSTING = {
+    "contract": 2,
+    "class": "sklearn.ensemble:HistGradientBoostingClassifier",
+    "nodes": "imbtk_example.boosting:boosting_nodes",
+    "summary": "scikit-learn's histogram gradient boosting, described as nodes.",
+    "accepts": ["missing", "unscaled"],
+    "search_space": {
+        "learning_rate": {"low": 0.02, "high": 0.3, "log": True},
+        "max_leaf_nodes": {"low": 4, "high": 63, "log": True},
+        "min_samples_leaf": {"low": 5, "high": 100, "log": True},
+    },
+}
 ROUGHLY_BALANCED = {
     "contract": 1,
     "class": "imbtk_example.ensembler:RoughlyBalancedBagging",
