@@ -54,7 +54,7 @@ def describe(kind: str, name: str) -> dict[str, Any]:
 
 
 def scaffold(folder: str | PathLike[str], kind: str) -> dict[str, str]:
-    """Write an installable package with one working component. Gives the names that it chose, and the `options` that use it."""
+    """Write an installable package with one working component. Gives its names, and the `options` that choose it."""
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
     folder = Path(folder)

@@ -132,10 +132,12 @@ class Gaps(Transformer):
 
 class Calendar(Transformer):
     imbtk_declaration: ClassVar = {"encodes": "date"}
-    parts = ("month", "day", "weekday", "hour")
+    parts: ClassVar = {"month": "month", "day": "day", "weekday": "day_of_week", "hour": "hour"}
 
     def transform(self, X):
-        return np.column_stack([getattr(X[name].dt, part) for name in X for part in self.parts]).astype(float)
+        return np.column_stack(
+            [getattr(X[name].dt, part) for name in X for part in self.parts.values()]
+        ).astype(float)
 
     def to_nodes(self, inputs):
         return [nodes.date_part(column, part) for column in inputs for part in self.parts]
@@ -177,6 +179,6 @@ def test_a_described_component_has_all_that_a_built_in_has(kind, cls):
     np.testing.assert_allclose(singly, expected["score"], atol=1e-5)
     assert imbtk.export(model, "model.onnx").largest_difference < 1e-4
     np.testing.assert_allclose(model.explain(X[:20]).sum(axis=1), expected["probability"], atol=1e-5)
-    # The features of a projection mix the columns, so their effects are sampled, as those of `pca` are.
-    assert model.explainer.attribution.is_exact == (cls is not Projection)
+    # After any extractor the effects are sampled, as they are after `pca`.
+    assert model.explainer.attribution.is_exact == (kind != "extractor")
     check_component(kind, "own", end_to_end=cls is not EmptySubclass)
