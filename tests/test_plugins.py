@@ -19,6 +19,7 @@ from pandas.testing import assert_frame_equal
 from uv import find_uv_bin
 
 import imbtk
+from imbtk.api.testing._run import _run
 from imbtk.cli import main
 from imbtk.core import registry
 from imbtk.core.contract import KINDS
@@ -65,12 +66,21 @@ def printed(capsys, *arguments, status=0):
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.system
-def test_a_scaffold_is_listed_and_passes_its_checks(kind, projects, capsys):
+def test_a_scaffold_is_listed_and_shown(kind, projects, capsys):
     listed = json.loads(printed(capsys, "plugins", "list", "--json"))["components"]
     assert [(c["kind"], c["error"]) for c in listed if c["name"] == NAMES[kind]] == [(kind, None)]
     assert NAMES[kind] in printed(capsys, "plugins", "list")
     assert " to " in printed(capsys, "plugins", "show", kind, NAMES[kind])
-    assert "FAILED" not in printed(capsys, "plugins", "check", NAMES[kind])
+    assert ("as nodes" in printed(capsys, "plugins", "show", kind, NAMES[kind])) == (kind == "learner")
+
+
+@pytest.mark.system
+def test_the_scaffolds_pass_their_checks(projects, capsys):
+    # Checked together, they share one new process.
+    results = _run([registry.entry_named(kind, name) for kind, name in NAMES.items()], end_to_end=True)
+    assert [result for result in results if result.status != "passed" or result.message] == []
+    assert sum(result.check == "stored_model" for result in results) == 4
+    assert "FAILED" not in printed(capsys, "plugins", "check", "new-sampler")
 
 
 @pytest.mark.system

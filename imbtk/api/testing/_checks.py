@@ -247,7 +247,7 @@ def _agreement(subject: Subject) -> Iterator[tuple[str, bool]]:
         X, new = (_samples.table("encoder", subject.declaration, is_new) for is_new in (False, True))
         y, as_text = subject.plain.y, subject.encoded in ("a", "text")
         reading = ReadOptions(categorical=subject.reading.get("categorical", ()))
-        schema = from_arrays(X, y, Roles(text=list(X) if as_text else ()), reading).schema
+        schema = from_arrays(X, y, Roles(text=tuple(X) if as_text else ()), reading).schema
         (known,), (unknown,) = (schema.transform(rows).blocks for rows in (X, new))
         encoding = subject.encoding(subject.build())
         fit_and_transform(encoding.encoder, encoding.frame(known), y, lambda _: {})
