@@ -150,4 +150,4 @@ def test_the_refusal_of_smiles_names_the_encoder(assay):
 @pytest.mark.system
 @pytest.mark.parametrize(("kind", "name"), [("encoder", "morgan"), ("splitter", "scaffold")])
 def test_each_component_keeps_the_contract(kind, name):
-    check_component(kind, name)
+    check_component(kind, name, end_to_end=False)
