@@ -14,6 +14,7 @@ from imbtk.core import registry
 from imbtk.core.contract import KINDS
 from imbtk.data.schema import Block
 from imbtk.errors import ComponentError
+from imbtk.runtime.model import Model
 from imbtk.testing import check_component, check_distribution, run_checks
 
 SHIPPED = [
@@ -359,6 +360,21 @@ def test_a_placeholder_for_new_values_is_caught(monkeypatch):
     monkeypatch.setattr(Block, "written", lambda own: np.where(own.read() == -2, " new ", written(own)))
     (failure,) = (result for result in run_checks("encoder", FirstLetter) if result.status != "passed")
     assert failure.check == "stored_model" and "Through a batch" in failure.message
+
+
+@pytest.mark.system
+@pytest.mark.parametrize("way", ["one row", "ONNX"])
+def test_a_fault_on_one_path_alone_is_caught(way, monkeypatch):
+    """It is planted in imbtk: that path gives the score of the wrong class."""
+    if way == "ONNX":
+        onnx = pytest.importorskip("imbtk.onnx")
+        run_file = onnx.run_file
+        monkeypatch.setattr(onnx, "run_file", lambda *given: [1 - run_file(*given)[-1]])
+    else:
+        predict_one = Model.predict_one
+        monkeypatch.setattr(Model, "predict_one", lambda *given: {"score": 1 - predict_one(*given)["score"]})
+    (failure,) = (result for result in run_checks("learner", Described) if result.status != "passed")
+    assert failure.check == "stored_model" and f"Through {way}" in failure.message
 
 
 @pytest.mark.system
