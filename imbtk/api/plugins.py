@@ -97,10 +97,7 @@ def _names(distribution: str, kind: str) -> dict[str, str]:
         )
     cls = name.title().replace("_", "").removesuffix(kind.title()) + kind.title()
     cls = cls if cls.isidentifier() else f"The{cls}"
-    # The default ensembler would fit the learner hundreds of times.
-    options = {"encoder": f"--encoder category={name}", "learner": f"--ensembler single --learner {name}"}
-    names = {"kind": kind, "distribution": distribution, "module": module, "name": name, "cls": cls}
-    return names | {"options": options.get(kind, f"--{kind} {name}")}
+    return {"kind": kind, "distribution": distribution, "module": module, "name": name, "cls": cls}
 
 
 def _has_nodes(component: registry.Component) -> bool:

@@ -115,4 +115,8 @@ def _new(args: argparse.Namespace) -> None:
     say(f"Wrote the {args.kind} {names['name']} to {folder / 'src' / names['module'] / '__init__.py'}. Next:")
     say(f"  pip install -e {shlex.quote(str(folder) if folder.is_absolute() else f'./{folder}')}")
     say(f"  imbtk plugins check {names['distribution']}")
-    say(f"  imbtk train DATA --target COLUMN {names['options']}")
+    # The default ensembler would fit a learner hundreds of times.
+    flag = {"encoder": "--encoder category=", "learner": "--ensembler single --learner "}.get(
+        args.kind, f"--{args.kind} "
+    )
+    say(f"  imbtk train DATA --target COLUMN {flag}{names['name']}")

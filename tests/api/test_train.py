@@ -126,7 +126,10 @@ def test_images_train_the_convolutional_autoencoder_and_its_curves_are_logged():
     assert len(logged) == len(result.model.scorer.steps[1].component.divergence_curve_) > 1
 
 
-EVERY = [(kind, entry.qualified_name) for kind in KINDS for entry in entries(kind)]
+#: imbtk-chem's components need molecules, and have such a test of their own.
+EVERY = [
+    (k, entry.qualified_name) for k in KINDS for entry in entries(k) if entry.distribution != "imbtk-chem"
+]
 #: A model holds nothing of these, so MLflow and the wheels would show no more than the files do.
 NOT_STORED = ("sampler", "splitter")
 CHEAP = {

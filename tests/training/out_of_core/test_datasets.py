@@ -23,6 +23,7 @@ def jobs(folder):
             ENCODING,
             Objective.parse("g_mean"),
             lambda: None,
+            [],
         )
         for memory in ("4GB", "10MB")
     ]
