@@ -39,7 +39,8 @@ def test_blocks_cover_the_rows_and_keep_their_gap():
 
 
 @pytest.mark.system
-def test_the_foreign_learner_has_onnx_exact_reasons_and_no_skops():
+def test_the_foreign_learner_has_onnx_exact_reasons_and_no_skops(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     check_component("learner", "hist_boosting", end_to_end=False)
     table = imbtk.demo_table(600)
     X, pinned = table.drop(columns="fraud"), {"splitter.n_splits": 2, "learner.max_iter": 20}
