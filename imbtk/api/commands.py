@@ -98,7 +98,27 @@ _COLUMNS = [
     Option("group", "str", "COL", "Rows with the same value in this column stay on one side of every split."),
     Option("time", "str", "COL", "The column with each row's time. Every split then trains on the past."),
     Option("weight", "str", "COL", "The column with each row's weight."),
+    Option("prevalence", "str or float", "SHARE",
+           "The true fraction of positives, such as 0.1% or 0.001, for a table that was sampled by class."),
 ]
+_RELATED = Option("related", "list of paths, or a dict of tables", "[NAME=]FILE",
+                  "A table that shares an entity column. It is joined as of each row's time.", ())
+_PAST = Option("past", _TABLE, "FILE", "Earlier events, which serve as history and are not scored.")
+_HISTORY = {"for a model with history": [_PAST, _RELATED]}
+_EVENTS = [
+    Option("entity", _NAMES, "COL", "A card, machine or patient whose earlier events count. A,B names several.", ()),
+    Option("label_delay", "str or float", "DELAY",
+           "How long after an event its label is known, such as 7d. Where the time is a number, so is this."),
+    Option("as_of", "str or float", "DATE",
+           "When the table was exported. The default is the latest time in it, or in the outcomes."),
+    Option("age", "str", "COL", "In place of `time=`, where each entity has its own clock. Splits are then by entity."),
+    _RELATED,
+    Option("outcomes", _TABLE, "FILE",
+           "Events such as failures. A row is positive if its entity has one within `horizon=`."),
+    Option("horizon", "str or float", "PERIOD", "How far ahead an outcome makes a row positive, such as 7d."),
+    _PAST,
+]
+_WEIGHT = Option("weight", "str", "COL", "The column that says how many rows each labelled row counts for, such as audit_weight.")
 _RECIPE = [
     Option("ensembler", "str or object", "NAME", "The default is bagging_rusboost, or single with a sampler."),
     Option("learner", "str or object", "NAME", "The classifier that the ensembler fits. Each has its own default."),
@@ -113,8 +133,8 @@ _RECIPE = [
            "Where to tune a parameter: a range, or choices (KEY=A,B,C). In Python, (low, high) or a list."),
     Option("objective", "str", "O",
            "What to optimise: g_mean (the default), f1, f2, balanced_accuracy, mcc, average_precision, roc_auc, "
-           "'recall>=0.9', 'precision>=0.5', either with a confidence as in 'recall>=0.9@95%', cost=50:1, cost=COL:5 "
-           "or top=2%. With `multiclass=True`: balanced_accuracy (the default), macro_f1 or g_mean."),
+           "'recall>=0.9', 'precision>=0.5', either with a confidence as in 'recall>=0.9@95%', cost=50:1, cost=COL:5, "
+           "top=2%, or top=100/1d for so many alerts a day. With `multiclass=True`: balanced_accuracy (the default), macro_f1 or g_mean."),
 ]
 _RUNNING = [
     Option("timeout", "float", "S", "The seconds allowed for a study, or for the whole fit of auto."),
@@ -128,7 +148,8 @@ _LOGGING = [
     _REGISTER, _EXPERIMENT, _REPORT,
     Option("real_example", "bool", "", "Show real rows in the model's input example and in the report.", True),
 ]
-_JOB = {"columns": _COLUMNS, "recipe (see imbtk plugins list)": _RECIPE, "running": _RUNNING, "logging": _LOGGING}
+_JOB = {"columns": _COLUMNS, "events over time": _EVENTS, "recipe (see imbtk plugins list)": _RECIPE,
+        "running": _RUNNING, "logging": _LOGGING}
 _STUDY = [
     Option("outer_folds", "int", "N", "Evaluate by nested cross-validation with this many folds, not on a holdout."),
     Option("storage", "str", "URL", "The database of a study that several processes share."),
@@ -157,6 +178,15 @@ COMMANDS = {
         Option("export", "path or list of paths", "FILE",
                "Files for each fold's metrics (.csv), LaTeX tables (.tex) or the plot of ranks (.png, .pdf, .svg)."),
     ]} | _READING),
+    "backtest": Command("retrain at each period on what was known then, and score the next", [_DATA], {"periods": [
+        Option("every", "str or float", "PERIOD", "How often to retrain: 6h, 1d, 1w, 1m, 1q, 1y, or a number.", REQUIRED),
+        Option("start", "str or float", "DATE",
+               "Where the first scored period starts. The default is the first with enough positives before it."),
+    ], "columns": _COLUMNS, "events over time": _EVENTS, "recipe (see imbtk plugins list)": _RECIPE, "running": [
+        Option("config", "path, dict or model", "RECIPE", "A recipe file or a model's URI. Other options override it."),
+        replace(_TRIALS, default=0, help="The number of trials in each period's study. With 0, nothing is tuned."),
+        *(option for option in _RUNNING if option.name in ("timeout", "jobs", "seed", "scheduler", "memory", "progress")),
+    ], "logging": [_EXPERIMENT, _REPORT]} | _READING),
     "log": Command("log a result that the store could not take", [
         Option("folder", "path", "FOLDER", "The folder in which the result was saved.", REQUIRED),
     ], {}),
@@ -165,6 +195,7 @@ COMMANDS = {
     ], {"the table": [
         Option("rows", "int", "N", "The number of rows.", 2000), _SEED,
         Option("raw", "bool", "", "Add a category with many values, and free text.", False),
+        Option("events", "bool", "", "Write payments over time, each with a card and a terminal.", False),
     ]}),
     "predict": Command("score a table with a model", [_MODEL, _DATA], {"scoring": [
         Option("output", "path", "FILE",
@@ -182,9 +213,23 @@ COMMANDS = {
         Option("worklist", "bool", "",
                "Give only the flagged rows, the most urgent first, with their rank and, unless a column is kept, "
                "their row number.", False),
+        Option("audit", "int", "N",
+               "Add this many unflagged rows, drawn at random, to the worklist, and a column audit_weight."),
         _SCHEDULER, _PROGRESS,
-    ]} | _READING),
-    "evaluate": Command("measure a model on labelled rows", [_MODEL, _DATA], {"running": [_MEMORY, _SCHEDULER]} | _READING),
+    ]} | _HISTORY | _READING),
+    "serve": Command("score rows over HTTP, and follow the model's alias", [_MODEL], {"listening": [
+        Option("port", "int", "N", "The port to listen on.", 8000),
+        Option("host", "str", "ADDRESS",
+               "The address to listen on. Any but loopback needs a bearer token in IMBTK_SERVE_TOKEN.", "127.0.0.1"),
+        Option("allow_anonymous", "bool", "", "Listen on another address than loopback without a token.", False),
+        Option("log", "path", "FOLDER", "Keep the inputs, scores and labels in this folder, as Parquet parts."),
+        Option("poll", "float", "S", "The seconds between two looks at the registry's alias.", 5.0),
+    ], "for a model with history": [
+        Option("state", "str", "PATH_OR_URL", "Where the history is kept: a SQLite file, or a redis:// URL."),
+        _PAST, _RELATED,
+    ]}),
+    "evaluate": Command("measure a model on labelled rows", [_MODEL, _DATA],
+                        {"columns": [_WEIGHT], "running": [_MEMORY, _SCHEDULER]} | _HISTORY | _READING),
     "rethreshold": Command("set a model's threshold for another objective", [
         Option("model_uri", "str", "MODEL_URI", "A model's URI, such as models:/NAME@champion, or its folder.", REQUIRED),
     ], {"the new model": [
@@ -202,11 +247,12 @@ COMMANDS = {
         Option("time", "str", "COL", "The column that `every=` divides. The default is the model's time column."),
         Option("reference", _TABLE, "FILE", "Rows to compare with, in place of the profile that the model stores."),
         Option("ignore", _NAMES, "COL", "Columns that raise no alert.", ()),
-        _EXPERIMENT, _REPORT, _SCHEDULER,
-    ]} | _READING),
+        _WEIGHT, _EXPERIMENT, _REPORT, _SCHEDULER,
+    ]} | _HISTORY | _READING),
     "promote": Command("make a version the champion, if it is better", [_NAME], {"the decision": [
         Option("version", "int or str", "V", "The candidate: a number, an alias such as challenger, or latest.", REQUIRED),
         replace(_DATA, help="Labelled rows. Rows and groups that either model was trained on are left out."),
+        _WEIGHT,
         Option("force", "str", "REASON", "Promote even if gates fail. This reason is recorded."),
         Option("dry_run", "bool", "", "Decide, and write nothing.", False),
     ], "gates": [
@@ -217,7 +263,7 @@ COMMANDS = {
         Option("min_positives", "int", "N", "With fewer positives among the scored rows, the candidate is refused.", 30),
         Option("allow_new_columns", "bool", "", "Accept a candidate that needs columns that the champion does not.", False),
         Option("keep_seen_rows", "bool", "", "Also score the rows and groups that a model was trained on.", False),
-    ]} | _READING),
+    ]} | _HISTORY | _READING),
     "rollback": Command("restore the champion before this one", [_NAME], {"the decision": [
         Option("reason", "str", "TEXT", "Why it is restored. This is recorded with the decision."),
     ]}),

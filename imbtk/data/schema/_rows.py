@@ -26,11 +26,20 @@ class Rows:
     amount: np.ndarray | None = None
     #: In a sample, how many of the table's rows each stands for. `weight` has this as a factor.
     sampling_weight: np.ndarray | None = None
+    #: When each row's label became known, on the clock of `time`. None if labels have no delay.
+    known: np.ndarray | None = None
+    #: Each row's entity of the first kind. Unlike a group, it may be on both sides of a split.
+    entity: np.ndarray | None = None
     #: For a splitter that sees the table. Indexing chooses rows, and `frame()` gives them.
     table: Any = None
 
     def __len__(self) -> int:
         return len(self.y)
+
+    @property
+    def units(self) -> np.ndarray | None:
+        """What intervals resample whole: the groups, or else the entities."""
+        return self.entity if self.groups is None else self.groups
 
     def context(self, method: Callable[..., Any], **more: Any) -> dict[str, Any]:
         """The groups, the times and `more`, as far as they are there and `method` takes them."""

@@ -27,6 +27,8 @@ class TrainingOptions:
     test_data: Any = None
     outer_folds: int | None = None
     refit: bool = False
+    #: The population's fraction of positives, as the user wrote it.
+    prevalence: str | float | None = None
     #: Whether the job is part of `compare`, where `outer_folds=` does not replace the holdout.
     comparing: bool = False
     #: A splitter that must see the table before the holdout is chosen.
