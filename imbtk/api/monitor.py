@@ -10,11 +10,11 @@ from imbtk.api._command import command, record_of
 from imbtk.api._result import Result
 from imbtk.api.loading import as_model
 from imbtk.core.errors import InputError, Note, redacted
+from imbtk.data.cells import Period
 from imbtk.data.io import ReadOptions, as_tuple, iter_tables, options_beside
 from imbtk.lifecycle.monitoring import (
     Findings,
     LateLabels,
-    Period,
     Stream,
     find,
     ignored_columns,

@@ -21,6 +21,7 @@ from imbtk.data.cells._numbers import (
     parse_plain,
     split_unit,
 )
+from imbtk.data.cells._periods import Period
 from imbtk.data.cells._text import (
     BOOLEANS,
     MISSING_MARKS,

@@ -10,10 +10,10 @@ from typing import Any
 import numpy as np
 
 from imbtk.core.errors import InputError, Note
+from imbtk.data.cells import Period
 from imbtk.data.io import ReadOptions, Table, row_blocks
 from imbtk.data.schema import Column, Incoming, named_column, quantities
 from imbtk.lifecycle.monitoring._labels import LateLabels
-from imbtk.lifecycle.monitoring._periods import Period
 from imbtk.lifecycle.monitoring._tally import Tally, commonest
 from imbtk.metrics import Scored
 from imbtk.runtime.model import Model, Profile

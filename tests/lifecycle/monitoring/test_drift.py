@@ -7,8 +7,8 @@ from scipy import sparse, stats
 from scipy.special import expit
 
 from imbtk import ImbalancedClassifier, demo_table
+from imbtk.data.cells import Period
 from imbtk.errors import InputError
-from imbtk.lifecycle.monitoring import Period
 from imbtk.lifecycle.monitoring._drift import Sample, p_value, psi
 
 
@@ -188,7 +188,9 @@ def test_pieces_of_any_size_give_the_same_findings(model, look, payments):
 def test_periods_follow_the_calendar(every, moment, start):
     days = (pd.Timestamp(moment) - pd.Timestamp(0)) / pd.Timedelta("1D")
     periods = Period.parse(every)
-    assert periods.name(periods.numbers(np.array([days]))[0]) == start
+    (number,) = periods.numbers(np.array([days]))
+    assert periods.name(number) == start
+    assert pd.Timestamp(0) + pd.Timedelta(days=periods.start(number)) == pd.Timestamp(start)
 
 
 def test_periods_of_plain_numbers():

@@ -1,4 +1,4 @@
-"""Cuts time into the periods that `every=` asks for."""
+"""Cuts time into periods, such as days or months."""
 
 import re
 from dataclasses import dataclass
@@ -32,7 +32,8 @@ class Period:
     origin: int = 0
 
     @classmethod
-    def parse(cls, given: str | float) -> "Period":
+    def parse(cls, given: str | float, subject: str = "`every=`") -> "Period":
+        """`subject` is what a refusal calls the value."""
         found = _FORM.fullmatch(str(given).strip().lower())
         if found and found[2] and re.fullmatch(r"([1-9]\d{0,3})?", found[1]):
             unit, length = _UNITS[found[2]]
@@ -40,18 +41,19 @@ class Period:
         if found and not found[2] and found[1].strip(".0"):
             return cls(float(found[1]), None)
         raise InputError(
-            f"`every=` must be like 6h, 1d, 1w, 1m (a month), 1q or 1y, or a number where time is one; got {given!r}."
+            f"{subject} must be like 6h, 1d, 1w, 1m (a month), 1q or 1y, or a number where time is one; got {given!r}."
         )
 
-    def check(self, name: str, kind: str) -> None:
+    def check(self, name: str, kind: str, form: str = "`every={!r}`") -> None:
+        """Refuse a unit that does not suit the time column. `form` shows where the user writes the period."""
         if (kind == "date") == (self.unit is None):
-            holds, example = ("dates", "'1w'") if kind == "date" else ("numbers", "1")
+            holds, example = ("dates", "1w") if kind == "date" else ("numbers", 1)
             raise InputError(
-                f"Column {name!r} holds {holds}, so the periods must be given like `every={example}`."
+                f"Column {name!r} holds {holds}, so the periods must be given like {form.format(example)}."
             )
 
     def numbers(self, time: np.ndarray) -> np.ndarray:
-        """Each time's period, as a whole float; NaN for a gap. Dates are days since 1970."""
+        """Each time's period, as a whole float; NaN for a missing time. Dates are days since 1970."""
         known = np.isfinite(time)
         time = np.where(known, time, 0)
         if self.unit:
@@ -60,8 +62,17 @@ class Period:
         # 0.3 / 0.1 falls just short of 3.
         return np.where(known, np.floor(np.round((time - self.origin) / self.length, 9)), np.nan)
 
+    def start(self, number: float) -> float:
+        """The time at which a period starts, on the clock of `numbers`."""
+        start = number * self.length + self.origin
+        if self.unit is None:
+            return start
+        return float(
+            np.array(int(start), f"datetime64[{self.unit}]").astype("datetime64[h]").astype(int) / 24
+        )
+
     def name(self, number: float) -> str:
-        """Where the period starts."""
+        """Where the period starts, as text."""
         start = number * self.length + self.origin
         if self.unit is None:
             return f"{start:.15g}"
