@@ -19,12 +19,13 @@ _USUAL = (
     "confirmed the address",
 )
 _ODD = ("wanted urgent delivery", "bought gift cards", "changed the address twice", "could not name the bank")
+_DAYS = 17 * 7
 _WHEN = ("today", "at the till", "by phone", "in the app", "before closing", "on a first visit", "again")
 
 
 @checks_names
-def demo_table(n_rows: int = 2000, seed: int = 0, *, raw: bool = False) -> pd.DataFrame:
-    """Make a synthetic table of card payments, 5% of which are fraud.
+def demo_table(n_rows: int = 2000, seed: int = 0, *, raw: bool = False, events: bool = False) -> pd.DataFrame:
+    """Make a synthetic table of card payments, about 5% of which are fraud.
 
     It has an id, numbers, categories, a boolean and missing values. No real payment is behind it.
 
@@ -36,6 +37,9 @@ def demo_table(n_rows: int = 2000, seed: int = 0, *, raw: bool = False) -> pd.Da
         The same seed gives the same table. Different seeds give different payments from one population.
     raw : bool, default=False
         Adds ``terminal``, a code with 300 values, and ``note``, which is free text.
+    events : bool, default=False
+        Gives 17 weeks of payments instead, with ``payment_id``, ``time``, ``card``, ``terminal`` and ``amount``.
+        Cards and terminals are compromised for some weeks, so their history shows what one row cannot.
 
     Returns
     -------
@@ -50,7 +54,12 @@ def demo_table(n_rows: int = 2000, seed: int = 0, *, raw: bool = False) -> pd.Da
     """
     if n_rows < 1:
         raise InputError(f"n_rows must be at least 1, not {n_rows}.")
+    if raw and events:
+        raise InputError("`raw=True` and `events=True` make different tables. Give one of them.")
     rng = np.random.default_rng(seed)
+    ids = [f"P{seed}-{i:06}" for i in range(1, n_rows + 1)]
+    if events:
+        return pd.DataFrame({"payment_id": ids, **_event_columns(n_rows, rng)})
     size, age, distance = rng.normal(size=(3, n_rows))
     hour = rng.integers(24, size=n_rows)
     attempts = rng.poisson(0.4, n_rows)
@@ -72,7 +81,7 @@ def demo_table(n_rows: int = 2000, seed: int = 0, *, raw: bool = False) -> pd.Da
     fraud[np.argsort(-risk)[: max(1, round(0.05 * n_rows))]] = True
     table = pd.DataFrame(
         {
-            "payment_id": [f"P{seed}-{i:06}" for i in range(1, n_rows + 1)],
+            "payment_id": ids,
             "amount": np.exp(3.8 + size).round(2),
             "hour": hour,
             "account_age_days": np.exp(6 + 0.8 * age).astype(int),
@@ -84,6 +93,28 @@ def demo_table(n_rows: int = 2000, seed: int = 0, *, raw: bool = False) -> pd.Da
         }
     )
     return table.assign(**_raw_columns(fraud, rng) if raw else {}, fraud=np.where(fraud, "yes", "no"))
+
+
+def _event_columns(n_rows: int, rng: np.random.Generator) -> dict[str, Any]:
+    day = np.sort(rng.uniform(0, _DAYS, n_rows))
+
+    def entities(n: int, days: int, fraction: float) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's entity, and whether it is compromised. The same fraction of them is, on any day."""
+        entity = rng.integers(n, size=n_rows)
+        since = day - rng.permutation(np.linspace(-days, days / fraction - days, n))[entity]
+        return entity, (since >= 0) & (since < days)
+
+    card, stolen = entities(n_rows // 40 + 1, 14, 0.05)
+    terminal, skimmed = entities(n_rows // 80 + 1, 28, 0.03)
+    stolen &= rng.random(n_rows) < 0.5
+    usual = rng.normal(3.5, 0.7, card.max() + 1)[card]
+    return {
+        "time": pd.Timestamp("2025-01-06") + pd.to_timedelta((day * 86400).astype(int), unit="s"),
+        "card": [f"C{number:04}" for number in card],
+        "terminal": [f"T{number:03}" for number in terminal],
+        "amount": np.exp(rng.normal(usual + 1.4 * stolen, 0.4)).round(2),
+        "fraud": np.where(stolen | (rng.random(n_rows) < np.where(skimmed, 0.8, 0.002)), "yes", "no"),
+    }
 
 
 def _raw_columns(fraud: np.ndarray, rng: np.random.Generator) -> dict[str, list[str]]:
