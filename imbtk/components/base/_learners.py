@@ -41,5 +41,5 @@ def fit_weighted(
         size = max(1, round(len(y) * total / weight.sum()))
         drawn.append(rng.choice(rows, size, p=weight[rows] / total))
     rows = np.concatenate(drawn)
-    by_row = {name: values[rows] for name, values in extra.items() if name in ("groups", "time")}
+    by_row = {name: values[rows] for name, values in extra.items() if name in ("groups", "time", "known")}
     return learner.fit(X[rows], y[rows], **by_row)

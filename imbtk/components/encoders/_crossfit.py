@@ -12,11 +12,13 @@ from imbtk.core.errors import InputError
 Part = tuple[np.ndarray, np.ndarray]
 
 
-def crossfit_parts(y: np.ndarray, groups: Any, time: Any, n_parts: int, random_state: Any) -> Iterator[Part]:
+def crossfit_parts(
+    y: np.ndarray, groups: Any, time: Any, n_parts: int, random_state: Any, known: Any = None
+) -> Iterator[Part]:
     """Masks of the rows to learn from and of the rows to encode. Every row is encoded once.
 
     A row never learns from its own group. With `time`, it learns only from earlier periods, so the first
-    period learns from nothing.
+    period learns from nothing. With `known` too, it learns only the labels that were known before its period.
     """
     rng = check_random_state(random_state)
     group = (
@@ -24,7 +26,7 @@ def crossfit_parts(y: np.ndarray, groups: Any, time: Any, n_parts: int, random_s
     )
     unit = np.arange(len(y)) if group is None else group
     if time is not None:
-        moment = moments(row_values("time", time, len(y)))
+        moment = moments(time := row_values("time", time, len(y)))
         part = np.searchsorted(nearest_cuts(moment, np.arange(1, n_parts) / n_parts), moment, "right")
     else:
         # Dealt out by class, since a part with more positives would otherwise learn a lower rate.
@@ -34,6 +36,8 @@ def crossfit_parts(y: np.ndarray, groups: Any, time: Any, n_parts: int, random_s
     for number in np.unique(part):
         encoded = part == number
         taught = ~encoded if time is None else part < number
+        if time is not None and known is not None:
+            taught &= row_values("known", known, len(y)) < time[encoded].min()
         if time is not None and group is not None:
             taught &= ~np.isin(group, group[encoded], kind="table")
         yield taught, encoded

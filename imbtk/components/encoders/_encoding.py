@@ -88,18 +88,20 @@ class Encoding:
     def frame(self, block: Block) -> Any:
         return encoder_frame(block, self.coded, self.no_text)
 
-    def fit_transform(self, X: Columns, y: np.ndarray, groups: Any = None, time: Any = None) -> Columns:
+    def fit_transform(
+        self, X: Columns, y: np.ndarray, groups: Any = None, time: Any = None, known: Any = None
+    ) -> Columns:
         block = self._of_kind(X) if self.column is None else _named(X, self.column)
         if not block or not block.columns:
             return X
-        known = None
+        outputs = None
         if self.stateless:
-            self.encoder, known = self.stateless.of(self, list(block.places))
-            made = known.of(self.frame(block))
+            self.encoder, outputs = self.stateless.of(self, list(block.places))
+            made = outputs.of(self.frame(block))
         else:
-            context = Rows(X, y, groups=groups, time=time).context
+            context = Rows(X, y, groups=groups, time=time, known=known).context
             made = as_features(fit_and_transform(self.encoder, self.frame(block), y, context))
-        self.node = self.to_node(block, np.shape(made)[1], known, keeps_sparse=True)
+        self.node = self.to_node(block, np.shape(made)[1], outputs, keeps_sparse=True)
         is_called = isinstance(self.node.features[0], OpaqueEncoder)
         return self.node.with_features(X, as_features(made, keeps_sparse=is_called))
 

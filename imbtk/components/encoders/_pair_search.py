@@ -27,15 +27,17 @@ _MOST_COLUMNS, _STRONGEST, _MOST_ALIKE, _FAMILY = 300, 8, 20, 4
 _CODE_Z = 4.0
 
 
-def _context(groups: Any, time: Any, rows: np.ndarray) -> tuple[Any, Any]:
-    return None if groups is None else groups[rows], None if time is None else time[rows]
+def _taken(context: dict[str, Any], rows: np.ndarray) -> dict[str, Any]:
+    return {name: None if values is None else values[rows] for name, values in context.items()}
 
 
 class Search:
-    def __init__(self, X: Columns, y: np.ndarray, groups: Any, time: Any, seed: Any) -> None:
+    def __init__(
+        self, X: Columns, y: np.ndarray, groups: Any, time: Any, seed: Any, known: Any = None
+    ) -> None:
         rows = rare_class_sample(y, _MOST_ROWS, seed)
         X, self.y, self.seed = X[rows], y[rows], seed
-        self.context = _context(groups, time, rows)
+        self.context = _taken({"groups": groups, "time": time, "known": known}, rows)
         self.n_rare = int(min(y.sum(), (~y).sum()))
         self.few = rare_class_sample(self.y, min(_SCREENED_ROWS, 12 * self.n_rare + 500), seed)
         self.X, self.inputs, self.sample = X, Inputs.of(X), Inputs.of(X[self.few])
@@ -50,7 +52,7 @@ class Search:
 
     @cached_property
     def parts(self) -> list[Part]:
-        return list(crossfit_parts(self.y, *self.context, 5, self.seed))
+        return list(crossfit_parts(self.y, n_parts=5, random_state=self.seed, **self.context))
 
     def _is_code(self, at: int) -> bool:
         values = self.measures[at]
@@ -79,10 +81,8 @@ class Search:
         blocks = (b.read() for b in self.X.blocks if b.kind == "made" and len(b.places) <= _MOST_MADE)
         made = [column for block in blocks for column in as_features(block, keeps_sparse=False).T]
         base = [*map(self.inputs.measure, self.strongest[:40]), *rates.T[:80], *made]
-        context = _context(*self.context, rows)
-        trees = Trees(
-            [x[rows] for x in base], self.y[rows], crossfit_parts(self.y[rows], *context, 3, self.seed)
-        )
+        parts = crossfit_parts(self.y[rows], n_parts=3, random_state=self.seed, **_taken(self.context, rows))
+        trees = Trees([x[rows] for x in base], self.y[rows], parts)
         kept: list[Derived] = []
         for family in filter(None, (screen() for screen in families)):
             if trees.finished:
@@ -98,7 +98,7 @@ class Search:
         if not columns:
             return np.empty((len(self.y), 0))
         encoder = TargetRateEncoder(n_parts=5, random_state=self.seed)
-        return encoder.fit_transform(np.column_stack(columns), self.y, *self.context)
+        return encoder.fit_transform(np.column_stack(columns), self.y, **self.context)
 
     @cached_property
     def _floors(self) -> dict[int, float]:

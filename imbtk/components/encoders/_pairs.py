@@ -22,8 +22,10 @@ class Pairs(BaseEstimator):
     most: int
     random_state: Any = None
 
-    def fit_transform(self, X: Columns, y: np.ndarray, groups: Any = None, time: Any = None) -> Columns:
-        y, search = y == 1, None if X.sparse else Search(X, y == 1, groups, time, self.random_state)
+    def fit_transform(
+        self, X: Columns, y: np.ndarray, groups: Any = None, time: Any = None, known: Any = None
+    ) -> Columns:
+        y, search = y == 1, None if X.sparse else Search(X, y == 1, groups, time, self.random_state, known)
         self.coded_, found = (search.coded, search.pairs(self.most)) if search else ([], [])
         inputs = Inputs.of(X, self.coded_)
         alone = range(len(inputs.categories) - len(self.coded_), len(inputs.categories))
@@ -50,7 +52,7 @@ class Pairs(BaseEstimator):
             self.rates_ = TargetRateEncoder(random_state=self.random_state)
             columns.append(
                 self.rates_.fit_transform(
-                    np.column_stack([d.values(inputs) for d in self.codes_]), y, groups, time
+                    np.column_stack([d.values(inputs) for d in self.codes_]), y, groups, time, known
                 )
             )
         self.node = self.to_node(X)

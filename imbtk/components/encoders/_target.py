@@ -54,10 +54,15 @@ class TargetRateEncoder(Encoder):
         self._fit(X, y)
         return self
 
-    def fit_transform(self, X: Any, y: Any = None, groups: Any = None, time: Any = None) -> np.ndarray:
-        """Fit, and encode each row by the other groups or, with `time`, by earlier rows."""
+    def fit_transform(
+        self, X: Any, y: Any = None, groups: Any = None, time: Any = None, known: Any = None
+    ) -> np.ndarray:
+        """Fit, and encode each row by the other groups or, with `time`, by earlier rows.
+
+        `known` gives the time at which each label became known. A row is then encoded only by labels known before it.
+        """
         y, columns = self._fit(X, y)
-        masks = crossfit_parts(y, groups, time, self.n_parts, self.random_state)
+        masks = crossfit_parts(y, groups, time, self.n_parts, self.random_state, known)
         parts = [(np.flatnonzero(~taught), np.flatnonzero(encoded)) for taught, encoded in masks]
         out = np.empty((len(y), 2 * len(columns)), np.float32)
         for j, (level, strength) in enumerate(columns):

@@ -27,7 +27,9 @@ def for_few_periods(
         return splitter, []
     time, y = (values if subset is None else values[subset] for values in (rows.time, rows.y))
     periods = np.unique(time)
-    if len(periods) > splitter.n_splits:
+    known = time if rows.known is None else rows.known if subset is None else rows.known[subset]
+    testable = periods[periods > known.min()]
+    if len(testable) >= splitter.n_splits:
         return splitter, []
     if len(periods) == 1:
         within = (
@@ -37,6 +39,7 @@ def for_few_periods(
         )
         text = "The training rows are all from one period, so their folds are drawn at random within it."
         return within, [Note("few-periods", text)]
-    n_splits = max(1, len(np.intersect1d(time[y == 1], time[y != 1])) - 1)
+    complete = np.intersect1d(time[y == 1], time[y != 1])
+    n_splits = max(1, int((complete > known[np.isin(time, complete)].min(initial=np.inf)).sum()))
     text = f"The training rows are from only {len(periods)} periods, so the number of folds is {n_splits}."
     return ExpandingWindowSplit(n_splits), [Note("few-periods", text)]

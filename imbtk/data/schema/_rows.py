@@ -42,8 +42,8 @@ class Rows:
         return self.entity if self.groups is None else self.groups
 
     def context(self, method: Callable[..., Any], **more: Any) -> dict[str, Any]:
-        """The groups, the times and `more`, as far as they are there and `method` takes them."""
-        offered = {"groups": self.groups, "time": self.time, **more}
+        """`groups`, `time`, `known` and `more`, as far as they are there and `method` takes them."""
+        offered = {"groups": self.groups, "time": self.time, "known": self.known, **more}
         taken = inspect.signature(method).parameters
         return {name: value for name, value in offered.items() if value is not None and name in taken}
 

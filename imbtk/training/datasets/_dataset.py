@@ -93,7 +93,7 @@ class InMemoryDataset(Dataset):
         if self._holdout is None:
             return np.arange(len(rows)), np.arange(0)
         assert rows.hashes is not None
-        return split_holdout(rows.hashes, rows.y, self._holdout, rows.groups, rows.time)
+        return split_holdout(rows.hashes, rows.y, self._holdout, rows.groups, rows.time, rows.known)
 
     def sizes(self, n_training: int) -> tuple[np.ndarray, dict[str, int]]:
         return np.bincount(self.labelled.rows.y), {"n_training_rows": n_training}

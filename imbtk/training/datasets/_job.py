@@ -24,7 +24,7 @@ from imbtk.training.fitting import FoldFitter
 from imbtk.training.recipe import Recipe, RecipeConfig
 from imbtk.training.selection import Selection, check_recipe, make_outer_folds, select
 from imbtk.training.tuning import Budget, Observer
-from imbtk.training.validation import data_cautions, profiled, with_background
+from imbtk.training.validation import data_cautions, holdout_gap, profiled, with_background
 
 
 @dataclass
@@ -124,6 +124,7 @@ class TrainingJob:
 
     def _holdout(self, held: np.ndarray) -> Holdout:
         data, labels = self.dataset.labelled, self.dataset.schema.labels
+        self.notes += holdout_gap(data, self.positions, held)
         unseen, count = data.rows.take(held), f" The table has {int(data.rows.y.sum())} positives in all."
         instead = "" if self.dataset.streamed else f", or {self.options.every_row}"
         _check_classes(unseen, labels, "The holdout would have", f"{count} Use a larger `holdout=`{instead}.")

@@ -142,8 +142,7 @@ def resample(sampler: Any, rows: Rows) -> Rows:
         raise ValueError("it left only one class")
     picked = getattr(sampler, "sample_indices_", None)
     if picked is not None and len(picked) == len(y):
-        sources = rows.take(np.asarray(picked))
-        return Rows(X=X, y=y, hashes=None, weight=sources.weight, groups=sources.groups, time=sources.time)
+        return replace(rows.take(np.asarray(picked), features=False), X=X, y=y, hashes=None)
     weight = None if rows.weight is None else _weights_by_value(rows, rows.weight, X, y)
     return Rows(X=X, y=y, hashes=None, weight=weight, groups=None, time=None)
 

@@ -9,7 +9,7 @@ import numpy as np
 from imbtk.data.io import Picked
 from imbtk.training.execution import Piece, Sums
 from imbtk.training.out_of_core._scan import Remarks
-from imbtk.training.out_of_core._split import Placed, Split, uniform
+from imbtk.training.out_of_core._split import SIDES, Placed, Split, uniform
 
 #: A piece of a very long table gives only a few rows, and weighs more than they do. So short ones are joined.
 _SHORT_ROWS, _MOST_SHORT = 50_000, 32
@@ -83,7 +83,7 @@ class Draw:
         drawn = [Drawn(pick(chosen), rows.hashes[chosen], cells[chosen])] if len(chosen) else []
         return (
             Kept(drawn, len(chosen), self.limit),
-            np.bincount(cells, minlength=3 * n_classes),
+            np.bincount(cells, minlength=len(SIDES) * n_classes),
             np.array([rows.hashes.sum(), *(rows.hashes[rows.y == c].sum() for c in range(1, n_classes))]),
             ParseFailures({name: pick(np.array([row])) for name, row in keys.unreadable(rows.table).items()}),
             Remarks.of(piece.table.notes),

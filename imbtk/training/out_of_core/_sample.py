@@ -12,7 +12,7 @@ from imbtk.runtime.tasks import task_of
 from imbtk.training.out_of_core._census import take_census
 from imbtk.training.out_of_core._draw import Draw
 from imbtk.training.out_of_core._scan import Scan
-from imbtk.training.out_of_core._split import Split
+from imbtk.training.out_of_core._split import IN_GAP, SIDES, Split
 from imbtk.training.recipe import Recipe
 from imbtk.training.validation import group_size
 
@@ -68,10 +68,11 @@ def draw_sample(
     seed: int,
     labels: Labels | None = None,
     fine: bool = False,
+    delay: float = 0.0,
 ) -> Sample:
     """Two passes. `fraction` is the holdout's, and `labels` are those of a model that exists.
 
-    A `fine` sample has enough of the common class to tell a precision from.
+    A `fine` sample has enough of the common class to tell a precision from. `delay` is the labels' delay.
     """
     keys = Keys.of(scan.head, roles, scan.options, encoding)
     head = keys.hashes(scan.head.take(keys.has_label(scan.head)))
@@ -81,7 +82,7 @@ def draw_sample(
     y, left_out = labels.encode(distinct, 0, times)
     totals = np.bincount(y[y >= 0], times[y >= 0], len(task_of(labels).names))
     wanted = _sample_sizes(totals, scan.capacity, fine)
-    split = Split.of(scan, keys, labels, fraction, census, head)
+    split = Split.of(scan, keys, labels, fraction, census, head, delay)
 
     rates, numbered = wanted / np.maximum(totals, 1), scan.source.folder is not None
     for by_position in (True,) if group_size(head) > _MOST_COPIES and rates.min() < 1 else (False, True):
@@ -98,10 +99,14 @@ def draw_sample(
         raise InputError(f"{scan.head.name} has no labelled rows.")
     order = np.lexsort((cells, hashes))
     table = joined(scan.head, pieces, [*remarks.texts, *merges, *left_out], order, sum(census.sizes.values()))
-    digest = hashlib.sha256(repr((content.tolist(), counts.tolist(), table.digest)).encode()).hexdigest()[:16]
-    drawn = np.bincount(cells, minlength=len(counts)).reshape(3, -1)
+    # An interrupted run is found by this digest, which had no counts for the gap.
+    counted = counts if delay else counts[: IN_GAP * len(rates)]
+    digest = hashlib.sha256(repr((content.tolist(), counted.tolist(), table.digest)).encode()).hexdigest()[
+        :16
+    ]
+    drawn = np.bincount(cells, minlength=len(counts)).reshape(len(SIDES), -1)
     odd = joined(scan.head, list(failures.rows.values())) if failures.rows else None
-    return Sample(scan, draw, table, sides[order], counts.reshape(3, -1), drawn, digest, odd)
+    return Sample(scan, draw, table, sides[order], counts.reshape(len(SIDES), -1), drawn, digest, odd)
 
 
 def _sample_sizes(totals: np.ndarray, capacity: int, fine: bool) -> np.ndarray:

@@ -15,7 +15,8 @@ from imbtk.training.out_of_core._census import Census, ordering
 from imbtk.training.out_of_core._scan import Scan
 from imbtk.training.validation import ALWAYS_TOGETHER, FEW_PERIODS, LARGE_FRACTION_OF_ROWS
 
-TRAINING, HELD, NEITHER = range(3)
+#: A row is in neither part for its group's sake, and in the gap if its label arrives after the holdout's start.
+TRAINING, HELD, NEITHER, IN_GAP = SIDES = range(4)
 _BYTES = 2**22
 
 
@@ -78,10 +79,19 @@ class Split:
     offsets: np.ndarray
     #: With both times and groups: those that have rows on both sides of the cut.
     straddling: GroupSet | None
+    #: How long after its time a row's label is known.
+    delay: float
 
     @classmethod
     def of(
-        cls, scan: Scan, keys: Keys, labels: Labels, fraction: float | None, census: Census, head: np.ndarray
+        cls,
+        scan: Scan,
+        keys: Keys,
+        labels: Labels,
+        fraction: float | None,
+        census: Census,
+        head: np.ndarray,
+        delay: float,
     ) -> "Split":
         """`head` has the hashes of the first rows."""
         spread, cut, straddling = census.spread, (fraction or 0) * 2.0**64, None
@@ -97,7 +107,7 @@ class Split:
         hashes, copies = np.unique(head, return_counts=True)
         offsets = np.cumsum([0, *(census.sizes[part] for part in range(max(census.sizes)))])
         common = hashes[copies > max(ALWAYS_TOGETHER, LARGE_FRACTION_OF_ROWS * len(head))]
-        return cls(keys, labels, fraction, cut, common, offsets, straddling)
+        return cls(keys, labels, fraction, cut, common, offsets, straddling, delay)
 
 
 class Placed:
@@ -135,9 +145,10 @@ class Placed:
         if not keys.name("time"):
             return (values < split.cut).astype(np.int8)
         held = values >= split.cut
-        if split.straddling is None:
-            return held.astype(np.int8)
-        groups: Any = keys.values(self.table, "group")
-        # Of the groups with rows on both sides, the lower half keeps its later rows, and the other its earlier.
-        apart = split.straddling.has(groups) & (held != (groups < np.uint64(2**63)))
-        return np.where(apart, NEITHER, held).astype(np.int8)
+        sides = held.astype(np.int8)
+        if split.straddling is not None:
+            groups: Any = keys.values(self.table, "group")
+            # Of the groups with rows on both sides, the lower half keeps its later rows, and the other its earlier.
+            sides[split.straddling.has(groups) & (held != (groups < np.uint64(2**63)))] = NEITHER
+        sides[~held & (values + split.delay >= split.cut)] = IN_GAP
+        return sides

@@ -38,7 +38,9 @@ def certification_split(
     if count >= needed + _TO_LEARN_FROM:
         first = max(needed / count, np.clip(_PLENTY / count, _LEAST_FRACTION, _USUAL_FRACTION))
         for fraction in np.arange(first, 1, 0.01):
-            learned, certifying = split_holdout(rows.hashes, rows.y, float(fraction), rows.groups, time)
+            learned, certifying = split_holdout(
+                rows.hashes, rows.y, float(fraction), rows.groups, time, rows.known
+            )
             if len(np.unique(units[learned[positive[learned]]])) < _TO_LEARN_FROM:
                 break
             if worth(certifying) >= needed:
@@ -46,6 +48,7 @@ def certification_split(
     noun = "distinct positives" if rows.groups is None else "groups with positives"
     effective = int(worth(np.arange(len(rows))))
     unequal = f", which count as {effective:,} for their unequal sizes or weights" * (effective < count)
+    unequal += ", and those in the gap for `label_delay=` serve neither part" * (rows.known is not None)
     raise InputError(
         f"{objective.text} needs at least {needed:,} {noun} to set the threshold on, and {_TO_LEARN_FROM} others "
         f"to learn from. The rows to train on have {count:,}{unequal}. Give more rows, lower the floor or its "

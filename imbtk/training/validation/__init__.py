@@ -8,6 +8,7 @@ from imbtk.training.validation._holdout import (
     copy_sets,
     split_holdout,
 )
+from imbtk.training.validation._label_delay import holdout_gap
 from imbtk.training.validation._profiling import group_size, probability_cuts, profiled, with_background
 from imbtk.training.validation._random_split import data_cautions
 from imbtk.training.validation._sample import class_sample, true_to_table

@@ -13,6 +13,7 @@ from imbtk.core.errors import ImbtkError, InputError
 from imbtk.data.schema import Labels, Rows
 from imbtk.runtime.tasks import Task, task_of
 from imbtk.training.validation._holdout import copy_sets
+from imbtk.training.validation._label_delay import check_gap
 
 _PINNED = "`pinned={'splitter.n_splits': %s}`"
 
@@ -73,6 +74,10 @@ def make_folds(
     for number, part in enumerate(parts, 1):
         train, test = (np.flatnonzero(np.isin(unit, side, kind="table")) for side in part)
         _check_fold(f"Fold {number} of {name}", rows, train, test, task, option)
+        # Within a single period, folds are drawn at random and have no order to leave a gap in.
+        if rows.known is not None and rows.time is not None and np.ptp(rows.time):
+            train = train[rows.known[train] < rows.time[test].min()]
+            check_gap(f"fold {number} of {name}", rows.y[train], task, f"fewer folds, such as {option % 2}")
         folds.append(Fold(position[train], position[test]))
     return folds
 

@@ -30,11 +30,13 @@ def split_holdout(
     fraction: float,
     groups: np.ndarray | None = None,
     time: np.ndarray | None = None,
+    known: np.ndarray | None = None,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The training rows and the holdout's, both ascending. `y` numbers the classes, and `groups` are hashes too.
 
     The holdout is the lowest-hashed `fraction` of each class, in whole groups if there are any, or the latest
     `fraction` by `time`. With both, the rows of a group on the side that did not get it are in neither part.
+    Nor are the earlier rows whose label became `known` only once the holdout had begun.
     The caller checks that each part has enough positives: a cut in time is never moved to find some.
     """
     if not 0 < fraction < 1:
@@ -48,7 +50,7 @@ def split_holdout(
                 "Every row has the same time, so none can be held out as later. Leave out `time=`."
             )
         held = moment >= (last if last < FEW_PERIODS else nearest_cuts(moment, np.array([1 - fraction]))[0])
-        train = ~held
+        train = ~held if known is None else ~held & (known < time[held].min())
         if groups is not None:
             keys, group = np.unique(groups, return_inverse=True)
             train, held = separate_groups(train, held, group, keys, positive)

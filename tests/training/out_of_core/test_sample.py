@@ -18,13 +18,13 @@ from imbtk.training.out_of_core import Resources, Scan, draw_sample, open_source
 from imbtk.training.out_of_core._census import Spread
 from imbtk.training.out_of_core._memory import parse_memory
 from imbtk.training.out_of_core._sample import _sample_sizes
-from imbtk.training.out_of_core._split import HELD, NEITHER, TRAINING, Placed
+from imbtk.training.out_of_core._split import HELD, IN_GAP, NEITHER, TRAINING, Placed
 from imbtk.training.validation import split_holdout
 
 
-def sample_of(source, reading=None, seed=0, **roles):
+def sample_of(source, reading=None, seed=0, delay=0.0, **roles):
     scan = open_source(source, ReadOptions(**reading or {}), Resources("10MB", jobs=1))
-    return draw_sample(scan, Roles(target="fraud", **roles), ENCODING, 0.2, seed)
+    return draw_sample(scan, Roles(target="fraud", **roles), ENCODING, 0.2, seed, delay=delay)
 
 
 def sides(sample, table):
@@ -90,7 +90,11 @@ def test_order_and_cuts_and_format_give_the_same_rows(form, sample, payments, cu
 def test_the_holdout_is_nearly_that_of_memory(sample, payments):
     own = sides(sample, payments)
     assert (own == in_memory(payments)).mean() > 0.995
-    assert sample.counts.tolist() == [*pd.crosstab(own, payments["fraud"]).to_numpy().tolist(), [0, 0]]
+    assert sample.counts.tolist() == [
+        *pd.crosstab(own, payments["fraud"]).to_numpy().tolist(),
+        [0, 0],
+        [0, 0],
+    ]
 
 
 def test_a_group_is_on_one_side(folder, payments):
@@ -127,7 +131,7 @@ def test_a_table_of_few_distinct_rows_is_sampled_evenly(payments, cut, tmp_path)
 def test_rows_without_a_label_are_left_out_and_counted(payments, cut, tmp_path):
     has_missing = payments.assign(fraud=payments["fraud"].where(payments.index < 50_000))
     sample = sample_of(cut(has_missing, tmp_path / "gapped", (0, 50_000)), time="on")
-    assert sample.counts.sum(axis=1).tolist() == [40_000, 10_000, 0]
+    assert sample.counts.sum(axis=1).tolist() == [40_000, 10_000, 0, 0]
     assert any("10,000" in note for note in sample.table.notes)
 
 
@@ -180,3 +184,12 @@ def test_sizes_of_memory():
     for size in ("2", "lots", "-1GB", 0, True):
         with pytest.raises(InputError, match="`memory=` must be a size"):
             parse_memory(size)
+
+
+def test_rows_whose_label_arrives_after_the_holdout_begins_are_in_neither_part(cut, tmp_path):
+    row = np.arange(30_000)
+    table = pd.DataFrame({"day": row // 300, "x": row % 977, "fraud": row % 50 == 0})
+    sample = sample_of(cut(table, tmp_path / "rows"), time="day", delay=7)
+    expected = np.select([table.day <= 72, table.day < 80], [TRAINING, IN_GAP], HELD)
+    assert sides(sample, table).tolist() == expected.tolist()
+    assert sample.counts.sum(axis=1)[[TRAINING, IN_GAP, HELD]].tolist() == [21_900, 2_100, 6_000]
