@@ -1,6 +1,7 @@
 """Metrics, objectives, thresholds, calibration and intervals: arrays in, numbers out. Label 1 is positive."""
 
 from imbtk.metrics._blend_weights import blend_weights
+from imbtk.metrics._budget import period_top
 from imbtk.metrics._calibration import EDGE, Calibration
 from imbtk.metrics._class_evaluation import ClassEvaluation
 from imbtk.metrics._class_fitting import (

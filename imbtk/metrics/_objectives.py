@@ -8,6 +8,7 @@ import numpy as np
 
 from imbtk.core.errors import InputError
 from imbtk.core.registry import suggestion
+from imbtk.data.cells import Period
 from imbtk.metrics._metrics import RATES, Confusion, Ranking
 
 _PLAIN = ("g_mean", "f1", "f2", "balanced_accuracy", "mcc", "macro_f1")
@@ -15,7 +16,15 @@ _PLAIN = ("g_mean", "f1", "f2", "balanced_accuracy", "mcc", "macro_f1")
 _RANKING = {"average_precision": "f1", "roc_auc": "g_mean"}
 #: Floors, each with the metric that is maximised above it.
 _MINIMUMS = {"recall": "precision", "precision": "recall"}
-_EXAMPLES = ("recall>=0.9", "recall>=0.9@95%", "precision>=0.5", "cost=50:1", "cost=COLUMN:5", "top=2%")
+_EXAMPLES = (
+    "recall>=0.9",
+    "recall>=0.9@95%",
+    "precision>=0.5",
+    "cost=50:1",
+    "cost=COLUMN:5",
+    "top=2%",
+    "top=100/1d",
+)
 _NUMBER = r"\d+\.?\d*|\.\d+"
 _FRACTION = rf"((?:{_NUMBER})%?)"
 _ROUNDING = 1e-12
@@ -35,15 +44,17 @@ class Objective:
     """An objective, such as `g_mean`, `recall>=0.9`, `recall>=0.9@95%`, `cost=50:1`, `cost=amount:5` or `top=2%`."""
 
     text: str
-    #: A metric's name, "cost" or "top".
+    #: A metric's name, "cost", "top" for a share of the rows, or "budget" for a number of alerts in each period.
     kind: str
-    #: The floor of `kind`, the share of rows for "top", or the cost of a miss (for each unit of `column`).
+    #: The floor of `kind`, that share or number, or the cost of a miss (for each unit of `column`).
     level: float = 0.0
     false_alarm_cost: float = 0.0
     #: With which the floor must hold on new rows.
     confidence: float | None = None
     #: The column that holds the cost of missing each row.
     column: str | None = None
+    #: Under a budget, the period within which rows are ranked.
+    period: Period | None = None
 
     @classmethod
     def parse(cls, given: str) -> "Objective":
@@ -52,6 +63,11 @@ class Objective:
             return cls(text, text)
         if match := re.fullmatch(rf"top={_FRACTION}", text):
             return cls(text, "top", _share(match[1], given, whole=False))
+        if match := re.fullmatch(r"top=([^/]*)/(.*)", text):
+            if not re.fullmatch(r"[1-9]\d*", match[1]):
+                raise InputError(f"The objective {given!r} needs a whole number of alerts, as in top=100/1d.")
+            period = Period.parse(match[2], f"The period of the objective {given!r}")
+            return cls(text, "budget", int(match[1]), period=period)
         if match := re.fullmatch(rf"(recall|precision)>={_FRACTION}(?:@{_FRACTION})?", text):
             level = _share(match[2], given, whole=not match[3])
             confidence = _share(match[3], given, whole=False) if match[3] else None
@@ -87,6 +103,8 @@ class Objective:
     @property
     def measure(self) -> str:
         """What `value` gives, in words."""
+        if self.period:
+            return f"precision in the top {self.text.removeprefix('top=')}"
         return {"cost": "minus the cost per row", "top": f"recall in the top {self.level * 100:g}%"}.get(
             self.kind, _MINIMUMS.get(self.kind, self.kind)
         )
@@ -143,7 +161,7 @@ class Objective:
             return (RATES["f1"](c) + RATES["f1"](Confusion(c.tn, c.fn, c.fp, c.tp))) / 2
         if self.kind == "top":
             return -np.abs(RATES["flagged_rate"](c) - self.level)
-        return RATES[(_RANKING | _MINIMUMS).get(self.kind, self.kind)](c)
+        return RATES[(_RANKING | _MINIMUMS | {"budget": "precision"}).get(self.kind, self.kind)](c)
 
 
 def _share(text: str, objective: str, whole: bool) -> float:

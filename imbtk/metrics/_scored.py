@@ -1,14 +1,19 @@
 """Labelled rows as a model scored them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
+import pandas as pd
 
+from imbtk.core.errors import InputError
+from imbtk.metrics._budget import period_top
 from imbtk.metrics._metrics import RATES, Confusion, Ranking
 from imbtk.metrics._objectives import Objective
+
+_OF_ROWS = ("weight", "amount", "sampling_weight", "time", "entity", "lead", "outcome")
 
 
 def score_levels(marks: np.ndarray, scores: np.ndarray) -> np.ndarray:
@@ -31,8 +36,20 @@ class Scored:
     amount: np.ndarray | None = None
     #: How many rows each entry stands for, where it is more than one. `weight` is then their total.
     count: Any = None
+    #: As in `Rows`.
+    sampling_weight: Any = None
+    time: Any = None
+    entity: Any = None
+    lead: Any = None
+    outcome: Any = None
     #: Whether resamples of cross-validated rows reweight them, since dropping any would leave a fold without a class.
     reweighted: ClassVar[bool] = False
+
+    @classmethod
+    def of_rows(cls, rows: Any, score: np.ndarray, probability: np.ndarray, flagged: np.ndarray) -> Self:
+        """With what the `Rows` know. Their groups, or else their entities, are the `groups`."""
+        known = {name: getattr(rows, name, None) for name in _OF_ROWS}
+        return cls(rows.y, score, probability, flagged, groups=rows.units, **known)
 
     @staticmethod
     def joined(parts: Sequence["Scored"]) -> "Scored":
@@ -98,10 +115,46 @@ class Scored:
         return ranking.roc_auc(), ranking.average_precision()
 
     def value(self, objective: Objective, counts: np.ndarray | None = None) -> float:
+        if objective.period:
+            alerts, first = self._ranked(objective)
+            weight = alerts._weight(None if counts is None else counts[first])
+            return objective.value(*alerts._tally(weight))
         weight = self._weight(counts)
         if objective.column is not None:
             return float(-(weight * self.losses(objective, self.flagged)).sum() / (weight.sum() or np.nan))
         return objective.value(*self._tally(weight))
+
+    def alerts(self, objective: Objective) -> "Scored":
+        """The decisions that the objective judges. Under a budget, the top of each period is flagged.
+
+        With entities, there is then one entry for each entity in each period, in an order that does not depend
+        on the scores. It has the entity's highest score, and is positive if any of those rows is.
+        """
+        return self._ranked(objective)[0] if objective.period else self
+
+    def _ranked(self, objective: Objective) -> tuple["Scored", np.ndarray]:
+        """The `alerts` under a budget, and the first row of each. Resamples ask again, so they are kept."""
+        if objective in self._budgets:
+            return self._budgets[objective]
+        if self.time is None or objective.period is None:
+            raise InputError(
+                f"The objective {objective.text} ranks rows within each period, so it needs their time column."
+            )
+        period, first = objective.period.numbers(self.time), np.arange(len(self.y))
+        highest = {name: getattr(self, name) for name in ("y", "score", "probability")}
+        if self.entity is not None:
+            places = pd.DataFrame(highest | {"row": -first}).groupby([period, self.entity]).max()
+            first, highest = -places["row"].to_numpy(), {name: places[name].to_numpy() for name in highest}
+        own = replace(self.take(first), **highest)
+        # Ties are broken at random, since a table may be sorted by its label.
+        order, flagged = np.random.default_rng(0).permutation(len(first)), np.empty(len(first), bool)
+        size = None if own.sampling_weight is None else own.sampling_weight[order]
+        flagged[order] = period_top(own.score[order], period[first][order], objective.level, size=size)
+        return self._budgets.setdefault(objective, (replace(own, flagged=flagged), first))
+
+    @cached_property
+    def _budgets(self) -> dict[Objective, tuple["Scored", np.ndarray]]:
+        return {}
 
     def losses(self, objective: Objective, flagged: np.ndarray | np.bool) -> np.ndarray:
         """What each row costs under a cost objective, given these flags."""

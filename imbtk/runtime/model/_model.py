@@ -260,9 +260,7 @@ class Model(Decision):
         score = self.scores(rows.X)
         probability = self.calibration.probability(score)
         chosen = self.decide(score, probability, rows.amount)
-        return self.task.scored_type(
-            rows.y, score, probability, chosen, rows.weight, rows.groups, rows.amount
-        )
+        return self.task.scored_type.of_rows(rows, score, probability, chosen)
 
     def as_binary(self, scored: Scored) -> Scored:
         """Its scored rows as positive or not, and flagged or not."""

@@ -104,7 +104,7 @@ class BinaryTask(Task):
         calibration = Calibration.fit(tested.y, score, scale, tested.weight, tested.sampling_weight)
         probability = calibration.probability(score)
         flagged = objective.flags(score, point.threshold, probability, tested.amount)
-        scored = Scored(tested.y, score, probability, flagged, tested.weight, tested.groups, tested.amount)
+        scored = Scored.of_rows(tested, score, probability, flagged)
         decision = Decision(calibration=calibration, out_of_fold=scored.ranking(), threshold=point.threshold)
         if objective.confidence:  # other rows will set the threshold
             return decision, scored, [], []

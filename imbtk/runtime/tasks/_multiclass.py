@@ -125,7 +125,7 @@ class MulticlassTask(Task):
         probability = calibration.probability(score)
         offsets = class_offsets(objective, tested.y, probability, tested.weight)
         chosen = decide(probability, offsets)
-        scored = ClassScores(tested.y, score, probability, chosen, tested.weight, tested.groups)
+        scored = ClassScores.of_rows(tested, score, probability, chosen)
         in_rows = replace(scored, weight=tested.sampling_weight).matrix()
         return Decision(calibration=calibration, out_of_fold=in_rows, offsets=offsets), scored, [], []
 

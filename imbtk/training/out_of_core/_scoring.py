@@ -75,7 +75,7 @@ class _Pooling:
         read = self.model.schema.labelled(table, self.options)
         rows = read.rows
         pool = self.pool(
-            self.model.scored(rows), uniform(positions if rows.groups is None else rows.groups, 2**32)
+            self.model.scored(rows), uniform(positions if rows.units is None else rows.units, 2**32)
         )
         shared = self.model.training_rows.shared(rows) if traced else None
         return pool, shared, int(rows.hashes is None), Remarks.of(read.notes), Remarks.of(read.warnings)

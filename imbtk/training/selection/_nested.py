@@ -52,7 +52,7 @@ class Nested:
         for fold, end in zip(folds, ends, strict=True):
             own = rows.take(fold.test, features=False)
             predicted = {name: stored[name][end - len(own.y) : end] for name in _PREDICTED}
-            parts.append(kind(own.y, weight=own.weight, groups=own.groups, amount=own.amount, **predicted))
+            parts.append(kind.of_rows(own, **predicted))
         return cls(fitter.task, parts, *stored["seconds"].tolist())
 
     def by_fold(self, n_folds: int | None = None) -> Scored:
