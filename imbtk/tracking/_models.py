@@ -17,12 +17,12 @@ from imbtk.data.cells import spelling
 from imbtk.runtime.model import Model
 from imbtk.runtime.storage import MODEL, load_folder, no_model, plain, write_model
 from imbtk.tracking import pyfunc
+from imbtk.tracking._registry import NOT_FOUND
 from imbtk.tracking._requirements import requirements
 from imbtk.tracking._store import CATALOGS, open_registry, open_store, tracking_uri
 from imbtk.tracking._wheels import write_wheel
 
 _NAME = "model"
-_NOT_FOUND = ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE", "NOT_FOUND")
 
 
 def log_model(
@@ -105,7 +105,7 @@ def _download_model(uri: str, folder: str) -> Path:
         return Path(download_artifacts(source, dst_path=None if on_disk else folder, tracking_uri=server))
     except (MlflowException, OSError, ValueError) as error:
         reason = str(error).strip().rstrip(".")
-        if getattr(error, "error_code", None) not in _NOT_FOUND and "API request" in reason:
+        if getattr(error, "error_code", None) not in NOT_FOUND and "API request" in reason:
             raise TrackingError(redacted(f"The model {uri} cannot be downloaded: {reason}.")) from error
         raise no_model(f"{uri}{f' in {store.uri}' if store else ''}: {reason}") from error
 

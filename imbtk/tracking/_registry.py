@@ -9,9 +9,11 @@ from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 
 from imbtk.core.errors import InputError
+from imbtk.runtime.storage import no_model
 from imbtk.tracking._store import CATALOGS, Store, every_page, failures_explained, open_registry, registry_uri
 
 CHALLENGER = "challenger"
+NOT_FOUND = ("RESOURCE_DOES_NOT_EXIST", "INVALID_PARAMETER_VALUE", "NOT_FOUND")
 # MLflow refuses "/" and ":". It accepts the others, but `models:/NAME@champion` would not find the model.
 _UNUSABLE = re.compile(r"[/\\:@?#%\x00-\x1f]|^\s|\s$|^\.$|^\.\.")
 _LONGEST_NAME = 256
@@ -99,3 +101,15 @@ def versions(client: MlflowClient, name: str) -> set[int]:
     return {
         int(found.version) for found in every_page(client.search_model_versions, wanted) if found.name == name
     }
+
+
+def aliased_version(name: str, alias: str) -> int:
+    """The number of the version that has an alias now."""
+    registry = open_registry()
+    with failures_explained(f"The registry {registry.shown} failed"):
+        try:
+            return int(registry.client.get_model_version_by_alias(name, alias).version)
+        except MlflowException as error:
+            if error.error_code not in NOT_FOUND:
+                raise
+            raise no_model(f"models:/{name}@{alias} in {registry.shown}: {str(error).rstrip('.')}") from error

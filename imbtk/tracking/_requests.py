@@ -1,26 +1,22 @@
 """Hands a served request's values to imbtk as they were sent.
 
-MLflow's server builds a data frame with pandas' guesses before a model sees anything. The code 007 becomes 7,
-a null rounds the long integers in other rows, and a key that one record lacks becomes a missing value. A model
-has no hook for that, so the server's parsers are replaced, in a process that exists only to run this model.
+MLflow's server builds a data frame with pandas' guesses before a model sees anything. A model has no hook for that,
+so the server's parsers are replaced, in a process that exists only to run this model.
 """
 
-import csv
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from functools import cache, partial
 from inspect import signature
-from io import StringIO
 from pathlib import Path
 from typing import Any
 
 import mlflow
-import pandas as pd
-import pyarrow as pa
 from mlflow.exceptions import MlflowException
-from pyarrow import parquet
 
-from imbtk.core.errors import Note, warn
+from imbtk.core.errors import InputError, Note, warn
+from imbtk.runtime.requests import from_csv, from_json, from_parquet
 
 #: The functions of MLflow's scoring server that are replaced, with their parameters. They are not public.
 _REPLACED = {
@@ -74,40 +70,26 @@ def _without_declared_columns(
     return invoke(data, content_type, model, None)
 
 
-def _from_csv(csv_input: Any, schema: Any = None) -> pd.DataFrame:
-    text = csv_input.read() if hasattr(csv_input, "read") else Path(csv_input).read_bytes().decode()
+@contextmanager
+def as_bad_request() -> Iterator[None]:
+    """The server answers MLflow's own exception with status 400 and the message, and any other with a traceback."""
     try:
-        header, *rows = csv.reader(StringIO(text.removeprefix("\ufeff"), newline=""), strict=True)
-    except (csv.Error, ValueError) as error:
-        raise _refusal(f"The request is not CSV with a header: {error}") from error
-    # With one column, an empty line is a row whose value is missing.
-    return _frame([row or [""] for row in rows if row or len(header) == 1], header)
+        yield
+    except InputError as error:
+        raise MlflowException.invalid_parameter_value(str(error)) from error
 
 
-def _from_parquet(parquet_input: Any) -> pa.Table:
-    try:
-        return parquet.read_table(parquet_input)
-    except (pa.ArrowException, OSError) as error:
-        raise _refusal(f"The request is not Parquet: {error}") from error
+@as_bad_request()
+def _from_csv(csv_input: Any, schema: Any = None) -> Any:
+    return from_csv(csv_input.read() if hasattr(csv_input, "read") else Path(csv_input).read_bytes().decode())
 
 
+@as_bad_request()
+def _from_parquet(parquet_input: Any) -> Any:
+    return from_parquet(parquet_input)
+
+
+@as_bad_request()
 def _from_json(parse: Callable[..., Any], data: Mapping[str, Any], schema: Any = None) -> Any:
-    match list(data.items()):
-        case [("dataframe_split", {"data": [*rows], "columns": [*columns]})]:
-            return _frame(rows, columns)
-        case [("dataframe_split", {"data": [*rows]})]:
-            return rows
-        case [("dataframe_records", list() as rows)] | [("instances" | "inputs", rows)]:
-            return rows
-    return parse(data, schema)  # it says what a request must look like
-
-
-def _frame(rows: list[Any], columns: list[Any]) -> pd.DataFrame:
-    for number, row in enumerate(rows, 1):
-        if not isinstance(row, list) or len(row) != len(columns):
-            raise _refusal(f"Row {number} does not have one value for each of the {len(columns)} columns.")
-    return pd.DataFrame(rows, columns=columns, dtype=object)
-
-
-def _refusal(message: str) -> MlflowException:
-    return MlflowException.invalid_parameter_value(message)
+    # MLflow's parser says what a request must look like.
+    return parse(data, schema) if (rows := from_json(data)) is None else rows

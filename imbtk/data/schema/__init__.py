@@ -1,5 +1,6 @@
 """Raw columns to typed ones: what each holds, the labels, and each row's identity."""
 
+from imbtk.data.schema._cell_parser import CellParser
 from imbtk.data.schema._classes import ClassLabels
 from imbtk.data.schema._columns import DURATION, ENCODING, Column
 from imbtk.data.schema._identity import value_hashes

@@ -1,0 +1,161 @@
+"""What a server does with requests, and how it changes from one version of a model to the next."""
+
+import logging
+import re
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from os import PathLike, fspath
+from pathlib import PurePath
+from typing import Any
+from urllib.parse import quote
+
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
+
+from imbtk.core.errors import InputError, redacted
+from imbtk.runtime.model import FEW_ROWS, Model
+from imbtk.runtime.requests import Record, answer, as_records, cell, checked_label
+from imbtk.serving._log import Log
+
+logger = logging.getLogger("imbtk.serve")
+#: A version that did not load is tried again, and a lasting problem is logged again, after this many seconds.
+_REPEAT_SECONDS = 60
+
+
+class Metrics:
+    def __init__(self) -> None:
+        self.registry = registry = CollectorRegistry()
+        ProcessCollector(registry=registry)
+
+        def new(kind: Callable[..., Any], name: str, text: str, *labels: str, **more: Any) -> Any:
+            return kind(f"imbtk_{name}", text, labels, registry=registry, **more)
+
+        buckets = [0.0005 * 2**power for power in range(14)]
+        self.requests = new(Counter, "requests", "Requests that sent rows.", "route", "status")
+        self.seconds = new(Histogram, "request_seconds", "Time to answer them.", "route", buckets=buckets)
+        self.predictions = new(Counter, "predictions", "Rows scored.", "version", "prediction")
+        self.warnings = new(Counter, "warnings", "Warnings about rows, such as a new category.", "code")
+        self.version = new(Gauge, "model_info", "The version in service.", "version")
+        self.failing = new(Gauge, "failing", "1 while the registry, a new version or the log fails.", "part")
+        self.failures = new(
+            Counter, "failures", "Failures of the registry, a new version or the log.", "part"
+        )
+
+
+@dataclass(frozen=True)
+class Version:
+    model: Model
+    #: Its number in the registry, if it came from one.
+    number: int | None
+    #: What the header, the metrics and the log call it.
+    name: str
+
+
+class Service:
+    """`load` turns a URI into a model. A request reads `version` once, so a switch cannot come in the middle of it."""
+
+    def __init__(self, model: Any, load: Callable[[Any], Model], log: Log | None) -> None:
+        self._load, self._log, self.metrics = load, log, Metrics()
+        uri = fspath(model) if isinstance(model, str | PathLike) else ""
+        self.uri = redacted(uri) or None
+        registered = re.fullmatch(r"models:/([^/@]+)(?:/(\d+)|@(.+))", uri)
+        self._name = registered[1] if registered else PurePath(redacted(uri)).name or "model"
+        self.alias = registered and registered[3]
+        self._last_row: tuple[Any, Record] | None = None
+        self._refused: tuple[int, float] | None = None
+        self._logged_at: dict[str, float] = {}
+        for part in ("registry", "new_version", "log"):
+            self._report(part, None)
+        number = self._aliased() if self.alias else registered and int(registered[2])
+        self._switch(model, number)
+
+    def predict(self, version: Version, rows: Any, options: Record) -> list[Record]:
+        model = version.model
+        records = as_records(rows, model.schema) if self._log else None
+        answers = answer(model, rows, options)
+        if self._log and records:
+            self._log.add(model.schema, list(zip(records, answers, strict=True)), options, version.name)
+        for own in answers:
+            self.metrics.predictions.labels(version.name, own["prediction"]).inc()
+        self._last_row = (rows[:1] if isinstance(rows, list) else rows, options)
+        return answers
+
+    def label(self, version: Version, rows: Any) -> int:
+        schema = version.model.schema
+        if self._log is None:
+            raise InputError("This server keeps no labels. Start it with `log=`.")
+        labels = [
+            checked_label(schema, cell(row, schema.roles.id), cell(row, schema.roles.target))
+            for row in as_records(rows)
+        ]
+        self._log.add_labels(labels)
+        return len(labels)
+
+    def add(self, version: Version, name: str, rows: Any) -> int:
+        raise InputError("This model has no related tables.")
+
+    def follow(self) -> None:
+        """Switch to the version that has the alias now. Whatever fails, the one in service stays."""
+        part, number, now = "registry", None, time.monotonic()
+        try:
+            number = self._aliased()
+            self._report(part, None)
+            part = "new_version"
+            if self._refused and self._refused[0] == number and now < self._refused[1]:
+                return
+            if number != self.version.number:
+                self._switch(None, number)
+            self._report(part, None)
+        except Exception as error:
+            if number is not None:
+                self._refused = number, now + _REPEAT_SECONDS
+            cause = "The registry cannot be read" if number is None else f"Version {number} cannot be served"
+            self._report(part, f"{cause}, so version {self.version.name} stays in service. {error}")
+
+    def flush(self, last: bool = False) -> None:
+        try:
+            if self._log:
+                self._log.flush(self.version.model.schema, last)
+            self._report("log", None)
+        except Exception as error:
+            self._report("log", f"The log cannot be written, and its rows wait in memory. {error}")
+
+    def show_warning(self, warning: Warning | str, *_: Any, **__: Any) -> None:
+        """Counts every warning and logs few, since each request may bring one."""
+        code = getattr(warning, "code", None) or type(warning).__name__
+        self.metrics.warnings.labels(code).inc()
+        self._log_rarely(code, str(warning))
+
+    def _aliased(self) -> int:
+        from imbtk.tracking import aliased_version  # a model in a folder needs no MLflow
+
+        return aliased_version(self._name, str(self.alias))
+
+    def _switch(self, model: Any, number: int | None) -> None:
+        model = self._load(model if number is None else f"models:/{self._name}/{number}")
+        name = quote(self._name if number is None else str(number))
+        # The first calls compile and cache what later ones need.
+        for n_rows in (1, FEW_ROWS + 1):
+            answer(model, as_records(model.schema.example(n_rows)), {})
+        if self._last_row:  # a version that needs a column which clients do not send would fail every request
+            answer(model, *self._last_row)
+        self.version = Version(model, number, name)
+        self.metrics.version.clear()
+        self.metrics.version.labels(name).set(1)
+        logger.info(
+            "The model is %s.",
+            self.uri or "loaded" if number is None else f"version {number} of {self._name!r}",
+        )
+
+    def _report(self, part: str, problem: str | None) -> None:
+        self.metrics.failing.labels(part).set(problem is not None)
+        self.metrics.failures.labels(part).inc(problem is not None)
+        if problem:
+            self._log_rarely(part, problem)
+        else:
+            self._logged_at.pop(part, None)
+
+    def _log_rarely(self, kind: str, text: str) -> None:
+        if (now := time.monotonic()) >= self._logged_at.get(kind, -_REPEAT_SECONDS) + _REPEAT_SECONDS:
+            self._logged_at[kind] = now
+            logger.warning("%s", redacted(text))
