@@ -1,6 +1,6 @@
 # MLflow reuses an environment for as long as this file stays the same. The digest of the files that
 # decide what is installed makes it change with them; a test says when it is out of date.
-# digest: 4871cc6eb3b4cb25
+# digest: 07178d28813f4001
 name: imbtk
 channels:
   - conda-forge

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from imbtk.api.promote import history, promote, rollback
     from imbtk.api.rethreshold import rethreshold
     from imbtk.api.retrain import retrain
+    from imbtk.api.serve import serve
     from imbtk.api.train import train
     from imbtk.core.registry import create, register
     from imbtk.data.demo import demo_table
@@ -43,6 +44,7 @@ __all__ = [
     "rethreshold",
     "retrain",
     "rollback",
+    "serve",
     "train",
 ]
 #: Any other name is in the module of that name in `imbtk.api`.

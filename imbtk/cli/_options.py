@@ -28,8 +28,12 @@ _SHOW: dict[str, Callable[[Any], None]] = {
     "rollback": _promote.show_decision,
     "history": _promote.show_history,
 }
-#: These write a table, and have no result to print.
-_WRITE: dict[str, Callable[..., None]] = {"predict": _models.predict, "demo": _models.demo}
+#: These have no result to print.
+_WRITE: dict[str, Callable[..., None]] = {
+    "predict": _models.predict,
+    "demo": _models.demo,
+    "serve": lambda **given: imbtk.serve(**given),
+}
 
 
 def add_commands(commands: Any) -> None:
