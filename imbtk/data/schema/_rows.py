@@ -30,6 +30,8 @@ class Rows:
     known: np.ndarray | None = None
     #: Each row's entity of the first kind. Unlike a group, it may be on both sides of a split.
     entity: np.ndarray | None = None
+    #: The hashes of the rows' values, if rows that are equal by chance have been given `hashes` of their own.
+    value_hashes: np.ndarray | None = None
     #: For a splitter that sees the table. Indexing chooses rows, and `frame()` gives them.
     table: Any = None
 

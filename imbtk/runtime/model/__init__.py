@@ -14,4 +14,4 @@ from imbtk.runtime.model._profile import (
     column_values,
     watched,
 )
-from imbtk.runtime.model._training_rows import TrainingRowIndex
+from imbtk.runtime.model._training_rows import TrainingRowIndex, occurrences

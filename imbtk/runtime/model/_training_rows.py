@@ -3,9 +3,15 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
+from scipy.special import gammainc
 
 from imbtk.core.errors import Note
 from imbtk.data.schema import Rows
+
+_CLASS_BITS = 12
+#: How often new rows that are equal to training rows by chance are taken for those.
+_FALSE_ALARM_RATE = 0.001
 
 
 @dataclass(frozen=True)
@@ -17,6 +23,8 @@ class TrainingRowIndex:
     last_time: float | None
     #: Whether the rows are a sample of a table's training part, with more than their share of the positives.
     sampled: bool = False
+    #: Where rows are equal by chance: each training row's values and class as one number, sorted.
+    repeats: np.ndarray | None = None
 
     @classmethod
     def of(cls, rows: Rows, subset: np.ndarray) -> "TrainingRowIndex":
@@ -25,11 +33,23 @@ class TrainingRowIndex:
             None if rows.groups is None else np.unique(rows.groups[subset]),
             None if rows.time is None else float(rows.time[subset].max()),
             rows.sampling_weight is not None and bool((rows.sampling_weight > 1).any()),
+            None if rows.value_hashes is None else np.sort(_keys(rows.value_hashes, rows.y)[subset]),
         )
 
     def seen_rows(self, rows: Rows) -> np.ndarray | None:
-        """Which rows were trained on; None when the columns that identify a row are not all there."""
-        return None if rows.hashes is None else _among(rows.hashes, self.rows)
+        """Which rows were trained on; None when the columns that identify a row are not all there.
+
+        Where rows are equal by chance, one row tells nothing. If the table as a whole clearly holds training rows,
+        as many rows of each kind count as training had.
+        """
+        if rows.hashes is None:
+            return None
+        seen = _among(rows.hashes, self.rows)
+        if self.repeats is not None and len(labelled := np.flatnonzero(rows.y >= 0)):
+            keys = _keys(rows.hashes, rows.y)[labelled]
+            if _too_alike(self.repeats, keys):
+                seen[labelled] |= occurrences(keys) < _count(keys, self.repeats)
+        return seen
 
     def seen_groups(self, rows: Rows) -> np.ndarray | None:
         return None if rows.groups is None or self.groups is None else _among(rows.groups, self.groups)
@@ -77,6 +97,33 @@ class TrainingRowIndex:
         ]
 
 
-def _among(hashes: np.ndarray, known: np.ndarray) -> np.ndarray:
+def occurrences(keys: np.ndarray) -> np.ndarray:
+    """For each key, how many equal ones are before it."""
+    return pd.Series(keys).groupby(keys, sort=False).cumcount().to_numpy()
+
+
+def _keys(hashes: np.ndarray, y: np.ndarray) -> np.ndarray:
+    return hashes << np.uint64(_CLASS_BITS) | y.astype(np.uint64)
+
+
+def _too_alike(trained: np.ndarray, new: np.ndarray) -> bool:
+    """Whether the two counts of each key agree better than those of independent samples: χ² in its lower tail."""
+    keys, total = np.unique(np.append(trained, new), return_counts=True)
+    old, y = _count(keys, trained), (keys % 2**_CLASS_BITS).astype(np.intp)
+    p = (np.bincount(y, old) / np.maximum(np.bincount(y, total), 1))[y]
+    telling = (total > 1) & (p > 0) & (p < 1)
+    old, total, p = old[telling], total[telling], p[telling]
+    spread = total * p * (1 - p)
+    statistic, variance = ((old - total * p) ** 2 / spread).sum(), (2 + 1 / spread - 6 / total).sum()
+    # The gamma distribution with the statistic's mean and variance. Each class's p took one degree of freedom.
+    mean = len(p) - len(np.unique(y[telling]))
+    return bool(mean > 0 and gammainc(mean**2 / variance, statistic * mean / variance) < _FALSE_ALARM_RATE)
+
+
+def _count(hashes: np.ndarray, known: np.ndarray) -> np.ndarray:
     """`known` is sorted. `np.isin` would sort it again for each piece of a table."""
-    return np.searchsorted(known, hashes, "right") > np.searchsorted(known, hashes)
+    return np.searchsorted(known, hashes, "right") - np.searchsorted(known, hashes)
+
+
+def _among(hashes: np.ndarray, known: np.ndarray) -> np.ndarray:
+    return _count(hashes, known) > 0
