@@ -52,17 +52,19 @@ class NgramEncoder(Encoder):
         self._fit(X, y)
         return self
 
-    def fit_transform(self, X: Any, y: Any = None, groups: Any = None, time: Any = None) -> np.ndarray:
-        """Fit, and score each row by the other groups or, with `time`, by earlier rows."""
+    def fit_transform(
+        self, X: Any, y: Any = None, groups: Any = None, time: Any = None, known: Any = None
+    ) -> np.ndarray:
+        """Fit, and score each row by the other groups or, with `time`, by earlier rows whose label was `known`."""
         texts, y, sample, (left, right) = self._fit(X, y)
         scores = np.full(len(y), np.nan, np.float32)
-        for taught, encoded in crossfit_parts(y, groups, time, self.n_parts, self.random_state):
+        for taught, encoded in crossfit_parts(y, groups, time, self.n_parts, self.random_state, known):
             if len(np.unique(y[sample][rows := taught[sample]])) == 2:
                 part = self._node().replaced(weights=fit_factored(left[rows], right, y[sample][rows], self.C))
                 whole = len(sample) == len(y)
                 scores[encoded] = part.of_factors(left[encoded], right) if whole else part(texts[encoded].T)
-        known = scores[~np.isnan(scores)]
-        return np.nan_to_num(scores, nan=float(np.median(known)) if len(known) else 0)[:, None]
+        given = scores[~np.isnan(scores)]
+        return np.nan_to_num(scores, nan=float(np.median(given)) if len(given) else 0)[:, None]
 
     def word_weights(self, texts: np.ndarray) -> pd.DataFrame:
         """The `weight` of each `word` in each `row` and `column` of strings. With the intercept they make the score."""

@@ -78,11 +78,20 @@ class UnderBaggingClassifier(Ensembler):
     n_jobs: int | None = None
     random_state: Any = None
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        groups: Any = None,
+        time: Any = None,
+        known: Any = None,
+    ) -> Self:
         """Fit the members.
 
         With `groups`, a member stops on groups that it does not train on. With `time`, it stops on its latest
-        rows, and is then fitted again on all its rows for that many rounds.
+        rows, and is then fitted again on all its rows for that many rounds. With `known`, the time at which each
+        label became known, the rounds are chosen without the labels that came after those latest rows began.
         """
         check_number("n_estimators", self.n_estimators, 1, whole=True)
         check_number("test_size", self.test_size, 0.01, 0.5)
@@ -93,6 +102,7 @@ class UnderBaggingClassifier(Ensembler):
         present = np.ones(len(second), dtype=bool) if weight is None else np.asarray(sample_weight) > 0
         groups = None if groups is None else row_values("groups", groups, len(present))[present]
         time = None if time is None else row_values("time", time, len(present))[present]
+        known = None if known is None else row_values("known", known, len(present))[present]
         learner = create("learner", "lightgbm") if self.estimator is None else self.estimator
         classes = [np.flatnonzero(~second), np.flatnonzero(second)]
         learner = with_fitting_leaves(learner, 2 * min(map(len, classes)))
@@ -104,7 +114,7 @@ class UnderBaggingClassifier(Ensembler):
             if (
                 patience
                 and stops
-                and (fold := stopping_fold(y, kept, groups, time, float(self.test_size), seed))
+                and (fold := stopping_fold(y, kept, groups, time, float(self.test_size), seed, known))
             ):
                 rounds = fit_stopping(member, X, y, weight, fold, patience, self.stopping_metric)
                 if time is None:
@@ -138,6 +148,7 @@ def stopping_fold(
     time: np.ndarray | None,
     share: float,
     seed: int,
+    known: np.ndarray | None = None,
 ) -> Parts | None:
     """The kept rows to train on and to stop on, or None where a part would have too few of a class."""
     y = y[kept]
@@ -146,7 +157,7 @@ def stopping_fold(
     if time is not None:
         moment = moments(time[kept])
         test = moment >= nearest_cuts(moment, np.array([1 - share]))[0]
-        train = ~test
+        train = ~test if known is None or not test.any() else ~test & (known[kept] < time[kept[test]].min())
         if groups is not None:
             train, test = separate_groups(train, test, *hashed_groups(groups[kept]), y == 1)
     elif groups is not None:

@@ -99,3 +99,9 @@ def test_the_table_is_not_copied():
 def test_bad_parameters_are_named(params):
     with pytest.raises(InputError, match=next(iter(params))):
         UnderBaggingClassifier(**params).fit(X, Y)
+
+
+def test_a_member_stops_without_the_labels_that_came_after_its_latest_rows_began():
+    time = np.arange(1000)
+    train, test = stopping_fold(time % 2, time, None, time, 0.2, 0, known=time + 50)
+    assert (train.max(), test.min()) == (749, 800)
