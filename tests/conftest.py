@@ -31,7 +31,7 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 #: A test that needs one of these fixtures, even through another, starts a process or a server.
-STARTING_PROCESSES = {"listening", "postgres", "spawn", "tracking_server"}
+STARTING_PROCESSES = {"imbtk_serve", "listening", "postgres", "redis_url", "spawn", "tracking_server"}
 
 
 @pytest.hookimpl(tryfirst=True)  # before `-m` selects by the markers

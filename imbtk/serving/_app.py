@@ -27,7 +27,7 @@ from imbtk.runtime.requests import PARAMS, Record, from_csv, from_json, from_par
 from imbtk.serving._service import Service, Version, logger
 
 MAX_BYTES, MAX_ROWS = 16 * 2**20, 10_000
-#: A larger body is handled in a thread, so that it holds up no other request. For a small one, that costs more than it saves.
+#: A larger body is handled in a thread, so that it holds up no other request.
 _SMALL_BYTES = 4096
 _JSON, _CSV, _PARQUET = "application/json", "text/csv", "application/vnd.apache.parquet"
 _PARAM_TYPES: dict[str, Any] = {"double": (int, float), "string": (str,), "long": (int,)}
