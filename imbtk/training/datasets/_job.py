@@ -24,7 +24,13 @@ from imbtk.training.fitting import FoldFitter
 from imbtk.training.recipe import Recipe, RecipeConfig
 from imbtk.training.selection import Selection, check_recipe, make_outer_folds, select
 from imbtk.training.tuning import Budget, Observer
-from imbtk.training.validation import data_cautions, holdout_gap, profiled, with_background
+from imbtk.training.validation import (
+    data_cautions,
+    holdout_gap,
+    profiled,
+    with_background,
+    with_repeats_told_apart,
+)
 
 
 @dataclass
@@ -46,6 +52,8 @@ class TrainingJob:
 
     def __init__(self, dataset: Dataset, options: TrainingOptions, in_fit: bool = False) -> None:
         """`in_fit` is for an estimator's `fit`, which evaluates nothing, and has other remedies to suggest."""
+        if not dataset.streamed:  # a streamed one has done so, and is split already
+            dataset.labelled = with_repeats_told_apart(dataset.labelled)
         data = dataset.labelled
         self.dataset, self.options, self.progress = dataset, options, options.resources.advance
         self.notes: list[Note] = list(data.notes)

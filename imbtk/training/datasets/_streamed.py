@@ -25,6 +25,7 @@ from imbtk.training.out_of_core import (
     score_extra_negatives,
     score_held,
 )
+from imbtk.training.validation import with_repeats_told_apart
 
 #: A count of fewer sampled rows than this is uncertain by over a third.
 _FEWEST_FLAGGED = 30
@@ -45,7 +46,11 @@ class StreamedDataset(Dataset):
         sample = draw_sample(scan, roles, encoding, options.fraction, seed, fine=objective.counts_alarms)
         data = read_training(sample.table, roles, options.reading, encoding, sample.split.labels)
         sample.check(data.schema)
-        data = replace(data, rows=sample.weighted(data.rows), notes=[*_sample_notes(sample), *data.notes])
+        own_weight = data.rows.weight
+        data = with_repeats_told_apart(replace(data, rows=sample.weighted(data.rows)))
+        sample = sample.dividing(data.rows)
+        rows = sample.weighted(replace(data.rows, weight=own_weight))
+        data = replace(data, rows=rows, notes=[*_sample_notes(sample), *data.notes])
         data = with_costs(data, objective.column, options.reading)
         dataset = cls(scan, data.schema)
         dataset.sample, dataset.labelled = sample, data

@@ -20,6 +20,7 @@ class Drawn(NamedTuple):
     hashes: np.ndarray
     #: Each row's side times the number of classes, plus its class.
     cells: np.ndarray
+    positions: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,8 +37,8 @@ class Kept:
             return Kept([], n_rows, self.limit)
         n_short = len(list(takewhile(lambda piece: len(piece.cells) < _SHORT_ROWS, reversed(pieces))))
         if n_short > _MOST_SHORT:
-            rows, hashes, cells = zip(*pieces[-n_short:], strict=True)
-            pieces[-n_short:] = [Drawn(Picked.together(rows), np.concatenate(hashes), np.concatenate(cells))]
+            rows, *arrays = zip(*pieces[-n_short:], strict=True)
+            pieces[-n_short:] = [Drawn(Picked.together(rows), *map(np.concatenate, arrays))]
         return Kept(pieces, n_rows, self.limit)
 
 
@@ -80,7 +81,8 @@ class Draw:
         n_classes = len(self.rates)
         cells = n_classes * rows.sides.astype(np.int16) + rows.y
         chosen = np.flatnonzero(self.chances(rows) < self.rates[rows.y])
-        drawn = [Drawn(pick(chosen), rows.hashes[chosen], cells[chosen])] if len(chosen) else []
+        arrays = (each[chosen] for each in (rows.hashes, cells, rows.positions))
+        drawn = [Drawn(pick(chosen), *arrays)] if len(chosen) else []
         return (
             Kept(drawn, len(chosen), self.limit),
             np.bincount(cells, minlength=len(SIDES) * n_classes),

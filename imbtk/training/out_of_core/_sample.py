@@ -40,6 +40,8 @@ class Sample:
     digest: str
     #: Rows, drawn or not, with a cell that may be unreadable.
     odd: Table | None
+    #: In the whole source, from 0.
+    positions: np.ndarray
 
     @property
     def split(self) -> Split:
@@ -53,6 +55,17 @@ class Sample:
             sampling_weight=sampling_weight,
             weight=sampling_weight * (1 if rows.weight is None else rows.weight),
         )
+
+    def dividing(self, rows: Rows) -> "Sample":
+        """With the equal rows divided that its typed `rows` tell apart. Counting the sides anew takes a pass."""
+        if rows.value_hashes is None or not self.split.fraction or rows.time is not None:
+            return self
+        common = np.union1d(self.split.common, rows.value_hashes[rows.value_hashes != rows.hashes])
+        draw = replace(self.draw, split=replace(self.split, common=common))
+        counts = self.scan.run("Splitting equal rows", replace(draw, rates=0 * draw.rates))[1]
+        sides, drawn = draw.split.by_hash(rows.value_hashes, self.positions), np.zeros_like(self.drawn)
+        np.add.at(drawn, (sides, rows.y), 1)
+        return replace(self, draw=draw, sides=sides, counts=counts.reshape(drawn.shape), drawn=drawn)
 
     def check(self, schema: Schema) -> None:
         """Refuse now, and not after the fitting, a cell that the sample's schema cannot read."""
@@ -91,7 +104,7 @@ def draw_sample(
         kept, counts, content, failures, remarks = scan.run("Sampling", draw)
         if kept.pieces:
             pieces, *arrays = zip(*kept.pieces, strict=True)
-            hashes, cells = map(np.concatenate, arrays)
+            hashes, cells, positions = map(np.concatenate, arrays)
             sides, y = np.divmod(cells, len(rates))
             if by_position or all(_even(hashes[y == c], wanted[c]) for c in np.flatnonzero(rates < 1)):
                 break
@@ -106,7 +119,9 @@ def draw_sample(
     ]
     drawn = np.bincount(cells, minlength=len(counts)).reshape(len(SIDES), -1)
     odd = joined(scan.head, list(failures.rows.values())) if failures.rows else None
-    return Sample(scan, draw, table, sides[order], counts.reshape(len(SIDES), -1), drawn, digest, odd)
+    return Sample(
+        scan, draw, table, sides[order], counts.reshape(len(SIDES), -1), drawn, digest, odd, positions[order]
+    )
 
 
 def _sample_sizes(totals: np.ndarray, capacity: int, fine: bool) -> np.ndarray:

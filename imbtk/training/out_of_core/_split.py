@@ -73,7 +73,7 @@ class Split:
     #: None where nothing is held out.
     fraction: float | None
     cut: float
-    #: The hashes of very large sets of copies, which are divided.
+    #: The sorted hashes of the equal rows that are divided: very large sets, and rows that are equal by chance.
     common: np.ndarray
     #: The rows before each partition.
     offsets: np.ndarray
@@ -109,6 +109,14 @@ class Split:
         common = hashes[copies > max(ALWAYS_TOGETHER, LARGE_FRACTION_OF_ROWS * len(head))]
         return cls(keys, labels, fraction, cut, common, offsets, straddling, delay)
 
+    def by_hash(self, hashes: np.ndarray, positions: np.ndarray) -> np.ndarray:
+        """The rows' sides, where there are neither times nor groups."""
+        held = hashes < np.uint64(self.cut)
+        if len(self.common):
+            divided = self.common.take(np.searchsorted(self.common, hashes), mode="clip") == hashes
+            held[divided] = uniform(positions[divided], 2**31) < (self.fraction or 0)
+        return held.astype(np.int8)
+
 
 class Placed:
     """The labelled rows of a piece."""
@@ -137,11 +145,7 @@ class Placed:
             return np.full(len(self.y), TRAINING, np.int8)
         values: Any = ordering(keys, self.table)
         if values is None:
-            held = self.hashes < np.uint64(split.cut)
-            if len(split.common):
-                divided = np.isin(self.hashes, split.common)
-                held[divided] = uniform(self.positions[divided], 2**31) < split.fraction
-            return held.astype(np.int8)
+            return split.by_hash(self.hashes, self.positions)
         if not keys.name("time"):
             return (values < split.cut).astype(np.int8)
         held = values >= split.cut

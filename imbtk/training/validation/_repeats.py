@@ -30,7 +30,7 @@ def with_repeats_told_apart(data: Labelled) -> Labelled:
     key = pd.util.hash_array(rows.hashes) + rows.y.astype(np.uint64)
     own = pd.util.hash_array(pd.util.hash_array(key) + occurrences(key).astype(np.uint64))
     text = (
-        "Many rows are equal by chance and are not copies of one record, so they are split like any others. "
+        "Equal rows in this table look like chance and not like copies of one record, so they are split like any others. "
         "If equal rows are one record, name a column that says so with `id=` or `group=`."
     )
     rows = replace(rows, hashes=np.where(natural, own, rows.hashes), value_hashes=rows.hashes)
