@@ -10,6 +10,7 @@ from typing import Any
 from imbtk.api._command import record_of
 from imbtk.api.loading import is_uri, load_model
 from imbtk.core.errors import InputError, Note, warn
+from imbtk.data.history import EventOptions
 from imbtk.data.io import ReadOptions
 from imbtk.data.schema import Roles
 from imbtk.runtime.model import Model
@@ -22,7 +23,10 @@ from imbtk.training.tuning import Budget
 
 def training_options(arguments: Mapping[str, Any]) -> TrainingOptions:
     records = {
-        "roles": record_of(Roles, arguments),
+        "roles": record_of(
+            Roles, {**arguments, "entity": (), "label_delay": None}
+        ),  # the history step reads these
+        "events": record_of(EventOptions, arguments),
         "reading": record_of(ReadOptions, arguments),
         "resources": record_of(Resources, arguments),
         "budget": Budget(arguments["trials"], arguments["timeout"]),
@@ -49,7 +53,7 @@ class Recording:
     @classmethod
     def of(cls, arguments: Mapping[str, Any]) -> "Recording":
         if arguments["register"] is not None:
-            if arguments["target"] is None:
+            if arguments["target"] is None and arguments["outcomes"] is None:
                 raise InputError(
                     "`register=` needs `target=`: a model must not be registered on a guessed label."
                 )

@@ -213,11 +213,25 @@ class Table:
 
     def with_blank(self, names: Sequence[str]) -> "Table":
         """With further columns, which hold no values."""
-        blank = pd.DataFrame(np.nan, self._frame.index, names)
+        return self.with_columns(dict.fromkeys(names, np.full(len(self), np.nan)))
+
+    def with_columns(self, columns: Mapping[str, Any]) -> "Table":
+        """With further columns. One whose name is taken replaces the column that has it."""
+        added = pd.DataFrame(columns, pd.RangeIndex(len(self)), copy=False)
         wider = copy.copy(self)
-        for cached in ("columns", "dtypes", "_exact", "_folded"):
+        for cached in ("columns", "dtypes", "_exact", "_folded", "digest"):
             wider.__dict__.pop(cached, None)
-        wider._frame, wider._names = pd.concat([self._frame, blank], axis=1), [*self._names, *names]
+        frame = self._frame if self._selection is None else self._frame.iloc[self._selection]
+        frame = frame.reset_index(drop=True).set_axis(self._names, axis=1)
+        taken = added.columns.intersection(frame.columns)
+        frame[taken] = added[taken]
+        wider._frame = pd.concat([frame, added.drop(columns=taken)], axis=1)
+        wider._names = wider._frame.columns.tolist()
+        if (chosen := self._selection) is not None:
+            wider._lacking = {at: np.flatnonzero(np.isin(chosen, rows)) for at, rows in self._lacking.items()}
+            wider._matrix, wider._selection = None if self._matrix is None else self.matrix(), None
+            wider._lines = None if self._lines is None else self.places()
+            wider._numbers, wider._picked_from = self.places(), self.n_source_rows
         return wider
 
     def with_width(self, width: int) -> "Table":

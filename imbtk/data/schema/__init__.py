@@ -1,10 +1,18 @@
 """Raw columns to typed ones: what each holds, the labels, and each row's identity."""
 
-from imbtk.data.schema._cell_parser import CellParser
-from imbtk.data.schema._classes import ClassLabels
+from imbtk.data.schema._cell_parser import CellParser, Unreadable
+from imbtk.data.schema._classes import ClassLabels, infer_any_labels
 from imbtk.data.schema._columns import DURATION, ENCODING, Column
-from imbtk.data.schema._identity import value_hashes
-from imbtk.data.schema._incoming import Incoming, identifiers, left_out, named_column, quantities
+from imbtk.data.schema._identity import value_hash, value_hashes
+from imbtk.data.schema._incoming import (
+    Incoming,
+    identifiers,
+    left_out,
+    named_column,
+    quantities,
+    required_times,
+)
+from imbtk.data.schema._infer import describe_column, infer_feature
 from imbtk.data.schema._keys import Keys, label_name
 from imbtk.data.schema._labels import Labels
 from imbtk.data.schema._record import RecordReader
@@ -12,4 +20,5 @@ from imbtk.data.schema._roles import Roles
 from imbtk.data.schema._rows import Rows
 from imbtk.data.schema._schema import Labelled, Schema
 from imbtk.data.schema._training import from_arrays, read_training, with_costs
+from imbtk.data.schema._training_parser import TrainingParser
 from imbtk.data.schema._typed import Block, Columns

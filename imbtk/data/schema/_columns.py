@@ -28,8 +28,9 @@ class Feature:
 class Column:
     """How a column is read.
 
-    `kind` is "number", "category", "date" or "text". `role` is "feature", "target", "id", "group", "time" or
-    "weight", or the reason for leaving the column out: "dropped", "index", "id-like", "constant" or "empty".
+    `kind` is "number", "category", "date" or "text". `role` is "feature", "target", "id", "group", "time",
+    "weight", "entity", "lead" or "outcome", or the reason for leaving the column out: "dropped", "index",
+    "id-like", "constant" or "empty".
     `typical` is a rounded range from which examples are drawn. `unit` is a currency sign, a suffix such as "kg",
     or `DURATION`. `offset` is taken from each number, or from a date's days, so that a float keeps its last
     digits. `complete` says whether training had no gaps; a model of format 1 may not know.
@@ -51,6 +52,8 @@ class Column:
     complete: bool | None = None
     #: Whether training had records without its key. New rows may then lack it too.
     optional: bool = False
+    #: Whether the history step made it. It is then no part of a row's identity.
+    derived: bool = False
 
     @property
     def features(self) -> list[Feature]:

@@ -1,6 +1,7 @@
 """Turns a table into typed arrays by a schema's columns: one path for training and for prediction."""
 
 from collections.abc import Sequence
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -129,10 +130,13 @@ def row_hashes(parser: Parser, located: Located, X: Any, encoding: int) -> np.nd
         hasher.add_sparse(X)
         return hasher.finish()
     for column, position in located:
-        if column.role not in ("target", "index") and not (column.width and column.kind == "number"):
+        is_in_X = column.width and column.kind == "number"
+        if column.role not in ("target", "index") and not is_in_X and not column.derived:
             hasher.add_cells(column.name, column_cells(parser, position, column, encoding))
     if X is not None:
         numbers = _number_columns(located)
+        if not all(raw := [not column.derived for column, _ in numbers]):
+            numbers, X = list(compress(numbers, raw)), X[:, raw]
         blocks = () if X.dtype == np.float32 else row_blocks(*X.shape)
         long = np.flatnonzero(sum((np.abs(X[rows]) >= EXACT_LIMIT).any(axis=0) for rows in blocks))
         rests = {j: parser.residuals(numbers[j][1], numbers[j][0], X[:, j]) for j in long.tolist()}
@@ -155,7 +159,9 @@ def _identifiers(parser: Parser, position: int, column: Column) -> np.ndarray:
 
 
 def role_values(parser: Parser, position: int, column: Column) -> np.ndarray:
-    """The groups, times or weights."""
+    """The groups, times or weights, or what came with a label made from outcomes."""
+    if column.derived:
+        return parser.numbers(position, column)
     if column.role == "group":
         return _identifiers(parser, position, column)
     values = parser.days(position, column) if column.kind == "date" else parser.numbers(position, column)
@@ -163,6 +169,12 @@ def role_values(parser: Parser, position: int, column: Column) -> np.ndarray:
     if column.role == "weight":
         _require(parser, position, column, values < 0, "is not a weight of zero or more")
     return values
+
+
+def entity_values(parser: Parser, position: int, column: Column, hashes: np.ndarray | None) -> np.ndarray:
+    """Hashes. A row without an entity is one of its own, and is known by its own hash."""
+    values, absent = value_hashes(parser.table.values(position), column.keep_case)
+    return np.where(absent, np.arange(len(values), dtype=np.uint64) if hashes is None else hashes, values)
 
 
 def check_class_weights(weight: np.ndarray | None, y: np.ndarray) -> None:

@@ -138,13 +138,24 @@ def value_hashes(values: pd.Series, keep_case: bool = False) -> tuple[np.ndarray
             return _mix(whole.view(np.uint64) + _OFFSET), np.zeros(len(whole), bool)
     cells = Cells.of(values)
     keys = [key(value, keep_case) for value in cells.values]
-    hashed = [
-        int(text) % 2**64 if _WHOLE.fullmatch(text) and str(int(text)) == text else text_hash(text)
-        for text in keys
-    ]
-    # "NA" may be a country, and so a group; "NULL" and "?" stand for no value.
-    absent = [text.casefold() in MISSING_MARKS and text.casefold() not in ("na", "none") for text in keys]
+    hashed, absent = [_key_number(text) for text in keys], [_is_absent(text) for text in keys]
     return _mix(cells.spread(hashed, 0, np.uint64) + _OFFSET), cells.spread(absent, True, bool)
+
+
+def value_hash(value: Any, keep_case: bool = False) -> int:
+    """What `value_hashes` gives for one value, and 0 if it is missing."""
+    if value is None or value is pd.NA or _is_absent(text := key(value, keep_case)):
+        return 0
+    return int(_mix(np.array([(_key_number(text) + int(_OFFSET)) % 2**64], np.uint64))[0])
+
+
+def _key_number(text: str) -> int:
+    return int(text) % 2**64 if _WHOLE.fullmatch(text) and str(int(text)) == text else text_hash(text)
+
+
+def _is_absent(text: str) -> bool:
+    # "NA" may be a country, and so a group; "NULL" and "?" stand for no value.
+    return text.casefold() in MISSING_MARKS and text.casefold() not in ("na", "none")
 
 
 class RowHasher:

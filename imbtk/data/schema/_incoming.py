@@ -105,6 +105,11 @@ def quantities(table: Table, column: Column, options: ReadOptions, *, strict: bo
     return read(position, column, strict=strict)
 
 
+def required_times(table: Table, column: Column, options: ReadOptions) -> np.ndarray:
+    """As `quantities`, but a row without one is refused."""
+    return role_values(Parser(table, options), table.position(column.name), column)
+
+
 def left_out(schema: Schema, table: Table) -> Iterator[tuple[Column, np.ndarray]]:
     """The training table's columns that are no input and have no say in splitting. Text comes as arbitrary codes."""
     for column in schema.columns:

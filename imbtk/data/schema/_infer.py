@@ -119,6 +119,16 @@ def infer_feature(
     return replace(column, typical=typical_range(numbers)), []
 
 
+def derived_column(parser: TrainingParser, position: int, role: str) -> Column:
+    """A column that the history step made. It is never taken for an id."""
+    column = Column(parser.table.columns[position], "number", role)
+    if not is_numeric(parser.table.dtypes[position]):
+        return replace(_text_feature(parser, position, forced=True, keep_case=True)[0], derived=True)
+    numbers = parser.sample(position).to_numpy(np.float64, na_value=np.nan)
+    typical = typical_range(numbers[np.isfinite(numbers)]) if column.width else ()
+    return replace(column, typical=typical, derived=True)
+
+
 def typical_range(numbers: np.ndarray) -> tuple[float, ...]:
     """The middle of the values, rounded so that it gives no row away; whole if they are."""
     if not len(numbers):

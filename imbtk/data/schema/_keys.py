@@ -1,5 +1,6 @@
 """Reads, of a table that comes in pieces, only what says where each row belongs: label, identity, group, time."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,7 +9,7 @@ from imbtk.core.errors import Note
 from imbtk.data.cells import Cells, is_missing_mark
 from imbtk.data.io import ReadOptions, Table, is_index_name
 from imbtk.data.schema._classes import infer_any_labels
-from imbtk.data.schema._columns import Column
+from imbtk.data.schema._columns import ENCODING, Column
 from imbtk.data.schema._convert import role_values, row_hashes
 from imbtk.data.schema._infer import describe_column
 from imbtk.data.schema._labels import Labels
@@ -38,6 +39,8 @@ class Keys:
         dropped = {position for position, role in assigned.items() if role == "dropped"}
         parser, columns = TrainingParser(head, options, dropped, encoding), []
         for position, name in enumerate(head.columns):
+            if name in dict(roles.derived):
+                continue
             role = assigned.get(
                 position, "index" if is_index_name(name) and name not in forced else "dropped"
             )
@@ -46,6 +49,15 @@ class Keys:
             is_feature = column.kind == "date" and position not in assigned and name not in forced
             columns.append(replace(column, role="feature") if is_feature else column)
         return cls(tuple(columns), options, encoding)
+
+    @classmethod
+    def of_columns(cls, head: Table, names: Sequence[str], options: ReadOptions) -> "Keys":
+        """For hashes of just those columns."""
+        parser, keep_case = TrainingParser(head, options), head.names(options.keep_case)
+        columns = (describe_column(parser, head.position(n), "dropped", n in keep_case) for n in names)
+        return cls(
+            tuple(replace(c, role="time") if c.kind == "date" else c for c in columns), options, ENCODING
+        )
 
     def name(self, role: str) -> str | None:
         return next((column.name for column in self.columns if column.role == role), None)

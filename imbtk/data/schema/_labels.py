@@ -56,6 +56,15 @@ class Labels:
     def _expected(self) -> str:
         return f"neither {self.positive!r} nor {self.negative!r}"
 
+    def code(self, value: Any) -> int:
+        """What `encode` gives for one label."""
+        found = "" if value is None or value is pd.NA else key(value, self.keep_case)
+        if found in (known := self.codes(self.keep_case)) or found.casefold() in NO_LABEL:
+            return known.get(found, -1)
+        if self.others == "refused":
+            raise InputError(f"The label {value!r} is {self._expected()}, the labels of the training data.")
+        return 0 if self.others == "negative" else -1
+
     def encode(
         self, table: Table, position: int, times: np.ndarray | None = None
     ) -> tuple[np.ndarray, list[Note]]:

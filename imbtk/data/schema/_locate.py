@@ -25,6 +25,12 @@ def locate(table: Table, columns: Sequence[Column], sparse_width: int, by_positi
         return _by_position(table, columns, table.n_unnamed)
     if by_position and len(missing) == len(inputs):
         return _by_position(table, columns, table.n_columns)
+    if any(column.derived and column.name in missing for column in columns):
+        raise InputError(
+            f"This model scores a row by its history, and {table.name} comes without one. Give the earlier events "
+            "with `past=`, and any tables that the model was trained with as `related=`. To score events one by "
+            "one, use model.stream or imbtk serve."
+        )
     if missing:
         hint = " It was read as one column; `separator=` names the separator." * (table.n_columns == 1)
         raise InputError(

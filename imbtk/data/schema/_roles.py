@@ -27,9 +27,15 @@ class Roles:
     multiclass: bool = False
     #: Columns that have an encoder of their own, each with the type that the encoder is for, if it names one.
     encoded: tuple[tuple[str, str | None], ...] = ()
+    #: The columns whose values have a history, such as a card's number.
+    entity: tuple[str, ...] = ()
+    #: How long after its time a row's label is known: in days, or in the time's own numbers.
+    label_delay: float | None = None
+    #: The columns that the history step added, each with its role.
+    derived: tuple[tuple[str, str], ...] = ()
 
     def __post_init__(self) -> None:
-        for name in ("drop", "text"):
+        for name in ("drop", "text", "entity"):
             object.__setattr__(self, name, as_tuple(getattr(self, name)))
         if isinstance(self.positive, list | tuple | set | np.ndarray):
             several = tuple(

@@ -32,6 +32,9 @@ class Rows:
     entity: np.ndarray | None = None
     #: The hashes of the rows' values, if rows that are equal by chance have been given `hashes` of their own.
     value_hashes: np.ndarray | None = None
+    #: Where outcomes make the label: the time to a positive row's outcome, and a number that names that outcome.
+    lead: np.ndarray | None = None
+    outcome: np.ndarray | None = None
     #: For a splitter that sees the table. Indexing chooses rows, and `frame()` gives them.
     table: Any = None
 

@@ -1,7 +1,7 @@
 """What a model remembers of its training table, so that it reads new rows the same way."""
 
 import warnings
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -14,7 +14,15 @@ from imbtk.core.errors import ImbtkWarning, InputError, Note, warn
 from imbtk.data.cells import CURRENCIES, listing
 from imbtk.data.io import DEFAULT_OPTIONS, ReadOptions, Table, read_table
 from imbtk.data.schema._columns import DURATION, ENCODING, Column
-from imbtk.data.schema._convert import NEW, Located, role_values, row_hashes, typed_values, without_offsets
+from imbtk.data.schema._convert import (
+    NEW,
+    Located,
+    entity_values,
+    role_values,
+    row_hashes,
+    typed_values,
+    without_offsets,
+)
 from imbtk.data.schema._digits import SparseOffset, canonical, sparse_features
 from imbtk.data.schema._identity import with_context
 from imbtk.data.schema._labels import Labels
@@ -25,7 +33,7 @@ from imbtk.data.schema._rows import Rows
 from imbtk.data.schema._text import texts
 from imbtk.data.schema._typed import Block, Columns
 
-_ROLE_FIELDS = {"weight": "weight", "group": "groups", "time": "time"}
+_ROLE_FIELDS = {"weight": "weight", "group": "groups", "time": "time", "lead": "lead", "outcome": "outcome"}
 _WORDS = ("a", "the", "not", "new", "order", "call", "was", "sent", "again", "today", "no", "2", "!")
 #: Well within the years 1 to 9999, also after rounding.
 _DAYS = (-719_000, 2_932_000)
@@ -73,6 +81,8 @@ class Schema:
     cost: str | None = None
     #: Whether the training table spelled a column's name otherwise than `columns` does.
     respelled: bool = False
+    #: The `History` that makes the derived columns, if there are entities.
+    history: Any = field(default=None, repr=False)
 
     @property
     def sparse(self) -> bool:
@@ -86,6 +96,13 @@ class Schema:
     def inputs(self) -> list[str]:
         """The user's columns that the model needs."""
         return [f"x{i}" for i in range(self.sparse_width)] or [c.name for c in self.input_columns]
+
+    @property
+    def raw_inputs(self) -> list[str]:
+        """The columns that new rows must have, before the history step adds its own."""
+        if self.history is None:
+            return self.inputs
+        return [c.name for c in self.columns if (c.width and not c.derived) or c.name in self.history.columns]
 
     @property
     def needed(self) -> list[str]:
@@ -130,12 +147,12 @@ class Schema:
             raise InputError("A sparse matrix cannot be given to a splitter as a table.")
         parser, columns = self._parser(table, options), dict[str, Any]()
         for column, at in self._locate(table):
-            if column.role == "target":
+            if column.role == "target" or column.derived:
                 continue
             if column.kind == "date":
                 days = parser.days(at, column, strict=False)
                 columns[column.name] = np.rint(days * 86_400_000).astype("datetime64[ms]")
-            elif column.kind == "number" and column.role not in ("id", "group", "id-like"):
+            elif column.kind == "number" and column.role not in ("id", "group", "entity", "id-like"):
                 columns[column.name] = parser.numbers(at, column, strict=False)
             else:
                 written = texts(table.values(at))
@@ -168,7 +185,7 @@ class Schema:
     @property
     def _hashed(self) -> list[Column]:
         ids = [column for column in self.columns if column.role == "id"]
-        held = [c for c in self.columns if not (c.fit_metadata and c.role == "weight")]
+        held = [c for c in self.columns if not (c.derived or (c.fit_metadata and c.role == "weight"))]
         return ids or [column for column in held if column.role not in ("target", "index")]
 
     def describe(self) -> list[dict[str, Any]]:
@@ -181,6 +198,7 @@ class Schema:
                 "role": f"left out: {LEFT_OUT[column.role]}" if column.role in LEFT_OUT else column.role,
             }
             for column in self.columns
+            if column.width or not column.derived
         ]
 
     def example(self, n: int = 5, seed: int = 0) -> pd.DataFrame:
@@ -268,6 +286,11 @@ class Schema:
                 self.encoding,
             )
             hashes = with_context(hashes, fit_metadata.get("group"), fit_metadata.get("time"))
+        if self.roles.label_delay is not None and "time" in by_role:
+            by_role["known"] = by_role["time"] + self.roles.label_delay
+        for column, at in located:
+            if column.name in self.roles.entity[:1]:
+                by_role["entity"] = entity_values(parser, at, column, hashes)
         return Rows(self._features(parser, located, values), y, hashes, **by_role)
 
     def _locate(self, table: Table) -> Located:
@@ -317,7 +340,8 @@ class Schema:
             known = self.sparse_gaps
             complete = {f"x{at}": None if known is None else at not in known for at in places}
         else:
-            complete = {self.input_columns[at].name: self.input_columns[at].complete for at in places}
+            columns = [self.input_columns[at] for at in places]
+            complete = {column.name: column.complete for column in columns if not column.derived}
         effect = unguarded = "may take them for evidence. A newly trained model would not."
         if self.encoding > 1:
             effect = "reads them as values that do not raise the risk, so it may miss positives."
@@ -345,6 +369,17 @@ class Schema:
         names: dict[str, Any] = {role: column.name for role, column in by_role.items()}
         return replace(self, columns=(*self.columns, *by_role.values()), roles=replace(self.roles, **names))
 
+    def without(self, names: Collection[str], X: Columns) -> tuple["Schema", Columns]:
+        """With those history columns gone, and those entities no longer features; and what is left of X."""
+        columns = tuple(
+            Column(c.name, "text", "entity", keep_case=c.keep_case) if c.name in names else c
+            for c in self.columns
+            if not (c.derived and c.name in names)
+        )
+        schema = replace(self, columns=columns)
+        blocks = [b.only(np.array([c.name not in names for c in b.columns], bool)) for b in X.blocks]
+        return schema, schema.typed({block.kind: block.read() for block in blocks if block.columns})
+
     def with_missing(self, known: Mapping[int, bool]) -> "Schema":
         """Knowing whether training had gaps in these input columns, by their places among the inputs."""
         if self.sparse:
@@ -365,6 +400,8 @@ class Schema:
 
 
 def _read_as(column: Column) -> str:
+    if column.derived:
+        return "history"
     if column.kind == "text" and column.width:
         return "text, as written" if column.keep_case else "free text"
     if column.kind == "category":

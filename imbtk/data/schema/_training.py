@@ -15,7 +15,7 @@ from imbtk.data.schema._convert import check_class_weights, role_values
 from imbtk.data.schema._digits import canonical, sparse_offsets
 from imbtk.data.schema._for_encoders import encoded_column, encoder_hints
 from imbtk.data.schema._identity import with_context
-from imbtk.data.schema._infer import describe_column, infer_feature, typical_range
+from imbtk.data.schema._infer import derived_column, describe_column, infer_feature, typical_range
 from imbtk.data.schema._labels import Labels, exact_labels, label_cells
 from imbtk.data.schema._roles import DEFAULT_ROLES, Roles
 from imbtk.data.schema._schema import LEFT_OUT, Labelled, Schema
@@ -194,11 +194,15 @@ def _learn(
     )
     is_array = table.n_matrix_columns and not table.sparse
     sample = table.take(slice(None, None, len(table) // 200 + 1)).matrix() if is_array else None
-    located, notes = [], []
+    located, notes, derived = [], [], dict(roles.derived)
     for position in range(first, table.n_columns):
         name = table.columns[position]
         role = assigned.get(position, "index" if is_index_name(name) and position not in forced else None)
-        if position in encoded:
+        if name in roles.entity and position not in {*forced, *encoded, *free_text}:
+            role = role or "entity"
+        if name in derived:
+            column = derived_column(parser, position, derived[name])
+        elif position in encoded:
             column = encoded_column(parser, position, encoded[position])
         elif role:
             column = describe_column(parser, position, role, position in keep_case)

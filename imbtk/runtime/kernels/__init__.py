@@ -1,6 +1,6 @@
 """How imbtk compiles with Numba, and the kernel that scores with trees. It is imported on first use."""
 
-from imbtk.runtime.kernels._compile import LARGEST, as_float32, compiled, inner
+from imbtk.core.compiler import LARGEST, as_float32, compiled, inner
 from imbtk.runtime.kernels._lanes import (
     LANES,
     add,

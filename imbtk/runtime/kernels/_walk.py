@@ -6,7 +6,7 @@ path, but they vectorise, and for the small trees of boosting it is several time
 
 import numpy as np
 
-from imbtk.runtime.kernels._compile import LARGEST, as_float32, compiled
+from imbtk.core.compiler import LARGEST, as_float32, compiled
 from imbtk.runtime.kernels._lanes import aligned_zeros, filled, load, store, where
 
 #: The rows that move together.

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from imbtk.core.errors import InputError, Note, warn
+from imbtk.data.history import History, add_history
 from imbtk.data.io import DEFAULT_OPTIONS, ReadOptions, Table, read_table
 from imbtk.data.schema import Columns, RecordReader, Rows, Schema
 from imbtk.metrics import Objective, Scored
@@ -68,6 +69,11 @@ class Model(Decision):
     def positive_label(self) -> Any:
         return self.schema.labels.positive
 
+    @property
+    def history(self) -> History | None:
+        """The definition of the columns that are made from earlier events, if it was trained with `entity=`."""
+        return self.schema.history
+
     @cached_property
     def task(self) -> Task:
         return task_of(self.schema.labels)
@@ -110,18 +116,21 @@ class Model(Decision):
         score_threshold: float | None = None,
         probability_threshold: float | None = None,
         reasons: int = 0,
+        past: Any = None,
+        related: Any = (),
         **read_options: Any,
     ) -> pd.DataFrame:
         """`prediction`, `probability` (calibrated, of the positive class) and `score` for each row.
 
         With many classes, `probability` is that of the predicted one, and `probability_LABEL` for each takes the
         place of `score`. Either threshold, if given, replaces the model's own for this call. `reasons` adds that many of
-        the columns that raise a row's probability most. `read_options` are as for `train`.
+        the columns that raise a row's probability most. A model with history needs the earlier events as `past`, and
+        its `related` tables. `read_options` are as for `train`.
         """
         self.check_thresholds(score_threshold, probability_threshold)
         check_reasons(reasons)
         watch, options = Watch(self.profile, self.schema), ReadOptions(**read_options)
-        table = read_table(X, options)
+        table = self._table(X, options, past, related)
         columns = watch.see(self.schema.transform(table, options))
         frame = self.predict_piece(table, columns, options, score_threshold, probability_threshold)
         if reasons:
@@ -129,13 +138,22 @@ class Model(Decision):
         watch.warn()
         return _indexed_as(X, frame)
 
-    def explain(self, X: Any, **read_options: Any) -> pd.DataFrame:
+    def explain(self, X: Any, *, past: Any = None, related: Any = (), **read_options: Any) -> pd.DataFrame:
         """The effect of each input column on each row's `probability`, and the `baseline`. A row sums to it.
 
         They are Shapley values, exact for trees and linear models and otherwise a seeded estimate, and are
         rescaled to pass through a blend and the calibration.
         """
-        return _indexed_as(X, self.explainer.effects(self.schema.transform(X, ReadOptions(**read_options))))
+        options = ReadOptions(**read_options)
+        columns = self.schema.transform(self._table(X, options, past, related), options)
+        return _indexed_as(X, self.explainer.effects(columns))
+
+    def _table(self, X: Any, options: ReadOptions, past: Any, related: Any) -> Table:
+        """The rows, with their history."""
+        table, cautions = add_history(self.history, read_table(X, options), options, past, related)
+        for caution in cautions:
+            warn(caution, stacklevel=4)
+        return table
 
     @cached_property
     def explainer(self) -> "Explainer":
@@ -207,15 +225,16 @@ class Model(Decision):
             )
         return [chosen, *self.task.answers(score, probability, chosen)]
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Any, *, past: Any = None, related: Any = ()) -> np.ndarray:
         """The label of each row, at the model's threshold or with its offsets. It need not be the most probable."""
-        table = read_table(X)
+        table = self._table(X, DEFAULT_OPTIONS, past, related)
         chosen = self.answers(self.scores(self.schema.transform(table)), self._amounts(table, None))[0]
         return self.schema.labels.decode(chosen)
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: Any, *, past: Any = None, related: Any = ()) -> np.ndarray:
         """Calibrated probabilities, with one column for each of `classes_`."""
-        probability = self.calibration.probability(self.scores(self.schema.transform(X)))
+        table = self._table(X, DEFAULT_OPTIONS, past, related)
+        probability = self.calibration.probability(self.scores(self.schema.transform(table)))
         return self.task.by_class(probability)[:, self._class_order]
 
     def check_thresholds(self, score: float | None, probability: float | None) -> None:

@@ -3,14 +3,27 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from imbtk.data.history import History
 from imbtk.data.io import ReadOptions
 from imbtk.data.schema import ClassLabels, Column, Labels, Roles, Schema
 from imbtk.runtime.storage._plain import plain
 
 _COLUMN = ["name", "kind", "role", "categories", "keep_case", "decimal", "date_order", "parts", "typical"]
-_COLUMN += ["fit_metadata", "unit", "offset", "complete", "optional"]
+_COLUMN += ["fit_metadata", "unit", "offset", "complete", "optional", "derived"]
 _LABELS = ("positive", "negative", "others", "keep_case", "merged", "classes")
-_ROLES = ("target", "positive", "negative", "drop", "id", "group", "time", "weight", "text")
+_ROLES = (
+    "target",
+    "positive",
+    "negative",
+    "drop",
+    "id",
+    "group",
+    "time",
+    "weight",
+    "text",
+    "entity",
+    "label_delay",
+)
 _OPTIONS = ("decimal", "date_order", "keep_case", "categorical")
 
 
@@ -34,6 +47,7 @@ def describe_schema(schema: Schema) -> dict[str, Any]:
             else {}
         ),
         **given(schema, ["cost"]),
+        **({"history": plain(schema.history.describe())} if schema.history else {}),
     }
 
 
@@ -54,4 +68,5 @@ def restore_schema(stored: Mapping[str, Any]) -> Schema:
         None if stored.get("sparse_gaps") is None else tuple(stored["sparse_gaps"]),
         cost=stored.get("cost"),
         respelled=stored.get("respelled", False),
+        history=History.restore(stored["history"]) if "history" in stored else None,
     )

@@ -2,6 +2,7 @@
 
 from imbtk.training.datasets._dataset import Dataset, InMemoryDataset
 from imbtk.training.datasets._fingerprint import describe_recipe, encoding_to_use, fingerprint
+from imbtk.training.datasets._history import with_history
 from imbtk.training.datasets._job import Fitted, TrainingJob
 from imbtk.training.datasets._open import scoring_dataset
 from imbtk.training.datasets._options import TrainingOptions

@@ -15,10 +15,12 @@ from imbtk.metrics import Objective, Scored
 from imbtk.runtime.model import Model, TrainingRowIndex
 from imbtk.runtime.tasks import task_of
 from imbtk.training.datasets._dataset import Dataset, InMemoryDataset
+from imbtk.training.datasets._history import for_training, with_history
 from imbtk.training.datasets._open import scoring_dataset, training_dataset
 from imbtk.training.datasets._options import TrainingOptions
 from imbtk.training.datasets._schemes import Holdout, NestedCV, Scheme, TestData
 from imbtk.training.datasets._splitter_table import for_splitter
+from imbtk.training.datasets._useful import with_useful_history
 from imbtk.training.execution import Backend, open_backend
 from imbtk.training.fitting import FoldFitter
 from imbtk.training.recipe import Recipe, RecipeConfig
@@ -80,7 +82,9 @@ class TrainingJob:
         """Read, check and split a source. `refusal` gives the reason why the job cannot work out of core, if any."""
         options.check(objective)
         options = options.for_recipes(configs)
-        return cls(training_dataset(source, options, encoding, objective, refusal), options)
+        source, options, history, notes = for_training(source, options)
+        dataset = training_dataset(source, options, encoding, objective, refusal)
+        return cls(with_useful_history(dataset, history, notes, options), options)
 
     def describe(self) -> dict[str, Any]:
         return self.dataset.describe(len(self.positions))
@@ -144,6 +148,11 @@ class TrainingJob:
     def _test_data(self) -> TestData:
         source, schema = self.options.test_data, self.dataset.schema
         reading = options_beside(source, self.options.reading)
+        if schema.history:
+            events, resources = self.options.events, self.options.resources
+            given = events.past, events.related, events.outcomes
+            source, _, warnings = with_history(schema, source, reading, resources, *given)
+            self.warnings += warnings
         dataset = scoring_dataset(source, schema, reading, self.options.resources)
         if not dataset.streamed:
             dataset = InMemoryDataset(for_splitter(dataset.labelled, self.options.table_splitter, reading))

@@ -21,7 +21,7 @@ def training_dataset(
     refusal: Callable[[], str | None],
 ) -> Dataset:
     """A dataset whose schema is inferred. `refusal` gives the reason why the job cannot work out of core, if any."""
-    table = _open_table(source, options.reading, options.resources)
+    table = open_source(source, options.reading, options.resources)
     if not isinstance(table, Scan):
         data = read_training(table, options.roles, options.reading, encoding)
         data = for_splitter(
@@ -45,12 +45,7 @@ def training_dataset(
 
 def scoring_dataset(source: Any, schema: Schema, reading: ReadOptions, resources: Resources) -> Dataset:
     """A dataset that is read by a schema from training."""
-    table = _open_table(source, reading, resources)
+    table = open_source(source, reading, resources)
     if isinstance(table, Scan):
         return StreamedDataset(table, schema)
     return InMemoryDataset(schema.labelled(table, reading))
-
-
-def _open_table(source: Any, reading: ReadOptions, resources: Resources) -> Any:
-    """Every source passes here before it is typed, split or sampled, so a step from table to table belongs here."""
-    return open_source(source, reading, resources)

@@ -1,11 +1,12 @@
 """What the user says about the rows of a training job and about its limits."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from imbtk.components.base import check_number
 from imbtk.core.errors import InputError
+from imbtk.data.history import EventOptions
 from imbtk.data.io import ReadOptions
 from imbtk.data.schema import Roles
 from imbtk.metrics import Objective
@@ -33,6 +34,7 @@ class TrainingOptions:
     comparing: bool = False
     #: A splitter that must see the table before the holdout is chosen.
     table_splitter: Any = None
+    events: EventOptions = field(default_factory=EventOptions)
 
     def for_recipes(self, configs: Sequence[RecipeConfig]) -> "TrainingOptions":
         """With what their components need of the table."""

@@ -81,13 +81,12 @@ def draw_sample(
     seed: int,
     labels: Labels | None = None,
     fine: bool = False,
-    delay: float = 0.0,
 ) -> Sample:
     """Two passes. `fraction` is the holdout's, and `labels` are those of a model that exists.
 
-    A `fine` sample has enough of the common class to tell a precision from. `delay` is the labels' delay.
+    A `fine` sample has enough of the common class to tell a precision from.
     """
-    keys = Keys.of(scan.head, roles, scan.options, encoding)
+    keys, delay = Keys.of(scan.head, roles, scan.options, encoding), roles.label_delay or 0.0
     head = keys.hashes(scan.head.take(keys.has_label(scan.head)))
     census = take_census(scan, keys)
     distinct, times = census.labels.table(scan.head)

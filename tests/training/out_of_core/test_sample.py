@@ -22,9 +22,9 @@ from imbtk.training.out_of_core._split import HELD, IN_GAP, NEITHER, TRAINING, P
 from imbtk.training.validation import split_holdout
 
 
-def sample_of(source, reading=None, seed=0, delay=0.0, **roles):
+def sample_of(source, reading=None, seed=0, **roles):
     scan = open_source(source, ReadOptions(**reading or {}), Resources("10MB", jobs=1))
-    return draw_sample(scan, Roles(target="fraud", **roles), ENCODING, 0.2, seed, delay=delay)
+    return draw_sample(scan, Roles(target="fraud", **roles), ENCODING, 0.2, seed)
 
 
 def sides(sample, table):
@@ -189,7 +189,7 @@ def test_sizes_of_memory():
 def test_rows_whose_label_arrives_after_the_holdout_begins_are_in_neither_part(cut, tmp_path):
     row = np.arange(30_000)
     table = pd.DataFrame({"day": row // 300, "x": row % 977, "fraud": row % 50 == 0})
-    sample = sample_of(cut(table, tmp_path / "rows"), time="day", delay=7)
+    sample = sample_of(cut(table, tmp_path / "rows"), time="day", label_delay=7)
     expected = np.select([table.day <= 72, table.day < 80], [TRAINING, IN_GAP], HELD)
     assert sides(sample, table).tolist() == expected.tolist()
     assert sample.counts.sum(axis=1)[[TRAINING, IN_GAP, HELD]].tolist() == [21_900, 2_100, 6_000]

@@ -1,0 +1,16 @@
+"""Columns that are made from each entity's earlier events, for a file and for a stream."""
+
+from imbtk.data.history._batch import (
+    Step,
+    add_history,
+    keys_of,
+    needs_no_step,
+    open_in_memory,
+    scoring_step,
+    scoring_tables,
+)
+from imbtk.data.history._definition import PAST, ROWS, History
+from imbtk.data.history._events import InMemory, Opened, options_for, related_tables
+from imbtk.data.history._infer import EventOptions, training_step
+from imbtk.data.history._lengths import parse_length, unit_of
+from imbtk.data.history._live import Event, LiveHistory

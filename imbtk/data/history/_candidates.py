@@ -1,0 +1,115 @@
+"""The features that are tried, and their names."""
+
+from collections.abc import Iterator, Sequence
+
+from imbtk.data.cells import key
+from imbtk.data.history._definition import ROWS, Feature, History, Source, Track, Value
+from imbtk.data.history._events import as_number
+from imbtk.data.history._lengths import length_in_words
+from imbtk.data.schema import Labels, value_hash
+
+# Each is a statistic, its name, and the half-lives that it is tried with. The name has the table's {events}, the
+# value {x}, the unit of {time}, and the {span} of the half-life.
+_EACH, _ONCE = (0, 1, 2), (0,)
+_ACTIVITY = [
+    ("COUNT", "{events} so far", _ONCE),
+    ("RECENT_COUNT", "{events}, {span}", _EACH),
+    ("SINCE_LAST", "{time} since the last of the {events}", _ONCE),
+    ("SINCE_FIRST", "{time} since the first of the {events}", _ONCE),
+]
+_LABEL = [
+    ("SUM", "count of {x} so far", _ONCE),
+    ("RECENT_SUM", "count of {x}, {span}", _EACH),
+    ("MEAN", "rate of {x} so far", _ONCE),
+    ("RECENT_MEAN", "rate of {x}, {span}", _EACH),
+    ("LAST", "last known label was {x}", _ONCE),
+    ("SINCE_NONZERO", "{time} since {x} was last known", _ONCE),
+    ("SINCE_FIRST_NONZERO", "{time} since {x} was first known", _ONCE),
+    ("SINCE_ZERO", "{time} since a label other than {x}", _ONCE),
+]
+_NUMBER = [
+    ("MEAN", "mean {x} so far", _ONCE),
+    ("RECENT_MEAN", "mean {x}, {span}", _EACH),
+    ("TREND", "mean {x}, {span}, less the mean so far", _EACH),
+    ("DRIFT", "mean {x}, {span}, less the first", _EACH),
+    ("RECENT_RATIO", "mean {x}, {span}, over the mean so far", _EACH),
+    ("RECENT_STEP", "{x} less its mean, {span}", _EACH),
+    ("MAXIMUM", "highest {x} so far", _ONCE),
+    ("MINIMUM", "lowest {x} so far", _ONCE),
+    ("DEVIATION", "standard deviation of {x} so far", _ONCE),
+    ("STEP", "{x} less the last one", _ONCE),
+    ("STEP_FROM_FIRST", "{x} less the first one", _ONCE),
+    ("Z_SCORE", "z-score of {x}", _ONCE),
+    ("RATIO", "{x} over its mean so far", _ONCE),
+]
+_CATEGORY = [("CHANGED", "{x} differs from the last one", _ONCE)]
+_ONE_CATEGORY = [("RECENT_MEAN", "rate of {x}, {span}", (1, 2))]
+_RELATED_NUMBER = [
+    ("LAST", "latest {x} in {events}", _ONCE),
+    ("RECENT_MEAN", "mean {x} in {events}, {span}", _EACH),
+    ("MEAN", "mean {x} in {events} so far", _ONCE),
+]
+_RELATED_CATEGORY = [("LAST", "latest {x} in {events}", _ONCE)]
+_KIND_OF_EVENT = [
+    ("RECENT_SUM", "{events} with {x}, {span}", _EACH),
+    ("SINCE_NONZERO", "{time} since {events} had {x}", _ONCE),
+]
+_LOOKUP = [("LAST", "{x} in {events}", _ONCE)]
+_DATE = [("SINCE_DATE", "{time} since {x} in {events}", _ONCE)]
+#: So many of a column's commonest categories are each followed by themselves.
+_OWN_CATEGORIES, _KINDS_OF_EVENTS = 6, 12
+_Family = Sequence[tuple[str, str, Sequence[int]]]
+
+
+def candidate_tracks(history: History, expiries: dict[str, float]) -> Iterator[Track]:
+    """For a definition that lacks only its tracks. `expiries` has that of each table."""
+    for source in history.sources:
+        names = [column.name for column in source.keys]
+        keys = [(name,) for name in names] + [tuple(names)] * (len(names) > 1 and source.name != ROWS)
+        for joint in keys if source.clock else keys[-1:]:
+            features = _features(history, source, " and ".join(joint), _families(source))
+            yield Track(source.name, joint, joint, expiries[source.name], features)
+            if source.name == ROWS and history.labels:
+                features = _features(
+                    history, source, joint[0], _label_families(history.labels, str(history.target))
+                )
+                yield Track(ROWS, joint, joint, expiries[ROWS], features, labels=True)
+
+
+def _families(source: Source) -> Iterator[tuple[_Family, Value | None, str]]:
+    own = source.name == ROWS
+    yield _ACTIVITY if source.clock else (), None, ""
+    for column in source.columns:
+        if column.kind == "date" or source.clock is None:
+            yield _DATE if column.kind == "date" else _LOOKUP, Value(column.name), column.name
+        elif column.kind == "number":
+            yield _NUMBER if own else _RELATED_NUMBER, Value(column.name), column.name
+        else:
+            yield _CATEGORY if own else _RELATED_CATEGORY, Value(column.name), column.name
+            for category in column.categories[: _OWN_CATEGORIES if own else _KINDS_OF_EVENTS]:
+                value = Value(column.name, float(as_number(value_hash(category, column.keep_case))))
+                yield _ONE_CATEGORY if own else _KIND_OF_EVENT, value, f"{column.name} {category}"
+
+
+def _label_families(labels: Labels, target: str) -> Iterator[tuple[_Family, Value, str]]:
+    for code, label in list(enumerate(labels.classes))[:_KINDS_OF_EVENTS] or [(1, labels.positive)]:
+        says_nothing = not labels.classes and key(label) in ("1", "yes", "y", "t", "positive")
+        yield _LABEL, Value(target, code), target if says_nothing else f"{target} {label}"
+
+
+def _features(
+    history: History, source: Source, subject: str, families: Iterator[tuple[_Family, Value | None, str]]
+) -> tuple[Feature, ...]:
+    clock, found = history.clock, {}
+    words = {
+        "events": "events" if source.name == ROWS else source.name,
+        "time": "days" if clock.kind == "date" else "time",
+    }
+    for family, value, x in families:
+        for statistic, name, half_lives in family:
+            for at in half_lives:
+                text = name.format(
+                    x=x, span=f"last {length_in_words(history.half_lives[at], clock)}", **words
+                )
+                found[text] = Feature(f"{subject}: {text}", statistic, value, at)
+    return tuple(found.values())

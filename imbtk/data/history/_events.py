@@ -1,0 +1,170 @@
+"""Finds the tables that history is made from, and reads them as events: a time, keys and numbers."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from os import PathLike, fspath
+from pathlib import Path
+from typing import Any, Protocol
+
+import numpy as np
+import pandas as pd
+
+from imbtk.core.errors import InputError
+from imbtk.data.cells import Cells, listing
+from imbtk.data.history._definition import ALWAYS, PAST, ROWS, History, Source
+from imbtk.data.history._lengths import on_clock
+from imbtk.data.io import ReadOptions, Table, is_database, options_beside
+from imbtk.data.schema import Column, identifiers, quantities, required_times
+
+#: The columns of events that are not the user's. A table's own names are never padded.
+TIME, LABEL, IDENTITY = " time", " label", " identity"
+_SAMPLED_TIMES = 1000
+
+
+class Opened(Protocol):
+    """A table in memory, or one that is read in pieces."""
+
+    @property
+    def head(self) -> Table: ...
+
+    @property
+    def options(self) -> ReadOptions: ...
+
+    def total(self, step: Callable[[Table], tuple[Any, ...]], only: Sequence[str]) -> tuple[Any, ...]:
+        """The sum of what `step` gives for each piece. It needs `only` those columns."""
+
+
+@dataclass(frozen=True)
+class InMemory:
+    head: Table
+    options: ReadOptions
+
+    def total(self, step: Callable[[Table], tuple[Any, ...]], only: Sequence[str]) -> tuple[Any, ...]:
+        return step(self.head)
+
+
+def table_name(source: Any) -> str | None:
+    """A file's name without its suffixes."""
+    is_path = isinstance(source, str | PathLike) and not is_database(source)
+    return Path(fspath(source)).name.partition(".")[0] or None if is_path else None
+
+
+def related_tables(given: Any) -> dict[str, Any]:
+    """By name, from a dict of tables, or from paths that may each start with NAME=."""
+    if isinstance(given, Mapping):
+        pairs = [(str(name), source) for name, source in given.items()]
+    else:
+        pairs = []
+        for source in given if isinstance(given, list | tuple) else [] if given is None else [given]:
+            name, named, path = source.partition("=") if isinstance(source, str) else ("", "", "")
+            if named and "/" not in name and not Path(source).exists():
+                pairs.append((name.strip(), path))
+            else:
+                pairs.append((table_name(source) or "", source))
+    names = [name for name, _ in pairs]
+    if not all(names) or any("=" in name for name in names) or len(set(names)) < len(names):
+        raise InputError(
+            f"Each table of `related=` needs a name of its own, with no '=' in it; got {listing(names)}. "
+            "Write NAME=FILE or, in Python, pass a dict such as {'errors': frame}."
+        )
+    return dict(pairs)
+
+
+def options_for(name: str, source: Any, options: ReadOptions) -> ReadOptions:
+    """A past is written like the rows. Of any other table, only the way of writing values is taken to be the same."""
+    if name == ROWS:
+        return options
+    if name.startswith(PAST):
+        return replace(options_beside(source, options), skip_lines=())
+    return ReadOptions(encoding=options.encoding, decimal=options.decimal, date_order=options.date_order)
+
+
+def times(table: Table, clock: Column | None, options: ReadOptions) -> np.ndarray:
+    if clock is None or not len(table):
+        return np.full(len(table), -ALWAYS)
+    return on_clock(required_times(table, clock, options), clock)
+
+
+def as_number(hashes: Any) -> Any:
+    """A category is summed up as a number, which is as much of its hash as a float holds."""
+    return hashes >> 11
+
+
+def read_events(history: History, source: Source, table: Table, options: ReadOptions) -> pd.DataFrame:
+    """Keys are hashes, with 0 for a missing one. A missing value, or a missing `LABEL`, is NaN."""
+    events = {TIME: times(table, source.clock, options)}
+    for column in source.keys:
+        hashes, absent = identifiers(table, column)
+        events[column.name] = np.where(absent, np.uint64(0), hashes)
+    for column in source.columns:
+        if column.kind == "category":
+            hashes, absent = identifiers(table, column)
+            events[column.name] = np.where(absent, np.nan, as_number(hashes))
+        else:
+            values = quantities(table, column, options)
+            events[column.name] = on_clock(np.where(np.abs(values) < 3e38, values, np.nan), column)
+    if source.name == ROWS and history.labels and history.uses_labels:
+        at = table.find(history.target)
+        y = np.full(len(table), -1) if at is None else history.labels.encode(table, at)[0]
+        events[LABEL] = np.where(y < 0, np.nan, y)
+    return pd.DataFrame(events, copy=False)
+
+
+def joint_key(hashes: Sequence[Any]) -> Any:
+    """One key of several entities' hashes, which are arrays or single numbers. It is 0 if any of them is."""
+    key = hashes[0]
+    for more in hashes[1:]:
+        key = ((key * 0x9E3779B97F4A7C15 + more) & (2**64 - 1)) * ((key != 0) & (more != 0))
+    return key
+
+
+@dataclass(frozen=True, eq=False)
+class Survey:
+    """What a table's pieces add up to, whatever their order: its times, and how often each category occurs."""
+
+    n_rows: int
+    first: float
+    last: float
+    #: Its distinct times or, of too many, those with the lowest hashes.
+    times: np.ndarray
+    counts: dict[str, Counter[Any]]
+
+    @classmethod
+    def of(cls, opened: Opened, clock: Column | None, counted: Sequence[str] = ()) -> "Survey":
+        only = [*([clock.name] if clock else []), *counted]
+        only = [opened.head.columns[opened.head.position(name)] for name in only]
+        step = _Surveyor(clock, tuple(counted), opened.options)
+        return opened.total(step, only)[0] if len(opened.head) else step(opened.head)[0]
+
+    def __add__(self, other: "Survey") -> "Survey":
+        return Survey(
+            self.n_rows + other.n_rows,
+            min(self.first, other.first),
+            max(self.last, other.last),
+            _lowest(np.append(self.times, other.times)),
+            {name: counts + other.counts.get(name, Counter()) for name, counts in self.counts.items()},
+        )
+
+
+@dataclass(frozen=True)
+class _Surveyor:
+    clock: Column | None
+    counted: tuple[str, ...]
+    options: ReadOptions
+
+    def __call__(self, table: Table) -> tuple[Survey]:
+        time, counts = times(table, self.clock, self.options), {}
+        for name in self.counted:
+            cells = Cells.of(table.values(table.position(name)))
+            counts[name] = Counter(dict(zip(cells.values, cells.counts().tolist(), strict=True)))
+        return (
+            Survey(len(table), time.min(initial=np.inf), time.max(initial=-np.inf), _lowest(time), counts),
+        )
+
+
+def _lowest(time: np.ndarray) -> np.ndarray:
+    time = pd.unique(time + 0.0)
+    if len(time) > _SAMPLED_TIMES:
+        time = time[np.argpartition(pd.util.hash_array(time), _SAMPLED_TIMES)[:_SAMPLED_TIMES]]
+    return np.sort(time)

@@ -1,0 +1,85 @@
+"""Times and lengths of time. History counts dates in whole microseconds, so that sums of them compare exactly."""
+
+import re
+from typing import Any
+
+import numpy as np
+
+from imbtk.core.errors import InputError
+from imbtk.data.cells import order_evidence, parse_date, parse_duration, parse_number
+from imbtk.data.schema import Column
+
+_SECOND = 1_000_000
+_SECONDS = {"week": 604_800, "day": 86_400, "hour": 3600, "minute": 60, "second": 1}
+_LENGTH = re.compile(r"(\d+\.?\d*|\.\d+) ?(w|weeks?|d|days?|h|hours?|min|minutes?|s|seconds?)")
+
+
+def unit_of(clock: Column) -> float:
+    """How many steps of the history's clock make one of the column's own, which for dates is a day."""
+    return float(_SECONDS["day"] * _SECOND) if clock.kind == "date" else 1.0
+
+
+def on_clock(time: Any, clock: Column) -> Any:
+    """From days, or from the column's own numbers."""
+    return np.rint(time * unit_of(clock)) if clock.kind == "date" else time
+
+
+def parse_length(given: Any, kind: str, option: str) -> float:
+    """Days if the time is of the `kind` "date", and otherwise the number itself."""
+    length = None
+    if kind != "date":
+        length = None if isinstance(given, bool) else parse_number(given, ".")
+    elif found := _LENGTH.fullmatch(str(given).strip().lower()):
+        seconds = next(size for name, size in _SECONDS.items() if name[0] == found[2][0])
+        length = float(found[1]) * seconds / _SECONDS["day"]
+    elif (duration := 0.0 if given in (0, "0") else parse_duration(given)) is not None:
+        length = duration / _SECONDS["day"]
+    if length is None or not 0 <= length < np.inf:
+        form = (
+            "dates, so it must be like 30s, 15min, 6h, 7d or 2w"
+            if kind == "date"
+            else "numbers, so it must be one too"
+        )
+        raise InputError(
+            f"`{option}={given!r}` is not a length of time of zero or more. The time holds {form}."
+        )
+    return float(length)
+
+
+def parse_time(given: Any, clock: Column, option: str) -> float:
+    """A moment on the history's clock."""
+    if clock.kind != "date":
+        time = parse_number(given, ".")
+    else:
+        is_open = clock.date_order is None and "either" in order_evidence([given])
+        time = None if is_open else parse_date(given, clock.date_order or "dmy")
+    if time is None or not np.isfinite(time):
+        form = "dates, so write it like 2024-12-31" if clock.kind == "date" else "numbers, so give a number"
+        raise InputError(f"`{option}={given!r}` is not a time. Column {clock.name!r} holds {form}.")
+    return float(on_clock(time, clock))
+
+
+def _in_units(length: float, clock: Column) -> tuple[float, float, str]:
+    """The length in the largest unit that it fills, with that unit's size and name."""
+    if clock.kind != "date":
+        return length, 1.0, ""
+    name = next((n for n, size in _SECONDS.items() if n != "week" and length >= size * _SECOND), "second")
+    return length / (_SECONDS[name] * _SECOND), _SECONDS[name] * _SECOND, name
+
+
+def rounded(length: float, clock: Column) -> float:
+    """To one digit, which reads well and seldom changes when a model is retrained."""
+    number, size, _ = _in_units(length, clock)
+    return float(f"{number:.1g}") * size
+
+
+def length_in_words(length: float, clock: Column) -> str:
+    number, _, unit = _in_units(length, clock)
+    text = np.format_float_positional(number, 3, fractional=False, trim="-")
+    return f"{text} {unit}{'s' * (text != '1')}" if unit else f"{text} in {clock.name}"
+
+
+def time_in_words(time: float, clock: Column) -> str:
+    if clock.kind != "date":
+        return f"{time:.15g}"
+    return str(np.datetime64(int(time // _SECOND), "s")).replace("T", " ").removesuffix(" 00:00:00")

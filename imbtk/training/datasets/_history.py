@@ -1,0 +1,61 @@
+"""The history step, between a source and its dataset."""
+
+from dataclasses import replace
+from typing import Any
+
+from imbtk.core.errors import Note
+from imbtk.data.history import (
+    PAST,
+    ROWS,
+    History,
+    needs_no_step,
+    scoring_step,
+    scoring_tables,
+    training_step,
+)
+from imbtk.data.io import ReadOptions
+from imbtk.data.schema import Schema
+from imbtk.training.datasets._options import TrainingOptions
+from imbtk.training.out_of_core import InPieces, Resources, open_tables, run_step
+
+
+def with_history(
+    schema: Schema,
+    data: Any,
+    reading: ReadOptions,
+    resources: Resources,
+    past: Any = None,
+    related: Any = (),
+    outcomes: Any = None,
+) -> tuple[Any, list[Note], list[Note]]:
+    """The rows to be scored with the model's history columns, as a `Table` or a `Scan`; notes; and warnings."""
+    history: History | None = schema.history
+    opened = open_tables({ROWS: data} if history else {}, reading, resources)
+    rows = opened.get(ROWS)
+    is_ready, warnings = needs_no_step(
+        history, rows and rows.head, past=past, related=related, outcomes=outcomes
+    )
+    if is_ready or history is None or rows is None:
+        return data if rows is None else rows.scan if isinstance(rows, InPieces) else rows.head, [], warnings
+    opened |= open_tables(scoring_tables(history, rows.head, past, related, outcomes), reading, resources)
+    step, warnings = scoring_step(history, opened)
+    return run_step(step, data, opened, resources), [], warnings
+
+
+def for_training(
+    source: Any, options: TrainingOptions
+) -> tuple[Any, TrainingOptions, History | None, list[Note]]:
+    """The rows whose label is due, with every history column that may help, and the options for that table.
+
+    In those options, the past is what test data would have.
+    """
+    events = options.events
+    if not events.given:
+        return source, options, None, []
+    events.check(options.roles.time)
+    opened = open_tables({ROWS: source, **events.tables}, options.reading, options.resources)
+    step, roles, notes = training_step(opened, options.roles, events)
+    table = run_step(step, source, opened, options.resources)
+    past = tuple(opened[name] for name in (ROWS, PAST) if name in opened)
+    options = replace(options, roles=roles, events=replace(events, past=past))
+    return table, options, step.history if roles.entity else None, notes
