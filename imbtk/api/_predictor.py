@@ -43,6 +43,21 @@ class Account:
             self.progress(stage, self.counts[stage], 0)
 
 
+class Audit(NamedTuple):
+    """The unflagged rows that join a worklist, by their place among the unflagged, and how many each stands for."""
+
+    places: np.ndarray
+    weight: float
+
+    @classmethod
+    def draw(cls, wanted: int, n_unflagged: int) -> "Audit":
+        """The table is the seed, so that a rerun gives the same rows and the next day's table gives others."""
+        n = min(wanted, n_unflagged)
+        return cls(
+            np.random.default_rng(n_unflagged).choice(n_unflagged, n, replace=False), n_unflagged / (n or 1)
+        )
+
+
 @dataclass(frozen=True)
 class Predictor:
     model: Model
@@ -54,6 +69,8 @@ class Predictor:
     worklist: bool
     #: The number or the share of rows to flag, in place of a threshold.
     top: int | Fraction | None
+    #: The number of unflagged rows to audit or, in one partition, those that were drawn.
+    audit: int | Audit | None
     for_file: bool
 
     @property
@@ -67,15 +84,18 @@ class Predictor:
         """Those that the result adds."""
         names = set(self.model.outputs) | ({"rank"} if self.worklist else set())
         names |= {f"reason_{i + 1}{part}" for i in range(self.n_reasons) for part in _REASON_PARTS}
+        names |= set() if self.audit is None else {"audit_weight"}
         return names | ({"expected_loss"} if self.worklist and self.cost else set())
 
     def frames(self, tables: Iterable[Table], account: Account) -> Iterator[pd.DataFrame]:
         """The result, in pieces, indexed by each row's position. A worklist is not ranked yet."""
         model, pieces = self.model, self.scored(tables, account)
-        for frame, _, read in pieces if self.top is None else _flag_top(pieces, self.top, model):
-            flagged = np.flatnonzero(model.flagged(frame))
-            account.counts["Flagged"] += len(flagged)
-            rows: Any = flagged if self.worklist else slice(None)
+        pieces = pieces if self.top is None else _flag_top(pieces, self.top, model)
+        for frame, _, read in pieces if self.audit is None else _audited(pieces, self.audit, model):
+            flagged = model.flagged(frame)
+            account.counts["Flagged"] += int(flagged.sum())
+            listed = flagged if self.audit is None else frame["audit_weight"]
+            rows: Any = np.flatnonzero(listed) if self.worklist else slice(None)
             frame = frame.iloc[rows]
             if read:
                 found = model.explainer.reasons(
@@ -144,3 +164,18 @@ def _flag_top(pieces: Iterable[Piece], wanted: int | Fraction, model: Model) -> 
         for piece in parts():
             labels = model.schema.labels.decode(np.isin(piece.frame.index, rows))
             yield piece._replace(frame=piece.frame.assign(prediction=labels))
+
+
+def _audited(pieces: Iterable[Piece], audit: int | Audit, model: Model) -> Iterator[Piece]:
+    """With `audit_weight`, which is 0 for a row that is neither flagged nor drawn."""
+    with spooled(pieces) as parts:
+        if not isinstance(audit, Audit):
+            audit = Audit.draw(audit, sum(int((~model.flagged(piece.frame)).sum()) for piece in parts()))
+        before = 0
+        for piece in parts():
+            unflagged = ~model.flagged(piece.frame)
+            drawn = np.isin(before + np.cumsum(unflagged) - 1, audit.places)
+            before += int(unflagged.sum())
+            yield piece._replace(
+                frame=piece.frame.assign(audit_weight=np.where(unflagged, drawn * audit.weight, 1.0))
+            )

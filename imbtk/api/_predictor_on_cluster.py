@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from imbtk.api._predictor import Account, Predictor, most_urgent
+from imbtk.api._predictor import Account, Audit, Predictor, most_urgent
 from imbtk.data.io import Partition, Parts
 from imbtk.runtime.model import Watch
 from imbtk.training.execution import Piece as Read
@@ -34,9 +34,11 @@ class _Job:
     folder: Parts | None
     #: Under `top`, the rows to flag in each partition.
     quotas: Sequence[int] = ()
+    audits: Sequence[Audit] = ()
 
     def predict(self, number: int, partition: Partition) -> _Done:
         predictor = replace(self.predictor, top=self.quotas[number]) if self.quotas else self.predictor
+        predictor = replace(predictor, audit=self.audits[number]) if self.audits else predictor
         account, notes = self._account()
         frames = predictor.frames(partition.tables(self.piece_rows), account)
         if self.folder:
@@ -61,6 +63,8 @@ def frames_from_cluster(
     job = _Job(replace(predictor, model=portable(predictor.model)), scan.piece_rows, folder)
     if predictor.top is not None:
         job = replace(job, quotas=_quotas(job, scan, predictor.top))
+    if isinstance(predictor.audit, int):
+        job = replace(job, audits=_audits(job, scan, predictor.audit))
     remarks = Remarks(())
     with closing(each_partition(job.predict, scan.source.parts, str(scan.resources.scheduler))) as results:
         for done in results:
@@ -81,6 +85,15 @@ def _quotas(job: _Job, scan: Scan, top: int | Fraction) -> list[int]:
     job, parts = replace(job, predictor=replace(job.predictor, top=top)), scan.source.parts
     with closing(each_partition(job.rank, parts, str(scan.resources.scheduler))) as ranked:
         return np.bincount(most_urgent(ranked, top)[0], minlength=len(parts)).tolist()
+
+
+def _audits(job: _Job, scan: Scan, wanted: int) -> list[Audit]:
+    """A pass of its own counts each partition's unflagged rows, so the draw is that of one process."""
+    job = replace(job, predictor=replace(job.predictor, audit=None, n_reasons=0))
+    with closing(each_partition(job.predict, scan.source.parts, str(scan.resources.scheduler))) as results:
+        starts = np.cumsum([0, *(done.counts["Scored"] - done.counts["Flagged"] for done in results)])
+    audit = Audit.draw(wanted, int(starts[-1]))
+    return [audit._replace(places=audit.places - start) for start in starts[:-1]]
 
 
 def _size(piece: Read) -> Sums:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from fractions import Fraction
+from numbers import Integral
 from os import PathLike
 from typing import Any
 
@@ -32,6 +33,7 @@ def predict(
     top: int | str | None = None,
     reasons: int | None = None,
     worklist: bool = False,
+    audit: int | None = None,
     scheduler: str | None = None,
     progress: Progress | None = None,
     table: str | None = None,
@@ -67,6 +69,7 @@ def predict(
     check_thresholds(*thresholds)
     check_reasons(0 if reasons is None else reasons)
     wanted, folder = _count_or_fraction(top, thresholds), _checked_folder(output, data)
+    audit = _checked_audit(audit, worklist)
     model = as_model(model)
     model.check_thresholds(*thresholds)
     if top is not None:
@@ -74,7 +77,15 @@ def predict(
     if reasons is None:
         reasons = min(_WORKLIST_REASONS, len(model.schema.inputs)) if worklist else 0
     predictor = Predictor(
-        model, options, as_tuple(keep), *thresholds, reasons, worklist, wanted, for_file=output is not None
+        model,
+        options,
+        as_tuple(keep),
+        *thresholds,
+        reasons,
+        worklist,
+        wanted,
+        audit,
+        for_file=output is not None,
     )
     account = Account(Watch(model.profile, model.schema), warn, progress)
     frames = _frames(predictor, data, account, scheduler, folder)
@@ -90,6 +101,14 @@ def predict(
         stage = model.task.flagged_in_words(model)
         progress(stage, account.counts["Flagged"], account.counts["Scored"])
     return result
+
+
+def _checked_audit(audit: Any, worklist: bool) -> int | None:
+    if audit is not None and not worklist:
+        raise InputError("`audit=` adds rows to a worklist, so it needs `worklist=True`.")
+    if audit is not None and (isinstance(audit, bool) or not isinstance(audit, Integral) or audit < 1):
+        raise InputError(f"`audit=` is a number of unflagged rows, 1 or more; got {audit!r}.")
+    return audit and int(audit)
 
 
 def _checked_folder(output: Any, data: Any) -> Parts | None:
@@ -131,7 +150,7 @@ def _ranked(flagged: pd.DataFrame, predictor: Predictor) -> pd.DataFrame:
         predictor.model.task.urgency(predictor.model, flagged),
         *([flagged["expected_loss"]] if predictor.cost else []),
     ]
-    ranked = flagged.iloc[np.lexsort([-key.to_numpy() for key in keys])]
+    ranked = flagged.iloc[np.lexsort([*(-key.to_numpy() for key in keys), ~predictor.model.flagged(flagged)])]
     if not predictor.keep:
         ranked.insert(0, "row", ranked.index + 1)
     ranked.insert(0, "rank", np.arange(1, len(ranked) + 1))
@@ -140,7 +159,7 @@ def _ranked(flagged: pd.DataFrame, predictor: Predictor) -> pd.DataFrame:
 
 def _shown(names: set[str]) -> dict[str, str]:
     """How a workbook shows the result's numbers."""
-    formats = {"probability": "0.0%", "score": "0.000", "expected_loss": "#,##0.00"}
+    formats = {"probability": "0.0%", "score": "0.000", "expected_loss": "#,##0.00", "audit_weight": "0.0"}
     formats |= {name: "0.0%" for name in names if name.startswith("probability_")}
     return {name: formats.get(name, "+0.0%") for name in names if name in formats or name.endswith("_effect")}
 

@@ -10,7 +10,7 @@ from imbtk.api._result import Result
 from imbtk.api.loading import load_model
 from imbtk.core.errors import InputError, Note, TrackingError, redacted
 from imbtk.data.io import ReadOptions, read_table
-from imbtk.lifecycle.promotion import Criteria, PromotionRequest, Requirement
+from imbtk.lifecycle.promotion import Criteria, PromotionRequest, Requirement, rows_used_before
 from imbtk.metrics import FEW_POSITIVES, Objective
 from imbtk.tracking import (
     Decision,
@@ -73,6 +73,7 @@ def promote(
     version: int | str,
     data: Any,
     *,
+    weight: str | None = None,
     objective: str | None = None,
     require: str | Iterable[str] = (),
     confidence: float = 0.95,
@@ -123,7 +124,7 @@ def promote(
     @cache  # the rows are read once, and only if there is something to decide
     def request() -> PromotionRequest:
         rows, model = read_table(data, options), load_model(registered.uri(number))
-        return PromotionRequest(registered, number, model, rows, options, goal, criteria, reason)
+        return PromotionRequest(registered, number, model, rows, options, goal, criteria, reason, weight)
 
     return _decide(
         registered, PromotionResult(name, store.shown, "unchanged", number, number, dry_run), request
@@ -147,6 +148,7 @@ def _decide(
             notes += paired.notes if paired else []
             cautions = [
                 *(paired.warnings if paired else ()),
+                *rows_used_before(decision, snapshot.decisions.values(), request().criteria.confidence),
                 *(() if dry_run else _alias_left(registered, decision)),
             ]
             return _result(name, unchanged.store, decision, dry_run=dry_run, notes=notes, warnings=cautions)

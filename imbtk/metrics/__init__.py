@@ -34,6 +34,6 @@ from imbtk.metrics._minimums import (
 )
 from imbtk.metrics._objectives import Objective, OperatingPoint
 from imbtk.metrics._operating import operating_point
-from imbtk.metrics._permutation import SWAPS, Swaps, permutation_p_value
+from imbtk.metrics._permutation import SWAPS, SWAPS_AT_MINIMUM, Swaps, permutation_p_value
 from imbtk.metrics._pooled import N_BATCHES, Pool, coarse_marks
 from imbtk.metrics._scored import Scored

@@ -1,6 +1,7 @@
 """The one-sided paired permutation test of two models on the same rows."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from imbtk.metrics._objectives import Objective
 from imbtk.metrics._scored import Scored
 
 _ROUNDING = 1e-12
+_NO_DECISIONS = Confusion(0, 0, 0, 0)
 #: Swaps are drawn in blocks of about this many numbers, which bounds the memory.
 _BLOCK = 2**21
 
@@ -60,13 +62,29 @@ def permutation_p_value(
     if np.isnan(lead):
         return 1.0
     by_chance = np.concatenate([difference(moved) for moved in _swaps(ours - theirs, n_swaps, rng)])
-    if margin > 0 and lead > 0:
-        # Swaps see only the disagreements in this sample. A candidate that is worse by the margin makes
-        # margin / step more mistakes on average, and a small sample may hold none of them, so their
-        # variance is added. Without it, a near copy of the champion passes far too often.
-        step = swaps.largest_step(objective, champion, by_unit)
-        by_chance += rng.normal(0, np.sqrt(min(lead, margin) * step), n_swaps)
+    # Swaps see only the disagreements in this sample. A candidate that is worse by the margin makes margin / step
+    # more mistakes on average, and a small sample may hold none of them, so their variance is added. Without it,
+    # a near copy of the champion passes far too often. So too for mistakes on rows that were seldom sampled.
+    step = swaps.largest_step(objective, champion, by_unit) if margin else 0.0
+    unseen = min(lead, margin) * step + lead * _unsampled_step(objective, champion)
+    if lead > 0 and unseen > 0:
+        by_chance += rng.normal(0, np.sqrt(unseen), n_swaps)
     return float((1 + (by_chance >= lead - _ROUNDING).sum()) / (1 + n_swaps))
+
+
+def _unsampled_step(objective: Objective, champion: Scored) -> float:
+    """What one more mistake costs, as far as the rows that the champion gets right weigh more than the others.
+
+    In an audit, each false alarm that a candidate saves is seen, but of those that it adds only a few are.
+    """
+    weight, wrong, step = champion.weights(), champion.flagged != champion.y, 0.0
+    for label in () if champion.weight is None else np.unique(champion.y):
+        right, missed = (weight * (champion.y == label) * side for side in (~wrong, wrong))
+        if right.any() and missed.any():
+            excess = max(right @ right / right.sum() - missed @ missed / missed.sum(), 0.0)
+            counts = 1 + (missed > 0) * excess / missed.sum()
+            step = max(step, champion.value(objective) - champion.value(objective, counts))
+    return step
 
 
 def _swaps(change: sparse.csr_array, n_swaps: int, rng: np.random.Generator) -> Iterator[np.ndarray]:
@@ -79,16 +97,10 @@ def _swaps(change: sparse.csr_array, n_swaps: int, rng: np.random.Generator) -> 
         yield np.ascontiguousarray((by_cell @ swapped.astype(float)).T)
 
 
-def _form(objective: Objective, candidate: Scored, champion: Scored) -> Form:
+def _form(objective: Objective, candidate: Scored, champion: Scored, at_minimum: bool = False) -> Form:
     positive, weight = champion.y == 1, champion.weights()
-    if objective.kind in ("roc_auc", "average_precision"):
+    if objective.kind in ("roc_auc", "average_precision", "top") or at_minimum:
         return _ranks_form(objective, positive, *(_ranks(m.score, weight) for m in (candidate, champion)))
-    if objective.kind == "top":
-        ours, theirs = (
-            sparse.csr_array((positive * _fraction_in_top(m.score, weight, objective.level))[:, None])
-            for m in (candidate, champion)
-        )
-        return Form(ours, theirs, lambda counts: counts[:, 0] / (weight[positive].sum() or np.nan))
     if objective.column is not None:
         ours, theirs = (
             sparse.csr_array(champion.losses(objective, m.flagged)[:, None]) for m in (candidate, champion)
@@ -102,8 +114,12 @@ def _ranks_form(objective: Objective, positive: np.ndarray, ours: np.ndarray, th
     # The order of the negatives between two positives changes no metric, so they share a level.
     marks = np.unique(np.concatenate([ours[positive], theirs[positive]]))
     n_levels = 2 * len(marks) + 1
-    metric = Ranking.roc_auc if objective.kind == "roc_auc" else Ranking.average_precision
     scores = -np.arange(n_levels)
+
+    def metric(ranking: Ranking) -> float:
+        return (
+            objective.sweep(ranking).value if objective.minimum else objective.value(ranking, _NO_DECISIONS)
+        )
 
     def cells(ranks: np.ndarray) -> sparse.csr_array:
         level = np.searchsorted(marks, ranks, "left") + np.searchsorted(marks, ranks, "right")
@@ -119,24 +135,11 @@ def one_hot(cell: np.ndarray, n_cells: int) -> sparse.csr_array:
     return sparse.csr_array((np.ones(len(cell)), (np.arange(len(cell)), cell)), shape=(len(cell), n_cells))
 
 
-def _above_and_tied(score: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each row, the weight of the rows with a higher score, and of those with the same."""
-    place = np.unique(-score, return_inverse=True)[1]
-    tied = np.bincount(place, weight)
-    return (np.cumsum(tied) - tied)[place], tied[place]
-
-
 def _ranks(score: np.ndarray, weight: np.ndarray) -> np.ndarray:
     """Weighted mid-ranks, from the highest score down."""
-    above, tied = _above_and_tied(score, weight)
-    return above + tied / 2
-
-
-def _fraction_in_top(score: np.ndarray, weight: np.ndarray, fraction: float) -> np.ndarray:
-    """1 for a row among the highest `fraction`, else 0. Rows tied at the cut count in proportion."""
-    above, tied = _above_and_tied(score, weight)
-    room = fraction * weight.sum() - above
-    return np.clip(np.divide(room, tied, out=np.zeros(len(score)), where=tied > 0), 0, 1)
+    place = np.unique(-score, return_inverse=True)[1]
+    tied = np.bincount(place, weight)
+    return (np.cumsum(tied) - tied / 2)[place]
 
 
 def _largest_step(objective: Objective, champion: Scored, by_unit: sparse.csr_array) -> float:
@@ -158,3 +161,5 @@ def _largest_step(objective: Objective, champion: Scored, by_unit: sparse.csr_ar
 
 
 SWAPS = Swaps(_form, _largest_step)
+#: Under a minimum recall or precision: each model at the threshold that just meets it, whatever its own is.
+SWAPS_AT_MINIMUM = Swaps(partial(_form, at_minimum=True), _largest_step)

@@ -148,6 +148,42 @@ def test_the_objectives_floor_fails_only_when_clearly_missed(versions):
         assert ("floor" in failed(result)) == missed
 
 
+def test_rows_that_the_champion_flagged_decide_nothing_until_audited(versions):
+    versions("strong", "weak")
+    worklist = imbtk.predict("models:/fraud/1", NEW, worklist=True, audit=200, reasons=0)
+    labelled = NEW.join(worklist["audit_weight"], how="inner")
+    refused = imbtk.promote("fraud", 2, labelled[labelled.audit_weight == 1], dry_run=True)
+    assert failed(refused) == ["sample"] and refused.warning_codes == ["labels-not-a-fair-sample"]
+    assert "`audit=`" in refused.gates[3]["detail"]
+    assert failed(imbtk.promote("fraud", 2, labelled, dry_run=True)) == ["sample"]
+
+    # The whole table, with blanks for the rows that nobody looked at.
+    whole = NEW.assign(fraud=labelled.fraud, audit_weight=labelled.audit_weight)
+    result = imbtk.promote("fraud", 2, whole, weight="audit_weight")
+    assert (
+        failed(result) == ["better"] and not result.warnings and result.settings["weight"] == "audit_weight"
+    )
+    positive = labelled[labelled.fraud == "yes"]
+    recall = (positive.audit_weight == 1).sum() / positive.audit_weight.sum()
+    assert result.figures["champion"]["recall"] == pytest.approx(recall)
+    with pytest.raises(InputError, match="has a label, so its 'audit_weight' must be a weight"):
+        imbtk.promote("fraud", 2, whole.assign(fraud=NEW.fraud), weight="audit_weight")
+
+
+def test_blank_labels_show_that_the_negatives_were_thinned(versions):
+    versions("strong", "weak")
+    kept = (NEW.fraud == "yes") | (np.arange(len(NEW)) % 4 == 0)
+    assert failed(imbtk.promote("fraud", 2, NEW.assign(fraud=NEW.fraud.where(kept)))) == ["sample"]
+
+
+def test_rows_that_judged_another_candidate_are_known_in_any_order(versions):
+    versions("strong", "weak", "weak")
+    assert not imbtk.promote("fraud", 2, NEW).warnings
+    again = imbtk.promote("fraud", 3, NEW.sample(frac=0.9, random_state=0), dry_run=True)
+    assert again.warning_codes == ["rows-used-before"] and "`confidence=0.975`" in again.warnings[0]
+    assert not imbtk.promote("fraud", 3, table(2), dry_run=True).warnings
+
+
 def test_a_champion_that_does_not_load_is_replaced_only_by_force(versions):
     versions("deleted", "strong")
     with pytest.raises(InputError, match="`force="):

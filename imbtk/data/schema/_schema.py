@@ -57,6 +57,8 @@ class Labelled:
     warnings: list[Note] = field(default_factory=list)
     #: What an estimator's `fit` got beside X, as the columns that a table would have for it.
     fit_metadata: tuple[Column, ...] = ()
+    #: Of new rows: which of those that were given have a label, and so are in `table`.
+    has_label: Any = None
 
 
 @dataclass(frozen=True)
@@ -250,10 +252,10 @@ class Schema:
         located = self._locate(table)
         target = self._target_position(table, located)
         y, notes = self.labels.encode(table, target)
-        if not (y >= 0).any():
+        if not (has_label := y >= 0).any():
             raise InputError(f"{table.name} has no labelled rows.")
         if (y < 0).any():
-            table, y = table.take(y >= 0), y[y >= 0]
+            table, y = table.take(has_label), y[has_label]
         if self.roles.weight and all(column.role != "weight" for column, _ in located):
             text = f"{table.name} has no column {self.roles.weight!r}, so its rows are not weighted."
             notes.append(Note("no-weight-column", text))
@@ -261,9 +263,8 @@ class Schema:
         rows = self.rows(self._parser(table, options), located, y, cautions)
         if self.cost:
             rows = replace(rows, amount=self.amounts(table, options, self.cost, y))
-        return Labelled(
-            rows, self, table, table.notes + notes, cautions + self._missing_value_warnings(rows.X)
-        )
+        cautions += self._missing_value_warnings(rows.X)
+        return Labelled(rows, self, table, table.notes + notes, cautions, has_label=has_label)
 
     def rows(
         self, parser: Parser, located: Located, y: np.ndarray, notes: list[Note], remedy: str = ""

@@ -14,12 +14,24 @@ from imbtk.core.errors import InputError
 from imbtk.core.registry import suggestion
 from imbtk.data.cells import listing
 from imbtk.lifecycle.promotion._paired import PairedScores
-from imbtk.metrics import CLASS_METRICS, METRICS, Objective, Scored, Swaps, permutation_p_value
+from imbtk.metrics import (
+    CLASS_METRICS,
+    METRICS,
+    SWAPS_AT_MINIMUM,
+    Objective,
+    Scored,
+    Swaps,
+    permutation_p_value,
+)
 from imbtk.runtime.model import Model
 
 _COMPARISONS = {">=": operator.ge, "<=": operator.le, ">": operator.gt, "<": operator.lt}
 _REQUIREMENT = re.compile(r"(\w+)(>=|<=|>|<)(-?\d+\.?\d*|-?\.\d+)(%?)")
 _DIGITS = 12
+_UNFAIR = (
+    "The labelled rows are not a fair sample, so they cannot show how good a model is. Label a worklist that was made "
+    "with `audit=`, and give `weight='audit_weight'`. If no row was chosen for labelling, use `force=`."
+)
 
 
 class Gate(NamedTuple):
@@ -129,11 +141,11 @@ def measured_gates(
 ) -> list[Gate]:
     """The gates that need scored rows. `first` says that there is no champion."""
     enough = _enough_positives(paired, criteria)
-    if paired is None or enough.verdict != "passed":
+    gates = [enough, *([Gate("sample", "failed", _UNFAIR)] if paired and paired.is_biased else [])]
+    if paired is None or paired.is_biased or enough.verdict != "passed":
         names = ["require"] * bool(criteria.require) + ["floor"] * bool(objective.minimum) + ["better"]
-        return [enough, *(Gate(name, "skipped", "An earlier gate failed.") for name in names)]
+        return [*gates, *(Gate(name, "skipped", "An earlier gate failed.") for name in names)]
     metrics = paired.candidate.metrics()
-    gates = [enough]
     for bound in criteria.require:
         value = metrics[bound.metric]
         gates.append(Gate.of("require", bound.holds(value), f"{bound}: measured {value:.4g}."))
@@ -171,7 +183,7 @@ def _enough_positives(paired: PairedScores | None, criteria: Criteria) -> Gate:
 
 
 def _floor(candidate: Scored, objective: Objective, criteria: Criteria) -> Gate:
-    fraction, bound = _rate_and_upper_bound(candidate, objective.kind, criteria.confidence)
+    fraction, _, bound = _rate_and_bounds(candidate, objective.kind, criteria.confidence)
     return Gate.of(
         "floor",
         bound >= objective.level,
@@ -182,16 +194,29 @@ def _floor(candidate: Scored, objective: Objective, criteria: Criteria) -> Gate:
 def _better(
     candidate: Scored, champion: Scored, objective: Objective, criteria: Criteria, swaps: Swaps
 ) -> Gate:
-    why = ""
+    alpha, why, tests = round(1 - criteria.confidence, _DIGITS), "", [(criteria.margin, swaps)]
     if objective.minimum:
-        _, bound = _rate_and_upper_bound(champion, objective.kind, criteria.confidence)
-        if bound < objective.level:
+        ours, theirs = (
+            _rate_and_bounds(m, objective.kind, criteria.confidence) for m in (candidate, champion)
+        )
+        if theirs.upper < objective.level:
             # A champion that gave up the floor would otherwise win for ever on what it got in exchange.
             why = f" The champion clearly misses {objective.text}, so that metric is compared."
             objective = Objective.parse(f"{objective.measure}>=1")
-    alpha = round(1 - criteria.confidence, _DIGITS)
+        elif ours.lower < objective.level:
+            # Its lead may have been bought with the floor, by a threshold alone. No margin excuses that.
+            why = (
+                f" It is not shown to meet {objective.text}, so it must also lead at equal {objective.kind}."
+            )
+            tests.append(
+                (criteria.margin * (ours.value >= min(objective.level, theirs.value)), SWAPS_AT_MINIMUM)
+            )
+    candidate, champion = candidate.alerts(objective), champion.alerts(objective)
     n_swaps = max(2000, math.ceil(20 / alpha)) - 1
-    p_value = permutation_p_value(objective, candidate, champion, criteria.margin, n_swaps, swaps)
+    p_value = 0.0
+    for margin, way in tests:
+        if p_value <= alpha:
+            p_value = max(p_value, permutation_p_value(objective, candidate, champion, margin, n_swaps, way))
     claim = f"worse by less than {criteria.margin:g}, or better," if criteria.margin else "better"
     return Gate.of(
         "better",
@@ -201,13 +226,19 @@ def _better(
     )
 
 
-def _rate_and_upper_bound(model: Scored, metric: str, confidence: float) -> tuple[float, float]:
-    """Recall or precision, and its one-sided Clopper–Pearson bound at the effective number of rows."""
+class _Rate(NamedTuple):
+    value: float
+    lower: float
+    upper: float
+
+
+def _rate_and_bounds(model: Scored, metric: str, confidence: float) -> _Rate:
+    """Recall or precision, and its one-sided Clopper–Pearson bounds at the effective number of rows."""
     counted = model.y == 1 if metric == "recall" else model.flagged
     hit = ((model.y == 1) & model.flagged)[counted]
     weight = model.weights()[counted]
     if not weight.any():
-        return 0.0, 0.0
+        return _Rate(0.0, 0.0, 0.0)
     fraction = float(np.average(hit, weights=weight))
     n = weight.sum() ** 2 / (weight @ weight)
     if model.groups is not None:
@@ -215,9 +246,10 @@ def _rate_and_upper_bound(model: Scored, metric: str, confidence: float) -> tupl
         group = np.unique(model.groups[counted], return_inverse=True)[1]
         variance = (np.bincount(group, weight * (hit - fraction)) ** 2).sum() / weight.sum() ** 2
         n = min(n, fraction * (1 - fraction) / variance if variance > 0 else group.max() + 1)
-    return fraction, 1.0 if fraction == 1 else float(
-        betaincinv(n * fraction + 1, n * (1 - fraction), confidence)
-    )
+    upper = 1.0 if fraction == 1 else betaincinv(n * fraction + 1, n * (1 - fraction), confidence)
+    n = min(n, weight.sum() / model.weights().max())  # an audit's heavy rows may hold no error by chance
+    lower = betaincinv(n * fraction, n * (1 - fraction) + 1, 1 - confidence) if fraction else 0.0
+    return _Rate(fraction, float(lower), float(upper))
 
 
 def _percent(criteria: Criteria) -> str:

@@ -8,9 +8,9 @@ import numpy as np
 from imbtk.core.errors import InputError, Note
 from imbtk.data.cells import listing
 from imbtk.data.io import ReadOptions, Table
-from imbtk.data.schema import Labelled
+from imbtk.data.schema import Incoming, Labelled
 from imbtk.metrics import Objective, Scored, bootstrap_values, interval
-from imbtk.runtime.model import Model
+from imbtk.runtime.model import Model, label_bias, label_weights, score_sums
 from imbtk.training.datasets import for_splitter
 from imbtk.training.recipe import RecipeConfig, table_splitter
 
@@ -30,6 +30,12 @@ class PairedScores:
     warnings: list[Note]
     #: The candidate.
     model: Model
+    #: A few of the scored rows' hashes, by which a later decision knows the same rows in any order or format.
+    sketch: str | None = None
+
+    @property
+    def is_biased(self) -> bool:
+        return any(map(_is_certain, self.warnings))
 
     def count(self, label: int) -> int:
         """The rows of a class that carry any weight."""
@@ -68,6 +74,7 @@ def score_pair(
     objective: Objective,
     candidate: Model,
     keep_seen_rows: bool,
+    weight_column: str | None,
     champion: Model | None,
 ) -> PairedScores:
     models = {"champion": champion, "candidate": candidate} if champion else {"candidate": candidate}
@@ -114,21 +121,32 @@ def score_pair(
             text = f"{n_early:,} scored rows are older than the {role}'s last training row."
             cautions.append(Note("rows-before-training", text))
 
-    # The champion's weights and groups come first, as its objective does.
-    weight, groups = (
-        next((values for one in read.values() if (values := getattr(one.rows, name)) is not None), None)
-        for name in ("weight", "groups")
-    )
+    # The champion's weights, groups and times come first, as its objective does.
+    shared: dict[str, Any] = {
+        field: next(
+            (values for one in read.values() if (values := getattr(one.rows, name)) is not None), None
+        )
+        for field, name in {"weight": "weight", "groups": "units", "time": "time", "entity": "entity"}.items()
+    }
     own, column = read["candidate"], objective.column
-    amount = None if column is None else own.schema.amounts(own.table, options, column, own.rows.y)
+    if weight_column is not None:
+        weight = label_weights(own.table, weight_column, options, np.ones(len(seen), bool))
+        shared |= {"weight": weight, "sampling_weight": weight}
+        notes = [note for note in notes if note.code != "no-weight-column"]
+    shared["amount"] = None if column is None else own.schema.amounts(own.table, options, column, own.rows.y)
     scored = {
-        role: replace(model.scored(read[role].rows), weight=weight, groups=groups, amount=amount).take(kept)
-        for role, model in models.items()
+        role: replace(model.scored(read[role].rows), **shared).take(kept) for role, model in models.items()
     }
     classes = enumerate(candidate.schema.labels.classes)
     if absent := [label for code, label in classes if not (scored["candidate"].y == code).any()]:
         text = f"No scored row is {listing(absent)}, so the decision says nothing of finding those."
         cautions.append(Note("class-not-scored", text))
+    found = [
+        label_bias(model, scored[role], _unlabelled(table, options, model, read[role], weight_column))
+        for role, model in models.items()
+    ]
+    # Rows that suit the champion are fair, even to a candidate that flags all of them.
+    cautions += [max(filter(None, found), key=_is_certain)] if found[0] else []
     return PairedScores(
         scored["candidate"],
         scored.get("champion"),
@@ -137,6 +155,34 @@ def score_pair(
         list(dict.fromkeys(notes)),
         list(dict.fromkeys(cautions)),
         candidate,
+        _sketch(next(iter(read.values())).rows.hashes, kept),
+    )
+
+
+def _is_certain(note: Note) -> bool:
+    return note.code == "labels-not-a-fair-sample"
+
+
+def _unlabelled(
+    table: Table, options: ReadOptions, model: Model, read: Labelled, weight_column: str | None
+) -> np.ndarray | None:
+    """The `score_sums` of the rows without a label. Those after the last label are only waiting for theirs."""
+    if read.has_label.all() or any(note.code == "other-labels" for note in read.notes):
+        return None
+    table = table.take(~read.has_label)
+    rows = Incoming(model.schema, table, options).rows(None, hashed=True)
+    if weight_column is not None:
+        rows = replace(rows, weight=label_weights(table, weight_column, options, rows.y >= 0))
+    if rows.time is not None and read.rows.time is not None:
+        rows = rows.take(rows.time <= read.rows.time.max())
+    return score_sums(model, model.scored(rows))
+
+
+def _sketch(hashes: np.ndarray | None, kept: np.ndarray) -> str | None:
+    """The ends of the lowest hashes. Where equal rows are common, other rows would give the same."""
+    distinct = np.unique([] if hashes is None else hashes[kept])
+    return (
+        " ".join(f"{value:016x}"[-4:] for value in distinct[:8]) if len(distinct) > 0.9 * len(kept) else None
     )
 
 

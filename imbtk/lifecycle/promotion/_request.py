@@ -1,9 +1,12 @@
 """Judges one candidate against one champion. Nothing here writes to the store."""
 
+from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from functools import partial
+from typing import Any
 
-from imbtk.core.errors import ImbtkError, InputError
+from imbtk.core.errors import ImbtkError, InputError, Note
+from imbtk.data.cells import counted
 from imbtk.data.io import ReadOptions, Table
 from imbtk.lifecycle.promotion._gates import (
     Criteria,
@@ -32,6 +35,8 @@ class PromotionRequest:
     criteria: Criteria
     #: The reason for overriding the gates.
     force: str | None
+    #: The column that says how many rows each stands for.
+    weight: str | None
 
     def __post_init__(self) -> None:
         check_requirements(self.criteria.require, self.model)
@@ -45,7 +50,13 @@ class PromotionRequest:
         if not gates:
             gates = [same_labels(self.model, champion), no_new_columns(self.model, champion, self.criteria)]
         score = partial(
-            score_pair, self.table, self.options, objective, self.model, self.criteria.keep_seen_rows
+            score_pair,
+            self.table,
+            self.options,
+            objective,
+            self.model,
+            self.criteria.keep_seen_rows,
+            self.weight,
         )
         try:
             paired = score(champion if gates[0].verdict == "passed" else None)
@@ -70,6 +81,7 @@ class PromotionRequest:
                 "objective": objective.text,
                 **asdict(self.criteria),
                 "require": [str(bound) for bound in self.criteria.require],
+                **({"weight": self.weight} if self.weight else {}),
             },
             data=self._data(paired),
             figures=paired.figures(objective) if paired else None,
@@ -100,8 +112,33 @@ class PromotionRequest:
             "n_positive": paired.count(1) if paired else 0,
             "n_seen_rows": paired.n_seen_rows if paired else None,
             "n_in_seen_groups": paired.n_in_seen_groups if paired else None,
+            "sketch": paired.sketch if paired else None,
         }
 
 
 def _failed(gates: list[Gate]) -> bool:
     return any(gate.verdict == "failed" for gate in gates)
+
+
+def rows_used_before(decision: Decision, earlier: Iterable[Decision], confidence: float) -> list[Note]:
+    """Each candidate that is tested on the same rows has its own chance to pass by luck."""
+
+    def tested(other: Decision) -> bool:
+        return other.figures is not None and other.figures["difference"] is not None
+
+    def same_rows(ours: dict[str, Any], theirs: dict[str, Any]) -> bool:
+        shared = set((ours.get("sketch") or "").split()) & set((theirs.get("sketch") or "").split())
+        return ours["digest"] == theirs["digest"] or len(shared) >= 3
+
+    tried = {
+        other.version
+        for other in filter(tested, earlier if tested(decision) else ())
+        if same_rows(decision.data or {}, other.data or {})
+    } - {decision.version}
+    n = len(tried) + 1
+    text = (
+        f"These rows, or many of them, were used before to judge {counted(n - 1, 'other candidate')}. Of {n} "
+        f"candidates that are no better, one passes by luck in up to {1 - confidence**n:.0%} of cases. Use new rows, "
+        f"or `confidence={min(1 - (1 - confidence) / n, 0.999):.3f}`."
+    )
+    return [Note("rows-used-before", text)] if tried else []

@@ -52,7 +52,7 @@ def label_bias(model: Model, labelled: Scored, unlabelled: np.ndarray | None = N
     if not rows.weights().any():
         return None
     found, shift = _against_training(model, rows, model.profile) if model.profile else (None, None)
-    found, shift = _edge(rows, model.profile) or found, shift or _none_missed(model, rows)
+    found = _edge(rows, model.profile) or found
     if not found and unlabelled is not None and unlabelled.any():
         found = _unlike_the_rest(model, labelled, unlabelled, 1.05 if shift else _UNEVEN)
     if found:
@@ -132,18 +132,11 @@ def _against_training(model: Model, rows: Scored, profile: Profile) -> tuple[str
     flagged, of_flags = odds_ratio(negatives, negatives.flagged, false_alarms, "negatives are flagged")
     positive, of_labels = odds_ratio(rows, rows.y == 1, float(chance.mean()), "rows are positive")
     shift = of_labels if not 1 / _SHIFT < positive < _SHIFT else of_flags if flagged > _SHIFT else None
+    # The fraction of positives that the model misses, at its lowest.
+    missed = chance[:unflagged].sum() / chance.sum() / 2 - 2 / (profile.n_scores * chance.mean())
+    if rows.flagged[rows.y == 1].all() and missed * rows.sizes()[rows.y == 1].sum() > -np.log(_LEVEL):
+        shift = "Every positive is flagged, as if the rows that nobody reviewed had been recorded as negative"
     return f"{of_flags}, and {of_labels}" if flagged > _HUGE_SHIFT and positive > _SHIFT else None, shift
-
-
-def _none_missed(model: Model, rows: Scored) -> str | None:
-    """Rows that nobody reviewed are often recorded as negative."""
-    recall = (model.evaluation or {}).get("intervals", {}).get("recall", (None, None))[1] or 1.0
-    positive = rows.y == 1
-    if rows.flagged[positive].all() and recall ** rows.sizes()[positive].sum() < _LEVEL:
-        return (
-            "Every positive row is flagged, as if the rows that nobody reviewed had been recorded as negative"
-        )
-    return None
 
 
 def _edge(rows: Scored, profile: Profile | None) -> str | None:

@@ -92,7 +92,9 @@ def test_workers_write_the_parts(address, trained, saved, folder, read_here, cap
 
 
 @pytest.mark.parametrize(
-    "given", [{"keep": "on"}, {"top": 1}, {"top": "3%", "worklist": True, "reasons": 1}], ids=str
+    "given",
+    [{"keep": "on"}, {"top": 1}, {"top": "3%", "worklist": True, "reasons": 1, "audit": 20}],
+    ids=str,
 )
 def test_predictions_and_warnings_are_those_of_one_process(given, address, trained, new):
     with pytest.warns(ImbtkWarning, match="'shop' has categories .* 'zoo'"):
