@@ -87,13 +87,20 @@ def finish(
 def _evaluate(job: TrainingJob, fitted: Fitted) -> Evaluation:
     """The metrics on the unseen rows. What they give cause to warn of is added to `fitted`."""
     model, out_of_fold = fitted.model, fitted.selection.out_of_fold
-    evaluation = replace(
-        model.task.evaluate(job.scheme.kind, fitted.scored, model.objective), refitted=job.options.refit
-    )
+    evaluation = model.task.evaluate(job.scheme.kind, fitted.scored, model.objective, _class_variance(job))
+    evaluation = replace(evaluation, refitted=job.options.refit)
     fitted.warnings += evaluation.warnings(f"Running with {job.options.every_row} scores every row instead.")
     fitted.warnings += job.dataset.threshold_warnings(out_of_fold)
     fitted.warnings += _shift_warnings(model.as_binary(out_of_fold), model.as_binary(fitted.sampled))
     return evaluation
+
+
+def _class_variance(job: TrainingJob) -> float:
+    """A stratified holdout has the whole table's shares of the classes, which vary less than its own would."""
+    if job.options.prevalence is not None:
+        return 0.0
+    stratified = job.rows.time is None and not job.dataset.streamed
+    return (stratified and job.options.fraction) or 1.0
 
 
 def _fit_baseline(job: TrainingJob, fitted: Fitted, backend: Backend) -> Baseline | None:

@@ -104,6 +104,8 @@ _COLUMNS = [
 _RELATED = Option("related", "list of paths, or a dict of tables", "[NAME=]FILE",
                   "A table that shares an entity column. It is joined as of each row's time.", ())
 _PAST = Option("past", _TABLE, "FILE", "Earlier events, which serve as history and are not scored.")
+_OUTCOMES = Option("outcomes", _TABLE, "FILE",
+                   "Events such as failures. A row is positive if its entity has one within the horizon.")
 _HISTORY = {"for a model with history": [_PAST, _RELATED]}
 _EVENTS = [
     Option("entity", _NAMES, "COL", "A card, machine or patient whose earlier events count. A,B names several.", ()),
@@ -113,8 +115,7 @@ _EVENTS = [
            "When the table was exported. The default is the latest time in it, or in the outcomes."),
     Option("age", "str", "COL", "In place of `time=`, where each entity has its own clock. Splits are then by entity."),
     _RELATED,
-    Option("outcomes", _TABLE, "FILE",
-           "Events such as failures. A row is positive if its entity has one within `horizon=`."),
+    _OUTCOMES,
     Option("horizon", "str or float", "PERIOD", "How far ahead an outcome makes a row positive, such as 7d."),
     _PAST,
 ]
@@ -229,7 +230,8 @@ COMMANDS = {
         _PAST, _RELATED,
     ]}),
     "evaluate": Command("measure a model on labelled rows", [_MODEL, _DATA],
-                        {"columns": [_WEIGHT], "running": [_MEMORY, _SCHEDULER]} | _HISTORY | _READING),
+                        {"columns": [_WEIGHT], "for a model with history": [_PAST, _RELATED, _OUTCOMES],
+                         "running": [_MEMORY, _SCHEDULER]} | _READING),
     "rethreshold": Command("set a model's threshold for another objective", [
         Option("model_uri", "str", "MODEL_URI", "A model's URI, such as models:/NAME@champion, or its folder.", REQUIRED),
     ], {"the new model": [

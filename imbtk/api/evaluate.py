@@ -4,17 +4,22 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+from scipy.special import ndtri, pdtrc
+
 from imbtk.api._command import command, record_of
 from imbtk.api._result import Result
 from imbtk.api.loading import as_model
 from imbtk.core.errors import Note
-from imbtk.data.io import ReadOptions
-from imbtk.metrics import ClassEvaluation, Evaluation, Objective
+from imbtk.data.cells import percent
+from imbtk.data.io import ReadOptions, read_table
+from imbtk.data.schema import Column
+from imbtk.metrics import ClassEvaluation, Evaluation, Objective, Scored
 from imbtk.report import figure, measure_name, summary
-from imbtk.runtime.model import Model
+from imbtk.runtime.model import Model, label_bias
 from imbtk.tracking import Run, launched_run_id, open_store
-from imbtk.training.datasets import Dataset, StreamedDataset, scoring_dataset
-from imbtk.training.out_of_core import Resources, Scan, Scoring
+from imbtk.training.datasets import Dataset, scoring_dataset, with_history
+from imbtk.training.out_of_core import Resources, Scan, Scoring, open_source, unlabelled_sums
 
 #: With the objective's own measure, these are watched. The others follow from them.
 _WATCHED = ("recall", "precision", "roc_auc", "average_precision", "macro_average_precision")
@@ -45,6 +50,10 @@ def evaluate(
     model: Any,
     data: Any,
     *,
+    weight: str | None = None,
+    past: Any = None,
+    related: Any = (),
+    outcomes: Any = None,
     memory: str | float | None = None,
     scheduler: str | None = None,
     table: str | None = None,
@@ -73,9 +82,13 @@ def evaluate(
     options = record_of(ReadOptions, locals())
     resources = Resources(memory, scheduler=scheduler)
     fit_metadata, model = getattr(model, "beside_", ()), as_model(model)
-    dataset, scoring = _score(
-        replace(model, schema=model.schema.with_fit_metadata(fit_metadata)), data, options, resources
-    )
+    schema = model.schema.with_fit_metadata(fit_metadata)
+    if weight is not None and weight != schema.roles.weight:  # it is no part of a row's identity
+        schema = schema.with_fit_metadata((Column(weight, "number", "weight", fit_metadata=True),))
+    source = Scan.on_cluster(data, options, resources) if resources.scheduler else data
+    source, notes, warnings = with_history(schema, source, options, resources, past, related, outcomes)
+    dataset, scoring = _score(replace(model, schema=schema), source, options, resources, weight)
+    scoring = replace(scoring, notes=[*notes, *scoring.notes], warnings=[*warnings, *scoring.warnings])
     result = _result(model, scoring, dataset.name)
     if launched := launched_run_id():
         scored, objective = scoring.scored, model.objective
@@ -85,19 +98,25 @@ def evaluate(
     return result
 
 
-def _score(model: Model, data: Any, options: ReadOptions, resources: Resources) -> tuple[Dataset, Scoring]:
-    source = Scan.on_cluster(data, options, resources) if resources.scheduler else data
+def _score(
+    model: Model, source: Any, options: ReadOptions, resources: Resources, weight: str | None
+) -> tuple[Dataset, Scoring]:
+    source = open_source(source, options, resources)
+    source = source if isinstance(source, Scan) else read_table(source, options)
     dataset = scoring_dataset(source, model.schema, options, resources)
+    if weight is not None:
+        dataset.head.position(weight, "weight")
     scoring = dataset.score(model)
-    if isinstance(dataset, StreamedDataset) and not resources.scheduler:
-        note = Note("out-of-core", f"{dataset.scan.reason}, so it was read in passes.")
-        scoring = replace(scoring, notes=[*scoring.notes, note])
-    return dataset, scoring
+    if not isinstance(source, Scan):
+        return dataset, replace(scoring, unlabelled=unlabelled_sums(model, source, options))
+    note = Note("out-of-core", f"{source.reason}, so it was read in passes.")
+    return dataset, replace(scoring, notes=[*scoring.notes, *[note] * (not resources.scheduler)])
 
 
 def _result(model: Model, scoring: Scoring, data_name: str) -> EvaluateResult:
     objective, evaluation = model.objective, model.task.evaluate("test_data", scoring.scored, model.objective)
     outside = outside_stored(model.evaluation, evaluation)
+    unfair = _sampled_by_class(model, scoring.scored) or label_bias(model, scoring.scored, scoring.unlabelled)
     notes, warnings = [*scoring.notes, *stored_notes(model.evaluation)], list(scoring.warnings)
     n_seen = int(scoring.shared[1]) if scoring.identified else None
     if n_seen is None:
@@ -108,6 +127,9 @@ def _result(model: Model, scoring: Scoring, data_name: str) -> EvaluateResult:
             Note("no-training-rows", f"The model was trained on 0 of these {evaluation.n_rows:,} rows.")
         )
     warnings += model.training_rows.overlap(scoring.shared, data_name)
+    warnings += [unfair] if unfair else []
+    for note in outside.values():
+        (notes if note.code == "within-chance" else warnings).append(note)
     return EvaluateResult(
         model.positive_label,
         model.threshold,
@@ -120,7 +142,7 @@ def _result(model: Model, scoring: Scoring, data_name: str) -> EvaluateResult:
         n_seen,
         summary(evaluation, model.positive_label),
         notes,
-        [*warnings, *missed_minimum(objective, evaluation), *outside.values(), *evaluation.warnings()],
+        [*warnings, *missed_minimum(objective, evaluation), *evaluation.warnings()],
     )
 
 
@@ -135,25 +157,49 @@ def stored_notes(stored: dict[str, Any] | None) -> list[Note]:
 
 
 def outside_stored(stored: dict[str, Any] | None, now: Evaluation | ClassEvaluation) -> dict[str, Note]:
-    """For each figure that is outside the stored interval, what to say of it."""
+    """For each figure that is outside the stored interval, whether the noise of both samples explains that."""
     if stored is None or not now.is_like(stored):
         return {}
-    then, found = _figures(stored), {}
-    for name, (value, (least, most)) in _figures(vars(now)).items():
+    then, figures, found = _figures(stored), _figures(vars(now)), {}
+    # Bonferroni's correction: the figures together raise a false alarm in at most 5% of runs.
+    widening = ndtri(0.025 / len(figures)) / ndtri(0.025)
+    for name, (value, (least, most)) in figures.items():
         was, (low, high) = then.get(name, (None, (None, None)))
         if low is None or high is None or not (value < low or value > high):
             continue
-        chance = " The two intervals overlap, so that may be chance." * (least <= high and most >= low)
-        found[name] = Note(
-            "outside-stored-interval",
+        own, theirs = (most - value, was - low) if value < low else (value - least, high - was)
+        # Earlier releases stored intervals that are too narrow, so these rows' own noise sets a floor.
+        theirs = max(theirs, own * np.sqrt(now.n_rows / stored["n_rows"]) * ("class_variance" not in stored))
+        text = (
             f"On these rows, {measure_name(name)} is {figure(value)}, {'below' if value < low else 'above'} "
-            f"the stored interval of {figure(low)} to {figure(high)} (it was {figure(was)}).{chance}",
+            f"the stored interval of {figure(low)} to {figure(high)} (it was {figure(was)})."
         )
+        if abs(value - was) > widening * np.hypot(own, theirs):
+            found[name] = Note("outside-stored-interval", text)
+        else:
+            found[name] = Note("within-chance", f"{text} Both samples are noisy, so that may be chance.")
     return found
 
 
+def _sampled_by_class(model: Model, scored: Scored) -> Note | None:
+    """Whether the rows clearly have over twice the share of positives that the model's `prevalence=` gave."""
+    prevalence, n_positive = model.settings.get("prevalence"), scored.sizes() @ (scored.y == 1)
+    if not prevalence or not (total := scored.weights() @ (scored.y == 1)):
+        return None
+    share = total / scored.weights().sum()
+    if share == 1 or pdtrc(n_positive - 1, n_positive * 2 * prevalence / share) > 0.01:
+        return None
+    factor = share / (1 - share) * (1 - prevalence) / prevalence
+    return Note(
+        "sampled-by-class",
+        f"{percent(share)} of these rows are positive, but the model is for a prevalence of {percent(prevalence)}. "
+        "If they were sampled by class, only recall, specificity and ROC AUC describe the population. For the other "
+        f"metrics, add a column that is 1 for a positive and {factor:,.5g} for a negative, and give it as `weight=`.",
+    )
+
+
 def missed_minimum(objective: Objective, now: Evaluation) -> list[Note]:
-    if not objective.minimum or not now.n_positive or now.intervals[objective.kind][1] >= objective.level:
+    if not objective.minimum or not now.n_positive or not now.intervals[objective.kind][1] < objective.level:
         return []
     value = figure(now.metrics[objective.kind])
     text = f"These rows clearly miss the model's floor, {objective.text}: its {objective.kind} is {value}."

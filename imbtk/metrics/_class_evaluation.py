@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.special import betaincinv
 
 from imbtk.core.errors import Note
 from imbtk.data.cells import listing
 from imbtk.metrics._class_scores import ClassScores
-from imbtk.metrics._intervals import CONFIDENCE, FEW_POSITIVES, interval, resamples
+from imbtk.metrics._intervals import FEW_POSITIVES, intervals_of
+from imbtk.metrics._metrics import RATES
 from imbtk.metrics._objectives import Objective
+from imbtk.metrics._scored import Scored
 
 
 @dataclass(frozen=True)
@@ -29,24 +30,28 @@ class ClassEvaluation:
     objective: dict[str, Any]
     #: Whether the model was then fitted again with these rows, so that the figures describe its procedure.
     refitted: bool = False
+    #: As for two classes.
+    class_variance: float = 1.0
 
     @classmethod
     def of(
-        cls, kind: str, scored: ClassScores, labels: Sequence[Any], objective: Objective
+        cls,
+        kind: str,
+        scored: ClassScores,
+        labels: Sequence[Any],
+        objective: Objective,
+        class_variance: float = 1.0,
     ) -> "ClassEvaluation":
-        """Percentile intervals of resamples within each class, widened where those would show too little."""
-        (metrics, by_class), rows = scored.figures(), np.rint(scored.matrix(weighted=False)).astype(int)
-        samples = [scored.figures(counts) for counts in resamples(scored)]
-        intervals = {name: interval([sample[name] for sample, _ in samples]) for name in metrics}
-        totals = {"recall": rows.sum(axis=1), "precision": rows.sum(axis=0)}
+        """A class's intervals are those of that class against the rest."""
+        metrics, by_class = scored.metrics(), scored.by_class()
+        rows = np.rint(scored.matrix(weighted=False)).astype(int)
+        intervals = intervals_of(scored, ClassScores.metrics, class_variance)
         classes = []
         for code, label in enumerate(labels):
             own = {name: float(values[code]) for name, values in by_class.items()}
-            spans = {name: interval([sample[name][code] for _, sample in samples]) for name in own}
-            for name, total in totals.items():
-                if not np.isnan(own[name]):
-                    spans[name] = _hull(spans[name], _exact_interval(own[name], total[code]))
-            classes.append({"label": label, "n_rows": int(totals["recall"][code]), **own, "intervals": spans})
+            found = intervals_of(scored.each[code], _class_figures, class_variance, most=400)
+            spans = {name: [np.nan, np.nan] if np.isnan(own[name]) else found[name] for name in own}
+            classes.append({"label": label, "n_rows": int(rows[code].sum()), **own, "intervals": spans})
         measure = objective.measure
         aim = {"text": objective.text, "measure": measure, "value": metrics[measure]}
         return cls(
@@ -57,6 +62,7 @@ class ClassEvaluation:
             classes,
             rows.tolist(),
             aim | {"interval": intervals[measure]},
+            class_variance=class_variance,
         )
 
     def summary(self) -> dict[str, Any]:
@@ -84,14 +90,7 @@ class ClassEvaluation:
         return found
 
 
-def _exact_interval(fraction: float, n: int) -> list[float]:
-    """Clopper and Pearson's. Resamples of a handful of rows vary too little, and not at all around 0 or 1."""
-    hits, tail = fraction * n, (1 - CONFIDENCE) / 2
-    return [
-        float(betaincinv(hits, n - hits + 1, tail)) if fraction > 0 else 0.0,
-        float(betaincinv(hits + 1, n - hits, 1 - tail)) if fraction < 1 else 1.0,
-    ]
-
-
-def _hull(first: list[float], second: list[float]) -> list[float]:
-    return [float(np.fmin(first[0], second[0])), float(np.fmax(first[1], second[1]))]
+def _class_figures(rows: Scored, counts: np.ndarray | None) -> dict[str, float]:
+    ranking, confusion = rows._tally(rows._weight(counts))
+    rates = {name: float(RATES[name](confusion)) for name in ("recall", "precision", "f1")}
+    return rates | {"average_precision": ranking.average_precision()}

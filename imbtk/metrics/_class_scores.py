@@ -81,27 +81,26 @@ class ClassScores(Scored):
     def cells(self) -> np.ndarray:
         return self.y.astype(np.intp) * self.n_classes + self.flagged
 
-    def by_class(self, counts: np.ndarray | None = None) -> dict[str, np.ndarray]:
-        matrix, weight = self.matrix(counts), self._weight(counts)
+    def by_class(self) -> dict[str, np.ndarray]:
+        matrix = self.matrix()
         return {
             "recall": recalls(matrix),
             "precision": precisions(matrix),
             "f1": f1_scores(matrix),
-            "average_precision": np.array([own._tally(weight)[0].average_precision() for own in self.each]),
+            "average_precision": self._average_precisions(self.weights()),
         }
+
+    def _average_precisions(self, weight: np.ndarray) -> np.ndarray:
+        return np.array([own._tally(weight)[0].average_precision() for own in self.each])
 
     def metrics(self, counts: np.ndarray | None = None) -> dict[str, float]:
         """All of CLASS_METRICS. A mean leaves out the classes that have no rows."""
-        return self.figures(counts)[0]
-
-    def figures(self, counts: np.ndarray | None = None) -> tuple[dict[str, float], dict[str, np.ndarray]]:
-        """The metrics, and each class's own figures."""
-        matrix, weight, by_class = self.matrix(counts), self._weight(counts), self.by_class(counts)
+        matrix, weight = self.matrix(counts), self._weight(counts)
         return {
             **{name: float(rate(matrix)) for name, rate in CLASS_RATES.items()},
-            "macro_average_precision": float(known_mean(by_class["average_precision"])),
+            "macro_average_precision": float(known_mean(self._average_precisions(weight))),
             "log_loss": float((weight * self._surprise).sum() / (weight.sum() or np.nan)),
-        }, by_class
+        }
 
     def value(self, objective: Objective, counts: np.ndarray | None = None) -> float:
         return float(CLASS_RATES[objective.kind](self.matrix(counts)))
@@ -110,7 +109,15 @@ class ClassScores(Scored):
     def each(self) -> list[Scored]:
         """Every class against the rest."""
         return [
-            Scored(1 * (self.y == code), own, own, self.flagged == code, self.weight, self.groups)
+            Scored(
+                1 * (self.y == code),
+                own,
+                own,
+                self.flagged == code,
+                self.weight,
+                self.groups,
+                count=self.count,
+            )
             for code, own in enumerate(self.probability.T)
         ]
 

@@ -1,13 +1,13 @@
 """Cross-validated metrics: taken in each fold, then averaged. Scores of different models never meet."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import numpy as np
 
-from imbtk.metrics._intervals import resamples
 from imbtk.metrics._objectives import Objective
+from imbtk.metrics._resampling import resamples
 from imbtk.metrics._scored import Scored
 
 
@@ -22,7 +22,10 @@ class Folded(Scored):
         return cls(**_arrays(joined), parts=parts)
 
     def take(self, rows: np.ndarray) -> Scored:
-        return Scored(**_arrays(self)).take(rows)
+        return self.resampled().take(rows)
+
+    def resampled(self) -> Scored:
+        return Scored(**_arrays(self))
 
     def metrics(self, counts: np.ndarray | None = None) -> dict[str, float]:
         area, precision = self._mean(lambda part, own: part.ranking_metrics(own), counts)
@@ -66,12 +69,12 @@ def bootstrap_fold_means(
     places = np.split(row, np.cumsum([len(part) for part in tested])[:-1])
     y = np.concatenate([fold.y for fold in folds])[first]
     groups = [fold.groups for fold in folds if fold.groups is not None]
-    # Only the labels and the groups decide what is drawn.
-    rows = replace(folds[0], y=y, groups=np.concatenate(groups)[first] if groups else None)
+    # Only the number of rows and the groups decide what is drawn.
+    rows = replace(folds[0], y=y, groups=np.concatenate(groups)[first] if groups else None, count=None)
     n_classes = [len(np.unique(fold.y)) for fold in folds]
 
     samples = []
-    for counts in _reweightings(rows) if rows.reweighted else resamples(rows):
+    for counts in resamples(rows):
         drawn = [counts[place] for place in places]
         whole = [k for k, fold in enumerate(folds) if len(np.unique(fold.y[drawn[k] > 0])) == n_classes[k]]
         if whole:
@@ -79,11 +82,3 @@ def bootstrap_fold_means(
                 [sum(own[k].value(objective, drawn[k]) for k in whole) / len(whole) for own in models]
             )
     return np.array(samples)
-
-
-def _reweightings(rows: Scored) -> Iterator[np.ndarray]:
-    """Rubin's Bayesian bootstrap. Of many classes, nearly every resample would leave a fold without one."""
-    rng = np.random.default_rng(0)
-    unit = rows.units()
-    for _ in range(int(np.clip(5_000_000 // len(unit), 200, 1000))):
-        yield rng.exponential(size=unit.max() + 1)[unit]

@@ -1,20 +1,23 @@
 """Bootstrap intervals for figures on unseen rows."""
 
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+from scipy.special import betaincinv
 
 from imbtk.core.errors import Note
 from imbtk.metrics._metrics import Confusion
 from imbtk.metrics._objectives import Objective
+from imbtk.metrics._resampling import CONFIDENCE, resamples, with_added_rows
 from imbtk.metrics._scored import Scored
 
 #: With fewer positives than this, recall has a 95% interval wider than about ±0.15.
 FEW_POSITIVES = 30
-CONFIDENCE = 0.95
+_TAILS = (1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2
+_RANGES = {"mcc": (-1, 1), "log_loss": (0, np.inf), "minus the cost per row": (-np.inf, 0)}
 
 
 @dataclass(frozen=True)
@@ -35,30 +38,37 @@ class Evaluation:
     objective: dict[str, Any] | None = None
     #: Under a cost objective: the total, those of flagging nobody and everybody, and the savings against them.
     costs: dict[str, float] = field(default_factory=dict)
+    #: The variance of the classes' shares that the intervals allow for, as a fraction of that in a random sample.
+    #: It is less for a stratified holdout, and 0 where the weights give a known prevalence.
+    class_variance: float = 1.0
 
     @classmethod
-    def of(cls, kind: str, scored: Scored, objective: Objective | None = None) -> "Evaluation":
-        """All metrics, each with its 95% percentile interval."""
-        metrics = scored.metrics()
-        samples = [scored.metrics(counts) for counts in resamples(scored.resampled())]
-        intervals = {name: interval([sample[name] for sample in samples]) for name in metrics}
+    def of(
+        cls, kind: str, scored: Scored, objective: Objective | None = None, class_variance: float = 1.0
+    ) -> "Evaluation":
+        """All metrics, each with its 95% interval."""
+
+        def figures(rows: Scored, counts: np.ndarray | None) -> dict[str, float]:
+            found = rows.metrics(counts)
+            if objective and objective.measure not in found:
+                found[objective.measure] = rows.value(objective, counts)
+            return found
+
+        metrics, intervals = scored.metrics(), intervals_of(scored, figures, class_variance)
         rows = Confusion.of(scored.y, scored.flagged, scored.sizes())
         confusion = {name: int(n) for name, n in rows._asdict().items()}
         tp, fp, fn, tn = confusion.values()
-        totals = {"recall": tp + fn, "specificity": tn + fp, "precision": tp + fp, "npv": tn + fn}
-        for name, n in totals.items():
-            if n and metrics[name] in (0, 1):
-                # Every resample repeats a rate of 0 or 1, so the exact binomial bound stands in.
-                bound = ((1 - CONFIDENCE) / 2) ** (1 / n)
-                intervals[name] = [bound, 1.0] if metrics[name] else [0.0, 1 - bound]
-        evaluation = cls(kind, tp + fp + fn + tn, tp + fn, metrics, intervals, confusion)
+        spans = {name: intervals[name] for name in metrics}
+        evaluation = cls(
+            kind, tp + fp + fn + tn, tp + fn, metrics, spans, confusion, class_variance=class_variance
+        )
         if objective is None:
             return evaluation
         own = {
             "text": objective.text,
             "measure": objective.measure,
             "value": scored.value(objective),
-            "interval": intervals.get(objective.measure) or interval(bootstrap_values(objective, [scored])),
+            "interval": intervals[objective.measure],
         }
         return replace(evaluation, objective=own, costs=scored.costs(objective))
 
@@ -80,31 +90,39 @@ class Evaluation:
         return [Note("few-positives", text)]
 
 
+def intervals_of(
+    scored: Scored,
+    figures: Callable[[Any, np.ndarray | None], dict[str, float]],
+    class_variance: float,
+    most: int = 1000,
+) -> dict[str, list[float]]:
+    """The 95% interval of each of the `figures`, all from the same resamples. One group gives none."""
+    exact, coarse = figures(scored, None), scored.resampled()
+    if not coarse.units().any() or not coarse.weights().any():
+        return {name: [np.nan, np.nan] for name in exact}
+    rows, draws = with_added_rows(coarse, class_variance, most)
+    samples = np.array([list(figures(rows, counts).values()) for counts in draws])
+    # Rows that are pooled, or taken out of their folds, give slightly other figures, which move as the exact ones.
+    samples += np.subtract(list(exact.values()), list(figures(coarse, None).values()))
+    found = {}
+    for (name, value), own in zip(exact.items(), samples.T, strict=True):
+        # For a recall, the outer ends of these two are Clopper and Pearson's interval.
+        ends = np.clip([value, *interval(own[::2]), *interval(own[1::2])], *_RANGES.get(name, (0, 1)))
+        found[name] = [float(ends.min()), float(ends.max())]
+    if scored.weight is None and scored.groups is None and not np.isnan(exact.get("recall", np.nan)):
+        hits, n = np.sum(scored.flagged[scored.y == 1]), np.sum(scored.y == 1)
+        ends = betaincinv(
+            [hits, hits + 1], [n - hits + 1, n - hits], _TAILS
+        )  # the same, without the draws' noise
+        found["recall"] = np.where([hits == 0, hits == n], [0, 1], ends).tolist()
+    return found
+
+
 def bootstrap_values(objective: Objective, models: Sequence[Scored]) -> np.ndarray:
     """(resamples, models): the objective of several models on the same resamples of the same rows."""
-    return np.array(
-        [[model.value(objective, counts) for model in models] for counts in resamples(models[0].resampled())]
-    )
+    return np.array([[model.value(objective, counts) for model in models] for counts in resamples(models[0])])
 
 
 def interval(samples: Any) -> list[float]:
     with warnings.catch_warnings(action="ignore", category=RuntimeWarning):  # all NaN where a class is absent
-        return np.nanquantile(samples, [(1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2]).tolist()
-
-
-def resamples(scored: Scored) -> Iterator[np.ndarray]:
-    """How often each row occurs in each resample: 1,000 of them, falling to 200 for a large table.
-
-    Whole groups are drawn where there are groups. Units with and without positives are drawn apart, so
-    that no resample lacks a class.
-    """
-    rng = np.random.default_rng(0)
-    unit = scored.units()
-    stratum = np.full(unit.max(initial=-1) + 1, np.iinfo(np.intp).max)
-    np.minimum.at(stratum, unit, scored.strata())
-    strata = [np.flatnonzero(stratum == number) for number in np.unique(stratum)]
-    for _ in range(int(np.clip(5_000_000 // len(unit), 200, 1000))):
-        counts = np.empty(len(stratum))
-        for units in strata:
-            counts[units] = np.bincount(rng.integers(len(units), size=len(units)), minlength=len(units))
-        yield counts if scored.groups is None else counts[unit]
+        return np.nanquantile(samples, _TAILS).tolist()

@@ -2,11 +2,10 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
-from imbtk.metrics._objectives import Objective
 from imbtk.metrics._scored import Scored, score_levels
 
 #: Whole batches are resampled, which gives a standard error to within 4%.
@@ -28,32 +27,22 @@ class Pooled(Scored):
     def squared_weights(self) -> np.ndarray:
         return self.squared_weight
 
+    def with_class_weights(self, factors: np.ndarray) -> Self:
+        return replace(
+            super().with_class_weights(factors),
+            squared_weight=self.squared_weight * factors[self.y] ** 2,
+            batches=self.batches and self.batches.with_class_weights(factors),
+        )
+
     def resampled(self) -> Scored:
         return self.batches
 
-    def metrics(self, counts: np.ndarray | None = None) -> dict[str, float]:
-        """`counts` are for the `batches`, whose figures move as the exact ones would."""
-        if counts is None:
-            return super().metrics()
-        exact, coarse = self._both
-        return {
-            name: float(np.clip(value + exact[name] - coarse[name], -(name == "mcc"), 1))
-            for name, value in Scored.metrics(self.batches, counts).items()
-        }
-
-    def value(self, objective: Objective, counts: np.ndarray | None = None) -> float:
-        if counts is None:
-            return super().value(objective)
-        moved = Scored.value(self.batches, objective, counts) - Scored.value(self.batches, objective)
-        return super().value(objective) + moved
-
-    @cached_property
-    def _both(self) -> tuple[dict[str, float], dict[str, float]]:
-        return super().metrics(), Scored.metrics(self.batches)
+    def extended(self, more: Scored) -> Scored:
+        return replace(super().extended(more), error=np.append(self.error, more._squared_error))  # type: ignore[call-arg]
 
     @cached_property
     def _squared_error(self) -> np.ndarray:
-        return self.error
+        return super()._squared_error if self.error is None else self.error
 
 
 @dataclass(frozen=True, eq=False)

@@ -42,7 +42,7 @@ class Scored:
     entity: Any = None
     lead: Any = None
     outcome: Any = None
-    #: Whether resamples of cross-validated rows reweight them, since dropping any would leave a fold without a class.
+    #: Whether resamples always reweight the rows, since dropping any would often lose a class.
     reweighted: ClassVar[bool] = False
 
     @classmethod
@@ -64,6 +64,10 @@ class Scored:
         arrays = {item.name: getattr(self, item.name) for item in fields(self)}
         return type(self)(**{name: array[rows] for name, array in arrays.items() if array is not None})
 
+    def with_class_weights(self, factors: np.ndarray) -> Self:
+        """With each weight multiplied by its class's factor."""
+        return replace(self, weight=self.weights() * factors[self.y])
+
     def sizes(self) -> np.ndarray:
         """The rows in each entry."""
         return np.ones(len(self.y)) if self.count is None else self.count
@@ -82,17 +86,25 @@ class Scored:
         )
 
     def resampled(self) -> "Scored":
-        """The entries that `counts` are for."""
+        """The entries that intervals resample."""
         return self
 
+    def extended(self, more: "Scored") -> "Scored":
+        """With further entries, which have weights and counts."""
+        return Scored.joined([replace(self, weight=self.weights(), count=self.sizes()), more])
+
+    def class_probabilities(self) -> np.ndarray:
+        """A line for each class."""
+        p = self.probability
+        return np.array([1 - p, p]) if p.ndim == 1 else p.T
+
     def strata(self) -> np.ndarray:
-        """For each row, the part within which it is resampled. A group is in the lowest of its rows' parts."""
+        """For each row, the place of its class, from 0 for the rarest."""
         return (self.y != 1).astype(np.intp)
 
     def expected_confusion(self) -> np.ndarray:
         """A line for each true class, with each row's probabilities in place of its label."""
-        p, weight = self.probability, self.weights()
-        chances = [1 - p, p] if p.ndim == 1 else p.T
+        chances, weight = self.class_probabilities(), self.weights()
         return np.array([np.bincount(self.flagged, weight * own, len(chances)) for own in chances])
 
     def ranking(self) -> Ranking:

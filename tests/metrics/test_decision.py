@@ -117,7 +117,7 @@ def test_the_interval_of_recall_is_the_binomial_one():
     y = (np.arange(1000) < 100).astype(int)
     p = (np.arange(1000) < 80).astype(float)
     evaluation = Evaluation.of("holdout", Scored(y, p, p, p > 0.5))
-    assert_allclose(evaluation.intervals["recall"], [0.72, 0.88], atol=0.011)  # 0.8 ± 1.96 √(0.8 · 0.2 / 100)
+    assert_allclose(evaluation.intervals["recall"], [0.7082, 0.8733], atol=1e-4)  # Clopper and Pearson's
     assert evaluation.confusion == {"tp": 80, "fp": 0, "fn": 20, "tn": 900}
     assert evaluation.warnings() == []
     grouped = Evaluation.of("holdout", Scored(y, p, p, p > 0.5, groups=np.arange(1000) // 10))

@@ -134,8 +134,10 @@ class BinaryTask(Task):
     def labels_to_split(self, y: np.ndarray, unit: np.ndarray, takes_many: bool) -> np.ndarray:
         return (np.bincount(unit, y) > 0).astype(np.int8)
 
-    def evaluate(self, kind: str, scored: Scored, objective: Objective) -> Evaluation:
-        return Evaluation.of(kind, scored, objective)
+    def evaluate(
+        self, kind: str, scored: Scored, objective: Objective, class_variance: float = 1.0
+    ) -> Evaluation:
+        return Evaluation.of(kind, scored, objective, class_variance)
 
     def lift(self, scored: Scored, metrics: dict[str, float], objective: Objective) -> dict[str, float]:
         c = Confusion.of(scored.y, scored.flagged, scored.weight)

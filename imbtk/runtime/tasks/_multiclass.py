@@ -168,8 +168,10 @@ class MulticlassTask(Task):
         noun = "distinct rows" if rows.groups is None else "groups"
         return f"Of the {noun} to train on, the class {listed}" if small else ""
 
-    def evaluate(self, kind: str, scored: Scored, objective: Objective) -> ClassEvaluation:
-        return ClassEvaluation.of(kind, ClassScores.of(scored), self.names, objective)
+    def evaluate(
+        self, kind: str, scored: Scored, objective: Objective, class_variance: float = 1.0
+    ) -> ClassEvaluation:
+        return ClassEvaluation.of(kind, ClassScores.of(scored), self.names, objective, class_variance)
 
     def lift(self, scored: Scored, metrics: dict[str, float], objective: Objective) -> dict[str, float]:
         n_present = int(

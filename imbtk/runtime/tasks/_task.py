@@ -174,7 +174,7 @@ class Task(ABC):
     # Measuring
 
     @abstractmethod
-    def evaluate(self, kind: str, scored: Scored, objective: Objective) -> Any:
+    def evaluate(self, kind: str, scored: Scored, objective: Objective, class_variance: float = 1.0) -> Any:
         """All metrics, with their intervals."""
 
     @abstractmethod

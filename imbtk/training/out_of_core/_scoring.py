@@ -9,9 +9,9 @@ import numpy as np
 
 from imbtk.core.errors import InputError, Note
 from imbtk.data.io import ReadOptions, Table
-from imbtk.data.schema import label_name
+from imbtk.data.schema import Rows, label_name
 from imbtk.metrics import Ranking, Scored
-from imbtk.runtime.model import Model
+from imbtk.runtime.model import Model, label_weights, score_sums
 from imbtk.training.execution import Piece, Sums
 from imbtk.training.out_of_core._census import LabelCounts
 from imbtk.training.out_of_core._sample import Sample
@@ -30,6 +30,8 @@ class Scoring:
     #: As `TrainingRowIndex.shared` gives it, and whether the columns that identify a row are all there.
     shared: np.ndarray = field(default_factory=lambda: np.zeros(4, np.int64))
     identified: bool = True
+    #: From `unlabelled_sums`.
+    unlabelled: np.ndarray | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,9 +67,9 @@ class _Pooling:
         return self._pooled(rows.table.take(held), rows.positions[held], traced=False)
 
     def labelled(self, label: str, piece: Piece) -> Sums:
-        table = piece.table
+        table, rest = piece.table, unlabelled_sums(self.model, piece.table, self.options)
         table = table.take(self.model.schema.labels.encode(table, table.position(label))[0] >= 0)
-        return self._pooled(table, table.places(), traced=True)
+        return *(self._pooled(table, table.places(), traced=True) or [None] * 5), rest
 
     def _pooled(self, table: Table, positions: np.ndarray, traced: bool) -> Sums:
         if not len(table):
@@ -79,6 +81,27 @@ class _Pooling:
         )
         shared = self.model.training_rows.shared(rows) if traced else None
         return pool, shared, int(rows.hashes is None), Remarks.of(read.notes), Remarks.of(read.warnings)
+
+
+def unlabelled_sums(model: Model, table: Table, options: ReadOptions) -> np.ndarray | None:
+    """The `score_sums` of the rows whose label is blank, if there are any and they can be scored."""
+    schema = model.schema
+    position = table.find(schema.roles.target or "y")
+    if (
+        position is None
+        or not (blank := replace(schema.labels, others="negative").encode(table, position)[0] < 0).any()
+    ):
+        return None
+    table, y, name = table.take(blank), np.full(blank.sum(), -1), schema.roles.weight
+    try:
+        X = schema.transform(table, options, lambda note: None)
+        weight = (
+            label_weights(table, name, options, y >= 0) if name and table.find(name) is not None else None
+        )
+        amount = schema.amounts(table, options, schema.cost) if schema.cost else None
+    except InputError:
+        return None
+    return score_sums(model, model.scored(Rows(X, y, weight=weight, amount=amount)))
 
 
 def portable(model: Model) -> Model:
@@ -109,12 +132,12 @@ def score_all(model: Model, scan: Scan) -> Scoring:
     found = scan.run("Scoring the positives", partial(_positives, portable(model), scan.options, label))
     counts, positives = found or (None, None)
     pooling = _Pooling.of(model, scan.options, positives or _Marks(np.empty(0)))
-    if not (sums := counts and scan.run("Scoring all rows", partial(pooling.labelled, label))):
+    if not (sums := counts and scan.run("Scoring all rows", partial(pooling.labelled, label))) or not sums[0]:
         raise InputError(f"{scan.head.name} has no labelled rows.")
-    pool, shared, n_unhashed, notes, warnings = sums
+    pool, shared, n_unhashed, notes, warnings, rest = sums
     distinct, times = counts.table(scan.head)
     left_out = model.schema.labels.encode(distinct, 0, times)[1]
-    return Scoring(pool.scored(), [*notes.texts, *left_out], warnings.texts, shared, not n_unhashed)
+    return Scoring(pool.scored(), [*notes.texts, *left_out], warnings.texts, shared, not n_unhashed, rest)
 
 
 def _positives(model: Model, options: ReadOptions, label: str, piece: Piece) -> Sums:
