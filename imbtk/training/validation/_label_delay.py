@@ -1,10 +1,26 @@
-"""Labels that arrive late: the gap that they need before scored rows."""
+"""Labels that arrive late: the gap that they need before scored rows, and the signs that a table needs one."""
+
+from dataclasses import replace
 
 import numpy as np
+from scipy.special import gammaincc, logit
 
+from imbtk.components.encoders import TargetRateEncoder
 from imbtk.core.errors import InputError, Note
-from imbtk.data.schema import Labelled
+from imbtk.data.schema import Labelled, Rows
 from imbtk.runtime.tasks import Task, task_of
+from imbtk.training.validation._quick_model import (
+    FEWEST_OF_A_CLASS,
+    Part,
+    compared,
+    fit_and_score,
+    sample_size,
+)
+from imbtk.training.validation._sample import class_sample
+
+_N_PERIODS, _FALSE_ALARM_RATE = 40, 0.002
+#: The gap that is tried, and the scored rows after it, each hold this fraction of the training rows.
+_SMALL_GAP = 0.1
 
 
 def check_gap(scored: str, y: np.ndarray, task: Task, way_out: str) -> None:
@@ -33,3 +49,77 @@ def holdout_gap(data: Labelled, training: np.ndarray, held: np.ndarray) -> list[
         "learn from them. The folds leave such a gap too. `refit=` adds these rows and the holdout's to the model."
     )
     return [Note("label-delay-gap", text)]
+
+
+def delay_warnings(rows: Rows, training: np.ndarray, entities: list[np.ndarray]) -> list[Note]:
+    """Signs that labels arrive late, in rows that have a time and no label delay. `entities` are inputs like a card."""
+    return [*_few_recent_positives(rows), *_gap_lowers_score(rows, training, entities)]
+
+
+def _rows_before(rows: Rows) -> np.ndarray:
+    """For each row, the fraction of the table's rows that are earlier."""
+    moment = np.unique(np.asarray(rows.time), return_inverse=True)[1]
+    sizes = np.bincount(moment, rows.sampling_weight)
+    return ((np.cumsum(sizes) - sizes) / sizes.sum())[moment]
+
+
+def _few_recent_positives(rows: Rows) -> list[Note]:
+    """The newest rows must have a lower rate than any earlier stretch as long, which rules out seasons and lulls."""
+    period = np.unique((_N_PERIODS * _rows_before(rows) + 1e-9).astype(int), return_inverse=True)[1]
+    sizes, positives = np.bincount(period, rows.sampling_weight), np.bincount(period, rows.y)
+    found = []
+    for n in range(1, len(sizes) // 3 + 1):
+        if not (rate := positives[:-n].sum() / sizes[:-n].sum()):
+            break
+        # Positives come in bursts, so they vary by more than a Poisson count does.
+        dispersion = max(1, np.mean((positives[:-n] - rate * sizes[:-n]) ** 2 / (rate * sizes[:-n])))
+        count, size = (np.convolve(each, np.ones(n), "valid") for each in (positives, sizes))
+        rates, chance = count / size, gammaincc(count[-1] / dispersion + 1, rate * size[-1] / dispersion)
+        if rates[-1] < min(0.6 * rate, rates[:-n].min()) and chance < _FALSE_ALARM_RATE:
+            found.append((chance, size[-1], rates[-1] / rate))
+    if not found:
+        return []
+    _, n_rows, ratio = min(found)
+    text = (
+        f"The newest {n_rows:,.0f} rows have only {ratio:.0%} of the earlier rate of positives. If labels arrive late, "
+        "some of their positives are still marked as negative. `label_delay=` leaves such rows out of training and scoring."
+    )
+    return [Note("few-recent-positives", text)]
+
+
+def _gap_lowers_score(rows: Rows, training: np.ndarray, entities: list[np.ndarray]) -> list[Note]:
+    """Two models learn from equally many rows, one up to the scored rows and one up to a gap before them."""
+    if rows.X.sparse or not rows.X.shape[1]:
+        return []
+    trained = rows.take(training, features=False)
+    chosen, sampling_weight = class_sample(trained, sample_size(rows))
+    sample, before = replace(rows.take(training[chosen]), weight=sampling_weight), _rows_before(trained)
+    codes = np.transpose([values[training] for values in entities])
+
+    def scored(train: np.ndarray, test: np.ndarray) -> list[Part]:
+        if trained.groups is not None:
+            train = train & ~np.isin(trained.groups, trained.groups[test])
+        parts = fit_and_score(sample, train[chosen], [test[chosen]]) or []
+        if not parts or not entities:
+            return parts
+        # The sample is too small to learn thousands of cards from, so their rates come from all the rows.
+        ((where, part),), rates = parts, TargetRateEncoder().fit(codes[train], trained.y[train])
+        lift = rates.transform(codes[chosen[where]])[:, ::2].sum(axis=1)
+        return [(where, replace(part, score=logit(part.score) + lift))]
+
+    fresh, stale = [], []
+    # Nearly every table passes at the first cut, after two fits.
+    for start in (1 - _SMALL_GAP, 1 - 2 * _SMALL_GAP):
+        test = (start <= before) & (before < start + _SMALL_GAP)
+        if np.bincount(sample.y[test[chosen]], minlength=2).min() < FEWEST_OF_A_CLASS:
+            return []
+        fresh += scored((before >= _SMALL_GAP) & (before < start), test)
+        stale += scored(before < start - _SMALL_GAP, test)
+        if not fresh or len(fresh) != len(stale) or not (fall := compared(sample, fresh, stale)).clear:
+            return []
+    figures = fall.in_words("after a gap of a tenth of the rows", "directly after its training rows")
+    text = (
+        f"The metrics depend on the very latest labels. In a check with a quick model, {figures}. If labels arrive late, "
+        "the model will not have them in use: `label_delay=` leaves that gap in every split."
+    )
+    return [Note("gap-lowers-score", text)]

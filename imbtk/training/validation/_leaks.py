@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from scipy import sparse
 from scipy.special import gammaln
 
@@ -35,6 +36,8 @@ class _ColumnRules:
     fp: np.ndarray
     #: The logarithm of the number of rules that each was chosen from.
     log_tried: np.ndarray | float
+    #: Whether each names only a few values. A long list, such as the risky shops, must be precise as well.
+    short: np.ndarray | bool = True
 
 
 def leak_warnings(rows: Rows, schema: Schema) -> list[Note]:
@@ -42,11 +45,12 @@ def leak_warnings(rows: Rows, schema: Schema) -> list[Note]:
     n_rows, width = rows.X.shape
     if not width or not 0 < (rows.y == 1).sum() < n_rows:
         return []
-    chosen, sampling_weight = class_sample(
-        rows, min(_MOST_ROWS, max(_FEWEST_ROWS, _MOST_CELLS // rows.X.row_cells))
-    )
-    y = rows.y[chosen] == 1
-    sampled, scale = (int(y.sum()), int((~y).sum())), (sampling_weight[y][0], sampling_weight[~y][0])
+    distinct = _distinct(rows)
+    size = min(_MOST_ROWS, max(_FEWEST_ROWS, _MOST_CELLS // rows.X.row_cells))
+    chosen = distinct[class_sample(Rows(None, rows.y[distinct]), size)[0]]
+    y, totals = rows.y[chosen] == 1, np.bincount(rows.y, rows.weight)
+    sampled = int(y.sum()), int((~y).sum())
+    scale = totals[1] / sampled[0], totals[0] / sampled[1]
 
     leaks: dict[str, tuple[float, str]] = {}
     for position, values in _columns(rows.X[chosen].matrix(np.float64), y):
@@ -66,6 +70,16 @@ def leak_warnings(rows: Rows, schema: Schema) -> list[Note]:
     if len(messages) > _MOST_NAMED:
         messages[_MOST_NAMED:] = [f"In all, {len(leaks):,} columns each nearly give away the label."]
     return [Note("likely-leak", message) for message in messages]
+
+
+def _distinct(rows: Rows) -> np.ndarray:
+    """The rows that count as evidence: of copies, and of a group with one label throughout, only the first."""
+    units = rows.hashes if rows.units is None else rows.units
+    if units is None:
+        return np.arange(len(rows))
+    unit = pd.Series(pd.factorize(units)[0])
+    mixed = np.bincount(unit, rows.y) % np.bincount(unit) > 0
+    return np.flatnonzero(mixed[unit] | ~unit.duplicated())
 
 
 def _columns(X: np.ndarray, y: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
@@ -99,9 +113,16 @@ def _rules(values: np.ndarray, y: np.ndarray, is_category: bool) -> Iterator[_Co
         picked = np.hstack([below, below + counts[:, -1:]]) if has_missing else below
         yield either_side("one cut on its value", picked)
     if is_category or 2 < n <= _FEW_VALUES:
-        richest_first = np.argsort(-counts[0] / counts.sum(axis=0), kind="stable")
-        tp, fp = np.cumsum(counts[:, richest_first], axis=1)[:, :-1]
-        yield _ColumnRules("its value alone", tp, fp, _log_choose(n, np.arange(1, n)) + np.log(n))
+        # Each row is ranked by the other rows with its value, or a value that occurs once would always be right.
+        rates = (counts[0] - [[1], [0]] + y.mean()) / counts.sum(axis=0)
+        richest_first = np.argsort(-rates.ravel(), kind="stable")
+        tp, fp = (np.cumsum((counts * side).ravel()[richest_first]) for side in ([[1], [0]], [[0], [1]]))
+        n_picked = np.cumsum(richest_first < n)
+        # A cut cannot fall between equal rates.
+        cuts = np.flatnonzero(np.diff(rates.ravel()[richest_first]))
+        k = np.clip(n_picked[cuts], 1, n - 1)
+        short = 2 * np.minimum(k, n - k) <= _FEW_VALUES
+        yield _ColumnRules("its value alone", tp[cuts], fp[cuts], _log_choose(n, k) + np.log(n), short)
 
 
 def _best_rule(
@@ -122,7 +143,8 @@ def _best_rule(
     )
     log_tried = np.broadcast_to(rules.log_tried, rules.tp.shape)[near] + np.log(3 * n_columns)
     counts = (log_chance + log_tried < np.log(_FALSE_ALARM_RATE)) & (
-        (mcc >= _NEAR_MCC) | (balanced >= _NEAR_BALANCED_ACCURACY)
+        (mcc >= _NEAR_MCC)
+        | ((balanced >= _NEAR_BALANCED_ACCURACY) & np.broadcast_to(rules.short, rules.tp.shape)[near])
     )
     if not counts.any():
         return None

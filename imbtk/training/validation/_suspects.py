@@ -11,7 +11,9 @@ from imbtk.runtime.model import column_values
 from imbtk.training.validation._sample import class_sample
 
 _MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 100_000, 2_000, 4_000_000
-_FEWEST_VALUES = 20
+_FEWEST_VALUES, _DEFAULT_FRACTION = 20, 0.2
+#: As groups, fewer could not fill a holdout and five folds.
+_FEWEST_WITH_POSITIVES = 7
 #: An entity's positives must share their value with other positives by this much more than is usual, and
 #: by this many standard errors.
 _LEAST_EXCESS, _LEAST_Z = 0.05, 2.0
@@ -102,7 +104,12 @@ def _entity_excess(column: Column, values: np.ndarray, y: np.ndarray) -> float:
     level, sizes = np.unique(values, return_inverse=True, return_counts=True)[1:]
     if len(sizes) < _FEWEST_VALUES:
         return 0.0
+    # A value of so many rows is a default, such as an amount of 0. It says nothing of the others.
+    if (default := sizes[level] > _DEFAULT_FRACTION * len(level)).any():
+        return _entity_excess(column, values[~default], y[~default]) if default.mean() < 0.5 else 0.0
     positives = np.bincount(level, y)
+    if np.count_nonzero(positives) < _FEWEST_WITH_POSITIVES:
+        return 0.0
     usual = np.full(len(sizes), y.mean())
     if column.kind == "number" and column.width:
         usual = np.convolve(positives, [1, 0, 1], "same") / np.convolve(sizes, [1, 0, 1], "same")

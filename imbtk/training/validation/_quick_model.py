@@ -1,0 +1,89 @@
+"""A small model on a sample, which tells whether one way of splitting the rows scores clearly worse than another."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from imbtk.data.schema import Rows
+from imbtk.metrics import Scored
+
+_MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 15_000, 1_000, 600_000
+_N_RESAMPLES = 40
+#: On each side of a cut in time.
+FEWEST_OF_A_CLASS = 15
+#: Clearly worse is by this much, and by this many standard errors. Average precision must also lose a quarter.
+_LEAST_FALL, _LEAST_Z = 0.05, 2.5
+_MEASURES = {"roc_auc": "ROC AUC", "average_precision": "average precision"}
+
+#: The rows that one quick model scored, and how.
+Part = tuple[np.ndarray, Scored]
+
+
+@dataclass(frozen=True)
+class Fall:
+    """A metric on a lenient split and on a strict one, and whether it is clearly worse on that."""
+
+    measure: str
+    lenient: float
+    strict: float
+    clear: bool
+
+    def in_words(self, strict: str, lenient: str = "on a random split") -> str:
+        return (
+            f"its {_MEASURES[self.measure]} is {self.lenient:.3f} {lenient}, and {self.strict:.3f} {strict}"
+        )
+
+
+def sample_size(rows: Rows) -> int:
+    return int(np.clip(_MOST_CELLS // rows.X.row_cells, _FEWEST_ROWS, _MOST_ROWS))
+
+
+def fit_and_score(
+    sample: Rows, train: np.ndarray, tests: Sequence[np.ndarray], without: str | None = None
+) -> list[Part] | None:
+    """None if a side lacks a class. The model does not see the column `without`."""
+    import lightgbm  # slow to import, and most tables have no suspect
+
+    if not all(0 < sample.y[side].sum() < side.sum() for side in (train, *tests)):
+        return None
+    X = sample.X.matrix(np.float64)
+    X = np.where([feature.source == without for feature in sample.X.features], 0, X)
+    codes = [j for j, feature in enumerate(sample.X.features) if feature.n_categories]
+    settings = {
+        "objective": "binary",
+        "num_leaves": 31,
+        "learning_rate": 0.15,
+        "min_data_in_leaf": 5,
+        "lambda_l2": 1,
+    }
+    settings |= {"min_data_per_group": 5, "num_threads": 1, "force_col_wise": True, "verbosity": -1}
+    booster = lightgbm.train(
+        settings, lightgbm.Dataset(X[train], sample.y[train], categorical_feature=codes), 40
+    )
+    parts = []
+    for test in tests:
+        score = np.asarray(booster.predict(X[test], num_threads=1))
+        weight = None if sample.weight is None else sample.weight[test]
+        parts.append((test, Scored(sample.y[test], score, score, score > 0.5, weight)))
+    return parts
+
+
+def compared(sample: Rows, lenient: list[Part], strict: list[Part]) -> Fall:
+    """By the first measure that is clearly worse, or else by ROC AUC. Its error is from resampling whole units."""
+    unit = (
+        np.arange(len(sample)) if sample.groups is None else np.unique(sample.groups, return_inverse=True)[1]
+    )
+
+    def values(counts: np.ndarray) -> np.ndarray:
+        sides = [[scored.metrics(counts[rows]) for rows, scored in parts] for parts in (lenient, strict)]
+        return np.array([[np.mean([part[name] for part in side]) for side in sides] for name in _MEASURES])
+
+    rng = np.random.default_rng(0)
+    resampled = np.array([values(rng.exponential(size=unit.max() + 1)[unit]) for _ in range(_N_RESAMPLES)])
+    errors = (resampled[:, :, 0] - resampled[:, :, 1]).std(axis=0)
+    falls = []
+    for name, (high, low), error in zip(_MEASURES, values(np.ones(len(unit))).tolist(), errors, strict=True):
+        least = max(_LEAST_FALL, _LEAST_Z * error, high / 4 if name == "average_precision" else 0)
+        falls.append(Fall(name, high, low, bool(high - low >= least)))
+    return next((fall for fall in falls if fall.clear), falls[0])
