@@ -26,8 +26,8 @@ from imbtk.components.base import check_number
 from imbtk.core.errors import InputError
 from imbtk.runtime.storage import NOT_IN_JSON
 from imbtk.runtime.tasks import task_type
-from imbtk.tracking import Run
-from imbtk.training.datasets import TrainingOptions
+from imbtk.tracking import Run, open_store
+from imbtk.training.datasets import TrainingOptions, encoding_to_use
 from imbtk.training.recipe import RecipeConfig
 
 
@@ -145,7 +145,8 @@ def compare(
     inputs = [*(source for _, source in tables), test_data]
     exports = checked_exports(export, inputs, len(tables))
     asked, default = overridden(RecipeConfig(), arguments), task_type(multiclass).default_objective
-    rules = Rules(asked, _configs(config), vary or {}, default, control, outer_folds, repeats)
+    encoding = encoding_to_use(Run.settings(open_store(), resume) if resume else None)
+    rules = Rules(asked, _configs(config), vary or {}, default, control, outer_folds, repeats, encoding)
     task_type(multiclass).check_objective(rules.objective)
     comparisons = prepare(tables, _table_options(options, len(tables)), rules)
 

@@ -8,7 +8,7 @@ from typing import Any
 from imbtk.comparison._leaderboard import LeaderboardRow
 from imbtk.core.errors import InputError
 from imbtk.core.registry import find
-from imbtk.data.schema import Labelled, Rows
+from imbtk.data.schema import ENCODING, Labelled, Rows
 from imbtk.metrics import Objective
 from imbtk.training.out_of_core import refusal
 from imbtk.training.recipe import Recipe, RecipeConfig, is_encoder_slot, resolve_recipe
@@ -41,6 +41,8 @@ class Rules:
     control: bool
     outer_folds: int
     repeats: int
+    #: By which release's rules the rows are read and split.
+    encoding: int = ENCODING
 
     def __post_init__(self) -> None:
         for kind, choices in self.vary.items():

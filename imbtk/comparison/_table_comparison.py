@@ -11,7 +11,6 @@ import numpy as np
 from imbtk.comparison._candidates import UNTUNED, Rules, baseline_recipe
 from imbtk.comparison._leaderboard import BASELINE, LeaderboardRow, Pair, ranked
 from imbtk.core.errors import FitError, ImbtkError, Note
-from imbtk.data.schema import ENCODING
 from imbtk.runtime.storage import OPTIONAL
 from imbtk.training.datasets import NestedCV, TrainingJob, TrainingOptions
 from imbtk.training.execution import Backend
@@ -51,7 +50,7 @@ class TableComparison:
     def __init__(self, source: Any, options: TrainingOptions, rules: Rules) -> None:
         """Reads the table and refuses what cannot work. Fits nothing."""
         self.job = job = TrainingJob.read(
-            source, options, ENCODING, rules.objective, rules.refusal, rules.recipe_configs
+            source, options, rules.encoding, rules.objective, rules.refusal, rules.recipe_configs
         )
         self.name, self.n_repeats = job.dataset.name, rules.repeats
         self.entries = rules.candidates(job.dataset.labelled)

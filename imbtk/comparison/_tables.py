@@ -67,7 +67,8 @@ def comparison_fingerprint(comparisons: Sequence[TableComparison], rules: Rules)
         parts["recipe"] += [
             (entry.name, entry.recipe and describe_recipe(entry.recipe)) for entry in comparison.entries
         ]
-    return {name: hashlib.sha256(repr(values).encode()).hexdigest()[:12] for name, values in parts.items()}
+    digests = {name: hashlib.sha256(repr(values).encode()).hexdigest()[:12] for name, values in parts.items()}
+    return digests | ({"encoding": str(rules.encoding)} if rules.encoding > 2 else {})
 
 
 def standings(comparisons: Sequence[TableComparison], final_fit: bool) -> Standings:

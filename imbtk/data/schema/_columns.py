@@ -8,8 +8,8 @@ import numpy as np
 
 from imbtk.data.cells import key
 
-#: Today's rules for turning columns into features, and rows into hashes. 1 stands for those of imbtk 0.1.
-ENCODING = 2
+#: Today's rules for turning columns into features, and for hashing and splitting rows. 1 is imbtk 0.1's, and 2 is 0.2's.
+ENCODING = 3
 #: The unit of a column of durations, which are read as seconds.
 DURATION = "duration"
 _TRUTH_WORDS = {"yes": "1", "no": "0"}

@@ -18,7 +18,10 @@ _SEARCHED_LATER = {"imbtk:bagging_rusboost": ("ensembler.n_rounds", "ensembler.l
 
 def encoding_to_use(begun: Mapping[str, str] | None) -> int:
     """A job that was `begun` earlier, with that fingerprint, reads and splits its rows as it did then."""
-    return ENCODING if begun is None else min(ENCODING, int(begun.get("encoding", 1)))
+    stated = str(ENCODING) if begun is None else begun.get("encoding", "1")
+    return (
+        2 if len(stated) == 12 else min(ENCODING, int(stated))
+    )  # a comparison of 0.2 has only a digest of it
 
 
 def describe_recipe(recipe: Recipe) -> dict[str, Any]:
