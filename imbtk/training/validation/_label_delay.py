@@ -21,6 +21,8 @@ from imbtk.training.validation._sample import class_sample
 _N_PERIODS, _FALSE_ALARM_RATE = 40, 0.002
 #: The gap that is tried, and the scored rows after it, each hold this fraction of the training rows.
 _SMALL_GAP = 0.1
+#: Of average precision. Both models score the same rows, so a smaller loss is clear than between two splits.
+_LEAST_LOSS = 0.1
 
 
 def check_gap(scored: str, y: np.ndarray, task: Task, way_out: str) -> None:
@@ -115,7 +117,11 @@ def _gap_lowers_score(rows: Rows, training: np.ndarray, entities: list[np.ndarra
             return []
         fresh += scored((before >= _SMALL_GAP) & (before < start), test)
         stale += scored(before < start - _SMALL_GAP, test)
-        if not fresh or len(fresh) != len(stale) or not (fall := compared(sample, fresh, stale)).clear:
+        if (
+            not fresh
+            or len(fresh) != len(stale)
+            or not (fall := compared(sample, fresh, stale, _LEAST_LOSS)).clear
+        ):
             return []
     figures = fall.in_words("after a gap of a tenth of the rows", "directly after its training rows")
     text = (

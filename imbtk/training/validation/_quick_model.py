@@ -12,7 +12,7 @@ _MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 15_000, 1_000, 600_000
 _N_RESAMPLES = 40
 #: On each side of a cut in time.
 FEWEST_OF_A_CLASS = 15
-#: Clearly worse is by this much, and by this many standard errors. Average precision must also lose a quarter.
+#: Clearly worse is by this much, and by this many standard errors.
 _LEAST_FALL, _LEAST_Z = 0.05, 2.5
 _MEASURES = {"roc_auc": "ROC AUC", "average_precision": "average precision"}
 
@@ -69,8 +69,11 @@ def fit_and_score(
     return parts
 
 
-def compared(sample: Rows, lenient: list[Part], strict: list[Part]) -> Fall:
-    """By the first measure that is clearly worse, or else by ROC AUC. Its error is from resampling whole units."""
+def compared(sample: Rows, lenient: list[Part], strict: list[Part], least_loss: float = 0.25) -> Fall:
+    """By the first measure that is clearly worse, or else by ROC AUC. Its error is from resampling whole units.
+
+    Average precision must also lose the fraction `least_loss` of its value.
+    """
     unit = (
         np.arange(len(sample)) if sample.groups is None else np.unique(sample.groups, return_inverse=True)[1]
     )
@@ -84,6 +87,6 @@ def compared(sample: Rows, lenient: list[Part], strict: list[Part]) -> Fall:
     errors = (resampled[:, :, 0] - resampled[:, :, 1]).std(axis=0)
     falls = []
     for name, (high, low), error in zip(_MEASURES, values(np.ones(len(unit))).tolist(), errors, strict=True):
-        least = max(_LEAST_FALL, _LEAST_Z * error, high / 4 if name == "average_precision" else 0)
+        least = max(_LEAST_FALL, _LEAST_Z * error, least_loss * high if name == "average_precision" else 0)
         falls.append(Fall(name, high, low, bool(high - low >= least)))
     return next((fall for fall in falls if fall.clear), falls[0])
