@@ -12,8 +12,8 @@ from imbtk.api._options import Recording
 from imbtk.api._result import Result
 from imbtk.comparison import baseline_recipe
 from imbtk.core.errors import ImbtkError, Note
-from imbtk.metrics import Evaluation, Scored
-from imbtk.report import Baseline, Findings, render, summary, training_curves
+from imbtk.metrics import Evaluation, Scored, refutation
+from imbtk.report import Baseline, Findings, render, summary, trade_off, training_curves
 from imbtk.runtime.model import Model
 from imbtk.runtime.storage import NOT_IN_JSON, OPTIONAL, dump_recipe, environment, plain
 from imbtk.runtime.tasks import OF_CLASS
@@ -51,6 +51,8 @@ class TrainResult(Result):
     guarantee: dict[str, Any] | None = None
     notes: list[Note] = field(default_factory=list)
     warnings: list[Note] = field(default_factory=list)
+    #: The model's recall, precision and flagged rate on the unseen rows, and those under a few other objectives.
+    operating_points: list[dict[str, Any]] = field(default_factory=list)
     #: Of many classes, by label.
     offsets: dict[Any, float] | None = field(default=None, metadata=OPTIONAL)
     version: int | None = field(default=None, metadata=OPTIONAL)
@@ -71,11 +73,13 @@ def finish(
     evaluation = _evaluate(job, fitted)
     control = _fit_baseline(job, fitted, backend) if with_baseline else None
     job.progress("Logging", 0, 1)
-    fitted.final.evaluation, fitted.final.settings = plain(evaluation), _settings(job, recording)
+    fitted.final.evaluation = plain(evaluation)
+    fitted.final.settings |= _settings(job, recording)
+    findings = _findings(job, fitted, evaluation, control, recording)
     result = _result(TrainResult.begun(run, job, fitted.selection.asked), fitted, evaluation, control)
+    result.operating_points = trade_off(findings)
     record = _record(job, result, fitted.final, recording)
     if recording.report:
-        findings = _findings(job, fitted, evaluation, control, recording)
         try:
             record.files |= render(findings)
         except Exception as error:  # no fault in drawing is worth a fitted model
@@ -92,6 +96,11 @@ def _evaluate(job: TrainingJob, fitted: Fitted) -> Evaluation:
     fitted.warnings += evaluation.warnings(f"Running with {job.options.every_row} scores every row instead.")
     fitted.warnings += job.dataset.threshold_warnings(out_of_fold)
     fitted.warnings += _shift_warnings(model.as_binary(out_of_fold), model.as_binary(fitted.sampled))
+    if warnings := refutation(model.guarantee, evaluation):
+        # No refit is allowed under a guarantee, so the two models are one.
+        model.guarantee = fitted.final.guarantee = {**(model.guarantee or {}), "met": False}
+        fitted.notes[:] = [note for note in fitted.notes if note.code != "minimum-guaranteed"]
+        fitted.warnings += warnings
     return evaluation
 
 
@@ -125,7 +134,7 @@ def _settings(job: TrainingJob, recording: Recording) -> dict[str, Any]:
     above = [line for line in reading.skip_lines if line < (job.dataset.head.line(0) or 0)]
     settings = {name: value for name, value in vars(reading).items() if not getattr(carried, name)}
     settings = {name: value for name, value in (settings | {"skip_lines": above}).items() if value}
-    return settings | {"seed": job.fitter.seed, "real_example": recording.real_example}
+    return settings | {"real_example": recording.real_example}
 
 
 def _result(
@@ -134,7 +143,7 @@ def _result(
     selection, model = fitted.selection, fitted.model
     return replace(
         begun,
-        best_params=selection.best_params,
+        best_params=fitted.best_params,
         metrics=evaluation.metrics,
         evaluation=evaluation.summary(),
         out_of_fold_metrics=selection.out_of_fold.metrics(),
@@ -158,7 +167,7 @@ def _findings(
         recipe_label=selection.asked.label,
         model=replace(fitted.model, profile=fitted.final.profile),
         objective=selection.asked.objective,
-        best_params=selection.best_params,
+        best_params=fitted.best_params,
         evaluation=evaluation,
         scored=fitted.scored,
         sampled=None if fitted.sampled is fitted.scored else fitted.sampled,

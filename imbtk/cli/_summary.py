@@ -32,9 +32,23 @@ def show_training(result: Any) -> None:
         show_evaluation(result)
     if result.control:
         say(result.control["summary"])
+    if result.operating_points:
+        _show_trade_off(result.operating_points)
     show_remarks(result)
     say()
     show_run(result, with_model=bool(result.model_uri))
+
+
+def _show_trade_off(points: list[dict[str, Any]]) -> None:
+    say()
+    say("The same scores under other objectives, which imbtk rethreshold sets without a new fit:")
+    rows = [
+        [p["objective"], figure(p["recall"]), figure(p["precision"]), f"{p['flagged_rate']:.2%}"]
+        for p in points
+    ]
+    rows[0][0] += " (this model)"
+    show_table(("--objective", "recall", "precision", "flagged"), rows)
+    say()
 
 
 def show_run(result: Any, with_model: bool = False) -> None:

@@ -30,10 +30,12 @@ from imbtk.metrics._minimums import (
     effective_count,
     guaranteed_threshold,
     plain_minimum_note,
+    refutation,
     successes_needed,
 )
 from imbtk.metrics._objectives import Objective, OperatingPoint
 from imbtk.metrics._operating import operating_point
 from imbtk.metrics._permutation import SWAPS, SWAPS_AT_MINIMUM, Swaps, permutation_p_value
 from imbtk.metrics._pooled import N_BATCHES, Pool, coarse_marks
+from imbtk.metrics._rescaling import rescaled
 from imbtk.metrics._scored import Scored

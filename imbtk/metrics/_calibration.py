@@ -9,6 +9,7 @@ EDGE = 1e-7
 _LEAST_SLOPE = 1e-3
 #: Beyond this many negative rows, an even sample stands for all but those with the highest scores.
 _MOST_NEGATIVES, _HIGHEST_NEGATIVES = 100_000, 10_000
+_ROWS_FOR_EACH_FACTOR = 100
 
 
 @dataclass(frozen=True)
@@ -25,17 +26,12 @@ class Calibration:
 
     @classmethod
     def fit(
-        cls,
-        y: np.ndarray,
-        scores: np.ndarray,
-        scale: str,
-        weight: np.ndarray | None = None,
-        sampling_weight: np.ndarray | None = None,
+        cls, y: np.ndarray, scores: np.ndarray, scale: str, weight: np.ndarray | None = None
     ) -> "Calibration":
-        """In a sample, `sampling_weight` says how many rows each one is; `weight` has that as a factor."""
         from scipy.optimize import minimize  # scoring does not wait for it
 
-        weight = np.ones(len(y)) if weight is None else weight / weight.mean()
+        weight, shifts = supported_weights(y, weight, 2)
+        n_negative, n_positive = np.bincount(y, weight, 2)
         positive, negative = np.flatnonzero(y == 1), np.flatnonzero(y != 1)
         if len(negative) > _MOST_NEGATIVES:
             negative = negative[np.argsort(scores[negative], kind="stable")]
@@ -49,7 +45,6 @@ class Calibration:
         rows = np.concatenate([positive, negative])
         terms, weight = np.stack(_terms(scores[rows], scale)), weight[rows] / weight[rows].sum()
         # Platt's softened targets keep the slopes finite when the scores separate the classes.
-        n_negative, n_positive = np.bincount(y == 1, sampling_weight, 2)
         target = np.where(y[rows] == 1, (n_positive + 1) / (n_positive + 2), 1 / (n_negative + 2))
         centre = (terms * weight).sum(axis=1, keepdims=True)
         spread = np.sqrt(((terms - centre) ** 2 * weight).sum(axis=1)) + 1e-6
@@ -65,7 +60,9 @@ class Calibration:
         start = np.append(_LEAST_SLOPE * spread + 0.1, logit((weight * target).sum()))
         theta = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-12).x
         a, b, c = (theta[:3] / spread).tolist()
-        return cls(scale, (a, b, c), float(theta[3] - np.dot([a, b, c], centre[:, 0])))
+        return cls(
+            scale, (a, b, c), float(theta[3] - np.dot([a, b, c], centre[:, 0]) + shifts[1] - shifts[0])
+        )
 
     def log_odds(self, scores: np.ndarray) -> np.ndarray:
         (a, b, c), terms = self.slopes, _terms(scores, self.scale)
@@ -73,6 +70,23 @@ class Calibration:
 
     def probability(self, scores: np.ndarray) -> np.ndarray:
         return expit(self.log_odds(scores))
+
+
+def supported_weights(
+    y: np.ndarray, weight: np.ndarray | None, n_classes: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Weights to fit with, and for each class the logarithm of the factor that was taken out of its weights.
+
+    Where each control stands for thousands, the few with the highest scores would decide a fit. So a class outweighs
+    the lightest one only as far as that has rows to bear it. The rest is a known shift of the log-odds.
+    """
+    if weight is None or not weight.any():
+        return np.ones(len(y)), np.zeros(n_classes)
+    totals, counts = np.bincount(y, weight, n_classes), np.bincount(y, weight > 0, n_classes)
+    means = np.where(counts > 0, totals / np.maximum(counts, 1), weight.max())
+    lightest = np.argmin(means)
+    removed = means / np.minimum(means / means[lightest], max(1, counts[lightest] / _ROWS_FOR_EACH_FACTOR))
+    return weight / removed[y], np.log(removed)
 
 
 def _terms(scores: np.ndarray, scale: str) -> list[np.ndarray]:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.special import log_softmax, softmax
 
+from imbtk.metrics._calibration import supported_weights
 from imbtk.metrics._class_scores import CLASS_RATES
 from imbtk.metrics._objectives import Objective
 
@@ -32,12 +33,13 @@ class ClassCalibration:
 
     @classmethod
     def fit(cls, y: np.ndarray, scores: np.ndarray, weight: np.ndarray | None) -> "ClassCalibration":
+        weight, shifts = supported_weights(y, weight, scores.shape[1])
         rows, weight = _sample(y, weight, scores[np.arange(len(y)), y])
         terms, truth = np.log(scores[rows] + LEAST_CLASS_PROBABILITY), np.eye(scores.shape[1])[y[rows]]
         start = np.append(1.0, np.zeros(scores.shape[1]))
 
         def loss(theta: np.ndarray) -> tuple[float, np.ndarray]:
-            log_p, away = log_softmax(theta[0] * terms + theta[1:], axis=1), theta - start
+            log_p, away = log_softmax(theta[0] * terms + theta[1:] - shifts, axis=1), theta - start
             residual = weight[:, None] * (np.exp(log_p) - truth)
             gradient = (
                 np.append((residual * terms).sum(), residual.sum(axis=0)) + 2 * _CALIBRATION_PULL * away

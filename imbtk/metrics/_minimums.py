@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -42,6 +43,20 @@ class Guarantee:
             f"The floor {self.metric}>={self.level:g} is not guaranteed. {claim} {_down(self.bound)}, going by "
             f"{rows}. Lower the floor, or give more rows.",
         )
+
+
+def refutation(guarantee: dict[str, Any] | None, evaluation: Any) -> list[Note]:
+    """A warning if a guarantee was given, and the whole interval of its metric on unseen rows is below the floor."""
+    if not guarantee or not guarantee["met"]:
+        return []
+    metric, level = guarantee["metric"], guarantee["level"]
+    low, high = evaluation.intervals[metric]
+    text = (
+        f"The floor {metric}>={level:g} does not hold. It held on the rows that set the threshold, but {metric} on "
+        f"these unseen rows is {evaluation.metrics[metric]:.3f} ({low:.3f} to {high:.3f}). The two sets of rows "
+        "differ, as when the data drifts over time. Retrain on newer rows, and check the floor again as labels arrive."
+    )
+    return [Note("minimum-refuted", text)] if high < level else []
 
 
 def successes_needed(objective: Objective) -> int:

@@ -13,7 +13,7 @@ from imbtk.metrics._scored import Scored
 def operating_point(
     objective: Objective, rows: Any, score: np.ndarray, scale: str, bounds: tuple[float, float]
 ) -> OperatingPoint:
-    """The best threshold within `bounds` for rows that have the arrays `y`, `weight`, `sampling_weight` and `amount`.
+    """The best threshold within `bounds` for rows that have the arrays `y`, `weight` and `amount`.
 
     Where costs come from a column, it is the best single threshold, and the value is that of flagging by
     expected cost.
@@ -22,7 +22,7 @@ def operating_point(
         return objective.sweep(Ranking.of(rows.y, score, rows.weight), *bounds)
     stake = np.where(rows.y == 1, rows.amount, 1.0) * (1 if rows.weight is None else rows.weight)
     threshold = objective.sweep(Ranking.of(rows.y, score, stake)).threshold
-    probability = Calibration.fit(rows.y, score, scale, rows.weight, rows.sampling_weight).probability(score)
+    probability = Calibration.fit(rows.y, score, scale, rows.weight).probability(score)
     flagged = objective.flags(score, threshold, probability, rows.amount)
     scored = Scored(rows.y, score, probability, flagged, rows.weight, amount=rows.amount)
     return OperatingPoint(threshold, scored.value(objective))

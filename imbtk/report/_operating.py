@@ -17,6 +17,7 @@ _ALTERNATIVES = {
     "precision>=0.9": "Be nearly sure",
     "top=1%": "Review few rows",
 }
+_IN_SUMMARY = ("f1", "top=1%", "recall>=0.95", "g_mean")
 _MOST_RUNS = 50_000
 
 
@@ -56,6 +57,17 @@ def operating_points(findings: Findings) -> list[Point]:
             best = Objective.parse(text).sweep(ranking)
             points.append(point(goal, text, best.threshold, best.reachable is None))
     return points
+
+
+def trade_off(findings: Findings) -> list[dict[str, Any]]:
+    """The model's own point and three others, for a summary. Many classes have none."""
+    if "threshold" in findings.model.task.unsupported:
+        return []
+    own, *others = operating_points(findings)
+    known = {point.objective: point for point in others}
+    points = [own, *[known[text] for text in _IN_SUMMARY if text in known][:3]]
+    shown = ("recall", "precision", "flagged_rate")
+    return [{"objective": p.objective, **{name: p.rates[name] for name in shown}} for p in points]
 
 
 def _coarse(ranking: Ranking) -> Ranking:

@@ -24,7 +24,7 @@ def fit_findings():
         held = np.arange(len(data.rows)) % 4 == 0
         with open_backend(FoldFitter(data.rows, data.schema, 0), 1) as backend:
             fitted = select(recipe, backend, Budget(trials, None), np.flatnonzero(~held))
-            model = backend.assemble(fitted.tuned_recipe, np.flatnonzero(~held))
+            model = fitted.model
         unseen = data.rows.take(held)
         scored = model.scored(unseen)
         return Findings(

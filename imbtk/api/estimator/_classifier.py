@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from imbtk.api.estimator._nested_params import as_nested, as_pinned
 from imbtk.core.errors import warn
 from imbtk.core.parameters import constructor_checks_names
-from imbtk.data.io import ReadOptions
+from imbtk.data.io import ReadOptions, read_table
 from imbtk.data.schema import Column, Roles, from_arrays, with_costs
 from imbtk.runtime.tasks import task_of
 from imbtk.training.datasets import InMemoryDataset, TrainingJob, TrainingOptions, for_splitter
@@ -67,6 +67,8 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
         An encoder's name, or an object, for a column of X or for all ``category``, ``text``, ``date`` or ``number`` columns.
     decimal, date_order : str, optional
         ``"."`` or ``","``, and ``"dmy"`` or ``"mdy"``, where numbers or dates written as text leave it open.
+    prevalence : str or float, optional
+        The true fraction of positives, such as ``"0.1%"``, where the rows were sampled by class.
 
     Attributes
     ----------
@@ -116,6 +118,7 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
     keep_case: Any = ()
     decimal: str | None = None
     date_order: str | None = None
+    prevalence: str | float | None = None
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -154,7 +157,9 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
         roles = Roles(positive=self.pos_label, drop=self.drop, text=self.text)
         given = self.random_state
         seed = int(given if isinstance(given, Integral) else check_random_state(given).randint(2**31 - 1))
-        options = TrainingOptions(roles, reading, Resources(jobs=self.n_jobs), budget, seed)
+        options = TrainingOptions(
+            roles, reading, Resources(jobs=self.n_jobs), budget, seed, prevalence=self.prevalence
+        )
         options = options.for_recipes([recipe_config])
         data = from_arrays(X, y, options.roles, reading, weight=sample_weight, groups=groups, time=time)
         data = for_splitter(data, options.table_splitter, reading)
@@ -169,7 +174,6 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
             warn(message)
 
         model, selection = fitted.final, fitted.selection
-        model.settings = {"seed": seed}
         self.model_, self.beside_, self.notes_ = model, data.fit_metadata, fitted.notes
         self.study_, self.best_params_ = selection.tuned.study, selection.best_params
         self.threshold_, self.pos_label_ = model.threshold, model.positive_label
@@ -211,6 +215,15 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
         """The label of each row, at the tuned threshold."""
         check_is_fitted(self)
         return self.model_.predict(X)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """The accuracy. Labels that `pos_label` merges into one class count as that class."""
+        check_is_fitted(self)
+        labels = self.model_.schema.labels
+        if labels.others == "negative" or labels.merged:
+            y = labels.decode(labels.encode(read_table(pd.DataFrame({"y": np.ravel(y)})), 0)[0] == 1)
+            return float(np.average(y == self.predict(X), weights=sample_weight))
+        return super().score(X, y, sample_weight)
 
     def predict_proba(self, X: Any) -> np.ndarray:
         """Calibrated probabilities, with one column for each of `classes_`."""

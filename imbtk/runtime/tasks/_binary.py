@@ -101,7 +101,7 @@ class BinaryTask(Task):
         self, objective: Objective, tested: Rows, score: np.ndarray, scale: str, bounds: tuple[float, float]
     ) -> tuple[Decision, Scored, list[Note], list[Note]]:
         point = operating_point(objective, tested, score, scale, bounds)
-        calibration = Calibration.fit(tested.y, score, scale, tested.weight, tested.sampling_weight)
+        calibration = Calibration.fit(tested.y, score, scale, tested.weight)
         probability = calibration.probability(score)
         flagged = objective.flags(score, point.threshold, probability, tested.amount)
         scored = Scored.of_rows(tested, score, probability, flagged)

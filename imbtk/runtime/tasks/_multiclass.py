@@ -46,6 +46,7 @@ class MulticlassTask(Task):
     scored_type, swaps = ClassScores, CLASS_SWAPS
     unsupported: ClassVar[Mapping[str, str]] = {
         "threshold": f"{_FOR_TWO} For a rule of your own, use the columns probability_LABEL.",
+        "prevalence": f"{_FOR_TWO} Give each class's rows their weight in a column, with `weight=`.",
         "top": f"{_FOR_TWO} The first rows of `worklist=True` are the most urgent.",
         "rethreshold": f"{_FOR_TWO} To set its offsets for another objective, use retrain with `objective=`.",
         "pinned threshold": "A threshold is for two classes, so it cannot be pinned or limited here. Many classes are "

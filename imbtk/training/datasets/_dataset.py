@@ -1,14 +1,13 @@
 """What training and evaluation ask of a labelled table, and how a table in memory answers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from imbtk.core.errors import Note
 from imbtk.data.io import Table
-from imbtk.data.schema import Labelled, Roles, Rows, Schema
+from imbtk.data.schema import Labelled, Roles, Schema
 from imbtk.metrics import Scored
 from imbtk.runtime.model import Model
 from imbtk.runtime.tasks import task_of
@@ -55,10 +54,6 @@ class Dataset(ABC):
     def score_holdout(self, model: Model, sampled: Scored) -> Scoring:
         """Score the whole holdout, given the scores of those of its rows that are in memory."""
         return Scoring(sampled)
-
-    def extra_negatives(self) -> Callable[[Model, Scored], tuple[Rows, np.ndarray] | None] | None:
-        """How `select` can score training rows that are not in memory, if there are any."""
-        return None
 
     def threshold_warnings(self, out_of_fold: Scored) -> list[Note]:
         """Warn if the rows in memory were too few to set the threshold on."""

@@ -37,11 +37,12 @@ def fingerprint(job: TrainingJob, recipe: Recipe, stated: Collection[str] = ()) 
     columns, content = describe_schema(job.dataset.schema), describe_recipe(recipe)
     if encoding == 1:
         columns, content = _first_schema(columns), _first_recipe(recipe, stated)
+    prevalence = job.options.true_prevalence
     settings = {
         "data": job.dataset.digest,
         "columns": {"format": 1, **columns},
         "seed": job.fitter.seed,
-        "evaluation": job.scheme.setting,
+        "evaluation": job.scheme.setting if prevalence is None else (job.scheme.setting, prevalence),
         "recipe": content,
         "trials": job.options.budget.n_trials,
     }

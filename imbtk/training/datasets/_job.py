@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -18,12 +18,13 @@ from imbtk.training.datasets._dataset import Dataset, InMemoryDataset
 from imbtk.training.datasets._history import for_training, with_history
 from imbtk.training.datasets._open import scoring_dataset, training_dataset
 from imbtk.training.datasets._options import TrainingOptions
+from imbtk.training.datasets._prevalence import at_prevalence
 from imbtk.training.datasets._schemes import Holdout, NestedCV, Scheme, TestData
 from imbtk.training.datasets._splitter_table import for_splitter
 from imbtk.training.datasets._useful import with_useful_history
 from imbtk.training.execution import Backend, open_backend
 from imbtk.training.fitting import FoldFitter
-from imbtk.training.recipe import Recipe, RecipeConfig
+from imbtk.training.recipe import THRESHOLD, Recipe, RecipeConfig
 from imbtk.training.selection import Selection, check_recipe, make_outer_folds, select
 from imbtk.training.tuning import Budget, Observer
 from imbtk.training.validation import (
@@ -48,6 +49,12 @@ class Fitted:
     notes: list[Note]
     warnings: list[Note]
 
+    @property
+    def best_params(self) -> dict[str, Any]:
+        """What was tuned or pinned, with the threshold of the model to keep."""
+        threshold = self.final.threshold
+        return self.selection.best_params | ({} if threshold is None else {THRESHOLD: threshold})
+
 
 class TrainingJob:
     """A dataset that is split for training, and the way in which its models are evaluated."""
@@ -56,15 +63,15 @@ class TrainingJob:
         """`in_fit` is for an estimator's `fit`, which evaluates nothing, and has other remedies to suggest."""
         if not dataset.streamed:  # a streamed one has done so, and is split already
             dataset.labelled = with_repeats_told_apart(dataset.labelled)
-        data = dataset.labelled
+        data = dataset.labelled = at_prevalence(dataset.labelled, options.true_prevalence)
         self.dataset, self.options, self.progress = dataset, options, options.resources.advance
         self.notes: list[Note] = list(data.notes)
         self.warnings: list[Note] = list(data.warnings)
-        #: Where the training rows are in `dataset.labelled`.
-        self.positions, held = dataset.split()
+        #: Where the training rows and the holdout's are in `dataset.labelled`.
+        self.positions, self.held = dataset.split()
         self.rows = data.rows if len(self.positions) == len(data.rows) else data.rows.take(self.positions)
         self.fitter = FoldFitter(self.rows, data.schema, int(options.seed))
-        self.scheme = Scheme(data.table) if in_fit else self._scheme(held)
+        self.scheme = Scheme(data.table) if in_fit else self._scheme(self.held)
         notes, warnings = data_cautions(data, self.positions, in_fit)
         self.notes += notes
         self.warnings += warnings
@@ -102,14 +109,24 @@ class TrainingJob:
         self, recipe: Recipe, backend: Backend, budget: Budget, observer: Observer | None = None
     ) -> Fitted:
         """Select, assemble, score the unseen rows once, refit if that was asked for, and profile."""
-        selection = select(
-            recipe, backend, budget, observer=observer, extra_negatives=self.dataset.extra_negatives()
-        )
-        model = with_background(selection.model(backend), self.rows)
+        selection = select(recipe, backend, budget, observer=observer)
+        model = with_background(selection.model, self.rows)
         sampled = self.scheme.score(model, selection, backend, budget)
         scoring = self.scheme.score_all(model, sampled)
-        final, rows = self._refit(selection) if self.options.refit else (model, self.rows)
-        final = profiled(final, rows, self.scheme.usual_scores(selection, sampled))
+        if self.options.prevalence is not None and (scored := scoring.scored) is not sampled:
+            factors = np.bincount(sampled.y, sampled.weight) / np.bincount(scored.y, scored.weight)
+            scoring = replace(scoring, scored=scored.with_class_weights(factors))
+        if self.options.refit:
+            final = self._refit(selection, sampled)
+        else:
+            final = profiled(model, self.rows, self.scheme.usual_scores(selection, sampled))
+        if (
+            not self.dataset.streamed
+        ):  # under `prevalence=`, rows stand for others and yet are the whole table
+            final.training_rows = replace(final.training_rows, sampled=False)
+        final.settings = {"seed": self.fitter.seed}
+        if self.options.prevalence is not None:
+            final.settings["prevalence"] = self.options.true_prevalence
         made = model.encoding_notes()
         cautions = [note for note in made if note.code == "encoder-warning"]
         notes = [
@@ -121,11 +138,13 @@ class TrainingJob:
         warnings = [*self.warnings, *cautions, *scoring.warnings, *selection.warnings]
         return Fitted(selection, model, final, scoring.scored, sampled, notes, warnings)
 
-    def _refit(self, selection: Selection) -> tuple[Model, Rows]:
+    def _refit(self, selection: Selection, sampled: Scored) -> Model:
         self.progress("Refitting", 0, 1)
         rows = self.dataset.labelled.rows
         with self.backend(FoldFitter(rows, self.fitter.schema, self.fitter.seed)) as backend:
-            return with_background(selection.assemble(backend), rows), rows
+            refit = selection.refitted(backend, self.positions, self.held, sampled.score)
+        held = refit.out_of_fold.take(np.arange(len(selection.tested), len(refit.tested)))
+        return profiled(with_background(refit.model, rows), rows, self.scheme.usual_scores(refit, held))
 
     def _scheme(self, held: np.ndarray) -> Scheme:
         if (n_folds := self.options.outer_folds) is not None:
@@ -156,9 +175,11 @@ class TrainingJob:
         dataset = scoring_dataset(source, schema, reading, self.options.resources)
         if not dataset.streamed:
             dataset = InMemoryDataset(for_splitter(dataset.labelled, self.options.table_splitter, reading))
-        test = dataset.labelled
+        test = at_prevalence(dataset.labelled, self.options.true_prevalence)
         if not dataset.streamed:
-            training_rows = TrainingRowIndex.of(self.rows, self.positions)
+            training_rows = replace(
+                TrainingRowIndex.of(self.rows, self.positions), sampled=self.dataset.streamed
+            )
             self.notes += test.notes
             self.warnings += [
                 *test.warnings,

@@ -10,6 +10,7 @@ from imbtk.data.history import EventOptions
 from imbtk.data.io import ReadOptions
 from imbtk.data.schema import Roles
 from imbtk.metrics import Objective
+from imbtk.training.datasets._prevalence import parse_prevalence
 from imbtk.training.out_of_core import Resources
 from imbtk.training.recipe import RecipeConfig, column_encoders, table_splitter
 from imbtk.training.tuning import Budget
@@ -49,6 +50,10 @@ class TrainingOptions:
         return None
 
     @property
+    def true_prevalence(self) -> float | None:
+        return None if self.prevalence is None else parse_prevalence(self.prevalence)
+
+    @property
     def every_row(self) -> str:
         """The option that does without a holdout."""
         return "`holdout=False`" if self.comparing else "`outer_folds=5`"
@@ -66,6 +71,8 @@ class TrainingOptions:
                 f"`refit=` would fit on the rows that vouch for {objective.text}, and so void the guarantee. "
                 f"To do without a holdout, use {self.every_row}."
             )
+        if self.prevalence is not None:
+            parse_prevalence(self.prevalence)
         check_number("`seed=`", self.seed, 0, 2**31 - 1, whole=True)
         if self.holdout is not None and not 0 < self.holdout < 1:
             raise InputError(

@@ -39,7 +39,7 @@ class Scheme:
     def score_recipe(self, recipe: Recipe, backend: Backend, budget: Budget) -> Scored:
         """Train another recipe, and score the same rows with it."""
         selection = select(recipe, backend, budget)
-        return self.score(selection.model(backend), selection, backend, budget)
+        return self.score(selection.model, selection, backend, budget)
 
     def score_all(self, model: Model, sampled: Scored) -> Scoring:
         """The scores of all the evaluated rows, given what `score` returned."""

@@ -1,13 +1,13 @@
 """A table that does not fit in memory: a weighted sample is trained on, and passes over the table score it."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
 from imbtk.core.errors import Note
-from imbtk.data.schema import Labelled, Roles, Rows, Schema, label_name, read_training, with_costs
+from imbtk.data.schema import Labelled, Roles, Schema, label_name, read_training, with_costs
 from imbtk.metrics import Objective, Scored
 from imbtk.runtime.model import Model
 from imbtk.runtime.tasks import task_of
@@ -22,7 +22,6 @@ from imbtk.training.out_of_core import (
     Scoring,
     draw_sample,
     score_all,
-    score_extra_negatives,
     score_held,
 )
 from imbtk.training.validation import with_repeats_told_apart
@@ -89,9 +88,6 @@ class StreamedDataset(Dataset):
 
     def score_holdout(self, model: Model, sampled: Scored) -> Scoring:
         return score_held(model, self.sample, sampled)
-
-    def extra_negatives(self) -> Callable[[Model, Scored], tuple[Rows, np.ndarray] | None]:
-        return partial(score_extra_negatives, self.sample)
 
     def threshold_warnings(self, out_of_fold: Scored) -> list[Note]:
         if "threshold" in task_of(self.schema.labels).unsupported:

@@ -57,7 +57,7 @@ class ClusterBackend(Backend):
 
     def fit(self, tasks: Sequence[Task]) -> list[Chain]:
         recipe, _, fold = tasks[0]
-        final = len(tasks) == 1 and len(fold.train) == len(self.fitter.rows)
+        final = len(tasks) == 1 and len(fold.train) + len(fold.reference) == len(self.fitter.rows)
         if not final or not recipe.declaration.threads:
             return list(self._submit("fit", tasks))
         with self._client.as_current(), parallel_config(backend="dask"):  # one model: spread its members

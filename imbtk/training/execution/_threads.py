@@ -7,9 +7,8 @@ from typing import Any
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
-from imbtk.runtime.model import Model
 from imbtk.runtime.nodes import Chain
-from imbtk.training.fitting import FoldFitter, FoldScores, TunedRecipe
+from imbtk.training.fitting import FoldFitter, FoldScores, TunedRecipe, blended
 from imbtk.training.recipe import Recipe
 from imbtk.training.validation import Fold
 
@@ -34,12 +33,12 @@ class Backend:
     def fit(self, tasks: Sequence[Task]) -> list[Chain]:
         return list(self._map(self.fitter.fit, tasks))
 
-    def assemble(self, tuned_recipe: TunedRecipe, subset: np.ndarray | None = None) -> Model:
-        """Fit a settled recipe on the rows, or on a subset of them."""
-        whole = Fold(np.arange(len(self.fitter.rows)) if subset is None else subset, np.empty(0, int))
-        pipelines = self.fit([(*fit, whole) for member in tuned_recipe.members for fit in member.fits()])
+    def assemble(self, tuned_recipe: TunedRecipe, subset: np.ndarray, spared: np.ndarray) -> Chain:
+        """The scorer of a tuned recipe, fitted on a subset of the rows without the `spared` ones."""
+        whole, members = Fold(np.setdiff1d(subset, spared), spared[:0], spared), tuned_recipe.members
+        scorers = self.fit([(*fit, whole) for member in members for fit in member.fits()])
         self.forget()
-        return tuned_recipe.model(pipelines, self.fitter, whole.train)
+        return blended(self.fitter.task, members, scorers) if tuned_recipe.is_blend else scorers[0]
 
     def forget(self) -> None:
         """Free what was kept for the folds so far."""

@@ -1,6 +1,6 @@
 """Fits one recipe, with one set of parameters, on one set of rows."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from hashlib import sha256
@@ -26,6 +26,12 @@ class FoldScores:
     scores: np.ndarray
     fit_seconds: float
     predict_seconds: float
+    reference: np.ndarray
+
+    @staticmethod
+    def joined(results: Sequence["FoldScores"]) -> np.ndarray:
+        """The scores of all test parts, followed by those of all reference rows."""
+        return np.concatenate([*(each.scores for each in results), *(each.reference for each in results)])
 
 
 @dataclass
@@ -54,7 +60,8 @@ class FoldFitter:
             scores = in_blocks(chain(*steps, classifier), X)
             if not np.isfinite(scores).all():
                 raise ValueError("some of its scores are not numbers")
-        return FoldScores(scores, fitted - started, perf_counter() - fitted)
+        scores, reference = np.split(scores, [len(fold.test)])
+        return FoldScores(scores, fitted - started, perf_counter() - fitted, reference)
 
     def fit(self, recipe: Recipe, params: Mapping[str, Any], fold: Fold, n_jobs: int) -> Chain:
         """The fitted recipe, as nodes. A fold's model is used once, and so is not worth describing."""
@@ -121,12 +128,8 @@ class FoldFitter:
         rows = rows if len(fold.train) == len(rows) else rows.take(fold.train)
         if rows.sampling_weight is not None:
             # Weighted back to the table, a sample would undo an ensembler's balancing. The calibration does that.
-            own = (
-                None
-                if rows.weight is None or not self.schema.roles.weight
-                else rows.weight / rows.sampling_weight
-            )
-            rows = replace(rows, weight=own)
+            own = rows.weight / rows.sampling_weight
+            rows = replace(rows, weight=None if (own == 1).all() else own)
         fitted: list[Any] = []
         # What has been done to the rows; None once they may differ from one trial to the next.
         history: tuple[str, ...] | None = (prefix + fold.key,)
@@ -155,12 +158,13 @@ class FoldFitter:
 
     def _after_text(self, steps: list[Any], fold: Fold, problem: int | None) -> tuple[list[Any], Any]:
         """What is left to do to the test rows, and those rows. Reading their text again would take half of a trial."""
-        X, first = self.rows.X[fold.test], steps[0]
+        scored = np.append(fold.test, fold.reference)
+        X, first = self.rows.X[scored], steps[0]
         if not (text := X.block("text")) or getattr(first, "dropped", None) != list(text.places):
             return steps, X
         held = self._latest((fold.key, problem, "tested"), first)
-        if not np.array_equal(held.get("rows", ()), fold.test):
-            held.update(X=first(X), rows=fold.test, encoded=True)
+        if not np.array_equal(held.get("rows", ()), scored):
+            held.update(X=first(X), rows=scored, encoded=True)
         return steps[1:], held["X"]
 
     def _fit_stage(

@@ -13,7 +13,7 @@ from imbtk.runtime.model import Model, TrainingRowIndex
 from imbtk.runtime.nodes import Blend, Chain, chain
 from imbtk.runtime.tasks import Decision, Task
 from imbtk.training.fitting._fold_fitter import FoldFitter
-from imbtk.training.recipe import Recipe
+from imbtk.training.recipe import THRESHOLD, Recipe
 
 _N_PROBES = 16
 
@@ -44,7 +44,10 @@ class TunedRecipe:
     recipe: Recipe
     members: Sequence[Member]
     is_blend: bool
-    decision: Decision
+
+    def with_threshold(self, threshold: float | None) -> "TunedRecipe":
+        found = self.recipe.found | ({} if threshold is None else {THRESHOLD: threshold})
+        return replace(self, recipe=replace(self.recipe, found=found))
 
     def components(self) -> list[dict[str, str]]:
         components = self.recipe.components()
@@ -54,16 +57,16 @@ class TunedRecipe:
             ]
         return components
 
-    def model(self, scorers: list[Chain], fitter: FoldFitter, subset: np.ndarray) -> Model:
-        """From the scorers of all members' `fits`, fitted on that subset of the rows."""
+    def model(self, scorer: Chain, decision: Decision, fitter: FoldFitter, subset: np.ndarray) -> Model:
+        """From the scorer that was assembled on that subset of the rows."""
         return Model(
             fitter.schema,
-            blended(fitter.task, self.members, scorers) if self.is_blend else scorers[0],
+            scorer,
             self.recipe.to_dict(),
             self.components(),
             TrainingRowIndex.of(fitter.rows, subset),
             fitter.schema.probes(_N_PROBES),
-            **vars(self.decision),
+            **vars(decision),
         )
 
 

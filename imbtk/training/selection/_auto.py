@@ -126,7 +126,7 @@ def _tune_leader(
         leader.member = replace(leader.member, weight=leader.member.weight / 2)
         tuned = Candidate(
             replace(leader.member, name=f"tuned {name}", params=[study.params]),
-            [np.concatenate(study.scores)],
+            study.scores,
         )
         candidates.append(tuned.calibrated(backend.fitter, np.concatenate([fold.test for fold in folds])))
     return replace(study, params={f"ensembler.{name}.{key}": value for key, value in study.params.items()})

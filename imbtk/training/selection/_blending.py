@@ -18,7 +18,7 @@ from imbtk.training.validation import Fold
 @dataclass
 class Candidate:
     member: Member
-    #: For each of the member's fits, the scores of all folds' test parts.
+    #: For each of the member's fits, the scores of all folds' test parts, and then of their reference rows.
     scores: list[np.ndarray]
     #: The likely time of its fit on all rows.
     refit_seconds: float = 0.0
@@ -29,7 +29,7 @@ class Candidate:
         step = len(results) // len(member.fits())
         fits = [results[start : start + step] for start in range(0, len(results), step)]
         seconds = sum(1.4 * min(result.fit_seconds for result in own) for own in fits)
-        return cls(member, [np.concatenate([result.scores for result in own]) for own in fits], seconds)
+        return cls(member, [*map(FoldScores.joined, fits)], seconds)
 
     def calibrated(self, fitter: FoldFitter, tested: np.ndarray) -> "Candidate":
         if (recipe := self.member.recipe).problem is None:
@@ -37,9 +37,7 @@ class Candidate:
         calibrations = []
         for problem, scores in zip(fitter.problems, self.scores, strict=True):
             rows = problem.rows.take(tested, features=False)
-            calibrations.append(
-                Calibration.fit(rows.y, scores, recipe.scale, rows.weight, rows.sampling_weight)
-            )
+            calibrations.append(Calibration.fit(rows.y, scores[: len(tested)], recipe.scale, rows.weight))
         return replace(self, member=replace(self.member, calibrations=calibrations))
 
     def weighing(self, weight: float) -> "Candidate":
@@ -49,7 +47,9 @@ class Candidate:
 def weighed(candidates: list[Candidate], fitter: FoldFitter, tested: np.ndarray) -> list[Candidate]:
     """Those that earn a weight, calibrated and with that weight. `tested` has the rows that the scores are for."""
     task, candidates = fitter.task, [each.calibrated(fitter, tested) for each in candidates]
-    outputs = [each.member.node(task, _readers(each.scores))(each.scores) for each in candidates]
+    outputs = [
+        each.member.node(task, _readers(each.scores))(each.scores)[: len(tested)] for each in candidates
+    ]
     # Trees make steps of a text's smooth score. Where the linear model leads, they must earn what they get.
     favoured = [
         each.member.name == "logistic" and "text_encoder" in each.member.recipe.slots for each in candidates

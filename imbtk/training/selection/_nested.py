@@ -92,10 +92,8 @@ def nested_scores(
     for fold in folds:
         selection = select(recipe, backend, budget, fold.train)
         started = perf_counter()
-        model = selection.model(backend)
-        fitted = perf_counter()
-        parts.append(model.scored(rows.take(fold.test)))
-        seconds.append((selection.fit_seconds + fitted - started, perf_counter() - fitted))
+        parts.append(selection.model.scored(rows.take(fold.test)))
+        seconds.append((selection.fit_seconds, perf_counter() - started))
         if on_fold:
             on_fold(len(parts), len(folds))
     return Nested(backend.fitter.task, parts, *np.mean(seconds, axis=0).tolist())

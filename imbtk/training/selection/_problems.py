@@ -46,7 +46,7 @@ def tune_each(
         )
         params.append(tuned.params)
         total.params |= {prefix + key: value for key, value in tuned.params.items()}
-        total.scores.append(np.concatenate(tuned.scores))
+        total.scores += tuned.scores
         total.trials += [_numbered(trial, first) for trial in tuned.trials]
         total.study = None if prefix else tuned.study
     text = f"Some folds have no row of {listing(untuned)} to judge a trial by, so those models are not tuned."

@@ -1,6 +1,5 @@
-"""Tunes a recipe on folds, and sets its threshold and calibration out of fold."""
+"""Tunes a recipe on folds, fits it, and sets that model's threshold and calibration out of fold."""
 
-from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
 from time import perf_counter
 from typing import Any
@@ -10,12 +9,12 @@ import numpy as np
 from imbtk.components.splitters import for_few_periods
 from imbtk.core.errors import InputError, Note
 from imbtk.data.schema import Rows
-from imbtk.metrics import Scored, guaranteed_threshold
+from imbtk.metrics import Scored, guaranteed_threshold, rescaled
 from imbtk.runtime.model import Model, TrainingRowIndex
-from imbtk.runtime.tasks import Decision
+from imbtk.runtime.nodes import in_blocks
 from imbtk.training.execution import Backend
-from imbtk.training.fitting import FoldFitter, TunedRecipe, check_fit
-from imbtk.training.recipe import THRESHOLD, Recipe
+from imbtk.training.fitting import FoldFitter, TunedRecipe, blaming, check_fit
+from imbtk.training.recipe import Recipe
 from imbtk.training.selection._auto import portfolio, select_blend
 from imbtk.training.selection._blending import (
     Candidate,
@@ -27,6 +26,7 @@ from imbtk.training.selection._blending import (
 )
 from imbtk.training.selection._certification import certification_split, independent_units
 from imbtk.training.selection._problems import tune_each
+from imbtk.training.selection._reference_rows import deciding_folds, reference_rows, sparing
 from imbtk.training.tuning import Budget, Observer, Tuned
 from imbtk.training.validation import Fold, make_folds
 
@@ -37,27 +37,42 @@ class Selection:
     asked: Recipe
     tuned_recipe: TunedRecipe
     tuned: Tuned
-    #: These rows served for selection, so their figures are optimistic.
+    model: Model
+    #: On the model's scale. These rows served for selection, so their figures are optimistic.
     out_of_fold: Scored
+    #: The positions of those rows, and of the reference rows, which the model did not learn from.
+    tested: np.ndarray
+    spared: np.ndarray
+    fit_seconds: float
     notes: list[Note]
     warnings: list[Note]
-    #: The rows to assemble on; None for all.
-    subset: np.ndarray | None = None
-    #: The one model that the threshold is for, if it was set after the fit; under a floor, the seconds of that.
-    fitted_model: Model | None = None
-    fit_seconds: float = 0.0
 
     @property
     def best_params(self) -> dict[str, Any]:
         """What was tuned or pinned."""
         return {**self.tuned_recipe.recipe.pinned, **self.tuned_recipe.recipe.found}
 
-    def model(self, backend: Backend) -> Model:
-        return self.fitted_model or self.assemble(backend)
+    def refitted(
+        self, backend: Backend, own: np.ndarray, held: np.ndarray, held_scores: np.ndarray
+    ) -> "Selection":
+        """Fitted again on that backend's rows, among which this selection's are at `own`.
 
-    def assemble(self, backend: Backend) -> Model:
-        """A new fit, on that backend's rows."""
-        return backend.assemble(self.tuned_recipe, self.subset)
+        The model's scores of the rows at `held` serve as one more fold.
+        """
+        rows, spared = backend.fitter.rows, own[self.spared]
+        tested, reference = np.append(own[self.tested], held), self.model.scores(rows.X[spared])
+        scores = np.concatenate([self.out_of_fold.score, held_scores, reference])
+        return _fitted(
+            self.asked,
+            self.tuned_recipe,
+            self.tuned,
+            backend,
+            np.arange(len(rows)),
+            spared,
+            tested,
+            spared,
+            scores,
+        )
 
 
 def check_recipe(recipe: Recipe, fitter: FoldFitter, subset: np.ndarray | None = None) -> list[Fold]:
@@ -94,51 +109,69 @@ def select(
     budget: Budget,
     subset: np.ndarray | None = None,
     observer: Observer | None = None,
-    extra_negatives: Callable[[Model, Scored], tuple[Rows, np.ndarray] | None] | None = None,
 ) -> Selection:
-    """Settle the recipe on the backend's rows, or on the `subset` of them.
-
-    Where those are a sample, `extra_negatives` gives further negatives with the fitted model's scores. They replace the
-    out-of-fold ones.
-    """
-    fitter, objective, task = backend.fitter, recipe.objective, backend.fitter.task
+    """Tune the recipe and fit it, on the backend's rows or on the `subset` of them."""
+    fitter, objective = backend.fitter, recipe.objective
     folds = check_recipe(recipe, fitter, subset)
-    positions = np.concatenate([fold.test for fold in folds])
+    learned, certifying = np.arange(len(fitter.rows)) if subset is None else subset, None
+    if objective.confidence:
+        learned, certifying = certification_split(objective, fitter.rows, subset)
+    warnings = fitter.task.size_warnings(fitter.rows.take(learned, features=False))
+    spared, deciding = reference_rows(fitter.rows, learned), deciding_folds(folds, fitter.rows)
+    folds = sparing(folds, spared, deciding)
     candidates, tuned, notes = _candidates(recipe, backend, folds, budget, observer or Observer())
     backend.forget()
     members = [each.member for each in candidates]
     is_blend = bool(members[0].calibrations) or members[0].recipe.problem is None
-    score = blend_scores(candidates, fitter) if is_blend else candidates[0].scores[0]
-    notes = [*recipe.notes, *notes, *_splitter(recipe, fitter, subset)[1]]
-    warnings = task.size_warnings(
-        fitter.rows.take(np.union1d(folds[-1].train, folds[-1].test), features=False)
+    tested = np.concatenate([fold.test for fold in folds])
+    scores = blend_scores(candidates, fitter) if is_blend else candidates[0].scores[0]
+    early = np.flatnonzero(np.repeat(~deciding, [len(fold.test) for fold in folds]))
+    selection = _fitted(
+        recipe,
+        TunedRecipe(replace(recipe, found=tuned.params), members, is_blend),
+        tuned,
+        backend,
+        learned,
+        np.flatnonzero(spared),
+        np.delete(tested, early),
+        np.concatenate([fold.reference for fold in folds]),
+        np.delete(scores, early, axis=0),
     )
-
-    def decided(tested: Rows, score: np.ndarray) -> Selection:
-        scale = "probability" if is_blend else recipe.scale
-        decision, scored, remarks, cautions = task.fit_decision(
-            objective, tested, score, scale, recipe.threshold_range()
-        )
-        tuned_recipe = _deciding(
-            TunedRecipe(replace(recipe, found=tuned.params), members, is_blend, decision), decision
-        )
-        return Selection(recipe, tuned_recipe, tuned, scored, notes + remarks, warnings + cautions, subset)
-
-    selection = decided(tested := fitter.rows.take(positions, features=False), score)
-    if objective.confidence:
-        _certify(selection, backend)
-    elif extra_negatives and "threshold" not in task.unsupported:
-        model = selection.assemble(backend)
-        if negatives := extra_negatives(model, selection.out_of_fold):
-            selection = decided(*_with_negatives(tested, score, *negatives))
-        tuned_recipe = selection.tuned_recipe
-        selection.fitted_model = replace(
-            model, recipe=tuned_recipe.recipe.to_dict(), **vars(tuned_recipe.decision)
-        )
+    selection.notes[:0] = [*recipe.notes, *notes, *_splitter(recipe, fitter, subset)[1]]
+    selection.warnings[:0] = warnings
+    if certifying is not None:
+        _certify(selection, fitter.rows, learned, certifying)
     if failed := [trial for trial in tuned.trials if trial.state == "failed"]:
         text = f"{len(failed)} of {len(tuned.trials)} trials failed. The first: {failed[0].reason}"
         selection.warnings.append(Note("trials-failed", text))
     return selection
+
+
+def _fitted(
+    asked: Recipe,
+    tuned_recipe: TunedRecipe,
+    tuned: Tuned,
+    backend: Backend,
+    learned: np.ndarray,
+    spared: np.ndarray,
+    tested: np.ndarray,
+    reference: np.ndarray,
+    scores: np.ndarray,
+) -> Selection:
+    """Fit on the `learned` rows but the `spared`. Other models gave the `scores` of the `tested` and `reference` rows."""
+    rows, task, started = backend.fitter.rows, backend.fitter.task, perf_counter()
+    scorer = backend.assemble(tuned_recipe, learned, spared)
+    seconds, scale = perf_counter() - started, "probability" if tuned_recipe.is_blend else asked.scale
+    scores, theirs = np.split(scores, [len(tested)])
+    if len(reference):
+        with blaming(f"The recipe {asked.label} failed to predict"):
+            scores = rescaled(scores, theirs, in_blocks(scorer, rows.X[reference]), scale)
+    decision, scored, notes, warnings = task.fit_decision(
+        asked.objective, rows.take(tested, features=False), scores, scale, asked.threshold_range()
+    )
+    tuned_recipe = tuned_recipe.with_threshold(decision.threshold)
+    model = tuned_recipe.model(scorer, decision, backend.fitter, learned)
+    return Selection(asked, tuned_recipe, tuned, model, scored, tested, spared, seconds, notes, warnings)
 
 
 def _candidates(
@@ -160,45 +193,16 @@ def _candidates(
     return candidates, tuned, notes
 
 
-def _deciding(tuned_recipe: TunedRecipe, decision: Decision) -> TunedRecipe:
-    """With this decision, whose threshold the recipe also records."""
-    found = {
-        **tuned_recipe.recipe.found,
-        **({} if decision.threshold is None else {THRESHOLD: decision.threshold}),
-    }
-    return replace(tuned_recipe, recipe=replace(tuned_recipe.recipe, found=found), decision=decision)
-
-
-def _with_negatives(
-    tested: Rows, score: np.ndarray, extra_negatives: Rows, own: np.ndarray
-) -> tuple[Rows, np.ndarray]:
-    """The tested positives, and `extra_negatives`, which weigh as much as the tested ones did."""
-    positive, arrays = tested.y == 1, {}
-    for name in ("y", "amount", "weight", "sampling_weight"):
-        if (old := getattr(tested, name)) is not None:
-            new = getattr(extra_negatives, name)
-            if name in ("weight", "sampling_weight"):
-                new = new * old[~positive].sum() / new.sum()
-            arrays[name] = np.append(old[positive], new)
-    return Rows(None, **arrays), np.append(score[positive], own)
-
-
-def _certify(selection: Selection, backend: Backend) -> None:
-    """Fit the model, and only then set its threshold: out-of-fold scores are other models', and were tuned on."""
-    rows, tuned_recipe, pilot = backend.fitter.rows, selection.tuned_recipe, selection.out_of_fold
-    objective = tuned_recipe.recipe.objective
-    learned, certifying = certification_split(objective, rows, selection.subset)
-    started = perf_counter()
-    model = backend.assemble(tuned_recipe, learned)
-    selection.fit_seconds = perf_counter() - started
-    unseen = rows.take(certifying)
-    scored = replace(model.scored(unseen), groups=independent_units(unseen))
+def _certify(selection: Selection, rows: Rows, learned: np.ndarray, certifying: np.ndarray) -> None:
+    """Set the threshold on the model's own scores: out-of-fold scores are other models', and were tuned on."""
+    objective, pilot, unseen = selection.asked.objective, selection.out_of_fold, rows.take(certifying)
+    scored = replace(selection.model.scored(unseen), groups=independent_units(unseen))
     threshold, guarantee = guaranteed_threshold(objective, scored, pilot)
 
-    selection.tuned_recipe = _deciding(tuned_recipe, replace(tuned_recipe.decision, threshold=threshold))
+    selection.tuned_recipe = selection.tuned_recipe.with_threshold(threshold)
     selection.out_of_fold = replace(pilot, flagged=pilot.score > threshold)
-    selection.fitted_model = replace(
-        model,
+    selection.model = replace(
+        selection.model,
         threshold=threshold,
         recipe=selection.tuned_recipe.recipe.to_dict(),
         training_rows=TrainingRowIndex.of(rows, np.concatenate([learned, certifying])),

@@ -18,6 +18,7 @@ from imbtk.data.schema import Rows
 from imbtk.metrics import Ranking, operating_point
 from imbtk.runtime.storage import plain
 from imbtk.training.execution import Backend
+from imbtk.training.fitting import FoldScores
 from imbtk.training.recipe import THRESHOLD, Recipe
 from imbtk.training.tuning._quiet import quiet
 from imbtk.training.tuning._selection_score import FoldPruner, SelectionScore, discounted
@@ -54,7 +55,7 @@ class Observer:
 class Tuned:
     #: The best parameters, without the threshold.
     params: dict[str, Any]
-    #: Their scores on each fold's test part.
+    #: Their scores for each problem, as `FoldScores.joined` gives them.
     scores: list[np.ndarray]
     trials: list[Trial] = field(default_factory=list)
     study: optuna.Study | None = None
@@ -83,7 +84,7 @@ def tune(
 ) -> Tuned:
     """The best parameters. With no trials, the starting ones."""
     if budget.n_trials == 0:
-        return Tuned(recipe.start(), _scores(recipe, recipe.start(), backend, folds))
+        return Tuned(recipe.start(), [_scores(recipe, recipe.start(), backend, folds)])
     with quiet():
         study = observer.shared.study if observer.shared else optuna.create_study(direction="maximize")
         study.pruner = FoldPruner(int(_rows(recipe, backend).y[folds[0].test].sum()))
@@ -107,8 +108,8 @@ def tune(
     # A trial of an older release lacks the parameters that were not searched then.
     params = recipe.start() | {key: value for key, value in best.params.items() if key != THRESHOLD}
     if objective.best_number == best.number:
-        return Tuned(params, objective.best_scores, trials, study)
-    return Tuned(params, _scores(recipe, params, backend, folds), trials, study)
+        return Tuned(params, [FoldScores.joined(objective.best_results)], trials, study)
+    return Tuned(params, [_scores(recipe, params, backend, folds)], trials, study)
 
 
 def _rows(recipe: Recipe, backend: Backend) -> Rows:
@@ -186,7 +187,7 @@ class _Objective:
         self.number = -1
         self.first_error: ImbtkError | None = None
         self.best_number, self.best_value = -1, -np.inf
-        self.best_scores: list[np.ndarray] = []
+        self.best_results: list[FoldScores] = []
 
     def __call__(self, trial: optuna.Trial) -> float:
         self.number = trial.number
@@ -197,13 +198,14 @@ class _Objective:
         trial.set_user_attr("worker", self.worker)
         started = monotonic()
         try:
-            scores, qualities = self._fit_folds(trial, params)
+            results, qualities = self._fit_folds(trial, params)
         except ImbtkError as error:
             self.first_error = self.first_error or error
             trial.set_user_attr("reason", str(error))
             raise
         finally:
             trial.set_user_attr("seconds", monotonic() - started)
+        scores = [result.scores for result in results]
         tested = np.concatenate([fold.test for fold in self.folds[: len(scores)]])
         recipe, rows = self.recipe, _rows(self.recipe, self.backend).take(tested, features=False)
         point = operating_point(
@@ -218,7 +220,7 @@ class _Objective:
             first = trial.study.get_trials(deepcopy=False)[0]
             value = discounted(qualities, first.user_attrs.get("fold_scores", ()))
         if value > self.best_value:
-            self.best_number, self.best_value, self.best_scores = trial.number, value, scores
+            self.best_number, self.best_value, self.best_results = trial.number, value, results
         return value
 
     def _fold_mean(self, scores: list[np.ndarray]) -> float:
@@ -226,28 +228,26 @@ class _Objective:
         rankings = (self._ranking(fold.test, own) for fold, own in zip(self.folds, scores, strict=True))
         return float(np.mean([self.recipe.objective.sweep(ranking).value for ranking in rankings]))
 
-    def _fit_folds(self, trial: optuna.Trial, params: dict[str, Any]) -> tuple[list[np.ndarray], list[float]]:
-        scores: list[np.ndarray] = []
+    def _fit_folds(self, trial: optuna.Trial, params: dict[str, Any]) -> tuple[list[FoldScores], list[float]]:
+        done: list[FoldScores] = []
         qualities: list[float] = []
         started = monotonic()
         with closing(self.backend.score([(self.recipe, params, fold) for fold in self.folds])) as results:
             for step, (fold, result) in enumerate(zip(self.folds, results, strict=True)):
-                scores.append(result.scores)
+                done.append(result)
                 qualities.append(self.merit.of_fold(self._ranking(fold.test, result.scores)))
                 trial.report(running_means(qualities)[-1], step)
                 # One trial can be many times slower than those before. If it wins, it needs one more fit.
-                ends = started + (monotonic() - started) / len(scores) * (len(self.folds) + 1)
-                if len(scores) < len(self.folds) and (ends > self.deadline or trial.should_prune()):
+                ends = started + (monotonic() - started) / len(done) * (len(self.folds) + 1)
+                if len(done) < len(self.folds) and (ends > self.deadline or trial.should_prune()):
                     break
         trial.set_user_attr("fold_scores", qualities)
-        return scores, qualities
+        return done, qualities
 
     def _ranking(self, tested: np.ndarray, scores: np.ndarray) -> Ranking:
         rows = _rows(self.recipe, self.backend)
         return Ranking.of(rows.y[tested], scores, None if rows.weight is None else rows.weight[tested])
 
 
-def _scores(
-    recipe: Recipe, params: dict[str, Any], backend: Backend, folds: Sequence[Fold]
-) -> list[np.ndarray]:
-    return [result.scores for result in backend.score([(recipe, params, fold) for fold in folds])]
+def _scores(recipe: Recipe, params: dict[str, Any], backend: Backend, folds: Sequence[Fold]) -> np.ndarray:
+    return FoldScores.joined(list(backend.score([(recipe, params, fold) for fold in folds])))

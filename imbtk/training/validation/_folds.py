@@ -1,7 +1,7 @@
 """Makes the folds on which recipes are scored, and refuses folds that would mislead."""
 
 import warnings
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from hashlib import sha256
 from typing import Any
@@ -24,6 +24,8 @@ class Fold:
 
     train: np.ndarray
     test: np.ndarray
+    #: Rows that are scored too, only to compare the fold's model with the final one.
+    reference: np.ndarray = field(default_factory=lambda: np.empty(0, int))
 
     @cached_property
     def key(self) -> str:

@@ -63,11 +63,11 @@ def test_a_stage_gives_its_own_training_rows_once_for_each_fold(signal):
 def test_a_selection_is_assembled_on_other_rows_without_a_study(signal, recipe_config):
     data, half = from_arrays(*signal), np.arange(500)
     with open_backend(FoldFitter(data.rows, data.schema, 0), 1) as backend:
-        tuned_recipe = select(resolve_recipe(recipe_config, data), backend, Budget(2), half).tuned_recipe
-        backend.score = None
-        first, refitted = backend.assemble(tuned_recipe, half), backend.assemble(tuned_recipe)
+        selection = select(resolve_recipe(recipe_config, data), backend, Budget(2), half)
+        backend.score, first, held = None, selection.model, np.arange(500, 1000)
+        refitted = selection.refitted(backend, np.arange(1000), held, first.scores(data.rows.X[held])).model
     assert (len(first.training_rows.rows), len(refitted.training_rows.rows)) == (500, 1000)
-    assert (refitted.threshold, refitted.recipe) == (first.threshold, first.recipe)
+    assert refitted.recipe["found"] | {"threshold": 0} == first.recipe["found"] | {"threshold": 0}
     assert not refitted.predict_frame(signal[0]).equals(first.predict_frame(signal[0]))
 
 

@@ -1,0 +1,45 @@
+"""Weights a table that was sampled by class, so that its rows stand for the population."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from imbtk.core.errors import InputError, Note
+from imbtk.data.schema import Labelled
+from imbtk.runtime.tasks import task_of
+
+
+def parse_prevalence(given: str | float) -> float:
+    text = str(given).strip()
+    try:
+        prevalence = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+    except ValueError:
+        prevalence = np.nan
+    if not 0 < prevalence < 1:
+        raise InputError(
+            f"`prevalence=` is a fraction between 0 and 1, such as 0.001 or 0.1%; got {given!r}."
+        )
+    return prevalence
+
+
+def at_prevalence(data: Labelled, prevalence: float | None) -> Labelled:
+    """The positives keep their weights, and the negatives' change by one factor, which no learner sees."""
+    if prevalence is None:
+        return data
+    task_of(data.schema.labels).require("prevalence", "`prevalence=`")
+    rows = data.rows
+    negatives, positives = np.bincount(rows.y, rows.weight, 2)
+    if not (negatives and positives):  # such a table is refused for the class that it lacks
+        return data
+    factor = positives / negatives * (1 - prevalence) / prevalence
+    weight, sampling_weight = (
+        np.where(rows.y == 1, 1.0, factor) * (1 if own is None else own)
+        for own in (rows.weight, rows.sampling_weight)
+    )
+    text = (
+        f"{positives / (positives + negatives):.1%} of the rows of {data.table.name} are positive. For a prevalence of "
+        f"{100 * prevalence:.4g}%, each negative row counts {factor:,.{3 if factor < 10 else 0}f} times in the "
+        "probabilities, the threshold and the metrics."
+    )
+    rows = replace(rows, weight=weight, sampling_weight=sampling_weight)
+    return replace(data, rows=rows, notes=[*data.notes, Note("prevalence", text)])

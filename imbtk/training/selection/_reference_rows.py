@@ -1,0 +1,57 @@
+"""Rows that no fit learns from, so that the folds' models and the final one can be compared on them.
+
+The final model has learned from more rows, and so scores on another scale. Only rows of the common class are spared,
+since a model hardly misses those. A fold's model scores those that belong to its training part. So it knows their
+group and their period as well as the final model does, and the two differ in nothing but their training rows.
+"""
+
+from collections.abc import Sequence
+from itertools import compress
+
+import numpy as np
+from pandas.util import hash_array
+
+from imbtk.data.schema import Rows
+from imbtk.training.validation import Fold
+
+#: The fraction that is spared would hold so many of the rare rows, within these limits.
+_AS_IF_RARE, _LEAST_FRACTION, _MOST_FRACTION = 150, 0.05, 0.15
+#: With fewer, the comparison would add more noise than it removes.
+_FEWEST, _PLENTY = 50, 2000
+#: An early fold decides only while the later ones have scored fewer rare rows than this.
+_LIKE_THE_LARGEST, _RARE_TO_DECIDE = 0.75, 60
+
+
+def reference_rows(rows: Rows, subset: np.ndarray) -> np.ndarray:
+    """Which of the rows are spared. They are chosen within `subset` by their hash, so copies go together."""
+    spared, counts = np.zeros(len(rows), bool), np.bincount(rows.y[subset])
+    n_rare = len(subset) - counts.max()
+    if 2 * n_rare > counts.max():
+        return spared
+    common = subset[rows.y[subset] == counts.argmax()]
+    keys = common if rows.hashes is None else rows.hashes[common]
+    fraction = np.clip(_AS_IF_RARE / max(n_rare, 1), _LEAST_FRACTION, _MOST_FRACTION)
+    chosen = hash_array(keys) < fraction * 2.0**64
+    spared[common] = chosen & (len(np.unique(keys[chosen])) >= _FEWEST)
+    return spared
+
+
+def deciding_folds(folds: Sequence[Fold], rows: Rows) -> np.ndarray:
+    """Which folds set the threshold and the calibration. Of folds in time, those most like the final fit."""
+    if rows.time is None:
+        return np.ones(len(folds), bool)
+    sizes = np.array([len(fold.train) for fold in folds])
+    rarest = np.argmin(np.bincount(rows.y))
+    n_rare = np.array([(rows.y[fold.test] == rarest).sum() for fold in folds])
+    in_larger_folds = (sizes > sizes[:, None]) @ n_rare
+    return (sizes >= _LIKE_THE_LARGEST * sizes.max()) | (in_larger_folds < _RARE_TO_DECIDE)
+
+
+def sparing(folds: Sequence[Fold], spared: np.ndarray, deciding: np.ndarray) -> list[Fold]:
+    """The folds without the spared rows in their training parts. Each deciding fold scores equally many of those."""
+    own = [fold.train[spared[fold.train]] for fold in folds]
+    n = min(max(_PLENTY, spared.sum() // deciding.sum()), *map(len, compress(own, deciding)))
+    return [
+        Fold(fold.train[~spared[fold.train]], fold.test, np.roll(rows, -number * n)[: n * decides])
+        for number, (fold, rows, decides) in enumerate(zip(folds, own, deciding, strict=True))
+    ]
