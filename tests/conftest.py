@@ -1,6 +1,7 @@
 import contextlib
 import gc
 import os
+import re
 import shutil
 import signal as signal_module
 import socket
@@ -257,6 +258,55 @@ def listening(tmp_path_factory):
             process.wait()
 
     return run
+
+
+class Served:
+    """The process of `imbtk serve`, on a free port of loopback."""
+
+    def __init__(self, arguments, output):
+        self._output, self._session = output, requests.Session()
+        command = [sys.executable, "-m", "imbtk", "serve", *map(str, arguments), "--port", "0"]
+        with output.open("w") as file:
+            self.process = subprocess.Popen(command, stdout=file, stderr=file)
+
+    @property
+    def said(self):
+        return self._output.read_text()
+
+    @property
+    def address(self):
+        """Waits until it listens."""
+        deadline = time.monotonic() + 300
+        while not (found := re.search(r"Listening on (http://127\.0\.0\.1:\d+)", self.said)):
+            assert self.process.poll() is None and time.monotonic() < deadline, self.said
+            time.sleep(0.05)
+        return found[1]
+
+    def post(self, path, records):
+        response = self._session.post(self.address + path, json={"dataframe_records": records}, timeout=120)
+        assert response.ok, response.text
+        return response.json()
+
+    def scores(self, records):
+        return [row["score"] for row in self.post("/invocations", records)["predictions"]]
+
+    def stop(self, how=signal_module.SIGTERM):
+        self.process.send_signal(how)
+        return self.process.wait(60)
+
+
+@pytest.fixture
+def imbtk_serve(tmp_path):
+    """Call it with the command's arguments."""
+    started = []
+
+    def start(*arguments):
+        started.append(Served(arguments, tmp_path / f"server-{len(started)}.txt"))
+        return started[-1]
+
+    yield start
+    for server in started:
+        server.stop(signal_module.SIGKILL)
 
 
 @pytest.fixture

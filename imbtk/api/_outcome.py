@@ -234,7 +234,7 @@ def _record(job: TrainingJob, result: TrainResult, model: Model, recording: Reco
     )
     if recording.real_example and not model.schema.sparse:
         rows = job.dataset.labelled.table.take(job.positions[:_EXAMPLE_ROWS])
-        record.example = pd.DataFrame({name: rows.column(name) for name in model.schema.needed})
+        record.example = pd.DataFrame({name: rows.column(name) for name in model.schema.raw_needed})
     return record
 
 

@@ -1,6 +1,7 @@
 """`imbtk serve`."""
 
 import os
+from functools import partial
 from typing import Any
 
 from imbtk.api._command import command
@@ -32,4 +33,5 @@ def serve(
     token = required_token(host, allow_anonymous)
     if not 0 < poll < 1e6:
         raise InputError(f"`poll=` must be a number of seconds above 0; got {poll!r}.")
-    run_server(lambda: Service(model, as_model, None if log is None else Log(log)), host, port, token, poll)
+    start = partial(Service, model, as_model, None if log is None else Log(log), state, past, related)
+    run_server(start, host, port, token, poll)

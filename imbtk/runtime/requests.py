@@ -30,7 +30,7 @@ PARAMS = {
     "date_order": "string",
     "reasons": "long",
 }
-_JSON_TYPES = {str, int, float, bool, type(None)}
+JSON_TYPES = {str, int, float, bool, type(None)}
 _caseless = lru_cache(4096)(caseless)
 
 Record = dict[str, Any]
@@ -135,15 +135,26 @@ def checked_label(schema: Schema, id: Any, value: Any) -> tuple[Any, Any]:
     roles, labels = schema.roles, schema.labels
     if roles.id is None:
         raise InputError("Labels are joined to rows by id, and this model has none. Train it with `id=`.")
-    if any(pd.isna(given) is not False or not key(given) for given in (id, value)):
-        raise InputError(
-            f"A label needs a value for {roles.id!r} and one for {roles.target!r}; got {id!r} and {value!r}."
-        )
-    if labels.others == "refused" and key(value, labels.keep_case) not in labels.codes(labels.keep_case):
-        raise InputError(
-            f"The label {value!r} of {id!r} is unknown to the model, which tells {labels.in_words()}."
-        )
+    if id is None or id != id or isinstance(id, list | dict) or not key(id):
+        raise InputError(f"A label needs a value for {roles.id!r}; got {id!r}.")
+    if isinstance(value, list | dict) or labels.code(value) < 0:
+        raise InputError(f"The label of {id!r} needs a class in {roles.target!r}; got {value!r}.")
     return id, value
+
+
+def example_rows(schema: Schema, n_rows: int) -> pd.DataFrame:
+    """Made-up rows, as a request holds them."""
+    rows = schema.example(n_rows)
+    if schema.history is None:
+        return rows
+    # These are all that it lacks: the time, the entities, and columns that only the history reads.
+    kinds = {column.name: column.kind for column in schema.columns}
+    absent = {
+        name: "2025-01-01" if kinds[name] == "date" else 1
+        for name in schema.history.columns
+        if name not in rows
+    }
+    return rows.assign(**absent)[schema.raw_needed]
 
 
 def _plain_records(data: list[Any] | pd.DataFrame) -> list[dict[str, Any]] | None:
@@ -155,7 +166,7 @@ def _plain_records(data: list[Any] | pd.DataFrame) -> list[dict[str, Any]] | Non
         names = data.columns.tolist()
         data = [dict(zip(names, row, strict=True)) for row in data.to_numpy().tolist()]
     is_plain = all(
-        isinstance(row, dict) and set(map(type, row)) == {str} and set(map(type, row.values())) <= _JSON_TYPES
+        isinstance(row, dict) and set(map(type, row)) == {str} and set(map(type, row.values())) <= JSON_TYPES
         for row in data
     )
     return data if is_plain else None

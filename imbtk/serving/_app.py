@@ -23,7 +23,7 @@ from starlette.routing import Route
 
 from imbtk.core.errors import ImbtkError, InputError, redacted
 from imbtk.data.cells import listing
-from imbtk.runtime.requests import PARAMS, Record, from_csv, from_json, from_parquet
+from imbtk.runtime.requests import PARAMS, Record, example_rows, from_csv, from_json, from_parquet
 from imbtk.serving._service import Service, Version, logger
 
 MAX_BYTES, MAX_ROWS = 16 * 2**20, 10_000
@@ -202,7 +202,7 @@ def _description(version: Version | None) -> dict[str, Any]:
     document = yaml.safe_load((files(__package__) / "openapi.yaml").read_text())
     document["info"]["version"] = installed("imbtk")
     if version:
-        (row,) = json.loads(version.model.schema.example(1).to_json(orient="records"))
+        (row,) = json.loads(example_rows(version.model.schema, 1).to_json(orient="records"))
         document["components"]["schemas"]["Row"] |= {
             "properties": {name: {} for name in row},
             "examples": [row],

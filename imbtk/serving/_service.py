@@ -13,9 +13,12 @@ from urllib.parse import quote
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, ProcessCollector
 
 from imbtk.core.errors import InputError, redacted
+from imbtk.data.cells import text_hash
+from imbtk.data.history import related_tables
 from imbtk.runtime.model import FEW_ROWS, Model
-from imbtk.runtime.requests import Record, answer, as_records, cell, checked_label
+from imbtk.runtime.requests import Record, answer, as_records, cell, checked_label, example_rows
 from imbtk.serving._log import Log
+from imbtk.serving._stream import Stream
 
 logger = logging.getLogger("imbtk.serve")
 #: A version that did not load is tried again, and a lasting problem is logged again, after this many seconds.
@@ -49,19 +52,31 @@ class Version:
     number: int | None
     #: What the header, the metrics and the log call it.
     name: str
+    stream: Stream | None
 
 
 class Service:
     """`load` turns a URI into a model. A request reads `version` once, so a switch cannot come in the middle of it."""
 
-    def __init__(self, model: Any, load: Callable[[Any], Model], log: Log | None) -> None:
+    def __init__(
+        self,
+        model: Any,
+        load: Callable[[Any], Model],
+        log: Log | None,
+        state: Any = None,
+        past: Any = None,
+        related: Any = (),
+    ) -> None:
         self._load, self._log, self.metrics = load, log, Metrics()
+        self._state, self._past, self._related = state, past, related_tables(related)
+        #: A client may go on sending a related table that the version in service does not read.
+        self._related_names = set(self._related)
         uri = fspath(model) if isinstance(model, str | PathLike) else ""
         self.uri = redacted(uri) or None
         registered = re.fullmatch(r"models:/([^/@]+)(?:/(\d+)|@(.+))", uri)
         self._name = registered[1] if registered else PurePath(redacted(uri)).name or "model"
         self.alias = registered and registered[3]
-        self._last_row: tuple[Any, Record] | None = None
+        self._last_request: tuple[Any, Record] | None = None
         self._refused: tuple[int, float] | None = None
         self._logged_at: dict[str, float] = {}
         for part in ("registry", "new_version", "log"):
@@ -70,29 +85,38 @@ class Service:
         self._switch(model, number)
 
     def predict(self, version: Version, rows: Any, options: Record) -> list[Record]:
-        model = version.model
-        records = as_records(rows, model.schema) if self._log else None
-        answers = answer(model, rows, options)
-        if self._log and records:
-            self._log.add(model.schema, list(zip(records, answers, strict=True)), options, version.name)
+        model, stream = version.model, version.stream
+        records = as_records(rows, model.schema) if stream or self._log else []
+        if stream:
+            answers, new = stream.predict_rows(records, options)
+        else:
+            answers, new = answer(model, rows, options), list(range(len(records)))
+        if self._log and new:
+            self._log.add(model.schema, [(records[at], answers[at]) for at in new], options, version.name)
         for own in answers:
             self.metrics.predictions.labels(version.name, own["prediction"]).inc()
-        self._last_row = (rows[:1] if isinstance(rows, list) else rows, options)
+        if answers:
+            self._last_request = rows, options
         return answers
 
     def label(self, version: Version, rows: Any) -> int:
-        schema = version.model.schema
-        if self._log is None:
+        if not (version.stream or self._log):
             raise InputError("This server keeps no labels. Start it with `log=`.")
+        schema = version.model.schema
         labels = [
-            checked_label(schema, cell(row, schema.roles.id), cell(row, schema.roles.target))
-            for row in as_records(rows)
+            checked_label(schema, cell(r, schema.roles.id), cell(r, schema.roles.target))
+            for r in as_records(rows)
         ]
-        self._log.add_labels(labels)
+        labels = version.stream.label_rows(labels) if version.stream else labels
+        if self._log:
+            self._log.add_labels(labels)
         return len(labels)
 
     def add(self, version: Version, name: str, rows: Any) -> int:
-        raise InputError("This model has no related tables.")
+        if not version.stream:
+            raise InputError("This model has no history, and so no related table.")
+        version.stream.add_rows(name, records := as_records(rows), sorted(self._related_names))
+        return len(records)
 
     def follow(self) -> None:
         """Switch to the version that has the alias now. Whatever fails, the one in service stays."""
@@ -134,18 +158,35 @@ class Service:
     def _switch(self, model: Any, number: int | None) -> None:
         model = self._load(model if number is None else f"models:/{self._name}/{number}")
         name = quote(self._name if number is None else str(number))
-        # The first calls compile and cache what later ones need.
-        for n_rows in (1, FEW_ROWS + 1):
-            answer(model, as_records(model.schema.example(n_rows)), {})
-        if self._last_row:  # a version that needs a column which clients do not send would fail every request
-            answer(model, *self._last_row)
-        self.version = Version(model, number, name)
+        stream = self._stream(model)
+        # The first calls compile what later ones need. The last request shows whether clients send all that it needs.
+        trials = [(example_rows(model.schema, n_rows), Record()) for n_rows in (1, FEW_ROWS + 1)]
+        for rows, options in filter(None, [*trials, self._last_request]):
+            if stream:
+                stream.predict_rows(as_records(rows, model.schema), options, keep=False)
+            else:
+                answer(model, rows, options)
+        self.version = Version(model, number, name, stream)
         self.metrics.version.clear()
         self.metrics.version.labels(name).set(1)
         logger.info(
             "The model is %s.",
             self.uri or "loaded" if number is None else f"version {number} of {self._name!r}",
         )
+
+    def _stream(self, model: Model) -> Stream | None:
+        """Once there is a state, a version without history keeps it up too, for a later one that has."""
+        if self._state is None and (model.history or self._past is not None or self._related):
+            # All versions of a registered model share the file, and any other model has its own.
+            place = "" if str(self.uri).startswith("models:") else f"-{text_hash(str(self.uri)) % 16**6:06x}"
+            self._state = f"{self._name}{place}.state.db"
+            logger.info("The state is in %s.", self._state)
+        if self._state is None:
+            return None
+        stream = Stream(model, self._past, self._related, self._state)
+        self._past, self._related = None, {}
+        self._related_names |= set(model.history.related if model.history else ())
+        return stream
 
     def _report(self, part: str, problem: str | None) -> None:
         self.metrics.failing.labels(part).set(problem is not None)

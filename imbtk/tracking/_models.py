@@ -15,6 +15,7 @@ from mlflow.exceptions import MlflowException
 from imbtk.core.errors import InputError, TrackingError, redacted
 from imbtk.data.cells import spelling
 from imbtk.runtime.model import Model
+from imbtk.runtime.requests import example_rows
 from imbtk.runtime.storage import MODEL, load_folder, no_model, plain, write_model
 from imbtk.tracking import pyfunc
 from imbtk.tracking._registry import NOT_FOUND
@@ -47,9 +48,9 @@ def log_model(
 
 def save_model(model: Model, folder: Path, example: pd.DataFrame | None = None, identity: Any = None) -> None:
     """Write an MLflow model into a new folder."""
-    inputs, labels = model.schema.needed, model.task.describe()
+    inputs, labels = model.schema.raw_needed, model.task.describe()
     if example is None or not set(inputs) <= set(example.columns):
-        example = model.schema.example(5 if len(inputs) <= pyfunc.MANY_COLUMNS else 1)
+        example = example_rows(model.schema, 5 if len(inputs) <= pyfunc.MANY_COLUMNS else 1)
     with TemporaryDirectory() as scratch:
         pins, carried = requirements(write_model(model, own := Path(scratch, "imbtk_model")))
         wheels = [write_wheel(distribution, Path(scratch)) for distribution in carried]

@@ -13,6 +13,7 @@ from mlflow.models import ModelSignature
 from mlflow.types import ColSpec, ParamSchema, ParamSpec, Schema
 from mlflow.types.schema import AnyType
 
+from imbtk.core.errors import InputError
 from imbtk.runtime.model import Model
 from imbtk.runtime.requests import PARAMS, answer_as_table, answer_singly
 from imbtk.runtime.storage import read_model
@@ -36,6 +37,11 @@ class ServedModel:
         model = self._model
         options = {name: value for name in PARAMS if (value := (params or {}).get(name)) is not None}
         with as_bad_request():
+            if model.history:
+                raise InputError(
+                    "This model scores a row from earlier events, and MLflow keeps none. Serve it with `imbtk serve "
+                    "MODEL_URI --past FILE`. In Python, use imbtk.load_model(MODEL_URI).stream(past=...)."
+                )
             if (answers := answer_singly(model, data, options)) is None:
                 return answer_as_table(model, data, options)
         columns = {name: np.array([answer[name] for answer in answers]) for name in model.outputs[1:]}
@@ -55,7 +61,7 @@ def signature(model: Model, demanded: bool = False) -> ModelSignature:
     by_name = (demanded or not awkward) and not (schema.sparse or schema.by_position)
     label = _LABEL_TYPES.get(np.array(model.classes_.tolist()).dtype.kind, "string")
     return ModelSignature(
-        inputs=Schema([ColSpec(AnyType(), name) for name in model.schema.needed]) if by_name else None,
+        inputs=Schema([ColSpec(AnyType(), name) for name in schema.raw_needed]) if by_name else None,
         outputs=Schema(
             [ColSpec(label, "prediction"), *(ColSpec("double", name) for name in model.outputs[1:])]
         ),

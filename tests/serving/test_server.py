@@ -114,7 +114,12 @@ def test_parameters_hold_for_one_request(model, in_process):
         ("/invocations", {"inputs": [{"amount": 3}]}, 400, "which the model needs"),
         ("/invocations", {"inputs": [{}] * 10_001}, 413, "10,000 rows"),
         ("/invocations", {"inputs": {"amount": [1] * 10_001}}, 413, "10,000 rows"),
-        ("/labels", {"inputs": [{"payment_id": "N1", "fraud": "maybe"}]}, 400, "'maybe' of 'N1' is unknown"),
+        (
+            "/labels",
+            {"inputs": [{"payment_id": "N1", "fraud": "maybe"}]},
+            400,
+            "'maybe' is neither 'yes' nor 'no'",
+        ),
         ("/labels", {"inputs": [{"fraud": "yes"}]}, 400, "needs a value for 'payment_id'"),
         ("/related/errors", {"inputs": [{}]}, 400, "no related table"),
     ],

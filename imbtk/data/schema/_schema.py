@@ -111,6 +111,11 @@ class Schema:
         """The inputs, and the cost's column even if it is no feature."""
         return [*self.inputs, self.cost] if self.cost and self.cost not in self.inputs else self.inputs
 
+    @property
+    def raw_needed(self) -> list[str]:
+        """Like `needed`, before the history step."""
+        return list(dict.fromkeys([*self.raw_inputs, *filter(None, [self.cost])]))
+
     def amounts(self, table: Table, options: ReadOptions | None, name: str, y: Any = None) -> np.ndarray:
         """The column `name` as costs of a miss, with NaN where one is missing. A positive row of `y` needs one."""
         located = self._locate(table)

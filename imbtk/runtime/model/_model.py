@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from numbers import Integral
+from os import PathLike
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -23,6 +24,7 @@ from imbtk.runtime.tasks import Decision, Task, task_of
 
 if TYPE_CHECKING:
     from imbtk.explain import Explainer
+    from imbtk.serving import Stream
 
 #: Up to this many rows are quicker one by one.
 FEW_ROWS = 16
@@ -205,6 +207,18 @@ class Model(Decision):
         score = quick(values) if quick else self.scorer(reader.typed(values, row))[0]
         chosen, *answers = self.answers(score, amount, score_threshold, probability_threshold)
         return dict(zip(self.outputs, [self.task.names[int(chosen)], *map(float, answers)], strict=True))
+
+    def stream(
+        self, past: Any = None, related: Any = (), state: str | PathLike[str] | None = None
+    ) -> "Stream":
+        """Score events as they happen. The stream has `predict_one(event)`, `add(name, row)` and `label(id, value)`.
+
+        It starts from the earlier events in `past` and from the `related` tables. It keeps its state in memory, unless
+        `state` is the path of a SQLite file or a redis:// URL.
+        """
+        from imbtk.serving import Stream
+
+        return Stream(self, past, related, state)
 
     def answers(
         self,

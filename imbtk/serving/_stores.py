@@ -1,0 +1,157 @@
+"""Where a stream keeps its journal of events, labels and related rows, and the files that go with it.
+
+An entry of the journal has a position, which counts up from 1 without gaps, and may have a name that no other has.
+"""
+
+import os
+import sqlite3
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, Protocol
+
+from imbtk.core.errors import InputError, redacted
+
+#: A name, or None, and the entry's text.
+Entry = tuple[str | None, str]
+_PAGE, _TIMEOUT_SECONDS = 1000, 10
+
+
+class Store(Protocol):
+    #: What its methods raise if the store cannot be used.
+    error: type[Exception]
+
+    def append(self, entries: Sequence[Entry]) -> int | None:
+        """Add them all, and give the last one's position. If a name is taken, add none and give None."""
+
+    def after(self, position: int) -> list[tuple[int, Any]]:
+        """The next entries, each with its position."""
+
+    def find(self, name: str) -> Any:
+        """The text of the entry with this name, or None."""
+
+    def get(self, name: str) -> bytes | None: ...
+
+    def put(self, name: str, content: bytes, position: float) -> None:
+        """Keep a file until the journal is trimmed beyond `position`."""
+
+    def trim(self, position: int) -> None:
+        """Delete all that lies before `position`."""
+
+
+def open_store(state: str | os.PathLike[str] | None) -> Store:
+    if state is None:
+        return _SQLite(":memory:")
+    if (text := os.fspath(state)).startswith(("redis://", "rediss://", "unix://")):
+        return _Redis(text)
+    if "://" in (text := text.removeprefix("sqlite:///")):
+        raise InputError(
+            f"`state=` must be the path of a SQLite file or a redis:// URL; got {redacted(text)!r}."
+        )
+    try:
+        return _SQLite(str(Path(text).expanduser().absolute()))
+    except sqlite3.Error as error:
+        raise InputError(f"`state={text!r}` cannot be opened as a SQLite file: {error}.") from error
+
+
+class _SQLite:
+    error: type[Exception] = sqlite3.Error
+
+    def __init__(self, path: str) -> None:
+        self._database = sqlite3.connect(path, _TIMEOUT_SECONDS, check_same_thread=False)
+        # In this mode a commit outlives the process at once, and reaches the disk at the next checkpoint.
+        self._database.executescript("""
+            PRAGMA journal_mode = WAL;
+            PRAGMA synchronous = NORMAL;
+            CREATE TABLE IF NOT EXISTS journal (position INTEGER PRIMARY KEY, name TEXT, entry TEXT);
+            CREATE UNIQUE INDEX IF NOT EXISTS names ON journal (name) WHERE name IS NOT NULL;
+            CREATE TABLE IF NOT EXISTS files (name TEXT PRIMARY KEY, position REAL, content BLOB);
+        """)
+        self._run = self._database.execute
+
+    def append(self, entries: Sequence[Entry]) -> int | None:
+        try:
+            with self._database:
+                return [self._run("INSERT INTO journal VALUES (NULL, ?, ?)", e).lastrowid for e in entries][
+                    -1
+                ]
+        except sqlite3.IntegrityError:
+            return None
+
+    def after(self, position: int) -> list[tuple[int, Any]]:
+        query = "SELECT position, entry FROM journal WHERE position > ? ORDER BY position LIMIT ?"
+        return self._run(query, (position, _PAGE)).fetchall()
+
+    def find(self, name: str) -> Any:
+        return self._run("SELECT (SELECT entry FROM journal WHERE name = ?)", [name]).fetchall()[0][0]
+
+    def get(self, name: str) -> bytes | None:
+        return self._run("SELECT (SELECT content FROM files WHERE name = ?)", [name]).fetchall()[0][0]
+
+    def put(self, name: str, content: bytes, position: float) -> None:
+        with self._database:
+            self._run("REPLACE INTO files VALUES (?, ?, ?)", (name, position, content))
+
+    def trim(self, position: int) -> None:
+        with self._database:
+            self._run("DELETE FROM journal WHERE position < ?", [position])
+            self._run("DELETE FROM files WHERE position < ?", [position])
+
+
+_JOURNAL, _NAMES, _FILES, _POSITIONS = _KEYS = [
+    f"imbtk:{name}" for name in ("journal", "names", "files", "positions")
+]
+# Redis runs a script as one step. The journal is a stream, whose entries have the ids 0-POSITION.
+_APPEND = """
+for i = 1, #ARGV, 2 do
+    if redis.call('HEXISTS', KEYS[2], ARGV[i]) == 1 then return false end
+end
+local id
+for i = 1, #ARGV, 2 do
+    id = redis.call('XADD', KEYS[1], '0-*', ARGV[i], ARGV[i + 1])
+    if ARGV[i] ~= '' then redis.call('HSET', KEYS[2], ARGV[i], id) end
+end
+return tonumber(id:sub(3))
+"""
+_TRIM = """
+for _, entry in ipairs(redis.call('XRANGE', KEYS[1], '-', '(0-' .. ARGV[1])) do redis.call('HDEL', KEYS[2], entry[2][1]) end
+redis.call('XTRIM', KEYS[1], 'MINID', '0-' .. ARGV[1])
+for _, name in ipairs(redis.call('ZRANGEBYSCORE', KEYS[4], 0, '(' .. ARGV[1])) do
+    redis.call('HDEL', KEYS[3], name)
+    redis.call('ZREM', KEYS[4], name)
+end
+"""
+
+
+class _Redis:
+    def __init__(self, url: str) -> None:
+        try:
+            from redis import Redis, RedisError, backoff, retry
+        except ImportError as error:
+            raise InputError("State in Redis or Valkey needs a client: pip install 'imbtk[redis]'") from error
+        self.error: type[Exception] = RedisError
+        # An append whose reply was lost must not be sent again, since an entry without a name would count twice.
+        once = retry.Retry(backoff.NoBackoff(), 0)
+        self._client: Any = Redis.from_url(url, socket_timeout=_TIMEOUT_SECONDS, retry=once, protocol=2)
+        self._append = self._client.register_script(_APPEND)
+
+    def append(self, entries: Sequence[Entry]) -> int | None:
+        return self._append(_KEYS, [part for name, text in entries for part in (name or "", text)])
+
+    def after(self, position: int) -> list[tuple[int, Any]]:
+        entries = self._client.xrange(_JOURNAL, f"0-{position + 1}", count=_PAGE)
+        return [(int(id[2:]), *fields.values()) for id, fields in entries]
+
+    def find(self, name: str) -> Any:
+        id = self._client.hget(_NAMES, name)
+        return id and next(
+            (fields[name.encode()] for _, fields in self._client.xrange(_JOURNAL, id, id)), None
+        )
+
+    def get(self, name: str) -> bytes | None:
+        return self._client.hget(_FILES, name)
+
+    def put(self, name: str, content: bytes, position: float) -> None:
+        self._client.pipeline().hset(_FILES, name, content).zadd(_POSITIONS, {name: position}).execute()
+
+    def trim(self, position: int) -> None:
+        self._client.eval(_TRIM, len(_KEYS), *_KEYS, position)

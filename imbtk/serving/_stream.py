@@ -1,0 +1,312 @@
+"""Scores events one by one, and remembers them.
+
+A store holds the raw events, labels and related rows in one journal, and each process keeps the `State` that follows from
+it in memory. So a restart, a second server and a new version of the model all do the same thing: they read the journal,
+from the past or from their last snapshot on.
+"""
+
+import json
+import os
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from datetime import timedelta
+from decimal import Decimal
+from functools import cached_property
+from hashlib import sha256
+from io import BytesIO
+from math import inf
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pyarrow import parquet
+
+from imbtk.core.errors import ImbtkError, InputError, Note, redacted, warn
+from imbtk.data.cells import counted, key, listing, spelling
+from imbtk.data.history import PAST, LiveHistory, related_tables
+from imbtk.data.io import Table, read_table, write_table
+from imbtk.runtime.model import Model
+from imbtk.runtime.requests import JSON_TYPES, Record, answer, cell, checked_label
+from imbtk.serving._state import State
+from imbtk.serving._stores import open_store
+
+#: A snapshot follows this many entries, or one entry for each key if that is more. So its cost for each entry is fixed.
+_SNAPSHOT_ENTRIES = 1000
+#: The length of the journal where no clock tells which entries are too old.
+_ENTRIES_WITHOUT_CLOCK = 1_000_000
+#: An entry's name, its kind, its row, and the answer, the label or the related table's name.
+_Entry = tuple[str | None, str, Record, Any]
+
+
+class Stream:
+    """Scores events in the order in which they happen. `Model.stream` makes one, and threads may share it."""
+
+    def __init__(
+        self, model: Model, past: Any = None, related: Any = (), state: str | os.PathLike[str] | None = None
+    ) -> None:
+        self._model, self._lock, self._store = model, threading.Lock(), open_store(state)
+        self._live = model.history and LiveHistory(model.history)
+        self._where = redacted(str(state))
+        given = related_tables(related) | ({} if past is None else {PAST: past})
+        try:
+            self._open({name: read_table(source) for name, source in given.items()}, state is not None)
+        except self._store.error as error:
+            raise ImbtkError(f"The state in {self._where} cannot be used: {error}") from error
+
+    def predict_one(self, event: Mapping[str, Any]) -> dict[str, Any]:
+        """Score an event as `Model.predict_one` does, from the earlier ones, and then remember it.
+
+        An event whose id is known gets its first answer again. A label in the event counts once its delay has passed.
+        """
+        return self.predict_rows([event], {})[0][0]
+
+    def add(self, name: str, row: Mapping[str, Any]) -> None:
+        """Add a row to the related table `name`. It counts for events that are later than it."""
+        self.add_rows(name, [row], self._model.history.related if self._model.history else ())
+
+    def label(self, id: Any, value: Any) -> None:
+        """Give an earlier event its label. It counts from the event's time plus the delay, or from now if that is later."""
+        self.label_rows([(id, value)])
+
+    def predict_rows(
+        self, events: Sequence[Any], options: Record, keep: bool = True
+    ) -> tuple[list[Record], list[int]]:
+        """The answers, and the positions of the events that are new. If one is refused, none is remembered."""
+        if self._live and options.keys() & {"decimal", "date_order"}:
+            raise InputError(
+                "A model with history takes no `decimal=` or `date_order=`. Send plain numbers and ISO dates."
+            )
+        rows, id_column = list(map(_plain, events)), self._model.schema.roles.id
+        names = [self._name("event", cell(row, id_column)) for row in rows]
+        answers: list[Any] = [None] * len(rows)
+        new: list[int] = []
+
+        def entries(draft: State, is_retry: bool) -> list[_Entry]:
+            # Few events come twice, so the store is asked only after it has refused a name.
+            known = {name: self._find(name) for name in names if name and is_retry}
+            first = {name: at for at, name in reversed(list(enumerate(names)))}
+            new[:] = [
+                at for at, name in enumerate(names) if not name or (first[name] == at and not known.get(name))
+            ]
+            kinds = {at: "event of the past" if names[at] in self._past_rows else "event" for at in new}
+            ready = [rows[at] | _applied(draft, at, kinds[at], rows[at], None) for at in new]
+            made = dict(zip(new, answer(self._model, ready, options) if new else [], strict=True))
+            answers[:] = [
+                made.get(at) or made.get(first[name]) or known[name][2] for at, name in enumerate(names)
+            ]
+            return [(names[at], kinds[at], rows[at], names[at] and made[at]) for at in new if keep]
+
+        self._commit(entries)
+        return answers, new
+
+    def add_rows(self, name: str, rows: Sequence[Any], known: Sequence[str]) -> None:
+        if name not in known:
+            raise InputError(f"The model has no related table {name!r}. It reads {listing(known) or 'none'}.")
+
+        def entries(draft: State, _: bool) -> list[_Entry]:
+            for at, row in enumerate(plain := list(map(_plain, rows))):
+                _applied(draft, at, "related", row, name)
+            return [(None, "related", row, name) for row in plain]
+
+        self._commit(entries)
+
+    def label_rows(self, labels: Sequence[tuple[Any, Any]]) -> list[tuple[Any, Any]]:
+        """Gives them back with each id as its event spelled it."""
+        schema, spelled = self._model.schema, list[tuple[Any, Any]]()
+
+        def entries(draft: State, _: bool) -> list[_Entry]:
+            made: dict[Any, _Entry] = {}
+            spelled.clear()
+            for at, (id, value) in enumerate(
+                checked_label(schema, *map(_plain_value, pair)) for pair in labels
+            ):
+                name, row = self._name("label", id), self._event(id)
+                earlier = (made.get(name) or self._find(name) or [cell(row, schema.roles.target)])[-1]
+                if (code := schema.labels.code(earlier)) < 0:
+                    _applied(draft, at, "label", row, value)
+                    made[name] = (name, "label", row, value)
+                elif code != schema.labels.code(value):
+                    raise InputError(
+                        f"The event {id!r} has the label {earlier!r} already, which cannot be changed."
+                    )
+                spelled.append((cell(row, schema.roles.id), value))
+            return list(made.values())
+
+        self._commit(entries)
+        return spelled
+
+    def _open(self, given: dict[str, Table], is_kept: bool) -> None:
+        """The store keeps the first tables that it is given, since its journal goes on from them."""
+        history, store = self._model.history, self._store
+        needed = [*history.related, *[PAST] * history.needs_past] if history else []
+        is_new = not store.after(0)
+        stored = {
+            name: content
+            for name in {PAST, *needed, *given}
+            if not (is_new and name in given) and (content := store.get(name))
+        }
+        if unread := [given[name].name for name in given if name in stored]:
+            warn(
+                Note(
+                    "past-not-read",
+                    f"The state has its past already, so {listing(unread)} adds nothing to it.",
+                )
+            )
+        self._tables = given | {
+            name: read_table(parquet.read_table(BytesIO(stored[name]))) for name in stored
+        }
+        optional = [PAST] if history and history.own_clocks else []  # a new entity starts its own clock
+        if absent := [name.rstrip("=") for name in needed if name not in [*self._tables, *optional]]:
+            text = f"No earlier events were given for {listing(absent)}, so scores may be wrong until enough have come."
+            warn(Note("no-past", f"{text} Give them with `past=` or `related=`."))
+        used = sorted(name for name in needed if name in self._tables)
+        self._snapshot = sha256(json.dumps([history and history.describe(), used]).encode()).hexdigest()
+        self._restore()
+        for name in given.keys() - stored.keys() if is_kept else ():
+            store.put(name, _as_parquet(given[name]), inf)
+        self._catch_up()
+
+    def _restore(self) -> None:
+        if snapshot := self._store.get(self._snapshot):
+            self._state = State.of_snapshot(self._live, snapshot)
+        elif self._live:
+            related = {name: table for name, table in self._tables.items() if name != PAST}
+            by_key, clock = self._live.start(self._tables.get(PAST), related)
+            self._state = State(self._live, by_key, -inf if self._live.history.own_clocks else clock)
+        else:
+            self._state = State(None)
+        self._next_snapshot = self._state.position + max(_SNAPSHOT_ENTRIES, len(self._state.by_key))
+
+    def _commit(self, entries: Callable[[State, bool], list[_Entry]]) -> None:
+        """Add to the journal what `entries` makes of the latest state, and ask it again if a name is taken."""
+        with self._lock:
+            try:
+                last, is_retry = None, False
+                while last is None:
+                    self._catch_up()
+                    if not (made := entries(draft := self._state.draft(), is_retry)):
+                        return
+                    last, is_retry = (
+                        self._store.append([(e[0], json.dumps(e[1:], default=str)) for e in made]),
+                        True,
+                    )
+                if (
+                    last - len(made) == self._state.position
+                ):  # otherwise the next call reads them in their place
+                    self._state.accept(draft)
+                    self._advance(last)
+                elif (
+                    last - len(made) < self._state.position
+                ):  # the store has lost entries, as Redis may in a restart
+                    warn(
+                        Note(
+                            "state-lost",
+                            f"The state in {self._where} has lost events, so scores may be wrong.",
+                        )
+                    )
+                    self._restore()
+            except self._store.error as error:
+                raise ImbtkError(f"The state in {self._where} cannot be used: {error}") from error
+
+    def _catch_up(self) -> None:
+        refusals = []
+        while entries := self._store.after(self._state.position):
+            if entries[0][0] > self._state.position + 1 and self._store.get(self._snapshot):
+                self._restore()  # another process has trimmed entries that this one had not read
+            for position, text in entries:
+                if position > self._state.position:
+                    try:
+                        self._state.apply(*json.loads(text))
+                    except InputError as error:
+                        refusals.append(str(error))
+                    self._advance(position)
+        if refusals:
+            text = (
+                f"The history leaves out {counted(len(refusals), 'stored row')} that this model cannot read."
+            )
+            warn(Note("stored-rows-unreadable", f"{text} {refusals[0]}"))
+        if self._state.position >= self._next_snapshot:
+            self._save()
+
+    def _advance(self, position: int) -> None:
+        state = self._state
+        if position // _SNAPSHOT_ENTRIES > state.position // _SNAPSHOT_ENTRIES:
+            state.marks.append([position, state.clock])
+        state.position = position
+
+    def _save(self) -> None:
+        """Delete expired keys, store a snapshot, and trim the entries that are older than any key's memory."""
+        state, memory = self._state, self._live.memory if self._live else inf
+        state.expire()
+        last = state.position - _ENTRIES_WITHOUT_CLOCK if memory == inf else -inf
+        old = [position for position, clock in state.marks if clock < state.clock - memory or position < last]
+        del state.marks[: len(old)]
+        self._store.put(self._snapshot, state.snapshot(), state.position)
+        if old:
+            self._store.trim(int(old[-1]))
+        self._next_snapshot = state.position + max(_SNAPSHOT_ENTRIES, len(state.by_key))
+
+    def _name(self, kind: str, id: Any) -> str | None:
+        text = "" if id is None or id != id else key(id, self._id_keeps_case)
+        return f"{kind} {text!a}" if text else None
+
+    def _find(self, name: str | None) -> Any:
+        return (text := self._store.find(str(name))) and json.loads(text)
+
+    def _event(self, id: Any) -> Record:
+        if (at := self._past_rows.get(name := self._name("event", id))) is not None:
+            past = self._tables[PAST].take([at])
+            return _plain({column: past.column(column).iloc[0] for column in past.columns})
+        if entry := self._find(name):
+            return entry[1]
+        raise InputError(f"No event has the id {id!r}. It was never sent, or it has expired.")
+
+    @cached_property
+    def _id_keeps_case(self) -> bool:
+        return any(column.keep_case for column in self._model.schema.columns if column.role == "id")
+
+    @cached_property
+    def _past_rows(self) -> dict[str | None, int]:
+        past, id = self._tables.get(PAST), self._model.schema.roles.id
+        ids = past.column(id).dropna() if past is not None and id and past.find(id) is not None else {}
+        return {name: at for at, value in ids.items() if (name := self._name("event", value))}
+
+
+def _applied(draft: State, at: int, kind: str, row: Record, detail: Any) -> Record:
+    try:
+        return draft.apply(kind, row, detail)
+    except InputError as error:
+        raise InputError(f"Row {at + 1} is refused. {error}" if at else str(error)) from error
+
+
+def _as_parquet(table: Table) -> bytes:
+    with TemporaryDirectory() as folder:
+        write_table(
+            [pd.DataFrame({name: table.as_stored(name) for name in table.columns})],
+            path := Path(folder, "table.parquet"),
+        )
+        return path.read_bytes()
+
+
+def _plain(row: Any) -> Record:
+    """As the journal will hold it, so that reading it there gives the same state."""
+    if not isinstance(row, dict | Mapping | pd.Series):
+        raise InputError(
+            f"A stream takes one row as a dict of its columns' values; got {type(row).__name__}."
+        )
+    return {
+        str(name): value if type(value) in JSON_TYPES else _plain_value(value) for name, value in row.items()
+    }
+
+
+def _plain_value(value: Any) -> Any:
+    if pd.isna(value) is True:
+        return None
+    if isinstance(value, timedelta | np.timedelta64):
+        return pd.Timedelta(value).isoformat()
+    if isinstance(value, Decimal):
+        return int(value) if value == value.to_integral_value() else float(value)
+    value = value.item() if isinstance(value, np.number | np.bool_) else value
+    return value if type(value) in {*JSON_TYPES, list, dict} else spelling(value)
