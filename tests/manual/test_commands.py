@@ -33,7 +33,7 @@ ELSEWHERE = {
 }
 #: tests/test_lifecycle.py runs it, and also checks what it prints.
 OWN_TEST = "lifecycle.md"
-_PLAIN = re.compile(r"imbtk (\"[^\"$`]*\"|[^\"&|<>;$*`])*")
+_PLAIN = re.compile(r"imbtk (?!serve)(\"[^\"$`]*\"|[^\"&|<>;$*`])*")
 
 
 def commands(page):
@@ -103,7 +103,7 @@ def in_bash(script, missing):
         with socket.create_server(("127.0.0.1", 0)) as probe:
             script = re.sub(rf"\b{port}\b", str(probe.getsockname()[1]), script)
     # A reader leaves a server in one terminal, goes on in another, and stops it before starting the next.
-    serve = re.compile(r"^mlflow models serve .* -p (\d+)$", re.MULTILINE)
+    serve = re.compile(r"^(?:mlflow models serve .* -p|imbtk serve .* --port) (\d+)\b.*$", re.MULTILINE)
     script = serve.sub(lambda line: f"serve {line[1]} {line[0]}", script)
     with tempfile.TemporaryDirectory() as name, tempfile.TemporaryFile("w+") as log:
         folder = Path(name)

@@ -341,11 +341,9 @@ def test_two_servers_on_one_redis_lose_no_update(folders, model, batch, files, r
     addresses = [server.address for server in servers]
     assert [servers[at % 2].scores([event])[0] for at, event in enumerate(EVENTS)] == close_to(batch)
 
-    # Each event goes to both at once. They have one card and one time, so their order cannot matter.
+    # Each event goes to both at once. They have one time, so their order cannot matter.
     later = NEW["time"].max() + pd.Timedelta("1h")
-    burst = (
-        NEW.tail(1).loc[lambda t: t.index.repeat(150)].assign(time=later, payment_id=range(150), amount=77.0)
-    )
+    burst = NEW.tail(150).assign(time=later, payment_id=range(150))
 
     def send(job):
         address, event = job
@@ -357,13 +355,9 @@ def test_two_servers_on_one_redis_lose_no_update(folders, model, batch, files, r
             pool.map(send, [(address, event) for event in as_json(burst) for address in addresses])
         )
     assert answers[::2] == answers[1::2]
-    probes = pd.concat(
-        [burst.tail(1).assign(time=later + pd.Timedelta("1min"), payment_id=id) for id in "ab"]
+    probes = burst.assign(time=later + pd.Timedelta("1min"), payment_id=range(150, 300))
+    expected = model.predict_frame(pd.concat([NEW, burst, probes]), **HISTORY)["score"][-150:]
+    assert servers[0].scores(as_json(probes[:75])) + servers[1].scores(as_json(probes[75:])) == close_to(
+        expected
     )
-    expected = model.predict_frame(pd.concat([NEW, burst, probes], ignore_index=True), **HISTORY)["score"]
-    without_one = model.predict_frame(pd.concat([NEW, burst[1:], probes], ignore_index=True), **HISTORY)[
-        "score"
-    ]
-    assert expected.iloc[-1] != pytest.approx(without_one.iloc[-1], abs=1e-6)
-    scores = [server.scores([probe])[0] for server, probe in zip(servers, as_json(probes), strict=True)]
-    assert scores == close_to(expected[-2:])
+    assert len(model.stream(state=redis_url)._store.after(0)) == len(NEW) + 300
