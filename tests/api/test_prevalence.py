@@ -38,8 +38,8 @@ def test_a_table_beyond_memory_is_weighted_in_the_same_way():
     study(4000, 76_000).to_parquet("study.parquet")
     result = imbtk.train("study.parquet", "ill", prevalence=0.001, memory="5MB", **QUICK)
     assert "out-of-core" in result.to_dict()["note_codes"]
-    counts = result.evaluation["confusion"]
-    assert (counts["tp"] + counts["fn"]) / sum(counts.values()) == pytest.approx(0.001, rel=0.05)
+    recall, flagged = result.metrics["recall"], result.metrics["flagged_rate"]
+    assert result.metrics["precision"] * flagged / recall == pytest.approx(0.001, rel=0.05)
 
 
 @pytest.mark.parametrize("given", ["5", "0", "100%", "1 in 1000", "nan"])
@@ -49,5 +49,5 @@ def test_what_is_no_fraction_is_refused(given):
 
 
 def test_many_classes_are_told_to_use_weights():
-    with pytest.raises(InputError, match="is for two classes.*`weight=`"):
+    with pytest.raises(InputError, match=r"is for two classes.*`weight=`"):
         imbtk.ImbalancedClassifier(prevalence=0.1).fit(np.arange(90.0)[:, None], np.arange(90) % 3)
