@@ -19,7 +19,7 @@ from scipy.special import expit
 
 import imbtk
 from imbtk.data.io import DEFAULT_OPTIONS, read_table
-from imbtk.lifecycle.promotion import Criteria
+from imbtk.lifecycle.promotion import Criteria, PromotionData
 from imbtk.lifecycle.promotion._gates import measured_gates
 from imbtk.lifecycle.promotion._paired import PairedScores, score_pair
 from imbtk.metrics import Objective
@@ -60,8 +60,8 @@ def at_threshold(model: Model, objective: str, rows: pd.DataFrame) -> Model:
 
 def paired(candidate: Model, champion: Model, rows: pd.DataFrame, objective: str = "g_mean") -> PairedScores:
     weight = "audit_weight" if "audit_weight" in rows else None
-    table, goal = read_table(rows), Objective.parse(objective)
-    return score_pair(table, DEFAULT_OPTIONS, goal, candidate, False, weight, champion)
+    data = PromotionData(read_table(rows), DEFAULT_OPTIONS, weight)
+    return score_pair(data, Objective.parse(objective), candidate, False, champion)
 
 
 def passes(

@@ -5,14 +5,17 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from fractions import Fraction
+from itertools import chain
 from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from imbtk.core.errors import InputError, Note
+from imbtk.data.cells import Period
 from imbtk.data.io import ReadOptions, Table, spooled
-from imbtk.data.schema import Columns
+from imbtk.data.schema import Columns, Schema, identifiers, named_column, required_times
+from imbtk.metrics import Objective, period_top
 from imbtk.runtime.model import Model, Watch
 
 _REASON_PARTS = ("", "_value", "_effect")
@@ -22,7 +25,8 @@ class Piece(NamedTuple):
     """Some rows: the kept columns and the predictions, and what ranking and explaining them will need."""
 
     frame: pd.DataFrame
-    #: (rows, 2): the expected loss, or −∞ where there is none, and the score.
+    #: The expected loss, or −∞ where there is none, and the score. A budget ranks by the second, and adds the
+    #: period and the entity.
     urgency: np.ndarray
     read: tuple[Columns, Table] | None
 
@@ -67,11 +71,17 @@ class Predictor:
     probability_threshold: float | None
     n_reasons: int
     worklist: bool
-    #: The number or the share of rows to flag, in place of a threshold.
-    top: int | Fraction | None
+    #: The number or the share of rows to flag, or a budget for each period, in place of a threshold.
+    top: int | Fraction | Objective | None
     #: The number of unflagged rows to audit or, in one partition, those that were drawn.
     audit: int | Audit | None
     for_file: bool
+    #: Under a budget on a cluster: the urgencies of the rows that win a place in earlier and in later partitions.
+    rivals: tuple[np.ndarray, ...] = ()
+
+    @property
+    def budget(self) -> Period | None:
+        return self.top.period if isinstance(self.top, Objective) else None
 
     @property
     def cost(self) -> str | None:
@@ -85,12 +95,13 @@ class Predictor:
         names = set(self.model.outputs) | ({"rank"} if self.worklist else set())
         names |= {f"reason_{i + 1}{part}" for i in range(self.n_reasons) for part in _REASON_PARTS}
         names |= set() if self.audit is None else {"audit_weight"}
+        names |= {"period"} if self.worklist and self.budget else set()
         return names | ({"expected_loss"} if self.worklist and self.cost else set())
 
     def frames(self, tables: Iterable[Table], account: Account) -> Iterator[pd.DataFrame]:
         """The result, in pieces, indexed by each row's position. A worklist is not ranked yet."""
         model, pieces = self.model, self.scored(tables, account)
-        pieces = pieces if self.top is None else _flag_top(pieces, self.top, model)
+        pieces = pieces if self.top is None else _flag_top(pieces, self.top, model, self.rivals)
         for frame, _, read in pieces if self.audit is None else _audited(pieces, self.audit, model):
             flagged = model.flagged(frame)
             account.counts["Flagged"] += int(flagged.sum())
@@ -124,6 +135,10 @@ class Predictor:
             frame.index += account.counts["Scored"]
             account.advance("Scored", len(frame))
             urgency = np.column_stack([np.fmax(loss, -np.inf), model.task.urgency(model, frame)])
+            if self.budget:
+                period, entity = _periods_and_entities(model.schema, table, options, self.budget)
+                urgency = np.column_stack([urgency[:, [0, 0 if self.cost else 1]], period, entity])
+                frame = frame.assign(period=period) if self.worklist else frame
             yield Piece(frame, urgency, (X, table) if self.n_reasons else None)
 
     def for_parquet(self, frames: Iterable[pd.DataFrame]) -> Iterable[pd.DataFrame]:
@@ -145,22 +160,45 @@ class Predictor:
         return {name: table.as_stored(name) if self.for_file else table.column(name) for name in names}
 
 
-def most_urgent(pieces: Iterable[tuple[Any, np.ndarray]], count: int) -> tuple[np.ndarray, np.ndarray]:
-    """Of pieces of rows' numbers with their urgencies, that many: the most urgent and, of equal ones, the first."""
-    rows, urgency = np.empty(0, np.intp), np.empty((0, 2))
+def _periods_and_entities(
+    schema: Schema, table: Table, options: ReadOptions, period: Period
+) -> tuple[np.ndarray, np.ndarray]:
+    """As numbers. A row without an entity gets one of its own."""
+    if schema.roles.time is None:
+        raise InputError("`top=` for each period needs a model that was trained with `time=`.")
+    clock = named_column(schema, table, schema.roles.time, "time", options)
+    period.check(clock.name, clock.kind, "`top='100/{}'`")
+    entity = -np.random.default_rng().random(len(table))
+    for name in schema.roles.entity[:1]:
+        hashes, absent = identifiers(table, named_column(schema, table, name, "id", options))
+        entity = np.where(absent, entity, hashes >> np.uint64(11))
+    return period.numbers(required_times(table, clock, options)), entity
+
+
+def most_urgent(pieces: Iterable[tuple[Any, np.ndarray]], top: Any) -> tuple[np.ndarray, np.ndarray]:
+    """Of pieces of rows' numbers with their urgencies, the `top`: the most urgent and, of equal ones, the first."""
+    by_period = isinstance(top, Objective)
+    rows, urgency = np.empty(0, np.intp), np.empty((0, 4 if by_period else 2))
     for numbers, own in pieces:
         rows, urgency = np.append(rows, numbers), np.vstack([urgency, own])
-        first = np.lexsort(-urgency.T[::-1])[:count]
+        if by_period:
+            first = period_top(urgency[:, 1], urgency[:, 2], top.level, urgency[:, 3])
+        else:
+            first = np.lexsort(-urgency.T[::-1])[:top]
         rows, urgency = rows[first], urgency[first]
     return rows, urgency
 
 
-def _flag_top(pieces: Iterable[Piece], wanted: int | Fraction, model: Model) -> Iterator[Piece]:
+def _flag_top(
+    pieces: Iterable[Piece], top: Any, model: Model, rivals: tuple[np.ndarray, ...]
+) -> Iterator[Piece]:
     """The data is read once, since a query need not give its rows in the same order twice."""
     with spooled(pieces) as parts:
-        is_fraction = isinstance(wanted, Fraction)
-        count = math.ceil(wanted * sum(len(piece.frame) for piece in parts()) if is_fraction else wanted)
-        rows = most_urgent(((piece.frame.index, piece.urgency) for piece in parts()), count)[0]
+        if isinstance(top, Fraction):
+            top = math.ceil(top * sum(len(piece.frame) for piece in parts()))
+        others = [(np.full(len(urgency), -1), urgency) for urgency in rivals]
+        own = ((piece.frame.index, piece.urgency) for piece in parts())
+        rows = most_urgent(chain(others[:1], own, others[1:]), top)[0]
         for piece in parts():
             labels = model.schema.labels.decode(np.isin(piece.frame.index, rows))
             yield piece._replace(frame=piece.frame.assign(prediction=labels))

@@ -6,13 +6,15 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from typing import NamedTuple
+from itertools import pairwise, zip_longest
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from imbtk.api._predictor import Account, Audit, Predictor, most_urgent
 from imbtk.data.io import Partition, Parts
+from imbtk.metrics import Objective
 from imbtk.runtime.model import Watch
 from imbtk.training.execution import Piece as Read
 from imbtk.training.execution import Sums, each_partition
@@ -32,13 +34,11 @@ class _Job:
     predictor: Predictor
     piece_rows: int
     folder: Parts | None
-    #: Under `top`, the rows to flag in each partition.
-    quotas: Sequence[int] = ()
-    audits: Sequence[Audit] = ()
+    #: What each partition's predictor has of its own: its part of `top` and of `audit`.
+    own: Sequence[dict[str, Any]] = ()
 
     def predict(self, number: int, partition: Partition) -> _Done:
-        predictor = replace(self.predictor, top=self.quotas[number]) if self.quotas else self.predictor
-        predictor = replace(predictor, audit=self.audits[number]) if self.audits else predictor
+        predictor = replace(self.predictor, **self.own[number]) if self.own else self.predictor
         account, notes = self._account()
         frames = predictor.frames(partition.tables(self.piece_rows), account)
         if self.folder:
@@ -49,7 +49,7 @@ class _Job:
         """The urgencies of the partition's first `top` rows, each with the partition's number."""
         pieces = self.predictor.scored(partition.tables(self.piece_rows), self._account()[0])
         numbered = ((np.full(len(piece.frame), number), piece.urgency) for piece in pieces)
-        return most_urgent(numbered, int(self.predictor.top or 0))
+        return most_urgent(numbered, self.predictor.top)
 
     def _account(self) -> tuple[Account, list[str]]:
         notes: list[str] = []
@@ -62,9 +62,9 @@ def frames_from_cluster(
     """As `Predictor.frames`. Given a `folder`, the workers write them there, and none comes back."""
     job = _Job(replace(predictor, model=portable(predictor.model)), scan.piece_rows, folder)
     if predictor.top is not None:
-        job = replace(job, quotas=_quotas(job, scan, predictor.top))
+        job = replace(job, own=_quotas(job, scan, predictor.top))
     if isinstance(predictor.audit, int):
-        job = replace(job, audits=_audits(job, scan, predictor.audit))
+        job = replace(job, own=_audits(job, scan, predictor.audit))
     remarks = Remarks(())
     with closing(each_partition(job.predict, scan.source.parts, str(scan.resources.scheduler))) as results:
         for done in results:
@@ -78,22 +78,29 @@ def frames_from_cluster(
             account.counts += done.counts
 
 
-def _quotas(job: _Job, scan: Scan, top: int | Fraction) -> list[int]:
-    """A pass of its own finds how many of the most urgent rows each partition has."""
+def _quotas(job: _Job, scan: Scan, top: int | Fraction | Objective) -> list[dict[str, Any]]:
+    """A pass of its own finds which partitions have the most urgent rows."""
     if isinstance(top, Fraction):
         top = math.ceil(top * (scan.source.n_rows or (scan.run("Counting", _size) or [0])[0]))
     job, parts = replace(job, predictor=replace(job.predictor, top=top)), scan.source.parts
     with closing(each_partition(job.rank, parts, str(scan.resources.scheduler))) as ranked:
-        return np.bincount(most_urgent(ranked, top)[0], minlength=len(parts)).tolist()
+        numbers, urgency = most_urgent(ranked, top)
+    if isinstance(top, Objective):  # in the partitions' order, so each has views of one array
+        edges = np.searchsorted(numbers, np.arange(len(parts) + 1))
+        return [{"rivals": (urgency[:start], urgency[end:])} for start, end in pairwise(edges)]
+    return [{"top": n} for n in np.bincount(numbers, minlength=len(parts)).tolist()]
 
 
-def _audits(job: _Job, scan: Scan, wanted: int) -> list[Audit]:
+def _audits(job: _Job, scan: Scan, wanted: int) -> list[dict[str, Any]]:
     """A pass of its own counts each partition's unflagged rows, so the draw is that of one process."""
     job = replace(job, predictor=replace(job.predictor, audit=None, n_reasons=0))
     with closing(each_partition(job.predict, scan.source.parts, str(scan.resources.scheduler))) as results:
         starts = np.cumsum([0, *(done.counts["Scored"] - done.counts["Flagged"] for done in results)])
     audit = Audit.draw(wanted, int(starts[-1]))
-    return [audit._replace(places=audit.places - start) for start in starts[:-1]]
+    return [
+        {**own, "audit": audit._replace(places=audit.places - start)}
+        for start, own in zip_longest(starts[:-1], job.own, fillvalue={})
+    ]
 
 
 def _size(piece: Read) -> Sums:

@@ -207,7 +207,8 @@ COMMANDS = {
         Option("probability_threshold", "float", "P", "Flag rows with a higher probability instead."),
         Option("top", "int or str", "N",
                "Flag just this many rows, or a percentage such as 5%, rounded up. They are those with the highest "
-               "score or, under cost=COLUMN:5, the highest expected loss. Of equal rows, the first is taken."),
+               "score or, under cost=COLUMN:5, the highest expected loss. Of equal rows, the first is taken. "
+               "100/1d flags 100 rows, or entities, in each day."),
         Option("reasons", "int", "N",
                "Add this many of the columns that raise each row's probability most, as reason_1, reason_1_value, "
                "reason_1_effect and so on. A worklist has up to 3 unless this is given."),
@@ -265,7 +266,7 @@ COMMANDS = {
         Option("min_positives", "int", "N", "With fewer positives among the scored rows, the candidate is refused.", 30),
         Option("allow_new_columns", "bool", "", "Accept a candidate that needs columns that the champion does not.", False),
         Option("keep_seen_rows", "bool", "", "Also score the rows and groups that a model was trained on.", False),
-    ]} | _HISTORY | _READING),
+    ], "for a model with history": [_PAST, _RELATED, _OUTCOMES]} | _READING),
     "rollback": Command("restore the champion before this one", [_NAME], {"the decision": [
         Option("reason", "str", "TEXT", "Why it is restored. This is recorded with the decision."),
     ]}),

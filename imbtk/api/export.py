@@ -84,6 +84,12 @@ def _result(converted: Any, path: str, n_checked: int, difference: float) -> Exp
 
 def _warnings(converted: Any) -> list[str]:
     found: list[str] = []
+    if made := [each.column.name for each in converted.inputs if each.column.derived]:
+        text = (
+            f"An ONNX file keeps no earlier events, so it takes the model's history columns as inputs: {listing(made, 3)}. "
+            "To make them for a table, give their names as `keep=` to predict. To score raw events, use imbtk serve."
+        )
+        found.append(Note("onnx-history-inputs", text))
     if long := [c.name for each in converted.inputs if (c := each.column).kind == "number" and c.offset]:
         text = (
             f"The numbers in {listing(long)} have more digits than a double holds. The model reads them all, and "

@@ -15,7 +15,18 @@ from imbtk.api._predictor import Account, Predictor
 from imbtk.api._result import Progress
 from imbtk.api.loading import as_model
 from imbtk.core.errors import InputError, warn
-from imbtk.data.io import Parts, ReadOptions, as_tuple, check_output, iter_tables, names_folder, write_table
+from imbtk.data.history import related_tables
+from imbtk.data.io import (
+    Partitions,
+    Parts,
+    ReadOptions,
+    as_tuple,
+    check_output,
+    iter_tables,
+    names_folder,
+    write_table,
+)
+from imbtk.metrics import Objective
 from imbtk.runtime.model import Watch, check_reasons, check_thresholds
 
 _WORKLIST_REASONS = 3
@@ -36,6 +47,8 @@ def predict(
     audit: int | None = None,
     scheduler: str | None = None,
     progress: Progress | None = None,
+    past: Any = None,
+    related: Any = (),
     table: str | None = None,
     query: str | None = None,
     encoding: str | None = None,
@@ -68,12 +81,15 @@ def predict(
     thresholds = score_threshold, probability_threshold
     check_thresholds(*thresholds)
     check_reasons(0 if reasons is None else reasons)
-    wanted, folder = _count_or_fraction(top, thresholds), _checked_folder(output, data)
+    inputs = [data, *([] if past is None else [past]), *related_tables(related).values()]
+    wanted, folder = _parsed_top(top, thresholds), _checked_folder(output, inputs)
     audit = _checked_audit(audit, worklist)
     model = as_model(model)
     model.check_thresholds(*thresholds)
     if top is not None:
         model.task.require("top", "`top=`")
+    elif worklist and model.objective.period and thresholds == (None, None):
+        wanted = model.objective
     if reasons is None:
         reasons = min(_WORKLIST_REASONS, len(model.schema.inputs)) if worklist else 0
     predictor = Predictor(
@@ -88,7 +104,10 @@ def predict(
         for_file=output is not None,
     )
     account = Account(Watch(model.profile, model.schema), warn, progress)
-    frames = _frames(predictor, data, account, scheduler, folder)
+    source = data
+    if scheduler is not None or model.history or len(inputs) > 1:
+        source = _opened(predictor, data, scheduler, past, related)
+    frames = _frames(predictor, source, account, scheduler, folder)
     result = None
     if output is None:
         result = pd.concat(frames)
@@ -111,27 +130,40 @@ def _checked_audit(audit: Any, worklist: bool) -> int | None:
     return audit and int(audit)
 
 
-def _checked_folder(output: Any, data: Any) -> Parts | None:
+def _checked_folder(output: Any, inputs: list[Any]) -> Parts | None:
     """Refuse an output that cannot be written. Gives the folder, if it names one."""
     if output is not None and output != "-":
         if names_folder(output):
-            return Parts.checked(output, [data])
-        check_output(output, [data])
+            return Parts.checked(output, inputs)
+        check_output(output, inputs)
     return None
 
 
-def _frames(
-    predictor: Predictor, data: Any, account: Account, scheduler: str | None, folder: Parts | None
-) -> Iterable[pd.DataFrame]:
-    if scheduler is None:
-        frames = predictor.frames(iter_tables(data, predictor.options), account)
-    else:
-        # Scoring in this process does not wait for these.
-        from imbtk.api._predictor_on_cluster import frames_from_cluster
-        from imbtk.training.out_of_core import Resources, Scan
+def _opened(predictor: Predictor, data: Any, scheduler: str | None, past: Any, related: Any) -> Any:
+    """The rows with any history: a `Scan` on a cluster or beyond memory, and otherwise a source."""
+    # Plain scoring in this process does not wait for these.
+    from imbtk.training.datasets import with_history
+    from imbtk.training.out_of_core import Resources, Scan
 
-        scan = Scan.on_cluster(data, predictor.options, Resources(scheduler=scheduler))
-        frames = frames_from_cluster(predictor, scan, account, None if predictor.worklist else folder)
+    options, resources = predictor.options, Resources(scheduler=scheduler)
+    source = data if scheduler is None else Scan.on_cluster(data, options, resources)
+    source, _, cautions = with_history(predictor.model.schema, source, options, resources, past, related)
+    for note in cautions:
+        warn(note, stacklevel=4)
+    return source
+
+
+def _frames(
+    predictor: Predictor, source: Any, account: Account, scheduler: str | None, folder: Parts | None
+) -> Iterable[pd.DataFrame]:
+    if scheduler is not None:
+        from imbtk.api._predictor_on_cluster import frames_from_cluster
+
+        frames = frames_from_cluster(predictor, source, account, None if predictor.worklist else folder)
+    elif isinstance(getattr(source, "source", None), Partitions):
+        frames = predictor.frames(source.source.tables(source.piece_rows), account)
+    else:
+        frames = predictor.frames(iter_tables(source, predictor.options), account)
     return [_ranked(pd.concat(frames), predictor)] if predictor.worklist else frames
 
 
@@ -150,10 +182,15 @@ def _ranked(flagged: pd.DataFrame, predictor: Predictor) -> pd.DataFrame:
         predictor.model.task.urgency(predictor.model, flagged),
         *([flagged["expected_loss"]] if predictor.cost else []),
     ]
-    ranked = flagged.iloc[np.lexsort([*(-key.to_numpy() for key in keys), ~predictor.model.flagged(flagged)])]
+    # The last key sorts first: by period, then the flagged rows before an audit's, then by urgency.
+    period = flagged["period"].to_numpy() if predictor.budget else np.zeros(len(flagged))
+    order = np.lexsort([*(-key.to_numpy() for key in keys), ~predictor.model.flagged(flagged), period])
+    ranked, period = flagged.iloc[order], period[order]
     if not predictor.keep:
         ranked.insert(0, "row", ranked.index + 1)
-    ranked.insert(0, "rank", np.arange(1, len(ranked) + 1))
+    ranked.insert(0, "rank", np.arange(1, len(ranked) + 1) - np.searchsorted(period, period))
+    if predictor.budget:
+        ranked.insert(0, "period", ranked.pop("period").map(predictor.budget.name).astype(str))
     return ranked
 
 
@@ -164,14 +201,20 @@ def _shown(names: set[str]) -> dict[str, str]:
     return {name: formats.get(name, "+0.0%") for name in names if name in formats or name.endswith("_effect")}
 
 
-def _count_or_fraction(top: int | str | None, thresholds: Iterable[float | None]) -> int | Fraction | None:
+def _parsed_top(
+    top: int | str | None, thresholds: Iterable[float | None]
+) -> int | Fraction | Objective | None:
     if top is None:
         return None
     if any(threshold is not None for threshold in thresholds):
         raise InputError("`top=` cannot go with a threshold.")
+    if "/" in str(top):
+        return Objective.parse(f"top={top}")
     found = re.fullmatch(r"(\d+)(?:\.0)?|(\d*\.?\d+) ?%", str(top).strip())
     if found and found[1] and int(found[1]):
         return int(found[1])
     if found and found[2] and 0 < Fraction(found[2]) <= 100:
         return Fraction(found[2]) / 100
-    raise InputError(f"`top=` must be 1 or more, or a share such as '5%'; got {top!r}.")
+    raise InputError(
+        f"`top=` must be 1 or more, or a share such as '5%', or a budget such as '100/1d'; got {top!r}."
+    )

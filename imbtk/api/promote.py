@@ -10,7 +10,7 @@ from imbtk.api._result import Result
 from imbtk.api.loading import load_model
 from imbtk.core.errors import InputError, Note, TrackingError, redacted
 from imbtk.data.io import ReadOptions, read_table
-from imbtk.lifecycle.promotion import Criteria, PromotionRequest, Requirement, rows_used_before
+from imbtk.lifecycle.promotion import Criteria, PromotionData, PromotionRequest, Requirement, rows_used_before
 from imbtk.metrics import FEW_POSITIVES, Objective
 from imbtk.tracking import (
     Decision,
@@ -83,6 +83,9 @@ def promote(
     keep_seen_rows: bool = False,
     force: str | None = None,
     dry_run: bool = False,
+    past: Any = None,
+    related: Any = (),
+    outcomes: Any = None,
     table: str | None = None,
     query: str | None = None,
     encoding: str | None = None,
@@ -123,8 +126,9 @@ def promote(
 
     @cache  # the rows are read once, and only if there is something to decide
     def request() -> PromotionRequest:
-        rows, model = read_table(data, options), load_model(registered.uri(number))
-        return PromotionRequest(registered, number, model, rows, options, goal, criteria, reason, weight)
+        rows = PromotionData(read_table(data, options), options, weight, past, related, outcomes)
+        model = load_model(registered.uri(number))
+        return PromotionRequest(registered, number, model, rows, goal, criteria, reason)
 
     return _decide(
         registered, PromotionResult(name, store.shown, "unchanged", number, number, dry_run), request

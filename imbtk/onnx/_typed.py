@@ -27,6 +27,8 @@ class Input:
 
     @property
     def holds(self) -> str:
+        if self.column.derived:
+            return f"{self.column.kind}, from the history"
         if self.column.kind != "number":
             return "category" if self.column.kind == "category" else "date, as days since 1970-01-01 UTC"
         if self.column.unit == DURATION:

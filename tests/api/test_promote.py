@@ -26,6 +26,7 @@ RECIPES = {
     "strong": {"drop": "customer"},
     "narrow": TREE | {"drop": ["customer", "amount"]},
     "reversed": TREE | {"positive": "no"},
+    "sampled": TREE | {"prevalence": "0.5%"},
     "grouped": TREE | {"drop": (), "group": "customer"},
 }
 
@@ -174,6 +175,15 @@ def test_blank_labels_show_that_the_negatives_were_thinned(versions):
     versions("strong", "weak")
     kept = (NEW.fraud == "yes") | (np.arange(len(NEW)) % 4 == 0)
     assert failed(imbtk.promote("fraud", 2, NEW.assign(fraud=NEW.fraud.where(kept)))) == ["sample"]
+
+
+def test_rows_that_were_sampled_by_class_are_weighted_to_the_models_prevalence(versions):
+    versions("sampled", "weak")
+    result = imbtk.promote("fraud", 2, NEW, dry_run=True)
+    assert result.warning_codes == ["sampled-by-class"]
+    own = result.figures["champion"]
+    found, alarms = 0.005 * own["recall"], 0.995 * (1 - own["specificity"])
+    assert own["precision"] == pytest.approx(found / (found + alarms))
 
 
 def test_rows_that_judged_another_candidate_are_known_in_any_order(versions):

@@ -126,14 +126,25 @@ def no_new_columns(candidate: Model, champion: Model | None, criteria: Criteria)
     if champion is None:
         return Gate("columns", "skipped", "There is no champion.")
     # Exact names, because a signature that declares its columns does not ignore letter case.
-    served = set(champion.schema.needed)
-    new = [name for name in candidate.schema.needed if name not in served]
+    served = set(_needs(champion))
+    new = [name for name in _needs(candidate) if name not in served]
     if not new:
         return Gate("columns", "passed", "The candidate needs no column that the champion does not.")
     way_out = "" if criteria.allow_new_columns else " Once callers send that, use `allow_new_columns=True`."
     return Gate.of(
         "columns", criteria.allow_new_columns, f"The candidate also needs {listing(new)}.{way_out}"
     )
+
+
+def _needs(model: Model) -> list[str]:
+    """What a caller must send: columns, and for a model with history the tables that it is made from."""
+    schema, history = model.schema, model.history
+    needs = [*schema.raw_inputs, *([schema.cost] if schema.cost else [])]
+    if history:
+        needs += ["the earlier events"] * history.needs_past + [
+            f"the table {name}" for name in history.related
+        ]
+    return list(dict.fromkeys(needs))
 
 
 def measured_gates(

@@ -6,12 +6,13 @@ from typing import Any
 import numpy as np
 
 from imbtk.core.errors import InputError, Note
-from imbtk.data.cells import listing
+from imbtk.data.cells import listing, percent
 from imbtk.data.io import ReadOptions, Table
-from imbtk.data.schema import Incoming, Labelled
+from imbtk.data.schema import Labelled, named_column, quantities
 from imbtk.metrics import Objective, Scored, bootstrap_values, interval
-from imbtk.runtime.model import Model, label_bias, label_weights, score_sums
-from imbtk.training.datasets import for_splitter
+from imbtk.runtime.model import Model, label_bias, label_weights
+from imbtk.training.datasets import for_splitter, with_history
+from imbtk.training.out_of_core import Resources, unlabelled_sums
 from imbtk.training.recipe import RecipeConfig, table_splitter
 
 _KEEP = "`keep_seen_rows=True` scores every row, trained on or not."
@@ -68,19 +69,36 @@ class DifferentLabels(InputError):
     """The two models read different classes from the same rows."""
 
 
+@dataclass(frozen=True)
+class PromotionData:
+    """The labelled rows, and what the options say of them."""
+
+    table: Table
+    options: ReadOptions
+    #: The column that says how many rows each stands for.
+    weight: str | None = None
+    past: Any = None
+    related: Any = ()
+    outcomes: Any = None
+
+    def with_history(self, model: Model) -> tuple[Any, list[Note], list[Note]]:
+        tables = self.past, self.related, self.outcomes
+        return with_history(model.schema, self.table, self.options, Resources(), *tables)
+
+
 def score_pair(
-    table: Table,
-    options: ReadOptions,
-    objective: Objective,
-    candidate: Model,
-    keep_seen_rows: bool,
-    weight_column: str | None,
-    champion: Model | None,
+    data: PromotionData, objective: Objective, candidate: Model, keep_seen_rows: bool, champion: Model | None
 ) -> PairedScores:
     models = {"champion": champion, "candidate": candidate} if champion else {"candidate": candidate}
-    read = _same_rows(table, options, models)
-    notes = [note for labelled in read.values() for note in labelled.notes]
-    cautions = [caution for labelled in read.values() for caution in labelled.warnings]
+    table, options = data.table, data.options
+    # Each model has its own history columns. Tables that one of them needs are not wasted on the other.
+    made = {role: data.with_history(model) for role, model in models.items() if model.history}
+    made = made or {"candidate": data.with_history(candidate)}
+    tables = {role: made[role][0] if role in made else table for role in models}
+    read = _same_rows(tables, options, models)
+    notes, cautions = ([note for each in made.values() for note in each[i]] for i in (1, 2))
+    notes += [note for labelled in read.values() for note in labelled.notes]
+    cautions += [caution for labelled in read.values() for caution in labelled.warnings]
 
     seen, in_seen_group, beside = np.zeros((3, len(read["candidate"].rows)), bool)
     for role, model in models.items():
@@ -129,8 +147,8 @@ def score_pair(
         for field, name in {"weight": "weight", "groups": "units", "time": "time", "entity": "entity"}.items()
     }
     own, column = read["candidate"], objective.column
-    if weight_column is not None:
-        weight = label_weights(own.table, weight_column, options, np.ones(len(seen), bool))
+    if data.weight is not None:
+        weight = label_weights(own.table, data.weight, options, np.ones(len(seen), bool))
         shared |= {"weight": weight, "sampling_weight": weight}
         notes = [note for note in notes if note.code != "no-weight-column"]
     shared["amount"] = None if column is None else own.schema.amounts(own.table, options, column, own.rows.y)
@@ -141,12 +159,15 @@ def score_pair(
     if absent := [label for code, label in classes if not (scored["candidate"].y == code).any()]:
         text = f"No scored row is {listing(absent)}, so the decision says nothing of finding those."
         cautions.append(Note("class-not-scored", text))
-    found = [
-        label_bias(model, scored[role], _unlabelled(table, options, model, read[role], weight_column))
-        for role, model in models.items()
-    ]
+    first = next(iter(models))
+    unlabelled = {first: _unlabelled(replace(data, table=tables[first]), models[first], read[first])}
+    found = [label_bias(model, scored[role], unlabelled.get(role)) for role, model in models.items()]
     # Rows that suit the champion are fair, even to a candidate that flags all of them.
-    cautions += [max(filter(None, found), key=_is_certain)] if found[0] else []
+    bias = max(filter(None, found), key=_is_certain) if found[0] else None
+    prevalence = next(filter(None, (model.settings.get("prevalence") for model in models.values())), None)
+    if prevalence and data.weight is None and not (bias and _is_certain(bias)):
+        scored, bias = _at_prevalence(scored, prevalence) or (scored, bias)
+    cautions += [bias] if bias else []
     return PairedScores(
         scored["candidate"],
         scored.get("champion"),
@@ -155,7 +176,7 @@ def score_pair(
         list(dict.fromkeys(notes)),
         list(dict.fromkeys(cautions)),
         candidate,
-        _sketch(next(iter(read.values())).rows.hashes, kept),
+        _sketch(read[first].rows.hashes, kept),
     )
 
 
@@ -163,19 +184,28 @@ def _is_certain(note: Note) -> bool:
     return note.code == "labels-not-a-fair-sample"
 
 
-def _unlabelled(
-    table: Table, options: ReadOptions, model: Model, read: Labelled, weight_column: str | None
-) -> np.ndarray | None:
+def _unlabelled(data: PromotionData, model: Model, read: Labelled) -> np.ndarray | None:
     """The `score_sums` of the rows without a label. Those after the last label are only waiting for theirs."""
-    if read.has_label.all() or any(note.code == "other-labels" for note in read.notes):
+    table, schema = data.table, model.schema
+    if read.rows.time is not None and schema.roles.time:
+        clock = named_column(schema, table, schema.roles.time, "time", data.options)
+        table = table.take(quantities(table, clock, data.options, strict=False) <= read.rows.time.max())
+    schema = replace(schema, roles=replace(schema.roles, weight=data.weight or schema.roles.weight))
+    return unlabelled_sums(replace(model, schema=schema), table, data.options)
+
+
+def _at_prevalence(scored: dict[str, Scored], prevalence: float) -> tuple[dict[str, Scored], Note] | None:
+    """Rows that were plainly sampled by class, as the model's training rows were, weighted to the population."""
+    positive, weight = scored["candidate"].y == 1, scored["candidate"].weights()
+    share = weight @ positive / (weight.sum() or 1)
+    if not 2 * prevalence < share < 1:
         return None
-    table = table.take(~read.has_label)
-    rows = Incoming(model.schema, table, options).rows(None, hashed=True)
-    if weight_column is not None:
-        rows = replace(rows, weight=label_weights(table, weight_column, options, rows.y >= 0))
-    if rows.time is not None and read.rows.time is not None:
-        rows = rows.take(rows.time <= read.rows.time.max())
-    return score_sums(model, model.scored(rows))
+    weight = weight * np.where(positive, 1, share / (1 - share) * (1 - prevalence) / prevalence)
+    text = (
+        f"{percent(share)} of these rows are positive, but the model is for a prevalence of {percent(prevalence)}, so "
+        "the negatives were weighted to that. To weight the rows otherwise, give `weight=`."
+    )
+    return {role: replace(own, weight=weight) for role, own in scored.items()}, Note("sampled-by-class", text)
 
 
 def _sketch(hashes: np.ndarray | None, kept: np.ndarray) -> str | None:
@@ -186,12 +216,16 @@ def _sketch(hashes: np.ndarray | None, kept: np.ndarray) -> str | None:
     )
 
 
-def _same_rows(table: Table, options: ReadOptions, models: dict[str, Model]) -> dict[str, Labelled]:
+def _same_rows(
+    tables: dict[str, Table], options: ReadOptions, models: dict[str, Model]
+) -> dict[str, Labelled]:
     """The rows for which both models know the label, as each of them reads them."""
-    read = {}
+    read: dict[str, Labelled] = {}
     for role, model in models.items():
+        table = tables[role]
+        if read and not read["champion"].has_label.all():
+            table = table.take(read["champion"].has_label)
         read[role] = model.schema.labelled(table, options)
-        table = read[role].table
     if "champion" in read:
         ours, theirs = read["candidate"].rows.y, read["champion"].rows.y
         if not np.array_equal(ours, theirs):

@@ -7,7 +7,6 @@ from typing import Any
 
 from imbtk.core.errors import ImbtkError, InputError, Note
 from imbtk.data.cells import counted
-from imbtk.data.io import ReadOptions, Table
 from imbtk.lifecycle.promotion._gates import (
     Criteria,
     Gate,
@@ -16,7 +15,7 @@ from imbtk.lifecycle.promotion._gates import (
     no_new_columns,
     same_labels,
 )
-from imbtk.lifecycle.promotion._paired import DifferentLabels, PairedScores, score_pair
+from imbtk.lifecycle.promotion._paired import DifferentLabels, PairedScores, PromotionData, score_pair
 from imbtk.metrics import Objective
 from imbtk.runtime.model import Model
 from imbtk.tracking import Decision, RegisteredModel, load_logged
@@ -29,14 +28,11 @@ class PromotionRequest:
     registered: RegisteredModel
     version: int
     model: Model
-    table: Table
-    options: ReadOptions
+    data: PromotionData
     objective: Objective | None
     criteria: Criteria
     #: The reason for overriding the gates.
     force: str | None
-    #: The column that says how many rows each stands for.
-    weight: str | None
 
     def __post_init__(self) -> None:
         check_requirements(self.criteria.require, self.model)
@@ -49,15 +45,7 @@ class PromotionRequest:
         objective = self.objective or alike.objective
         if not gates:
             gates = [same_labels(self.model, champion), no_new_columns(self.model, champion, self.criteria)]
-        score = partial(
-            score_pair,
-            self.table,
-            self.options,
-            objective,
-            self.model,
-            self.criteria.keep_seen_rows,
-            self.weight,
-        )
+        score = partial(score_pair, self.data, objective, self.model, self.criteria.keep_seen_rows)
         try:
             paired = score(champion if gates[0].verdict == "passed" else None)
         except DifferentLabels as error:
@@ -81,7 +69,7 @@ class PromotionRequest:
                 "objective": objective.text,
                 **asdict(self.criteria),
                 "require": [str(bound) for bound in self.criteria.require],
-                **({"weight": self.weight} if self.weight else {}),
+                **({"weight": self.data.weight} if self.data.weight else {}),
             },
             data=self._data(paired),
             figures=paired.figures(objective) if paired else None,
@@ -105,9 +93,9 @@ class PromotionRequest:
 
     def _data(self, paired: PairedScores | None) -> dict[str, object]:
         return {
-            "name": self.table.name,
-            "digest": self.table.digest,
-            "n_rows": len(self.table),
+            "name": self.data.table.name,
+            "digest": self.data.table.digest,
+            "n_rows": len(self.data.table),
             "n_scored": len(paired.candidate.y) if paired else 0,
             "n_positive": paired.count(1) if paired else 0,
             "n_seen_rows": paired.n_seen_rows if paired else None,
