@@ -12,7 +12,7 @@ from imbtk.api._options import Recording
 from imbtk.api._result import Result
 from imbtk.comparison import baseline_recipe
 from imbtk.core.errors import ImbtkError, Note
-from imbtk.metrics import Evaluation, Scored, refutation
+from imbtk.metrics import Evaluation, Scored, outcome_metrics, refutation
 from imbtk.report import Baseline, Findings, render, summary, trade_off, training_curves
 from imbtk.runtime.model import Model
 from imbtk.runtime.storage import NOT_IN_JSON, OPTIONAL, dump_recipe, environment, plain
@@ -91,7 +91,7 @@ def finish(
 def _evaluate(job: TrainingJob, fitted: Fitted) -> Evaluation:
     """The metrics on the unseen rows. What they give cause to warn of is added to `fitted`."""
     model, out_of_fold = fitted.model, fitted.selection.out_of_fold
-    evaluation = model.task.evaluate(job.scheme.kind, fitted.scored, model.objective, _class_variance(job))
+    evaluation = evaluated(model, job.scheme.kind, fitted.scored, _class_variance(job))
     evaluation = replace(evaluation, refitted=job.options.refit)
     fitted.warnings += evaluation.warnings(f"Running with {job.options.every_row} scores every row instead.")
     fitted.warnings += job.dataset.threshold_warnings(out_of_fold)
@@ -102,6 +102,15 @@ def _evaluate(job: TrainingJob, fitted: Fitted) -> Evaluation:
         fitted.notes[:] = [note for note in fitted.notes if note.code != "minimum-guaranteed"]
         fitted.warnings += warnings
     return evaluation
+
+
+def evaluated(model: Model, kind: str, scored: Scored, class_variance: float = 1.0) -> Evaluation:
+    """The task's metrics and, if outcomes made the label, the results by outcome."""
+    evaluation = model.task.evaluate(kind, scored, model.objective, class_variance)
+    if not (model.history and model.history.outcomes):
+        return evaluation
+    unit = "days" if model.history.clock.kind == "date" else f"in {model.history.clock.name!r}"
+    return replace(evaluation, outcomes=outcome_metrics(scored, model.objective, unit))
 
 
 def _class_variance(job: TrainingJob) -> float:

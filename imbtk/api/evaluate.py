@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import ndtri, pdtrc
 
 from imbtk.api._command import command, record_of
+from imbtk.api._outcome import evaluated
 from imbtk.api._result import Result
 from imbtk.api.loading import as_model
 from imbtk.core.errors import Note
@@ -114,7 +115,7 @@ def _score(
 
 
 def _result(model: Model, scoring: Scoring, data_name: str) -> EvaluateResult:
-    objective, evaluation = model.objective, model.task.evaluate("test_data", scoring.scored, model.objective)
+    objective, evaluation = model.objective, evaluated(model, "test_data", scoring.scored)
     outside = outside_stored(model.evaluation, evaluation)
     unfair = _sampled_by_class(model, scoring.scored) or label_bias(model, scoring.scored, scoring.unlabelled)
     notes, warnings = [*scoring.notes, *stored_notes(model.evaluation)], list(scoring.warnings)

@@ -10,7 +10,7 @@ from imbtk.api._outcome import model_record
 from imbtk.api._result import Result
 from imbtk.api.loading import load_model
 from imbtk.core.errors import InputError, Note
-from imbtk.metrics import RATES, Confusion, Objective, plain_minimum_note
+from imbtk.metrics import RATES, Confusion, Objective, as_share, plain_minimum_note
 from imbtk.runtime.model import Model
 from imbtk.runtime.storage import NOT_IN_JSON, OPTIONAL
 from imbtk.runtime.tasks import minimum_warnings
@@ -52,7 +52,12 @@ def rethreshold(
         tracking.check_model_name(register)
     source = load_model(model_uri)
     source.task.require("rethreshold", "rethreshold")
-    point = wanted.sweep(source.out_of_fold)
+    wanted.check_budget(source.schema.time_column, source.settings.get("prevalence"))
+    if wanted.period and source.timeline is None:
+        raise InputError(
+            f"This model does not keep the times of its rows. Use retrain with `objective={wanted.text!r}`."
+        )
+    point = (as_share(wanted, source.timeline) if wanted.period else wanted).sweep(source.out_of_fold)
     model = _with_threshold(source, wanted, point.threshold)
     metrics = _out_of_fold_metrics(source, point.threshold)
     record = model_record(model, register)

@@ -1,7 +1,7 @@
 """Metrics, objectives, thresholds, calibration and intervals: arrays in, numbers out. Label 1 is positive."""
 
 from imbtk.metrics._blend_weights import blend_weights
-from imbtk.metrics._budget import period_top
+from imbtk.metrics._budget import as_share, period_top, timeline_of
 from imbtk.metrics._calibration import EDGE, Calibration
 from imbtk.metrics._class_evaluation import ClassEvaluation
 from imbtk.metrics._class_fitting import (
@@ -35,6 +35,7 @@ from imbtk.metrics._minimums import (
 )
 from imbtk.metrics._objectives import Objective, OperatingPoint
 from imbtk.metrics._operating import operating_point
+from imbtk.metrics._outcomes import outcome_metrics
 from imbtk.metrics._permutation import SWAPS, SWAPS_AT_MINIMUM, Swaps, permutation_p_value
 from imbtk.metrics._pooled import N_BATCHES, Pool, coarse_marks
 from imbtk.metrics._rescaling import rescaled

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import betaincinv
 
 from imbtk.core.errors import Note
-from imbtk.metrics._metrics import Confusion
+from imbtk.metrics._metrics import RATES, Confusion
 from imbtk.metrics._objectives import Objective
 from imbtk.metrics._resampling import CONFIDENCE, resamples, with_added_rows
 from imbtk.metrics._scored import Scored
@@ -30,7 +30,7 @@ class Evaluation:
     n_positive: int
     metrics: dict[str, float]
     intervals: dict[str, list[float]]
-    #: Rows, not weights: tp, fp, fn, tn.
+    #: Rows, not weights: tp, fp, fn, tn. Under a budget with entities, each entity in each period.
     confusion: dict[str, int]
     #: Whether the model was then fitted again with these rows, so that the figures describe its procedure.
     refitted: bool = False
@@ -41,12 +41,16 @@ class Evaluation:
     #: The variance of the classes' shares that the intervals allow for, as a fraction of that in a random sample.
     #: It is less for a stratified holdout, and 0 where the weights give a known prevalence.
     class_variance: float = 1.0
+    #: From `outcome_metrics`, where outcomes made the label.
+    outcomes: dict[str, Any] | None = None
 
     @classmethod
     def of(
         cls, kind: str, scored: Scored, objective: Objective | None = None, class_variance: float = 1.0
     ) -> "Evaluation":
         """All metrics, each with its 95% interval."""
+        if objective and objective.period:
+            return cls._under_budget(kind, scored, objective, class_variance)
 
         def figures(rows: Scored, counts: np.ndarray | None) -> dict[str, float]:
             found = rows.metrics(counts)
@@ -55,8 +59,7 @@ class Evaluation:
             return found
 
         metrics, intervals = scored.metrics(), intervals_of(scored, figures, class_variance)
-        rows = Confusion.of(scored.y, scored.flagged, scored.sizes())
-        confusion = {name: int(n) for name, n in rows._asdict().items()}
+        confusion = _in_rows(scored)
         tp, fp, fn, tn = confusion.values()
         spans = {name: intervals[name] for name in metrics}
         evaluation = cls(
@@ -71,6 +74,27 @@ class Evaluation:
             "interval": intervals[objective.measure],
         }
         return replace(evaluation, objective=own, costs=scored.costs(objective))
+
+    @classmethod
+    def _under_budget(
+        cls, kind: str, scored: Scored, budget: Objective, class_variance: float
+    ) -> "Evaluation":
+        """The decisions are each period's top. The ranking and the probabilities are judged on the rows."""
+        alerts, _, settled = scored.under_budget(budget)
+
+        def rates(drawn: Scored, counts: np.ndarray | None) -> dict[str, float]:
+            own = drawn.confusion(counts)
+            held = settled(own)
+            return {
+                name: float(rate(own if name == "flagged_rate" else held)) for name, rate in RATES.items()
+            }
+
+        rows = cls.of(kind, scored, None, class_variance)
+        metrics = rows.metrics | rates(alerts, None)
+        intervals = rows.intervals | intervals_of(alerts, rates, class_variance)
+        own = {"text": budget.text, "measure": budget.measure, "value": metrics["precision"]}
+        own |= {"interval": intervals["precision"], "counts": "rows" if alerts.entity is None else "entities"}
+        return replace(rows, metrics=metrics, intervals=intervals, confusion=_in_rows(alerts), objective=own)
 
     def summary(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "metrics"}
@@ -88,6 +112,12 @@ class Evaluation:
             f"say much: read the intervals, not the single figures.{advice}"
         )
         return [Note("few-positives", text)]
+
+
+def _in_rows(scored: Scored) -> dict[str, int]:
+    return {
+        name: int(n) for name, n in Confusion.of(scored.y, scored.flagged, scored.sizes())._asdict().items()
+    }
 
 
 def intervals_of(

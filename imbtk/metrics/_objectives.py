@@ -109,6 +109,20 @@ class Objective:
             self.kind, _MINIMUMS.get(self.kind, self.kind)
         )
 
+    def check_budget(self, time: Any, prevalence: Any) -> None:
+        """Refuse a budget that cannot be counted. `time` is the time's `Column`, if there is one."""
+        if self.period and (time is None or prevalence is not None):
+            lack = (
+                "a model that is trained with `time=`"
+                if time is None
+                else "every row of each period, not `prevalence=`"
+            )
+            raise InputError(
+                f"The objective {self.text} needs {lack}. For a share of the rows, use one like top=2%."
+            )
+        if self.period:
+            self.period.check(time.name, time.kind, f"top={self.level:g}/{{}}")
+
     def flags(self, score: np.ndarray, threshold: float, probability: np.ndarray, amount: Any) -> np.ndarray:
         """Which rows are flagged. With a `column`, those that are expected to cost less that way.
 

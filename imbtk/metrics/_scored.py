@@ -1,19 +1,20 @@
 """Labelled rows as a model scored them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
 import pandas as pd
 
 from imbtk.core.errors import InputError
-from imbtk.metrics._budget import period_top
+from imbtk.metrics._budget import period_top, within_budget
 from imbtk.metrics._metrics import RATES, Confusion, Ranking
 from imbtk.metrics._objectives import Objective
 
 _OF_ROWS = ("weight", "amount", "sampling_weight", "time", "entity", "lead", "outcome")
+_OF_ENTITIES = ("y", "score", "probability", "lead", "outcome")
 
 
 def score_levels(marks: np.ndarray, scores: np.ndarray) -> np.ndarray:
@@ -48,7 +49,7 @@ class Scored:
     @classmethod
     def of_rows(cls, rows: Any, score: np.ndarray, probability: np.ndarray, flagged: np.ndarray) -> Self:
         """With what the `Rows` know. Their groups, or else their entities, are the `groups`."""
-        known = {name: getattr(rows, name, None) for name in _OF_ROWS}
+        known = {name: getattr(rows, name) for name in _OF_ROWS}
         return cls(rows.y, score, probability, flagged, groups=rows.units, **known)
 
     @staticmethod
@@ -62,7 +63,9 @@ class Scored:
 
     def take(self, rows: np.ndarray) -> "Scored":
         arrays = {item.name: getattr(self, item.name) for item in fields(self)}
-        return type(self)(**{name: array[rows] for name, array in arrays.items() if array is not None})
+        return type(self)(
+            **{name: array[rows] for name, array in arrays.items() if isinstance(array, np.ndarray)}
+        )
 
     def with_class_weights(self, factors: np.ndarray) -> Self:
         """With each weight multiplied by its class's factor."""
@@ -84,6 +87,10 @@ class Scored:
         return (
             np.arange(len(self.y)) if self.groups is None else np.unique(self.groups, return_inverse=True)[1]
         )
+
+    def single_rows(self) -> "Scored":
+        """Entries that are one row each, with every positive and, if they have outcomes, every entity."""
+        return self
 
     def resampled(self) -> "Scored":
         """The entries that intervals resample."""
@@ -107,6 +114,9 @@ class Scored:
         chances, weight = self.class_probabilities(), self.weights()
         return np.array([np.bincount(self.flagged, weight * own, len(chances)) for own in chances])
 
+    def confusion(self, counts: np.ndarray | None = None) -> Confusion:
+        return Confusion.of(self.y, self.flagged, self._weight(counts))
+
     def ranking(self) -> Ranking:
         return Ranking.of(self.y, self.score, self.weight)
 
@@ -128,9 +138,9 @@ class Scored:
 
     def value(self, objective: Objective, counts: np.ndarray | None = None) -> float:
         if objective.period:
-            alerts, first = self._ranked(objective)
-            weight = alerts._weight(None if counts is None else counts[first])
-            return objective.value(*alerts._tally(weight))
+            alerts, first, settled = self.under_budget(objective)
+            drawn = alerts.confusion(None if counts is None else counts[first])
+            return float(objective.threshold_score(settled(drawn)))
         weight = self._weight(counts)
         if objective.column is not None:
             return float(-(weight * self.losses(objective, self.flagged)).sum() / (weight.sum() or np.nan))
@@ -142,18 +152,34 @@ class Scored:
         With entities, there is then one entry for each entity in each period, in an order that does not depend
         on the scores. It has the entity's highest score, and is positive if any of those rows is.
         """
-        return self._ranked(objective)[0] if objective.period else self
+        return self.under_budget(objective)[0] if objective.period else self
 
-    def _ranked(self, objective: Objective) -> tuple["Scored", np.ndarray]:
-        """The `alerts` under a budget, and the first row of each. Resamples ask again, so they are kept."""
-        if objective in self._budgets:
-            return self._budgets[objective]
-        if self.time is None or objective.period is None:
+    def periods(self, budget: Objective) -> np.ndarray:
+        if self.time is None or budget.period is None:
             raise InputError(
-                f"The objective {objective.text} ranks rows within each period, so it needs their time column."
+                f"The objective {budget.text} ranks rows within each period, so it needs their time column."
             )
-        period, first = objective.period.numbers(self.time), np.arange(len(self.y))
-        highest = {name: getattr(self, name) for name in ("y", "score", "probability")}
+        return budget.period.numbers(self.time)
+
+    def under_budget(
+        self, budget: Objective
+    ) -> tuple["Scored", np.ndarray, Callable[[Confusion], Confusion]]:
+        """The `alerts`, the first row of each, and what holds a resample of them to the budget."""
+        if budget not in self._budgets:  # every resample asks again
+            (alerts, first), inner = (
+                self._rank(budget),
+                self._rank(replace(budget, level=int(0.75 * budget.level))),
+            )
+            self._budgets[budget] = (
+                alerts,
+                first,
+                partial(within_budget, alerts.confusion(), inner[0].confusion()),
+            )
+        return self._budgets[budget]
+
+    def _rank(self, objective: Objective) -> tuple["Scored", np.ndarray]:
+        period, first = self.periods(objective), np.arange(len(self.y))
+        highest = {name: own for name in _OF_ENTITIES if (own := getattr(self, name)) is not None}
         if self.entity is not None:
             places = pd.DataFrame(highest | {"row": -first}).groupby([period, self.entity]).max()
             first, highest = -places["row"].to_numpy(), {name: places[name].to_numpy() for name in highest}
@@ -162,10 +188,10 @@ class Scored:
         order, flagged = np.random.default_rng(0).permutation(len(first)), np.empty(len(first), bool)
         size = None if own.sampling_weight is None else own.sampling_weight[order]
         flagged[order] = period_top(own.score[order], period[first][order], objective.level, size=size)
-        return self._budgets.setdefault(objective, (replace(own, flagged=flagged), first))
+        return replace(own, flagged=flagged), first
 
     @cached_property
-    def _budgets(self) -> dict[Objective, tuple["Scored", np.ndarray]]:
+    def _budgets(self) -> dict[Objective, Any]:
         return {}
 
     def losses(self, objective: Objective, flagged: np.ndarray | np.bool) -> np.ndarray:

@@ -52,6 +52,9 @@ def operating_points(findings: Findings) -> list[Point]:
     if findings.objective.column:
         by_cost = point("This model", findings.objective.text, np.nan, flagged=scored.flagged)
         points = [by_cost, replace(points[0], goal="The best single threshold")]
+    if findings.objective.period:
+        ranked = replace(points[0], threshold=np.nan, probability=np.nan, rates=findings.evaluation.metrics)
+        points = [ranked, replace(points[0], goal="The stored threshold")]
     for text, goal in _ALTERNATIVES.items():
         if text != findings.objective.text:
             best = Objective.parse(text).sweep(ranking)

@@ -23,7 +23,10 @@ _AIMS = {
     "precision": "the best recall at a precision of {percent:g}% or more",
     "cost": "the least cost, where a miss costs {level:g} and a false alarm {alarm:g}",
     "top": "the most positives among the {percent:g}% of rows with the highest scores",
+    "budget": "the most positives among the {level:,} highest scores of each period",
 }
+_RANKED = "These figures flag the top of each period, as the worklist does, and not by the stored threshold."
+_CASES = " A case is one entity in one period, and it is positive if any of its rows is."
 _REFITTED = (
     "These figures describe the procedure, not the logged model itself: that was then fitted again on all "
     "rows, these included, with the same parameters and threshold."
@@ -36,7 +39,7 @@ def headline(evaluation: Evaluation, positive_label: Any) -> str:
     label = f"'{positive_label}'"
     if tp + fn == 0:
         return f"No scored row is {label}, and the model raises {counted(fp, 'false alarm')}."
-    rows = "row" if tp + fn == 1 else "rows"
+    rows = ("case" if _by_entity(evaluation) else "row") + "s" * (tp + fn != 1)
     found = f"Finds {f'{tp:,}' if tp else 'none'} of {tp + fn:,} {label} {rows}"
     if fp == 0:
         return f"{found}, with no false alarms." if tp else f"{found}: it flags nothing."
@@ -74,7 +77,23 @@ def remarks(evaluation: Evaluation | ClassEvaluation) -> list[str]:
     if isinstance(evaluation, ClassEvaluation):
         return [_REFITTED.replace("threshold", "offsets")] * evaluation.refitted
     costs = [_cost_sentence(evaluation.costs)] if evaluation.costs else []
-    return costs + [_REFITTED] * evaluation.refitted
+    outcomes = [_outcome_sentence(evaluation.outcomes)] if evaluation.outcomes else []
+    ranked = [_RANKED + _CASES * _by_entity(evaluation)] * ("counts" in (evaluation.objective or {}))
+    return costs + ranked + outcomes + [_REFITTED] * evaluation.refitted
+
+
+def _by_entity(evaluation: Evaluation) -> bool:
+    return (evaluation.objective or {}).get("counts") == "entities"
+
+
+def _outcome_sentence(found: dict[str, Any]) -> str:
+    lead = f", with a median lead time of {found['median_lead_time']:.3g} {found['unit']}" * bool(
+        found["n_caught"]
+    )
+    return (
+        f"It catches {found['n_caught']:,} of {counted(found['n_outcomes'], 'outcome')}{lead}. The false alarms come "
+        f"to {found['false_alarms_per_entity']:,.2f} for each entity, over all of the scored time."
+    )
 
 
 def _cost_sentence(costs: dict[str, float]) -> str:

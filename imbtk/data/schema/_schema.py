@@ -107,6 +107,10 @@ class Schema:
         return [c.name for c in self.columns if (c.width and not c.derived) or c.name in self.history.columns]
 
     @property
+    def time_column(self) -> Column | None:
+        return next((column for column in self.columns if column.role == "time"), None)
+
+    @property
     def needed(self) -> list[str]:
         """The inputs, and the cost's column even if it is no feature."""
         return [*self.inputs, self.cost] if self.cost and self.cost not in self.inputs else self.inputs

@@ -23,7 +23,16 @@ from imbtk.runtime.storage._yaml import dump_recipe, load_yaml
 
 _MANIFEST = "model.json"
 _AS_JSON = ("threshold", "components", "evaluation", "guarantee", "settings")
-_AS_OBJECTS = ("calibration", "offsets", "out_of_fold", "training_rows", "probes", "profile", "background")
+_AS_OBJECTS = (
+    "calibration",
+    "offsets",
+    "out_of_fold",
+    "timeline",
+    "training_rows",
+    "probes",
+    "profile",
+    "background",
+)
 _LIBRARIES = ["imbtk", "numpy", "scipy", "pandas", "numba", "scikit-learn", "imbalanced-learn", "skops"]
 _LIBRARIES += ["lightgbm", "xgboost", "xgboost-cpu", "torch", "optuna", "mlflow"]
 #: Another processor may change the last digits of a float32 sum, and nothing more.

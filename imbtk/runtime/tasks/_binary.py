@@ -13,7 +13,6 @@ from imbtk.metrics import (
     METRICS,
     SWAPS,
     Calibration,
-    Confusion,
     Evaluation,
     Folded,
     Objective,
@@ -24,6 +23,7 @@ from imbtk.metrics import (
     coarse_marks,
     operating_point,
     plain_minimum_note,
+    timeline_of,
 )
 from imbtk.runtime.nodes import Chain, Link, LogOdds, chain
 from imbtk.runtime.tasks._task import OF_CLASS, Decision, Problem, Task
@@ -106,6 +106,7 @@ class BinaryTask(Task):
         flagged = objective.flags(score, point.threshold, probability, tested.amount)
         scored = Scored.of_rows(tested, score, probability, flagged)
         decision = Decision(calibration=calibration, out_of_fold=scored.ranking(), threshold=point.threshold)
+        decision.timeline = timeline_of(tested, score)
         if objective.confidence:  # other rows will set the threshold
             return decision, scored, [], []
         notes = (
@@ -140,11 +141,10 @@ class BinaryTask(Task):
         return Evaluation.of(kind, scored, objective, class_variance)
 
     def lift(self, scored: Scored, metrics: dict[str, float], objective: Objective) -> dict[str, float]:
-        c = Confusion.of(scored.y, scored.flagged, scored.weight)
-        chance = (
-            float((c.tp + c.fn) / (sum(c) or np.nan)) or np.nan
-        )  # the precision of picking rows at random
-        lifts = {name: metrics[name] / chance for name in ("precision", "average_precision")}
+        lifts = {}
+        for name, rows in ("precision", scored.alerts(objective)), ("average_precision", scored):
+            chance = rows.weights() @ (rows.y == 1) / (rows.weights().sum() or np.nan)  # of picking at random
+            lifts[name] = float(metrics[name] / (chance or np.nan))
         return lifts | ({"top": scored.value(objective) / objective.level} if objective.kind == "top" else {})
 
     def joined_folds(self, joined: Scored, parts: Sequence[Scored]) -> Scored:
@@ -153,10 +153,14 @@ class BinaryTask(Task):
     def scored_first(self, y: np.ndarray) -> np.ndarray:
         return y == 1
 
-    def pooling(self, decision: Decision, first_scores: np.ndarray) -> Callable[[Scored, np.ndarray], Any]:
+    def pooling(
+        self, decision: Decision, first_scores: np.ndarray, objective: Objective
+    ) -> Callable[[Scored, np.ndarray], Any]:
         usual = decision.out_of_fold.scores
         marks = np.concatenate([first_scores, usual[:: 1 + len(usual) // _PLOT_MARKS], [decision.threshold]])
-        return partial(Pool.of, marks=np.unique(marks), coarse=coarse_marks(first_scores))
+        return partial(
+            Pool.of, marks=np.unique(marks), coarse=coarse_marks(first_scores), objective=objective
+        )
 
     def describe(self, counts: Sequence[int] | None = None) -> dict[str, Any]:
         return {"positive_label": str(self.labels.positive)} if counts is None else {"n_positive": counts[1]}

@@ -180,7 +180,9 @@ class MulticlassTask(Task):
         )  # chance gets one over this, in both
         return {name: n_present * metrics[name] for name in ("balanced_accuracy", "macro_average_precision")}
 
-    def pooling(self, decision: Decision, first_scores: np.ndarray) -> Callable[[Scored, np.ndarray], Any]:
+    def pooling(
+        self, decision: Decision, first_scores: np.ndarray, objective: Objective
+    ) -> Callable[[Scored, np.ndarray], Any]:
         return ClassPool.of
 
     def describe(self, counts: Sequence[int] | None = None) -> dict[str, Any]:

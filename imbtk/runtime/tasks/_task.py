@@ -26,6 +26,8 @@ class Decision:
     out_of_fold: Any = field(repr=False)
     threshold: Any = None
     offsets: Any = None
+    #: The times and entities of the highest out-of-fold rows, which set the threshold for a budget.
+    timeline: Any = field(default=None, repr=False)
 
 
 class Problem(NamedTuple):
@@ -190,7 +192,9 @@ class Task(ABC):
         return np.zeros(len(y), bool)
 
     @abstractmethod
-    def pooling(self, decision: Decision, first_scores: np.ndarray) -> Callable[[Scored, np.ndarray], Any]:
+    def pooling(
+        self, decision: Decision, first_scores: np.ndarray, objective: Objective
+    ) -> Callable[[Scored, np.ndarray], Any]:
         """From scored rows, and a number from 0 to 1 for each, to a summary that adds up and has `scored()`."""
 
     # Words

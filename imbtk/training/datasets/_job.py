@@ -100,6 +100,7 @@ class TrainingJob:
         """Refuse a recipe that cannot work on these rows."""
         for subset in (None, *(fold.train for fold in self.scheme.folds)):
             check_recipe(recipe, self.fitter, subset)
+        recipe.objective.check_budget(self.dataset.schema.time_column, self.options.prevalence)
 
     def backend(self, fitter: FoldFitter | None = None) -> AbstractContextManager[Backend]:
         resources = self.options.resources
@@ -109,6 +110,7 @@ class TrainingJob:
         self, recipe: Recipe, backend: Backend, budget: Budget, observer: Observer | None = None
     ) -> Fitted:
         """Select, assemble, score the unseen rows once, refit if that was asked for, and profile."""
+        recipe.objective.check_budget(self.dataset.schema.time_column, self.options.prevalence)
         selection = select(recipe, backend, budget, observer=observer)
         model = with_background(selection.model, self.rows)
         sampled = self.scheme.score(model, selection, backend, budget)

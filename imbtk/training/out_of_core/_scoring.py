@@ -59,7 +59,7 @@ class _Pooling:
 
     @classmethod
     def of(cls, model: Model, options: ReadOptions, positives: _Marks) -> "_Pooling":
-        return cls(portable(model), options, model.task.pooling(model, positives.scores))
+        return cls(portable(model), options, model.task.pooling(model, positives.scores, model.objective))
 
     def held(self, split: Split, piece: Piece) -> Sums:
         rows = Placed(split, piece)
@@ -107,7 +107,7 @@ def unlabelled_sums(model: Model, table: Table, options: ReadOptions) -> np.ndar
 def portable(model: Model) -> Model:
     """Without its out-of-fold scores, which are most of its size and which no worker needs."""
     return (
-        replace(model, out_of_fold=Ranking(*np.zeros((3, 1))))
+        replace(model, out_of_fold=Ranking(*np.zeros((3, 1))), timeline=None)
         if isinstance(model.out_of_fold, Ranking)
         else model
     )
