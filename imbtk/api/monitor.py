@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from os import PathLike
 from typing import Any
 
@@ -50,9 +50,12 @@ def monitor(
     id: str | None = None,
     time: str | None = None,
     ignore: str | Iterable[str] = (),
+    weight: str | None = None,
     experiment: str | None = None,
     report: bool = True,
     scheduler: str | None = None,
+    past: Any = None,
+    related: Any = (),
     table: str | None = None,
     query: str | None = None,
     encoding: str | None = None,
@@ -87,13 +90,16 @@ def monitor(
     if id is not None and labels is None:
         raise InputError("`id=` names the column for `labels=`, which are not given.")
     uri = redacted(str(model)) if isinstance(model, str | PathLike) else None
-    model = as_model(model)
+    beside, model = getattr(model, "beside_", ()), as_model(model)
+    # A classifier knows the names of the label, the groups, the times and the weights that it was fitted with.
+    beside = tuple(column for column in beside if column.name not in model.schema.inputs)
+    model = replace(model, schema=model.schema.with_fit_metadata(beside)) if beside else model
     ignored, store = ignored_columns(model, as_tuple(ignore)), open_store()
-    profile = _profile(model, reference, options)
+    profile = _profile(model, reference, options, time)
     # The labels come from elsewhere, so what says where the rows are in the data does not hold for them.
     as_written = ReadOptions(encoding=options.encoding, keep_case=options.keep_case)
-    late = None if labels is None else LateLabels.read(labels, model.schema, id, as_written)
-    stream = Stream(model, profile, options, periods, time, late)
+    late = None if labels is None else LateLabels.read(labels, model.schema, id, as_written, weight)
+    stream = Stream(model, profile, options, periods, time, late, weight)
     if scheduler is None:
         stream.read(iter_tables(data, options))
     else:
@@ -108,9 +114,9 @@ def monitor(
     return result
 
 
-def _profile(model: Model, reference: Any, options: ReadOptions) -> Profile:
+def _profile(model: Model, reference: Any, options: ReadOptions, time: str | None) -> Profile:
     if reference is not None:
-        return reference_profile(model, reference, options_beside(reference, options))
+        return reference_profile(model, reference, options_beside(reference, options), time)
     if model.profile is None:
         raise InputError(
             "This model is from an imbtk that stored no profile of the training data. "

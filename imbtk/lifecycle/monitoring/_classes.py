@@ -8,17 +8,15 @@ import numpy as np
 
 from imbtk.core.errors import Note
 from imbtk.data.cells import percent
-from imbtk.lifecycle.monitoring._drift import Sample, odds_differ
-from imbtk.lifecycle.monitoring._judge import LARGE_ODDS, Change, Judge
+from imbtk.lifecycle.monitoring._drift import Sample
+from imbtk.lifecycle.monitoring._judge import RATES_BY_CLASS, Change, Judge
 from imbtk.lifecycle.monitoring._tally import Tally
-from imbtk.metrics import ClassScores, Scored, known_mean, precisions, recalls
-
-_RATES = {"recall": recalls, "precision": precisions}
+from imbtk.metrics import ClassScores, Scored, known_mean
 
 
 def mean_rates(matrix: np.ndarray) -> dict[str, float]:
     """Recall and precision, each averaged over the classes that have one."""
-    return {name: float(known_mean(rate(matrix))) for name, rate in _RATES.items()}
+    return {name: float(known_mean(rate(matrix))) for name, rate in RATES_BY_CLASS.items()}
 
 
 class ClassJudge(Judge):
@@ -27,7 +25,7 @@ class ClassJudge(Judge):
     assumption = Judge.assumption.replace("a positive", "each class")
 
     def estimated(self, tally: Tally) -> dict[str, float]:
-        return mean_rates(tally.expected) | {"flagged_rate": tally.n_flagged / tally.n_rows}
+        return mean_rates(tally.expected) | {"flagged_rate": tally.flagged / tally.size}
 
     def metrics(self, scored: Scored) -> dict[str, float]:
         return scored.metrics() | mean_rates(ClassScores.of(scored).matrix())
@@ -60,7 +58,7 @@ class ClassJudge(Judge):
         return [
             {
                 name: Sample.rate(stored[code][name] if stored else rate(self._then)[code], sizes[name][code])
-                for name, rate in _RATES.items()
+                for name, rate in RATES_BY_CLASS.items()
                 if sizes[name][code] and (not stored or stored[code][name] is not None)
             }
             for code in range(len(self._then))
@@ -70,10 +68,10 @@ class ClassJudge(Judge):
         labels, scored = self._model.schema.labels.classes, tally.scored()
         matrix = np.zeros_like(self._then) if scored is None else ClassScores.of(scored).matrix()
         figures: dict[str, Any] = {
-            "predicted_share": tally.predicted / tally.n_rows,
+            "predicted_share": tally.predicted / tally.size,
             "usual_share": self._profile.class_shares,
         }
-        for name, rate in _RATES.items():
+        for name, rate in RATES_BY_CLASS.items():
             figures[f"expected_{name}"] = [
                 own[name].shares[0] if name in own else np.nan for own in self._promises
             ]
@@ -86,22 +84,25 @@ class ClassJudge(Judge):
     def _score_changes(self, tally: Tally) -> Iterator[Change]:
         yield from super()._score_changes(tally)
         now, then = self._scores(tally)
+        labels, usual = self._model.task.names, np.asarray(self._profile.class_shares)
         moved = [
-            f"{each['label']!r} for {percent(fraction)} of the rows, against {percent(usual)} before"
-            for each in self.classes(tally)
-            if odds_differ(fraction := each["predicted_share"], usual := each["usual_share"], LARGE_ODDS)
-            and self._beyond_chance(Sample.rate(fraction, now.n), Sample.rate(usual, then.n))
+            f"{labels[c]!r} for {percent(share)} of the rows, against {percent(usual[c])} before"
+            for c, share in enumerate(tally.predicted / tally.size)
+            if self._changed(
+                ("class_shares", c), tally, Sample.rate(share, now.n), Sample.rate(usual[c], then.n)
+            )
         ]
         if moved:
             yield Change("class_shares", None, f"The model predicts {'; '.join(moved)}.")
 
-    def _falls(self, scored: Scored) -> Iterator[Change]:
+    def _falls(self, tally: Tally, scored: Scored) -> Iterator[Change]:
         labels, each = self._model.schema.labels.classes, ClassScores.of(scored).each
-        for name in _RATES:
+        for name in RATES_BY_CLASS:
             fallen = [
                 f"for {label!r} is {percent(now)}, against {percent(promised[name].shares[0])} in training"
-                for label, own, promised in zip(labels, each, self._promises, strict=True)
-                if name in promised and (now := self._fallen_to(own, name, promised[name])) is not None
+                for code, (label, own, promised) in enumerate(zip(labels, each, self._promises, strict=True))
+                if name in promised
+                and (now := self._fallen_to(tally, own, name, code, promised[name])) is not None
             ]
             if fallen:
                 yield Change(name, None, f"On the labelled rows, {name} {'; '.join(fallen)}.")

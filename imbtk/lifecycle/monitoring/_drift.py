@@ -10,6 +10,8 @@ from imbtk.runtime.model import MISSING, N_CUTS, N_VALUES, NEW, span
 
 #: The usual bound between a moderate and a major shift.
 LARGE_PSI = 0.2
+#: The factor by which the odds of a single bin must change.
+_MANYFOLD = 2.5
 #: An empty bin counts as this share, or the index would be infinite.
 _LEAST_FRACTION = 0.001
 #: The chance that a whole run on unchanged data alerts, at most.
@@ -32,6 +34,10 @@ class Sample:
     @classmethod
     def rate(cls, fraction: float, n: float) -> "Sample":
         return cls(np.array([fraction, 1 - fraction]), n)
+
+    def only(self, i: int) -> "Sample":
+        """One bin against the rest."""
+        return self.rate(self.shares[i], self.n)
 
 
 def psi(now: Sample, then: Sample) -> float:
@@ -58,28 +64,37 @@ def odds_differ(now: float, then: float, factor: float) -> bool:
     return now != then and max(one, other) >= factor * min(one, other)
 
 
+def rare_moves(now: Sample, then: Sample, least: float) -> list[int]:
+    """The bins whose odds changed manyfold and that hold, or held, the share `least`. The index overlooks small ones."""
+    pairs = enumerate(zip(now.shares, then.shares, strict=True))
+    return [i for i, pair in pairs if max(pair) >= least and odds_differ(*pair, _MANYFOLD)]
+
+
 def category_names(schema: Schema, name: str, cuts: np.ndarray) -> list[str]:
     """Those that have a bin of their own."""
     column = next(column for column in schema.columns if column.name == name)
     return [column.categories[int(code)] for code in cuts[np.isfinite(cuts)]]
 
 
+def bin_names(cuts: np.ndarray, shares: np.ndarray) -> list[str]:
+    """Those of a number's bins. The outermost bins with rows are shown as open."""
+    bounds, filled = cuts[np.isfinite(cuts)], np.flatnonzero(shares[:N_VALUES]).tolist()
+    return [
+        span(bounds, i * (i not in filled[:1]), len(bounds) + 1 if i in filled[-1:] else i + 1)
+        for i in range(len(bounds) + 1)
+    ]
+
+
 def histogram(
     schema: Schema, name: str, kind: str, cuts: np.ndarray, now: np.ndarray, then: np.ndarray
 ) -> list[tuple[str, float, float]]:
     """The name of each bin that has rows, with its share now and before."""
-    bounds = cuts[np.isfinite(cuts)]
     if kind == "category":
         names = category_names(schema, name, cuts)
     elif kind == "date":
         names = ["a date"]
     else:
-        filled = np.flatnonzero((now + then)[:N_VALUES]).tolist()
-        # The outermost bins with rows are shown as open.
-        names = [
-            span(bounds, i * (i not in filled[:1]), len(bounds) + 1 if i in filled[-1:] else i + 1)
-            for i in range(len(bounds) + 1)
-        ]
+        names = bin_names(cuts, now + then)
     parts = [(f"length {text}" if kind == "text" else text, slice(i, i + 1)) for i, text in enumerate(names)]
     if kind == "category":
         parts.append(("(rare categories)", slice(N_CUTS, N_VALUES)))

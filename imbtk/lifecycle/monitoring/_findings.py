@@ -2,21 +2,38 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import reduce
+from operator import add
 from typing import Any
 
 from imbtk.core.errors import InputError, Note
-from imbtk.data.cells import percent
 from imbtk.lifecycle.monitoring._classes import ClassJudge
 from imbtk.lifecycle.monitoring._drift import histogram
 from imbtk.lifecycle.monitoring._judge import Change, Judge
 from imbtk.lifecycle.monitoring._stream import Stream
 from imbtk.lifecycle.monitoring._tally import Tally
-from imbtk.metrics import FEW_POSITIVES, Scored
+from imbtk.metrics import Scored
 from imbtk.runtime.model import MISSING, NEW, Model
 from imbtk.runtime.storage import NOT_IN_JSON, OPTIONAL
 from imbtk.runtime.tasks import BinaryTask, MulticlassTask
 
-_KINDS = ("gaps", "new_categories", "drift", "recall", "precision", "class_shares", "flagged_rate", "scores")
+_KINDS = (
+    "gaps",
+    "new_categories",
+    "drift",
+    "positive_rate",
+    "recall",
+    "precision",
+    "class_shares",
+    "flagged_rate",
+    "scores",
+)
+_NAMES = {
+    "positive_rate": "the rate of positives",
+    "class_shares": "the predicted classes",
+    "flagged_rate": "the flagged share",
+    "scores": "the scores",
+}
 _MOST_HISTOGRAMS = 6
 _JUDGES: dict[type, type[Judge]] = {BinaryTask: Judge, MulticlassTask: ClassJudge}
 
@@ -85,8 +102,8 @@ def find(stream: Stream, ignored: set[str]) -> Findings:
         columns,
         [_period(judge, name, tally, changes[name]) for name, tally in periods.items()],
         _summary(alerts, total),
-        notes,
-        _label_warnings(stream, total, scored, judge.few_label_warnings(evaluation) if scored else []),
+        notes + _season_notes(stream, judge, alerts),
+        _label_warnings(stream, judge, scored, evaluation, alerts),
         _histograms(stream, total, columns, alerts),
         classes=judge.classes(total),
     )
@@ -116,7 +133,7 @@ def _sizes(tally: Tally) -> dict[str, Any]:
 
 
 def _shares(judge: Judge, tally: Tally, i: int) -> dict[str, float]:
-    gaps, new = tally.counts[i, [MISSING, NEW]] / tally.n_rows
+    gaps, new = tally.counts[i, [MISSING, NEW]] / tally.size
     return {"drift": judge.drift(tally, i), "gaps": float(gaps), "new": float(new)}
 
 
@@ -151,21 +168,33 @@ def _period(judge: Judge, name: str, tally: Tally, changes: list[Change]) -> dic
 def _summary(alerts: list[dict[str, Any]], total: Tally) -> str:
     if not alerts:
         return f"No alert on {total.n_rows:,} rows."
-    names = {
-        "class_shares": "the predicted classes",
-        "flagged_rate": "the flagged share",
-        "scores": "the scores",
-    }
     subjects = list(
-        dict.fromkeys(repr(a["column"]) if a["column"] else names.get(a["kind"], a["kind"]) for a in alerts)
+        dict.fromkeys(repr(a["column"]) if a["column"] else _NAMES.get(a["kind"], a["kind"]) for a in alerts)
     )
-    if len(subjects) > 4:
-        subjects[3:] = [f"{len(subjects) - 3} more"]
-    listed = " and ".join(filter(None, [", ".join(subjects[:-1]), subjects[-1]]))
-    return f"{len(alerts)} alert{'s' * (len(alerts) > 1)} on {total.n_rows:,} rows, for {listed}."
+    return f"{len(alerts)} alert{'s' * (len(alerts) > 1)} on {total.n_rows:,} rows, for {_listed(subjects)}."
 
 
-def _label_warnings(stream: Stream, total: Tally, scored: Scored | None, few: list[Note]) -> list[Note]:
+def _listed(subjects: list[str]) -> str:
+    shown = subjects if len(subjects) <= 4 else [*subjects[:3], f"{len(subjects) - 3} more"]
+    return " and ".join(filter(None, [", ".join(shown[:-1]), *shown[-1:]]))
+
+
+def _season_notes(stream: Stream, judge: Judge, alerts: list[dict[str, Any]]) -> list[Note]:
+    if stream.profile.spreads is None and any(len(alert["periods"]) > 1 for alert in alerts):
+        text = (
+            "The profile has no times, so a change of season raises an alert too. Train with `time=`, or give the "
+            "training rows as `reference=`."
+        )
+        return [Note("seasons-unknown", text)]
+    names = {place: repr(name) for place, (name, _) in zip(stream.profile.places, judge.columns, strict=True)}
+    excused = {names[at] if kind in _KINDS[:3] else _NAMES.get(kind, kind) for kind, at in judge.excused}
+    text = f"Changes in {_listed(sorted(excused))} raised no alert where the training period had such changes too."
+    return [Note("usual-variation", text)] * bool(excused)
+
+
+def _label_warnings(
+    stream: Stream, judge: Judge, scored: Scored | None, evaluation: Any, alerts: list[dict[str, Any]]
+) -> list[Note]:
     if scored is None:
         if stream.labels is None or not len(stream.labels.ids):
             return []
@@ -177,18 +206,16 @@ def _label_warnings(stream: Stream, total: Tally, scored: Scored | None, few: li
             f"The model was trained on {stream.seen.n_trained_on:,} of the labelled rows, which flatters it."
         )
         found.append(Note("training-rows-scored", text))
-    found += few
-    n_flagged = int(stream.model.as_binary(scored).flagged.sum())
-    n_passed, all_passed = len(scored.y) - n_flagged, total.n_rows - total.n_flagged
-    if min(total.n_flagged, all_passed) >= FEW_POSITIVES:
-        shares = n_flagged / total.n_flagged, n_passed / all_passed
-        if max(shares) > 1.5 * min(shares) and max(shares) - min(shares) > 0.1:
-            text = (
-                f"{percent(shares[0])} of the flagged rows have a label, but {percent(shares[1])} of the others, so the "
-                "recall on the labelled rows is not that on all."
-            )
-            found.append(Note("selective-labels", text))
-    return found
+    # Periods that have no labels yet say nothing of how rows are chosen for one.
+    bias = judge.label_bias(
+        reduce(add, (tally for tally in stream.seen.tallies.values() if tally.labelled)), scored
+    )
+    seasonal = not {("positive_rate", 1), ("flagged_rate", 0)}.isdisjoint(stream.profile.ranges) and all(
+        a["column"] for a in alerts
+    )
+    if bias and not (seasonal and bias.code == "labels-may-be-selected"):
+        found.append(bias)
+    return found + judge.few_label_warnings(evaluation)
 
 
 def _histograms(
@@ -206,7 +233,7 @@ def _histograms(
     found: dict[str, list[tuple[str, float, float]]] = {}
     for i, column in enumerate(columns):
         if (tally := chosen.get(column["name"])) and len(found) < _MOST_HISTOGRAMS:
-            now = tally.counts[i] / tally.n_rows
+            now = tally.counts[i] / tally.size
             found[column["name"]] = histogram(
                 stream.model.schema, column["name"], column["kind"], profile.cuts[i], now, profile.shares[i]
             )

@@ -1,11 +1,11 @@
 """Holds a tally to the profile: the figures, and the changes that deserve an alert.
 
-A change must be large, and beyond chance. Neither is enough alone: a million rows make any change
-significant, and a hundred make a large one by chance.
+A change must be large, beyond chance, and beyond what the training period showed. None is enough alone: a million
+rows make any change significant, a hundred make a large one by chance, and the seasons make both.
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -17,28 +17,34 @@ from imbtk.lifecycle.monitoring._drift import (
     FALSE_ALARM_RATE,
     LARGE_PSI,
     Sample,
+    bin_names,
     category_names,
     odds_differ,
     p_value,
     psi,
+    rare_moves,
 )
 from imbtk.lifecycle.monitoring._stream import Stream
 from imbtk.lifecycle.monitoring._tally import Tally
-from imbtk.metrics import FEW_POSITIVES, RATES, Confusion, Evaluation, Scored
-from imbtk.runtime.model import MISSING, N_VALUES, NEW, largest_move, watched
-from imbtk.training.validation import group_size
+from imbtk.metrics import FEW_POSITIVES, RATES, Confusion, Evaluation, Ranking, Scored, precisions, recalls
+from imbtk.runtime.model import MISSING, N_VALUES, NEW, label_bias, largest_move, watched
+from imbtk.training.validation import effective_size, group_size
 
 #: A share has changed when its odds have by this factor. Gaps and new categories must also move by these points.
-LARGE_ODDS, _LARGE_POINTS = 1.5, 0.05
+_LARGE_ODDS, _LARGE_POINTS = 1.5, 0.05
 #: A column has gone blank when this much of its filled share is left.
 _BLANK = 0.1
 #: Recall or precision has fallen when it has lost this much of its value.
 _LARGE_FALL = 0.15
+#: A rare value matters from this share of the rows, or from this fraction of the rate of positives if that is less.
+_LEAST_SHARE, _LEAST_OF_RATE = 0.005, 0.1
+RATES_BY_CLASS = {"recall": recalls, "precision": precisions}
 
 
 @dataclass(frozen=True)
 class Change:
-    #: "gaps", "new_categories", "drift", "flagged_rate", "class_shares", "scores", "recall" or "precision".
+    #: "gaps", "new_categories", "drift", "flagged_rate", "class_shares", "scores", "positive_rate", "recall" or
+    #: "precision".
     kind: str
     column: str | None
     message: str
@@ -56,9 +62,10 @@ class Judge:
         self._stream, self._model, self._profile = stream, stream.model, stream.profile
         self._ignored = ignored
         self.columns = watched(self._model.schema, self._profile.places)
-        n_tests = (3 * (len(self.columns) + len(self._model.schema.labels.classes)) + 4) * (
-            len(stream.periods) + 1
-        )
+        n_tests = (6 * (len(self.columns) + len(self._model.task.names)) + 4) * (len(stream.periods) + 1)
+        self._least = min(_LEAST_SHARE, _LEAST_OF_RATE * stream.usual_probability.mean())
+        #: The keys of `Profile.ranges` that have excused a change.
+        self.excused: set[tuple[str, int]] = set()
         self._level = FALSE_ALARM_RATE / n_tests
 
     @cached_property
@@ -97,10 +104,10 @@ class Judge:
         c = Confusion(tp, fp, fn, tn)
         return {
             # With nothing flagged there is no precision to estimate.
-            "precision": float(RATES["precision"](c)) if tally.n_flagged else np.nan,
+            "precision": float(RATES["precision"](c)) if tally.flagged else np.nan,
             "recall": float(RATES["recall"](c)),
             "positive_rate": float((c.tp + c.fn) / (sum(c) or np.nan)),
-            "flagged_rate": tally.n_flagged / tally.n_rows,
+            "flagged_rate": tally.flagged / tally.size,
         }
 
     def metrics(self, scored: Scored) -> dict[str, float]:
@@ -134,15 +141,20 @@ class Judge:
                 yield from self._column_changes(tally, i)
         yield from self._score_changes(tally)
         if (scored := tally.scored()) is not None:
-            yield from self._falls(scored)
+            yield from self._rate_changes(tally, scored)
+            yield from self._falls(tally, scored)
+
+    def label_bias(self, tally: Tally, scored: Scored) -> Note | None:
+        return label_bias(replace(self._model, profile=self._profile), scored, tally.unlabelled)
 
     def _moves_on(self, i: int) -> bool:
         name, kind = self.columns[i]
         return kind == "date" or name.casefold() == (self._stream.time or "").casefold()
 
     def _worth(self, tally: Tally, likeness: float) -> float:
-        """How many independent rows one row is worth: one over the design effect."""
-        return 1 / (1 + (tally.group_size(self._profile.group_size) - 1) * likeness)
+        """How many independent rows a unit of weight is worth, given the design effect of the groups."""
+        effect = 1 + (tally.group_size(self._profile.group_size) - 1) * likeness
+        return tally.size / (tally.squares or 1) / effect
 
     def _values(self, tally: Tally, i: int) -> tuple[Sample, Sample]:
         profile = self._profile
@@ -155,18 +167,41 @@ class Judge:
         worth = self._worth(tally, self._profile.score_likeness)
         return Sample.of(tally.levels, worth), Sample(self.usual_levels, self._profile.n_scores)
 
-    def _beyond_chance(self, now: Sample, then: Sample) -> bool:
-        return p_value(now, then) < self._level
+    def _beyond_chance(self, now: Sample, then: Sample, n_tests: int = 1) -> bool:
+        return p_value(now, then) < self._level / n_tests
+
+    def _changed(self, key: tuple[str, int], tally: Tally, now: Sample, then: Sample) -> bool:
+        """Whether `now` differs from the training rows, and from any stretch of them that spans as much time."""
+        nearest = Sample(self._profile.nearest(key, now.shares, then.shares, tally.spread), then.n)
+        overall, beyond = (
+            self._large(key[0], now, other) and self._beyond_chance(now, other) for other in (then, nearest)
+        )
+        if overall and not beyond:
+            self.excused.add(key)
+        return overall and beyond
+
+    def _rare_changes(self, now: Sample, then: Sample) -> list[int]:
+        moved = rare_moves(now, then, self._least)
+        return [i for i in moved if self._beyond_chance(now.only(i), then.only(i), len(now.shares))]
+
+    def _large(self, kind: str, now: Sample, then: Sample) -> bool:
+        if kind in ("drift", "scores"):
+            return psi(now, then) >= LARGE_PSI
+        share, usual = now.shares[0], then.shares[0]
+        if kind in RATES_BY_CLASS:
+            return share <= (1 - _LARGE_FALL) * usual
+        if kind not in ("gaps", "new_categories"):
+            return odds_differ(share, usual, _LARGE_ODDS)
+        by_points = abs(share - usual) >= _LARGE_POINTS and odds_differ(share, usual, _LARGE_ODDS)
+        return by_points or 1 - share < _BLANK * (1 - usual) or 0 in rare_moves(now, then, self._least)
 
     def _column_changes(self, tally: Tally, i: int) -> Iterator[Change]:
         profile, (name, kind) = self._profile, self.columns[i]
-        n = tally.n_rows * self._worth(tally, profile.likeness[i])
-        for which in (MISSING, NEW):
-            now, then = tally.counts[i, which] / tally.n_rows, profile.shares[i, which]
-            gain = abs(now - then) if which == MISSING else now - then
-            large = gain >= _LARGE_POINTS and odds_differ(now, then, LARGE_ODDS)
-            large = large or (which == MISSING and 1 - now < _BLANK * (1 - then))
-            if not (large and self._beyond_chance(Sample.rate(now, n), Sample.rate(then, profile.n_rows[i]))):
+        n, place = tally.size * self._worth(tally, profile.likeness[i]), int(profile.places[i])
+        for which, key in (MISSING, "gaps"), (NEW, "new_categories"):
+            now, then = tally.counts[i, which] / tally.size, profile.shares[i, which]
+            pair = Sample.rate(now, n), Sample.rate(then, profile.n_rows[i])
+            if (which == NEW and now < then) or not self._changed((key, place), tally, *pair):
                 continue
             shares = f"in {percent(now)} of the rows, against {percent(then)} before"
             if which == MISSING:
@@ -176,30 +211,40 @@ class Judge:
                 yield Change(
                     "new_categories", name, f"Column {name!r} has a new category, such as {new}, {shares}."
                 )
-        if self.drift(tally, i) >= LARGE_PSI and self._beyond_chance(*(pair := self._values(tally, i))):
+        if self._moves_on(i):
+            return
+        pair, drift = self._values(tally, i), ("drift", place)
+        if self._changed(drift, tally, *pair):
             yield Change("drift", name, f"Column {name!r} has drifted: {self._move(i, kind, *pair)}.")
+            return
+        nearest = Sample(profile.nearest(drift, pair[0].shares, pair[1].shares, tally.spread), pair[1].n)
+        if rare := set(self._rare_changes(*pair)) & set(self._rare_changes(pair[0], nearest)):
+            most = min(rare, key=lambda at: p_value(pair[0].only(at), pair[1].only(at)))
+            yield Change("drift", name, f"Column {name!r} has drifted: {self._move(i, kind, *pair, most)}.")
 
-    def _move(self, i: int, kind: str, now: Sample, then: Sample) -> str:
-        cuts = self._profile.cuts[i]
-        if kind != "category":
-            return largest_move(cuts, now.shares, then.shares, "lengths" if kind == "text" else "values")
-        names = category_names(self._model.schema, self.columns[i][0], cuts)
-        most = int(np.argmax(np.abs(now.shares - then.shares)))
-        what = repr(names[most]) if most < len(names) else "among a few of its rare categories"
-        return f"{percent(now.shares[most])} of its values are {what}, against {percent(then.shares[most])} before"
+    def _move(self, i: int, kind: str, now: Sample, then: Sample, most: int | None = None) -> str:
+        """In words, how the bin `most` has changed, or else the part that changed most."""
+        cuts, noun = self._profile.cuts[i], "lengths" if kind == "text" else "values"
+        if kind != "category" and most is None:
+            return largest_move(cuts, now.shares, then.shares, noun)
+        most = int(np.argmax(np.abs(now.shares - then.shares))) if most is None else most
+        if kind == "category":
+            names = category_names(self._model.schema, self.columns[i][0], cuts)
+            what = repr(names[most]) if most < len(names) else "among a few of its rare categories"
+        else:
+            what = bin_names(cuts, now.shares + then.shares)[most]
+        return f"{percent(now.shares[most])} of its {noun} are {what}, against {percent(then.shares[most])} before"
 
     def _score_changes(self, tally: Tally) -> Iterator[Change]:
         now, then = self._scores(tally)
-        rate, usual = tally.n_flagged / tally.n_rows, self.usual_flagged_rate
-        if odds_differ(rate, usual, LARGE_ODDS) and self._beyond_chance(
-            Sample.rate(rate, now.n), Sample.rate(usual, then.n)
-        ):
+        rate, usual = tally.flagged / tally.size, self.usual_flagged_rate
+        if self._changed(("flagged_rate", 0), tally, Sample.rate(rate, now.n), Sample.rate(usual, then.n)):
             yield Change(
                 "flagged_rate",
                 None,
                 f"The model flags {percent(rate)} of the rows, against {percent(usual)} before.",
             )
-        if psi(now, then) >= LARGE_PSI and self._beyond_chance(now, then):
+        if self._changed(("scores", 0), tally, now, then):
             most = int(np.argmax(np.abs(np.cumsum(now.shares - then.shares)[:-1])))
             above, before = (percent(side.shares[most + 1 :].sum()) for side in (now, then))
             cut = percent(self._stream.cuts[most])
@@ -209,9 +254,37 @@ class Judge:
                 f"The scores have drifted: {above} of the rows have a probability above {cut}, against {before} before.",
             )
 
-    def _falls(self, scored: Scored) -> Iterator[Change]:
+    @cached_property
+    def _usual_rates(self) -> list[tuple[Sample, float]]:
+        """`Profile.rates`. For an older profile, the out-of-fold counts serve."""
+        if (rates := self._profile.rates) is not None:
+            return [(Sample.rate(share, n), likeness) for share, n, likeness in rates]
+        seen = self._model.out_of_fold
+        sizes = np.sum([seen.negatives, seen.positives] if isinstance(seen, Ranking) else seen, axis=1)
+        n = min(sizes.sum(), max(len(self._model.training_rows.rows), self._profile.n_scores))
+        return [(Sample.rate(size / sizes.sum(), n / self._profile.group_size), 1.0) for size in sizes]
+
+    def _rate_changes(self, tally: Tally, scored: Scored) -> Iterator[Change]:
+        names, weight, moved = self._model.task.names, scored.weights(), []
+        size = (
+            min(self._profile.group_size, len(weight)) if scored.groups is None else group_size(scored.groups)
+        )
+        for code in range(len(names) == 2, len(names)):
+            then, likeness = self._usual_rates[code]
+            n = effective_size(weight) / (1 + (size - 1) * likeness)
+            now = Sample.rate(weight @ (scored.y == code) / (weight.sum() or 1), n)
+            if self._changed(("positive_rate", code), tally, now, then):
+                shares = (percent(side.shares[0]) for side in (now, then))
+                moved.append(
+                    "{!r} in {} of the labelled rows, against {} in training".format(names[code], *shares)
+                )
+        # The rate of an unfair sample says nothing of the rest, and a warning says so.
+        if moved and getattr(self.label_bias(tally, scored), "code", None) != "labels-not-a-fair-sample":
+            yield Change("positive_rate", None, f"The label is {'; '.join(moved)}.")
+
+    def _falls(self, tally: Tally, scored: Scored) -> Iterator[Change]:
         for name, promised in self.promised.items():
-            if (now := self._fallen_to(scored, name, promised)) is not None:
+            if (now := self._fallen_to(tally, scored, name, 1, promised)) is not None:
                 then = percent(promised.shares[0])
                 yield Change(
                     name,
@@ -219,15 +292,18 @@ class Judge:
                     f"{name.capitalize()} on the labelled rows is {percent(now)}, against {then} in training.",
                 )
 
-    def _fallen_to(self, scored: Scored, name: str, promised: Sample) -> float | None:
-        """Recall or precision, if it has fallen by much and beyond chance."""
+    def _fallen_to(
+        self, tally: Tally, scored: Scored, name: str, code: int, promised: Sample
+    ) -> float | None:
+        """Recall or precision of a class, if it has fallen. In `scored`, that class is the positive one."""
         own = scored.take(scored.y == 1 if name == "recall" else scored.flagged)
         now = float(RATES[name](Confusion.of(scored.y, scored.flagged, scored.weight)))
-        if not len(own.y) or not now <= (1 - _LARGE_FALL) * promised.shares[0]:
-            return None
         # The rows of a group succeed or fail together, and uneven weights count for fewer rows.
         worth = 1 / (self._profile.group_size if own.groups is None else group_size(own.groups))
-        if own.weight is not None:
-            worth *= own.weight.mean() ** 2 / ((own.weight**2).mean() or 1)
-        then = Sample(promised.shares, promised.n * worth)
-        return now if self._beyond_chance(Sample.rate(now, len(own.y) * worth), then) else None
+        worth *= effective_size(own.weights()) / (len(own.y) or 1)
+        usual = promised.shares[0]
+        # Where the scores move with the seasons, so does what the model can be expected to find.
+        if ("scores", 0) in self._profile.ranges:
+            usual = np.fmin(usual, RATES_BY_CLASS[name](tally.expected)[code])
+        pair = Sample.rate(now, len(own.y) * worth), Sample.rate(usual, promised.n * worth)
+        return now if self._changed((name, code), tally, *pair) else None

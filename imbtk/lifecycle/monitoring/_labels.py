@@ -1,6 +1,6 @@
 """Labels that arrive after the rows were scored, to be joined by id."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ from imbtk.core.errors import InputError
 from imbtk.data.cells import listing
 from imbtk.data.io import ReadOptions, Table, iter_tables
 from imbtk.data.schema import Column, Schema, identifiers, named_column
+from imbtk.runtime.model import Model, label_weights
 
 
 @dataclass(frozen=True)
@@ -17,20 +18,26 @@ class LateLabels:
     #: The hashes of the ids, sorted, and their classes.
     ids: np.ndarray
     y: np.ndarray
+    #: None unless the labels came with the column that `weight=` names.
+    weight: np.ndarray | None = None
 
     @classmethod
-    def read(cls, source: Any, schema: Schema, id: str | None, options: ReadOptions) -> "LateLabels":
+    def read(
+        cls, source: Any, schema: Schema, id: str | None, options: ReadOptions, weight: str | None = None
+    ) -> "LateLabels":
         if (id := id or schema.roles.id) is None:
             likely = [column.name for column in schema.columns if column.role == "id-like"]
             raise InputError(
                 "`labels=` are joined by id, and the model has no id column. Name the column that both tables have"
                 + (f", as in `id={likely[0]!r}`." if likely else " with `id=`.")
             )
-        ids, classes, column = [], [], None
+        ids, classes, weights, column = [], [], [], None
         for table in iter_tables(source, options):
             column = column or named_column(schema, table, id, "id", options)
             hashes, absent = identifiers(table, column)
-            y = schema.labels.encode(table, _label_position(table, schema, table.position(id)))[0]
+            y = schema.labels.encode(table, _label_position(table, schema, [id, weight]))[0]
+            if weight is not None and table.find(weight) is not None:
+                weights.append(label_weights(table, weight, options, y >= 0)[y >= 0])
             if (lost := absent & (y >= 0)).any():
                 raise InputError(
                     f"In {table.name}, {table.place(int(np.argmax(lost)))}, a label has no {id!r}."
@@ -38,27 +45,44 @@ class LateLabels:
             ids.append(hashes[y >= 0])
             classes.append(y[y >= 0])
         assert column is not None
-        distinct, entry = np.unique(np.concatenate(ids), return_inverse=True)
-        given, one = np.concatenate(classes), np.empty(len(distinct), np.int8)
-        one[entry] = given
-        if len(torn := np.unique(entry[one[entry] != given])):
+        distinct, first, entry = np.unique(np.concatenate(ids), return_index=True, return_inverse=True)
+        given = np.concatenate(classes)
+        if len(torn := np.unique(entry[given[first][entry] != given])):
             raise _conflict(source, column, distinct[torn], options)
-        return cls(column, distinct, one)
+        return cls(column, distinct, given[first], np.concatenate(weights)[first] if weights else None)
 
-    def of(self, table: Table) -> np.ndarray:
-        """1, 0, or -1 for each row whose label has not come."""
+    def of(self, table: Table) -> tuple[np.ndarray, np.ndarray | None]:
+        """1, 0, or -1 for each row whose label has not come; and the labels' weights."""
         hashes, absent = identifiers(table, self.column)
         if not len(self.ids):
-            return np.full(len(table), -1, np.int8)
+            return np.full(len(table), -1, np.int8), None if self.weight is None else np.zeros(len(table))
         at = np.minimum(np.searchsorted(self.ids, hashes), len(self.ids) - 1)
-        return np.where((self.ids[at] == hashes) & ~absent, self.y[at], -1).astype(np.int8)
+        found = (self.ids[at] == hashes) & ~absent
+        return np.where(found, self.y[at], -1).astype(np.int8), None if self.weight is None else self.weight[
+            at
+        ] * found
 
 
-def _label_position(table: Table, schema: Schema, id_position: int) -> int:
-    """The model's label column or, beside the id alone, the other one."""
+def likely_labels(table: Table, model: Model, taken: list[str | None]) -> list[str]:
+    """The columns that hold nothing but the model's labels, apart from those that it knows or that are `taken`."""
+    schema, found = model.schema, []
+    known = {table.find(name) for name in (*(c.name for c in schema.columns), *model.outputs, *taken) if name}
+    first = len(schema.inputs) if schema.by_position or schema.sparse else table.n_unnamed
+    for position in sorted(set(range(first, table.n_columns)) - known):
+        y, notes = replace(schema.labels, others="skipped").encode(table, position)
+        if (y >= 0).any() and (
+            schema.labels.others != "refused" or "other-labels" not in [n.code for n in notes]
+        ):
+            found.append(table.columns[position])
+    return found
+
+
+def _label_position(table: Table, schema: Schema, others: list[str | None]) -> int:
+    """The model's label column or, beside the id and the weight alone, the other one."""
     target = schema.roles.target
-    if table.n_columns == 2 and (target is None or table.find(target) is None):
-        return 1 - id_position
+    rest = set(range(table.n_columns)) - {table.find(name) for name in others if name}
+    if len(rest) == 1 and (target is None or table.find(target) is None):
+        return rest.pop()
     if target is None:
         raise InputError(
             f"{table.name} must have just two columns, the id and the label; it has {listing(table.columns)}."

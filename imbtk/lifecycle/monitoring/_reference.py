@@ -7,24 +7,28 @@ import numpy as np
 
 from imbtk.core.errors import InputError
 from imbtk.data.io import ReadOptions, read_table
-from imbtk.data.schema import Incoming
+from imbtk.data.schema import Incoming, named_column, quantities
 from imbtk.metrics import Ranking, Scored
 from imbtk.runtime.model import Model, Profile
 from imbtk.training.validation import profiled
 
 _FEWEST_ROWS = 100
 _DRAWN_SCORES = 20_000
+_OF_LABELS = "positive_rate", "recall", "precision"
 
 
-def reference_profile(model: Model, source: Any, options: ReadOptions) -> Profile:
-    """The rows need no labels."""
+def reference_profile(model: Model, source: Any, options: ReadOptions, time: str | None = None) -> Profile:
+    """The rows need no labels. `time` names their time column, if that is not the model's."""
     table = read_table(source, options)
     if len(table) < _FEWEST_ROWS:
         raise InputError(
             f"`reference=` needs {_FEWEST_ROWS} rows or more, and {table.name} has {len(table)}."
         )
     incoming = Incoming(model.schema, table, options)
-    rows = incoming.rows(None, hashed=True)
+    rows, time = incoming.rows(incoming.labels(), hashed=True), time or model.schema.roles.time
+    if time is not None and table.find(time) is not None:
+        clock = named_column(model.schema, table, time, "time", options)
+        rows = replace(rows, time=quantities(table, clock, options, strict=False))
     scored, seen = model.scored(rows), model.training_rows.seen_rows(rows)
     # A model scores its own training rows otherwise than new ones. Without hashes, they may all be such.
     unseen = np.zeros(len(rows), bool) if seen is None else ~(seen | model.training_rows.training_side(rows))
@@ -32,9 +36,18 @@ def reference_profile(model: Model, source: Any, options: ReadOptions) -> Profil
     has_scores = isinstance(model.out_of_fold, Ranking)
     usual = scored.take(unseen) if has_unseen else _out_of_fold(model) if has_scores else scored
     new = {place: found.rows for place, found in incoming.new_categories().items()}
-    # For the choice of rows and columns, the flags stand in for the labels.
-    profile = profiled(model, replace(rows, y=scored.flagged.astype(np.int8)), usual, new).profile
+    # For the choice of rows and columns, the flags stand in for labels that are missing.
+    labelled = (rows.y >= 0).all() and len(np.unique(rows.y)) > 1
+    profile = profiled(
+        model, rows if labelled else replace(rows, y=scored.flagged.astype(np.int8)), usual, new
+    ).profile
     assert profile is not None
+    profile = replace(profile, clock=profile.clock or time)
+    if not labelled:  # what is usual of the labels stays as training found it
+        stored = model.profile.ranges if model.profile else {}
+        ranges = {key: ends for key, ends in profile.ranges.items() if key[0] not in _OF_LABELS}
+        ranges |= {key: ends[-1:] for key, ends in stored.items() if key[0] in _OF_LABELS}
+        profile = replace(profile, rates=model.profile and model.profile.rates, ranges=ranges)
     if not (has_scores or has_unseen):  # what is usual of the scores stays as training found it
         own = "scores", "flagged_rate", "n_scores", "score_likeness", "class_shares"
         return replace(profile, **{name: getattr(model.profile, name) for name in own})

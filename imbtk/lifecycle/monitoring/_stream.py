@@ -10,13 +10,12 @@ from typing import Any
 import numpy as np
 
 from imbtk.core.errors import InputError, Note
-from imbtk.data.cells import Period
+from imbtk.data.cells import Period, listing
 from imbtk.data.io import ReadOptions, Table, row_blocks
 from imbtk.data.schema import Column, Incoming, named_column, quantities
-from imbtk.lifecycle.monitoring._labels import LateLabels
+from imbtk.lifecycle.monitoring._labels import LateLabels, likely_labels
 from imbtk.lifecycle.monitoring._tally import Tally, commonest
-from imbtk.metrics import Scored
-from imbtk.runtime.model import Model, Profile
+from imbtk.runtime.model import Model, Profile, label_weights
 from imbtk.training.execution import Piece, Sums
 from imbtk.training.out_of_core import Scan, portable
 from imbtk.training.validation import probability_cuts
@@ -37,6 +36,8 @@ class Seen:
     notes: list[Note] = field(default_factory=list)
     #: The column of the periods.
     time: str | None = None
+    #: The tallies again, with every row weighted by `weight=`, in case the table is itself the sample.
+    weighted: dict[float | None, Tally] = field(default_factory=dict)
 
     def __add__(self, other: "Seen") -> "Seen":
         _check_periods({*self.tallies, *other.tallies}, other.time)
@@ -46,6 +47,7 @@ class Seen:
             self.n_trained_on + other.n_trained_on,
             list(dict.fromkeys(self.notes + other.notes)),
             self.time or other.time,
+            _merged(self.weighted, other.weighted, add),
         )
 
     def new_values(self, place: int, n: int) -> list[str]:
@@ -63,10 +65,14 @@ class Stream:
     every: Period | None = None
     time: str | None = None
     labels: LateLabels | None = None
+    weight: str | None = None
 
     name: str = ""
     seen: Seen = field(default_factory=Seen)
     _clock: Column | None = None
+    #: The column whose times say how long a stretch the rows cover, and that of the labels if the model has no name for it.
+    _span: Column | None = None
+    _target: str | None = None
 
     def __post_init__(self) -> None:
         schema = self.model.schema
@@ -113,13 +119,38 @@ class Stream:
         )
 
     def _begin(self, table: Table) -> None:
-        self.name = table.name
+        schema, first, self.name = self.model.schema, not self.name, table.name
         if self.every is not None and self.time is not None and self._clock is None and len(table):
-            self._clock = named_column(self.model.schema, table, self.time, "time", self.options)
+            self._clock = named_column(schema, table, self.time, "time", self.options)
+        span = self.profile.clock or schema.roles.time or self.time
+        if span and self._span is None and len(table) and table.find(span) is not None:
+            self._span = named_column(schema, table, span, "time", self.options)
+        if first and self.labels is None and table.find(schema.roles.target or "") is None:
+            self._find_labels(table)
+
+    def _find_labels(self, table: Table) -> None:
+        found = likely_labels(table, self.model, [self.time, self.weight])
+        if self.model.schema.roles.target is None and (len(found) == 1 or "y" in found):
+            self._target = "y" if "y" in found else found[0]
+            self.seen += Seen(
+                notes=[Note("label-column-assumed", f"The labels are taken from {self._target!r}.")]
+            )
+        elif found:
+            text = (
+                f"There are no metrics, because no column is known to be the label. If {listing(found)} holds it, "
+                f"rename that column to {self.model.schema.roles.target or 'y'!r}."
+            )
+            self.seen += Seen(notes=[Note("label-column-absent", text)])
 
     def _ended(self) -> "Stream":
         if not (tallies := self.seen.tallies):
             raise InputError(f"{self.name or 'The data'} has no rows.")
+        if self.weight is not None:
+            if (labelled := self.total.scored()) is None:
+                raise InputError(f"`weight=` is for labelled rows, and no row of {self.name} has a label.")
+            # Labelled rows that stand for more than the table holds, or are all of it, make it a sample.
+            if len(labelled.y) == self.total.n_rows or labelled.weights().sum() > 1.5 * self.total.n_rows:
+                self.seen = replace(self.seen, tallies=self.seen.weighted)
         if self.every is not None and None in tallies:
             text = f"{tallies[None].n_rows:,} rows have no {self.time!r}, and so are in no period."
             self.seen += Seen(notes=[Note("rows-without-time", text)])
@@ -131,7 +162,7 @@ class Stream:
     def _see(self, table: Table) -> Seen:
         model = self.model
         incoming = Incoming(model.schema, table, self.options)
-        y = incoming.labels() if self.labels is None else self.labels.of(table)
+        y, given = self._labels(table, incoming)
         rows = incoming.rows(y, hashed=y is not None)
         known, scored, new = (
             model.training_rows.seen_rows(rows),
@@ -141,20 +172,38 @@ class Stream:
         numbers, part = np.unique(self._periods(table), return_inverse=True)
         keys = [None if np.isnan(number) else number for number in numbers.tolist()]
         _check_periods(keys, self.time)
-        counts = self.profile.count(rows.X, {place: found.rows for place, found in new.items()}, part)
         members = np.split(np.argsort(part, kind="stable"), np.cumsum(np.bincount(part))[:-1])
+        time = (
+            quantities(table, self._span, self.options, strict=False)
+            if self._span
+            else np.full(len(table), np.nan)
+        )
+        own = scored.weights() if self.profile.weighted else np.ones(len(table))
+        scored = replace(scored, weight=scored.weight if given is None else given)
+
+        def tallies(weight: np.ndarray) -> dict[float | None, Tally]:
+            counts = self.profile.count(rows.X, {at: found.rows for at, found in new.items()}, part, weight)
+            return {
+                key: Tally.of(model, scored.take(chosen), weight[chosen], binned, self.cuts, time[chosen])
+                for key, chosen, binned in zip(keys, members, counts, strict=True)
+            }
+
         return Seen(
-            {
-                key: self._tally(scored.take(chosen), own)
-                for key, chosen, own in zip(keys, members, counts, strict=True)
-            },
+            tallies(own),
             {place: commonest(found.counts) for place, found in new.items()},
             0 if known is None else int(known[rows.y >= 0].sum()),
             time=self.time,
+            weighted={} if given is None else tallies(given),
         )
 
-    def _tally(self, scored: Scored, counts: np.ndarray) -> Tally:
-        return Tally.of(scored, self.model.as_binary(scored), counts, self.cuts)
+    def _labels(self, table: Table, incoming: Incoming) -> tuple[np.ndarray | None, np.ndarray | None]:
+        """Each row's label, and its `weight=`, as far as there are any."""
+        y, weight = (incoming.labels(), None) if self.labels is None else self.labels.of(table)
+        if self._target is not None:
+            y = self.model.schema.labels.encode(table, table.position(self._target))[0]
+        if weight is None and self.weight is not None and y is not None:
+            weight = label_weights(table, self.weight, self.options, y >= 0)
+        return y, weight
 
     def _periods(self, table: Table) -> np.ndarray:
         if self.every is None or self._clock is None:

@@ -13,5 +13,6 @@ from imbtk.runtime.model._profile import (
     bins,
     column_values,
     watched,
+    weighted_shares,
 )
 from imbtk.runtime.model._training_rows import TrainingRowIndex, occurrences

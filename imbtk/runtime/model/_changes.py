@@ -65,7 +65,8 @@ class Watch:
         now, then = self._counts[i, :N_VALUES], profile.shares[i, :N_VALUES]
         if kind != "number" or now.sum() * worth < _FEWEST_ROWS or not then.any():
             return None
-        if np.abs(now / now.sum() - then / then.sum()).sum() / 2 < _GROSS_MOVE:
+        shown = profile.nearest(("drift", profile.places[i]), now / now.sum(), then / then.sum())
+        if np.abs(now / now.sum() - shown).sum() / 2 < _GROSS_MOVE:
             return None
         return f"Column {name!r} is unlike the training data: {largest_move(profile.cuts[i], now, then)}."
 

@@ -1,7 +1,7 @@
 """What a model remembers of its training data, as bins and shares, and how new rows fall into those bins."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -10,6 +10,8 @@ from imbtk.data.schema import Columns, Schema
 #: Every column has the same row of bins: those for its values, then new categories, then gaps.
 N_CUTS, N_VALUES = 16, 24
 NEW, MISSING, N_BINS = N_VALUES, N_VALUES + 1, N_VALUES + 2
+#: New rows are held to the longest windows that span at most this many times as much time.
+_LONGER = 1.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,22 +39,56 @@ class Profile:
     score_likeness: float
     #: The share of those rows that was predicted as each class. Format 2 has it only for many classes.
     class_shares: np.ndarray | None = None
+    #: Whether rows counted for their weights, as they did not in format 2.
+    weighted: bool = False
+    #: Each class's share of the labels, the independent rows that it is worth, and its likeness. None in format 2.
+    rates: np.ndarray | None = None
+    #: How far shares moved by themselves, by the kind of alert and the column's place or the class. Each is
+    #: (lengths of window, lowest and highest, bins), with NaN for a bin that stood still.
+    ranges: dict[tuple[str, int], np.ndarray] = field(default_factory=dict)
+    #: The standard deviation of the times in a window of each length, the longest first. None without times.
+    spreads: np.ndarray | None = None
+    #: The column of those times, unless it is the model's time column.
+    clock: str | None = None
+
+    def nearest(
+        self, key: tuple[str, int], now: np.ndarray, usual: np.ndarray, spread: float = 0
+    ) -> np.ndarray:
+        """The shares nearest to `now` that a training period could have had, if its times had this `spread`."""
+        if key not in self.ranges or self.spreads is None:
+            return usual
+        ends = self.ranges[key]
+        low, high = ends[min(np.sum(self.spreads > _LONGER * spread), len(ends) - 1)]
+        low, high = np.fmin(low, usual), np.fmax(high, usual)
+        shares = np.clip(now, low, high)
+        # The bins that have room take up what clipping added or removed.
+        room = (high if shares.sum() < 1 else low) - shares
+        return shares + room * np.clip((1 - shares.sum()) / (room.sum() or 1), 0, 1)
 
     def count(
         self,
         X: Columns,
         new: Mapping[int, np.ndarray] | None = None,
         part: np.ndarray | None = None,
+        weight: np.ndarray | None = None,
     ) -> np.ndarray:
         """The rows in each bin: (parts, columns, bins). `new` marks new categories by place, and `part` numbers the rows."""
         part = np.zeros(len(X), np.intp) if part is None else part
-        counts = np.zeros((part.max(initial=0) + 1, len(self.places), N_BINS), np.int64)
+        counts = np.zeros((part.max(initial=0) + 1, len(self.places), N_BINS))
         for i, kind, values in column_values(X, self.places):
             found = bins(kind, values, self.cuts[i])
             if new and self.places[i] in new:
                 found[new[self.places[i]]] = NEW
-            counts[:, i] = np.bincount(part * N_BINS + found, minlength=counts[:, i].size).reshape(-1, N_BINS)
+            counts[:, i] = np.bincount(part * N_BINS + found, weight, counts[:, i].size).reshape(-1, N_BINS)
         return counts
+
+
+def weighted_shares(found: np.ndarray, weight: np.ndarray, n_bins: int) -> tuple[np.ndarray, np.ndarray]:
+    """Each bin's share p of the weight, and the number n of unweighted rows for which p (1 − p) / n is its variance."""
+    shares, squares = (np.bincount(found, (weight / weight.sum()) ** power, n_bins) for power in (1, 2))
+    variance = squares * (1 - shares) ** 2 + (squares.sum() - squares) * shares**2
+    n = np.full(n_bins, 1 / squares.sum())
+    return shares, np.divide(shares * (1 - shares), variance, out=n, where=variance > 1e-24)
 
 
 def watched(schema: Schema, places: np.ndarray) -> list[tuple[str, str]]:

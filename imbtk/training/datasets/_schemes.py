@@ -14,7 +14,7 @@ from imbtk.training.out_of_core import Scoring
 from imbtk.training.recipe import Recipe
 from imbtk.training.selection import Selection, nested_scores, select
 from imbtk.training.tuning import Budget
-from imbtk.training.validation import Fold, true_to_table
+from imbtk.training.validation import Fold
 
 
 @dataclass
@@ -60,7 +60,7 @@ class _OnUnseenRows(Scheme):
         return model.scored(self.unseen)
 
     def usual_scores(self, selection: Selection, sampled: Scored) -> Scored:
-        return sampled.take(true_to_table(self.unseen))
+        return sampled
 
 
 class Holdout(_OnUnseenRows):

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from scipy.special import logit
@@ -10,8 +11,20 @@ from scipy.special import logit
 from imbtk.data.schema import Rows
 from imbtk.explain import background_of
 from imbtk.metrics import Scored
-from imbtk.runtime.model import N_BINS, N_CUTS, NEW, Model, Profile, bins, column_values
-from imbtk.training.validation._sample import class_sample, even_sample, true_rows
+from imbtk.runtime.model import (
+    MISSING,
+    N_BINS,
+    N_CUTS,
+    N_VALUES,
+    NEW,
+    Model,
+    Profile,
+    bins,
+    column_values,
+    weighted_shares,
+)
+from imbtk.training.validation._sample import class_sample, even_sample, true_rows, true_to_table
+from imbtk.training.validation._seasons import Windows, clock_of
 from imbtk.training.validation._shuffling import scoring_budget, shortlist, shuffled_scores
 
 _MOST_COLUMNS = 500
@@ -19,8 +32,8 @@ _MOST_ROWS, _MOST_CELLS = 50_000, 2_000_000
 _MOST_SCORES = 20_000
 _BACKGROUND_ROWS, _FEWEST_BACKGROUND_ROWS = 2_000, 200
 _QUANTILES = np.array([0.01, *np.arange(1, 10) / 10, 0.99])
-#: A category has a bin of its own from this many rows and this share.
-_COMMON_ROWS, _COMMON_FRACTION = 10, 0.01
+#: A category has a bin of its own from this many rows and this share of all rows, or that share of the positives.
+_COMMON_ROWS, _COMMON_FRACTION, _POSITIVE_FRACTION = 10, 0.01, 0.05
 #: Every fit pays for the reliance, so it gets a fifth of the work that the report's importances get.
 _WORK_FRACTION, _FEWEST_SHUFFLED, _MOST_SHUFFLED = 0.2, 100, 500
 
@@ -30,53 +43,108 @@ def profiled(model: Model, rows: Rows, usual: Scored, new: Mapping[int, np.ndarr
 
     `new` marks the rows with a category that the model does not know, by the column's place.
     """
-    class_shares = np.bincount(usual.flagged, minlength=len(model.task.names)) / len(usual.y)
-    rows, usual = replace(rows, y=(rows.y != model.usual_class).astype(np.int8)), model.as_binary(usual)
+    (clock, time), n_classes = clock_of(model.schema, rows), len(model.task.names)
+    labels, weight = rows.y.astype(np.intp), np.ones(len(rows)) if rows.weight is None else rows.weight
+    alike = np.array([_likeness(1 * (labels == code), rows.units) for code in range(n_classes)])
+    rates = np.column_stack([*weighted_shares(labels, weight, n_classes), alike])
+    rates[:, 1] /= 1 + (group_size(rows.units) - 1) * alike
     n_rows = len(rows) if rows.sampling_weight is None else rows.sampling_weight.sum()
-    rows = true_rows(rows)
-    chosen = even_sample(rows, _MOST_ROWS)
-    places, reliance = _reliance(model, rows.take(chosen), scoring_budget(model, rows))
+    # Thinning takes the place of the sampling weights, and the user's own weights remain.
+    own_weight = weight if rows.sampling_weight is None else weight / rows.sampling_weight
+    rows = replace(rows, y=(labels != model.usual_class).astype(np.int8), weight=own_weight, time=time)
+    kept = true_to_table(rows)
+    kept = kept[weight[kept] > 0]
+    rows = replace(rows.take(kept), sampling_weight=None)
+    chosen, budget = even_sample(rows, _MOST_ROWS), scoring_budget(model, rows)
+    places, reliance = _reliance(model, rows.take(chosen), budget)
     chosen = chosen[:: math.ceil(len(chosen) * len(places) / _MOST_CELLS)]
-    sample = rows.take(chosen)
+    sample, own_weight = rows.take(chosen), own_weight[kept[chosen]]
+    #: Each row's bin, by the keys of `Profile.ranges`.
+    binned: dict[tuple[str, int], np.ndarray] = {}
     cuts, shares = np.full((len(places), N_CUTS), np.inf), np.zeros((len(places), N_BINS))
     likeness = np.zeros(len(places))
     lone = _lone_categories(rows, places)
     for i, kind, values in column_values(sample.X, places):
-        present = values[~np.isnan(values)]
+        has = ~np.isnan(values) & (kind != "date")
         own = (
-            present[:0]
-            if kind == "date"
-            else _common_codes(present)
+            _common_codes(values[has], own_weight[has], sample.y[has])
             if kind == "category"
-            else _cuts(present)
+            else _cuts(values[has], own_weight[has])
         )
         cuts[i, : len(own)] = own
         found = bins(kind, values, cuts[i])
         found[np.isin(values, lone.get(i, []))] = NEW
         if new and places[i] in new:
-            found[new[places[i]][chosen]] = NEW
-        shares[i] = np.bincount(found, minlength=N_BINS) / len(found)
-        likeness[i] = _likeness(found, sample.groups)
+            found[new[places[i]][kept[chosen]]] = NEW
+        shares[i] = np.bincount(found, own_weight, N_BINS) / own_weight.sum()
+        likeness[i] = _likeness(found, sample.units)
+        for name, values in ("drift", found), ("gaps", found != MISSING), ("new_categories", found != NEW):
+            binned[name, int(places[i])] = values
 
-    kept = np.linspace(0, len(usual.y) - 1, min(len(usual.y), _MOST_SCORES)).astype(np.intp)
-    levels = np.searchsorted(probability_cuts(usual.probability), usual.probability)
+    class_shares = weighted_shares(1 * usual.flagged, usual.weights(), n_classes)[0]
+    usual = model.as_binary(usual)
+    # Weights become repeats, so that the stored scores need none.
+    ranked = np.argsort(usual.score, kind="stable")
+    size = _MOST_SCORES if usual.weight is not None else min(len(ranked), _MOST_SCORES)
+    reached = np.cumsum(usual.weights()[ranked])
+    drawn = ranked[np.searchsorted(reached, (np.arange(size) + 0.5) / size * reached[-1])]
+    level_cuts = probability_cuts(model.task.binary_probability(model, usual.score[drawn]))
+    levels = np.searchsorted(level_cuts, usual.probability)
     score_likeness = max(_likeness(found, usual.groups) for found in (levels, 1 * usual.flagged))
+    # Repeated folds score a row several times.
+    n_scores = effective_size(usual.weights()) * min(1, len(labels) / len(usual.y))
     profile = Profile(
         places,
         cuts,
         shares,
         reliance,
-        len(sample) / (1 + (group_size(sample.groups) - 1) * likeness),
+        effective_size(own_weight) / (1 + (group_size(sample.units) - 1) * likeness),
         likeness,
-        group_size(rows.groups) + (group_size(rows.groups) - 1) * (n_rows / len(rows) - 1),
-        np.sort(usual.score)[kept],
-        float(usual.flagged.mean()),
-        # Repeated folds score a row several times.
-        min(len(kept), min(len(usual.y), len(rows)) / (1 + (group_size(usual.groups) - 1) * score_likeness)),
+        group_size(rows.units) + (group_size(rows.units) - 1) * (n_rows / len(rows) - 1),
+        usual.score[drawn],
+        float(np.average(usual.flagged, weights=usual.weights())),
+        min(size, n_scores / (1 + (group_size(usual.groups) - 1) * score_likeness)),
         score_likeness,
         class_shares,
+        weighted=True,
+        rates=rates,
     )
-    return replace(model, profile=profile)
+    if time is None or sample.time is None:
+        return replace(model, profile=profile)
+
+    windows = Windows(sample.time, whole=clock is not None)
+    ranges = {
+        key: windows.ranges(sample.time, found, own_weight, N_VALUES if key[0] == "drift" else 2)
+        for key, found in binned.items()
+    }
+    ranges |= {("positive_rate", c): windows.ranges(time, labels != c, weight, 2) for c in range(n_classes)}
+    # Unseen rows cover only the end of the period, so the model scores rows that it learned from.
+    if scored_rows := replace(sample, y=labels[kept[chosen]]).take(slice(budget // 2)):
+        ranges |= _score_ranges(model, scored_rows, windows, level_cuts)
+    moving = {key: ends for key, ends in ranges.items() if not np.isnan(ends).all()}
+    return replace(model, profile=replace(profile, ranges=moving, spreads=windows.spreads, clock=clock))
+
+
+def _score_ranges(model: Model, rows: Any, windows: Windows, cuts: np.ndarray) -> dict[Any, np.ndarray]:
+    scored = model.scored(rows)
+    binary, weight = model.as_binary(scored), scored.weights()
+    ranges = {
+        ("scores", 0): windows.ranges(
+            rows.time, np.searchsorted(cuts, binary.probability), weight, len(cuts) + 1
+        ),
+        ("flagged_rate", 0): windows.ranges(rows.time, ~binary.flagged, weight, 2),
+    }
+    for code in range(len(model.task.names)):
+        true, predicted = scored.y == code, scored.flagged == code
+        ranges["class_shares", code] = windows.ranges(rows.time, ~predicted, weight, 2)
+        ranges["recall", code] = windows.ranges(rows.time, ~predicted, weight * true, 2)
+        ranges["precision", code] = windows.ranges(rows.time, ~true, weight * predicted, 2)
+    return ranges
+
+
+def effective_size(weight: np.ndarray) -> float:
+    """How many unweighted rows these are worth: (Σw)² / Σw², after Kish."""
+    return float(weight.sum() ** 2 / (weight @ weight or 1))
 
 
 def with_background(model: Model, rows: Rows) -> Model:
@@ -119,26 +187,31 @@ def _reliance(model: Model, rows: Rows, budget: int) -> tuple[np.ndarray, np.nda
     return places[order], shares[order]
 
 
-def _cuts(values: np.ndarray) -> np.ndarray:
+def _cuts(values: np.ndarray, weight: np.ndarray) -> np.ndarray:
     """Near the deciles and the outer hundredths, and far outside those.
 
     A cut lies between two values, so it gives no row away, and float32 and float64 fall on the same side.
     """
-    levels, counts = np.unique(values, return_counts=True)
+    levels, level = np.unique(values, return_inverse=True)
     if not len(levels):
         return levels
-    between, below = (levels[:-1] + levels[1:]) / 2, np.cumsum(counts)[:-1] / len(values)
+    between, below = (levels[:-1] + levels[1:]) / 2, np.cumsum(np.bincount(level, weight))[:-1] / weight.sum()
     if len(between) > N_CUTS - 2:
         between = between[np.abs(below[:, None] - _QUANTILES).argmin(axis=0)]
-    low, high = np.quantile(values, [0.01, 0.99])
+    low, high = levels[np.searchsorted(below, [0.01, 0.99])]
     margin = 0.5 * (high - low or levels[-1] - levels[0] or abs(high) or 1)
     return np.unique([low - margin, *between, high + margin])
 
 
-def _common_codes(codes: np.ndarray) -> np.ndarray:
-    counts = np.bincount(codes.astype(np.intp))
-    commonest = np.argsort(-counts, kind="stable")[:N_CUTS]
-    return np.sort(commonest[counts[commonest] >= max(_COMMON_ROWS, _COMMON_FRACTION * len(codes))])
+def _common_codes(codes: np.ndarray, weight: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """The categories that get a bin of their own: all of a few, or else those with many rows or many positives."""
+    codes = codes.astype(np.intp)
+    sizes, need = np.bincount(codes), 0.0
+    for own, fraction in (weight, _COMMON_FRACTION), (weight * y, _POSITIVE_FRACTION):
+        enough = np.bincount(codes, own > 0) >= _COMMON_ROWS
+        need = np.maximum(need, enough * np.bincount(codes, own) / (fraction * own.sum() or 1))
+    first = np.argsort(-need, kind="stable")[:N_CUTS]
+    return np.sort(first[need[first] >= 1 if np.count_nonzero(sizes) > N_CUTS else need[first] > 0])
 
 
 def _lone_categories(rows: Rows, places: np.ndarray) -> dict[int, np.ndarray]:

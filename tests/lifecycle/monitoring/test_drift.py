@@ -157,7 +157,7 @@ def test_precision_and_recall_are_estimated_under_a_shift_of_the_inputs(fit, loo
 
 
 def test_pieces_of_any_size_give_the_same_findings(model, look, payments):
-    table = payments(3000, 1)
+    table = payments(3000, 1).drop(columns="fraud")
     table.loc[table["paid"] >= "2025-01-27", ["channel", "amount"]] = "kiosk", 1e5
     table.loc[:9, "paid"] = pd.NaT
     table.to_csv("rows.csv", index=False)

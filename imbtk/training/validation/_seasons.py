@@ -1,0 +1,77 @@
+"""Measures how far shares moved by themselves within the training period, as they do with the seasons."""
+
+import numpy as np
+from scipy.special import chdtri
+
+from imbtk.data.schema import Rows, Schema
+from imbtk.runtime.model import column_values, weighted_shares
+
+#: Time is cut into cells of equally many rows, and a window is a run of cells.
+_MOST_CELLS, _FEWEST_ROWS = 2048, 8
+#: The chance that a share which stands still is taken to move, for each length of window.
+_LEVEL = 0.01
+#: Later periods may go this many times as far from the usual share as the furthest one in training.
+_MARGIN = 1.5
+
+
+def clock_of(schema: Schema, rows: Rows) -> tuple[str | None, np.ndarray | None]:
+    """The rows' times. Without any, the date column that spans the least time serves, and its name is given too."""
+    if rows.time is not None:
+        return None, rows.time
+    places = [place for block in rows.X.blocks if block.kind == "date" for place in block.places]
+    dates = {schema.inputs[places[i]]: days for i, _, days in column_values(rows.X, places)}
+    spreads = {name: np.nanstd(days) for name, days in dates.items() if np.isnan(days).mean() < 0.1}
+    name = min(spreads, key=spreads.__getitem__, default=None)
+    return name, None if name is None else dates[name]
+
+
+class Windows:
+    """Overlapping windows of the training period: halves, then quarters, and so on."""
+
+    def __init__(self, time: np.ndarray, whole: bool) -> None:
+        """With `whole`, the whole period comes first, so that rows which span as much time get no allowance."""
+        time = np.sort(time[~np.isnan(time)])
+        edges = np.unique(time[:: max(_FEWEST_ROWS, len(time) // _MOST_CELLS)][1:])
+        self._edges = edges[edges > time[0]]
+        self._widths = np.unique(np.ceil((len(self._edges) + 1) / 2 ** np.arange(1 - whole, 13)))[::-1]
+        cell = np.searchsorted(self._edges, time, "right")
+        moments = np.column_stack([np.bincount(cell, (time - time[0]) ** power) for power in range(3)])
+        sums = [self._sums(moments, int(width)).T for width in self._widths]
+        #: The standard deviation of the times in a window of each length.
+        self.spreads = np.sqrt([np.median(abs(s2 / n - (s1 / n) ** 2)) for n, s1, s2 in sums])
+
+    def ranges(self, time: np.ndarray, found: np.ndarray, weight: np.ndarray, n_bins: int) -> np.ndarray:
+        """Each bin's lowest and highest share, as (lengths, 2, bins); NaN where sampling alone explains its moves."""
+        kept = ~np.isnan(time) & (found < n_bins) & (weight > 0)
+        cell, found, weight = np.searchsorted(self._edges, time[kept], "right"), found[kept], weight[kept]
+        table = np.bincount(cell * n_bins + found, weight, (len(self._edges) + 1) * n_bins).reshape(
+            -1, n_bins
+        )
+        ends = np.full((len(self._widths), 2, n_bins), np.nan)
+        if len(np.unique(found)) < 2:
+            return ends
+        usual, n = weighted_shares(found, weight, n_bins)
+        with np.errstate(divide="ignore", invalid="ignore"):
+            for i, width in enumerate(self._widths):
+                counts = self._sums(table, int(width))
+                filled = counts.any(axis=1)
+                size, dof = counts[filled].sum(axis=1, keepdims=True), filled.mean() * len(table) / width - 1
+                moves = counts[filled] / size - usual
+                noise = usual * (1 - usual) / n * np.maximum(weight.sum() / size - 1, 1e-9)
+                dispersion = (moves**2 / noise).mean(axis=0)
+                # Shrinking each move takes the sampling noise out of the range.
+                variance = (dispersion - 1) / (1 / noise).mean(axis=0)
+                moves *= np.sqrt(variance / (variance + noise))
+                real = dispersion * dof > chdtri(dof, _LEVEL)
+                ends[i] = np.where(real, [moves.min(axis=0, initial=0), moves.max(axis=0, initial=0)], np.nan)
+        # The margin is on the scale of angles, on which a share near 0 varies as much as one near a half.
+        centre, reach = (np.arcsin(np.sqrt(np.clip(share, 0, 1))) for share in (usual, usual + ends))
+        ends = np.sin(np.clip(centre + _MARGIN * (reach - centre), 0, np.pi / 2)) ** 2
+        # What a long window showed, a short one may show too.
+        return np.stack([np.fmin.accumulate(ends[:, 0]), np.fmax.accumulate(ends[:, 1])], axis=1)
+
+    @staticmethod
+    def _sums(table: np.ndarray, width: int) -> np.ndarray:
+        total = np.cumsum(np.vstack([0 * table[0], table]), axis=0)
+        starts = np.unique(np.r_[0 : len(table) - width : max(1, width // 4), len(table) - width])
+        return total[starts + width] - total[starts]
