@@ -98,7 +98,7 @@ def test_labels_that_would_mislead_bring_a_warning(stored, payments):
     def warned(labels, rows=table):
         return " ".join(imbtk.monitor(stored, rows, labels=labels, report=False).warnings)
 
-    assert "100% of the flagged rows have a label, but 0% of the others" in warned(table[flagged])
+    assert "not a fair sample" in warned(table[flagged])
     assert "Every label is positive" in warned(table[table["fraud"] == "yes"])
     assert "None of the labels" in warned(payments(100, 2))
     training = payments(4000, 0, "2024-01-01", 365)
@@ -135,6 +135,9 @@ def test_a_model_without_roles_is_told_its_id_and_time(model, payments):
         (lambda t: {"labels": t.assign(fraud="maybe")}, "'maybe' is neither"),
         (lambda t: {"labels": t.assign(payment_id=None)}, "a label has no 'payment_id'"),
         (lambda t: {"labels": pd.concat([t, t.head(1).assign(fraud="yes")])}, "both classes.*'P1-000001'"),
+        (lambda t: {"weight": "w"}, "no column 'w'"),
+        (lambda t: {"weight": "w", "data": t.assign(w=None)}, "must be a weight of zero or more"),
+        (lambda t: {"weight": "hour", "data": t.drop(columns="fraud")}, "is for labelled rows"),
         (lambda t: {"reference": t.head(10)}, "100 rows or more"),
     ],
 )
