@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 from os import PathLike
 from typing import Any
 
@@ -11,7 +12,7 @@ from imbtk.api._result import Result
 from imbtk.api.loading import as_model
 from imbtk.core.errors import InputError, Note, redacted
 from imbtk.data.cells import Period
-from imbtk.data.io import ReadOptions, as_tuple, iter_tables, options_beside
+from imbtk.data.io import ReadOptions, as_tuple, iter_tables, options_beside, read_table
 from imbtk.lifecycle.monitoring import (
     Findings,
     LateLabels,
@@ -23,7 +24,8 @@ from imbtk.lifecycle.monitoring import (
 from imbtk.report import render_monitoring
 from imbtk.runtime.model import Model, Profile
 from imbtk.tracking import Run, open_store, running
-from imbtk.training.out_of_core import Resources, Scan
+from imbtk.training.datasets import with_history
+from imbtk.training.out_of_core import Resources, Scan, open_source
 
 
 @dataclass
@@ -95,16 +97,24 @@ def monitor(
     beside = tuple(column for column in beside if column.name not in model.schema.inputs)
     model = replace(model, schema=model.schema.with_fit_metadata(beside)) if beside else model
     ignored, store = ignored_columns(model, as_tuple(ignore)), open_store()
-    profile = _profile(model, reference, options, time)
+    resources = Resources(scheduler=scheduler)
+    add_history = partial(with_history, model.schema, past=past, related=related)
+    profile = _profile(model, reference, options, time, add_history)
     # The labels come from elsewhere, so what says where the rows are in the data does not hold for them.
     as_written = ReadOptions(encoding=options.encoding, keep_case=options.keep_case)
     late = None if labels is None else LateLabels.read(labels, model.schema, id, as_written, weight)
     stream = Stream(model, profile, options, periods, time, late, weight)
-    if scheduler is None:
-        stream.read(iter_tables(data, options))
-    else:
-        stream.scan(Scan.on_cluster(data, options, Resources(scheduler=scheduler)))
-    findings = find(stream, ignored)
+    if late and model.history and not isinstance(data := open_source(data, options, resources), Scan):
+        data = late.added_to(read_table(data, options), model.schema)  # they are history for the later rows
+    source, notes, warnings = add_history(data, options, resources)
+    if scheduler is not None and not model.history:
+        source = Scan.on_cluster(data, options, resources)
+    findings = find(
+        stream.scan(source) if isinstance(source, Scan) else stream.read(iter_tables(source, options)),
+        ignored,
+    )
+    findings.notes += notes
+    findings.warnings += warnings
 
     with running(lambda: Run.start(store, f"monitor on {findings.data['name']}", experiment)) as run:
         result = MonitorResult(
@@ -114,9 +124,13 @@ def monitor(
     return result
 
 
-def _profile(model: Model, reference: Any, options: ReadOptions, time: str | None) -> Profile:
+def _profile(
+    model: Model, reference: Any, options: ReadOptions, time: str | None, add_history: Any
+) -> Profile:
     if reference is not None:
-        return reference_profile(model, reference, options_beside(reference, options), time)
+        options = options_beside(reference, options)
+        table = add_history(read_table(reference, options), options, Resources())[0]
+        return reference_profile(model, table, options, time)
     if model.profile is None:
         raise InputError(
             "This model is from an imbtk that stored no profile of the training data. "

@@ -22,6 +22,7 @@ def class_page_values(findings: Findings) -> dict[str, Any]:
     scored, profile = ClassScores.of(findings.scored), model.profile
     names = [name for name, _ in watched(model.schema, profile.places)]
     relied_on = [pair for pair in zip(names, profile.reliance.tolist(), strict=True) if pair[1] > 0]
+    relied_on.sort(key=lambda pair: -pair[1])
     return {
         "run": findings,
         "headline": class_headline(evaluation),

@@ -1,6 +1,7 @@
 """Monitoring a model of many classes: each class's share of the predictions, and its recall and precision."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
@@ -102,7 +103,10 @@ class ClassJudge(Judge):
                 f"for {label!r} is {percent(now)}, against {percent(promised[name].shares[0])} in training"
                 for code, (label, own, promised) in enumerate(zip(labels, each, self._promises, strict=True))
                 if name in promised
-                and (now := self._fallen_to(tally, own, name, code, promised[name])) is not None
+                and (
+                    now := self._fallen_to(tally, replace(own, time=scored.time), name, code, promised[name])
+                )
+                is not None
             ]
             if fallen:
                 yield Change(name, None, f"On the labelled rows, {name} {'; '.join(fallen)}.")

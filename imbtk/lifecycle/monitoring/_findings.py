@@ -85,9 +85,15 @@ def find(stream: Stream, ignored: set[str]) -> Findings:
     evaluation = scored and judge.evaluation(scored)
     columns = [_column(stream, judge, total, i) for i in range(len(judge.columns))]
     notes = list(stream.seen.notes)
-    if len(columns) < len(stream.model.schema.inputs):
+    if len(stream.profile.places) < len(stream.model.schema.inputs):
         text = f"Only the {len(columns)} columns in which the classes differ most are watched."
         notes.append(Note("columns-not-watched", text))
+    if scored and (n_early := len(scored.y) - len(stream.due(scored).y)):
+        text = (
+            f"The label delay had not passed for {n_early:,} labelled rows by the time of the newest row. Their labels "
+            "may be incomplete, so they raise no alert on a fall in precision or in the rate of positives."
+        )
+        notes.append(Note("labels-not-due", text))
     return Findings(
         stream.model.positive_label,
         {"name": stream.name, **_sizes(total)},
@@ -186,7 +192,7 @@ def _season_notes(stream: Stream, judge: Judge, alerts: list[dict[str, Any]]) ->
             "training rows as `reference=`."
         )
         return [Note("seasons-unknown", text)]
-    names = {place: repr(name) for place, (name, _) in zip(stream.profile.places, judge.columns, strict=True)}
+    names = {place: repr(name) for place, (name, _) in zip(stream.profile.judged, judge.columns, strict=True)}
     excused = {names[at] if kind in _KINDS[:3] else _NAMES.get(kind, kind) for kind, at in judge.excused}
     text = f"Changes in {_listed(sorted(excused))} raised no alert where the training period had such changes too."
     return [Note("usual-variation", text)] * bool(excused)

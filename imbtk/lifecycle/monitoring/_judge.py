@@ -61,7 +61,7 @@ class Judge:
     def __init__(self, stream: Stream, ignored: set[str]) -> None:
         self._stream, self._model, self._profile = stream, stream.model, stream.profile
         self._ignored = ignored
-        self.columns = watched(self._model.schema, self._profile.places)
+        self.columns = watched(self._model.schema, self._profile.judged)
         n_tests = (6 * (len(self.columns) + len(self._model.task.names)) + 4) * (len(stream.periods) + 1)
         self._least = min(_LEAST_SHARE, _LEAST_OF_RATE * stream.usual_probability.mean())
         #: The keys of `Profile.ranges` that have excused a change.
@@ -145,7 +145,8 @@ class Judge:
             yield from self._falls(tally, scored)
 
     def label_bias(self, tally: Tally, scored: Scored) -> Note | None:
-        return label_bias(replace(self._model, profile=self._profile), scored, tally.unlabelled)
+        due = self._stream.due(scored)
+        return label_bias(replace(self._model, profile=self._profile), due, tally.unlabelled)
 
     def _moves_on(self, i: int) -> bool:
         name, kind = self.columns[i]
@@ -265,21 +266,26 @@ class Judge:
         return [(Sample.rate(size / sizes.sum(), n / self._profile.group_size), 1.0) for size in sizes]
 
     def _rate_changes(self, tally: Tally, scored: Scored) -> Iterator[Change]:
-        names, weight, moved = self._model.task.names, scored.weights(), []
-        size = (
-            min(self._profile.group_size, len(weight)) if scored.groups is None else group_size(scored.groups)
-        )
-        for code in range(len(names) == 2, len(names)):
-            then, likeness = self._usual_rates[code]
-            n = effective_size(weight) / (1 + (size - 1) * likeness)
-            now = Sample.rate(weight @ (scored.y == code) / (weight.sum() or 1), n)
-            if self._changed(("positive_rate", code), tally, now, then):
-                shares = (percent(side.shares[0]) for side in (now, then))
-                moved.append(
-                    "{!r} in {} of the labelled rows, against {} in training".format(names[code], *shares)
-                )
         # The rate of an unfair sample says nothing of the rest, and a warning says so.
-        if moved and getattr(self.label_bias(tally, scored), "code", None) != "labels-not-a-fair-sample":
+        unfair = getattr(self.label_bias(tally, scored), "code", None) == "labels-not-a-fair-sample"
+        due, usual_class, moved = self._stream.due(scored), self._model.usual_class, []
+        names, size = self._model.task.names, tally.group_size(self._profile.group_size)
+        for code in range(len(names) == 2, len(names)):
+            (then, likeness), views = self._usual_rates[code], []
+            if not unfair and (due.y == usual_class).any():
+                views.append((due, due.weights().sum(), "labelled rows"))
+            # Labels that are still to come cannot undo a rise that the known ones make among all rows.
+            if code != usual_class and scored.weights() @ (scored.y == code) > then.shares[0] * tally.size:
+                views.append((scored, max(tally.size, scored.weights().sum()), "rows"))
+            for rows, total, noun in views:
+                weight = rows.weights()
+                n = total * weight.sum() / (weight @ weight or 1) / (1 + (size - 1) * likeness)
+                now = Sample.rate(weight @ (rows.y == code) / (total or 1), n)
+                if self._changed(("positive_rate", code), tally, now, then):
+                    share, usual = percent(now.shares[0]), percent(then.shares[0])
+                    moved.append(f"{names[code]!r} in {share} of the {noun}, against {usual} in training")
+                    break
+        if moved:
             yield Change("positive_rate", None, f"The label is {'; '.join(moved)}.")
 
     def _falls(self, tally: Tally, scored: Scored) -> Iterator[Change]:
@@ -296,6 +302,8 @@ class Judge:
         self, tally: Tally, scored: Scored, name: str, code: int, promised: Sample
     ) -> float | None:
         """Recall or precision of a class, if it has fallen. In `scored`, that class is the positive one."""
+        # A positive whose label is not due yet may look like a false alarm.
+        scored = self._stream.due(scored) if name == "precision" else scored
         own = scored.take(scored.y == 1 if name == "recall" else scored.flagged)
         now = float(RATES[name](Confusion.of(scored.y, scored.flagged, scored.weight)))
         # The rows of a group succeed or fail together, and uneven weights count for fewer rows.

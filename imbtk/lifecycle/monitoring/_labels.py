@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from imbtk.core.errors import InputError
+from imbtk.core.errors import InputError, Note
 from imbtk.data.cells import listing
 from imbtk.data.io import ReadOptions, Table, iter_tables
 from imbtk.data.schema import Column, Schema, identifiers, named_column
@@ -62,19 +62,33 @@ class LateLabels:
             at
         ] * found
 
+    def added_to(self, table: Table, schema: Schema) -> Table:
+        """The table with these labels in the model's label column."""
+        y = self.of(table)[0]
+        return table.with_columns(
+            {str(schema.roles.target): np.where(y < 0, np.array(None), schema.labels.decode(y))}
+        )
 
-def likely_labels(table: Table, model: Model, taken: list[str | None]) -> list[str]:
-    """The columns that hold nothing but the model's labels, apart from those that it knows or that are `taken`."""
+
+def label_column(table: Table, model: Model, taken: list[str | None]) -> tuple[str | None, list[Note]]:
+    """Where the model has no name for its label: "y", or else the only unknown column that holds nothing but labels."""
     schema, found = model.schema, []
+    if schema.roles.target is not None and table.find(schema.roles.target) is not None:
+        return None, []
     known = {table.find(name) for name in (*(c.name for c in schema.columns), *model.outputs, *taken) if name}
     first = len(schema.inputs) if schema.by_position or schema.sparse else table.n_unnamed
     for position in sorted(set(range(first, table.n_columns)) - known):
         y, notes = replace(schema.labels, others="skipped").encode(table, position)
-        if (y >= 0).any() and (
-            schema.labels.others != "refused" or "other-labels" not in [n.code for n in notes]
-        ):
-            found.append(table.columns[position])
-    return found
+        mixed = len(np.unique(y[y >= 0])) > 1 and all(note.code != "other-labels" for note in notes)
+        found += [table.columns[position]] * (mixed or table.columns[position] == "y")
+    if schema.roles.target is None and (len(found) == 1 or "y" in found):
+        name = "y" if "y" in found else found[0]
+        return name, [Note("label-column-assumed", f"The labels are taken from {name!r}.")]
+    text = (
+        f"No column is known to be the label, so there are no metrics. If {listing(found)} holds it, "
+        f"rename that column to {schema.roles.target or 'y'!r}."
+    )
+    return None, [Note("label-column-absent", text)] * bool(found)
 
 
 def _label_position(table: Table, schema: Schema, others: list[str | None]) -> int:

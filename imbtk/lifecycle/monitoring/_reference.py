@@ -1,13 +1,13 @@
 """A profile from a table, for a model that has none or that should be held to other rows."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
 from imbtk.core.errors import InputError
-from imbtk.data.io import ReadOptions, read_table
+from imbtk.data.io import ReadOptions, Table
 from imbtk.data.schema import Incoming, named_column, quantities
+from imbtk.lifecycle.monitoring._labels import label_column
 from imbtk.metrics import Ranking, Scored
 from imbtk.runtime.model import Model, Profile
 from imbtk.training.validation import profiled
@@ -17,15 +17,16 @@ _DRAWN_SCORES = 20_000
 _OF_LABELS = "positive_rate", "recall", "precision"
 
 
-def reference_profile(model: Model, source: Any, options: ReadOptions, time: str | None = None) -> Profile:
+def reference_profile(model: Model, table: Table, options: ReadOptions, time: str | None = None) -> Profile:
     """The rows need no labels. `time` names their time column, if that is not the model's."""
-    table = read_table(source, options)
     if len(table) < _FEWEST_ROWS:
         raise InputError(
             f"`reference=` needs {_FEWEST_ROWS} rows or more, and {table.name} has {len(table)}."
         )
     incoming = Incoming(model.schema, table, options)
-    rows, time = incoming.rows(incoming.labels(), hashed=True), time or model.schema.roles.time
+    target = label_column(table, model, [time])[0]
+    y = model.schema.labels.encode(table, table.position(target))[0] if target else incoming.labels()
+    rows, time = incoming.rows(y, hashed=True), time or model.schema.roles.time
     if time is not None and table.find(time) is not None:
         clock = named_column(model.schema, table, time, "time", options)
         rows = replace(rows, time=quantities(table, clock, options, strict=False))
@@ -53,7 +54,7 @@ def reference_profile(model: Model, source: Any, options: ReadOptions, time: str
         return replace(profile, **{name: getattr(model.profile, name) for name in own})
     if model.schema.cost:  # the stored scores do not say which rows were flagged
         profile = replace(profile, flagged_rate=float((usual if has_unseen else scored).flagged.mean()))
-    if rows.groups is None or has_unseen:
+    if rows.units is None or has_unseen:
         return profile
     # The stored scores do not say how alike those of a group are.
     return replace(profile, n_scores=profile.n_scores / profile.group_size, score_likeness=1.0)

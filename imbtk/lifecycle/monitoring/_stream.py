@@ -10,11 +10,12 @@ from typing import Any
 import numpy as np
 
 from imbtk.core.errors import InputError, Note
-from imbtk.data.cells import Period, listing
+from imbtk.data.cells import Period
 from imbtk.data.io import ReadOptions, Table, row_blocks
 from imbtk.data.schema import Column, Incoming, named_column, quantities
-from imbtk.lifecycle.monitoring._labels import LateLabels, likely_labels
+from imbtk.lifecycle.monitoring._labels import LateLabels, label_column
 from imbtk.lifecycle.monitoring._tally import Tally, commonest
+from imbtk.metrics import Scored
 from imbtk.runtime.model import Model, Profile, label_weights
 from imbtk.training.execution import Piece, Sums
 from imbtk.training.out_of_core import Scan, portable
@@ -38,6 +39,8 @@ class Seen:
     time: str | None = None
     #: The tallies again, with every row weighted by `weight=`, in case the table is itself the sample.
     weighted: dict[float | None, Tally] = field(default_factory=dict)
+    #: The time of the newest row, on the model's clock.
+    latest: float = -np.inf
 
     def __add__(self, other: "Seen") -> "Seen":
         _check_periods({*self.tallies, *other.tallies}, other.time)
@@ -48,6 +51,7 @@ class Seen:
             list(dict.fromkeys(self.notes + other.notes)),
             self.time or other.time,
             _merged(self.weighted, other.weighted, add),
+            max(self.latest, other.latest),
         )
 
     def new_values(self, place: int, n: int) -> list[str]:
@@ -99,7 +103,7 @@ class Stream:
     def scan(self, scan: Scan) -> "Stream":
         """Workers read and tally the partitions."""
         self._begin(scan.head)
-        (self.seen,) = scan.run("Scoring", replace(self, model=portable(self.model))._on_piece) or [Seen()]
+        self.seen = sum(scan.run("Scoring", replace(self, model=portable(self.model))._on_piece), self.seen)
         return self._ended()
 
     @property
@@ -118,6 +122,15 @@ class Stream:
             {self.every.name(number): self.seen.tallies[number] for number in numbers} if self.every else {}
         )
 
+    def due(self, scored: Scored) -> Scored:
+        """The rows whose label delay had passed by the time of the newest row."""
+        delay = self.model.schema.roles.label_delay
+        return (
+            scored
+            if delay is None or scored.time is None
+            else scored.take(scored.time + delay <= self.seen.latest)
+        )
+
     def _begin(self, table: Table) -> None:
         schema, first, self.name = self.model.schema, not self.name, table.name
         if self.every is not None and self.time is not None and self._clock is None and len(table):
@@ -125,22 +138,9 @@ class Stream:
         span = self.profile.clock or schema.roles.time or self.time
         if span and self._span is None and len(table) and table.find(span) is not None:
             self._span = named_column(schema, table, span, "time", self.options)
-        if first and self.labels is None and table.find(schema.roles.target or "") is None:
-            self._find_labels(table)
-
-    def _find_labels(self, table: Table) -> None:
-        found = likely_labels(table, self.model, [self.time, self.weight])
-        if self.model.schema.roles.target is None and (len(found) == 1 or "y" in found):
-            self._target = "y" if "y" in found else found[0]
-            self.seen += Seen(
-                notes=[Note("label-column-assumed", f"The labels are taken from {self._target!r}.")]
-            )
-        elif found:
-            text = (
-                f"There are no metrics, because no column is known to be the label. If {listing(found)} holds it, "
-                f"rename that column to {self.model.schema.roles.target or 'y'!r}."
-            )
-            self.seen += Seen(notes=[Note("label-column-absent", text)])
+        if first and self.labels is None:
+            self._target, notes = label_column(table, self.model, [self.time, self.weight])
+            self.seen += Seen(notes=notes)
 
     def _ended(self) -> "Stream":
         if not (tallies := self.seen.tallies):
@@ -163,7 +163,7 @@ class Stream:
         model = self.model
         incoming = Incoming(model.schema, table, self.options)
         y, given = self._labels(table, incoming)
-        rows = incoming.rows(y, hashed=y is not None)
+        rows = incoming.rows(y, hashed=y is not None or model.history is not None)
         known, scored, new = (
             model.training_rows.seen_rows(rows),
             model.scored(rows),
@@ -194,6 +194,7 @@ class Stream:
             0 if known is None else int(known[rows.y >= 0].sum()),
             time=self.time,
             weighted={} if given is None else tallies(given),
+            latest=-np.inf if rows.time is None else rows.time.max(initial=-np.inf),
         )
 
     def _labels(self, table: Table, incoming: Incoming) -> tuple[np.ndarray | None, np.ndarray | None]:

@@ -46,7 +46,7 @@ class Watch:
     def warn(self) -> None:
         if self._profile is None or not self._n_rows:
             return
-        columns = enumerate(watched(self._schema, self._profile.places))
+        columns = enumerate(watched(self._schema, self._profile.judged))
         found = [text for i, column in columns if (text := self._change(self._profile, i, *column))]
         if len(found) > _MOST_NAMED:
             found[_MOST_NAMED:] = [f"In all, {len(found):,} columns are unlike the training data."]

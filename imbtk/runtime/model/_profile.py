@@ -51,6 +51,11 @@ class Profile:
     #: The column of those times, unless it is the model's time column.
     clock: str | None = None
 
+    @property
+    def judged(self) -> np.ndarray:
+        """The places of the columns that have bins. History columns have none, and come last."""
+        return self.places[self.shares.any(axis=1)]
+
     def nearest(
         self, key: tuple[str, int], now: np.ndarray, usual: np.ndarray, spread: float = 0
     ) -> np.ndarray:
@@ -75,7 +80,7 @@ class Profile:
         """The rows in each bin: (parts, columns, bins). `new` marks new categories by place, and `part` numbers the rows."""
         part = np.zeros(len(X), np.intp) if part is None else part
         counts = np.zeros((part.max(initial=0) + 1, len(self.places), N_BINS))
-        for i, kind, values in column_values(X, self.places):
+        for i, kind, values in column_values(X, self.judged):
             found = bins(kind, values, self.cuts[i])
             if new and self.places[i] in new:
                 found[new[self.places[i]]] = NEW

@@ -57,14 +57,17 @@ def profiled(model: Model, rows: Rows, usual: Scored, new: Mapping[int, np.ndarr
     rows = replace(rows.take(kept), sampling_weight=None)
     chosen, budget = even_sample(rows, _MOST_ROWS), scoring_budget(model, rows)
     places, reliance = _reliance(model, rows.take(chosen), budget)
-    chosen = chosen[:: math.ceil(len(chosen) * len(places) / _MOST_CELLS)]
+    derived = np.isin(places, [at for at, column in enumerate(model.schema.input_columns) if column.derived])
+    order, raw = np.argsort(derived, kind="stable"), places[~derived]
+    places, reliance = places[order], reliance[order]
+    chosen = chosen[:: math.ceil(len(chosen) * max(len(raw), 1) / _MOST_CELLS)]
     sample, own_weight = rows.take(chosen), own_weight[kept[chosen]]
     #: Each row's bin, by the keys of `Profile.ranges`.
     binned: dict[tuple[str, int], np.ndarray] = {}
     cuts, shares = np.full((len(places), N_CUTS), np.inf), np.zeros((len(places), N_BINS))
     likeness = np.zeros(len(places))
-    lone = _lone_categories(rows, places)
-    for i, kind, values in column_values(sample.X, places):
+    lone = _lone_categories(rows, raw)
+    for i, kind, values in column_values(sample.X, raw):
         has = ~np.isnan(values) & (kind != "date")
         own = (
             _common_codes(values[has], own_weight[has], sample.y[has])

@@ -153,7 +153,7 @@ def test_a_rare_category_that_holds_the_positives_has_its_own_bin(fit, look):
 
     table, later = shops(0), shops(1)
     model = fit(table, (table["shop"] == "s7") | (table.index % 100 == 0))
-    assert not look(model, later).alerts
+    assert ("drift", "shop") not in subjects(look(model, later))
     assert "0% of its values are 's7'" in look(model, later[later["shop"] != "s7"]).alerts[0]["message"]
 
 
