@@ -81,6 +81,7 @@ class TargetRateEncoder(Encoder):
                 figures = figures[[0, *look_up(levels, keys_of(np.array(categories, object))), -1]]
                 levels = np.append(-np.inf, np.arange(len(categories)))
             features.append(Lookup(column, levels, figures))
+            features[-1].gives_log_odds = True
         return features
 
     def _values(self, column: Any) -> np.ndarray:

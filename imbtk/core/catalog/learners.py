@@ -10,8 +10,9 @@ LIGHTGBM = {
     "class": "lightgbm:LGBMClassifier",
     "nodes": "imbtk.components.libraries:lightgbm_nodes",
     "summary": "LightGBM's gradient-boosted trees.",
-    # The last two make the model the same for any number of threads.
-    "defaults": {"verbose": -1, "deterministic": True, "force_col_wise": True},
+    # Where a class is rare, a leaf's Newton step is about 1 / prevalence unless it is capped, and a few such steps
+    # ruin the ranking. The last two make the model the same for any number of threads.
+    "defaults": {"max_delta_step": 2.0, "verbose": -1, "deterministic": True, "force_col_wise": True},
     "accepts": ["missing", "sparse", "unscaled"],
     "search_space": {
         "learning_rate": {"low": 0.02, "high": 0.2, "log": True},

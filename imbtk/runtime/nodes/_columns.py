@@ -19,6 +19,9 @@ LOG_STEPS = 2.0**32
 
 
 class Feature(Node):
+    #: Whether its first output was fitted to rise with the chance of a positive. Only training asks, so it is not stored.
+    gives_log_odds = False
+
     @property
     def n_outputs(self) -> int:
         return 1

@@ -23,6 +23,7 @@ class TextScore(Feature, name="text_score"):
     vocabularies: list[list[np.ndarray]]
     #: The last is the intercept.
     weights: np.ndarray
+    gives_log_odds = True
 
     def __call__(self, X: Any) -> np.ndarray:
         texts = self._texts(X)

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from imbtk.components.base import describe, fit_weighted, seeded_clone
-from imbtk.components.encoders import StatelessFits, gives_own_output
+from imbtk.components.encoders import StatelessFits, gives_own_output, with_encoder_scores
 from imbtk.core.errors import FitError, InputError
 from imbtk.data.schema import Columns, Rows, Schema
 from imbtk.runtime.nodes import Chain, MatrixPreprocessor, Node, Opaque, Select, Stack, chain, in_blocks
@@ -53,11 +53,12 @@ class FoldFitter:
 
     def score_fold(self, recipe: Recipe, params: Mapping[str, Any], fold: Fold, n_jobs: int) -> FoldScores:
         started = perf_counter()
-        steps, classifier, _ = self._fit(recipe, params, fold, n_jobs)
+        steps, classifier, rows = self._fit(recipe, params, fold, n_jobs)
+        scorer = self._blended(classifier, recipe, fold, steps, rows)
         fitted = perf_counter()
         with blaming(f"The recipe {recipe.label} failed to predict"):
             steps, X = self._after_text(steps, fold, recipe.problem)
-            scores = in_blocks(chain(*steps, classifier), X)
+            scores = in_blocks(chain(*steps, scorer), X)
             if not np.isfinite(scores).all():
                 raise ValueError("some of its scores are not numbers")
         scores, reference = np.split(scores, [len(fold.test)])
@@ -65,13 +66,20 @@ class FoldFitter:
 
     def fit(self, recipe: Recipe, params: Mapping[str, Any], fold: Fold, n_jobs: int) -> Chain:
         """The fitted recipe, as nodes. A fold's model is used once, and so is not worth describing."""
-        steps, classifier, X = self._fit(recipe, params, fold, n_jobs)
+        steps, classifier, rows = self._fit(recipe, params, fold, n_jobs)
         with blaming(f"The recipe {recipe.label} failed to predict"):
-            return chain(*steps, describe(classifier.component, classifier.output, X))
+            described = describe(classifier.component, classifier.output, rows.X)
+            return chain(*steps, self._blended(described, recipe, fold, steps, rows))
+
+    def _blended(self, learner: Node, recipe: Recipe, fold: Fold, steps: list[Node], rows: Rows) -> Node:
+        if recipe.problem is None:
+            return learner
+        counts = np.bincount(self.problems[recipe.problem].rows.y[fold.train])  # before any sampler
+        return with_encoder_scores(learner, steps, rows, counts.min(), recipe.scale)
 
     def _fit(
         self, recipe: Recipe, params: Mapping[str, Any], fold: Fold, n_jobs: int
-    ) -> tuple[list[Node], Opaque, Any]:
+    ) -> tuple[list[Node], Opaque, Rows]:
         """Everything that learns from rows is fitted here, on the fold's training part alone."""
         if recipe.problem is None:
             return self._fit_joint(recipe, params, fold)
@@ -94,11 +102,11 @@ class FoldFitter:
             fit_weighted(
                 ensembler, rows.X, rows.y, rows.weight, self.seed, **rows.context(ensembler.fit, cache=cache)
             )
-        return fitted, Opaque(ensembler, recipe.scale), rows.X
+        return fitted, Opaque(ensembler, recipe.scale), rows
 
     def _fit_joint(
         self, recipe: Recipe, params: Mapping[str, Any], fold: Fold
-    ) -> tuple[list[Node], Opaque, Any]:
+    ) -> tuple[list[Node], Opaque, Rows]:
         """One learner for all classes. Encoders see two, so it gets what each problem's encoders make of the columns."""
         branches, matrices, known = list[Node](), list[Any](), set[bytes]()
         for problem in range(len(self.problems)):
@@ -118,7 +126,7 @@ class FoldFitter:
         )
         with blaming(f"The learner {recipe.slots['learner'].component.name} failed to fit"):
             learner.fit(X, rows.y.astype(int), sample_weight=rows.weight)
-        return steps, Opaque(learner, "probabilities"), X
+        return steps, Opaque(learner, "probabilities"), replace(rows, X=X)
 
     def _encode(
         self, recipe: Recipe, params: Mapping[str, Any], fold: Fold

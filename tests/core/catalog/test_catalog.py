@@ -1,8 +1,10 @@
 import imblearn
 import numpy as np
 import pytest
+from lightgbm import LGBMClassifier
 from scipy import sparse
 from sklearn.datasets import make_classification
+from sklearn.metrics import average_precision_score
 
 from imbtk.core import registry
 
@@ -57,3 +59,19 @@ def test_every_sampler_of_imbalanced_learn_is_registered():
 def test_imbalanced_learns_ensembles_take_sparse_rows(name):
     model = registry.create("ensembler", name, n_estimators=2, random_state=0)
     assert model.fit(sparse.csr_matrix(X), Y).predict_proba(sparse.csr_matrix(X)).shape == (200, 2)
+
+
+@pytest.mark.parametrize("name", ["lightgbm", "xgboost"])
+def test_boosted_trees_rank_a_rare_class_nearly_as_well_as_with_a_strong_penalty(name):
+    pytest.importorskip(name)
+    rng = np.random.default_rng(0)
+    X, y = rng.normal(size=(60_000, 4)), rng.random(60_000) < 0.003
+    X[y, :3] += 2
+    own, penalised = (
+        average_precision_score(y[30_000:], model.fit(X[:30_000], y[:30_000]).predict_proba(X[30_000:])[:, 1])
+        for model in (
+            registry.create("learner", name, n_jobs=1),
+            LGBMClassifier(reg_lambda=10, n_jobs=1, verbose=-1),
+        )
+    )
+    assert own > penalised - 0.05
