@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
 from fractions import Fraction
-from itertools import pairwise, zip_longest
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -97,10 +97,8 @@ def _audits(job: _Job, scan: Scan, wanted: int) -> list[dict[str, Any]]:
     with closing(each_partition(job.predict, scan.source.parts, str(scan.resources.scheduler))) as results:
         starts = np.cumsum([0, *(done.counts["Scored"] - done.counts["Flagged"] for done in results)])
     audit = Audit.draw(wanted, int(starts[-1]))
-    return [
-        {**own, "audit": audit._replace(places=audit.places - start)}
-        for start, own in zip_longest(starts[:-1], job.own, fillvalue={})
-    ]
+    audits = [{"audit": audit._replace(places=audit.places - start)} for start in starts[:-1]]
+    return [own | more for own, more in zip(job.own, audits, strict=True)] if job.own else audits
 
 
 def _size(piece: Read) -> Sums:

@@ -127,7 +127,7 @@ def _checked_audit(audit: Any, worklist: bool) -> int | None:
         raise InputError("`audit=` adds rows to a worklist, so it needs `worklist=True`.")
     if audit is not None and (isinstance(audit, bool) or not isinstance(audit, Integral) or audit < 1):
         raise InputError(f"`audit=` is a number of unflagged rows, 1 or more; got {audit!r}.")
-    return audit and int(audit)
+    return None if audit is None else int(audit)
 
 
 def _checked_folder(output: Any, inputs: list[Any]) -> Parts | None:
