@@ -109,6 +109,8 @@ def answer_as_table(model: Model, data: Any, options: dict[str, Any]) -> pd.Data
 
 
 def answer(model: Model, data: Any, options: dict[str, Any]) -> list[Record]:
+    if isinstance(data, list) and len(data) == 1 and isinstance(data[0], dict) and "reasons" not in options:
+        return [model.predict_one(data[0], **options)]
     return answer_singly(model, data, options) or answer_as_table(model, data, options).to_dict("records")
 
 

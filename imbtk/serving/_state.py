@@ -1,7 +1,5 @@
 """What a model's history has made of a journal so far."""
 
-from collections import ChainMap
-from collections.abc import MutableMapping
 from dataclasses import dataclass, field
 from io import BytesIO
 from itertools import pairwise
@@ -13,6 +11,11 @@ import numpy as np
 from imbtk.data.history import LiveHistory
 from imbtk.runtime.requests import Record, cell
 
+#: The entries between two marks, and the fewest between two snapshots.
+MARK_ENTRIES = 1000
+#: The length of the journal where no clock tells which entries are too old.
+_ENTRIES_WITHOUT_CLOCK = 1_000_000
+
 
 @dataclass
 class State:
@@ -20,7 +23,7 @@ class State:
 
     #: None for a model without history.
     live: LiveHistory | None
-    by_key: MutableMapping[int, np.ndarray] = field(default_factory=dict)
+    by_key: dict[int, np.ndarray] = field(default_factory=dict)
     #: The latest time of an event. It stays at -inf where each entity has its own.
     clock: float = -inf
     #: Whether the last event lay further ahead of the clock than any key is remembered.
@@ -30,39 +33,65 @@ class State:
     #: Some earlier positions, each with the clock at that point. They tell where the journal can be trimmed.
     marks: list[list[float]] = field(default_factory=list)
 
+    def __post_init__(self) -> None:
+        self._replaced: dict[int, np.ndarray | None] = {}
+        self._before = self.clock, self.leapt
+
     def apply(self, kind: str, row: Record, detail: Any) -> Record:
-        """Take in an entry, and give its features if it is an event. An entry that is refused changes nothing."""
+        """Take in an entry, and give its features if it is an event."""
         if not (live := self.live) or (kind == "related" and detail not in live.history.related):
             return {}
         event = live.read(row, detail if kind == "related" else None)
         if kind == "related":
-            self.by_key.update(live.add(event, self.by_key))
+            self._write(live.add(event, self.by_key))
             return {}
         if kind == "label":
-            self.by_key.update(live.label(event, detail, self.by_key, self.clock))
+            self._write(live.label(event, detail, self.by_key, self.clock))
             return {}
         features, changed = live.score(event, self.by_key)
         if kind == "event of the past":  # which has been counted
             return features
+        self._write(changed)
         if (label := cell(row, live.history.target)) is not None:
-            changed |= live.label(event, label, ChainMap(changed, self.by_key), self.clock)
-        self.by_key.update(changed)
+            self._write(live.label(event, label, self.by_key, self.clock))
         if event.time is not None and not live.history.own_clocks:
             # One mistyped year must not expire every key, so such a leap takes two events in a row.
             self.leapt = not self.leapt and event.time - live.memory > self.clock > -inf
             self.clock = self.clock if self.leapt else max(self.clock, event.time)
         return features
 
-    def draft(self) -> "State":
-        """A copy to try entries on, which `accept` takes back."""
-        return State(self.live, ChainMap({}, self.by_key), self.clock, self.leapt)
+    def _write(self, changed: dict[int, np.ndarray]) -> None:
+        for key, values in changed.items():
+            self._replaced.setdefault(key, self.by_key.get(key))
+            self.by_key[key] = values
 
-    def accept(self, draft: Any) -> None:
-        self.by_key.update(draft.by_key.maps[0])
-        self.clock, self.leapt = draft.clock, draft.leapt
+    def keep(self, position: int) -> None:
+        """What has been applied is in the journal, up to this position."""
+        if position // MARK_ENTRIES > self.position // MARK_ENTRIES:
+            self.marks.append([position, self.clock])
+        self.position, self._replaced, self._before = position, {}, (self.clock, self.leapt)
 
-    def expire(self) -> None:
+    def undo(self) -> None:
+        """Take back all that was applied since `keep`."""
+        for key, values in self._replaced.items():
+            if values is None:
+                del self.by_key[key]
+            else:
+                self.by_key[key] = values
+        self._replaced, (self.clock, self.leapt) = {}, self._before
+
+    def expire(self) -> int:
+        """Delete the keys that have expired. Gives the position before which no entry matters any more."""
         self.by_key = {key: values for key, values in self.by_key.items() if values[0] >= self.clock}
+        memory = self.live.memory if self.live else inf
+        last = self.position - _ENTRIES_WITHOUT_CLOCK if memory == inf else 0
+        old = [position for position, clock in self.marks if clock < self.clock - memory or position < last]
+        del self.marks[: len(old)]
+        return int(max(old, default=0))
+
+    def next_snapshot(self) -> int:
+        """It waits for an entry for each key, so that its cost for each entry is fixed."""
+        return self.position + max(MARK_ENTRIES, len(self.by_key))
 
     def snapshot(self) -> bytes:
         arrays = [np.empty(0), *self.by_key.values()]

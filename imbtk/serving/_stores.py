@@ -3,17 +3,20 @@
 An entry of the journal has a position, which counts up from 1 without gaps, and may have a name that no other has.
 """
 
+import json
 import os
 import sqlite3
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from itertools import takewhile
 from pathlib import Path
 from typing import Any, Protocol
 
 from imbtk.core.errors import InputError, redacted
 
-#: A name, or None, and the entry's text.
-Entry = tuple[str | None, str]
+#: A name or None, and then the content: the kind of entry, its row, and the answer, the label or the table's name.
+Entry = tuple[str | None, str, dict[str, Any], Any]
 _PAGE, _TIMEOUT_SECONDS = 1000, 10
+_as_json = json.JSONEncoder(default=str, separators=(",", ":")).encode
 
 
 class Store(Protocol):
@@ -24,14 +27,14 @@ class Store(Protocol):
         """Add them all, and give the last one's position. If a name is taken, add none and give None."""
 
     def after(self, position: int) -> list[tuple[int, Any]]:
-        """The next entries, each with its position."""
+        """The content of the next entries, each with its position."""
 
     def find(self, name: str) -> Any:
-        """The text of the entry with this name, or None."""
+        """The content of the entry with this name, or None."""
 
     def get(self, name: str) -> bytes | None: ...
 
-    def put(self, name: str, content: bytes, position: float) -> None:
+    def put(self, name: str, content: Callable[[], bytes], position: float) -> None:
         """Keep a file until the journal is trimmed beyond `position`."""
 
     def trim(self, position: int) -> None:
@@ -40,7 +43,7 @@ class Store(Protocol):
 
 def open_store(state: str | os.PathLike[str] | None) -> Store:
     if state is None:
-        return _SQLite(":memory:")
+        return _Memory()
     if (text := os.fspath(state)).startswith(("redis://", "rediss://", "unix://")):
         return _Redis(text)
     if "://" in (text := text.removeprefix("sqlite:///")):
@@ -51,6 +54,40 @@ def open_store(state: str | os.PathLike[str] | None) -> Store:
         return _SQLite(str(Path(text).expanduser().absolute()))
     except sqlite3.Error as error:
         raise InputError(f"`state={text!r}` cannot be opened as a SQLite file: {error}.") from error
+
+
+class _Memory:
+    """For one stream, which never reads what it has written, except by name."""
+
+    error: type[Exception] = MemoryError
+
+    def __init__(self) -> None:
+        self._position, self._named = 0, dict[str, tuple[int, Any]]()
+
+    def append(self, entries: Sequence[Entry]) -> int | None:
+        if not self._named.keys().isdisjoint([entry[0] for entry in entries]):
+            return None
+        for name, *content in entries:
+            self._position += 1
+            if name:
+                self._named[name] = self._position, content
+        return self._position
+
+    def after(self, position: int) -> list[tuple[int, Any]]:
+        return []
+
+    def find(self, name: str) -> Any:
+        return self._named.get(name, (0, None))[1]
+
+    def get(self, name: str) -> bytes | None:
+        return None
+
+    def put(self, name: str, content: Callable[[], bytes], position: float) -> None:
+        pass
+
+    def trim(self, position: int) -> None:
+        for name in list(takewhile(lambda name: self._named[name][0] < position, self._named)):
+            del self._named[name]
 
 
 class _SQLite:
@@ -71,25 +108,26 @@ class _SQLite:
     def append(self, entries: Sequence[Entry]) -> int | None:
         try:
             with self._database:
-                return [self._run("INSERT INTO journal VALUES (NULL, ?, ?)", e).lastrowid for e in entries][
-                    -1
-                ]
+                for name, *content in entries:
+                    added = self._run("INSERT INTO journal VALUES (NULL, ?, ?)", (name, _as_json(content)))
+            return added.lastrowid
         except sqlite3.IntegrityError:
             return None
 
     def after(self, position: int) -> list[tuple[int, Any]]:
         query = "SELECT position, entry FROM journal WHERE position > ? ORDER BY position LIMIT ?"
-        return self._run(query, (position, _PAGE)).fetchall()
+        return [(at, json.loads(text)) for at, text in self._run(query, (position, _PAGE))]
 
     def find(self, name: str) -> Any:
-        return self._run("SELECT (SELECT entry FROM journal WHERE name = ?)", [name]).fetchall()[0][0]
+        found = self._run("SELECT entry FROM journal WHERE name = ?", [name]).fetchall()
+        return json.loads(found[0][0]) if found else None
 
     def get(self, name: str) -> bytes | None:
         return self._run("SELECT (SELECT content FROM files WHERE name = ?)", [name]).fetchall()[0][0]
 
-    def put(self, name: str, content: bytes, position: float) -> None:
+    def put(self, name: str, content: Callable[[], bytes], position: float) -> None:
         with self._database:
-            self._run("REPLACE INTO files VALUES (?, ?, ?)", (name, position, content))
+            self._run("REPLACE INTO files VALUES (?, ?, ?)", (name, position, content()))
 
     def trim(self, position: int) -> None:
         with self._database:
@@ -113,7 +151,9 @@ end
 return tonumber(id:sub(3))
 """
 _TRIM = """
-for _, entry in ipairs(redis.call('XRANGE', KEYS[1], '-', '(0-' .. ARGV[1])) do redis.call('HDEL', KEYS[2], entry[2][1]) end
+for _, entry in ipairs(redis.call('XRANGE', KEYS[1], '-', '(0-' .. ARGV[1])) do
+    redis.call('HDEL', KEYS[2], entry[2][1])
+end
 redis.call('XTRIM', KEYS[1], 'MINID', '0-' .. ARGV[1])
 for _, name in ipairs(redis.call('ZRANGEBYSCORE', KEYS[4], 0, '(' .. ARGV[1])) do
     redis.call('HDEL', KEYS[3], name)
@@ -135,23 +175,22 @@ class _Redis:
         self._append = self._client.register_script(_APPEND)
 
     def append(self, entries: Sequence[Entry]) -> int | None:
-        return self._append(_KEYS, [part for name, text in entries for part in (name or "", text)])
+        return self._append(_KEYS, [part for e in entries for part in (e[0] or "", _as_json(e[1:]))])
 
     def after(self, position: int) -> list[tuple[int, Any]]:
         entries = self._client.xrange(_JOURNAL, f"0-{position + 1}", count=_PAGE)
-        return [(int(id[2:]), *fields.values()) for id, fields in entries]
+        return [(int(id[2:]), json.loads(*fields.values())) for id, fields in entries]
 
     def find(self, name: str) -> Any:
         id = self._client.hget(_NAMES, name)
-        return id and next(
-            (fields[name.encode()] for _, fields in self._client.xrange(_JOURNAL, id, id)), None
-        )
+        found = id and self._client.xrange(_JOURNAL, id, id)
+        return json.loads(*found[0][1].values()) if found else None
 
     def get(self, name: str) -> bytes | None:
         return self._client.hget(_FILES, name)
 
-    def put(self, name: str, content: bytes, position: float) -> None:
-        self._client.pipeline().hset(_FILES, name, content).zadd(_POSITIONS, {name: position}).execute()
+    def put(self, name: str, content: Callable[[], bytes], position: float) -> None:
+        self._client.pipeline().hset(_FILES, name, content()).zadd(_POSITIONS, {name: position}).execute()
 
     def trim(self, position: int) -> None:
         self._client.eval(_TRIM, len(_KEYS), *_KEYS, position)

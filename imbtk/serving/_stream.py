@@ -11,9 +11,10 @@ import threading
 from collections.abc import Callable, Mapping, Sequence
 from datetime import timedelta
 from decimal import Decimal
-from functools import cached_property
+from functools import cached_property, partial
 from hashlib import sha256
 from io import BytesIO
+from itertools import count
 from math import inf
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -30,14 +31,7 @@ from imbtk.data.io import Table, read_table, write_table
 from imbtk.runtime.model import Model
 from imbtk.runtime.requests import JSON_TYPES, Record, answer, cell, checked_label
 from imbtk.serving._state import State
-from imbtk.serving._stores import open_store
-
-#: A snapshot follows this many entries, or one entry for each key if that is more. So its cost for each entry is fixed.
-_SNAPSHOT_ENTRIES = 1000
-#: The length of the journal where no clock tells which entries are too old.
-_ENTRIES_WITHOUT_CLOCK = 1_000_000
-#: An entry's name, its kind, its row, and the answer, the label or the related table's name.
-_Entry = tuple[str | None, str, Record, Any]
+from imbtk.serving._stores import Entry, open_store
 
 
 class Stream:
@@ -48,12 +42,13 @@ class Stream:
     ) -> None:
         self._model, self._lock, self._store = model, threading.Lock(), open_store(state)
         self._live = model.history and LiveHistory(model.history)
-        self._where = redacted(str(state))
+        self._where, self._id = redacted(str(state)), model.schema.roles.id
+        self._id_keeps_case = any(column.keep_case for column in model.schema.columns if column.role == "id")
         given = related_tables(related) | ({} if past is None else {PAST: past})
         try:
-            self._open({name: read_table(source) for name, source in given.items()}, state is not None)
+            self._open({name: read_table(source) for name, source in given.items()})
         except self._store.error as error:
-            raise ImbtkError(f"The state in {self._where} cannot be used: {error}") from error
+            raise self._unusable(error) from error
 
     def predict_one(self, event: Mapping[str, Any]) -> dict[str, Any]:
         """Score an event as `Model.predict_one` does, from the earlier ones, and then remember it.
@@ -78,75 +73,102 @@ class Stream:
             raise InputError(
                 "A model with history takes no `decimal=` or `date_order=`. Send plain numbers and ISO dates."
             )
-        rows, id_column = list(map(_plain, events)), self._model.schema.roles.id
-        names = [self._name("event", cell(row, id_column)) for row in rows]
-        answers: list[Any] = [None] * len(rows)
-        new: list[int] = []
-
-        def entries(draft: State, is_retry: bool) -> list[_Entry]:
-            # Few events come twice, so the store is asked only after it has refused a name.
-            known = {name: self._find(name) for name in names if name and is_retry}
-            first = {name: at for at, name in reversed(list(enumerate(names)))}
-            new[:] = [
-                at for at, name in enumerate(names) if not name or (first[name] == at and not known.get(name))
-            ]
-            kinds = {at: "event of the past" if names[at] in self._past_rows else "event" for at in new}
-            ready = [rows[at] | _applied(draft, at, kinds[at], rows[at], None) for at in new]
-            made = dict(zip(new, answer(self._model, ready, options) if new else [], strict=True))
-            answers[:] = [
-                made.get(at) or made.get(first[name]) or known[name][2] for at, name in enumerate(names)
-            ]
-            return [(names[at], kinds[at], rows[at], names[at] and made[at]) for at in new if keep]
-
-        self._commit(entries)
-        return answers, new
+        return self._commit(self._score, list(map(_plain, events)), options, keep=keep)
 
     def add_rows(self, name: str, rows: Sequence[Any], known: Sequence[str]) -> None:
         if name not in known:
             raise InputError(f"The model has no related table {name!r}. It reads {listing(known) or 'none'}.")
-
-        def entries(draft: State, _: bool) -> list[_Entry]:
-            for at, row in enumerate(plain := list(map(_plain, rows))):
-                _applied(draft, at, "related", row, name)
-            return [(None, "related", row, name) for row in plain]
-
-        self._commit(entries)
+        self._commit(self._add, name, list(map(_plain, rows)))
 
     def label_rows(self, labels: Sequence[tuple[Any, Any]]) -> list[tuple[Any, Any]]:
         """Gives them back with each id as its event spelled it."""
-        schema, spelled = self._model.schema, list[tuple[Any, Any]]()
+        return self._commit(
+            self._label, [checked_label(self._model.schema, *map(_plain_value, p)) for p in labels]
+        )
 
-        def entries(draft: State, _: bool) -> list[_Entry]:
-            made: dict[Any, _Entry] = {}
-            spelled.clear()
-            for at, (id, value) in enumerate(
-                checked_label(schema, *map(_plain_value, pair)) for pair in labels
-            ):
-                name, row = self._name("label", id), self._event(id)
-                earlier = (made.get(name) or self._find(name) or [cell(row, schema.roles.target)])[-1]
-                if (code := schema.labels.code(earlier)) < 0:
-                    _applied(draft, at, "label", row, value)
-                    made[name] = (name, "label", row, value)
-                elif code != schema.labels.code(value):
-                    raise InputError(
-                        f"The event {id!r} has the label {earlier!r} already, which cannot be changed."
-                    )
-                spelled.append((cell(row, schema.roles.id), value))
-            return list(made.values())
+    def _commit(
+        self, step: Callable[..., tuple[list[Entry], Any]], *arguments: Any, keep: bool = True
+    ) -> Any:
+        """`step` applies entries to the latest state, and gives them with a result. The store must take them too."""
+        with self._lock:
+            try:
+                # Few names come twice, so a step looks them up only after the store has refused one.
+                for n_refusals in count():
+                    self._catch_up()
+                    entries, result = step(*arguments, n_refusals > 0)
+                    if not (entries and keep):
+                        break
+                    if (last := self._store.append(entries)) is not None:
+                        # If another process came in between, the next call reads them in their place.
+                        if (before := last - len(entries)) == self._state.position:
+                            self._state.keep(last)
+                        elif before < self._state.position:
+                            warn(
+                                Note(
+                                    "state-lost",
+                                    f"The state in {self._where} has lost events, so scores may be wrong.",
+                                )
+                            )
+                            self._restore()
+                        break
+                    self._state.undo()
+                return result
+            except self._store.error as error:
+                raise self._unusable(error) from error
+            finally:
+                self._state.undo()
 
-        self._commit(entries)
-        return spelled
+    def _score(self, rows: list[Record], options: Record, look_up: bool) -> tuple[list[Entry], Any]:
+        answers: list[Record] = []
+        entries: list[Entry] = []
+        new, ready, named = [], [], dict[str | None, Record]()
+        for at, row in enumerate(rows):
+            name = self._name("event", cell(row, self._id))
+            if name and look_up and name not in named and (stored := self._store.find(name)):
+                named[name] = stored[-1]
+            if not name or name not in named:
+                kind = "event of the past" if name in self._past_rows else "event"
+                named[name] = {}  # the answer, once all rows have been scored together
+                ready.append(row | self._apply(at, kind, row, None))
+                entries.append((name, kind, row, name and named[name]))
+                new.append(at)
+            answers.append(named[name])
+        for at, made in zip(new, answer(self._model, ready, options) if new else [], strict=True):
+            answers[at].update(made)
+        return entries, (list(map(dict, answers)), new)
 
-    def _open(self, given: dict[str, Table], is_kept: bool) -> None:
+    def _add(self, name: str, rows: list[Record], _: bool) -> tuple[list[Entry], None]:
+        for at, row in enumerate(rows):
+            self._apply(at, "related", row, name)
+        return [(None, "related", row, name) for row in rows], None
+
+    def _label(self, labels: list[tuple[Any, Any]], _: bool) -> tuple[list[Entry], Any]:
+        schema, made, spelled = self._model.schema, dict[str, Entry](), []
+        for at, (id, value) in enumerate(labels):
+            name, row = str(self._name("label", id)), self._event(id)
+            earlier = (made.get(name) or self._store.find(name) or [cell(row, schema.roles.target)])[-1]
+            if (code := schema.labels.code(earlier)) < 0:
+                self._apply(at, "label", row, value)
+                made[name] = (name, "label", row, value)
+            elif code != schema.labels.code(value):
+                raise InputError(
+                    f"The event {id!r} has the label {earlier!r} already, which cannot be changed."
+                )
+            spelled.append((cell(row, self._id), value))
+        return list(made.values()), spelled
+
+    def _apply(self, at: int, kind: str, row: Record, detail: Any) -> Record:
+        try:
+            return self._state.apply(kind, row, detail)
+        except InputError as error:
+            raise InputError(f"Row {at + 1} is refused. {error}" if at else str(error)) from error
+
+    def _open(self, given: dict[str, Table]) -> None:
         """The store keeps the first tables that it is given, since its journal goes on from them."""
         history, store = self._model.history, self._store
         needed = [*history.related, *[PAST] * history.needs_past] if history else []
-        is_new = not store.after(0)
-        stored = {
-            name: content
-            for name in {PAST, *needed, *given}
-            if not (is_new and name in given) and (content := store.get(name))
-        }
+        wanted = {PAST, *needed, *given} - (set() if store.after(0) else set(given))
+        stored = {name: content for name in wanted if (content := store.get(name))}
         if unread := [given[name].name for name in given if name in stored]:
             warn(
                 Note(
@@ -164,8 +186,8 @@ class Stream:
         used = sorted(name for name in needed if name in self._tables)
         self._snapshot = sha256(json.dumps([history and history.describe(), used]).encode()).hexdigest()
         self._restore()
-        for name in given.keys() - stored.keys() if is_kept else ():
-            store.put(name, _as_parquet(given[name]), inf)
+        for name in given.keys() - stored.keys():
+            store.put(name, partial(_as_parquet, given[name]), inf)
         self._catch_up()
 
     def _restore(self) -> None:
@@ -177,51 +199,20 @@ class Stream:
             self._state = State(self._live, by_key, -inf if self._live.history.own_clocks else clock)
         else:
             self._state = State(None)
-        self._next_snapshot = self._state.position + max(_SNAPSHOT_ENTRIES, len(self._state.by_key))
-
-    def _commit(self, entries: Callable[[State, bool], list[_Entry]]) -> None:
-        """Add to the journal what `entries` makes of the latest state, and ask it again if a name is taken."""
-        with self._lock:
-            try:
-                last, is_retry = None, False
-                while last is None:
-                    self._catch_up()
-                    if not (made := entries(draft := self._state.draft(), is_retry)):
-                        return
-                    last, is_retry = (
-                        self._store.append([(e[0], json.dumps(e[1:], default=str)) for e in made]),
-                        True,
-                    )
-                if (
-                    last - len(made) == self._state.position
-                ):  # otherwise the next call reads them in their place
-                    self._state.accept(draft)
-                    self._advance(last)
-                elif (
-                    last - len(made) < self._state.position
-                ):  # the store has lost entries, as Redis may in a restart
-                    warn(
-                        Note(
-                            "state-lost",
-                            f"The state in {self._where} has lost events, so scores may be wrong.",
-                        )
-                    )
-                    self._restore()
-            except self._store.error as error:
-                raise ImbtkError(f"The state in {self._where} cannot be used: {error}") from error
+        self._next_snapshot = self._state.next_snapshot()
 
     def _catch_up(self) -> None:
         refusals = []
         while entries := self._store.after(self._state.position):
             if entries[0][0] > self._state.position + 1 and self._store.get(self._snapshot):
                 self._restore()  # another process has trimmed entries that this one had not read
-            for position, text in entries:
+            for position, content in entries:
                 if position > self._state.position:
                     try:
-                        self._state.apply(*json.loads(text))
+                        self._state.apply(*content)
                     except InputError as error:
                         refusals.append(str(error))
-                    self._advance(position)
+                    self._state.keep(position)
         if refusals:
             text = (
                 f"The history leaves out {counted(len(refusals), 'stored row')} that this model cannot read."
@@ -230,55 +221,33 @@ class Stream:
         if self._state.position >= self._next_snapshot:
             self._save()
 
-    def _advance(self, position: int) -> None:
-        state = self._state
-        if position // _SNAPSHOT_ENTRIES > state.position // _SNAPSHOT_ENTRIES:
-            state.marks.append([position, state.clock])
-        state.position = position
-
     def _save(self) -> None:
-        """Delete expired keys, store a snapshot, and trim the entries that are older than any key's memory."""
-        state, memory = self._state, self._live.memory if self._live else inf
-        state.expire()
-        last = state.position - _ENTRIES_WITHOUT_CLOCK if memory == inf else -inf
-        old = [position for position, clock in state.marks if clock < state.clock - memory or position < last]
-        del state.marks[: len(old)]
-        self._store.put(self._snapshot, state.snapshot(), state.position)
-        if old:
-            self._store.trim(int(old[-1]))
-        self._next_snapshot = state.position + max(_SNAPSHOT_ENTRIES, len(state.by_key))
+        first_needed = self._state.expire()
+        self._store.put(self._snapshot, self._state.snapshot, self._state.position)
+        if first_needed:
+            self._store.trim(first_needed)
+        self._next_snapshot = self._state.next_snapshot()
+
+    def _unusable(self, error: Exception) -> ImbtkError:
+        return ImbtkError(f"The state in {self._where} cannot be used: {error}")
 
     def _name(self, kind: str, id: Any) -> str | None:
         text = "" if id is None or id != id else key(id, self._id_keeps_case)
         return f"{kind} {text!a}" if text else None
 
-    def _find(self, name: str | None) -> Any:
-        return (text := self._store.find(str(name))) and json.loads(text)
-
     def _event(self, id: Any) -> Record:
         if (at := self._past_rows.get(name := self._name("event", id))) is not None:
             past = self._tables[PAST].take([at])
             return _plain({column: past.column(column).iloc[0] for column in past.columns})
-        if entry := self._find(name):
+        if entry := self._store.find(str(name)):
             return entry[1]
         raise InputError(f"No event has the id {id!r}. It was never sent, or it has expired.")
 
     @cached_property
-    def _id_keeps_case(self) -> bool:
-        return any(column.keep_case for column in self._model.schema.columns if column.role == "id")
-
-    @cached_property
     def _past_rows(self) -> dict[str | None, int]:
-        past, id = self._tables.get(PAST), self._model.schema.roles.id
+        past, id = self._tables.get(PAST), self._id
         ids = past.column(id).dropna() if past is not None and id and past.find(id) is not None else {}
         return {name: at for at, value in ids.items() if (name := self._name("event", value))}
-
-
-def _applied(draft: State, at: int, kind: str, row: Record, detail: Any) -> Record:
-    try:
-        return draft.apply(kind, row, detail)
-    except InputError as error:
-        raise InputError(f"Row {at + 1} is refused. {error}" if at else str(error)) from error
 
 
 def _as_parquet(table: Table) -> bytes:

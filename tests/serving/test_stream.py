@@ -18,7 +18,7 @@ import imbtk
 from imbtk.data.history import add_history
 from imbtk.data.io import DEFAULT_OPTIONS, read_table
 from imbtk.errors import ImbtkError, ImbtkWarning, InputError
-from imbtk.serving import _stream
+from imbtk.serving import _state
 from imbtk.tracking._models import save_model
 
 QUICK = {"trials": 0, "control": False, "report": False}
@@ -73,7 +73,7 @@ def state(request):
 
 @pytest.fixture
 def frequent_snapshots(monkeypatch):
-    monkeypatch.setattr(_stream, "_SNAPSHOT_ENTRIES", 20)
+    monkeypatch.setattr(_state, "MARK_ENTRIES", 20)
 
 
 def replay(stream, events):
@@ -109,7 +109,7 @@ def test_a_label_that_comes_after_its_delay_counts_from_its_arrival(model):
     # In a batch, a label is due on day 10 if its event was on day 7.
     due_then = pd.DataFrame([event(7, fraud="yes"), event(11)])
     expected = add_history(model.history, read_table(due_then), DEFAULT_OPTIONS, **HISTORY)[0]
-    features = stream._state.draft().apply("event", event(11), None)
+    features = stream._state.apply("event", event(11), None)
     names = [f.name for track in model.history.tracks if track.labels for f in track.features]
     assert [features[name] for name in names] == pytest.approx(
         [expected.column(n)[1] for n in names], nan_ok=True

@@ -29,19 +29,20 @@ States = Mapping[int, np.ndarray]
 
 
 class Event(NamedTuple):
-    """A record as history reads it. `Event(*json.loads(json.dumps(event)))` serves as well."""
+    """A record as history reads it."""
 
     table: str
     #: On the history's clock. None for a row of a lookup table.
     time: float | None
-    #: Those of the states that it reads or changes.
-    keys: list[int]
     #: By column: the hashes of its entities, with 0 for a missing one, and its values, with None for a missing one.
     cells: dict[str, Any]
 
 
 class LiveHistory:
-    """Reads and changes the states of keys, and holds none of them. No array is changed in place."""
+    """Reads and changes the states of keys, and holds none of them. No array is changed in place.
+
+    Its buffers serve one thread at a time.
+    """
 
     def __init__(self, history: History) -> None:
         from imbtk.data.history import _kernel  # loading a model does not wait for the compiler
@@ -52,7 +53,15 @@ class LiveHistory:
         self._hash = lru_cache(2**16, typed=True)(value_hash)
         self._tracks = [_LiveTrack(history, track, _kernel.summary_width) for track in history.tracks]
         #: For how long an event can matter, after its time.
-        self.memory = history.label_delay + max((track.lifetime for track in self._tracks), default=0.0)
+        lifetimes = [track.lifetime for track in self._tracks if track.lifetime < np.inf]
+        self.memory = np.inf if history.own_clocks else history.label_delay + max(lifetimes, default=0.0)
+        # Each track writes its features into its own part of one row.
+        self._out = np.zeros(sum(len(track.features) for track in history.tracks))
+        ends = np.cumsum([len(track.features) for track in history.tracks], dtype=int)
+        self._outs = [part.reshape(1, -1) for part in np.split(self._out, ends)[:-1]]
+        self._fed: dict[tuple[str, bool], list[_LiveTrack]] = {}
+        for each in self._tracks:
+            self._fed.setdefault((each.track.table, each.track.labels), []).append(each)
         self._readers = {
             s.name: [(c.name, self._reader(c)) for c in (*s.keys, *s.columns)] for s in history.sources
         }
@@ -71,38 +80,33 @@ class LiveHistory:
                 raise Unreadable
         except (KeyError, TypeError, Unreadable):
             time, cells = self._read_as_table(source, record)
-        wanted = [(t, t.track.by) for t in self._tracks if t.track.table == source.name]
-        wanted += [(t, t.track.key) for t in self._tracks if table is None]
-        keys = dict.fromkeys(each.key(cells, columns) for each, columns in wanted)
-        return Event(source.name, time, [key for key in keys if key is not None], cells)
+        return Event(source.name, time, cells)
 
     def score(self, event: Event, states: States) -> tuple[dict[str, Any], dict[int, np.ndarray]]:
         """The event's features, and the states that differ once it is remembered."""
-        features: dict[str, Any] = {}
         changed: dict[int, np.ndarray] = {}
-        assert event.time is not None
-        for each in self._tracks:
-            track, key = each.track, each.key(event.cells, each.track.key)
-            state = each.empty if key is None else states.get(key, each.empty)
-            summary, pending = state[1 : each.end].reshape(1, -1).copy(), each.pending(state)
-            query = [
-                -1 if key is None else 0,
-                event.time,
-                *(each.values(event.cells) if track.compares else ()),
-            ]
-            out = np.empty((1, len(track.features)))
-            n_used = self._kernel.sweep(summary, pending, np.array([query]), track.plan, each.settings, out)
-            features.update(zip(each.names, out[0].astype(np.float32).tolist(), strict=True))
-            for at, categories in each.categories.items():
-                features[each.names[at]] = categories.get(out[0, at])
+        categories, (_, time, cells) = {}, event
+        assert time is not None
+        for each, out in zip(self._tracks, self._outs, strict=True):
+            key, end = each.key(cells, each.track.key), each.end
+            state = (each.empty if key is None else states.get(key, each.empty)).copy()
+            each.query[0] = (-1 if key is None else 0, time, *(each.values(cells) if each.compares else ()))
+            summary, pending = state[None, 1:end], state[end:].reshape(-1, each.step)
+            n_used = self._kernel.sweep(summary, pending, each.query, each.track.plan, each.settings, out)
             if n_used and key is not None:
-                changed[key] = np.concatenate((state[:1], summary[0], pending[n_used:].ravel()))
+                state[end : len(state) - n_used * each.step] = state[end + n_used * each.step :]
+                changed[key] = state[: len(state) - n_used * each.step]
+            for at, known in each.categories.items():
+                categories[each.names[at]] = known.get(out[0, at])
+        features = dict(
+            zip(self.history.names, self._out.astype(np.float32).tolist(), strict=False), **categories
+        )
         for part, name in self.history.calendar_names.items():
-            seconds = round(event.time / 1e6)
+            seconds = round(time / 1e6)
             features[name] = float(
                 np.float32(seconds % 86_400 / 3600 if part == "hour" else (seconds // 86_400 + 3) % 7)
             )
-        return features, self._queue(event, event.time, event.cells, False, states, changed)
+        return features, self._queue(event, time, cells, False, states, changed)
 
     def add(self, event: Event, states: States) -> dict[int, np.ndarray]:
         """Remember an event that is not scored. A row of a lookup table replaces the last one with its key."""
@@ -168,17 +172,16 @@ class LiveHistory:
         changed: dict[int, np.ndarray],
     ) -> dict[int, np.ndarray]:
         """Add an update to each state that the event belongs to, behind those that are due no later."""
-        for each in self._tracks:
-            track = each.track
-            if (track.table, track.labels) != (event.table, labels) or (
-                key := each.key(event.cells, track.by)
-            ) is None:
+        for each in self._fed.get((event.table, labels), ()):
+            if (key := each.key(event.cells, each.track.by)) is None:
                 continue
-            state = changed[key] if key in changed else states.get(key, each.empty)
-            state = each.empty if event.time is None else state
-            at = each.end + each.step * int(state[each.end + 1 :: each.step].searchsorted(time, "right"))
-            changed[key] = np.concatenate((state[:at], (0, time, *each.values(cells)), state[at:]))
-            changed[key][0] = max(state[0], time + each.lifetime)
+            old = changed[key] if key in changed else states.get(key, each.empty)
+            old, step = each.empty if event.time is None else old, each.step
+            at = len(old)
+            if at > each.end and old.item(at - step + 1) > time:
+                at = each.end + step * int(old[each.end + 1 :: step].searchsorted(time, "right"))
+            changed[key] = new = np.concatenate((old[:at], (0.0, time, *each.values(cells)), old[at:]))
+            new[0] = max(old.item(0), time + each.lifetime)
         return changed
 
     def _reader(self, column: Column) -> Callable[[Any], Any]:
@@ -224,6 +227,8 @@ class _LiveTrack:
             1 + summary_width(len(track.values), len(history.half_lives)),
             2 + len(track.values),
         )
+        self.compares = track.compares
+        self.query = np.zeros((1, self.step if track.compares else 2))
         self.empty = np.append(-np.inf, np.zeros(self.end - 1))
         columns = {at: history.category(track, feature) for at, feature in enumerate(track.features)}
         self.categories = {
@@ -240,13 +245,11 @@ class _LiveTrack:
         return (key ^ self._salt) - 2**63
 
     def key(self, cells: Mapping[str, Any], columns: tuple[str, ...]) -> int | None:
-        key = joint_key([cells[name] for name in columns])
+        key = cells[columns[0]] if len(columns) == 1 else joint_key([cells[name] for name in columns])
         return self.salted(key) if key else None
 
-    def pending(self, state: np.ndarray) -> np.ndarray:
-        rows = state[self.end :].reshape(-1, self.step)
-        return rows if rows.flags.writeable else rows.copy()  # a read-only array would be compiled for
-
     def values(self, cells: Mapping[str, Any]) -> list[float]:
-        found = ((cells[column], equals) for column, equals in self.track.values)
-        return [np.nan if x is None else x if equals is None else float(x == equals) for x, equals in found]
+        return [
+            np.nan if (x := cells[column]) is None else x if equals is None else float(x == equals)
+            for column, equals in self.track.values
+        ]

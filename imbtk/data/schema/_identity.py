@@ -33,16 +33,16 @@ from imbtk.data.schema._parser import Parser
 from imbtk.data.schema._text import texts
 
 _MISSING = np.uint64(0x7FC00000)
+_MIX_ROUNDS = (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)
 _OFFSET = np.uint64(0x9E3779B97F4A7C15)
 _WHOLE = re.compile(r"-?[0-9]{1,18}")
 
 
 def _mix(values: np.ndarray) -> np.ndarray:
     """The finaliser of SplitMix64, in place. It maps 0 to 0."""
-    values ^= values >> np.uint64(30)
-    values *= np.uint64(0xBF58476D1CE4E5B9)
-    values ^= values >> np.uint64(27)
-    values *= np.uint64(0x94D049BB133111EB)
+    for shift, factor in _MIX_ROUNDS:
+        values ^= values >> np.uint64(shift)
+        values *= np.uint64(factor)
     values ^= values >> np.uint64(31)
     return values
 
@@ -146,7 +146,10 @@ def value_hash(value: Any, keep_case: bool = False) -> int:
     """What `value_hashes` gives for one value, and 0 if it is missing."""
     if value is None or value is pd.NA or _is_absent(text := key(value, keep_case)):
         return 0
-    return int(_mix(np.array([(_key_number(text) + int(_OFFSET)) % 2**64], np.uint64))[0])
+    number = (_key_number(text) + int(_OFFSET)) % 2**64
+    for shift, factor in _MIX_ROUNDS:  # an array of one number would take ten times as long
+        number = (number ^ number >> shift) * factor % 2**64
+    return number ^ number >> 31
 
 
 def _key_number(text: str) -> int:

@@ -31,6 +31,13 @@ class RecordReader:
         self._schema, self._parser = schema, CellParser(options, schema.usual_mark)
         self._columns = schema.input_columns
         self._readers = [self._reader(column) for column in self._columns]
+        self._as_it_is = [
+            float if c.kind == "number" and not (c.unit or c.offset) else None for c in self._columns
+        ]
+        #: The places at which a missing value or a new category brings a warning.
+        self._watched = [
+            at for at, c in enumerate(self._columns) if c.kind == "category" or c.complete is not False
+        ]
         self._cost = next((c for c in schema.columns if c.name == schema.cost), Column("", "number"))
         self._keys = lru_cache(64)(self._find_keys)
 
@@ -39,7 +46,10 @@ class RecordReader:
         if (keys := self._keys(tuple(record))) is None:
             return None
         try:
-            values = [read(record[key]) for key, read in zip(keys, self._readers, strict=False)]
+            values = [
+                value if type(value := record[key]) is as_it_is and not abs(value) > LARGEST else read(value)
+                for key, read, as_it_is in zip(keys, self._readers, self._as_it_is, strict=False)
+            ]
             amount = (
                 _cell(partial(self._parser.number, column=self._cost), record[keys[-1]])
                 if self._schema.cost
@@ -49,7 +59,7 @@ class RecordReader:
             return None
         if amount is not None and not np.isfinite(amount):
             return None
-        if odd := [at for at, value in enumerate(values) if value != value or value == -2]:
+        if odd := [at for at in self._watched if (value := values[at]) != value or value == -2]:
             self._warn(odd, values, [record[key] for key in keys])
         return values, amount
 

@@ -13,4 +13,4 @@ from imbtk.runtime.kernels._lanes import (
     store,
     where,
 )
-from imbtk.runtime.kernels._walk import TILE, leaf_sums
+from imbtk.runtime.kernels._walk import TILE, add_row_leaves, leaf_sums

@@ -74,3 +74,20 @@ def _add_leaves(
             for k in range(len(value)):
                 for i in range(n):
                     total[k, np.uint64(first + i)] += value[k, np.uint64(root + leaves[i])]
+
+
+@compiled
+def add_row_leaves(
+    x: np.ndarray, nodes: np.ndarray, value: np.ndarray, at: np.ndarray, depth: int, total: np.ndarray
+) -> None:
+    """One row moves down all trees of a `Forest` together, so that their waits for memory overlap."""
+    threshold = nodes.view(np.float32)
+    for part in range(len(at)):
+        for _ in range(depth):
+            for tree in range(at.shape[1]):
+                node = np.uint32(at[part, tree])
+                own = x[np.uint32(nodes[node, 0] >> 1)]
+                goes_right = (own > threshold[node, 1]) | ((own != own) & (nodes[node, 0] & 1 == 0))
+                at[part, tree] = nodes[node, 2 + goes_right]
+        for tree in range(at.shape[1]):
+            total[part] += value[2 * at[part, tree]]

@@ -150,9 +150,19 @@ class Forest:
         self._depth = 0
         while len(level := level[~leaf[level // 2]]):
             self._depth, level = self._depth + 1, self._child[np.append(level, level + 1)]
+        # For the kernel, a node's question and its children lie side by side.
+        questions = np.vstack([questions, questions[leaf.argmax()]])
+        self._nodes = np.hstack([questions, self._child.reshape(-1, 2) // 2], dtype=np.int32)
+        self._first = (self._roots // 2).astype(np.int32)
 
     def sums(self, X: np.ndarray) -> np.ndarray:
         """Each part's sum, for one row or a matrix of finite float32 values and NaN."""
+        if X.ndim == self._value.ndim == 1 and len(X) and "numba" in sys.modules:
+            import imbtk.runtime.kernels as kernels
+
+            total = np.zeros(len(self._first), self._value.dtype)
+            kernels.add_row_leaves(X, self._nodes, self._value, self._first.copy(), self._depth, total)
+            return total
         values = X.take(self._column, -1)
         right = ((values > self._threshold) | (np.isnan(values) & self._missing_right)).astype(np.intp)
         at, offsets = (
