@@ -138,7 +138,7 @@ print(json.dumps([*one, model.predict_frame(rows)["score"].tolist(), heavy()]))
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_numpy_routes_rows_as_the_kernel_does(seed):
+def test_numpy_routes_rows_as_the_kernel_does(seed, monkeypatch):
     rng = np.random.default_rng(seed)
     X = rng.normal(size=(300, 5)).astype(np.float32).round(1)
     X[rng.random(X.shape) < 0.1 * (seed % 2)] = np.nan
@@ -152,4 +152,6 @@ def test_numpy_routes_rows_as_the_kernel_does(seed):
     rows = np.vstack([X, on_splits, np.full((1, 5), np.nan, np.float32)])
     expected = np.column_stack([part(rows) for part in parts])  # fitting has loaded the kernel
     np.testing.assert_array_equal(Forest(parts).sums(rows), expected)
+    np.testing.assert_array_equal([Forest(parts).sums(row) for row in rows], expected)
+    monkeypatch.delitem(sys.modules, "numba")  # one row then goes through NumPy, and not its own kernel
     np.testing.assert_array_equal([Forest(parts).sums(row) for row in rows], expected)
