@@ -9,6 +9,7 @@ from imbtk.compat import register_old_modules as _register_old_modules
 
 if TYPE_CHECKING:
     from imbtk import encoders, ensemblers, errors, extractors, learners, nodes, splitters, testing  # noqa: F401
+    from imbtk.api.backtest import backtest
     from imbtk.api.compare import compare
     from imbtk.api.estimator import ImbalancedClassifier
     from imbtk.api.evaluate import evaluate
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "ImbalancedClassifier",
+    "backtest",
     "compare",
     "create",
     "demo_table",

@@ -10,7 +10,7 @@ from typing import Any
 
 import imbtk
 from imbtk.api.commands import COMMANDS, REQUIRED, Option
-from imbtk.cli import _comparison, _models, _monitor, _promote, _summary
+from imbtk.cli import _backtest, _comparison, _models, _monitor, _promote, _summary
 from imbtk.cli._output import print_json, progress_bar, with_flags
 from imbtk.components.compiling import compiling_ahead
 
@@ -19,6 +19,7 @@ _SHOW: dict[str, Callable[[Any], None]] = {
     "train": _summary.show_training,
     "retrain": _summary.show_training,
     "compare": _comparison.show_comparison,
+    "backtest": _backtest.show_backtest,
     "log": _models.show_logged,
     "evaluate": _models.show_evaluated,
     "rethreshold": _models.show_threshold,

@@ -6,6 +6,7 @@ from imbtk.cli._classes import show_class_settings, show_classes
 from imbtk.cli._output import figure, say, show_table, span, warn, with_code
 
 _KINDS = {"holdout": "Holdout", "test_data": "Test data", "nested_cv": "Nested cross-validation"}
+_KINDS |= {"backtest": "All periods"}
 _SHOWN = "recall precision specificity g_mean f1 mcc roc_auc average_precision brier flagged_rate"
 _SYMBOLS = {"ensembler.sensitivity": " (λ)", "ensembler.n_estimators": " (size)", "threshold": " (δ)"}
 

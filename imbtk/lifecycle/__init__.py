@@ -1,1 +1,1 @@
-"""What happens to a model after training: monitoring and promotion."""
+"""What happens to a model after training: monitoring and promotion, and a backtest of retraining."""

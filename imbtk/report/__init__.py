@@ -3,6 +3,6 @@
 from imbtk.report._findings import Baseline, Findings, training_curves
 from imbtk.report._latex import render_latex
 from imbtk.report._operating import trade_off
-from imbtk.report._page import render, render_monitoring
+from imbtk.report._page import render, render_backtest, render_monitoring
 from imbtk.report._ranks import draw_ranks
-from imbtk.report._words import figure, measure_name, summary
+from imbtk.report._words import decay_summary, figure, measure_name, summary

@@ -1,4 +1,4 @@
-"""Puts the reports of training and of monitoring together. Each is one self-contained page."""
+"""Puts the reports of training, monitoring and backtests together. Each is one self-contained page."""
 
 from base64 import b64encode
 from collections import Counter
@@ -52,6 +52,13 @@ def render_monitoring(result: Mapping[str, Any]) -> dict[str, bytes]:
 
     plots = draw_trends(result["periods"], result["expected"]) if len(result["periods"]) > 1 else {}
     return _page("monitoring.html.jinja", plots, **result)
+
+
+def render_backtest(result: Mapping[str, Any]) -> dict[str, bytes]:
+    """`report.html`, from the fields of a backtest's result."""
+    from imbtk.report._plots import draw_backtest  # matplotlib is slow to import
+
+    return _page("backtest.html.jinja", draw_backtest(result["periods"], result["decay"]), **result)
 
 
 def _page(template: str, plots: Mapping[str, bytes], /, **values: Any) -> dict[str, bytes]:

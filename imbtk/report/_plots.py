@@ -1,4 +1,4 @@
-"""The plots of the training report and of the monitoring report."""
+"""The plots of the reports of training, monitoring and backtests."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -135,6 +135,51 @@ def _trend(periods: Sequence[Mapping[str, Any]], name: str, expected: float | No
     if expected is not None:
         axes.axhline(expected, color=GREY, linestyle="--", linewidth=1, label="In training")
     axes.set_ylim(0, min(1.02, 1.15 * axes.get_ylim()[1]))
+    return _with_period_names(axes, periods)
+
+
+def draw_backtest(
+    periods: Sequence[Mapping[str, Any]], decay: Sequence[Mapping[str, Any]]
+) -> dict[str, bytes]:
+    measure, plots = periods[0]["objective"]["measure"], {}
+    line: dict[str, Any] = {"marker": "o" if len(periods) <= _MOST_MARKED else "", "markersize": 4}
+    with house_style():
+        for name in periods[0]["not_retrained"]:
+            axes = new_axes("Period", measure_name(name))
+            own = [
+                [p["objective"]["value"], *p["objective"]["interval"]]
+                if name == measure
+                else [p["metrics"][name], *p["intervals"][name]]
+                for p in periods
+            ]
+            axes.plot(
+                [period["not_retrained"][name] for period in periods],
+                color=ORANGE,
+                label="Not retrained",
+                **line,
+            )
+            _banded(axes, range(len(periods)), own, "Retrained each period", line)
+            plots[name] = png(_with_period_names(axes, periods))
+        if decay:
+            axes = new_axes("Periods since training", "Loss")
+            axes.axhline(0, color=GREY, linewidth=1)
+            losses = [[0, 0, 0], *([each["retrained"] - each["value"], *each["interval"]] for each in decay)]
+            _banded(
+                axes, [0, *(each["age"] for each in decay)], losses, f"Loss of {measure_name(measure)}", line
+            )
+            axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+            plots["decay"] = png(axes)
+    return plots
+
+
+def _banded(axes: Axes, x: Sequence[int], values: Sequence[Any], label: str, line: Mapping[str, Any]) -> None:
+    """Each of the `values` is a figure and the ends of its interval."""
+    value, low, high = np.transpose(values)
+    axes.plot(x, value, color=BLUE, label=label, **line)
+    axes.fill_between(x, low, high, color=BLUE, alpha=0.15, linewidth=0)
+
+
+def _with_period_names(axes: Axes, periods: Sequence[Mapping[str, Any]]) -> Axes:
     names = dict(enumerate(period["period"] for period in periods))
     axes.xaxis.set_major_locator(MaxNLocator(max(2, 36 // (len(names[0]) + 2)), integer=True))
     axes.xaxis.set_major_formatter(FuncFormatter(lambda at, _: names.get(at, "")))

@@ -82,6 +82,18 @@ def remarks(evaluation: Evaluation | ClassEvaluation) -> list[str]:
     return costs + ranked + outcomes + [_REFITTED] * evaluation.refitted
 
 
+def decay_summary(decay: list[dict[str, Any]], measure: str) -> str:
+    """The first age at which a backtest's models are clearly worse than new ones."""
+    if not decay:
+        return ""
+    if clear := [each for each in decay if each["interval"][0] > 0]:
+        return (
+            f"A model that is {counted(clear[0]['age'], 'period')} old is clearly worse: {measure_name(measure)} is "
+            f"{figure(clear[0]['value'])}, against {figure(clear[0]['retrained'])} with retraining."
+        )
+    return f"Models up to {counted(decay[-1]['age'], 'period')} old are not clearly worse than new ones."
+
+
 def _by_entity(evaluation: Evaluation) -> bool:
     return (evaluation.objective or {}).get("counts") == "entities"
 

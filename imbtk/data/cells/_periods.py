@@ -1,7 +1,7 @@
 """Cuts time into periods, such as days or months."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -29,7 +29,7 @@ class Period:
     length: float
     #: None for a time that is a plain number.
     unit: str | None
-    origin: int = 0
+    origin: float = 0
 
     @classmethod
     def parse(cls, given: str | float, subject: str = "`every=`") -> "Period":
@@ -51,6 +51,12 @@ class Period:
             raise InputError(
                 f"Column {name!r} holds {holds}, so the periods must be given like {form.format(example)}."
             )
+
+    def starting_at(self, time: float) -> "Period":
+        """Periods of this length, one of which starts at `time`, or at the start of its hour, day, month or year."""
+        return replace(
+            self, origin=float(Period(1, self.unit).numbers(np.array(time))) if self.unit else time
+        )
 
     def numbers(self, time: np.ndarray) -> np.ndarray:
         """Each time's period, as a whole float; NaN for a missing time. Dates are days since 1970."""

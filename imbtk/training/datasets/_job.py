@@ -71,7 +71,7 @@ class TrainingJob:
         self.positions, self.held = dataset.split()
         self.rows = data.rows if len(self.positions) == len(data.rows) else data.rows.take(self.positions)
         self.fitter = FoldFitter(self.rows, data.schema, int(options.seed))
-        self.scheme = Scheme(data.table) if in_fit else self._scheme(self.held)
+        self.scheme = Scheme(data.table) if in_fit or not options.evaluated else self._scheme(self.held)
         notes, warnings = data_cautions(data, self.positions, in_fit)
         self.notes += notes
         self.warnings += warnings

@@ -33,6 +33,8 @@ class TrainingOptions:
     prevalence: str | float | None = None
     #: Whether the job is part of `compare`, where `outer_folds=` does not replace the holdout.
     comparing: bool = False
+    #: Whether the job scores unseen rows itself. A backtest's jobs do not, and so hold none out.
+    evaluated: bool = True
     #: A splitter that must see the table before the holdout is chosen.
     table_splitter: Any = None
     events: EventOptions = field(default_factory=EventOptions)
@@ -45,7 +47,7 @@ class TrainingOptions:
     @property
     def fraction(self) -> float | None:
         """The fraction of the rows that is held out, if any are."""
-        if self.outer_folds is None and self.test_data is None:
+        if self.evaluated and self.outer_folds is None and self.test_data is None:
             return self.holdout or DEFAULT_HOLDOUT
         return None
 
