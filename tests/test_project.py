@@ -63,6 +63,23 @@ def test_mlflow_run_from_another_folder_adopts_its_run_and_keeps_relative_paths(
 
 
 @pytest.mark.system
+def test_mlflow_run_makes_a_backtest():
+    imbtk.demo_table(events=True).to_csv("events.csv", index=False)
+    given = [
+        "data=events.csv",
+        "every=1m",
+        "start=2025-04-01",
+        "time=time",
+        "label_delay=7d",
+        "no_report=true",
+        "json=true",
+    ]
+    result = json.loads(mlflow_run("-e", "backtest", *(word for pair in given for word in ("-P", pair))))
+    assert [period["period"] for period in result["periods"]] == ["2025-04"]
+    assert mlflow.get_run(result["run_id"]).data.metrics["backtest_recall"] == result["metrics"]["recall"]
+
+
+@pytest.mark.system
 def test_mlflow_run_reads_a_database_and_a_file_by_its_uri(postgres):
     imbtk.demo_table(400).to_sql("payments", postgres, index=False)
     given = [f"data={postgres}", "query=select * from payments", "target=fraud", "trials=0", "json=true"]
@@ -80,7 +97,7 @@ def test_mlflow_run_reads_a_database_and_a_file_by_its_uri(postgres):
 
 def test_every_switch_can_be_given_as_a_parameter():
     commands = next(action for action in build_parser()._actions if action.choices).choices
-    for name in ("train", "retrain", "compare", "predict", "evaluate", "monitor", "promote"):
+    for name in ("train", "retrain", "compare", "backtest", "predict", "evaluate", "monitor", "promote"):
         for action in commands[name]._actions:
             if action.nargs == 0 and action.dest != "help":
                 flag = action.option_strings[0]
