@@ -1,5 +1,6 @@
 """The routes, and what a request must pass before the model sees it."""
 
+import asyncio
 import json
 import time
 from collections.abc import Mapping, Sized
@@ -48,6 +49,8 @@ class _Refusal(Exception):
 
 
 def make_app(service: Service, token: str | None, lifespan: Any = None) -> Starlette:
+    busy = asyncio.Lock()
+
     def is_allowed(request: Request) -> bool:
         scheme, _, given = request.headers.get("authorization", "").partition(" ") if token else ("", "", "")
         return not token or (
@@ -62,7 +65,11 @@ def make_app(service: Service, token: str | None, lifespan: Any = None) -> Starl
             body = await _body(request)
             version = service.version
             job = (service, version, route, request, body)
-            content = _answer(*job) if len(body) <= _SMALL_BYTES else await run_in_threadpool(_answer, *job)
+            if len(body) > _SMALL_BYTES:
+                async with busy:
+                    content = await run_in_threadpool(_answer, *job)
+            else:  # it must not make the event loop wait for a large request's hold on the state
+                content = await run_in_threadpool(_answer, *job) if busy.locked() else _answer(*job)
             response = _response(content, version)
         except _Refusal as refusal:
             response = _error(refusal.status, str(refusal), version)
@@ -111,7 +118,8 @@ def _response(content: str | bytes, version: Version, kind: str = _JSON, status:
 
 
 def _error(status: int, message: str, version: Version) -> Response:
-    content = {"error_code": _ERROR_CODES.get(status, "BAD_REQUEST"), "message": redacted(message[:2000])}
+    message = redacted(message[:2000]).replace("the data frame", "the request")
+    content = {"error_code": _ERROR_CODES.get(status, "BAD_REQUEST"), "message": message}
     return _response(json.dumps(content), version, status=status)
 
 

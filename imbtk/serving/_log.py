@@ -15,9 +15,9 @@ from filelock import FileLock
 from pyarrow import parquet
 
 from imbtk.core.errors import InputError
-from imbtk.data.cells import caseless, spelling
+from imbtk.data.cells import caseless, key, spelling
 from imbtk.data.io import ReadOptions, atomic_path, is_remote
-from imbtk.data.schema import CellParser, Column, Schema
+from imbtk.data.schema import CellParser, Column, Labels, Schema
 from imbtk.runtime.requests import Record, cell
 
 #: The newest part is written again with the new rows until it has this many, so a quiet server leaves few files.
@@ -107,7 +107,8 @@ class Log:
             ids = parquet.read_table(part, columns=[id])[id]
             if (at := pc.index_in(ids, waiting["id"])).null_count < len(ids):
                 rows = parquet.read_table(part)
-                labels = pc.coalesce(waiting["label"].take(at), rows[target])
+                new = _labels(waiting["label"].take(at).to_pylist(), schema.labels).cast(rows[target].type)
+                labels = pc.coalesce(new, rows[target])
                 _write(rows.set_column(rows.column_names.index(target), target, labels), part)
                 waiting = waiting.filter(pc.invert(pc.is_in(waiting["id"], ids)))
         if len(waiting := waiting.filter(pc.field("at") > time.time() - _LABEL_PATIENCE)):
@@ -138,23 +139,25 @@ def _tables(requests: list[tuple[Any, ...]]) -> Iterable[pa.Table]:
         sent = set(map(caseless, {name for record in records for name in record}))
         columns = {}
         for column in schema.columns or [Column(name, "number") for name in schema.inputs]:
-            if caseless(column.name) in sent or column.role == "target":
-                columns[column.name] = _array(
-                    [cell(record, column.name) for record in records], column, parser
-                )
+            values = (
+                [cell(record, column.name) for record in records] if caseless(column.name) in sent else []
+            )
+            if column.role == "target":
+                columns[column.name] = _labels(values or [None] * len(rows), schema.labels)
+            elif values:
+                columns[column.name] = _array(values, column, parser)
         added = {
-            name: pa.array([spelling(a[name]) if name == "prediction" else a[name] for a in answers])
-            for name in answers[0]
-            if not name.startswith("reason_")
+            name: [own[name] for own in answers] for name in answers[0] if not name.startswith("reason_")
         }
-        added["model_version"] = pa.array([version] * len(rows))
+        added["prediction"] = _labels(added["prediction"], schema.labels)
+        added["model_version"] = [version] * len(rows)
         added["served_at"] = pa.array([int(at * 1e6) for at in times], _MOMENT)
         yield pa.table(columns | {"imbtk_" * (name in columns) + name: added[name] for name in added})
 
 
 def _array(values: list[Any], column: Column, parser: CellParser) -> pa.Array:
     """Numbers and dates as the model read them, since a request may have its own way to write them. The rest is text."""
-    values = [None if value is None or value != value else value for value in values]
+    values = [None if value != value else value for value in values]
     with suppress(ValueError, TypeError, OverflowError):
         if column.kind == "date" and column.role in ("feature", "time"):
             days = pa.array(
@@ -164,8 +167,20 @@ def _array(values: list[Any], column: Column, parser: CellParser) -> pa.Array:
         if column.kind == "number" and column.role == "feature" and not (column.unit or column.offset):
             numbers = [v if v is None or type(v) is float else parser.number(v, column) for v in values]
             return pa.array(numbers, pa.float64(), from_pandas=True)
-    texts = (
-        v if v is None else (v if isinstance(v, str) else spelling(v)).encode(errors="replace")
-        for v in values
+    return _texts(values)
+
+
+def _labels(values: list[Any], labels: Labels) -> pa.Array:
+    """In the model's own type, or a model that is trained on the log would answer "1" in place of 1."""
+    names = list(labels.classes) or [labels.negative, labels.positive]
+    if labels.others != "refused" or len(set(map(type, names))) > 1:
+        return _texts(values)
+    codes = labels.codes(labels.keep_case)
+    return pa.array(names).take(
+        pa.array([codes.get(key(v, labels.keep_case)) if v is not None else v for v in values], pa.int32())
     )
-    return pa.array(texts, pa.string())
+
+
+def _texts(values: list[Any]) -> pa.Array:
+    texts = (None if v is None or v != v else v if isinstance(v, str) else spelling(v) for v in values)
+    return pa.array([text and text.encode(errors="replace") for text in texts], pa.string())

@@ -3,8 +3,11 @@
 import logging
 import re
 import time
+import warnings
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from os import PathLike, fspath
 from pathlib import PurePath
 from typing import Any
@@ -40,9 +43,7 @@ class Metrics:
         self.warnings = new(Counter, "warnings", "Warnings about rows, such as a new category.", "code")
         self.version = new(Gauge, "model_info", "The version in service.", "version")
         self.failing = new(Gauge, "failing", "1 while the registry, a new version or the log fails.", "part")
-        self.failures = new(
-            Counter, "failures", "Failures of the registry, a new version or the log.", "part"
-        )
+        self.failures = new(Counter, "failures", "How often each of those has failed.", "part")
 
 
 @dataclass(frozen=True)
@@ -159,19 +160,21 @@ class Service:
         model = self._load(model if number is None else f"models:/{self._name}/{number}")
         name = quote(self._name if number is None else str(number))
         stream = self._stream(model)
-        # The first calls compile what later ones need. The last request shows whether clients send all that it needs.
-        trials = [(example_rows(model.schema, n_rows), Record()) for n_rows in (1, FEW_ROWS + 1)]
-        for rows, options in filter(None, [*trials, self._last_request]):
-            if stream:
-                stream.predict_rows(as_records(rows, model.schema), options, keep=False)
-            else:
-                answer(model, rows, options)
+        score = partial(stream.predict_rows, keep=False) if stream else partial(answer, model)
+        # The first calls compile what later ones need. An encoder may object to made-up values.
+        with suppress(InputError), warnings.catch_warnings(action="ignore"):
+            for n_rows in (1, FEW_ROWS + 1):
+                score(as_records(example_rows(model.schema, n_rows)), {})
+        if (
+            self._last_request
+        ):  # a version that needs a column which clients do not send would refuse them all
+            rows, options = self._last_request
+            score(as_records(rows, model.schema) if stream else rows, options)
         self.version = Version(model, number, name, stream)
         self.metrics.version.clear()
         self.metrics.version.labels(name).set(1)
         logger.info(
-            "The model is %s.",
-            self.uri or "loaded" if number is None else f"version {number} of {self._name!r}",
+            "The model is %s.", f"version {number} of {self._name!r}" if number else self.uri or "loaded"
         )
 
     def _stream(self, model: Model) -> Stream | None:

@@ -14,7 +14,7 @@ from decimal import Decimal
 from functools import cached_property, partial
 from hashlib import sha256
 from io import BytesIO
-from itertools import count
+from itertools import chain, repeat
 from math import inf
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -93,9 +93,9 @@ class Stream:
         with self._lock:
             try:
                 # Few names come twice, so a step looks them up only after the store has refused one.
-                for n_refusals in count():
+                for look_up in chain([False], repeat(True)):
                     self._catch_up()
-                    entries, result = step(*arguments, n_refusals > 0)
+                    entries, result = step(*arguments, look_up)
                     if not (entries and keep):
                         break
                     if (last := self._store.append(entries)) is not None:
@@ -103,12 +103,7 @@ class Stream:
                         if (before := last - len(entries)) == self._state.position:
                             self._state.keep(last)
                         elif before < self._state.position:
-                            warn(
-                                Note(
-                                    "state-lost",
-                                    f"The state in {self._where} has lost events, so scores may be wrong.",
-                                )
-                            )
+                            warn(Note("state-lost", "The store has lost events, so scores may be wrong."))
                             self._restore()
                         break
                     self._state.undo()
@@ -170,12 +165,8 @@ class Stream:
         wanted = {PAST, *needed, *given} - (set() if store.after(0) else set(given))
         stored = {name: content for name in wanted if (content := store.get(name))}
         if unread := [given[name].name for name in given if name in stored]:
-            warn(
-                Note(
-                    "past-not-read",
-                    f"The state has its past already, so {listing(unread)} adds nothing to it.",
-                )
-            )
+            text = f"The state goes on from the tables that it began with, and ignores {listing(unread)}."
+            warn(Note("past-not-read", f"{text} To begin again, name a new `state=`."))
         self._tables = given | {
             name: read_table(parquet.read_table(BytesIO(stored[name]))) for name in stored
         }
@@ -251,11 +242,9 @@ class Stream:
 
 
 def _as_parquet(table: Table) -> bytes:
+    frame = pd.DataFrame({name: table.as_stored(name) for name in table.columns})
     with TemporaryDirectory() as folder:
-        write_table(
-            [pd.DataFrame({name: table.as_stored(name) for name in table.columns})],
-            path := Path(folder, "table.parquet"),
-        )
+        write_table([frame], path := Path(folder, "table.parquet"))
         return path.read_bytes()
 
 

@@ -258,6 +258,19 @@ def test_the_log_holds_what_the_model_read_of_a_request_with_its_own_spelling(mo
     assert row["channel"] == sent["CHANNEL"] and "secret" not in row
 
 
+@pytest.mark.parametrize("names", [(0, 1), (False, True), (1, 2, 3)])
+def test_labels_keep_their_type_in_the_log(names, in_process):
+    many = (NEW["fraud"] == "yes") + (len(names) > 2) * 2 * ((NEW["hour"] < 9) & (NEW["fraud"] == "no"))
+    table = NEW[["payment_id", "amount"]].assign(y=np.take(names, many))
+    first = imbtk.train(table, "y", id="payment_id", multiclass=len(names) > 2, **QUICK).model
+    server = in_process(first, log="log")
+    for path, columns in (("/invocations", ["payment_id", "amount"]), ("/labels", ["payment_id", "y"])):
+        assert server.send(path, table[columns].to_csv().encode(), content_type="text/csv").status == 200
+    server.service.flush()
+    log = pd.read_parquet("log")
+    assert log["y"].equals(table["y"]) and log["prediction"].tolist() == first.predict(table).tolist()
+
+
 def test_rows_wait_while_the_log_cannot_be_written(model, in_process):
     server = in_process(model, log="log")
     Path("log/part-00000000.parquet").mkdir()
