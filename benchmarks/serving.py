@@ -13,7 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import chdir, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -119,14 +119,15 @@ def under_load(records: list[dict[str, Any]], seconds: int, *command: Any, once:
     return Timing(n / microseconds * 1e6, median / 1000, p99 / 1000, cpu / n * 1000)
 
 
-def in_turns(sides: Iterable[tuple[Callable[[Any], Any], list[Any]]]) -> list[Timing]:
-    """The sides take turns, in ten rounds, so that both meet the same load."""
-    sides = list(sides)
+def in_turns(sides: list[tuple[Callable[[Any], Any], list[Any]]]) -> list[Timing]:
+    """After one call to warm up, the sides take turns in ten rounds, so that all meet the same load."""
     times, cpu = [list[float]() for _ in sides], np.zeros(len(sides))
-    for part in np.array_split(np.arange(len(sides[0][1])), 10):
+    for call, inputs in sides:
+        call(inputs[0])
+    for turn in range(10):
         for side, (call, inputs) in enumerate(sides):
             cpu[side] -= time.process_time()
-            for at in part:
+            for at in np.array_split(np.arange(1, len(inputs)), 10)[turn]:
                 started = time.perf_counter()
                 call(inputs[at])
                 times[side].append(time.perf_counter() - started)
@@ -193,14 +194,17 @@ def speed(data: Path, seconds: int, trials: int) -> None:
         3,
     )
 
-    flat = ["card", "terminal", "amount"]
-    booster = lightgbm.LGBMClassifier(n_jobs=1, verbose=-1, random_state=0).fit(past[flat], past["fraud"])
-    stream, frames = cards.model.stream(past), [new[flat].iloc[[at]] for at in range(3000)]
-    stream.predict_one(events[0])
+    # The peer is timed in two ways, since it spends most of its time on a frame's categories if there are any.
+    numbers = past[["card", "terminal", "amount"]]
+    sides = [(cards.model.stream(past).predict_one, events[:3000])]
+    for X in (numbers, numbers.astype({"card": "category", "terminal": "category"})):
+        booster = lightgbm.LGBMClassifier(n_jobs=1, verbose=-1, random_state=0).fit(X, past["fraud"])
+        sides.append((booster.predict_proba, [X.iloc[[at]] for at in range(500)]))
     with threadpool_limits(1):
-        ours, theirs = in_turns([(stream.predict_one, events[1:3001]), (booster.predict_proba, frames)])
-    show("`LGBMClassifier.predict_proba`, a one-row frame of `cards`", theirs)
-    show("`stream.predict_one`, `cards`, state in memory", ours, theirs, 5)
+        ours, *peers = in_turns(sides)
+    for peer, ids in zip(peers, ("numbers", "categories"), strict=True):
+        show(f"`LGBMClassifier.predict_proba`, a one-row frame of `cards`, ids as {ids}", peer)
+        show("`stream.predict_one`, `cards`, state in memory", ours, peer, 5)
 
 
 def replay(data: Path, names: list[str]) -> None:
