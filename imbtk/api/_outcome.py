@@ -4,7 +4,6 @@ import json
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from imbtk.api._baseline import against_untuned, tuning_gain
@@ -21,6 +20,7 @@ from imbtk.tracking import Record, Run, publish
 from imbtk.training.datasets import Fitted, TrainingJob
 from imbtk.training.execution import Backend
 from imbtk.training.recipe import Recipe
+from imbtk.training.validation import flag_rate_warnings
 
 _EXAMPLE_ROWS = 3
 
@@ -95,7 +95,7 @@ def _evaluate(job: TrainingJob, fitted: Fitted) -> Evaluation:
     evaluation = replace(evaluation, refitted=job.options.refit)
     fitted.warnings += evaluation.warnings(f"Running with {job.options.every_row} scores every row instead.")
     fitted.warnings += job.dataset.threshold_warnings(out_of_fold)
-    fitted.warnings += _shift_warnings(model.as_binary(out_of_fold), model.as_binary(fitted.sampled))
+    fitted.warnings += flag_rate_warnings(model.as_binary(out_of_fold), model.as_binary(fitted.sampled))
     if warnings := refutation(model.guarantee, evaluation):
         # No refit is allowed under a guarantee, so the two models are one.
         model.guarantee = fitted.final.guarantee = {**(model.guarantee or {}), "met": False}
@@ -245,22 +245,6 @@ def _record(job: TrainingJob, result: TrainResult, model: Model, recording: Reco
         rows = job.dataset.labelled.table.take(job.positions[:_EXAMPLE_ROWS])
         record.example = pd.DataFrame({name: rows.column(name) for name in model.schema.raw_needed})
     return record
-
-
-def _shift_warnings(out_of_fold: Scored, unseen: Scored) -> list[Note]:
-    expected, found = (
-        np.average(side.flagged, weights=side.weight if side.weight is None or side.weight.any() else None)
-        for side in (out_of_fold, unseen)
-    )
-    both = np.average([expected, found], weights=[len(out_of_fold.y), len(unseen.y)])
-    noise = np.sqrt(both * (1 - both) * (1 / len(out_of_fold.y) + 1 / len(unseen.y)))
-    if abs(found - expected) <= 3 * noise or max(found, expected) <= 1.5 * min(found, expected):
-        return []
-    text = (
-        f"The model flags {found:.1%} of the unseen rows, but {expected:.1%} out of fold. "
-        "The threshold may not carry over; check it on more data with imbtk evaluate."
-    )
-    return [Note("flag-rate-shift", text)]
 
 
 def _json(value: Any) -> bytes:

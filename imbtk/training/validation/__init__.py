@@ -1,5 +1,6 @@
 """Folds and the holdout, checks on what would make their scores mislead, and the profile of the training rows."""
 
+from imbtk.training.validation._flag_rate import flag_rate_warnings
 from imbtk.training.validation._folds import Fold, make_folds
 from imbtk.training.validation._holdout import (
     ALWAYS_TOGETHER,

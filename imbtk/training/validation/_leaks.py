@@ -52,10 +52,12 @@ def leak_warnings(rows: Rows, schema: Schema) -> list[Note]:
     sampled = int(y.sum()), int((~y).sum())
     scale = totals[1] / sampled[0], totals[0] / sampled[1]
 
-    leaks: dict[str, tuple[float, str]] = {}
+    leaks, honest = dict[str, tuple[float, str]](), _from_earlier_events(schema)
     for position, values in _columns(rows.X[chosen].matrix(np.float64), y):
         feature = None if schema.sparse else rows.X.features[position]
         name = feature.source if feature else f"x{position}"
+        if name in honest:
+            continue
         for rules in _rules(values, y, bool(feature and feature.n_categories)):
             best = _best_rule(rules, sampled, scale, width)
             # Of equally good rules, the first is the easiest to check by eye.
@@ -73,13 +75,21 @@ def leak_warnings(rows: Rows, schema: Schema) -> list[Note]:
 
 
 def _distinct(rows: Rows) -> np.ndarray:
-    """The rows that count as evidence: of copies, and of a group with one label throughout, only the first."""
+    """The rows that count as evidence: of copies, and of a group with one label throughout, one at random."""
     units = rows.hashes if rows.units is None else rows.units
     if units is None:
         return np.arange(len(rows))
-    unit = pd.Series(pd.factorize(units)[0])
-    mixed = np.bincount(unit, rows.y) % np.bincount(unit) > 0
-    return np.flatnonzero(mixed[unit] | ~unit.duplicated())
+    unit = pd.factorize(units)[0]
+    counted = (np.bincount(unit, rows.y) % np.bincount(unit) > 0)[unit]
+    order = np.random.default_rng(0).permutation(len(rows))
+    counted[order[~pd.Series(unit[order]).duplicated()]] = True
+    return np.flatnonzero(counted)
+
+
+def _from_earlier_events(schema: Schema) -> set[str]:
+    """The history columns, which cannot leak however strong they are. Those of a lookup table can."""
+    tracks = schema.history.tracks if schema.history else ()
+    return {f.name for track in tracks if schema.history.source(track.table).clock for f in track.features}
 
 
 def _columns(X: np.ndarray, y: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:

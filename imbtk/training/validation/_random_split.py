@@ -70,7 +70,9 @@ def data_cautions(
             else:
                 warnings.append(_entity_warning(suspect, fall, in_fit))
                 units = _entities(suspect)
-    unchecked = {column.name for column in data.schema.columns if column.kind == "date" and column.width}
+    # With `age=`, the user has chosen to split by entity and not by time.
+    dates = () if data.schema.history else (column for column in data.schema.columns if column.kind == "date")
+    unchecked = {column.name for column in dates if column.width}
     for suspect in suspects:
         # A file that is sorted by its entities has running numbers that only repeat them.
         if suspect.kind == "entity" or (suspect.kind == "counter" and units is not None):

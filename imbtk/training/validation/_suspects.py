@@ -52,7 +52,10 @@ def find_suspects(data: Labelled, positions: np.ndarray) -> list[Suspect]:
             yield column, values[sample], values
 
     found: list[tuple[str, float, Column, int | np.ndarray]] = []
+    named = (*history.entities, history.clock.name) if (history := data.schema.history) else ()
     for column, values, source in candidates():
+        if column.derived or column.name in named:
+            continue
         present = np.isfinite(values)
         if present.mean() < 0.5 or values[present].min() == values[present].max():
             continue
