@@ -26,7 +26,7 @@ CHANGE_OR_LEAKAGE = {
     "gap-lowers-score", "flag-rate-shift",
 }  # fmt: skip
 #: The rows that give about so many positives, and the fraction of the runs that each size gets.
-SIZES = {30: (750, 0.3), 300: (7_500, 0.12), 3_000: (30_000, 0.03)}
+SIZES = {30: (750, 0.3), 300: (7_500, 0.1), 3_000: (30_000, 0.02)}
 WORDS = np.array([f"{a}{b}{c}" for a in "bdfgklmnpr" for b in "aeiou" for c in ("ns", "lt", "rk", "mp")])
 #: The log-odds of each of the 125 combinations of three categories.
 COMBINATIONS = 1.5 * np.random.default_rng(0).normal(size=(5, 5, 5))
@@ -84,9 +84,10 @@ def job_on(rows: pd.DataFrame, **roles: Any) -> TrainingJob:
     return TrainingJob.read(rows, options, ENCODING, Objective.parse("roc_auc"), lambda: None, [])
 
 
-def fitted(job: TrainingJob) -> Fitted:
+def fitted(job: TrainingJob, **components: str) -> Fitted:
+    recipe = resolve_recipe(RecipeConfig(components), job.dataset.labelled)
     with job.backend() as backend:
-        return job.fit(resolve_recipe(RecipeConfig(), job.dataset.labelled), backend, Budget(0))
+        return job.fit(recipe, backend, Budget(0))
 
 
 def codes(job: TrainingJob, fit: bool = False) -> set[str]:
@@ -114,10 +115,10 @@ def false_warnings(runs: int) -> Iterator[Check]:
                 warned,
                 most=0.05,
             )
-        sizes = [30] * max(2, runs // 16) + [300] * (runs // 50)
+        sizes = [30] * max(2, runs // 16) + [300] * (runs // 100)
         jobs = (
             job_on(table(mode, size, rng), **roles)
-            for size, rng in zip(sizes, generators(len(sizes), number))
+            for size, rng in zip(sizes, generators(len(sizes), number), strict=True)
         )
         yield Check(
             "train warns of unchanged data", mode, [bool(codes(job, True)) for job in jobs], most=0.05
@@ -125,10 +126,10 @@ def false_warnings(runs: int) -> Iterator[Check]:
 
 
 def few_distinct_rows(runs: int) -> Iterator[Check]:
-    for size, fraction in ((30, 0.25), (300, 0.15), (3_000, 0.03)):
+    for size, fraction in ((30, 0.3), (300, 0.3), (3_000, 0.1)):
         covered = []
         for rng in generators(runs * fraction, size):
-            done = fitted(job_on(table("few distinct rows", size, rng)))
+            done = fitted(job_on(table("few distinct rows", size, rng)), ensembler="single", learner="tree")
             low, high = done.model.task.evaluate("holdout", done.scored, done.model.objective).intervals[
                 "roc_auc"
             ]

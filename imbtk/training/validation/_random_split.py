@@ -60,7 +60,7 @@ def data_cautions(
     units = rows.groups
     for suspect in entities:
         if units is None and (fall := _entity_fall(rows, positions, suspect)) and fall.clear:
-            if len(entities) == len(suspects) and _is_plain_category(data, positions, suspect):
+            if _is_plain_category(data, positions, suspect, suspects):
                 name, figures = suspect.column.name, fall.in_words("on values that it was not trained on")
                 text = (
                     f"The metrics are for rows whose {name!r} is about as often new as in this table. In a check with "
@@ -101,13 +101,20 @@ def _entities(suspect: Suspect) -> np.ndarray:
     return pd.util.hash_array(np.where(alone, np.arange(len(alone)) + 0.5, suspect.values))
 
 
-def _is_plain_category(data: Labelled, positions: np.ndarray, suspect: Suspect) -> bool:
-    """Whether it is like a shop: an input whose values recur all through the table, and that no other gives away."""
-    values = pd.Series(_entities(suspect)[np.argsort(data.table.places(), kind="stable")])
+def _is_plain_category(
+    data: Labelled, positions: np.ndarray, suspect: Suspect, suspects: list[Suspect]
+) -> bool:
+    """Whether it is an input like a shop: its values recur, each keeps its risk, and no other input gives it away."""
+    clock = next((each.values for each in suspects if each.kind == "calendar"), data.table.places())
+    order = np.argsort(clock, kind="stable")
+    values, y = pd.Series(pd.factorize(_entities(suspect)[order])[0]), pd.Series(data.rows.y[order])
+    # With a steady risk, k positives among a value's n rows follow each other directly k(k - 1) / n times.
+    k = np.bincount(values, y)
+    steady, in_a_row = (k * (k - 1) / np.bincount(values)).sum(), (y * y.groupby(values).shift()).sum()
     early, late = values[: len(values) * 4 // 5], values[len(values) * 4 // 5 :]
     # The fraction of rows whose value occurs once is how often a new one is to be expected (Good-Turing).
     turnover = (~late.isin(early)).mean() - (~early.duplicated(keep=False)).mean()
-    if not suspect.column.width or turnover > _LEAST_TURNOVER:
+    if not suspect.column.width or turnover > _LEAST_TURNOVER or in_a_row > steady + 3 * np.sqrt(steady):
         return False
     fall = _entity_fall(data.rows, positions, suspect, suspect.column.name)
     return not (fall and fall.clear)

@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from sklearn.model_selection import TimeSeriesSplit
 
+import imbtk
 from imbtk.components.encoders import Pairs
 from imbtk.components.splitters import for_few_periods
 from imbtk.data.schema import Roles, read_training
@@ -17,7 +18,7 @@ from imbtk.errors import InputError
 from imbtk.metrics import Objective
 from imbtk.splitters import ExpandingWindowSplit
 from imbtk.training.selection._certification import certification_split
-from imbtk.training.validation import holdout_gap, make_folds, split_holdout
+from imbtk.training.validation import data_cautions, holdout_gap, make_folds, split_holdout
 
 
 def delayed(delay, n_days=100, per_day=10):
@@ -111,3 +112,63 @@ def test_an_encoded_row_does_not_depend_on_labels_that_were_still_to_come():
 def test_the_stages_are_offered_the_times_at_which_labels_became_known():
     rows = delayed(7).rows
     assert rows.context(Pairs(1).fit_transform)["known"] is rows.known
+
+
+def warned(table, **roles):
+    data = read_training(table, Roles(target="y", time="day", **roles))
+    rows = data.rows
+    training = split_holdout(rows.hashes, rows.y, 0.2, None, rows.time, rows.known)[0]
+    return [warning.code for warning in data_cautions(data, training)[1]]
+
+
+def daily(rate, n_days=200):
+    """`rate` gives each day's rate of positives."""
+    rng, day = np.random.default_rng(0), np.repeat(np.arange(n_days), 40)
+    return pd.DataFrame({"day": day, "x": rng.normal(size=len(day)), "y": rng.random(len(day)) < rate(day)})
+
+
+def test_too_few_positives_among_the_newest_rows_are_noticed_unless_the_delay_is_given():
+    table = daily(lambda day: 0.05 * np.clip((200 - day) / 30 - 0.3, 0, 1))
+    assert warned(table) == ["few-recent-positives"]
+    assert warned(table, label_delay=40) == []
+
+
+@pytest.mark.parametrize(
+    "rate",
+    [
+        lambda day: 0.05,
+        lambda day: 0.05 - 0.045 * np.cos((day - 195) * np.pi / 25),
+        lambda day: 0.01 + day / 2000,
+    ],
+    ids=["steady", "ends in its low season", "rising"],
+)
+def test_other_rates_of_positives_are_no_sign_of_late_labels(rate):
+    assert warned(daily(rate)) == []
+
+
+@pytest.mark.parametrize(("lasts", "codes"), [(25, ["gap-lowers-score"]), (None, [])])
+def test_a_gap_matters_only_if_a_terminals_risk_passes(lasts, codes):
+    rng = np.random.default_rng(0)
+    day, terminal = np.sort(rng.integers(100, size=10_000)), rng.integers(500, size=10_000)
+    since = day - rng.integers(-25, 100, 500)[terminal]
+    risky = terminal % 15 == 0 if lasts is None else (terminal % 3 == 0) & (since >= 0) & (since < lasts)
+    y = rng.random(10_000) < np.where(risky, 0.8, 0.005)
+    assert warned(pd.DataFrame({"day": day, "terminal": terminal, "x": rng.random(10_000), "y": y})) == codes
+
+
+def test_the_cards_table_needs_a_gap(data_dir):
+    table = pd.read_csv(data_dir / "events" / "cards" / "train.csv.gz")
+    assert warned(table.rename(columns={"time": "day", "fraud": "y"})) == ["gap-lowers-score"]
+
+
+def test_an_entitys_own_history_is_no_leak_and_the_entity_is_no_suspect():
+    rng, unit = np.random.default_rng(0), np.repeat(np.arange(150), 12)
+    table = pd.DataFrame({"unit": unit, "step": np.tile(np.arange(12), 150), "site": unit // 3})
+    table = table.assign(x=rng.normal(size=len(unit)), y=unit < 30)
+    quick = {"ensembler": "single", "learner": "logistic", "trials": 0, "control": False, "report": False}
+    result = imbtk.train(table, "y", time="step", entity="unit", label_delay=0, drop="site", **quick)
+    assert result.metrics["roc_auc"] == 1
+    assert not {"likely-leak", "entity-available", "gap-lowers-score"} & {
+        *result.warning_codes,
+        *result.note_codes,
+    }

@@ -8,8 +8,8 @@ from imbtk.data.schema import from_arrays
 from imbtk.training.validation._leaks import leak_warnings
 
 
-def leaks(X, y):
-    data = from_arrays(X, y)
+def leaks(X, y, **beside):
+    data = from_arrays(X, y, **beside)
     return leak_warnings(data.rows, data.schema)
 
 
@@ -69,3 +69,26 @@ def test_many_leaks_are_summed_up():
     found = leaks(y[:, None] + np.random.default_rng(0).random((200, 40)), y)
     assert len(found) == 6
     assert "40 columns" in found[-1]
+
+
+@pytest.mark.parametrize("elsewhere", [0, 0.0005])
+def test_risky_shops_among_many_are_no_leak(elsewhere):
+    rng = np.random.default_rng(0)
+    shop = rng.integers(12_000, size=60_000)
+    y = rng.random(len(shop)) < np.where(shop < 100, 0.5, elsewhere)
+    assert leaks(pd.DataFrame({"shop": shop}).map("s{}".format), y) == []
+
+
+@pytest.mark.parametrize("codes", ["many for each class", "one for each positive"])
+def test_a_leak_with_many_values_is_named(codes):
+    rng, row = np.random.default_rng(0), np.arange(10_000)
+    y = row < 1000
+    status = 2 * rng.integers(100, size=len(y)) + y if codes.startswith("many") else np.where(y, row, -1)
+    assert len(leaks(pd.DataFrame({"status": status, "x": row % 997}).map("s{}".format), y)) == 1
+
+
+def test_the_rows_of_a_group_with_one_label_count_once():
+    rng, patient = np.random.default_rng(0), np.repeat(np.arange(30), 50)
+    y, traits = patient < 2, rng.normal(size=(30, 400))[patient]
+    X = np.column_stack([traits, rng.normal(size=len(y))])
+    assert leaks(X, y) and not leaks(X, y, groups=patient)

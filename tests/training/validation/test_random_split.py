@@ -9,9 +9,11 @@ from scipy.special import expit
 import imbtk
 from imbtk.data.schema import Roles, read_training
 from imbtk.errors import ImbtkWarning, InputError
+from imbtk.metrics import Scored
 from imbtk.training.fitting import FoldFitter
 from imbtk.training.selection import make_outer_folds
-from imbtk.training.validation import data_cautions, split_holdout
+from imbtk.training.validation import data_cautions, flag_rate_warnings, split_holdout
+from imbtk.training.validation._suspects import find_suspects
 
 LINEAR = {"ensembler": "single", "learner": "logistic"}
 QUICK = {**LINEAR, "control": False, "report": False}
@@ -156,3 +158,46 @@ def test_folds_that_were_asked_for_and_a_single_period_are_refused():
         imbtk.train(claims(n_years=3), "y", time="filed", pinned={"splitter.n_splits": 4}, **QUICK)
     with pytest.raises(InputError, match="same time"):
         imbtk.train(claims(n_years=1), "y", time="filed", **QUICK)
+
+
+def shops(n=8000):
+    """One shop in 50 is risky, and stays so. All the shops sell all through the table."""
+    rng = np.random.default_rng(0)
+    shop, a = rng.integers(600, size=n), rng.normal(size=n)
+    y = rng.random(n) < expit(a + 5 * (shop % 50 == 0) - 4.5)
+    return pd.DataFrame({"shop": [f"s{number}" for number in shop], "a": a, "y": y})
+
+
+def test_a_risky_shop_that_new_rows_will_have_too_is_a_note_and_no_warning():
+    (note,), warnings = cautions(shops())
+    assert note.code == "known-values-matter" and not warnings
+
+
+def test_an_entity_is_named_whatever_the_order_if_another_column_gives_it_away():
+    (warning,) = cautions(patients().sample(frac=1, random_state=0))[1]
+    assert warning.code == "entity-on-both-sides"
+    assert all(option in warning for option in ("`entity='patient'`", "`time=`", "`label_delay=`", "`age=`"))
+
+
+@pytest.mark.parametrize("zero", [0.4, 0.9])
+def test_an_amount_that_is_mostly_zero_is_no_entity(zero):
+    rng = np.random.default_rng(0)
+    amount = np.where(rng.random(6000) < zero, 0, rng.integers(1, 200, 6000))
+    table = pd.DataFrame({"amount": amount, "y": rng.random(6000) < np.where(amount == 0, 0.2, 0.01)})
+    assert not find_suspects(read_training(table, Roles("y")), np.arange(6000))
+
+
+def test_advice_to_group_says_that_missing_values_must_be_filled():
+    table = patients()
+    (warning,) = cautions(table.assign(patient=table["patient"].mask(table.index < 15)))[1]
+    assert warning.endswith("give every row a value there and pass `group='patient'`.")
+
+
+def test_the_flag_rate_of_a_few_large_groups_may_differ_by_chance():
+    def flagging(n_groups, n_flagged, grouped):
+        group = np.repeat(np.arange(n_groups), 100)
+        flagged = group < n_flagged
+        return Scored(1 * flagged, 1.0 * flagged, 1.0 * flagged, flagged, groups=group if grouped else None)
+
+    assert not flag_rate_warnings(flagging(40, 4, True), flagging(10, 2, True))
+    assert flag_rate_warnings(flagging(40, 4, False), flagging(10, 2, False))
