@@ -19,6 +19,7 @@ from imbtk.data.history import (
     InMemory,
     on_clock,
     parse_time,
+    time_in_words,
     times,
     training_step,
     unit_of,
@@ -121,6 +122,11 @@ class Replay:
         rows, time, first = self.data.rows, self.times[ROWS][self.positions], -np.inf
         if start is not None:
             every = every.starting_at((first := parse_time(start, self.clock, "start")) / unit_of(self.clock))
+            if first <= time.min():
+                began = time_in_words(time.min(), self.clock)
+                raise InputError(
+                    f"The labelled rows begin at {began}, so none is before `start={start!r}` to train on."
+                )
         numbers, periods = every.numbers(time / unit_of(self.clock)), list[ScoredPeriod]()
         numbers[time < first] = np.nan
         if rows.groups is not None:

@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from sklearn.linear_model import LogisticRegression
 
 import imbtk
 from imbtk.api._options import training_options
@@ -178,7 +179,8 @@ def test_a_group_that_was_trained_on_is_not_scored_and_unlabelled_rows_are_left_
         ({"every": "1w"}, "holds numbers"),
         ({"every": 100}, "Use a shorter `every=`"),
         ({"start": 90}, "at or after `start=90`"),
-        ({"start": 0}, "No model can be trained on what was known at 0.*A later `start=`"),
+        ({"start": 0}, "The labelled rows begin at 0"),
+        ({"start": 1}, "No model can be trained on what was known at 1.*A later `start=`"),
         ({"start": "soon"}, "is not a time"),
         ({"group": "card"}, "use `entity=` in place of `group=`"),
         ({"pinned": {"learner.D": 1}}, "^The recipe .* has no parameter"),
@@ -193,3 +195,24 @@ def test_a_table_beyond_the_memory_is_refused():
     events(n_rows=300_000).to_parquet("events.parquet")
     with pytest.raises(InputError, match="needs every row in memory"):
         backtest("events.parquet", memory="10MB")
+
+
+@pytest.mark.filterwarnings("error::RuntimeWarning")
+def test_periods_with_one_row_or_no_positive_are_scored_and_empty_ones_skipped():
+    table = events().query("day < 60 or (day == 70 and fraud == 0) or index == 790")
+    result = backtest(table, every=2, start=70, objective="average_precision", report=True)
+    assert [each["period"] for each in result.periods] == ["70", "78"]
+    assert result.to_dict()["periods"][0]["metrics"]["recall"] is None
+    assert "report-failed" not in result.warning_codes
+
+
+def test_the_model_before_is_kept_where_none_can_be_trained():
+    class Fussy(LogisticRegression):
+        def fit(self, X, y):
+            if len(y) > 450:
+                raise ValueError("too many rows")
+            return super().fit(X, y)
+
+    result = backtest(events(), start=40, learner=Fussy())
+    assert [each["n_training_rows"] for each in result.periods] == [400, 400]
+    assert "period-not-trained" in result.warning_codes
