@@ -135,7 +135,9 @@ def _printable(text: str) -> str:
 
 
 def figure(value: float | None) -> str:
-    return "-" if value is None or value != value else f"{value:.3f}"
+    if value is None or value != value:
+        return "-"
+    return f"{value:#.2g}" if 0 < abs(value) < 0.01 else f"{value:.3f}"
 
 
 def span(ends: list[float]) -> str:

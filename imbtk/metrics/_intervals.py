@@ -59,12 +59,9 @@ class Evaluation:
             return found
 
         metrics, intervals = scored.metrics(), intervals_of(scored, figures, class_variance)
-        confusion = _in_rows(scored)
-        tp, fp, fn, tn = confusion.values()
+        counts = int(scored.sizes().sum()), int(scored.sizes() @ (scored.y == 1))
         spans = {name: intervals[name] for name in metrics}
-        evaluation = cls(
-            kind, tp + fp + fn + tn, tp + fn, metrics, spans, confusion, class_variance=class_variance
-        )
+        evaluation = cls(kind, *counts, metrics, spans, _in_rows(scored), class_variance=class_variance)
         if objective is None:
             return evaluation
         own = {
@@ -85,9 +82,7 @@ class Evaluation:
         def rates(drawn: Scored, counts: np.ndarray | None) -> dict[str, float]:
             own = drawn.confusion(counts)
             held = settled(own)
-            return {
-                name: float(rate(own if name == "flagged_rate" else held)) for name, rate in RATES.items()
-            }
+            return {key: float(rate(own if key == "flagged_rate" else held)) for key, rate in RATES.items()}
 
         rows = cls.of(kind, scored, None, class_variance)
         metrics = rows.metrics | rates(alerts, None)
@@ -115,9 +110,8 @@ class Evaluation:
 
 
 def _in_rows(scored: Scored) -> dict[str, int]:
-    return {
-        name: int(n) for name, n in Confusion.of(scored.y, scored.flagged, scored.sizes())._asdict().items()
-    }
+    counts = Confusion.of(scored.y, scored.flagged, scored.sizes())
+    return {name: int(n) for name, n in counts._asdict().items()}
 
 
 def intervals_of(
@@ -137,13 +131,15 @@ def intervals_of(
     found = {}
     for (name, value), own in zip(exact.items(), samples.T, strict=True):
         # For a recall, the outer ends of these two are Clopper and Pearson's interval.
-        ends = np.clip([value, *interval(own[::2]), *interval(own[1::2])], *_RANGES.get(name, (0, 1)))
-        found[name] = [float(ends.min()), float(ends.max())]
-    if scored.weight is None and scored.groups is None and not np.isnan(exact.get("recall", np.nan)):
-        hits, n = np.sum(scored.flagged[scored.y == 1]), np.sum(scored.y == 1)
-        ends = betaincinv(
-            [hits, hits + 1], [n - hits + 1, n - hits], _TAILS
-        )  # the same, without the draws' noise
+        ends = np.array([value, *interval(own[::2]), *interval(own[1::2])])
+        if name.endswith(
+            "average_precision"
+        ):  # each positive raises its own precision, so few bias it upward
+            ends[ends.argmin()] -= max(0, own.mean() - value)
+        found[name] = np.clip([ends.min(), ends.max()], *_RANGES.get(name, (0, 1))).tolist()
+    if scored.weight is None and scored.groups is None and "recall" in found and (n := np.sum(scored.y == 1)):
+        hits = np.sum(scored.flagged[scored.y == 1])  # here that interval is known without the draws' noise
+        ends = betaincinv([hits, hits + 1], [n - hits + 1, n - hits], _TAILS)
         found["recall"] = np.where([hits == 0, hits == n], [0, 1], ends).tolist()
     return found
 

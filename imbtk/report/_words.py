@@ -25,6 +25,7 @@ _AIMS = {
     "top": "the most positives among the {percent:g}% of rows with the highest scores",
     "budget": "the most positives among the {level:,} highest scores of each period",
 }
+_WEIGHTED = "These figures are weighted, while the confusion matrix counts the rows as they are."
 _RANKED = "These figures flag the top of each period, as the worklist does, and not by the stored threshold."
 _CASES = " A case is one entity in one period, and it is positive if any of its rows is."
 _REFITTED = (
@@ -41,6 +42,9 @@ def headline(evaluation: Evaluation, positive_label: Any) -> str:
         return f"No scored row is {label}, and the model raises {counted(fp, 'false alarm')}."
     rows = ("case" if _by_entity(evaluation) else "row") + "s" * (tp + fn != 1)
     found = f"Finds {f'{tp:,}' if tp else 'none'} of {tp + fn:,} {label} {rows}"
+    if _weighted(evaluation):
+        recall, precision = evaluation.metrics["recall"], evaluation.metrics["precision"]
+        found, tp, fp = f"Finds {percent(recall)} of the {label} {rows}", precision, 1 - precision
     if fp == 0:
         return f"{found}, with no false alarms." if tp else f"{found}: it flags nothing."
     if tp == 0:
@@ -79,7 +83,7 @@ def remarks(evaluation: Evaluation | ClassEvaluation) -> list[str]:
     costs = [_cost_sentence(evaluation.costs)] if evaluation.costs else []
     outcomes = [_outcome_sentence(evaluation.outcomes)] if evaluation.outcomes else []
     ranked = [_RANKED + _CASES * _by_entity(evaluation)] * ("counts" in (evaluation.objective or {}))
-    return costs + ranked + outcomes + [_REFITTED] * evaluation.refitted
+    return [_WEIGHTED] * _weighted(evaluation) + costs + ranked + outcomes + [_REFITTED] * evaluation.refitted
 
 
 def decay_summary(decay: list[dict[str, Any]], measure: str) -> str:
@@ -94,17 +98,24 @@ def decay_summary(decay: list[dict[str, Any]], measure: str) -> str:
     return f"Models up to {counted(decay[-1]['age'], 'period')} old are not clearly worse than new ones."
 
 
+def _weighted(evaluation: Evaluation) -> bool:
+    """Whether weights make the recall or the precision differ from what the counts of rows give."""
+    c, metrics = evaluation.confusion, evaluation.metrics
+    totals = {"recall": c["tp"] + c["fn"], "precision": c["tp"] + c["fp"]}
+    return bool(metrics.get("precision")) and any(
+        abs(metrics[key] * n - c["tp"]) > 0.5 for key, n in totals.items()
+    )
+
+
 def _by_entity(evaluation: Evaluation) -> bool:
     return (evaluation.objective or {}).get("counts") == "entities"
 
 
 def _outcome_sentence(found: dict[str, Any]) -> str:
-    lead = f", with a median lead time of {found['median_lead_time']:.3g} {found['unit']}" * bool(
-        found["n_caught"]
-    )
+    lead = f", with a median lead time of {found['median_lead_time']:.3g} {found['unit']}"
     return (
-        f"It catches {found['n_caught']:,} of {counted(found['n_outcomes'], 'outcome')}{lead}. The false alarms come "
-        f"to {found['false_alarms_per_entity']:,.2f} for each entity, over all of the scored time."
+        f"It catches {found['n_caught']:,} of {counted(found['n_outcomes'], 'outcome')}{lead * bool(found['n_caught'])}. "
+        f"The false alarms come to {found['false_alarms_per_entity']:,.2f} for each entity, over all of the scored time."
     )
 
 
