@@ -71,7 +71,7 @@ def evaluate(
     keep_case: str | Iterable[str] = (),
     categorical: str | Iterable[str] = (),
 ) -> EvaluateResult:
-    """Score a model on labelled rows, at its own threshold, and set the figures beside its stored ones.
+    """Score a model on labelled rows, as its objective flags them, and set the figures beside its stored ones.
 
     Examples
     --------

@@ -41,7 +41,7 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
     objective : str, optional
         Unless given, that of `config`, or else ``g_mean``. The others are
         ``f1``, ``f2``, ``balanced_accuracy``, ``mcc``, ``average_precision``, ``roc_auc``,
-        ``recall>=0.9``, ``precision>=0.5``, ``cost=50:1`` or ``top=2%``. ``recall>=0.9@95%`` is a floor that
+        ``recall>=0.9``, ``precision>=0.5``, ``cost=50:1``, ``top=2%`` or ``top=100/1d``. ``recall>=0.9@95%`` is a floor that
         holds on new rows with that confidence, and ``cost=amount:5`` takes a miss's cost from a column of X.
         Many classes have ``balanced_accuracy``, which is their default, ``macro_f1`` and ``g_mean``.
     pos_label : optional
