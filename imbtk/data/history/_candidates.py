@@ -10,12 +10,12 @@ from imbtk.data.schema import Labels, value_hash
 
 # Each is a statistic, its name, and the half-lives that it is tried with. The name has the table's {events}, the
 # value {x}, the unit of {time}, and the {span} of the half-life.
-_EACH, _ONCE = (0, 1, 2), (0,)
+_EACH, _LONGER, _ONCE = (1, 2, 3), (2, 3), (0,)
 _ACTIVITY = [
     ("COUNT", "{events} so far", _ONCE),
-    ("RECENT_COUNT", "{events}, {span}", _EACH),
-    ("SINCE_LAST", "{time} since the last of the {events}", _ONCE),
-    ("SINCE_FIRST", "{time} since the first of the {events}", _ONCE),
+    ("RECENT_COUNT", "{events}, {span}", (0, *_EACH)),
+    ("SINCE_LAST", "{time} since the last {event}", _ONCE),
+    ("SINCE_FIRST", "{time} since the first {event}", _ONCE),
 ]
 _LABEL = [
     ("SUM", "count of {x} so far", _ONCE),
@@ -23,27 +23,26 @@ _LABEL = [
     ("MEAN", "rate of {x} so far", _ONCE),
     ("RECENT_MEAN", "rate of {x}, {span}", _EACH),
     ("LAST", "last known label was {x}", _ONCE),
-    ("SINCE_NONZERO", "{time} since {x} was last known", _ONCE),
-    ("SINCE_FIRST_NONZERO", "{time} since {x} was first known", _ONCE),
-    ("SINCE_ZERO", "{time} since a label other than {x}", _ONCE),
+    ("SINCE_NONZERO", "{time} since the last known {x}", _ONCE),
 ]
 _NUMBER = [
     ("MEAN", "mean {x} so far", _ONCE),
     ("RECENT_MEAN", "mean {x}, {span}", _EACH),
-    ("TREND", "mean {x}, {span}, less the mean so far", _EACH),
-    ("DRIFT", "mean {x}, {span}, less the first", _EACH),
-    ("RECENT_RATIO", "mean {x}, {span}, over the mean so far", _EACH),
-    ("RECENT_STEP", "{x} less its mean, {span}", _EACH),
+    ("TREND", "mean {x}, {span}, minus its overall mean", _LONGER),
+    ("RECENT_RATIO", "mean {x}, {span}, as a multiple of its overall mean", _LONGER),
+    ("RECENT_STEP", "{x} minus its mean, {span}", _LONGER),
     ("MAXIMUM", "highest {x} so far", _ONCE),
     ("MINIMUM", "lowest {x} so far", _ONCE),
-    ("DEVIATION", "standard deviation of {x} so far", _ONCE),
-    ("STEP", "{x} less the last one", _ONCE),
-    ("STEP_FROM_FIRST", "{x} less the first one", _ONCE),
+    ("PEAK", "highest {x} so far, as a multiple of the mean", _ONCE),
+    ("DEVIATION", "standard deviation of {x}", _ONCE),
+    ("VARIATION", "coefficient of variation of {x}", _ONCE),
+    ("STEP", "{x} minus the last one", _ONCE),
+    ("STEP_FROM_FIRST", "{x} minus the first one", _ONCE),
     ("Z_SCORE", "z-score of {x}", _ONCE),
-    ("RATIO", "{x} over its mean so far", _ONCE),
+    ("RATIO", "{x} as a multiple of its mean", _ONCE),
 ]
 _CATEGORY = [("CHANGED", "{x} differs from the last one", _ONCE)]
-_ONE_CATEGORY = [("RECENT_MEAN", "rate of {x}, {span}", (1, 2))]
+_ONE_CATEGORY = [("RECENT_MEAN", "rate of {x}, {span}", _LONGER)]
 _RELATED_NUMBER = [
     ("LAST", "latest {x} in {events}", _ONCE),
     ("RECENT_MEAN", "mean {x} in {events}, {span}", _EACH),
@@ -61,19 +60,27 @@ _OWN_CATEGORIES, _KINDS_OF_EVENTS = 6, 12
 _Family = Sequence[tuple[str, str, Sequence[int]]]
 
 
-def candidate_tracks(history: History, expiries: dict[str, float]) -> Iterator[Track]:
-    """For a definition that lacks only its tracks. `expiries` has that of each table."""
+def candidate_tracks(
+    history: History, expiries: dict[str, float], alike: Sequence[tuple[str, str]]
+) -> Iterator[Track]:
+    """For a definition that lacks only its tracks. `expiries` has that of each table.
+
+    Entity columns that are `alike` hold the same things, as a sender and a receiver do. Each gets the other's history too.
+    """
     for source in history.sources:
-        names = [column.name for column in source.keys]
+        names, expiry = [column.name for column in source.keys], expiries[source.name]
         keys = [(name,) for name in names] + [tuple(names)] * (len(names) > 1 and source.name != ROWS)
-        for joint in keys if source.clock else keys[-1:]:
-            features = _features(history, source, " and ".join(joint), _families(source))
-            yield Track(source.name, joint, joint, expiries[source.name], features)
+        pairs = [(joint, joint) for joint in (keys if source.clock else keys[-1:])]
+        for joint, by in pairs + [((ours,), (theirs,)) for ours, theirs in alike if source.name == ROWS]:
+            subject = " and ".join(joint) + f" as {by[0]}" * (by != joint)
+            yield Track(
+                source.name, joint, by, expiry, _features(history, source, subject, _families(source))
+            )
             if source.name == ROWS and history.labels:
-                features = _features(
-                    history, source, joint[0], _label_families(history.labels, str(history.target))
+                families = _label_families(history.labels, str(history.target))
+                yield Track(
+                    ROWS, joint, by, expiry, _features(history, source, subject, families), labels=True
                 )
-                yield Track(ROWS, joint, joint, expiries[ROWS], features, labels=True)
 
 
 def _families(source: Source) -> Iterator[tuple[_Family, Value | None, str]]:
@@ -101,15 +108,13 @@ def _features(
     history: History, source: Source, subject: str, families: Iterator[tuple[_Family, Value | None, str]]
 ) -> tuple[Feature, ...]:
     clock, found = history.clock, {}
-    words = {
-        "events": "events" if source.name == ROWS else source.name,
-        "time": "days" if clock.kind == "date" else "time",
-    }
+    events, event = ("events", "event") if source.name == ROWS else (source.name, f"row of {source.name}")
+    words = {"events": events, "event": event, "time": "days" if clock.kind == "date" else "time"}
     for family, value, x in families:
         for statistic, name, half_lives in family:
             for at in half_lives:
-                text = name.format(
-                    x=x, span=f"last {length_in_words(history.half_lives[at], clock)}", **words
-                )
+                length = length_in_words(history.half_lives[at], clock)
+                span = f"last {length.removeprefix('1 ') if clock.kind == 'date' else length}"
+                text = name.format(x=x, span=span, **words)
                 found[text] = Feature(f"{subject}: {text}", statistic, value, at)
     return tuple(found.values())

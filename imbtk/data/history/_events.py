@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import permutations
 from os import PathLike, fspath
 from pathlib import Path
 from typing import Any, Protocol
@@ -19,7 +21,7 @@ from imbtk.data.schema import Column, identifiers, quantities, required_times
 
 #: The columns of events that are not the user's. A table's own names are never padded.
 TIME, LABEL, IDENTITY = " time", " label", " identity"
-_SAMPLED_TIMES = 1000
+SAMPLE_SIZE = 1000
 
 
 class Opened(Protocol):
@@ -121,50 +123,52 @@ def joint_key(hashes: Sequence[Any]) -> Any:
 
 @dataclass(frozen=True, eq=False)
 class Survey:
-    """What a table's pieces add up to, whatever their order: its times, and how often each category occurs."""
+    """What a table's pieces add up to, whatever their order."""
 
-    n_rows: int
     first: float
     last: float
     #: Its distinct times or, of too many, those with the lowest hashes.
     times: np.ndarray
+    #: By column: how often each value occurs, and such a sample of the entities' hashes.
     counts: dict[str, Counter[Any]]
+    entities: dict[str, np.ndarray]
 
     @classmethod
-    def of(cls, opened: Opened, clock: Column | None, counted: Sequence[str] = ()) -> "Survey":
-        only = [*([clock.name] if clock else []), *counted]
+    def of(
+        cls, opened: Opened, clock: Column | None, counted: Sequence[str] = (), keys: Sequence[Column] = ()
+    ) -> "Survey":
+        only = [*(column.name for column in (clock, *keys) if column), *counted]
         only = [opened.head.columns[opened.head.position(name)] for name in only]
-        step = _Surveyor(clock, tuple(counted), opened.options)
+        step = partial(_survey, clock, counted, keys, opened.options)
         return opened.total(step, only)[0] if len(opened.head) else step(opened.head)[0]
 
     def __add__(self, other: "Survey") -> "Survey":
         return Survey(
-            self.n_rows + other.n_rows,
             min(self.first, other.first),
             max(self.last, other.last),
-            _lowest(np.append(self.times, other.times)),
-            {name: counts + other.counts.get(name, Counter()) for name, counts in self.counts.items()},
+            _sampled(np.append(self.times, other.times)),
+            {name: self.counts[name] + counts for name, counts in other.counts.items()},
+            {name: _sampled(np.append(self.entities[name], own)) for name, own in other.entities.items()},
         )
 
-
-@dataclass(frozen=True)
-class _Surveyor:
-    clock: Column | None
-    counted: tuple[str, ...]
-    options: ReadOptions
-
-    def __call__(self, table: Table) -> tuple[Survey]:
-        time, counts = times(table, self.clock, self.options), {}
-        for name in self.counted:
-            cells = Cells.of(table.values(table.position(name)))
-            counts[name] = Counter(dict(zip(cells.values, cells.counts().tolist(), strict=True)))
-        return (
-            Survey(len(table), time.min(initial=np.inf), time.max(initial=-np.inf), _lowest(time), counts),
-        )
+    def alike(self) -> list[tuple[str, str]]:
+        """The pairs of entity columns that have most of their values in common."""
+        pairs = permutations(self.entities.items(), 2)
+        return [(a, b) for (a, x), (b, y) in pairs if np.isin(x, y).sum() > 0.55 * max(len(x), len(y))]
 
 
-def _lowest(time: np.ndarray) -> np.ndarray:
-    time = pd.unique(time + 0.0)
-    if len(time) > _SAMPLED_TIMES:
-        time = time[np.argpartition(pd.util.hash_array(time), _SAMPLED_TIMES)[:_SAMPLED_TIMES]]
-    return np.sort(time)
+def _survey(
+    clock: Column | None, counted: Sequence[str], keys: Sequence[Column], options: ReadOptions, table: Table
+) -> tuple[Survey]:
+    time, counts = times(table, clock, options) + 0.0, {}
+    for name in counted:
+        cells = Cells.of(table.values(table.position(name)))
+        counts[name] = Counter(dict(zip(cells.values, cells.counts().tolist(), strict=True)))
+    entities = {column.name: _sampled(identifiers(table, column)[0]) for column in keys if len(keys) > 1}
+    return (Survey(time.min(initial=np.inf), time.max(initial=-np.inf), _sampled(time), counts, entities),)
+
+
+def _sampled(values: np.ndarray) -> np.ndarray:
+    if len(values := pd.unique(values)) > SAMPLE_SIZE:
+        values = values[np.argpartition(pd.util.hash_array(values), SAMPLE_SIZE)[:SAMPLE_SIZE]]
+    return np.sort(values)

@@ -24,7 +24,7 @@ from imbtk.data.history._definition import (
     Outcomes,
     Source,
 )
-from imbtk.data.history._events import Opened, Survey, related_tables, table_name, times
+from imbtk.data.history._events import SAMPLE_SIZE, Opened, Survey, related_tables, table_name, times
 from imbtk.data.history._lengths import (
     length_in_words,
     on_clock,
@@ -44,8 +44,8 @@ from imbtk.data.schema import (
     infer_feature,
 )
 
-#: The half-lives, as fractions of the time that the training rows span.
-_HALF_LIVES = (1 / 256, 1 / 32, 1 / 4)
+#: The range of the half-lives, as fractions of the time that the training rows span. Bursts have a shorter one.
+_SHORTEST, _LONGEST, _OF_BURSTS = 1 / 256, 1 / 4, 1 / 4096
 #: Of each table, so many columns are summed up, and so many categories of a column are told apart.
 _MOST_COLUMNS, _MOST_CATEGORIES = 50, 500
 _MADE_LABEL = "outcome"
@@ -123,7 +123,7 @@ def training_step(
     with_labels = bool(own.keys) and delay is not None and asked.outcomes is None
     categories = [column.name for column in own.columns if column.kind == "category"]
     check_columns(history, {name: each for name, each in opened.items() if name in (ROWS, PAST)})
-    spans = [Survey.of(opened[ROWS], clock, categories + [target] * with_labels)]
+    spans = [Survey.of(opened[ROWS], clock, categories + [target] * with_labels, own.keys)]
     spans += [Survey.of(opened[PAST], clock)] if PAST in opened else []
     span, pause, half_lives = _time_scales(reduce(add, spans), clock)
 
@@ -149,7 +149,8 @@ def training_step(
         labels=_labels(head, spans[0].counts[target], roles, opened[ROWS].options) if with_labels else None,
         label_delay=float(on_clock(delay or 0.0, clock)),
     )
-    history = replace(history, tracks=tuple(t for t in candidate_tracks(history, expiries) if t.features))
+    tracks = candidate_tracks(history, expiries, [] if asked.age else spans[0].alike())
+    history = replace(history, tracks=tuple(track for track in tracks if track.features))
     as_of = spans[0].last
     if asked.outcomes is not None:
         source = _other_source(OUTCOMES, opened[OUTCOMES], own, (), [])
@@ -304,13 +305,13 @@ def _time_scales(survey: Survey, clock: Column) -> tuple[float, float, tuple[flo
     steps = np.diff(inner) if len(inner) > 1 else np.array([on_clock(1.0, clock)])
     span = float(steps.sum())
     # A half-life far below the step between two times would see nothing.
-    shortest, longest = max(span * _HALF_LIVES[0], float(np.median(steps))), span * _HALF_LIVES[-1]
-    half_lives = np.geomspace(shortest, max(longest, 4 * shortest), len(_HALF_LIVES))
-    return (
-        span,
-        max(span / 16, 1.5 * float(steps.max())),
-        tuple(rounded(h, clock) for h in half_lives.tolist()),
-    )
+    step = float(np.median(steps)) if len(survey.times) < SAMPLE_SIZE else 0.0
+    shortest = max(span * _SHORTEST, step)
+    half_lives = [
+        max(span * _OF_BURSTS, step / 4),
+        *np.geomspace(shortest, max(span * _LONGEST, 4 * shortest), 3),
+    ]
+    return span, max(span / 16, 1.5 * float(steps.max())), tuple(rounded(h, clock) for h in half_lives)
 
 
 def _count_after(latest: float, clock: Column, options: ReadOptions, table: Table) -> tuple[int]:

@@ -14,8 +14,7 @@ from imbtk.data.history._statistics import Statistic as S
 #: The recent counts follow these, one for each half-life.
 _COUNT, _FIRST_AT, _LAST_AT, _HEAD = range(4)
 #: A value's block. Its recent counts and its recent means follow.
-_N, _MEAN, _SQUARES, _LOW, _HIGH, _FIRST, _SEEN_FROM, _LAST, _SEEN_AT = range(9)
-_NONZERO_FROM, _NONZERO_AT, _ZERO_AT, _BLOCK = range(9, 13)
+_N, _MEAN, _SQUARES, _LOW, _HIGH, _FIRST, _SEEN_FROM, _LAST, _SEEN_AT, _NONZERO_AT, _BLOCK = range(11)
 #: The settings, which the half-lives follow.
 _EXPIRY, _UNIT, _HALF_LIVES = range(3)
 #: A smaller relative difference is an error of rounding, which would depend on the order of equal times.
@@ -24,10 +23,6 @@ _NOISE = 1e-9
 
 def summary_width(n_values: int, n_half_lives: int) -> int:
     return _HEAD + n_half_lives + n_values * (_BLOCK + 2 * n_half_lives)
-
-
-def last_time(summaries: np.ndarray) -> np.ndarray:
-    return np.where(summaries[..., _COUNT] > 0, summaries[..., _LAST_AT], -np.inf)
 
 
 @inner
@@ -58,8 +53,7 @@ def _update(s: np.ndarray, k: int, updates: np.ndarray, i: int, settings: np.nda
             continue
         if s[k, b + _N] == 0:
             s[k, b + _LOW] = s[k, b + _HIGH] = s[k, b + _FIRST] = s[k, b + _LAST] = x
-            s[k, b + _SEEN_FROM] = time
-            s[k, b + _NONZERO_FROM] = s[k, b + _NONZERO_AT] = s[k, b + _ZERO_AT] = np.nan
+            s[k, b + _SEEN_FROM], s[k, b + _NONZERO_AT] = time, np.nan
         s[k, b + _N] += 1
         off = x - s[k, b + _MEAN]
         s[k, b + _MEAN] += off / s[k, b + _N]
@@ -69,9 +63,8 @@ def _update(s: np.ndarray, k: int, updates: np.ndarray, i: int, settings: np.nda
             s[k, b + _FIRST] = max(x, s[k, b + _FIRST])
         s[k, b + _LAST] = max(x, s[k, b + _LAST]) if time == s[k, b + _SEEN_AT] else x
         s[k, b + _SEEN_AT] = time
-        s[k, b + (_ZERO_AT if x == 0 else _NONZERO_AT)] = time
-        if x != 0 and s[k, b + _NONZERO_FROM] != s[k, b + _NONZERO_FROM]:
-            s[k, b + _NONZERO_FROM] = time
+        if x != 0:
+            s[k, b + _NONZERO_AT] = time
         for j in range(b + _BLOCK, b + _BLOCK + n_half):
             s[k, j] += 1
             s[k, j + n_half] += (x - s[k, j + n_half]) / s[k, j]
@@ -99,18 +92,12 @@ def _feature(
         return np.nan
     if kind == S.SINCE_NONZERO:
         return (time - s[k, b + _NONZERO_AT]) / unit
-    if kind == S.SINCE_FIRST_NONZERO:
-        return (time - s[k, b + _NONZERO_FROM]) / unit
-    if kind == S.SINCE_ZERO:
-        return (time - s[k, b + _ZERO_AT]) / unit
     if kind == S.MEAN:
         return mean
     if kind == S.RECENT_MEAN:
         return recent
     if kind == S.TREND:
         return _less(recent, mean)
-    if kind == S.DRIFT:
-        return _less(recent, s[k, b + _FIRST])
     if kind == S.LAST:
         return s[k, b + _LAST]
     if kind == S.MINIMUM:
@@ -127,14 +114,16 @@ def _feature(
         return np.nan if x != x else 1.0 * (x != s[k, b + _LAST])
     if kind == S.RECENT_STEP:
         return _less(x, recent)
-    if kind == S.RATIO:
-        return x / mean if s[k, b + _LOW] >= 0 and mean > 0 else np.nan
-    if kind == S.RECENT_RATIO:
-        return recent / mean if s[k, b + _LOW] >= 0 and mean > 0 else np.nan
     deviation = math.sqrt(s[k, b + _SQUARES] / (n - 1)) if n > 1 else np.nan
     if kind == S.DEVIATION:
         return deviation
-    return _less(x, mean) / deviation if deviation > 0 else np.nan
+    if kind == S.Z_SCORE:
+        return _less(x, mean) / deviation
+    if s[k, b + _LOW] < 0:  # a ratio to the mean then says nothing
+        return np.nan
+    if kind == S.VARIATION:
+        return deviation / mean
+    return (x if kind == S.RATIO else recent if kind == S.RECENT_RATIO else s[k, b + _HIGH]) / mean
 
 
 @compiled

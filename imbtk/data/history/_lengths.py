@@ -76,7 +76,7 @@ def rounded(length: float, clock: Column) -> float:
 def length_in_words(length: float, clock: Column) -> str:
     number, _, unit = _in_units(length, clock)
     text = np.format_float_positional(number, 3, fractional=False, trim="-")
-    return f"{text} {unit}{'s' * (text != '1')}" if unit else f"{text} in {clock.name}"
+    return f"{text} {unit}{'s' * (text != '1')}" if unit else f"{text} units of {clock.name}"
 
 
 def time_in_words(time: float, clock: Column) -> str:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from imbtk.core.errors import InputError, Note
 from imbtk.data.cells import listing
-from imbtk.data.io import DEFAULT_OPTIONS, ReadOptions, Table, is_index_name, read_table
+from imbtk.data.io import DEFAULT_OPTIONS, MAX_CATEGORIES, ReadOptions, Table, is_index_name, read_table
 from imbtk.data.schema._classes import exact_classes, infer_any_labels
 from imbtk.data.schema._columns import ENCODING, Column
 from imbtk.data.schema._convert import check_class_weights, role_values
@@ -198,8 +198,10 @@ def _learn(
     for position in range(first, table.n_columns):
         name = table.columns[position]
         role = assigned.get(position, "index" if is_index_name(name) and position not in forced else None)
-        if name in roles.entity and position not in {*forced, *encoded, *free_text}:
-            role = role or "entity"
+        # An entity whose values recur is read as a category. The history step then decides whether it stays one.
+        is_entity = name in roles.entity and not role and position not in {*forced, *encoded, *free_text}
+        if is_entity and len(parser.cells(position).values) > min(MAX_CATEGORIES, len(table) // 4):
+            role = "entity"
         if name in derived:
             column = derived_column(parser, position, derived[name])
         elif position in encoded:
@@ -212,7 +214,9 @@ def _learn(
             numbers = sample[:, position].astype(np.float64)
             column = Column(name, "number", typical=typical_range(numbers[np.isfinite(numbers)]))
         else:
-            column, merges = infer_feature(parser, position, position in forced, position in keep_case)
+            column, merges = infer_feature(
+                parser, position, is_entity or position in forced, position in keep_case
+            )
             notes += merges
         if column.width and table.first_without(position) is not None:
             column = replace(column, optional=True)

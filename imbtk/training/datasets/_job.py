@@ -91,7 +91,12 @@ class TrainingJob:
         options = options.for_recipes(configs)
         source, options, history, notes = for_training(source, options)
         dataset = training_dataset(source, options, encoding, objective, refusal)
-        return cls(with_useful_history(dataset, history, notes, options), options)
+        dataset.labelled.notes[:0] = notes
+        if history:
+            dataset = with_useful_history(
+                dataset, history, options.outer_folds is None and not objective.confidence
+            )
+        return cls(dataset, options)
 
     def describe(self) -> dict[str, Any]:
         return self.dataset.describe(len(self.positions))

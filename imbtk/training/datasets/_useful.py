@@ -1,23 +1,165 @@
-"""Chooses the history columns that help."""
+"""Chooses the history columns that help, and the entities that help as categories, from the training rows alone.
 
+A small LightGBM model ranks the columns. Trained on earlier rows and scored on later ones, it also tells whether they
+help at all.
+"""
+
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.metrics import average_precision_score
 
 from imbtk.core.errors import Note
+from imbtk.data.cells import listing
 from imbtk.data.history import History
+from imbtk.data.schema import Rows, Schema
 from imbtk.training.datasets._dataset import Dataset
-from imbtk.training.datasets._options import TrainingOptions
+
+_POSITIVES, _NEGATIVES = 5_000, 30_000
+#: The numbers of history columns that are tried.
+_SIZES = (0, 4, 32)
+#: With fewer positives among the later rows, they cannot show that history is of no use.
+_FEWEST_POSITIVES = 30
+#: A column with a higher rank correlation with the time mostly tells how old the table is.
+_MOST_TREND = 0.7
+_LIGHTGBM = {"objective": "binary", "num_leaves": 15, "lambda_l2": 10, "feature_fraction": 0.3, "max_bin": 31}
+_LIGHTGBM |= {"verbose": -1, "num_threads": 1, "force_col_wise": True, "deterministic": True}
 
 
-def with_useful_history(
-    dataset: Dataset, history: History | None, notes: list[Note], options: TrainingOptions
-) -> Dataset:
-    data = dataset.labelled
-    schema, rows = data.schema, data.rows
-    if history:
-        kept = [c.name for c in schema.input_columns if c.derived]
-        schema = replace(schema, history=history.only(kept))
-    dataset.schema, dataset.labelled = (
-        schema,
-        replace(data, schema=schema, rows=rows, notes=notes + data.notes),
+class _Trials:
+    """Fits to a sample of the rows, on chosen columns beside those that the user gave."""
+
+    def __init__(self, rows: Rows, open_names: Sequence[str]) -> None:
+        assert rows.hashes is not None
+        y = rows.y != np.bincount(rows.y, rows.sampling_weight).argmax()
+        order = np.argsort(pd.util.hash_array(rows.hashes), kind="stable")
+        chosen = np.append(order[y[order]][:_POSITIVES], order[~y[order]][:_NEGATIVES])
+        self.rows, self.y = rows.take(chosen), y[chosen]
+        self.weight = (
+            np.bincount(y, rows.sampling_weight, 2) / np.maximum(np.bincount(self.y, minlength=2), 1)
+        )[self.y * 1]
+        features = self.rows.X.features
+        self.X = pd.DataFrame(self.rows.X.matrix(), columns=[feature.name for feature in features])
+        self.given = [feature.name for feature in features if feature.name not in open_names]
+        self.categories = {feature.name for feature in features if feature.n_categories}
+
+    def varying(self, names: Sequence[str]) -> list[str]:
+        """Those that vary, and not just with the time."""
+        X = self.X[list(names)].iloc[:: (step := 1 + len(self.y) // 5000)]
+        X = X.loc[:, X.nunique() > 1]
+        if self.rows.time is not None and len(np.unique(self.rows.time)) > 1:
+            with np.errstate(all="ignore"):
+                X = X.loc[
+                    :, ~(X.rank().corrwith(pd.Series(self.rows.time).iloc[::step].rank()).abs() > _MOST_TREND)
+                ]
+        gaps = self.X[list(names)].isna().mean()
+        return [name for name in names if name in X or (0 < gaps[name] < 1 and self.X[name].nunique() == 1)]
+
+    def folds(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Earlier and later rows, with the label delay between them where that leaves enough; or other entities."""
+        rows = self.rows
+        along: Any = rows.groups if rows.time is None else rows.time
+        middle, late = np.quantile(along, [0.5, 0.75], method="lower")
+        for start, tested in ((middle, (along > middle) & (along <= late)), (late, along > late)):
+            taught = along <= start
+            if rows.known is not None and 4 * (rows.known <= start).sum() > taught.sum():
+                taught = rows.known <= start
+            if self.y[taught].any() and self.y[tested].any():
+                yield taught, tested
+
+    def fit(self, names: Sequence[str], taught: Any) -> Any:
+        import lightgbm
+
+        names = [*self.given, *names]
+        coded = [at for at, name in enumerate(names) if name in self.categories]
+        data = lightgbm.Dataset(self.X[names].to_numpy()[taught], self.y[taught], categorical_feature=coded)
+        return lightgbm.train(_LIGHTGBM | {"feature_fraction": max(0.3, min(1, 10 / len(names)))}, data, 100)
+
+    def ranked(self, names: Sequence[str], taught: Any = slice(None)) -> list[str]:
+        """By their gain, without those that have none."""
+        gain = self.fit(names, taught).feature_importance("gain")[len(self.given) :] if names else np.empty(0)
+        return [names[at] for at in np.argsort(-gain, kind="stable") if gain[at] > 0]
+
+    def precision(self, names: Sequence[str], taught: np.ndarray, tested: np.ndarray) -> float:
+        X = self.X[[*self.given, *names]].to_numpy()[tested]
+        scores = self.fit(names, taught).predict(X, num_threads=1) if X.shape[1] else np.zeros(len(X))
+        return average_precision_score(self.y[tested], scores, sample_weight=self.weight[tested])
+
+
+def _clearly_above(value: float, other: float) -> bool:
+    return value > other + 0.05 * min(other, 1 - other)
+
+
+def _useful(trials: _Trials, names: list[str], ids: list[str]) -> list[str]:
+    folds, size = list(trials.folds()), _SIZES[-1]
+    if sum(trials.y[tested].sum() for _, tested in folds) < _FEWEST_POSITIVES:
+        return (trials.ranked(names) or names)[:size]
+    ranks = [trials.ranked(names, taught) for taught, _ in folds]
+
+    def precision(size: int, more: Sequence[str] = ()) -> float:
+        each = (trials.precision([*own[:size], *more], *fold) for own, fold in zip(ranks, folds, strict=True))
+        return float(np.mean(list(each)))
+
+    values = {size: precision(size) for size in _SIZES}
+    size = max(_SIZES[1:], key=lambda size: values[size] * (1 if size == _SIZES[-1] else 0.9))
+    size = size if _clearly_above(values[size], values[0]) or not trials.given else 0
+    helpful = [name for name in ids if _clearly_above(precision(size, [name]), values[size])]
+    return (trials.ranked(names) or names)[:size] + helpful
+
+
+def with_useful_history(dataset: Dataset, history: History, by_labels: bool) -> Dataset:
+    """Unless the labels may be used, as they may not where every row is scored, all columns that vary are kept."""
+    data, schema = dataset.labelled, dataset.schema
+    asked = {*schema.options.categorical, *schema.roles.text, *dict(schema.roles.encoded)}
+    ids = [name for name in history.entities if name in schema.inputs and name not in asked]
+    made = [column.name for column in schema.input_columns if column.derived]
+    trials = _Trials(data.rows.take(dataset.split()[0]), made + ids)
+    kept = trials.varying(made)
+    if by_labels and 0 < trials.y.sum() < len(trials.y):
+        kept = _useful(trials, kept, ids)
+    if not kept and len(made + ids) == len(schema.inputs):
+        kept = made
+    schema, X = schema.without({*made, *ids} - {*kept}, data.rows.X)
+    dataset.schema = schema = replace(schema, history=history.only(kept))
+    notes, warnings = _remarks(history, schema, kept, trials)
+    dataset.labelled = replace(
+        data,
+        schema=schema,
+        rows=replace(data.rows, X=X),
+        notes=data.notes + notes,
+        warnings=data.warnings + warnings,
     )
     return dataset
+
+
+def _remarks(
+    tried: History, schema: Schema, kept: list[str], trials: _Trials
+) -> tuple[list[Note], list[Note]]:
+    history, warnings = schema.history, []
+    best = [name for name in kept if name in history.names]
+    text = f"Of {len(tried.names):,} history columns that were tried, none helped on later rows, so the model has none."
+    if best:
+        needs = ["`past=`"] * history.needs_past + [f"`related={name!r}`" for name in history.related]
+        text = f"Of {len(tried.names):,} history columns that were tried, {len(best):,} are kept, such as {listing(best[:3])}."
+        text += f" Scoring needs {', '.join(needs)}." * bool(needs)
+    if ids := [name for name in history.entities if name in kept]:
+        text += f" As categories, {listing(ids)} helped too."
+    if history.labels is None and history.outcomes is None:
+        text += " No column uses earlier labels, since `label_delay=` does not say when they are known."
+    for name in tried.related:
+        own = [
+            f.name
+            for track in tried.tracks
+            if track.table == name
+            for f in track.features
+            if f.name in trials.X
+        ]
+        if not trials.X[own].fillna(0).to_numpy().any():
+            cause = f"No row of the related table {name!r} comes before a training row with the same entity"
+            warnings.append(
+                Note("related-unmatched", f"{cause}, so it is not used. Check its ids and its times.")
+            )
+    return [Note("history-columns", text)], warnings
