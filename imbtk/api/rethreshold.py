@@ -88,6 +88,7 @@ def _with_threshold(source: Model, wanted: Objective, threshold: float) -> Model
         recipe[section] = {key: value for key, value in recipe[section].items() if key != THRESHOLD}
     # The old figures were taken at the old threshold, so they do not describe this model.
     schema = replace(source.schema, cost=None)
+    source = replace(source, profile=source.profile and source.profile.at_threshold(threshold))
     return replace(source, schema=schema, threshold=threshold, recipe=recipe, evaluation=None, guarantee=None)
 
 

@@ -26,9 +26,18 @@ from imbtk.lifecycle.monitoring._drift import (
 )
 from imbtk.lifecycle.monitoring._stream import Stream
 from imbtk.lifecycle.monitoring._tally import Tally
-from imbtk.metrics import FEW_POSITIVES, RATES, Confusion, Evaluation, Ranking, Scored, precisions, recalls
+from imbtk.metrics import (
+    FEW_POSITIVES,
+    RATES,
+    Confusion,
+    Evaluation,
+    Ranking,
+    Scored,
+    effective_count,
+    precisions,
+    recalls,
+)
 from imbtk.runtime.model import MISSING, N_VALUES, NEW, label_bias, largest_move, watched
-from imbtk.training.validation import effective_size, group_size
 
 #: A share has changed when its odds have by this factor. Gaps and new categories must also move by these points.
 _LARGE_ODDS, _LARGE_POINTS = 1.5, 0.05
@@ -64,9 +73,9 @@ class Judge:
         self.columns = watched(self._model.schema, self._profile.judged)
         n_tests = (6 * (len(self.columns) + len(self._model.task.names)) + 4) * (len(stream.periods) + 1)
         self._least = min(_LEAST_SHARE, _LEAST_OF_RATE * stream.usual_probability.mean())
+        self._level = FALSE_ALARM_RATE / n_tests
         #: The keys of `Profile.ranges` that have excused a change.
         self.excused: set[tuple[str, int]] = set()
-        self._level = FALSE_ALARM_RATE / n_tests
 
     @cached_property
     def usual_levels(self) -> np.ndarray:
@@ -168,22 +177,25 @@ class Judge:
         worth = self._worth(tally, self._profile.score_likeness)
         return Sample.of(tally.levels, worth), Sample(self.usual_levels, self._profile.n_scores)
 
-    def _beyond_chance(self, now: Sample, then: Sample, n_tests: int = 1) -> bool:
-        return p_value(now, then) < self._level / n_tests
-
     def _changed(self, key: tuple[str, int], tally: Tally, now: Sample, then: Sample) -> bool:
         """Whether `now` differs from the training rows, and from any stretch of them that spans as much time."""
         nearest = Sample(self._profile.nearest(key, now.shares, then.shares, tally.spread), then.n)
-        overall, beyond = (
-            self._large(key[0], now, other) and self._beyond_chance(now, other) for other in (then, nearest)
-        )
+        overall, beyond = (self._differs(key[0], now, other) for other in (then, nearest))
         if overall and not beyond:
             self.excused.add(key)
         return overall and beyond
 
-    def _rare_changes(self, now: Sample, then: Sample) -> list[int]:
-        moved = rare_moves(now, then, self._least)
-        return [i for i in moved if self._beyond_chance(now.only(i), then.only(i), len(now.shares))]
+    def _differs(self, kind: str, now: Sample, then: Sample) -> bool:
+        if kind == "drift" and self._rare_change(now, then) is not None:
+            return True
+        return self._large(kind, now, then) and p_value(now, then) < self._level
+
+    def _rare_change(self, now: Sample, then: Sample) -> int | None:
+        """The bin with the surest one, if any is beyond chance."""
+        chances = {i: p_value(now.only(i), then.only(i)) for i in rare_moves(now, then, self._least)}
+        return min(
+            (i for i in chances if chances[i] < self._level / N_VALUES), key=chances.__getitem__, default=None
+        )
 
     def _large(self, kind: str, now: Sample, then: Sample) -> bool:
         if kind in ("drift", "scores"):
@@ -206,26 +218,18 @@ class Judge:
                 continue
             shares = f"in {percent(now)} of the rows, against {percent(then)} before"
             if which == MISSING:
-                yield Change("gaps", name, f"Column {name!r} is missing {shares}.")
+                yield Change(key, name, f"Column {name!r} is missing {shares}.")
             else:
                 new = listing(self._stream.seen.new_values(profile.places[i], 3))
-                yield Change(
-                    "new_categories", name, f"Column {name!r} has a new category, such as {new}, {shares}."
-                )
-        if self._moves_on(i):
-            return
-        pair, drift = self._values(tally, i), ("drift", place)
-        if self._changed(drift, tally, *pair):
+                yield Change(key, name, f"Column {name!r} has a new category, such as {new}, {shares}.")
+        if not self._moves_on(i) and self._changed(
+            ("drift", place), tally, *(pair := self._values(tally, i))
+        ):
             yield Change("drift", name, f"Column {name!r} has drifted: {self._move(i, kind, *pair)}.")
-            return
-        nearest = Sample(profile.nearest(drift, pair[0].shares, pair[1].shares, tally.spread), pair[1].n)
-        if rare := set(self._rare_changes(*pair)) & set(self._rare_changes(pair[0], nearest)):
-            most = min(rare, key=lambda at: p_value(pair[0].only(at), pair[1].only(at)))
-            yield Change("drift", name, f"Column {name!r} has drifted: {self._move(i, kind, *pair, most)}.")
 
-    def _move(self, i: int, kind: str, now: Sample, then: Sample, most: int | None = None) -> str:
-        """In words, how the bin `most` has changed, or else the part that changed most."""
+    def _move(self, i: int, kind: str, now: Sample, then: Sample) -> str:
         cuts, noun = self._profile.cuts[i], "lengths" if kind == "text" else "values"
+        most = None if psi(now, then) >= LARGE_PSI else self._rare_change(now, then)
         if kind != "category" and most is None:
             return largest_move(cuts, now.shares, then.shares, noun)
         most = int(np.argmax(np.abs(now.shares - then.shares))) if most is None else most
@@ -240,20 +244,14 @@ class Judge:
         now, then = self._scores(tally)
         rate, usual = tally.flagged / tally.size, self.usual_flagged_rate
         if self._changed(("flagged_rate", 0), tally, Sample.rate(rate, now.n), Sample.rate(usual, then.n)):
-            yield Change(
-                "flagged_rate",
-                None,
-                f"The model flags {percent(rate)} of the rows, against {percent(usual)} before.",
-            )
+            text = f"The model flags {percent(rate)} of the rows, against {percent(usual)} before."
+            yield Change("flagged_rate", None, text)
         if self._changed(("scores", 0), tally, now, then):
             most = int(np.argmax(np.abs(np.cumsum(now.shares - then.shares)[:-1])))
             above, before = (percent(side.shares[most + 1 :].sum()) for side in (now, then))
             cut = percent(self._stream.cuts[most])
-            yield Change(
-                "scores",
-                None,
-                f"The scores have drifted: {above} of the rows have a probability above {cut}, against {before} before.",
-            )
+            text = f"{above} of the rows have a probability above {cut}, against {before} before"
+            yield Change("scores", None, f"The scores have drifted: {text}.")
 
     @cached_property
     def _usual_rates(self) -> list[tuple[Sample, float]]:
@@ -291,12 +289,8 @@ class Judge:
     def _falls(self, tally: Tally, scored: Scored) -> Iterator[Change]:
         for name, promised in self.promised.items():
             if (now := self._fallen_to(tally, scored, name, 1, promised)) is not None:
-                then = percent(promised.shares[0])
-                yield Change(
-                    name,
-                    None,
-                    f"{name.capitalize()} on the labelled rows is {percent(now)}, against {then} in training.",
-                )
+                text = f"on the labelled rows is {percent(now)}, against {percent(promised.shares[0])} in training"
+                yield Change(name, None, f"{name.capitalize()} {text}.")
 
     def _fallen_to(
         self, tally: Tally, scored: Scored, name: str, code: int, promised: Sample
@@ -305,13 +299,14 @@ class Judge:
         # A positive whose label is not due yet may look like a false alarm.
         scored = self._stream.due(scored) if name == "precision" else scored
         own = scored.take(scored.y == 1 if name == "recall" else scored.flagged)
+        if not len(own.y):
+            return None
         now = float(RATES[name](Confusion.of(scored.y, scored.flagged, scored.weight)))
         # The rows of a group succeed or fail together, and uneven weights count for fewer rows.
-        worth = 1 / (self._profile.group_size if own.groups is None else group_size(own.groups))
-        worth *= effective_size(own.weights()) / (len(own.y) or 1)
+        n = effective_count(own.weight, own.units()) / (self._profile.group_size if own.groups is None else 1)
         usual = promised.shares[0]
         # Where the scores move with the seasons, so does what the model can be expected to find.
         if ("scores", 0) in self._profile.ranges:
             usual = np.fmin(usual, RATES_BY_CLASS[name](tally.expected)[code])
-        pair = Sample.rate(now, len(own.y) * worth), Sample.rate(usual, promised.n * worth)
+        pair = Sample.rate(now, n), Sample.rate(usual, promised.n * n / len(own.y))
         return now if self._changed((name, code), tally, *pair) else None

@@ -62,7 +62,7 @@ def reference_profile(model: Model, table: Table, options: ReadOptions, time: st
 
 def _out_of_fold(model: Model) -> Scored:
     ranking = model.out_of_fold
-    weight = np.cumsum(ranking.positives + ranking.negatives)
+    weight = ranking.positives + ranking.negatives
     n = int(np.clip(len(model.training_rows.rows), _FEWEST_ROWS, _DRAWN_SCORES))
-    score = ranking.scores[np.searchsorted(weight, (np.arange(n) + 0.5) / n * weight[-1])]
+    score = np.quantile(ranking.scores, (np.arange(n) + 0.5) / n, weights=weight, method="inverted_cdf")
     return Scored(np.full(n, -1), score, model.calibration.probability(score), score > model.threshold)

@@ -1,9 +1,10 @@
 """What a model remembers of its training data, as bins and shares, and how new rows fall into those bins."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
+from scipy.special import expit, logit
 
 from imbtk.data.schema import Columns, Schema
 
@@ -69,6 +70,15 @@ class Profile:
         # The bins that have room take up what clipping added or removed.
         room = (high if shares.sum() < 1 else low) - shares
         return shares + room * np.clip((1 - shares.sum()) / (room.sum() or 1), 0, 1)
+
+    def at_threshold(self, threshold: float) -> "Profile":
+        """For a model of two classes with a new threshold. The seasons keep their factor on the odds of a flag."""
+        rate = float((self.scores > threshold).mean())
+        ranges = {key: ends for key, ends in self.ranges.items() if key[0] not in ("recall", "precision")}
+        if (key := ("flagged_rate", 0)) in ranges:
+            shift = np.diff(logit(np.clip([self.flagged_rate, rate], 1e-6, 1 - 1e-6)))
+            ranges[key] = expit(logit(ranges[key]) + shift * [1, -1])
+        return replace(self, flagged_rate=rate, ranges=ranges)
 
     def count(
         self,

@@ -10,13 +10,7 @@ from imbtk.training.validation._holdout import (
     split_holdout,
 )
 from imbtk.training.validation._label_delay import holdout_gap
-from imbtk.training.validation._profiling import (
-    effective_size,
-    group_size,
-    probability_cuts,
-    profiled,
-    with_background,
-)
+from imbtk.training.validation._profiling import group_size, probability_cuts, profiled, with_background
 from imbtk.training.validation._random_split import data_cautions
 from imbtk.training.validation._repeats import with_repeats_told_apart
 from imbtk.training.validation._sample import class_sample

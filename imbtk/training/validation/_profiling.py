@@ -10,12 +10,10 @@ from scipy.special import logit
 
 from imbtk.data.schema import Rows
 from imbtk.explain import background_of
-from imbtk.metrics import Scored
+from imbtk.metrics import Scored, effective_count
 from imbtk.runtime.model import (
-    MISSING,
     N_BINS,
     N_CUTS,
-    N_VALUES,
     NEW,
     Model,
     Profile,
@@ -43,111 +41,82 @@ def profiled(model: Model, rows: Rows, usual: Scored, new: Mapping[int, np.ndarr
 
     `new` marks the rows with a category that the model does not know, by the column's place.
     """
-    (clock, time), n_classes = clock_of(model.schema, rows), len(model.task.names)
-    labels, weight = rows.y.astype(np.intp), np.ones(len(rows)) if rows.weight is None else rows.weight
-    alike = np.array([_likeness(1 * (labels == code), rows.units) for code in range(n_classes)])
-    rates = np.column_stack([*weighted_shares(labels, weight, n_classes), alike])
-    rates[:, 1] /= 1 + (group_size(rows.units) - 1) * alike
-    n_rows = len(rows) if rows.sampling_weight is None else rows.sampling_weight.sum()
+    clock, time = clock_of(model.schema, rows)
+    weight, sampling = (
+        np.ones(len(rows)) if own is None else own for own in (rows.weight, rows.sampling_weight)
+    )
+    whole = replace(rows, y=rows.y.astype(np.intp), weight=weight, time=time)
     # Thinning takes the place of the sampling weights, and the user's own weights remain.
-    own_weight = weight if rows.sampling_weight is None else weight / rows.sampling_weight
-    rows = replace(rows, y=(labels != model.usual_class).astype(np.int8), weight=own_weight, time=time)
-    kept = true_to_table(rows)
-    kept = kept[weight[kept] > 0]
+    rows = replace(whole, y=(whole.y != model.usual_class).astype(np.int8), weight=weight / sampling)
+    kept = np.intersect1d(true_to_table(rows), np.flatnonzero(weight))
     rows = replace(rows.take(kept), sampling_weight=None)
     chosen, budget = even_sample(rows, _MOST_ROWS), scoring_budget(model, rows)
-    places, reliance = _reliance(model, rows.take(chosen), budget)
-    derived = np.isin(places, [at for at, column in enumerate(model.schema.input_columns) if column.derived])
-    order, raw = np.argsort(derived, kind="stable"), places[~derived]
-    places, reliance = places[order], reliance[order]
+    places, reliance, raw = _reliance(model, rows.take(chosen), budget)
     chosen = chosen[:: math.ceil(len(chosen) * max(len(raw), 1) / _MOST_CELLS)]
-    sample, own_weight = rows.take(chosen), own_weight[kept[chosen]]
-    #: Each row's bin, by the keys of `Profile.ranges`.
-    binned: dict[tuple[str, int], np.ndarray] = {}
+    sample, weight = rows.take(chosen), (weight / sampling)[kept[chosen]]
     cuts, shares = np.full((len(places), N_CUTS), np.inf), np.zeros((len(places), N_BINS))
-    likeness = np.zeros(len(places))
-    lone = _lone_categories(rows, raw)
+    likeness, lone, binned = np.zeros(len(places)), _lone_categories(rows, raw), {}
     for i, kind, values in column_values(sample.X, raw):
         has = ~np.isnan(values) & (kind != "date")
-        own = (
-            _common_codes(values[has], own_weight[has], sample.y[has])
-            if kind == "category"
-            else _cuts(values[has], own_weight[has])
-        )
+        present = values[has], weight[has]
+        own = _common_codes(*present, sample.y[has]) if kind == "category" else _cuts(*present)
         cuts[i, : len(own)] = own
-        found = bins(kind, values, cuts[i])
+        found = binned[int(places[i])] = bins(kind, values, cuts[i])
         found[np.isin(values, lone.get(i, []))] = NEW
         if new and places[i] in new:
             found[new[places[i]][kept[chosen]]] = NEW
-        shares[i] = np.bincount(found, own_weight, N_BINS) / own_weight.sum()
+        shares[i] = np.bincount(found, weight, N_BINS) / weight.sum()
         likeness[i] = _likeness(found, sample.units)
-        for name, values in ("drift", found), ("gaps", found != MISSING), ("new_categories", found != NEW):
-            binned[name, int(places[i])] = values
 
-    class_shares = weighted_shares(1 * usual.flagged, usual.weights(), n_classes)[0]
-    usual = model.as_binary(usual)
-    # Weights become repeats, so that the stored scores need none.
-    ranked = np.argsort(usual.score, kind="stable")
-    size = _MOST_SCORES if usual.weight is not None else min(len(ranked), _MOST_SCORES)
-    reached = np.cumsum(usual.weights()[ranked])
-    drawn = ranked[np.searchsorted(reached, (np.arange(size) + 0.5) / size * reached[-1])]
-    level_cuts = probability_cuts(model.task.binary_probability(model, usual.score[drawn]))
-    levels = np.searchsorted(level_cuts, usual.probability)
-    score_likeness = max(_likeness(found, usual.groups) for found in (levels, 1 * usual.flagged))
-    # Repeated folds score a row several times.
-    n_scores = effective_size(usual.weights()) * min(1, len(labels) / len(usual.y))
     profile = Profile(
         places,
         cuts,
         shares,
         reliance,
-        effective_size(own_weight) / (1 + (group_size(sample.units) - 1) * likeness),
+        effective_count(weight, np.arange(len(weight))) / (1 + (group_size(sample.units) - 1) * likeness),
         likeness,
-        group_size(rows.units) + (group_size(rows.units) - 1) * (n_rows / len(rows) - 1),
-        usual.score[drawn],
-        float(np.average(usual.flagged, weights=usual.weights())),
-        min(size, n_scores / (1 + (group_size(usual.groups) - 1) * score_likeness)),
-        score_likeness,
-        class_shares,
+        group_size(rows.units) + (group_size(rows.units) - 1) * (sampling.sum() / len(rows) - 1),
+        *_usual_scores(model, usual, len(whole)),
         weighted=True,
-        rates=rates,
+        rates=_rates(whole, len(model.task.names)),
     )
-    if time is None or sample.time is None:
-        return replace(model, profile=profile)
-
-    windows = Windows(sample.time, whole=clock is not None)
-    ranges = {
-        key: windows.ranges(sample.time, found, own_weight, N_VALUES if key[0] == "drift" else 2)
-        for key, found in binned.items()
-    }
-    ranges |= {("positive_rate", c): windows.ranges(time, labels != c, weight, 2) for c in range(n_classes)}
-    # Unseen rows cover only the end of the period, so the model scores rows that it learned from.
-    if scored_rows := replace(sample, y=labels[kept[chosen]]).take(slice(budget // 2)):
-        ranges |= _score_ranges(model, scored_rows, windows, level_cuts)
-    moving = {key: ends for key, ends in ranges.items() if not np.isnan(ends).all()}
-    return replace(model, profile=replace(profile, ranges=moving, spreads=windows.spreads, clock=clock))
+    if sample.time is not None:
+        # Unseen rows cover only the end of the period, so the model scores rows that it learned from.
+        scored = model.scored(replace(sample, y=whole.y[kept[chosen]]).take(slice(max(1, budget // 2))))
+        windows = Windows(sample.time, whole=clock is not None)
+        level_cuts = probability_cuts(model.task.binary_probability(model, profile.scores))
+        ranges = windows.of_columns(sample, binned) | windows.of_outcomes(model, whole, scored, level_cuts)
+        moving = {key: ends for key, ends in ranges.items() if not np.isnan(ends).all()}
+        profile = replace(profile, ranges=moving, spreads=windows.spreads, clock=clock)
+    return replace(model, profile=profile)
 
 
-def _score_ranges(model: Model, rows: Any, windows: Windows, cuts: np.ndarray) -> dict[Any, np.ndarray]:
-    scored = model.scored(rows)
-    binary, weight = model.as_binary(scored), scored.weights()
-    ranges = {
-        ("scores", 0): windows.ranges(
-            rows.time, np.searchsorted(cuts, binary.probability), weight, len(cuts) + 1
-        ),
-        ("flagged_rate", 0): windows.ranges(rows.time, ~binary.flagged, weight, 2),
-    }
-    for code in range(len(model.task.names)):
-        true, predicted = scored.y == code, scored.flagged == code
-        ranges["class_shares", code] = windows.ranges(rows.time, ~predicted, weight, 2)
-        ranges["recall", code] = windows.ranges(rows.time, ~predicted, weight * true, 2)
-        ranges["precision", code] = windows.ranges(rows.time, ~true, weight * predicted, 2)
-    return ranges
+def _usual_scores(
+    model: Model, usual: Scored, n_rows: int
+) -> tuple[np.ndarray, float, float, float, np.ndarray]:
+    """The profile's fields from `scores` to `class_shares`. Weights become repeats of the scores."""
+    weight = usual.weights()
+    class_shares = weighted_shares(1 * usual.flagged, weight, len(model.task.names))[0]
+    usual = model.as_binary(usual)
+    size = _MOST_SCORES if usual.weight is not None else min(len(weight), _MOST_SCORES)
+    scores = np.quantile(usual.score, (np.arange(size) + 0.5) / size, weights=weight, method="inverted_cdf")
+    levels = np.searchsorted(
+        probability_cuts(model.task.binary_probability(model, scores)), usual.probability
+    )
+    likeness = max(_likeness(found, usual.groups) for found in (levels, 1 * usual.flagged))
+    # Repeated folds score a row several times.
+    n = (
+        effective_count(weight, np.arange(len(weight)))
+        * min(1, n_rows / len(weight))
+        / (1 + (group_size(usual.groups) - 1) * likeness)
+    )
+    return scores, float(np.average(usual.flagged, weights=weight)), min(size, n), likeness, class_shares
 
 
-def effective_size(weight: np.ndarray) -> float:
-    """How many unweighted rows these are worth: (Σw)² / Σw², after Kish."""
-    return float(weight.sum() ** 2 / (weight @ weight or 1))
+def _rates(rows: Any, n_classes: int) -> np.ndarray:
+    shares, n = weighted_shares(rows.y, rows.weight, n_classes)
+    likeness = np.array([_likeness(1 * (rows.y == code), rows.units) for code in range(n_classes)])
+    return np.column_stack([shares, n / (1 + (group_size(rows.units) - 1) * likeness), likeness])
 
 
 def with_background(model: Model, rows: Rows) -> Model:
@@ -170,8 +139,8 @@ def group_size(groups: np.ndarray | None) -> float:
     return float((np.unique(groups, return_counts=True)[1] ** 2).sum() / len(groups))
 
 
-def _reliance(model: Model, rows: Rows, budget: int) -> tuple[np.ndarray, np.ndarray]:
-    """The places of the columns to watch, the most relied on first, and each one's share."""
+def _reliance(model: Model, rows: Rows, budget: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The places of the columns, the most relied on first; each one's share; and the places without history."""
     allowed, n_columns = int(_WORK_FRACTION * budget), len(model.schema.inputs)
     size = min(len(rows), int(np.clip(allowed // (n_columns + 1), _FEWEST_SHUFFLED, _MOST_SHUFFLED)))
     n_tried = max(0, min(n_columns, allowed // size - 1))
@@ -186,8 +155,9 @@ def _reliance(model: Model, rows: Rows, budget: int) -> tuple[np.ndarray, np.nda
         ]
     # Rounded, since the last digits of a score may depend on the threads.
     shares = (moves / (np.nansum(moves) or 1)).round(4)
-    order = np.argsort(-np.nan_to_num(shares), kind="stable")
-    return places[order], shares[order]
+    derived = np.isin(places, [at for at, column in enumerate(model.schema.input_columns) if column.derived])
+    order = np.lexsort((-np.nan_to_num(shares), derived))
+    return places[order], shares[order], places[order][~derived[order]]
 
 
 def _cuts(values: np.ndarray, weight: np.ndarray) -> np.ndarray:

@@ -1,10 +1,13 @@
 """Measures how far shares moved by themselves within the training period, as they do with the seasons."""
 
+from typing import Any
+
 import numpy as np
 from scipy.special import chdtri
 
 from imbtk.data.schema import Rows, Schema
-from imbtk.runtime.model import column_values, weighted_shares
+from imbtk.metrics import Scored
+from imbtk.runtime.model import MISSING, N_VALUES, NEW, Model, column_values, weighted_shares
 
 #: Time is cut into cells of equally many rows, and a window is a run of cells.
 _MOST_CELLS, _FEWEST_ROWS = 2048, 8
@@ -40,10 +43,40 @@ class Windows:
         #: The standard deviation of the times in a window of each length.
         self.spreads = np.sqrt([np.median(abs(s2 / n - (s1 / n) ** 2)) for n, s1, s2 in sums])
 
-    def ranges(self, time: np.ndarray, found: np.ndarray, weight: np.ndarray, n_bins: int) -> np.ndarray:
+    def of_columns(self, rows: Rows, binned: dict[int, np.ndarray]) -> dict[tuple[str, int], np.ndarray]:
+        """The `Profile.ranges` of the columns, from each row's bin in them."""
+        ranges = {}
+        for place, found in binned.items():
+            ranges["drift", place] = self._ranges(rows, found, N_VALUES)
+            ranges["gaps", place] = self._ranges(rows, found != MISSING)
+            ranges["new_categories", place] = self._ranges(rows, found != NEW)
+        return ranges
+
+    def of_outcomes(
+        self, model: Model, rows: Rows, scored: Scored, cuts: np.ndarray
+    ) -> dict[tuple[str, int], np.ndarray]:
+        """Those of the labels of all `rows`, and of the scores of some. A rate is the first of two bins."""
+        binary = model.as_binary(scored)
+        ranges = {
+            ("scores", 0): self._ranges(scored, np.searchsorted(cuts, binary.probability), len(cuts) + 1)
+        }
+        ranges["flagged_rate", 0] = self._ranges(scored, ~binary.flagged)
+        for code in range(len(model.task.names) == 2, len(model.task.names)):
+            true, predicted = scored.y == code, scored.flagged == code
+            ranges["positive_rate", code] = self._ranges(rows, rows.y != code)
+            ranges["class_shares", code] = self._ranges(scored, ~predicted)
+            ranges["recall", code] = self._ranges(scored.take(true), ~predicted[true])
+            ranges["precision", code] = self._ranges(scored.take(predicted), ~true[predicted])
+        return ranges
+
+    def _ranges(self, rows: Any, found: np.ndarray, n_bins: int = 2) -> np.ndarray:
         """Each bin's lowest and highest share, as (lengths, 2, bins); NaN where sampling alone explains its moves."""
-        kept = ~np.isnan(time) & (found < n_bins) & (weight > 0)
-        cell, found, weight = np.searchsorted(self._edges, time[kept], "right"), found[kept], weight[kept]
+        kept = ~np.isnan(rows.time) & (found < n_bins) & (rows.weight > 0)
+        cell, found, weight = (
+            np.searchsorted(self._edges, rows.time[kept], "right"),
+            found[kept],
+            rows.weight[kept],
+        )
         table = np.bincount(cell * n_bins + found, weight, (len(self._edges) + 1) * n_bins).reshape(
             -1, n_bins
         )
@@ -67,6 +100,8 @@ class Windows:
         # The margin is on the scale of angles, on which a share near 0 varies as much as one near a half.
         centre, reach = (np.arcsin(np.sqrt(np.clip(share, 0, 1))) for share in (usual, usual + ends))
         ends = np.sin(np.clip(centre + _MARGIN * (reach - centre), 0, np.pi / 2)) ** 2
+        # The unseen rows may be of one season, so a share that moves may also be what the whole period had.
+        ends[0] = np.where(np.isnan(ends[0]) & ~np.isnan(ends).all(axis=0), usual, ends[0])
         # What a long window showed, a short one may show too.
         return np.stack([np.fmin.accumulate(ends[:, 0]), np.fmax.accumulate(ends[:, 1])], axis=1)
 

@@ -53,7 +53,9 @@ def test_labels_that_are_not_due_are_no_fall(watch, events):
     assert not unreported.alerts and not unreported.warnings
     assert f"for {early.sum():,} labelled rows" in " ".join(unreported.notes)
     # Positives are often reported before the negatives are settled.
-    assert not watch(rows.assign(fraud=rows["fraud"].mask(early & (rows["fraud"] == negative))), every="1w").alerts
+    assert not watch(
+        rows.assign(fraud=rows["fraud"].mask(early & (rows["fraud"] == negative))), every="1w"
+    ).alerts
 
     gone = watch(rows.assign(fraud=negative))
     risen = watch(rows[early].assign(fraud=lambda t: t["fraud"].mask(t.index % 4 == 0, positive)))

@@ -158,6 +158,25 @@ def test_a_released_model_is_monitored_against_a_reference():
         assert changed.alerts[0]["column"] == "visits"
 
 
+@pytest.mark.parametrize("name", ["default", "timed", "grouped", "in_passes"])
+def test_a_profile_of_format_2_notices_the_rate_of_positives(name, look):
+    release = RELEASE.with_name("release_0_2")
+    model, table = imbtk.load_model(release / "models" / name), pd.read_csv(release / "later.csv")
+    positives = table[table["fraud"] == model.positive_label]
+    assert "positive_rate" not in [alert["kind"] for alert in look(model, table).alerts]
+    assert "positive_rate" in [
+        alert["kind"] for alert in look(model, pd.concat([table, *[positives] * 9])).alerts
+    ]
+
+
+def test_a_prevalence_makes_the_profile_the_population_s(look):
+    table = imbtk.demo_table(10_000)
+    sample = table[(table["fraud"] == "yes") | (table.index % 10 == 0)]
+    model = imbtk.train(sample, "fraud", prevalence="5%", **QUICK).model
+    findings = look(model, imbtk.demo_table(5000, 1))
+    assert not findings.alerts and not findings.warnings
+
+
 def test_the_profile_is_stored_and_holds_no_value_of_a_row(fit, tmp_path):
     X = np.random.default_rng(0).normal(size=(400, 3))
     model = fit(X, X[:, 0] > 1)

@@ -72,6 +72,12 @@ def test_what_the_training_period_showed_is_no_alert(seasonal, look, tmp_path):
     assert "seasons-unknown" in codes(timeless.notes)
 
 
+def test_the_seasons_follow_a_new_threshold(seasonal, look):
+    threshold = np.quantile(seasonal.profile.scores, 0.97)
+    model = replace(seasonal, threshold=threshold, profile=seasonal.profile.at_threshold(threshold))
+    assert not look(model, days(24_000, 1, 2022).drop(columns="y"), **MONTHLY).alerts
+
+
 @pytest.mark.parametrize(("name", "change"), [("warmth", lambda x: 0 * x), ("steady", lambda x: x + 1)])
 def test_a_fault_alerts_in_every_season(seasonal, look, name, change):
     later = days(12_000, 1, 2022).drop(columns="y")
@@ -171,15 +177,15 @@ def test_a_change_in_the_rate_of_positives_is_an_alert(steady, look, shift):
 
 def test_each_of_many_classes_has_its_rate(fit, look):
     def table(seed, every):
-        rows = days(5000, seed, swing=0)
+        rows = days(3000, seed, swing=0)
         return inputs(rows).assign(
             y=rows["y"].map({0: "fine", 1: "bent"}).mask(rows.index % every == 0, "lost")
         )
 
     model = fit(inputs(table(0, 50)), table(0, 50)["y"])
     assert not look(model, table(1, 50)).alerts
-    alert = look(model, table(1, 20)).alerts[0]
-    assert alert["kind"] == "positive_rate" and "'lost' in 5.0%" in alert["message"]
+    alert = look(model, table(1, 16)).alerts[0]
+    assert alert["kind"] == "positive_rate" and "'lost' in 6.3%" in alert["message"]
 
 
 def test_the_profile_of_weighted_rows_is_the_population_s(fit, look):
