@@ -213,14 +213,13 @@ def _label_warnings(
         )
         found.append(Note("training-rows-scored", text))
     # Periods that have no labels yet say nothing of how rows are chosen for one.
-    bias = judge.label_bias(
-        reduce(add, (tally for tally in stream.seen.tallies.values() if tally.labelled)), scored
-    )
-    seasonal = not {("positive_rate", 1), ("flagged_rate", 0)}.isdisjoint(stream.profile.ranges) and all(
-        a["column"] for a in alerts
-    )
-    if bias and not (seasonal and bias.code == "labels-may-be-selected"):
-        found.append(bias)
+    tally = reduce(add, (own for own in stream.seen.tallies.values() if own.labelled))
+    bias = judge.label_bias(tally, scored)
+    if bias and bias.code == "labels-may-be-selected":  # seasons, or labels that are not due, may explain it
+        seasons = stream.profile.ranges.keys() & {("positive_rate", 1), ("flagged_rate", 0)}
+        explained = seasons and all(alert["column"] for alert in alerts)
+        bias = None if explained else judge.label_bias(tally, stream.due(scored))
+    found += [bias] if bias else []
     return found + judge.few_label_warnings(evaluation)
 
 

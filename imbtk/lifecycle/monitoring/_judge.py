@@ -154,8 +154,7 @@ class Judge:
             yield from self._falls(tally, scored)
 
     def label_bias(self, tally: Tally, scored: Scored) -> Note | None:
-        due = self._stream.due(scored)
-        return label_bias(replace(self._model, profile=self._profile), due, tally.unlabelled)
+        return label_bias(replace(self._model, profile=self._profile), scored, tally.unlabelled)
 
     def _moves_on(self, i: int) -> bool:
         name, kind = self.columns[i]
@@ -264,9 +263,9 @@ class Judge:
         return [(Sample.rate(size / sizes.sum(), n / self._profile.group_size), 1.0) for size in sizes]
 
     def _rate_changes(self, tally: Tally, scored: Scored) -> Iterator[Change]:
-        # The rate of an unfair sample says nothing of the rest, and a warning says so.
-        unfair = getattr(self.label_bias(tally, scored), "code", None) == "labels-not-a-fair-sample"
         due, usual_class, moved = self._stream.due(scored), self._model.usual_class, []
+        # The rate of an unfair sample says nothing of the rest, and a warning says so.
+        unfair = getattr(self.label_bias(tally, due), "code", None) == "labels-not-a-fair-sample"
         names, size = self._model.task.names, tally.group_size(self._profile.group_size)
         for code in range(len(names) == 2, len(names)):
             (then, likeness), views = self._usual_rates[code], []

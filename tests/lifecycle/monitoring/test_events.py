@@ -57,6 +57,9 @@ def test_labels_that_are_not_due_are_no_fall(watch, events):
         rows.assign(fraud=rows["fraud"].mask(early & (rows["fraud"] == negative))), every="1w"
     ).alerts
 
+    confirmed = watch(rows[early].assign(fraud=lambda t: t["fraud"].where(t["fraud"] == positive)))
+    assert "labels-not-a-fair-sample" in [note.code for note in confirmed.warnings]
+
     gone = watch(rows.assign(fraud=negative))
     risen = watch(rows[early].assign(fraud=lambda t: t["fraud"].mask(t.index % 4 == 0, positive)))
     assert all("positive_rate" in [alert["kind"] for alert in result.alerts] for result in (gone, risen))

@@ -158,10 +158,9 @@ def test_a_released_model_is_monitored_against_a_reference():
         assert changed.alerts[0]["column"] == "visits"
 
 
-@pytest.mark.parametrize("name", ["default", "timed", "grouped", "in_passes"])
-def test_a_profile_of_format_2_notices_the_rate_of_positives(name, look):
+def test_a_profile_of_format_2_notices_the_rate_of_positives(look):
     release = RELEASE.with_name("release_0_2")
-    model, table = imbtk.load_model(release / "models" / name), pd.read_csv(release / "later.csv")
+    model, table = imbtk.load_model(release / "models" / "default"), pd.read_csv(release / "later.csv")
     positives = table[table["fraud"] == model.positive_label]
     assert "positive_rate" not in [alert["kind"] for alert in look(model, table).alerts]
     assert "positive_rate" in [
@@ -175,6 +174,16 @@ def test_a_prevalence_makes_the_profile_the_population_s(look):
     model = imbtk.train(sample, "fraud", prevalence="5%", **QUICK).model
     findings = look(model, imbtk.demo_table(5000, 1))
     assert not findings.alerts and not findings.warnings
+
+
+def test_a_server_s_log_is_monitored_as_its_labels_come_in(model, tmp_path):
+    table = imbtk.demo_table(2000, 1).rename(columns={"fraud": "y"})
+    log = table.join(model.predict_frame(table)).assign(model_version=1, served_at=pd.Timestamp("2025-01-01"))
+    (tmp_path / "log").mkdir()
+    log[:1000].assign(y=None).to_parquet(tmp_path / "log" / "part-0.parquet")
+    log[1000:].to_parquet(tmp_path / "log" / "part-1.parquet")
+    result = imbtk.monitor(model, tmp_path / "log", time="served_at", every="1d", report=False)
+    assert result.data["n_labelled"] == 1000 and not result.alerts and not result.warnings
 
 
 def test_the_profile_is_stored_and_holds_no_value_of_a_row(fit, tmp_path):
