@@ -48,7 +48,7 @@ def reference_profile(model: Model, table: Table, options: ReadOptions, time: st
         stored = model.profile.ranges if model.profile else {}
         ranges = {key: ends for key, ends in profile.ranges.items() if key[0] not in _OF_LABELS}
         ranges |= {key: ends[-1:] for key, ends in stored.items() if key[0] in _OF_LABELS}
-        profile = replace(profile, rates=model.profile and model.profile.rates, ranges=ranges)
+        profile = replace(profile, rates=getattr(model.profile, "rates", None), ranges=ranges)
     if not (has_scores or has_unseen):  # what is usual of the scores stays as training found it
         own = "scores", "flagged_rate", "n_scores", "score_likeness", "class_shares"
         return replace(profile, **{name: getattr(model.profile, name) for name in own})

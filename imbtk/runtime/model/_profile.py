@@ -64,7 +64,7 @@ class Profile:
         if key not in self.ranges or self.spreads is None:
             return usual
         ends = self.ranges[key]
-        low, high = ends[min(np.sum(self.spreads > _LONGER * spread), len(ends) - 1)]
+        low, high = ends[min(int(np.sum(self.spreads > _LONGER * spread)), len(ends) - 1)]
         low, high = np.fmin(low, usual), np.fmax(high, usual)
         shares = np.clip(now, low, high)
         # The bins that have room take up what clipping added or removed.

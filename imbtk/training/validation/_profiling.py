@@ -179,7 +179,7 @@ def _cuts(values: np.ndarray, weight: np.ndarray) -> np.ndarray:
 def _common_codes(codes: np.ndarray, weight: np.ndarray, y: np.ndarray) -> np.ndarray:
     """The categories that get a bin of their own: all of a few, or else those with many rows or many positives."""
     codes = codes.astype(np.intp)
-    sizes, need = np.bincount(codes), 0.0
+    sizes, need = np.bincount(codes), np.zeros(1)
     for own, fraction in (weight, _COMMON_FRACTION), (weight * y, _POSITIVE_FRACTION):
         enough = np.bincount(codes, own > 0) >= _COMMON_ROWS
         need = np.maximum(need, enough * np.bincount(codes, own) / (fraction * own.sum() or 1))
