@@ -58,7 +58,9 @@ def at_threshold(model: Model, objective: str, rows: pd.DataFrame) -> Model:
     return replace(model, threshold=threshold, profile=profile)
 
 
-def paired(candidate: Model, champion: Model, rows: pd.DataFrame, objective: str = "g_mean") -> PairedScores:
+def paired(
+    candidate: Model, champion: Model | None, rows: pd.DataFrame, objective: str = "g_mean"
+) -> PairedScores:
     weight = "audit_weight" if "audit_weight" in rows else None
     data = PromotionData(read_table(rows), DEFAULT_OPTIONS, weight)
     return score_pair(data, Objective.parse(objective), candidate, False, champion)
@@ -107,7 +109,7 @@ def checks(runs: int) -> list[Check]:
             found[promise, mode].append(float(bool(outcome())))
 
     def codes(rows: pd.DataFrame, model: Model = champion) -> list[str]:
-        return [text.code for text in paired(model, model, rows).warnings if text.code.startswith("labels-")]
+        return [text.code for text in paired(model, None, rows).warnings if text.code.startswith("labels-")]
 
     def under(objective: str, candidate: str, rows: pd.DataFrame, own: str = "", margin: float = 0.0) -> bool:
         return passes(

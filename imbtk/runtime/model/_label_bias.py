@@ -113,16 +113,23 @@ def _unlike_the_rest(model: Model, labelled: Scored, unlabelled: np.ndarray, lea
 
 def _against_training(model: Model, rows: Scored, profile: Profile) -> tuple[str | None, str | None]:
     """A change that hardly any drift explains, and one that drift may explain."""
-    if model.schema.roles.weight:  # the stored rates do not have that column's weights
-        return None, None
-    chance = model.task.binary_probability(model, profile.scores)
-    unflagged = round((1 - profile.flagged_rate) * len(chance))
+    if model.schema.roles.weight and not (profile.weighted and rows.weight is not None):
+        return None, None  # only one side has that column's weights
+
+    def in_season(key: tuple[str, int], values: np.ndarray, usual: float) -> float:
+        now = np.average(values, weights=rows.weights())
+        return float(profile.nearest(key, np.array([now, 1 - now]), np.array([usual, 1 - usual]))[0])
+
+    chance, is_positive = model.task.binary_probability(model, profile.scores), rows.y == 1
+    unflagged = round((1 - in_season(("flagged_rate", 0), rows.flagged, profile.flagged_rate)) * len(chance))
+    prevalence = in_season(("positive_rate", 1), is_positive, chance.mean())
+    if len(model.task.names) > 2:  # there are ranges for each class, and every class but one is positive
+        prevalence = 1 - in_season(("positive_rate", model.usual_class), ~is_positive, 1 - chance.mean())
     false_alarms = float((1 - chance)[unflagged:].sum() / (1 - chance).sum())
 
     def odds_ratio(own: Scored, values: np.ndarray, usual: float, name: str) -> tuple[float, str]:
-        if not own.weights().any() or _z(own, 1.0 * values, usual, 1, usual / profile.n_scores) < -ndtri(
-            _LEVEL
-        ):
+        noise = usual / profile.n_scores
+        if not own.weights().any() or _z(own, 1.0 * values, usual, 1, noise) < -ndtri(_LEVEL):
             return 1.0, ""
         now = np.average(values, weights=own.weights())
         ratio = np.exp(logit(now) - logit(np.clip(usual, 1e-9, 1 - 1e-9)))
@@ -130,11 +137,12 @@ def _against_training(model: Model, rows: Scored, profile: Profile) -> tuple[str
 
     negatives = rows.take(np.flatnonzero(rows.y == 0))
     flagged, of_flags = odds_ratio(negatives, negatives.flagged, false_alarms, "negatives are flagged")
-    positive, of_labels = odds_ratio(rows, rows.y == 1, float(chance.mean()), "rows are positive")
+    positive, of_labels = odds_ratio(rows, is_positive, prevalence, "rows are positive")
     shift = of_labels if not 1 / _SHIFT < positive < _SHIFT else of_flags if flagged > _SHIFT else None
     # The fraction of positives that the model misses, at its lowest.
     missed = chance[:unflagged].sum() / chance.sum() / 2 - 2 / (profile.n_scores * chance.mean())
-    if rows.flagged[rows.y == 1].all() and missed * rows.sizes()[rows.y == 1].sum() > -np.log(_LEVEL):
+    expected = missed * (rows.weights() @ is_positive) / _typical_weight(rows, 1.0 * ~rows.flagged)
+    if rows.flagged[is_positive].all() and expected > -np.log(_LEVEL):
         shift = "Every positive is flagged, as if the rows that nobody reviewed had been recorded as negative"
     return f"{of_flags}, and {of_labels}" if flagged > _HUGE_SHIFT and positive > _SHIFT else None, shift
 
