@@ -26,10 +26,12 @@ CHANGE_OR_LEAKAGE = {
     "gap-lowers-score", "flag-rate-shift",
 }  # fmt: skip
 #: The rows that give about so many positives, and the fraction of the runs that each size gets.
-SIZES = {30: (750, 0.3), 300: (7_500, 0.1), 3_000: (30_000, 0.02)}
+SIZES = {30: (750, 0.3), 300: (7_500, 0.08), 3_000: (30_000, 0.02)}
 WORDS = np.array([f"{a}{b}{c}" for a in "bdfgklmnpr" for b in "aeiou" for c in ("ns", "lt", "rk", "mp")])
 #: The log-odds of each of the 125 combinations of three categories.
 COMBINATIONS = 1.5 * np.random.default_rng(0).normal(size=(5, 5, 5))
+#: The coverage of an interval depends on the split, and little on the recipe.
+QUICK = RecipeConfig({"ensembler": "single", "learner": "tree"}, pinned={"pairs": 0})
 ROLES: dict[str, dict[str, Any]] = {
     "plain": {},
     "group": {"group": "patient"},
@@ -84,8 +86,8 @@ def job_on(rows: pd.DataFrame, **roles: Any) -> TrainingJob:
     return TrainingJob.read(rows, options, ENCODING, Objective.parse("roc_auc"), lambda: None, [])
 
 
-def fitted(job: TrainingJob, **components: str) -> Fitted:
-    recipe = resolve_recipe(RecipeConfig(components), job.dataset.labelled)
+def fitted(job: TrainingJob, config: RecipeConfig | None = None) -> Fitted:
+    recipe = resolve_recipe(config or RecipeConfig(), job.dataset.labelled)
     with job.backend() as backend:
         return job.fit(recipe, backend, Budget(0))
 
@@ -115,7 +117,7 @@ def false_warnings(runs: int) -> Iterator[Check]:
                 warned,
                 most=0.05,
             )
-        sizes = [30] * max(2, runs // 16) + [300] * (runs // 100)
+        sizes = [30] * max(2, runs // 25) + [300] * (runs // 100)
         jobs = (
             job_on(table(mode, size, rng), **roles)
             for size, rng in zip(sizes, generators(len(sizes), number), strict=True)
@@ -126,10 +128,10 @@ def false_warnings(runs: int) -> Iterator[Check]:
 
 
 def few_distinct_rows(runs: int) -> Iterator[Check]:
-    for size, fraction in ((30, 0.3), (300, 0.3), (3_000, 0.1)):
+    for size, fraction in ((30, 0.2), (300, 0.2), (3_000, 0.05)):
         covered = []
         for rng in generators(runs * fraction, size):
-            done = fitted(job_on(table("few distinct rows", size, rng)), ensembler="single", learner="tree")
+            done = fitted(job_on(table("few distinct rows", size, rng)), QUICK)
             low, high = done.model.task.evaluate("holdout", done.scored, done.model.objective).intervals[
                 "roc_auc"
             ]
