@@ -145,11 +145,11 @@ class Service:
         except Exception as error:
             self._report("log", f"The log cannot be written, and its rows wait in memory. {error}")
 
-    def show_warning(self, warning: Warning | str, *_: Any, **__: Any) -> None:
+    def show_warning(self, message: Warning | str, *_: Any, **__: Any) -> None:
         """Counts every warning and logs few, since each request may bring one."""
-        code = getattr(warning, "code", None) or type(warning).__name__
+        code = getattr(message, "code", None) or type(message).__name__
         self.metrics.warnings.labels(code).inc()
-        self._log_rarely(code, str(warning))
+        self._log_rarely(code, str(message))
 
     def _aliased(self) -> int:
         from imbtk.tracking import aliased_version  # a model in a folder needs no MLflow

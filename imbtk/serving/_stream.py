@@ -41,7 +41,7 @@ class Stream:
         self, model: Model, past: Any = None, related: Any = (), state: str | os.PathLike[str] | None = None
     ) -> None:
         self._model, self._lock, self._store = model, threading.Lock(), open_store(state)
-        self._live = model.history and LiveHistory(model.history)
+        self._live = LiveHistory(model.history) if model.history else None
         self._where, self._id = redacted(str(state)), model.schema.roles.id
         self._id_keeps_case = any(column.keep_case for column in model.schema.columns if column.role == "id")
         given = related_tables(related) | ({} if past is None else {PAST: past})

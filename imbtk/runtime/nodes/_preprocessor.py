@@ -1,5 +1,6 @@
 """Adapts X to what a component accepts. It learns from rows, so each fold fits its own."""
 
+import math
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
@@ -220,6 +221,7 @@ class MatrixPreprocessor(Node):
     def for_one_row(self) -> Callable[[np.ndarray], np.ndarray]:
         """`transform` for one row as a vector, in which a new category is any negative code."""
         places = np.array([levels.column for levels in self._levels], np.intp)
+        guarded = np.flatnonzero(~np.isnan(self._safe))
 
         @lru_cache(2**14)
         def block(number: int, code: float) -> np.ndarray:
@@ -228,7 +230,8 @@ class MatrixPreprocessor(Node):
             return out[0]
 
         def transform(x: np.ndarray) -> np.ndarray:
-            if min(codes := x.take(places).tolist(), default=0) < 0 or np.isnan(x).any():
+            codes = x.take(places).tolist()
+            if min(codes, default=0) < 0 or math.isnan(sum(codes) + sum(x.take(guarded).tolist())):
                 x[places] = [code if code >= 0 else np.nan for code in codes]
                 codes = (x := self._guarded(x)).take(places).tolist()
             if len(self._fill) or len(self._scale) or self.categorical_:
