@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from imbtk import encoders, ensemblers, errors, extractors, learners, nodes, splitters, testing  # noqa: F401
     from imbtk.api.backtest import backtest
     from imbtk.api.compare import compare
-    from imbtk.api.estimator import ImbalancedClassifier
+    from imbtk.api.estimator import HistoryFeatures, ImbalancedClassifier
     from imbtk.api.evaluate import evaluate
     from imbtk.api.export import export
     from imbtk.api.loading import load_model
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     __version__: str
 
 __all__ = [
+    "HistoryFeatures",
     "ImbalancedClassifier",
     "backtest",
     "compare",
@@ -51,6 +52,7 @@ __all__ = [
 ]
 #: Any other name is in the module of that name in `imbtk.api`.
 _HOMES = {
+    "HistoryFeatures": "api.estimator",
     "ImbalancedClassifier": "api.estimator",
     "create": "core.registry",
     "demo_table": "data.demo",

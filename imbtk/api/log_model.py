@@ -50,6 +50,12 @@ def log_model(
         )
     if register is not None:
         tracking.check_model_name(register)
+    if (own := classifier.model_.schema.roles.target) is not None:
+        if target not in (None, own):
+            raise InputError(
+                f"This classifier knows its label as {own!r}. To change that, rename y and fit again."
+            )
+        target = None
     model = replace(
         classifier.model_, schema=classifier.model_.schema.with_fit_metadata(classifier.beside_, target)
     )

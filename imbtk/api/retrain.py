@@ -1,6 +1,7 @@
 """`imbtk retrain`."""
 
 from collections.abc import Callable, Iterable, Mapping
+from datetime import timedelta
 from functools import wraps
 from typing import Any
 
@@ -10,8 +11,9 @@ from imbtk.api._outcome import TrainResult
 from imbtk.api._result import Progress
 from imbtk.api.loading import load_model
 from imbtk.api.train import train
-from imbtk.core.errors import Note
+from imbtk.core.errors import InputError, Note
 from imbtk.data.cells import listing
+from imbtk.data.history import check_related, related_tables, unit_of
 from imbtk.data.io import ReadOptions, Table, as_tuple, is_database, read_table
 from imbtk.runtime.model import Model
 from imbtk.training.out_of_core import Resources, Scan, open_source
@@ -113,19 +115,22 @@ def retrain(
     given = {
         name: value for name, value in locals().items() if value is not None and name not in ("model", "data")
     }
+    given = {name: value for name, value in given.items() if name != "entity" or as_tuple(value)}
     source = model if isinstance(model, Model) else load_model(model)
     settings = _stored_settings(source, data, given)
     reading = record_of(ReadOptions, settings | given)
-    data = open_source(data, reading, record_of(Resources, given))
-    rows = data.head if isinstance(data, Scan) else read_table(data, reading)
+    opened = open_source(data, reading, record_of(Resources, given))
+    rows = opened.head if isinstance(opened, Scan) else read_table(opened, reading)
 
-    arguments = settings | _roles(source, given) | given
+    arguments = settings | _roles(source, given) | _events(source, rows, given) | given
     new, gone = _changed_columns(source, rows, arguments)
     for name, own in _lists(source, rows).items():
         arguments[name] = (*own, *as_tuple(given.get(name)), *(new if name == "drop" else ()))
     notes, warnings = _remarks(rows, new, gone, {k: v for k, v in settings.items() if k in vars(reading)})
     origin = Origin(source.recipe, None if source is model else str(model), notes, warnings)
-    return train(data if isinstance(data, Scan) else rows, config=origin, **arguments)
+    # With history, a table that fits now may yet have to be read in passes.
+    data = opened if isinstance(opened, Scan) else data if source.history else rows
+    return train(data, config=origin, **arguments)
 
 
 def _stored_settings(model: Model, data: Any, given: dict[str, Any]) -> dict[str, Any]:
@@ -143,14 +148,17 @@ def _changed_columns(model: Model, table: Table, arguments: dict[str, Any]) -> t
         return [], []
     named = [column.name for column in schema.columns]
     named += [
-        arguments[r] for r in ("target", "id", "group", "time", "weight") if arguments.get(r) is not None
+        arguments[r]
+        for r in ("target", "id", "group", "time", "age", "weight")
+        if arguments.get(r) is not None
     ]
     named += [*as_tuple(arguments.get("categorical")), *as_tuple(arguments.get("text"))]
+    named += table.names(as_tuple(arguments.get("entity")), "entity")
     known = {table.find(name) for name in named}
     if arguments.get("target") is None:
         known.add(table.n_columns - 1)
     new = [name for at, name in enumerate(table.columns) if at not in known]
-    return new, [name for name in schema.inputs if table.find(name) is None]
+    return new, [name for name in schema.raw_inputs if table.find(name) is None]
 
 
 def _remarks(
@@ -174,7 +182,11 @@ def _roles(model: Model, given: dict[str, Any]) -> dict[str, Any]:
     """The positive label is named, as the other one may be the rarer by now."""
     schema, labels = model.schema, model.schema.labels
     stated = {name: getattr(schema.options, name) for name in ("decimal", "date_order")}
-    roles = {name: value for name, value in vars(schema.roles).items() if name not in (*_LISTS, "encoded")}
+    roles = {
+        name: value
+        for name, value in vars(schema.roles).items()
+        if name not in (*_LISTS, "encoded", "derived")
+    }
     roles |= {"positive": labels.merged or labels.positive, "multiclass": bool(labels.classes)}
     # Naming the classes anew replaces the model's way of making them.
     if given.get("multiclass"):
@@ -184,10 +196,36 @@ def _roles(model: Model, given: dict[str, Any]) -> dict[str, Any]:
     return stated | roles
 
 
+def _events(model: Model, table: Table, given: dict[str, Any]) -> dict[str, Any]:
+    """The model's clock, label delay and horizon. Its other tables must be given again."""
+    history, schema = model.history, model.schema
+    clock = history.clock if history else schema.time_column
+
+    def length(value: float | None) -> Any:
+        return timedelta(value) if value is not None and clock and clock.kind == "date" else value
+
+    if history is None:
+        return {"label_delay": length(schema.roles.label_delay)}
+    related, unit = related_tables(given.get("related")), unit_of(history.clock)
+    check_related(history, related)
+    has_delay = history.labels is not None or history.outcomes is not None
+    events = {"label_delay": length(history.label_delay / unit if has_delay else None)}
+    events["age"] = history.clock.name if history.own_clocks and "time" not in given else None
+    if history.outcomes and ("outcomes" in given or table.find(given.get("target", history.target)) is None):
+        if (outcomes := given.get("outcomes", related.get(history.outcomes.name))) is None:
+            raise InputError(
+                f"This model's label was made from {history.outcomes.name!r}. Give them with `outcomes=`."
+            )
+        events |= {"outcomes": outcomes, "horizon": length(history.outcomes.horizon / unit)}
+    return events
+
+
 def _lists(model: Model, table: Table) -> dict[str, list[str]]:
     """A column of categories stays one, even if its codes look like numbers in the new file."""
     schema = model.schema
     categories = [c.name for c in schema.columns if c.kind == "category" and c.width]
+    # Whether an entity helps as a category is decided anew.
+    categories = [n for n in categories if n not in schema.roles.entity or n in schema.options.categorical]
     texts = [c.name for c in schema.columns if c.kind == "text" and c.width]
     lists = (schema.roles.drop, categories, schema.options.keep_case, texts)
     return {

@@ -1,6 +1,7 @@
-"""`ImbalancedClassifier`: select, then assemble, with no MLflow."""
+"""`ImbalancedClassifier`: select, then assemble, with no MLflow. And `HistoryFeatures`."""
 
 from imbtk.api.estimator._classifier import ImbalancedClassifier
+from imbtk.api.estimator._history import HistoryFeatures
 from imbtk.components.base import publish
 
-publish("imbtk", ImbalancedClassifier)
+publish("imbtk", HistoryFeatures, ImbalancedClassifier)

@@ -1,7 +1,7 @@
 """The whole procedure as one scikit-learn classifier."""
 
 from collections.abc import Mapping
-from dataclasses import KW_ONLY, asdict, dataclass
+from dataclasses import KW_ONLY, asdict, dataclass, replace
 from numbers import Integral
 from typing import Any, Self
 
@@ -11,15 +11,18 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from imbtk.api.estimator._history import frame_with
 from imbtk.api.estimator._nested_params import as_nested, as_pinned
-from imbtk.core.errors import warn
+from imbtk.core.errors import InputError, warn
 from imbtk.core.parameters import constructor_checks_names
+from imbtk.data.history import EventOptions
 from imbtk.data.io import ReadOptions, read_table
-from imbtk.data.schema import Column, Roles, from_arrays, with_costs
-from imbtk.runtime.tasks import task_of
+from imbtk.data.schema import ENCODING, Column, Roles, from_arrays, with_costs
+from imbtk.metrics import Objective
+from imbtk.runtime.tasks import task_of, task_type
 from imbtk.training.datasets import InMemoryDataset, TrainingJob, TrainingOptions, for_splitter
 from imbtk.training.out_of_core import Resources
-from imbtk.training.recipe import RecipeConfig, chosen_slots, resolve_recipe
+from imbtk.training.recipe import Recipe, RecipeConfig, chosen_slots, resolve_recipe
 from imbtk.training.tuning import Budget
 
 _READ_OPTIONS = ("categorical", "keep_case", "decimal", "date_order")
@@ -69,6 +72,9 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
         ``"."`` or ``","``, and ``"dmy"`` or ``"mdy"``, where numbers or dates written as text leave it open.
     prevalence : str or float, optional
         The true fraction of positives, such as ``"0.1%"``, where the rows were sampled by class.
+    time, entity, label_delay, age, related : optional
+        As for `imbtk.train`, where the rows of X are events over time (see docs/events.md). The rows that `fit` got
+        are then kept as `past_`, which is the past of new rows unless a method is given another as `past`.
 
     Attributes
     ----------
@@ -119,6 +125,11 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
     decimal: str | None = None
     date_order: str | None = None
     prevalence: str | float | None = None
+    time: str | None = None
+    entity: Any = ()
+    label_delay: Any = None
+    age: str | None = None
+    related: Any = ()
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -160,14 +171,8 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
         options = TrainingOptions(
             roles, reading, Resources(jobs=self.n_jobs), budget, seed, prevalence=self.prevalence
         )
-        options = options.for_recipes([recipe_config])
-        data = from_arrays(X, y, options.roles, reading, weight=sample_weight, groups=groups, time=time)
-        data = for_splitter(data, options.table_splitter, reading)
-        recipe = resolve_recipe(recipe_config, data)
-        task_of(data.schema.labels).check_objective(recipe.objective)
-        job = TrainingJob(
-            InMemoryDataset(with_costs(data, recipe.objective.column, reading)), options, in_fit=True
-        )
+        job, recipe = self._job(X, y, options, recipe_config, weight=sample_weight, groups=groups, time=time)
+        data = job.dataset.labelled
         with job.backend() as backend:
             fitted = job.fit(recipe, backend, budget)
         for message in fitted.warnings:
@@ -177,11 +182,52 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
         self.model_, self.beside_, self.notes_ = model, data.fit_metadata, fitted.notes
         self.study_, self.best_params_ = selection.tuned.study, selection.best_params
         self.threshold_, self.pos_label_ = model.threshold, model.positive_label
-        self.classes_, self.n_features_in_ = model.classes_, data.table.n_columns
-        if not data.table.n_unnamed:
-            self.feature_names_in_ = np.asarray(data.table.columns, dtype=object)
+        table = data.table if model.schema.roles.target is None else read_table(X)
+        self.classes_, self.n_features_in_ = model.classes_, table.n_columns
+        if not table.n_unnamed:
+            self.feature_names_in_ = np.asarray(table.columns, dtype=object)
         self.out_of_fold_metrics_ = selection.out_of_fold.metrics()
         return self
+
+    def _job(
+        self, X: Any, y: Any, options: TrainingOptions, config: RecipeConfig, **beside: Any
+    ) -> tuple[TrainingJob, Recipe]:
+        events = EventOptions(self.entity, self.label_delay, age=self.age, related=self.related)
+        if self.time is None and not events.given:
+            options = options.for_recipes([config])
+            data = from_arrays(X, y, options.roles, options.reading, **beside)
+            data = for_splitter(data, options.table_splitter, options.reading)
+            recipe = resolve_recipe(config, data)
+            task_of(data.schema.labels).check_objective(recipe.objective)
+            data = with_costs(data, recipe.objective.column, options.reading)
+            return TrainingJob(InMemoryDataset(data), options, in_fit=True), recipe
+        # Events are read as `train` reads them, from one table.
+        table, names = frame_with(X, label=y, **beside)
+        if events.entity and "time" in names and names["time"] not in frame_with(X)[0]:
+            raise InputError(
+                "History needs the time of new rows too. Make it a column of X, and name it with `time=`."
+            )
+        multiclass = self.pos_label is None and table[names["label"]].nunique() > 2
+        named: Any = {
+            "weight": names.get("weight"),
+            "group": names.get("groups"),
+            "time": names.get("time", self.time),
+        }
+        rest = "rest" if self.pos_label is not None and table[names["label"]].nunique() > 2 else None
+        roles = replace(options.roles, target=names["label"], negative=rest, multiclass=multiclass, **named)
+        task = task_type(multiclass)
+        task.check_objective(objective := Objective.parse(config.objective or task.default_objective))
+        options = replace(options, roles=roles, events=events, evaluated=False)
+        job = TrainingJob.read(table, options, ENCODING, objective, lambda: None, [config], in_fit=True)
+        if job.dataset.schema.history:
+            self.past_ = table
+        return job, resolve_recipe(config, job.dataset.labelled)
+
+    def _history(self, past: Any) -> dict[str, Any]:
+        check_is_fitted(self)
+        if self.model_.history is None:
+            return {"past": past}
+        return {"past": self.past_ if past is None else past, "related": self.related}
 
     @property
     def feature_importances_(self) -> np.ndarray:
@@ -192,29 +238,38 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
                 "feature_importances_ was not measured, since this model is too slow to score. "
                 "Use explain(X).abs().mean() on a few rows."
             )
+        if schema.roles.target is not None:  # a history column counts for its entity, or for the time
+            sources = schema.history.origins if schema.history else {}
+            names = [sources.get(name, name) for name in schema.inputs]
+            by_name = (
+                pd.Series(np.nan_to_num(profile.reliance), np.array(names)[profile.places])
+                .groupby(level=0)
+                .sum()
+            )
+            return by_name.reindex(self.feature_names_in_, fill_value=0).to_numpy() / (by_name.sum() or 1)
         is_input = [True] * schema.sparse_width or [c.width > 0 for c in schema.columns if not c.fit_metadata]
         shares = np.zeros(self.n_features_in_)
         shares[np.flatnonzero(is_input)[profile.places]] = np.nan_to_num(profile.reliance)
         return shares / (shares.sum() or 1)
 
-    def predict_frame(self, X: Any, *, reasons: int = 0) -> pd.DataFrame:
+    def predict_frame(self, X: Any, *, reasons: int = 0, past: Any = None) -> pd.DataFrame:
         """`prediction`, `probability` (calibrated, of the positive class) and `score` for each row.
 
         `reasons` adds that many of the columns that raise a row's probability most. With many classes, the
         `probability` is that of the predicted one, and `probability_LABEL` for each takes the place of `score`.
         """
-        check_is_fitted(self)
-        return self.model_.predict_frame(X, reasons=reasons)
+        history = self._history(past)
+        return self.model_.predict_frame(X, reasons=reasons, **history)
 
-    def explain(self, X: Any) -> pd.DataFrame:
+    def explain(self, X: Any, *, past: Any = None) -> pd.DataFrame:
         """The effect of each input column on each row's `probability`, and the `baseline`. A row sums to it."""
-        check_is_fitted(self)
-        return self.model_.explain(X)
+        history = self._history(past)
+        return self.model_.explain(X, **history)
 
-    def predict(self, X: Any) -> np.ndarray:
+    def predict(self, X: Any, *, past: Any = None) -> np.ndarray:
         """The label of each row, at the tuned threshold."""
-        check_is_fitted(self)
-        return self.model_.predict(X)
+        history = self._history(past)
+        return self.model_.predict(X, **history)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """The accuracy. Labels that `pos_label` merges into one class count as that class."""
@@ -225,7 +280,7 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
             return float(np.average(y == self.predict(X), weights=sample_weight))
         return super().score(X, y, sample_weight)
 
-    def predict_proba(self, X: Any) -> np.ndarray:
+    def predict_proba(self, X: Any, *, past: Any = None) -> np.ndarray:
         """Calibrated probabilities, with one column for each of `classes_`."""
-        check_is_fitted(self)
-        return self.model_.predict_proba(X)
+        history = self._history(past)
+        return self.model_.predict_proba(X, **history)

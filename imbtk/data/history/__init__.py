@@ -3,6 +3,7 @@
 from imbtk.data.history._batch import (
     Step,
     add_history,
+    check_related,
     keys_of,
     needs_no_step,
     open_in_memory,

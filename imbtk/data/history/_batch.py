@@ -241,16 +241,19 @@ def shared_identity(history: History, opened: Mapping[str, Opened], spans: Seque
     return Keys.of_columns(heads[0], [*ids, *history.entities] if ids else names, opened[ROWS].options)
 
 
-def scoring_tables(
-    history: History, head: Table, past: Any, related: Any, outcomes: Any = None
-) -> dict[str, Any]:
-    """The other tables that scoring needs, by name. Several pasts come as a tuple."""
-    given = related_tables(related)
+def check_related(history: History, given: Collection[str]) -> None:
     if absent := [name for name in history.related if name not in given]:
         raise InputError(
             f"This model reads the related {'table' if len(absent) == 1 else 'tables'} {listing(absent)}. Give "
             f"each with `related=`, as {absent[0]}=FILE if the file has another name."
         )
+
+
+def scoring_tables(
+    history: History, head: Table, past: Any, related: Any, outcomes: Any = None
+) -> dict[str, Any]:
+    """The other tables that scoring needs, by name. Several pasts come as a tuple."""
+    check_related(history, given := related_tables(related))
     if past is None and history.needs_past and not history.own_clocks:
         raise InputError(
             f"This model needs the earlier events of each {' and '.join(history.entities)}. Give them with `past=`, "

@@ -120,8 +120,14 @@ class History:
         return tuple(source.name for source in self.sources[1:])
 
     @cached_property
+    def origins(self) -> dict[str, str]:
+        """For each feature, the column that it is about: an entity, or the time."""
+        found = {feature.name: track.key[0] for track in self.tracks for feature in track.features}
+        return found | dict.fromkeys(self.calendar_names.values(), self.clock.name)
+
+    @cached_property
     def names(self) -> list[str]:
-        return [f.name for track in self.tracks for f in track.features] + [*self.calendar_names.values()]
+        return list(self.origins)
 
     @cached_property
     def calendar_names(self) -> dict[str, str]:

@@ -103,9 +103,12 @@ class EventOptions:
 
 
 def training_step(
-    opened: Mapping[str, Opened], roles: Roles, asked: EventOptions
+    opened: Mapping[str, Opened], roles: Roles, asked: EventOptions, trains: bool = True
 ) -> tuple[Step, Roles, list[Note]]:
-    """With every feature that may help; the roles of the table that the step gives; and notes on it."""
+    """With every feature that may help; the roles of the table that the step gives; and notes on it.
+
+    Only for a caller that `trains` does the step leave out the rows whose label is not due.
+    """
     head, notes = opened[ROWS].head, list[Note]()
     roles, own = _own_source(opened[ROWS], roles, asked, notes)
     assert own.clock
@@ -161,7 +164,7 @@ def training_step(
         as_of = max(as_of, Survey.of(opened[OUTCOMES], source.clock).last)
     as_of = as_of if asked.as_of is None else parse_time(asked.as_of, clock, "as_of")
     check_columns(history, opened)
-    latest = np.inf if history.own_clocks else as_of - history.label_delay
+    latest = np.inf if history.own_clocks or not trains else as_of - history.label_delay
     notes += _undue_rows(opened[ROWS], history, spans[0], as_of, latest)
     made = dict.fromkeys(history.names, "feature") | (OUTCOME_COLUMNS if history.outcomes else {})
     roles = replace(roles, label_delay=None if history.own_clocks else delay, derived=tuple(made.items()))

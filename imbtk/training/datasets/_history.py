@@ -3,6 +3,8 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from imbtk.core.errors import Note
 from imbtk.data.history import (
     PAST,
@@ -15,6 +17,7 @@ from imbtk.data.history import (
 )
 from imbtk.data.io import ReadOptions
 from imbtk.data.schema import Schema
+from imbtk.training.datasets._dataset import Dataset
 from imbtk.training.datasets._options import TrainingOptions
 from imbtk.training.out_of_core import InPieces, Resources, open_tables, run_step
 
@@ -59,3 +62,20 @@ def for_training(
     past = tuple(opened[name] for name in (ROWS, PAST) if name in opened)
     options = replace(options, roles=roles, events=replace(events, past=past))
     return table, options, step.history if roles.entity else None, notes
+
+
+def with_room_for_folds(dataset: Dataset, options: TrainingOptions) -> Dataset:
+    """A table that is about as short as the label delay is split without a gap, if its past or its test lies elsewhere."""
+    data, delay = dataset.labelled, options.roles.label_delay
+    has_past = isinstance(options.events.past, tuple) and len(options.events.past) > 1
+    if dataset.streamed or not delay or options.outer_folds or (options.fraction and not has_past):
+        return dataset
+    if data.rows.time is not None and np.ptp(data.rows.time) < 1.5 * delay:
+        text = (
+            "The labelled rows span too short a time to leave a gap for `label_delay=` in their splits. The history "
+            "still waits for each label, but the threshold and the figures from those splits may be optimistic. "
+            "Only those on `test_data=` are not affected."
+        )
+        warnings = [*data.warnings, Note("no-room-for-gap", text)]
+        dataset.labelled = replace(data, rows=replace(data.rows, known=None), warnings=warnings)
+    return dataset

@@ -15,7 +15,7 @@ from imbtk.metrics import Objective, Scored
 from imbtk.runtime.model import Model, TrainingRowIndex
 from imbtk.runtime.tasks import task_of
 from imbtk.training.datasets._dataset import Dataset, InMemoryDataset
-from imbtk.training.datasets._history import for_training, with_history
+from imbtk.training.datasets._history import for_training, with_history, with_room_for_folds
 from imbtk.training.datasets._open import scoring_dataset, training_dataset
 from imbtk.training.datasets._options import TrainingOptions
 from imbtk.training.datasets._prevalence import at_prevalence
@@ -85,6 +85,7 @@ class TrainingJob:
         objective: Objective,
         refusal: Callable[[], str | None],
         configs: Sequence[RecipeConfig],
+        in_fit: bool = False,
     ) -> "TrainingJob":
         """Read, check and split a source. `refusal` gives the reason why the job cannot work out of core, if any."""
         options.check(objective)
@@ -93,10 +94,9 @@ class TrainingJob:
         dataset = training_dataset(source, options, encoding, objective, refusal)
         dataset.labelled.notes[:0] = notes
         if history:
-            dataset = with_useful_history(
-                dataset, history, options.outer_folds is None and not objective.confidence
-            )
-        return cls(dataset, options)
+            by_labels = options.outer_folds is None and not objective.confidence
+            dataset = with_useful_history(dataset, history, by_labels)
+        return cls(with_room_for_folds(dataset, options), options, in_fit)
 
     def describe(self) -> dict[str, Any]:
         return self.dataset.describe(len(self.positions))

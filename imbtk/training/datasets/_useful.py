@@ -142,8 +142,8 @@ def _remarks(
     best = [name for name in kept if name in history.names]
     text = f"Of {len(tried.names):,} history columns that were tried, none helped on later rows, so the model has none."
     if best:
-        needs = ["`past=`"] * history.needs_past + [f"`related={name!r}`" for name in history.related]
-        text = f"Of {len(tried.names):,} history columns that were tried, {len(best):,} are kept, such as {listing(best[:3])}."
+        needs = ["`past=`"] * (history.needs_past and not history.own_clocks) + [f"`related={name!r}`" for name in history.related]
+        text = f"Kept {len(best):,} of {len(tried.names):,} history columns, such as {listing(best[:3])}."
         text += f" Scoring needs {', '.join(needs)}." * bool(needs)
     if ids := [name for name in history.entities if name in kept]:
         text += f" As categories, {listing(ids)} helped too."
