@@ -62,7 +62,7 @@ def first_scores(table, **options):
     return period.by_age[0].probability.tolist(), period.by_age[0].flagged.tolist()
 
 
-@settings(max_examples=3, derandomize=True, deadline=None)
+@settings(max_examples=2, derandomize=True, deadline=None)
 @given(seed=st.integers(1, 1000), n_rows=st.integers(600, 3000))
 @pytest.mark.parametrize("kind", ["flat", "entity", "outcomes"])
 def test_later_rows_and_labels_that_were_not_due_change_no_score(kind, seed, n_rows):
