@@ -1,6 +1,6 @@
 # MLflow reuses an environment for as long as this file stays the same. The digest of the files that
 # decide what is installed makes it change with them; a test says when it is out of date.
-# digest: 6f2802ca347cc0a5
+# digest: 4a1e7ecf69af8df7
 name: imbtk
 channels:
   - conda-forge

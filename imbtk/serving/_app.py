@@ -16,11 +16,10 @@ import yaml
 from fastapi.openapi.docs import get_swagger_ui_html
 from prometheus_client import CONTENT_TYPE_LATEST, generate_latest
 from pyarrow import parquet
-from starlette.applications import Starlette
 from starlette.concurrency import run_in_threadpool
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
-from starlette.routing import Route
+from starlette.routing import Route, Router
 
 from imbtk.core.errors import ImbtkError, InputError, redacted
 from imbtk.data.cells import listing
@@ -48,7 +47,7 @@ class _Refusal(Exception):
         self.status = status
 
 
-def make_app(service: Service, token: str | None, lifespan: Any = None) -> Starlette:
+def make_app(service: Service, token: str | None, lifespan: Any = None) -> Router:
     busy = asyncio.Lock()
 
     def is_allowed(request: Request) -> bool:
@@ -109,7 +108,7 @@ def make_app(service: Service, token: str | None, lifespan: Any = None) -> Starl
     routes += [
         Route(path, get) for path in ("/ping", "/health", "/version", "/metrics", "/docs", "/openapi.json")
     ]
-    return Starlette(routes=routes, lifespan=lifespan)
+    return Router(routes, lifespan=lifespan)
 
 
 def _response(content: str | bytes, version: Version, kind: str = _JSON, status: int = 200) -> Response:

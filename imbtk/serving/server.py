@@ -12,6 +12,7 @@ from typing import Any
 
 import uvicorn
 
+import imbtk.runtime.kernels  # noqa: F401  (once these are loaded, even one row goes through them)
 from imbtk.core.errors import ImbtkWarning, InputError
 from imbtk.serving._app import make_app
 from imbtk.serving._log import Log
