@@ -52,6 +52,10 @@ class Profile:
     #: The column of those times, unless it is the model's time column.
     clock: str | None = None
 
+    def __setstate__(self, state: dict[str, object]) -> None:
+        """A pickle of imbtk 0.2 has no `ranges`."""
+        vars(self).update({"ranges": {}} | state)
+
     @property
     def judged(self) -> np.ndarray:
         """The places of the columns that have bins. History columns have none, and come last."""
