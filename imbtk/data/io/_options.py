@@ -33,6 +33,11 @@ class ReadOptions:
     no_header: bool | None = None
     query: str | None = None
     table: str | None = None
+    format: str | None = None
+    #: Pairs of a column and its format.
+    date_format: tuple[tuple[str, str], ...] = ()
+    time_zone: str | None = None
+    missing: tuple[str, ...] = ()
     #: `header=False` is `no_header=True`, as `control=False` is --no-control.
     header: InitVar[bool | None] = None
 
@@ -46,7 +51,7 @@ class ReadOptions:
             raise InputError("Give only one of `no_header=` and `header_line=`.")
         if self.query is not None and self.table is not None:
             raise InputError("Give only one of `query=` and `table=`.")
-        for name in ("skip_lines", "keep_case", "categorical"):
+        for name in ("skip_lines", "keep_case", "categorical", "date_format", "missing"):
             object.__setattr__(self, name, as_tuple(getattr(self, name)))
         if self.encoding is not None:
             try:
