@@ -76,7 +76,6 @@ _READING = {"reading the data": [
     Option("table", "str", "NAME", "The table to read, where the data is a database's URL."),
     Option("query", "str", "SQL", "The query that gives the rows, where the data is a database's URL."),
     Option("format", "str", "NAME", "The format of a file whose suffix does not tell it, such as csv or parquet."),
-    Option("format", "str", "NAME", "The format of a file whose suffix does not show it, such as parquet or csv.gz."),
     Option("encoding", "str", "NAME", "The encoding of a text file that is not UTF-8, such as cp1252."),
     Option("separator", "str", "CHAR", "The character between the fields, or 'tab'. It is inferred unless given."),
     Option("decimal", "str", "CHAR", "The decimal mark, '.' or ',', where the values leave it open."),

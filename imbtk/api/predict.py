@@ -52,7 +52,6 @@ def predict(
     table: str | None = None,
     query: str | None = None,
     format: str | None = None,
-    format: str | None = None,
     encoding: str | None = None,
     separator: str | None = None,
     decimal: str | None = None,

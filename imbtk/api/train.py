@@ -78,7 +78,6 @@ def train(
     table: str | None = None,
     query: str | None = None,
     format: str | None = None,
-    format: str | None = None,
     encoding: str | None = None,
     separator: str | None = None,
     decimal: str | None = None,

@@ -34,7 +34,6 @@ class ReadOptions:
     query: str | None = None
     table: str | None = None
     format: str | None = None
-    format: str | None = None
     #: Pairs of a column and its format.
     date_format: tuple[tuple[str, str], ...] = ()
     time_zone: str | None = None
