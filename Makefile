@@ -25,7 +25,7 @@ $(VENV)/.installed: pyproject.toml constraints.txt $(SMALL_PLUGINS)
 
 # Kept apart, so that a first run does not wait for torch or RDKit.
 $(VENV)/.with-extras: $(VENV)/.installed $(LARGE_PLUGINS)
-	$(PIP_INSTALL) --editable ".[torch,xgboost,dask,onnx,postgres,redis,dev]" \
+	$(PIP_INSTALL) --editable ".[torch,xgboost,dask,onnx,postgres,mysql,delta,redis,dev]" \
 		$(addprefix --editable ./,$(dir $(LARGE_PLUGINS)))
 	touch "$@"
 
@@ -58,7 +58,7 @@ test-oldest:
 	$(PYTHON) -m venv --clear .venv-oldest
 	.venv-oldest/bin/python -m pip install --quiet --no-compile --constraint constraints.txt torch uv
 	.venv-oldest/bin/uv pip install --quiet --python .venv-oldest --resolution lowest-direct \
-		--editable ".[torch,xgboost,dask,onnx,postgres,redis,dev]" $(addprefix --editable ./,$(dir $(PLUGINS)))
+		--editable ".[torch,xgboost,dask,onnx,postgres,mysql,delta,redis,dev]" $(addprefix --editable ./,$(dir $(PLUGINS)))
 	PATH="$(CURDIR)/.venv-oldest/bin:$$PATH" pytest $(IN_PARALLEL)
 
 lint: install

@@ -122,6 +122,8 @@ class Predictor:
         model, options = self.model, self.options
         thresholds = self.score_threshold, self.probability_threshold
         for table in tables:
+            named = [name for entry in self.keep for name in str(entry).split(",")]
+            table = table.with_implied([*named, *(column.name for column in model.schema.columns)])
             kept = self._kept(table)
             for note in table.notes:
                 account.on_warning(note)

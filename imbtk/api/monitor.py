@@ -12,7 +12,15 @@ from imbtk.api._result import Result
 from imbtk.api.loading import as_model
 from imbtk.core.errors import InputError, Note, redacted
 from imbtk.data.cells import Period
-from imbtk.data.io import ReadOptions, as_tuple, iter_tables, options_beside, read_table
+from imbtk.data.io import (
+    ReadOptions,
+    advising_own_options,
+    as_tuple,
+    iter_tables,
+    options_beside,
+    own_options,
+    read_table,
+)
 from imbtk.lifecycle.monitoring import (
     Findings,
     LateLabels,
@@ -103,10 +111,14 @@ def monitor(
     ignored, store = ignored_columns(model, as_tuple(ignore)), open_store()
     resources = Resources(scheduler=scheduler)
     add_history = partial(with_history, model.schema, past=past, related=related)
-    profile = _profile(model, reference, options, time, add_history)
+    with advising_own_options(reference):
+        profile = _profile(model, reference, data, options, time, add_history)
     # The labels come from elsewhere, so what says where the rows are in the data does not hold for them.
-    as_written = ReadOptions(encoding=options.encoding, keep_case=options.keep_case)
-    late = None if labels is None else LateLabels.read(labels, model.schema, id, as_written, weight)
+    file, own = own_options(
+        labels, ReadOptions(encoding=options.encoding, keep_case=options.keep_case, missing=options.missing)
+    )
+    with advising_own_options(labels):
+        late = None if labels is None else LateLabels.read(file, model.schema, id, own, weight)
     stream = Stream(model, profile, options, periods, time, late, weight)
     if late and model.history and not isinstance(data := open_source(data, options, resources), Scan):
         data = late.added_to(read_table(data, options), model.schema)  # they are history for the later rows
@@ -129,12 +141,13 @@ def monitor(
 
 
 def _profile(
-    model: Model, reference: Any, options: ReadOptions, time: str | None, add_history: Any
+    model: Model, reference: Any, data: Any, options: ReadOptions, time: str | None, add_history: Any
 ) -> Profile:
     if reference is not None:
-        options = options_beside(reference, options)
-        table = add_history(read_table(reference, options), options, Resources())[0]
-        return reference_profile(model, table, options, time)
+        first = next(iter_tables(data, options, 1)) if options.skip_lines else None
+        reference, own = options_beside(reference, options, first.line(0) if first else 0)
+        table = add_history(read_table(reference, own), own, Resources(), first=options)[0]
+        return reference_profile(model, table, own, time)
     if model.profile is None:
         raise InputError(
             "This model is from an imbtk that stored no profile of the training data. "

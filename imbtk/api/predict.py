@@ -24,6 +24,7 @@ from imbtk.data.io import (
     check_output,
     iter_tables,
     names_folder,
+    own_options,
     write_table,
 )
 from imbtk.metrics import Objective
@@ -86,7 +87,10 @@ def predict(
     check_thresholds(*thresholds)
     check_reasons(0 if reasons is None else reasons)
     inputs = [data, *([] if past is None else [past]), *related_tables(related).values()]
-    wanted, folder = _parsed_top(top, thresholds), _checked_folder(output, inputs)
+    wanted, folder = (
+        _parsed_top(top, thresholds),
+        _checked_folder(output, [own_options(each)[0] for each in inputs]),
+    )
     audit = _checked_audit(audit, worklist)
     model = as_model(model)
     model.check_thresholds(*thresholds)

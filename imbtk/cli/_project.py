@@ -65,7 +65,9 @@ def run(words: list[str]) -> int:
     plain_s3 = not os.environ.get("MLFLOW_S3_ENDPOINT_URL")
     sources = [] if in_place else args.data if isinstance(args.data, list) else [args.data]
     remote = [
-        source for source in sources if _URI.match(source) and not (plain_s3 and source.startswith("s3://"))
+        source
+        for source in sources
+        if _URI.match(source) and "#" not in source and not (plain_s3 and source.startswith("s3://"))
     ]
     if not remote:
         return main(words)

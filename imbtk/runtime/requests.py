@@ -191,7 +191,7 @@ def _as_rows(data: Any) -> Any:
             return pd.DataFrame(
                 {name: np.array(values, object, ndmin=1) for name, values in data.items()}, dtype=object
             )
-        if isinstance(data, list):
+        if isinstance(data, list) and data:
             if len(set(map(np.shape, data))) > 1:
                 raise ValueError("they differ in length.")
             return np.array(data, object)

@@ -292,3 +292,16 @@ def test_what_cannot_be_served_is_refused_at_the_start(model):
         imbtk.serve("models:/fraud@champion", port=0)
     with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(InputError, match="cannot listen"):
         imbtk.serve(model, port=taken.getsockname()[1])
+
+
+@pytest.mark.parametrize(
+    "body",
+    [
+        {"dataframe_records": []},
+        {"instances": []},
+        {"inputs": {}},
+        {"dataframe_split": {"columns": [], "data": []}},
+    ],
+)
+def test_no_records_get_no_predictions(model, in_process, body):
+    assert in_process(model).send("/invocations", body).json == {"predictions": []}

@@ -27,7 +27,7 @@ from imbtk.data.history._events import (
     times,
 )
 from imbtk.data.history._lengths import length_in_words, time_in_words, unit_of
-from imbtk.data.io import ReadOptions, Table, is_index_name, read_table
+from imbtk.data.io import ReadOptions, Table, advising_own_options, is_index_name, read_table
 from imbtk.data.schema import Column, Keys, value_hash
 
 #: Gives a table's events, or those in one partition of the values of a key. The index numbers the table's rows.
@@ -270,11 +270,14 @@ def scoring_tables(
     return tables
 
 
-def check_columns(history: History, opened: Mapping[str, Opened]) -> None:
+def check_columns(history: History, opened: dict[str, Opened]) -> None:
+    """Refuse a table that lacks a column. One in memory is given those that it implies."""
     for name, each in opened.items():
         source, table = history.source(name), each.head
         needed = [column.name for column in (source.clock, *source.keys, *source.columns) if column]
         needed += [str(history.target)] * (name.startswith(PAST) and history.uses_labels and len(table) > 0)
+        if isinstance(each, InMemory):
+            opened[name] = replace(each, head=(table := table.with_implied(needed)))
         if absent := [column for column in needed if table.find(column) is None]:
             given = (
                 "" if name == ROWS else f", given with `{name.rstrip('=') if '=' in name else 'related'}=`,"
@@ -284,7 +287,7 @@ def check_columns(history: History, opened: Mapping[str, Opened]) -> None:
             )
 
 
-def scoring_step(history: History, opened: Mapping[str, Opened]) -> tuple[Step, list[Note]]:
+def scoring_step(history: History, opened: dict[str, Opened]) -> tuple[Step, list[Note]]:
     """With warnings on a past that falls short."""
     check_columns(history, opened)
     clock, warnings = history.clock, []
@@ -315,8 +318,12 @@ def scoring_step(history: History, opened: Mapping[str, Opened]) -> tuple[Step, 
 
 
 def open_in_memory(tables: Mapping[str, Any], options: ReadOptions) -> dict[str, Opened]:
-    read = {name: options_for(name, source, options) for name, source in tables.items()}
-    return {name: InMemory(read_table(source, read[name]), read[name]) for name, source in tables.items()}
+    opened: dict[str, Opened] = {}
+    for name, given in tables.items():
+        source, own = options_for(name, given, options)
+        with advising_own_options(given):
+            opened[name] = InMemory(read_table(source, own), own)
+    return opened
 
 
 def needs_no_step(history: History | None, head: Table | None, **given: Any) -> tuple[bool, list[Note]]:

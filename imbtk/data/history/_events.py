@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import permutations
 from os import PathLike, fspath
@@ -16,7 +16,7 @@ from imbtk.core.errors import InputError
 from imbtk.data.cells import Cells, listing
 from imbtk.data.history._definition import ALWAYS, PAST, ROWS, History, Source
 from imbtk.data.history._lengths import on_clock
-from imbtk.data.io import ReadOptions, Table, is_database, options_beside
+from imbtk.data.io import ReadOptions, Table, is_database, options_beside, own_options
 from imbtk.data.schema import Column, identifiers, quantities, required_times
 
 #: The columns of events that are not the user's. A table's own names are never padded.
@@ -47,7 +47,10 @@ class InMemory:
 
 
 def table_name(source: Any) -> str | None:
-    """A file's name without its suffixes."""
+    """A file's name without its suffixes, or that of the table or sheet that follows it."""
+    source, own = own_options(source)
+    if own.table or own.sheet:
+        return own.table or own.sheet
     is_path = isinstance(source, str | PathLike) and not is_database(source)
     return Path(fspath(source)).name.partition(".")[0] or None if is_path else None
 
@@ -60,7 +63,7 @@ def related_tables(given: Any) -> dict[str, Any]:
         pairs = []
         for source in given if isinstance(given, list | tuple) else [] if given is None else [given]:
             name, named, path = source.partition("=") if isinstance(source, str) else ("", "", "")
-            if named and "/" not in name and not Path(source).exists():
+            if named and not {"/", "#"} & set(name) and not Path(source).exists():
                 pairs.append((name.strip(), path))
             else:
                 pairs.append((table_name(source) or "", source))
@@ -73,13 +76,14 @@ def related_tables(given: Any) -> dict[str, Any]:
     return dict(pairs)
 
 
-def options_for(name: str, source: Any, options: ReadOptions) -> ReadOptions:
+def options_for(name: str, source: Any, options: ReadOptions) -> tuple[Any, ReadOptions]:
     """A past is written like the rows. Of any other table, only the way of writing values is taken to be the same."""
     if name == ROWS:
-        return options
+        return source, options
     if name.startswith(PAST):
-        return replace(options_beside(source, options), skip_lines=())
-    return ReadOptions(encoding=options.encoding, decimal=options.decimal, date_order=options.date_order)
+        return options_beside(source, options)
+    alike = ("encoding", "decimal", "date_order", "time_zone", "missing")
+    return own_options(source, ReadOptions(**{name: getattr(options, name) for name in alike}))
 
 
 def times(table: Table, clock: Column | None, options: ReadOptions) -> np.ndarray:

@@ -2,9 +2,12 @@
 
 import re
 import sqlite3
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from sys import getsizeof
+from typing import Any, cast
 
 import pandas as pd
 import pyarrow as pa
@@ -13,11 +16,11 @@ import sqlalchemy as sa
 from imbtk.core.errors import InputError, redacted
 from imbtk.data.cells import listing
 from imbtk.data.io._frames import series_of_arrow
-from imbtk.data.io._limits import check_held
+from imbtk.data.io._limits import check_held, piece_bytes
 from imbtk.data.io._options import ReadOptions
 from imbtk.data.io._table import Table
 
-_BATCH_ROWS = 10_000
+_BATCH_ROWS = 2_000
 _ARROW_TYPES = {
     int: pa.int64(),
     float: pa.float64(),
@@ -25,7 +28,15 @@ _ARROW_TYPES = {
     str: pa.large_string(),
     type(None): pa.null(),
 }
-_BYTES_PER_OBJECT = 100
+#: For a URL that names no driver. SQLAlchemy's own choice depends on its version, and may not be installed.
+_DRIVERS = {"postgresql": "psycopg", "mysql": "pymysql", "mariadb": "pymysql"}
+#: These make a session give rows in one order, only read, and wait for a slow reader.
+_POSTGRES_SESSION = (
+    "select set_config(name, '0', true) from pg_settings "
+    "where name in ('synchronize_seqscans', 'idle_in_transaction_session_timeout')"
+)
+_MYSQL_SESSION = ("set session transaction read only", "set session net_write_timeout = 31536000")
+_MYSQL_BIT, _MYSQL_DATES = 16, (7, 10, 12)
 
 
 def _url(source: Any) -> sa.URL:
@@ -40,12 +51,25 @@ def _url(source: Any) -> sa.URL:
         raise InputError(
             "The database URL is not of the form dialect://user:password@host:port/database."
         ) from None
-    return url.set(drivername="postgresql") if url.drivername == "postgres" else url
+    name = "postgresql" if url.drivername == "postgres" else url.drivername
+    return url.set(
+        drivername=f"{name}+{_DRIVERS[name]}" if name in _DRIVERS and find_spec(_DRIVERS[name]) else name
+    )
 
 
 def _engine(url: sa.URL) -> sa.Engine:
     if url.get_backend_name() != "sqlite":
-        return sa.create_engine(url, poolclass=sa.NullPool, execution_options={"postgresql_readonly": True})
+        only_read = (
+            {"read_only": True}
+            if url.get_backend_name() == "duckdb" and url.database not in (None, "", ":memory:")
+            else {}
+        )
+        return sa.create_engine(
+            url,
+            poolclass=sa.NullPool,
+            connect_args=only_read,
+            execution_options={"postgresql_readonly": True},
+        )
     path = Path((url.database or "").removeprefix("file:")).expanduser()
     if not path.is_file():
         raise InputError(f"There is no SQLite file {url.database or ''!r} (looked in {Path.cwd()}).")
@@ -65,16 +89,66 @@ def _select(connection: sa.Connection, database: str, given: str | None) -> sa.S
     for schema, name in ((None, given), (prefix, last)):
         if (
             name
-            and (schema is None or schema in inspector.get_schema_names())
+            and (
+                schema is None or schema in {each.rpartition(".")[2] for each in inspector.get_schema_names()}
+            )
             and inspector.has_table(name, schema)
         ):
-            key = inspector.get_pk_constraint(name, schema)["constrained_columns"]
+            # DuckDB keeps the order of insertion, and its dialect cannot tell the key.
+            has_key = connection.dialect.name != "duckdb"
+            key = inspector.get_pk_constraint(name, schema)["constrained_columns"] if has_key else []
             # Columns without types, so that values come as the driver gives them, with every digit.
             rows = sa.select(sa.text("*")).select_from(sa.table(name, schema=schema))
             return rows.order_by(*map(sa.column, key))
     names = sorted(inspector.get_table_names() + inspector.get_view_names())
     problem = f"has no table {given!r}, given with `table=`" if given else "needs `table=` or `query=`"
     raise InputError(f"The database {database} {problem}. Its tables are {listing(names, 25) or 'none'}.")
+
+
+def _prepare_postgres(connection: sa.Connection) -> None:
+    connection.exec_driver_sql(_POSTGRES_SESSION)
+    if connection.dialect.driver != "psycopg":
+        return
+    from psycopg import adapters, pq
+    from psycopg.adapt import Loader
+
+    class Finite(Loader):
+        """An infinite date is missing, as an infinite number is."""
+
+        def __init__(self, oid: int, context: Any = None) -> None:
+            super().__init__(oid, context)
+            self._usual = cast(Any, adapters.get_loader(oid, pq.Format.TEXT))(oid, context)
+
+        def load(self, data: Any) -> Any:
+            return None if data[-8:] == b"infinity" else self._usual.load(data)
+
+    for name in ("date", "timestamp", "timestamptz", "interval"):
+        cast(Any, connection.connection.driver_connection).adapters.register_loader(name, Finite)
+
+
+def _prepare_mysql(connection: sa.Connection) -> Callable[[], None]:
+    """Gives a function that stops the session's query. Without that, the server sends every row to the end."""
+    for statement in _MYSQL_SESSION:
+        connection.exec_driver_sql(statement)
+    session, host = connection.exec_driver_sql("select connection_id(), @@hostname").one()
+
+    def stop() -> None:
+        with suppress(sa.exc.DBAPIError), connection.engine.connect() as other:
+            if (
+                other.exec_driver_sql("select @@hostname").scalar() == host
+            ):  # A balancer may choose another server.
+                other.exec_driver_sql(f"kill query {int(session)}")
+
+    return stop
+
+
+def _from_mysql(values: Sequence[Any], column: Sequence[Any]) -> Sequence[Any]:
+    """Its drivers give BIT as bytes, and the date 0000-00-00, which stands for none, as text."""
+    _, kind, _, n_bits, *_ = column
+    if kind == _MYSQL_BIT:
+        convert = bool if n_bits == 1 else int
+        return [convert(int.from_bytes(value)) if isinstance(value, bytes) else value for value in values]
+    return [None if isinstance(value, str) else value for value in values] if kind in _MYSQL_DATES else values
 
 
 def _packed(values: Sequence[Any]) -> pa.Array | Sequence[Any]:
@@ -95,24 +169,26 @@ def _series(parts: Sequence[Any]) -> pd.Series:
     return pd.Series(values, dtype=object)
 
 
-def _tables(name: str, result: sa.CursorResult, rows: int | None) -> Iterator[Table]:
-    header = list(result.keys())
+def _tables(name: str, result: sa.CursorResult, rows: int | None, is_mysql: bool) -> Iterator[Table]:
+    header, described = list(result.keys()), cast(Any, result.cursor).description
     first_row = 1
     while True:
         columns: list[list[Any]] = [[] for _ in header]
         n_rows = n_bytes = 0
-        while n_rows != rows and (
+        is_full = False
+        while not is_full and (
             batch := result.fetchmany(min(_BATCH_ROWS, rows - n_rows) if rows else _BATCH_ROWS)
         ):
-            for parts, values in zip(columns, zip(*batch, strict=True), strict=True):
-                parts.append(_packed(values))
-                n_bytes += getattr(parts[-1], "nbytes", _BYTES_PER_OBJECT * len(values))
+            for parts, values, column in zip(columns, zip(*batch, strict=True), described, strict=True):
+                parts.append(_packed(_from_mysql(values, column) if is_mysql else values))
+                n_bytes += getattr(parts[-1], "nbytes", 0) or sum(map(getsizeof, values))
             n_rows += len(batch)
             check_held(name, n_bytes, n_rows)
+            is_full = n_rows == rows or (bool(rows) and n_bytes > piece_bytes(len(header)))
         if n_rows or first_row == 1:
             frame = pd.DataFrame(dict(enumerate(map(_series, columns))), copy=False)
             yield Table(name, frame, header=header, first_row=first_row)
-        if n_rows != rows:
+        if not is_full:
             return
         first_row += n_rows
 
@@ -124,6 +200,9 @@ def read_database(source: Any, options: ReadOptions, rows: int | None) -> Iterat
     database = Path(url.database or "").name or url.get_backend_name()
     try:
         with _engine(url).connect() as connection:
+            if connection.dialect.name == "postgresql":
+                _prepare_postgres(connection)
+            stop = _prepare_mysql(connection) if connection.dialect.name in ("mysql", "mariadb") else None
             # On the statement alone: SQLAlchemy's own questions to the database cannot be streamed.
             streamed = {"stream_results": True, "max_row_buffer": _BATCH_ROWS}
             if options.query:
@@ -136,14 +215,26 @@ def read_database(source: Any, options: ReadOptions, rows: int | None) -> Iterat
             with result:
                 if not result.returns_rows:
                     raise InputError("`query=` must be a statement that gives rows, such as SELECT.")
-                yield from _tables(f"{options.table or 'the query'} in {database}", result, rows)
+                try:
+                    yield from _tables(
+                        f"{options.table or 'the query'} in {database}", result, rows, bool(stop)
+                    )
+                except BaseException:
+                    if stop and result.cursor:
+                        stop()
+                        with suppress(Exception):  # The driver reports that the query was stopped.
+                            result.cursor.close()
+                    raise
     except sa.exc.NoSuchModuleError:
         raise InputError(
             f"SQLAlchemy knows no database {url.drivername!r}. Install its dialect or, if this is the address "
             "of a file, download it first."
         ) from None
     except ImportError as error:
-        install = "'imbtk[postgres]'" if error.name == "psycopg" else error.name
+        extra = {"psycopg": "postgres", "pymysql": "mysql"}.get(
+            _DRIVERS.get(url.drivername) or error.name or ""
+        )
+        install = f"'imbtk[{extra}]'" if extra else error.name
         raise InputError(f"Reading from {url.drivername} needs a driver: pip install {install}") from None
     except sa.exc.SQLAlchemyError as error:
         reason = redacted(" ".join(str(getattr(error, "orig", None) or error).split())).rstrip(".")

@@ -18,17 +18,17 @@ from pyarrow import csv as arrow_csv
 
 from imbtk.core.errors import InputError, Note
 from imbtk.data.io._grid import HEAD_LINES, Grid, Line
-from imbtk.data.io._limits import MAX_CELL_CHARACTERS, MAX_LINE_BYTES, check_held, check_size
+from imbtk.data.io._limits import MAX_CELL_CHARACTERS, MAX_LINE_BYTES, check_held, check_size, piece_bytes
 from imbtk.data.io._options import ReadOptions
 from imbtk.data.io._remote import Location
 from imbtk.data.io._table import Table
 from imbtk.data.io._text import open_text
 
 # A comma is last, so that it loses a tie with the separator of a file that has decimal commas.
-_SEPARATORS = "\t;|,"
+_SEPARATORS = "\x01\t;|,"
+_NAMES_FROM_R = re.compile(r'("[^"]*" )+"[^"]*"\s*')
 _EXCEL_SEPARATOR_LINE = re.compile(r'"?sep=(.)"?[,;\s]*', re.IGNORECASE)
 _BLOCK_CHARACTERS = 2**22
-_CHUNK_BYTES = 2**27
 _LINE_BREAK = r"\r\n?|\n"
 _Block = tuple[range, str]
 
@@ -46,6 +46,11 @@ def _find_separator(head: list[str]) -> str:
 
     scores = {separator: agreement(separator) for separator in _SEPARATORS}
     best = max(_SEPARATORS, key=lambda separator: scores[separator])
+    n_lines, width = agreement(" ")
+    if (width > 2 and n_lines > max(scores[best][0], len(head) - 2, 1)) or (
+        head and _NAMES_FROM_R.fullmatch(head[0])
+    ):
+        return " "
     # A stray tab in a file of one column is no separator.
     return best if scores[best][0] >= min(2, sum(1 for line in head if line.strip())) else ","
 
@@ -196,7 +201,7 @@ def _mended(grid: Grid, records: Iterable[Line]) -> pa.Table:
 def read_delimited(path: Location, options: ReadOptions, rows: int | None) -> Iterator[Table]:
     """Tables of up to `rows` rows, or one table. Cells stay text, so chunks cannot differ in type."""
     try:
-        with open_text(path, options.encoding) as text, ThreadPoolExecutor(1) as reader:
+        with open_text(path, options) as text, ThreadPoolExecutor(1) as reader:
             start = (options.header_line or 1) - 1
             head: list[str] = []
             n_characters = 0
@@ -211,7 +216,9 @@ def read_delimited(path: Location, options: ReadOptions, rows: int | None) -> It
             separator = separator or _find_separator(head[start:])
             blocks, top = tee(_blocks(path.name, "".join(head), text, separator))
             records = _records(((lines.start, block) for lines, block in top), separator)
-            grid = Grid(path.name, records, options, separator)
+            # R quotes its row names. Beside commas, an unquoted cell too many is more likely a decimal comma.
+            row_names = separator in " \t" or any(line.startswith('"') for line in head[1:2])
+            grid = Grid(path.name, records, options, separator, row_names)
             del top, records  # Or they would keep every block.
             parts: list[pa.Table] = []
             n_rows = n_bytes = 0
@@ -221,7 +228,7 @@ def read_delimited(path: Location, options: ReadOptions, rows: int | None) -> It
                 check_size(path.name, n_rows, len(grid.header))
                 check_held(path.name, n_bytes, n_rows)
                 # A row is held back, so that a fault in the last line surfaces before the last chunk is used.
-                while rows and n_rows > (rows if n_bytes < _CHUNK_BYTES else 1):
+                while rows and n_rows > (rows if n_bytes < piece_bytes(len(grid.header)) else 1):
                     held, count = pa.concat_tables(parts), min(rows, n_rows - 1)
                     yield _table(grid, held[:count])
                     n_bytes = n_bytes * (n_rows - count) // n_rows

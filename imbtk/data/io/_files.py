@@ -5,33 +5,35 @@ import re
 import shutil
 import zipfile
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path, PurePath
 from tempfile import TemporaryDirectory
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 
 from imbtk.core.errors import InputError
 from imbtk.data.cells import listing
 from imbtk.data.io._arff import read_arff
 from imbtk.data.io._delimited import read_delimited
-from imbtk.data.io._frames import from_array
+from imbtk.data.io._folders import DataFile, data_files
+from imbtk.data.io._frames import from_array, series_of_arrow
 from imbtk.data.io._json_lines import read_json_lines
 from imbtk.data.io._libsvm import read_libsvm
 from imbtk.data.io._limits import check_bytes
 from imbtk.data.io._options import ReadOptions
 from imbtk.data.io._parquet import RowGroups, parquet_partitions, read_parquet
 from imbtk.data.io._picked import Picked, joined
-from imbtk.data.io._remote import Location, Remote, files_in, locate, refusing, size_of
-from imbtk.data.io._table import Table
+from imbtk.data.io._remote import Location, Remote, locate, refusing, size_of
+from imbtk.data.io._table import Table, is_index_name
 from imbtk.data.io._text import open_text
 
 _COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst", ".zip")
 _OTHER_FORMATS = frozenset(
     {".xls", ".xlsb", ".ods", ".numbers", ".pkl", ".pickle", ".joblib", ".npy", ".feather", ".arrow", ".h5"}
-    | {".sav", ".dta", ".sas7bdat", ".rds", ".pdf", ".docx", ".tar", ".7z"}
+    | {".sav", ".dta", ".sas7bdat", ".rds", ".pdf", ".docx", ".tar", ".7z", ".orc", ".avro"}
 )
 _SUFFIXES = {
     ".parquet": (".parquet", ".pq", ".parq"),
@@ -39,122 +41,144 @@ _SUFFIXES = {
     ".jsonl": (".jsonl", ".ndjson", ".json"),
     ".arff": (".arff",),
     ".libsvm": (".libsvm", ".svm", ".svmlight"),
+    ".xlsx": (".xlsx", ".xlsm"),
+    ".npz": (".npz",),
 }
 _LIBSVM_LINE = re.compile(r"[+-]?\d[\d.eE+-]*+(?:[ \t]++(?:\d++|qid):[\w.+-]++)++\s*(?:#|$)")
 
 
 def _format_of_content(path: Location, options: ReadOptions) -> str:
-    """KEEL and LIBSVM files have no suffix of their own: .dat, .txt, .t or none."""
-    with open_text(path, options.encoding) as text:
-        for line in map(str.strip, islice(text, 1000)):
+    """Hive gives its files no suffix, and KEEL and LIBSVM have none of their own: .dat, .txt, .t or none."""
+    with path.open("rb") as file:
+        if file.read(4) == b"PAR1":
+            return ".parquet"
+    with open_text(path, options) as text:
+        for line in map(str.strip, islice(text, 0 if options.separator else 1000)):
             if line.lower().startswith(("@relation", "@attribute")):
                 return ".arff"
             if _LIBSVM_LINE.match(line):
                 return ".libsvm"
             # A LIBSVM row of zeros is its label alone.
             if not re.fullmatch(r"[%#].*|[\d.+-]*", line):
-                break
+                return ".jsonl" if line.startswith('{"') else ".csv"
     return ".csv"
 
 
-def _suffixes(path: Location) -> tuple[str, str]:
-    """The file's own, and that of what it holds if it is compressed."""
-    name = PurePath(path.name.lower())
-    return name.suffix, name.with_suffix("").suffix if name.suffix in _COMPRESSIONS else name.suffix
+def _suffix(name: str) -> str:
+    """Of a compressed file, that of what it holds."""
+    path = PurePath(name.lower())
+    return path.with_suffix("").suffix if path.suffix in _COMPRESSIONS else path.suffix
 
 
-def _format(path: Location, options: ReadOptions) -> str:
-    """As a suffix. Delimited text is ".csv", and so is a folder of nothing else."""
-    if path.is_dir():
-        kinds = {_suffixes(file)[1] for file in _data_files(path)}
-        return ".csv" if kinds and kinds <= {".csv", ".tsv"} else ".parquet"
-    suffix, inner = _suffixes(path)
-    if inner in _OTHER_FORMATS:
+def _named_format(name: str) -> str | None:
+    return next((kind for kind, suffixes in _SUFFIXES.items() if _suffix(name) in suffixes), None)
+
+
+def _format(file: DataFile, options: ReadOptions) -> str:
+    """As a suffix. Delimited text is ".csv"."""
+    if (suffix := _suffix(file.path.name)) in _OTHER_FORMATS:
         raise InputError(
-            f"{path.name}: {inner} files cannot be read. Save it as CSV, Parquet, .xlsx, JSON Lines or .npz."
+            f"{file.name}: {suffix} files cannot be read. Save it as CSV, Parquet, .xlsx, JSON Lines or .npz or, "
+            "if it is one of these, name it with `format=`."
         )
-    if suffix in (".xlsx", ".xlsm", ".npz"):
-        return ".npz" if suffix == ".npz" else ".xlsx"
-    for kind, suffixes in _SUFFIXES.items():
-        if inner in suffixes:
-            return kind
     # A pipe can be read only once.
-    return _format_of_content(path, options) if path.is_file() and not options.separator else ".csv"
+    return _named_format(file.path.name) or (
+        _format_of_content(file.path, options) if file.path.is_file() else ".csv"
+    )
 
 
-def _data_files(path: Location) -> list[Location]:
-    """As in Arrow and Spark, names that begin with a dot or an underscore are no data."""
-    if not path.is_dir():
-        return [path]
-    depth = len(PurePath(str(path)).parts)
-    return [
-        file
-        for file in files_in(path)
-        if not any(name.startswith((".", "_")) for name in PurePath(str(file)).parts[depth:])
-    ]
+def _files(path: Location, options: ReadOptions) -> tuple[str, list[DataFile]]:
+    """The format, and the files that have it."""
+    if not (files := data_files(path.absolute() if isinstance(path, Path) else path)):
+        raise InputError(f"The folder {path} holds no file with rows.")
+    if options.format:
+        if not (kind := _named_format(f"_.{options.format.lstrip('.')}")):
+            names = listing(kind[1:] for kind in _SUFFIXES)
+            raise InputError(
+                f"`format=` must be one of {names}, or such as 'csv.gz'; got {options.format!r}."
+            )
+        suffixes = {_suffix(file.path.name) for file in files if _named_format(file.path.name) == kind}
+        return kind, [file for file in files if not suffixes or _suffix(file.path.name) in suffixes]
+    examples = {_suffix(file.path.name): file for file in reversed(files)}
+    (kind, file), *others = sorted(
+        {_format(file, options): file for file in examples.values()}.items(), reverse=True
+    )
+    if others:
+        raise InputError(
+            f"{others[0][1].name} has another format than {file.name}. Move one of them out of the folder, or name "
+            f"the files to read, as with `format={kind[1:]!r}`."
+        )
+    return kind, files
 
 
 @dataclass(frozen=True)
-class TextFile:
-    """A file of delimited text is one partition: where a row begins shows only to one who reads from the top."""
+class WholeFile:
+    """A file that is one partition: where a row of text begins shows only to one who reads from the top."""
 
-    path: Location
+    file: DataFile
+    kind: str
     options: ReadOptions
     #: Those of its folder's first file.
     columns: tuple[str, ...] = ()
 
     @property
     def n_bytes(self) -> int:
-        return size_of(self.path)
+        return size_of(self.file.path)
 
     @property
     def compressed(self) -> bool:
-        return _suffixes(self.path)[0] in _COMPRESSIONS
+        return any(
+            name.lower().endswith(_COMPRESSIONS) for name in (self.file.name, self.options.format or "")
+        )
 
     def tables(self, rows: int | None, only: Collection[str] = ()) -> Iterator[Table]:
-        with refusing(f"{self.path} cannot be read"):
-            for table in read_delimited(self.path, self.options, rows):
-                if self.columns and (differing := sorted(set(self.columns) ^ set(table.columns))):
-                    raise InputError(
-                        f"{table.name} and the first file of its folder have different columns: {listing(differing)}."
+        path, options = self.file.path, self.options
+        with refusing(f"{path} cannot be read"):
+            tables = (
+                read_delimited(path, options, rows)
+                if self.kind == ".csv"
+                else [_read_whole(path, self.kind, options)]
+            )
+            for table in tables:
+                if keys := {key: value for key, value in self.file.keys.items() if table.find(key) is None}:
+                    table = table.with_columns(
+                        {k: series_of_arrow(pa.repeat(v, len(table))) for k, v in keys.items()}
                     )
+                uneven = set(self.columns or table.columns) ^ set(table.columns)
+                if differing := sorted(column for column in uneven if not is_index_name(column)):
+                    raise InputError(
+                        f"{self.file.name} and the first file of its folder have different columns: {listing(differing)}."
+                    )
+                table.implied = self.file.implied
                 yield table
 
 
-def _text_files(path: Location, options: ReadOptions) -> list[TextFile]:
-    first, *others = _data_files(path.absolute() if isinstance(path, Path) else path)
-    if path.is_dir() and any("=" in str(PurePath(str(file)).parent.name) for file in (first, *others)):
+def _whole_files(kind: str, files: list[DataFile], options: ReadOptions) -> list[WholeFile]:
+    first, *others = (WholeFile(file, kind, options) for file in files)
+    if others and kind not in (".csv", ".jsonl"):
         raise InputError(
-            f"{path.name} has folders such as year=2024, whose values are read only for Parquet."
+            f"{first.file.name} cannot be part of a folder's table. Give one such file at a time."
         )
-    columns = tuple(next(read_delimited(first, options, 100)).columns) if others else ()
-    return [TextFile(first, options), *(TextFile(file, options, columns) for file in others)]
+    columns = tuple(next(first.tables(100)).columns) if others else ()
+    return [first, *(replace(other, columns=columns) for other in others)]
 
 
-def file_partitions(source: str | os.PathLike, options: ReadOptions) -> list[RowGroups] | list[TextFile]:
+def file_partitions(path: Location, options: ReadOptions) -> list[RowGroups] | list[WholeFile]:
     """Empty for a format that is read whole, or for a pipe."""
-    with refusing(f"{source} cannot be read"):
-        kind = _format(path := locate(source), options)
-        if kind == ".parquet":
-            return parquet_partitions(path)
-        return _text_files(path, options) if kind == ".csv" and (path.is_file() or path.is_dir()) else []
+    kind, files = _files(path, options)
+    if kind == ".parquet":
+        return parquet_partitions(path.name, files)
+    return _whole_files(kind, files, options) if kind == ".csv" and files[0].path.is_file() else []
 
 
 def read_path(source: str | os.PathLike, options: ReadOptions, rows: int | None) -> Iterator[Table]:
     with refusing(f"{source} cannot be read"):
-        kind = _format(path := locate(source), options)
+        kind, files = _files(path := locate(source), options)
         if kind == ".parquet":
-            yield from read_parquet(path, rows)
-        elif kind == ".csv":
-            tables = (table for file in _text_files(path, options) for table in file.tables(rows))
-            yield from tables if rows or not path.is_dir() else [as_one(path.name, list(tables))]
-        elif isinstance(path, Remote):
-            with TemporaryDirectory() as folder:
-                with path.open() as file, Path(folder, path.name).open("wb") as copy:
-                    shutil.copyfileobj(file, copy)
-                yield _read_whole(Path(folder, path.name), kind, options)
+            yield from read_parquet(path.name, files, rows)
         else:
-            yield _read_whole(path, kind, options)
+            tables = (table for file in _whole_files(kind, files, options) for table in file.tables(rows))
+            yield from tables if rows or not path.is_dir() else [as_one(path.name, list(tables))]
 
 
 def as_one(name: str, tables: list[Table]) -> Table:
@@ -167,11 +191,16 @@ def as_one(name: str, tables: list[Table]) -> Table:
     starts = np.cumsum([1, *map(len, tables)])
     pieces = [Picked(piece.columns, np.arange(*starts[i : i + 2])) for i, piece in enumerate(pieces)]
     like = Table(name, pd.DataFrame(), separator=tables[0].separator, n_unnamed=tables[0].n_unnamed)
-    like.repeated, like.respelled = tables[0].repeated, tables[0].respelled
+    like.repeated, like.respelled, like.implied = tables[0].repeated, tables[0].respelled, tables[0].implied
     return joined(like, pieces, notes)
 
 
-def _read_whole(path: Path, kind: str, options: ReadOptions) -> Table:
+def _read_whole(path: Location, kind: str, options: ReadOptions) -> Table:
+    if isinstance(path, Remote):
+        with TemporaryDirectory() as folder:
+            with path.open() as file, Path(folder, path.name).open("wb") as copy:
+                shutil.copyfileobj(file, copy)
+            return _read_whole(Path(folder, path.name), kind, options)
     if kind == ".xlsx":
         from imbtk.data.io._workbook import read_workbook  # Slow to import, and most runs read no workbook.
 

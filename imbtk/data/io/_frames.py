@@ -26,7 +26,7 @@ def from_memory(source: Any) -> Table:
     if hasattr(source, "to_arrow") and hasattr(source, "columns"):
         return _from_polars(source)
     if (isinstance(source, Mapping) and not sparse.issparse(source)) or (
-        isinstance(source, list | tuple) and source and isinstance(source[0], Mapping)
+        isinstance(source, list | tuple) and (not source or isinstance(source[0], Mapping))
     ):
         return _from_records(source)
     return from_array("the array", source)
@@ -87,7 +87,7 @@ def _from_frame(frame: pd.DataFrame, records: Sequence[Mapping[Any, Any]] = ()) 
 
 
 def _from_records(source: Any) -> Table:
-    if isinstance(source, Mapping) and not any(map(pd.api.types.is_list_like, source.values())):
+    if source and isinstance(source, Mapping) and not any(map(pd.api.types.is_list_like, source.values())):
         source = [source]
     try:
         records = source if isinstance(source, Mapping) else list(source)

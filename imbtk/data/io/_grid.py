@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from imbtk.core.errors import InputError, Note
-from imbtk.data.cells import caseless, counted, listing, looks_like_number, parse_number
+from imbtk.data.cells import caseless, counted, is_missing_mark, listing, looks_like_number, parse_number
 from imbtk.data.io._limits import check_size
 from imbtk.data.io._options import ReadOptions
 from imbtk.data.io._table import Table
@@ -46,19 +46,33 @@ def _header_index(head: list[Line]) -> int:
     return 0
 
 
-def _is_data(header: list[Any], body: list[Line]) -> bool:
-    """Whether every column of numbers is headed by a number too."""
-    names = []
+def _is_data(header: list[Any], body: list[Line], missing: Iterable[str]) -> bool:
+    """Whether every column of numbers is headed by a number too or, with no such column, most names recur below."""
+    names, n_recurring, n_gaps, marks = [], 0, 0, set(map(caseless, missing))
+
+    def has_value(cell: Any) -> bool:
+        return _filled(cell) and not is_missing_mark(cell) and caseless(str(cell)) not in marks
+
+    rows = [row for _, row in body if row != header]
     for i, name in enumerate(header):
-        below = [row[i] for _, row in body[:5] if i < len(row) and _filled(row[i])]
-        if _filled(name) and all(map(looks_like_number, below)):
-            if looks_like_number(name):
-                names.append(parse_number(name) or 0.0)
-            elif below:
-                return False
+        below = list(islice((row[i] for row in rows if i < len(row) and has_value(row[i])), 5))
+        if not has_value(name):
+            n_gaps += _filled(name)
+        elif not all(map(looks_like_number, below)):
+            n_recurring += any(row[i : i + 1] == [name] for row in rows)
+        elif looks_like_number(name):
+            names.append(parse_number(name) or 0.0)
+        elif below:
+            return False
     # Rising numbers are names: pandas' 0, 1, 2, years, wavelengths.
     rising = all(a < b for a, b in pairwise(names)) and (len(names) > 3 or names[:2] == [0, 1])
-    return bool(names) and not rising
+    return (bool(n_gaps) or not rising) if names else 2 * n_recurring > max(len(header), 2)
+
+
+def _has_row_names(header: list[Any], body: list[Line]) -> bool:
+    """Whether the header is one cell short, as R writes it, above a first column of distinct values."""
+    fits = all(len(row) == len(header) + 1 for _, row in body) and any(_filled(row[-1]) for _, row in body)
+    return fits and len({row[0] for _, row in body}) == len(body)
 
 
 def _is_unit(cell: Any) -> bool:
@@ -73,7 +87,12 @@ class Grid:
     """Finds the header among the first of `lines`, and then tells the data rows from the others."""
 
     def __init__(
-        self, name: str, lines: Iterable[Line], options: ReadOptions, separator: str | None = None
+        self,
+        name: str,
+        lines: Iterable[Line],
+        options: ReadOptions,
+        separator: str | None = None,
+        row_names: bool = False,
     ) -> None:
         self.name = name
         self._separator = separator
@@ -89,14 +108,18 @@ class Grid:
             self.header_line, self.header = 0, [f"x{i}" for i in range(len(head[0][1]))]
             self._head = head
         else:
-            self._find_header(head, options.header_line is not None)
+            if row_names and _has_row_names(head[0][1], head[1:]):
+                head[0] = head[0][0], ["", *head[0][1]]
+                text = f"The header of {name} is one name short, so the first column is taken for row names."
+                self.notes.append(Note("row-names", text))
+            self._find_header(head, options.header_line is not None, options.missing)
         check_size(name, 0, len(self.header))
 
-    def _find_header(self, head: list[Line], is_given: bool) -> None:
+    def _find_header(self, head: list[Line], is_given: bool, missing: Iterable[str]) -> None:
         index = 0 if is_given else _header_index(head)
         self.header_line, self.header = head[index]
         self._head = head[index + 1 :]
-        if not is_given and _is_data(self.header, self._head):
+        if not is_given and _is_data(self.header, self._head, missing):
             raise InputError(
                 f"Line {self.header_line} of {self.name} looks like data, not column names: "
                 f"{listing(self.header, 4)}. Pass `no_header=True` or, if these are the names, "

@@ -8,7 +8,6 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from imbtk.core.errors import InputError
 from imbtk.data.io._limits import MAX_DEPTH, check_held, check_size
 from imbtk.data.io._options import ReadOptions
 from imbtk.data.io._table import Table
@@ -34,14 +33,16 @@ def read_json_lines(path: Path, options: ReadOptions) -> Table:
             record = json.loads(content)
         except ValueError:
             record = None
+        if record == []:  # So JSON writes no records.
+            continue
         if not isinstance(record, dict):
             raise faulty_line(path.name, line, "is not one JSON object, as JSON Lines requires")
         records.append(record)
         lines.append(line)
         n_bytes += len(content) + _BYTES_PER_VALUE * len(record)
         check_held(path.name, n_bytes, len(records))
-    if not records:
-        raise InputError(f"{path.name} is empty.")
     check_size(path.name, len(records), len(set().union(*records)))
     # As objects, whole numbers beside a null keep all their digits.
-    return Table(path.name, pd.DataFrame(records, dtype=object), lines=np.array(lines), records=records)
+    return Table(
+        path.name, pd.DataFrame(records, dtype=object), lines=np.array(lines, np.int64), records=records
+    )

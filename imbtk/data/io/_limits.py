@@ -1,8 +1,10 @@
 """The sizes past which a table is refused."""
 
+import re
+from collections.abc import Iterator
 from contextlib import suppress
 from functools import cache
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 import psutil
 
@@ -17,18 +19,37 @@ MAX_DEPTH = 100
 MAX_EXPANSION = 100
 FREE_EXPANSION_BYTES = 2**27
 GIB = 2**30
+_PIECE_BYTES = 2**24
+
+
+def _cgroup_limits(root: Path) -> Iterator[Path]:
+    """The files that may limit the process's control group, or any above it, in cgroup v2 and v1."""
+    groups = ["/"]
+    with suppress(OSError):
+        groups += re.findall(
+            r"(?m)^\d+:(?:[^:]*\bmemory\b[^:]*)?:(/.*)", (root / "proc/self/cgroup").read_text()
+        )
+    for group in {str(each)[1:] for own in map(PurePosixPath, groups) for each in (own, *own.parents)}:
+        yield root / "sys/fs/cgroup" / group / "memory.max"
+        yield root / "sys/fs/cgroup/memory" / group / "memory.limit_in_bytes"
 
 
 @cache
-def memory_bytes() -> int:
-    """The least of what the machine has, and what the container and the process are allowed."""
+def memory_bytes(root: Path = Path("/")) -> int:
+    """The least of what the machine has, and what the container, the job and the process are allowed."""
     bounds = [psutil.virtual_memory().total]
-    with suppress(ValueError, OSError):
-        bounds.append(int(Path("/sys/fs/cgroup/memory.max").read_bytes()))
+    for file in _cgroup_limits(root):
+        with suppress(ValueError, OSError):
+            bounds.append(int(file.read_bytes()))
     with suppress(AttributeError):  # Not every system has this limit.
         # The libraries and their threads take about half of a small address space.
         bounds.append(psutil.Process().rlimit(psutil.RLIMIT_AS)[0] // 2)
     return min(bound for bound in bounds if bound > 0)
+
+
+def piece_bytes(n_columns: int) -> int:
+    """The most that one piece of a source holds. A piece costs time for each column, so wide ones are larger."""
+    return _PIECE_BYTES * min(1 + n_columns // 1000, 8)
 
 
 def check_size(name: str, n_rows: int, n_columns: int) -> None:

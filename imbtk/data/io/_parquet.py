@@ -2,105 +2,59 @@
 
 from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, contextmanager
 from dataclasses import dataclass
-from pathlib import Path, PurePosixPath
+from itertools import islice
 from typing import Any, Literal, NamedTuple
 
 import pyarrow as pa
 import pyarrow.compute as pc
-import pyarrow.dataset as ds
 import pyarrow.parquet as pq
 
 from imbtk.core.errors import InputError
 from imbtk.data.cells import listing
+from imbtk.data.io._folders import DataFile
 from imbtk.data.io._frames import from_arrow
-from imbtk.data.io._limits import check_size
-from imbtk.data.io._remote import REMOTE_READ_BYTES, Location, Remote, files_in, refusing
+from imbtk.data.io._limits import check_size, piece_bytes
+from imbtk.data.io._remote import REMOTE_READ_BYTES, Remote, refusing
 from imbtk.data.io._table import Table, is_index_name
 
 _BUFFER_BYTES, _REQUESTS_AT_ONCE = 2**16, 16
 #: A partition ends with the row group that brings it to this many rows.
 _PARTITION_ROWS = 500_000
-# In these, only a log tells which files hold the live rows.
-_LOGS = {
-    "_delta_log": "a Delta table",
-    ".hoodie": "a Hudi table",
-    "metadata/*.metadata.json": "an Iceberg table",
-    "_spark_metadata": "a Spark stream's output",
-}
+#: Text and lists may be of any length, so they are measured after every so many rows.
+_MEASURED_ROWS = 512
 _LAST_SECOND_IN_NANOSECONDS = 2**63 // 10**9 - 1
 
 
-@dataclass(frozen=True)
-class _Part:
-    file: str
-    #: The values that folders such as `year=2024` give its rows.
-    keys: dict[str, pa.Scalar]
-    #: None for a local file.
-    system: Any = None
-
-    def open(self, unit: str = "ns", **more: Any) -> pq.ParquetFile:
-        return pq.ParquetFile(
-            self.file, filesystem=self.system, pre_buffer=False, coerce_int96_timestamp_unit=unit, **more
-        )
-
-    def with_keys(self, data: Any) -> Any:
-        for name, value in self.keys.items():
-            data = data.append_column(name, pa.repeat(value, len(data)))
-        return data
+@contextmanager
+def _open(file: DataFile, unit: str) -> Iterator[pq.ParquetFile]:
+    system = file.path.system if isinstance(file.path, Remote) else None
+    with (
+        _as_parquet(file.name),
+        pq.ParquetFile(
+            str(file.path),
+            filesystem=system,
+            pre_buffer=False,
+            buffer_size=_BUFFER_BYTES if system is None else REMOTE_READ_BYTES,
+            coerce_int96_timestamp_unit=unit,
+        ) as reader,
+    ):
+        yield reader
 
 
 class _Footer(NamedTuple):
+    file: DataFile
     schema: pa.Schema
     #: The rows in each row group.
     sizes: list[int]
     has_int96: bool
 
 
-def _logs(path: Location) -> Iterator[tuple[Any, str]]:
-    if isinstance(path, Remote):
-        for file in (PurePosixPath(str(file)) for file in files_in(path)):
-            for pattern, kind in _LOGS.items():
-                yield from ((log.parent, kind) for log in (file, *file.parents) if log.match(pattern))
-        return
-    resolved = path.resolve()
-    inside = [folder for folder in resolved.rglob("*") if folder.is_dir()]
-    for folder in (resolved, *resolved.parents, *inside):
-        yield from ((folder, kind) for pattern, kind in _LOGS.items() if any(folder.glob(pattern)))
-
-
-def _parts(path: Location) -> list[_Part]:
-    """Each file, in order of name."""
-    system, root = (path.system, path.path) if isinstance(path, Remote) else (None, str(path.absolute()))
-    if not path.is_dir():
-        return [_Part(root, {}, system)]
-    for folder, kind in _logs(path):
-        raise InputError(
-            f"{path.name} has files of {kind}, {folder}, and these may include deleted or replaced rows. "
-            "Export its live rows first."
-        )
-    dataset, fields = ds.dataset(root, format="parquet", filesystem=system), []
-    if not dataset.files:
-        raise InputError(f"The folder {path} holds no Parquet file.")
-    folders = {folder for file in dataset.files for folder in Path(file).parent.parts}
-    # A key that is stored as well may have a wider type there, which Arrow refuses to merge.
-    if {folder.partition("=")[0] for folder in folders if "=" in folder} - set(dataset.schema.names):
-        stored = dataset.schema.names
-        dataset = ds.dataset(root, format="parquet", filesystem=system, partitioning="hive")
-        fields = [field for field in dataset.schema if field.name not in stored]
-    parts = []
-    for fragment in dataset.get_fragments():
-        keys = ds.get_partition_keys(fragment.partition_expression)
-        values = {field.name: pa.scalar(keys.get(field.name), field.type) for field in fields}
-        parts.append(_Part(fragment.path, values, system))
-    return sorted(parts, key=lambda part: part.file)
-
-
-def _int96_unit(parts: list[_Part]) -> Literal["ns", "us"]:
+def _int96_unit(files: list[DataFile]) -> Literal["ns", "us"]:
     """Nanoseconds, unless a date such as 9999-12-31 would wrap around in them."""
-    for part in parts:
-        with part.open("s") as reader:
+    for file in files:
+        with _open(file, "s") as reader:
             names = [column.path for column in reader.schema if column.physical_type == "INT96"]
             names = [name for name in names if name in reader.schema_arrow.names]
             for batch in reader.iter_batches(columns=names) if names else []:
@@ -115,30 +69,49 @@ def _plain(field: pa.Field) -> pa.Field:
     return field.with_type(pa.large_string() if pa.types.is_string_view(stored) else stored)
 
 
-def _common_schema(name: str, parts: list[_Part], schemas: list[pa.Schema]) -> pa.Schema:
+def _common_schema(footers: list[_Footer]) -> pa.Schema:
     """Parts may differ in an unnamed index, in the order of columns, and in how a type is stored."""
-    first = schemas[0]
-    if all(schema == first for schema in schemas):
-        return first
-    uneven: set[str] = set()
-    for part, schema in zip(parts, schemas, strict=True):
-        uneven |= set(first.names) ^ set(schema.names)
+    first, name = footers[0].schema, footers[0].file.name
+    if footers[0].file.schema or all(footer.schema == first for footer in footers):
+        return footers[0].file.schema or first
+    common = {field.name: field for field in first}
+    for file, schema, *_ in footers:
+        uneven = set(first.names) ^ set(schema.names)
         if differing := sorted(column for column in uneven if not is_index_name(column)):
-            raise InputError(
-                f"{Path(part.file).name} and {Path(parts[0].file).name} in {name} have different columns: "
-                f"{listing(differing)}."
-            )
-    common = []
-    for column in (column for column in first.names if column not in uneven):
-        fields = [schema.field(column) for schema in schemas]
+            raise InputError(f"{file.name} and {name} have different columns: {listing(differing)}.")
+        common = {column: field for column, field in common.items() if column not in uneven}
+    for column in common:
+        fields = [footer.schema.field(column) for footer in footers]
+        if len({field.type for field in fields}) > 1:
+            # A writer guesses the type of a column that has no values.
+            fields = [
+                pa.field(column, pa.null()) if _is_blank(each.file, column) else field
+                for each, field in zip(footers, fields, strict=True)
+            ]
         if not all(pa.types.is_dictionary(field.type) or pa.types.is_null(field.type) for field in fields):
             fields = list(map(_plain, fields))
-        common += pa.unify_schemas([pa.schema([field]) for field in fields], promote_options="permissive")
-    return pa.schema(common, first.metadata)
+        merged = pa.schema(fields[:1])
+        for footer, field in zip(footers, fields, strict=True):
+            with refusing(f"{footer.file.name} does not fit the parts before it", pa.ArrowException):
+                merged = pa.unify_schemas([merged, pa.schema([field])], promote_options="permissive")
+        common[column] = merged[0]
+    return pa.schema(common.values(), first.metadata)
 
 
-def _conformed(data: Any, schema: pa.Schema) -> Any:
-    return data if data.schema == schema else data.select(schema.names).cast(schema)
+def _is_blank(file: DataFile, column: str) -> bool:
+    with _open(file, "ns") as reader:
+        batches = reader.iter_batches(_MEASURED_ROWS, columns=[column])
+        return column not in file.keys and all(batch[0].null_count == len(batch) for batch in batches)
+
+
+def _conformed(data: pa.Table, file: DataFile, schema: pa.Schema) -> pa.Table:
+    def column(field: pa.Field) -> Any:
+        if field.name not in data.schema.names and field.name in file.keys:
+            return pa.repeat(file.keys[field.name].cast(field.type), len(data))
+        is_blank = field.name not in data.schema.names or data[field.name].null_count == len(data)
+        return pa.nulls(len(data), field.type) if is_blank else data[field.name].cast(field.type)
+
+    return data if data.schema == schema else pa.table(list(map(column, schema)), schema=schema)
 
 
 @dataclass(frozen=True)
@@ -146,7 +119,7 @@ class RowGroups:
     """Some of one file's row groups, which can be read by themselves."""
 
     name: str
-    part: _Part
+    file: DataFile
     unit: str
     schema: pa.Schema
     groups: range
@@ -156,73 +129,90 @@ class RowGroups:
     def tables(self, rows: int, only: Collection[str] = ()) -> Iterator[Table]:
         """With `only`, other columns may be left unread."""
         first_row, schema, columns = self.first_row, self.schema, None
-        if only and all(schema.names.count(name) == 1 and name not in self.part.keys for name in only):
-            columns = list(only)
+        if only and all(schema.names.count(name) == 1 for name in only):
+            columns = list(dict.fromkeys(only))
             schema = pa.schema(map(schema.field, columns))
-        buffer = _BUFFER_BYTES if self.part.system is None else REMOTE_READ_BYTES
+        most = piece_bytes(len(schema))
+        is_fixed = all(map(pa.types.is_primitive, schema.types))
+        n_steps = -(-rows // (max(1, most // (8 * len(schema) or 1)) if is_fixed else _MEASURED_ROWS))
         # Arrow's dataset scanner would read far ahead of a slow consumer.
-        with _as_parquet(self.name), self.part.open(self.unit, buffer_size=buffer) as reader:
-            for batch in reader.iter_batches(rows, list(self.groups), columns, use_threads=False):
-                yield from_arrow(self.name, _conformed(self.part.with_keys(batch), schema), first_row)
-                first_row += len(batch)
+        with _open(self.file, self.unit) as reader:
+            batches = reader.iter_batches(rows // n_steps, list(self.groups), columns, use_threads=False)
+            while held := _some(islice(batches, n_steps), most):
+                table = from_arrow(
+                    self.name, _conformed(pa.Table.from_batches(held), self.file, schema), first_row
+                )
+                table.implied, first_row = self.file.implied, first_row + len(table)
+                yield table
+
+
+def _some(batches: Iterator[pa.RecordBatch], most_bytes: int) -> list[pa.RecordBatch]:
+    held = []
+    for batch in batches:
+        held.append(batch)
+        if (most_bytes := most_bytes - batch.get_total_buffer_size()) < batch.get_total_buffer_size():
+            break
+    return held
 
 
 def _as_parquet(name: str) -> AbstractContextManager[None]:
     return refusing(f"{name} cannot be read as Parquet", pa.ArrowException)
 
 
-def _survey(path: Location) -> tuple[list[_Part], str, pa.Schema, list[list[int]]]:
-    """The files, their unit of time, their schema, and the rows in each one's row groups."""
-    parts = _parts(path)
-    footers = _footers(parts, "ns")
-    unit = _int96_unit([part for part, own in zip(parts, footers, strict=True) if own.has_int96])
-    if unit != "ns":
-        footers = _footers(parts, unit)
-    schema = _common_schema(path.name, parts, [footer.schema for footer in footers])
-    return parts, unit, schema, [footer.sizes for footer in footers]
+def _survey(files: list[DataFile]) -> tuple[list[_Footer], str, pa.Schema]:
+    """The footers of the files that have rows, their unit of time, and their schema."""
+    footers = _footers(files, "ns")
+    unit = _int96_unit([footer.file for footer in footers if footer.has_int96])
+    footers = footers if unit == "ns" else _footers(files, unit)
+    footers = [footer for footer in footers if any(footer.sizes)] or footers[:1]
+    return footers, unit, _common_schema(footers)
 
 
-def _footers(parts: list[_Part], unit: str) -> list[_Footer]:
-    def footer(part: _Part) -> _Footer:
-        with part.open(unit) as reader:
+def _footers(files: list[DataFile], unit: str) -> list[_Footer]:
+    def footer(file: DataFile) -> _Footer:
+        with _open(file, unit) as reader:
+            schema = reader.schema_arrow
+            keys = [pa.field(key, value.type) for key, value in file.keys.items() if key not in schema.names]
             return _Footer(
-                part.with_keys(reader.schema_arrow.empty_table()).schema,
+                file,
+                pa.schema([*schema, *keys], schema.metadata),
                 [reader.metadata.row_group(i).num_rows for i in range(reader.num_row_groups)],
                 any(column.physical_type == "INT96" for column in reader.schema),
             )
 
-    if parts[0].system is None:
-        return list(map(footer, parts))
+    if not isinstance(files[0].path, Remote):
+        return list(map(footer, files))
     with ThreadPoolExecutor(_REQUESTS_AT_ONCE) as pool:
-        return list(pool.map(footer, parts))
+        return list(pool.map(footer, files))
 
 
-def parquet_partitions(path: Location) -> list[RowGroups]:
-    with _as_parquet(path.name):
-        parts, unit, schema, sizes = _survey(path)
+def parquet_partitions(name: str, files: list[DataFile]) -> list[RowGroups]:
+    footers, unit, schema = _survey(files)
     found, first_row = [], 1
-    for part, own in zip(parts, sizes, strict=True):
+    for file, _, own, _ in footers:
         start = n_rows = 0
         for end, size in enumerate(own, 1):
             n_rows += size
             if n_rows >= _PARTITION_ROWS or (n_rows and end == len(own)):
-                found.append(RowGroups(path.name, part, unit, schema, range(start, end), first_row, n_rows))
+                found.append(RowGroups(name, file, unit, schema, range(start, end), first_row, n_rows))
                 start, first_row, n_rows = end, first_row + n_rows, 0
     return found
 
 
-def read_parquet(path: Location, rows: int | None) -> Iterator[Table]:
+def read_parquet(name: str, files: list[DataFile], rows: int | None) -> Iterator[Table]:
     """Tables of up to `rows` rows, or one table."""
-    if rows and (partitions := parquet_partitions(path)):
+    if rows and (partitions := parquet_partitions(name, files)):
         for partition in partitions:
             yield from partition.tables(rows)
         return
-    with _as_parquet(path.name):
-        parts, unit, schema, sizes = _survey(path)
-        check_size(path.name, sum(map(sum, sizes)), len(schema))
-        yield from_arrow(path.name, pa.concat_tables(_read(part, unit, schema) for part in parts))
+    footers, unit, schema = _survey(files)
+    check_size(name, sum(sum(footer.sizes) for footer in footers), len(schema))
+    with _as_parquet(name):
+        table = from_arrow(name, pa.concat_tables(_read(footer.file, unit, schema) for footer in footers))
+    table.implied = files[0].implied
+    yield table
 
 
-def _read(part: _Part, unit: str, schema: pa.Schema) -> pa.Table:
-    with part.open(unit) as reader:
-        return _conformed(part.with_keys(reader.read()), schema)
+def _read(file: DataFile, unit: str, schema: pa.Schema) -> pa.Table:
+    with _open(file, unit) as reader:
+        return _conformed(reader.read(), file, schema)

@@ -2,17 +2,20 @@
 
 import os
 import re
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Protocol
 
+from imbtk.core.errors import InputError
+from imbtk.data.io._folders import stamps
 from imbtk.data.io._options import ReadOptions
-from imbtk.data.io._sources import is_database, iter_tables
+from imbtk.data.io._remote import Location, locate, refusing
+from imbtk.data.io._sources import is_database, iter_tables, located
 from imbtk.data.io._table import Table
 
-_HEAD_ROWS, _HEAD_CELLS = 20_000, 1_000_000
+_HEAD_ROWS, _HEAD_CELLS, _HEAD_BYTES = 20_000, 1_000_000, 2**25
 #: Text in a compressed file is taken to be at most this many times as long.
 _EXPANSION = 20
 
@@ -32,8 +35,32 @@ class _Query:
 
 
 @dataclass(frozen=True)
+class _Counted:
+    """A partition that must give as many rows as it did in the first pass."""
+
+    partition: Partition
+    name: str
+    n_rows: int
+
+    def tables(self, rows: int, only: Collection[str] = ()) -> Iterator[Table]:
+        left = self.n_rows
+        for table in self.partition.tables(rows, only):
+            if (left := left - len(table)) < 0:
+                break
+            yield table
+        if left:
+            raise source_changed(self.name, f"it has {'fewer' if left > 0 else 'more'} rows than before")
+
+
+def source_changed(name: str, how: str) -> InputError:
+    return InputError(
+        f"{name} changed between the passes over it: {how}. Run again on a copy that stays as it is."
+    )
+
+
+@dataclass(frozen=True)
 class Partitions:
-    parts: Sequence[Partition]
+    parts: list[Partition]
     #: The name of a folder of text files, whose tables have their files' names.
     folder: str | None = None
     #: As far as they are known without reading: the rows of Parquet, the bytes of plain text, and a bound on
@@ -41,24 +68,45 @@ class Partitions:
     n_rows: int | None = None
     n_bytes: int | None = None
     most_bytes: int | None = None
+    #: A file or a folder, and the size and time of each of its files that is read.
+    path: Location | None = None
+    stamps: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
     def of(cls, source: Any, options: ReadOptions) -> "Partitions | None":
         """For Parquet, delimited text and databases; None for any other source."""
+        source, options = located(source, options)
         if is_database(source):
             return cls([_Query(_from_anywhere(source), options)])
         if options.query or options.table or not isinstance(source, str | os.PathLike):
             return None
-        from imbtk.data.io._files import TextFile, file_partitions
+        from imbtk.data.io._files import WholeFile, file_partitions
 
-        parts: Any = file_partitions(source, options)
+        with refusing(f"{source} cannot be read"):
+            before = stamps(path := locate(source))
+            parts: Any = file_partitions(path, options)
         if not parts:
             return None
-        if not isinstance(parts[0], TextFile):
-            return cls(parts, n_rows=sum(part.n_rows for part in parts))
+        names = (part.file.name.partition("/")[2] for part in parts)
+        found = cls(parts, path=path, stamps={name: before.get(name) for name in names})
+        if not isinstance(parts[0], WholeFile):
+            return replace(found, n_rows=sum(part.n_rows for part in parts))
         most = sum(part.n_bytes * (_EXPANSION if part.compressed else 1) for part in parts)
-        folder = Path(source).name if len(parts) > 1 else None
-        return cls(parts, folder, None, None if any(part.compressed for part in parts) else most, most)
+        n_bytes = None if any(part.compressed for part in parts) else most
+        return replace(found, folder=path.name if len(parts) > 1 else None, n_bytes=n_bytes, most_bytes=most)
+
+    def hold_to(self, sizes: Mapping[int, int]) -> None:
+        """From now on, refuse a partition whose rows are not as many as these."""
+        for number, part in enumerate(self.parts):
+            if not isinstance(part, _Counted):
+                self.parts[number] = _Counted(part, self.head.name, sizes.get(number, 0))
+
+    def check_unchanged(self) -> None:
+        """Refuse a file that was rewritten. One that was added to a folder is never read, and so does no harm."""
+        with refusing(f"{self.path} cannot be read"):
+            now = stamps(self.path) if self.path else {}
+        for name in (name for name, stamp in self.stamps.items() if now.get(name) != stamp):
+            raise source_changed(self.head.name, f"{name or 'the file'} was rewritten or removed")
 
     def tables(self, rows: int) -> Iterator[Table]:
         for part in self.parts:
@@ -71,13 +119,13 @@ class Partitions:
 
     @cached_property
     def head(self) -> Table:
-        """The first rows, which are the same however the files are cut."""
+        """The first rows. Unless they are very long, they are the same however the files are cut."""
         tables: list[Table] = []
-        left = _HEAD_ROWS
+        left, n_bytes = _HEAD_ROWS, 0
         for table in self.tables(_HEAD_ROWS // 10):
             left = left if tables else min(left, max(200, _HEAD_CELLS // table.n_columns))
             tables.append(table.take(slice(left)))
-            if (left := left - len(table)) <= 0:
+            if (left := left - len(table)) <= 0 or (n_bytes := n_bytes + table.n_bytes) > _HEAD_BYTES:
                 break
         return self.joined(tables)
 

@@ -57,7 +57,7 @@ def joined(
         numbers=rows.places,
         picked_from=of,
     )
-    table.repeated, table.respelled = like.repeated, like.respelled
+    table.repeated, table.respelled, table.implied = like.repeated, like.respelled, like.implied
     return table
 
 

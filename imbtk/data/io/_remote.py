@@ -120,13 +120,3 @@ def locate(source: str | os.PathLike) -> Location:
 
 def size_of(path: Location) -> int:
     return path.system.get_file_info(path.path).size if isinstance(path, Remote) else path.stat().st_size
-
-
-def files_in(folder: Location) -> list[Location]:
-    """At any depth, in order of name."""
-    if isinstance(folder, Path):
-        return sorted((path for path in folder.rglob("*") if path.is_file()), key=str)
-    from pyarrow import fs
-
-    found = folder.system.get_file_info(fs.FileSelector(folder.path, recursive=True))
-    return [Remote(folder.system, path) for path in sorted(info.path for info in found if info.is_file)]

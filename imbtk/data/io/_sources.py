@@ -10,6 +10,7 @@ from typing import Any
 from imbtk.core.errors import InputError
 from imbtk.data.io._frames import from_memory
 from imbtk.data.io._options import DEFAULT_OPTIONS, ReadOptions
+from imbtk.data.io._own_options import VALUE_OPTIONS, own_options
 from imbtk.data.io._remote import is_remote
 from imbtk.data.io._table import Table
 
@@ -29,6 +30,7 @@ def iter_tables(
     """Parquet, delimited text and databases in tables of up to `rows` rows; any other source as one table."""
     if rows is not None and rows < 1:
         raise InputError(f"rows must be at least 1, not {rows}.")
+    source, options = located(source, options)
     # The readers are imported when they are needed: a served model lacks their libraries.
     try:
         if (database := _database(source)) is not None:
@@ -49,13 +51,26 @@ def iter_tables(
         raise InputError("The data does not fit in memory. Use fewer rows or columns.") from None
 
 
+def located(source: Any, options: ReadOptions) -> tuple[Any, ReadOptions]:
+    """As `own_options`, for a reader, which cannot pass on how the values are written."""
+    source, own = own_options(source, options)
+    for name in (name for name in VALUE_OPTIONS if getattr(own, name) != getattr(options, name)):
+        raise InputError(f"`{name}=` cannot follow the name of this table. Give it as an ordinary option.")
+    return source, own
+
+
 def is_database(source: Any) -> bool:
-    return _database(source) is not None
+    return _database(own_options(source)[0]) is not None
 
 
-def options_beside(source: Any, options: ReadOptions) -> ReadOptions:
-    """The options for a second source, such as test data, which may be a file where the first is a database."""
-    return options if is_database(source) else replace(options, query=None, table=None)
+def options_beside(source: Any, options: ReadOptions, first_line: int | None = 0) -> tuple[Any, ReadOptions]:
+    """A second table, such as test data, and its options: its own, and otherwise those of the first table.
+
+    Skipped lines hold for both only above the first table's rows, which begin on `first_line`.
+    """
+    above = tuple(line for line in options.skip_lines if line < (first_line or 0))
+    options = replace(options, format=None, skip_lines=above)
+    return own_options(source, options if is_database(source) else replace(options, query=None, table=None))
 
 
 def _database(source: Any) -> Any:

@@ -97,6 +97,8 @@ class Table:
         self._lines = lines
         self._first_row, self._numbers, self._picked_from = first_row, numbers, picked_from
         self._selection: np.ndarray | None = None
+        #: The values of columns that it lacks, as the folder `region=eu` gives them to the files in it.
+        self.implied: Mapping[str, Any] = {}
         given = self._frame.columns.tolist() if header is None else list(header)
         self._names, self.repeated = _distinct_names(given)
         #: Whether tidying changed a name, as it does that of `area m²`.
@@ -121,6 +123,11 @@ class Table:
     def n_source_rows(self) -> int:
         """The rows that were read, before any `take`."""
         return self._picked_from or len(self._frame)
+
+    @property
+    def n_bytes(self) -> int:
+        """What the columns beside the matrix hold, before any `take`."""
+        return int(self._frame.memory_usage(index=False, deep=True).sum())
 
     @property
     def sparse(self) -> bool:
@@ -214,6 +221,17 @@ class Table:
     def with_blank(self, names: Sequence[str]) -> "Table":
         """With further columns, which hold no values."""
         return self.with_columns(dict.fromkeys(names, np.full(len(self), np.nan)))
+
+    def with_implied(self, names: Iterable[str]) -> "Table":
+        """With those of these columns that it lacks, but implies. An empty list of records implies any column."""
+        if not self.implied and (len(self) or self.n_columns):
+            return self
+        implied = {caseless(name): value for name, value in self.implied.items()}
+        absent = [name for name in names if self.find(name) is None]
+        columns = {
+            n: implied.get(caseless(n)) for n in absent if caseless(n) in implied or not self.n_columns
+        }
+        return self.with_columns(columns) if columns else self
 
     def with_columns(self, columns: Mapping[str, Any]) -> "Table":
         """With further columns. One whose name is taken replaces the column that has it."""

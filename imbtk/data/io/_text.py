@@ -3,6 +3,7 @@
 import codecs
 import io
 import lzma
+import re
 import sys
 import zipfile
 import zlib
@@ -54,8 +55,8 @@ class _Bounded(io.RawIOBase):
         return len(data)
 
 
-def _content(name: str, file: BinaryIO) -> Any:
-    compression = infer_compression(name)
+def _content(name: str, file: BinaryIO, format: str | None) -> Any:
+    compression = infer_compression(f"{name}.{format}") or infer_compression(name)
     if compression != "zip":
         return compr[compression](file, mode="rb")
     # fsspec would read the first of several files, and say nothing of the others.
@@ -67,13 +68,20 @@ def _content(name: str, file: BinaryIO) -> Any:
 
 
 @contextmanager
-def open_text(path: Location, encoding: str | None) -> Iterator[io.TextIOWrapper]:
+def open_text(path: Location, options: ReadOptions) -> Iterator[io.TextIOWrapper]:
+    encoding = options.encoding
     is_utf8 = codecs.lookup(encoding or "utf-8").name == "utf-8"
     try:
-        with path.open("rb") as file, _content(path.name, file) as content:
+        with path.open("rb") as file, _content(path.name, file, options.format) as content:
             buffered = io.BufferedReader(_Bounded(path.name, size_of(path), file, content), _READ_BYTES)
             yield io.TextIOWrapper(buffered, "utf-8-sig" if is_utf8 else encoding, newline="")
     except UnicodeError as error:
+        start = getattr(error, "object", b"")
+        # UTF-16 has zero bytes too, but it begins with its mark or with a letter.
+        if b"\0" in start and not re.match(rb"\xff\xfe|\xfe\xff|\0.|.\0", start):
+            raise InputError(
+                f"{path.name} is not text. Name its format with `format=`, such as parquet, xlsx or csv.gz."
+            ) from error
         raise InputError(
             f"{path.name} is not {encoding or 'UTF-8'} text. Name its encoding with `encoding=`, such as "
             "cp1252 or utf-16, or save it as UTF-8."
@@ -85,7 +93,7 @@ def open_text(path: Location, encoding: str | None) -> Iterator[io.TextIOWrapper
 def numbered_lines(path: Location, options: ReadOptions) -> Iterator[tuple[int, str]]:
     """Each line with its number, but for those that are blank or in `skip_lines`."""
     skipped = set(options.skip_lines)
-    with open_text(path, options.encoding) as file:
+    with open_text(path, options) as file:
         yield from ((line, text) for line, text in enumerate(file, 1) if line not in skipped and text.strip())
 
 

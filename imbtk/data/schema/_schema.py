@@ -308,6 +308,7 @@ class Schema:
 
     def _table(self, source: Any, options: ReadOptions | None) -> Table:
         table = read_table(source, options or DEFAULT_OPTIONS).with_width(self.sparse_width)
+        table = table.with_implied(self.inputs if self.sparse else (c.name for c in self.columns))
         absent = [c.name for c in self.columns if c.optional and table.find(c.name) is None]
         if not absent or table.n_unnamed:
             return table

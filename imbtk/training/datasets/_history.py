@@ -30,8 +30,12 @@ def with_history(
     past: Any = None,
     related: Any = (),
     outcomes: Any = None,
+    first: ReadOptions | None = None,
 ) -> tuple[Any, list[Note], list[Note]]:
-    """The rows to be scored with the model's history columns, as a `Table` or a `Scan`; notes; and warnings."""
+    """The rows to be scored with the model's history columns, as a `Table` or a `Scan`; notes; and warnings.
+
+    Where the rows are a second table, the past and the related tables follow the options of the `first`.
+    """
     history: History | None = schema.history
     opened = open_tables({ROWS: data} if history else {}, reading, resources)
     rows = opened.get(ROWS)
@@ -40,7 +44,9 @@ def with_history(
     )
     if is_ready or history is None or rows is None:
         return data if rows is None else rows.scan if isinstance(rows, InPieces) else rows.head, [], warnings
-    opened |= open_tables(scoring_tables(history, rows.head, past, related, outcomes), reading, resources)
+    opened |= open_tables(
+        scoring_tables(history, rows.head, past, related, outcomes), first or reading, resources
+    )
     step, warnings = scoring_step(history, opened)
     return run_step(step, data, opened, resources), [], warnings
 

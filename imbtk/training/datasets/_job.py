@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from imbtk.core.errors import InputError, Note
-from imbtk.data.io import options_beside
+from imbtk.data.io import advising_own_options, options_beside
 from imbtk.data.schema import Labels, Rows
 from imbtk.metrics import Objective, Scored
 from imbtk.runtime.model import Model, TrainingRowIndex
@@ -158,7 +158,8 @@ class TrainingJob:
             folds = make_outer_folds(self.fitter, n_folds, self.options.comparing)
             on_fold = partial(self.progress, "Outer folds")
             return NestedCV(self.dataset.labelled.table, n_folds, folds=folds, on_fold=on_fold)
-        return self._holdout(held) if self.options.test_data is None else self._test_data()
+        with advising_own_options(self.options.test_data):
+            return self._holdout(held) if self.options.test_data is None else self._test_data()
 
     def _holdout(self, held: np.ndarray) -> Holdout:
         data, labels = self.dataset.labelled, self.dataset.schema.labels
@@ -172,11 +173,11 @@ class TrainingJob:
         return Holdout(data.table.take(held), self.options.fraction, unseen=unseen, dataset=self.dataset)
 
     def _test_data(self) -> TestData:
-        source, schema = self.options.test_data, self.dataset.schema
-        reading = options_beside(source, self.options.reading)
+        schema, first = self.dataset.schema, self.options.reading
+        source, reading = options_beside(self.options.test_data, first, self.dataset.head.line(0))
         if schema.history:
             events, resources = self.options.events, self.options.resources
-            given = events.past, events.related, events.outcomes
+            given = events.past, events.related, events.outcomes, first
             source, _, warnings = with_history(schema, source, reading, resources, *given)
             self.warnings += warnings
         dataset = scoring_dataset(source, schema, reading, self.options.resources)

@@ -46,6 +46,8 @@ class StreamedDataset(Dataset):
         data = read_training(sample.table, roles, options.reading, encoding, sample.split.labels)
         sample.check(data.schema)
         own_weight = data.rows.weight
+        if sample.draw.blanked:
+            data = replace(data, rows=replace(data.rows, hashes=sample.hashes))
         data = with_repeats_told_apart(replace(data, rows=sample.weighted(data.rows)))
         sample = sample.dividing(data.rows)
         rows = sample.weighted(replace(data.rows, weight=own_weight))
@@ -59,7 +61,8 @@ class StreamedDataset(Dataset):
     def sample(self) -> Sample:
         """Under a schema that is known, the sample is only drawn if it is needed."""
         schema, reading = self.schema, self.scan.options
-        roles = Roles(target=label_name(schema, self.head, reading))
+        dropped = tuple(name for name in schema.roles.drop if self.head.find(name) is not None)
+        roles = Roles(target=label_name(schema, self.head, reading), drop=dropped)
         # Options that name columns were for the training table, and the schema carries them.
         plain = replace(self.scan, options=replace(reading, keep_case=(), categorical=()))
         return draw_sample(plain, roles, schema.encoding, None, 0, schema.labels)

@@ -1,4 +1,4 @@
-"""The first pass: it counts the labels, and finds where to cut the times or the groups."""
+"""The first pass: it counts the labels, measures the text, and finds where to cut the times or the groups."""
 
 from bisect import bisect_left
 from collections import Counter
@@ -11,9 +11,10 @@ import pandas as pd
 
 from imbtk.core.errors import InputError
 from imbtk.data.cells import Cells, listing
-from imbtk.data.io import Picked, Table, joined
+from imbtk.data.io import Picked, Table, is_index_name, joined
 from imbtk.data.schema import Keys
 from imbtk.training.execution import Piece, Sums
+from imbtk.training.out_of_core._memory import column_bytes, of_any_length
 from imbtk.training.out_of_core._scan import Scan
 
 _MOST_LABELS, _MOST_STEPS = 5_000, 20_000
@@ -102,10 +103,13 @@ class Census:
     sizes: Counter[int]
     #: Of the times or, without those, of the groups' hashes.
     spread: Spread | None
+    #: Of each column of text, in all rows.
+    n_bytes: Counter[str]
 
 
 def take_census(scan: Scan, keys: Keys) -> Census:
-    return Census(*scan.run("Counting", partial(_count, keys), keys.names))
+    measured = [name for name in of_any_length(scan.head) if not is_index_name(name)]
+    return Census(*scan.run("Counting", partial(_count, keys, measured), [*keys.names, *measured]))
 
 
 def ordering(keys: Keys, table: Table) -> np.ndarray | None:
@@ -114,9 +118,10 @@ def ordering(keys: Keys, table: Table) -> np.ndarray | None:
     return None if values is None else values.astype(np.float64)
 
 
-def _count(keys: Keys, piece: Piece) -> Sums:
+def _count(keys: Keys, measured: list[str], piece: Piece) -> Sums:
     table, spread = piece.table, None
     if (keys.name("time") or keys.name("group")) and (labelled := keys.has_label(table)).any():
         values: Any = ordering(keys, table if labelled.all() else table.take(labelled))
         spread = Spread.of(values, np.ones(len(values), np.int64))
-    return LabelCounts.of(table, keys.target.name), Counter({piece.part: len(table)}), spread
+    labels = LabelCounts.of(table, keys.target.name)
+    return labels, Counter({piece.part: len(table)}), spread, column_bytes(table, measured)

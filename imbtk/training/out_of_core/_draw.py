@@ -5,6 +5,7 @@ from itertools import takewhile
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from imbtk.data.io import Picked
 from imbtk.training.execution import Piece, Sums
@@ -62,6 +63,8 @@ class Draw:
     by_position: bool
     #: Whether rows are to be found by their numbers, since each file has its own lines.
     numbered: bool
+    #: Long columns that only the rows' hashes need. They are kept without their values.
+    blanked: tuple[str, ...] = ()
 
     def chances(self, rows: Placed) -> np.ndarray:
         """A row is drawn if its own is below its class's rate."""
@@ -75,6 +78,7 @@ class Draw:
 
         def pick(chosen: np.ndarray) -> Picked:
             picked = Picked.of(rows.table.take(chosen))
+            picked.columns.update(dict.fromkeys(self.blanked, pd.Series(None, range(len(chosen)), "str")))
             return replace(picked, places=rows.positions[chosen] + 1) if self.numbered else picked
 
         keys.values(rows.table, "weight")  # refuses a faulty one, drawn or not

@@ -19,7 +19,7 @@ import pandas as pd
 
 from imbtk.core.errors import InputError
 from imbtk.data.history import ROWS, InMemory, Opened, Step, keys_of, options_for
-from imbtk.data.io import Partition, Partitions, ReadOptions, Table, read_table
+from imbtk.data.io import Partition, Partitions, ReadOptions, Table, advising_own_options, read_table
 from imbtk.training.execution import Piece, Sums, each_partition
 from imbtk.training.out_of_core._memory import room, row_bytes
 from imbtk.training.out_of_core._scan import Resources, Scan, open_source
@@ -54,8 +54,12 @@ def open_tables(tables: Mapping[str, Any], options: ReadOptions, resources: Reso
     opened: dict[str, Opened] = {}
     for name, source in tables.items():
         if not isinstance(source, InMemory | InPieces):
-            source = open_source(source, own := options_for(name, source, options), resources)
-            source = InPieces(source) if isinstance(source, Scan) else InMemory(read_table(source, own), own)
+            with advising_own_options(None if name == ROWS else source):
+                source, own = options_for(name, source, options)
+                source = open_source(source, own, resources)
+                source = (
+                    InPieces(source) if isinstance(source, Scan) else InMemory(read_table(source, own), own)
+                )
         opened[name] = source
     return opened
 

@@ -1,8 +1,13 @@
 """How much memory there is, and how much a table would take."""
 
 import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from sys import getsizeof
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from imbtk.core.errors import InputError
 from imbtk.data.io import Table, memory_bytes
@@ -35,23 +40,35 @@ def room(memory: int) -> int:
     return max(memory - LIBRARY_BYTES, memory // 3)
 
 
-def row_bytes(table: Table) -> int:
-    """The most that training holds for a row: as read, typed, copied for two folds, and with its hashes and scores."""
-    raw = sum(_column_bytes(table.values(at)) for at in range(table.n_columns))
-    return 150 + 24 * table.n_columns + 5 * raw // max(2 * len(table), 1)
+def row_bytes(table: Table, measured: Mapping[str, float] | None = None) -> int:
+    """The most that training holds for a row: as read, typed, copied for two folds, and with its hashes and scores.
+
+    `measured` has, for some columns, the bytes of an average value in the whole source.
+    """
+    n_rows = max(len(table), 1)
+    sizes = {
+        **column_bytes(table, table.columns),
+        **{name: n_rows * n for name, n in (measured or {}).items()},
+    }
+    return 150 + 24 * table.n_columns + int(5 * sum(sizes.values())) // (2 * n_rows)
 
 
-def _column_bytes(values: pd.Series) -> int:
+def of_any_length(table: Table) -> list[str]:
+    """The columns whose first values do not show how long the others are."""
+    return [name for name, dtype in zip(table.columns, table.dtypes, strict=True) if dtype.kind in "OUS"]
+
+
+def column_bytes(table: Table, names: Iterable[str]) -> Counter[str]:
+    return Counter({name: _bytes(table.values(table.position(name))) for name in names})
+
+
+def _bytes(values: pd.Series) -> int:
     """From the values, not their buffers, which depend on how the source is cut."""
     if isinstance(values.dtype, pd.StringDtype):
-        return 8 * len(values) + int(values.str.len().sum())
-    return len(values) * (_OBJECT_BYTES if values.dtype == object else getattr(values.dtype, "itemsize", 4))
-
-
-def text_bytes(table: Table) -> float:
-    """The length of an average line."""
-    cells = sum(table.values(at).str.len().sum() for at in range(table.n_columns))
-    return table.n_columns + cells / max(len(table), 1)
+        return 8 * len(values) + (pc.sum(pc.binary_length(pa.array(values))).as_py() or 0)
+    if values.dtype == object:
+        return sum(max(_OBJECT_BYTES, getattr(value, "nbytes", 0), getsizeof(value)) for value in values)
+    return len(values) * getattr(values.dtype, "itemsize", 4)
 
 
 def in_words(n_bytes: float) -> str:

@@ -24,6 +24,8 @@ _PER_EQUAL_FRACTION = 1_000
 _FEWEST_ROWS, _MOST_ROWS = 20_000, 4_000_000
 #: A draw by hash takes all copies of a row or none. With more copies than this for a row, it is too lumpy.
 _MOST_COPIES = 2
+#: A dropped column whose average value has more bytes than this is not kept in the sample.
+_LONG_BYTES = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,6 +44,7 @@ class Sample:
     odd: Table | None
     #: In the whole source, from 0.
     positions: np.ndarray
+    hashes: np.ndarray
 
     @property
     def split(self) -> Split:
@@ -93,13 +96,21 @@ def draw_sample(
     labels, merges = (labels, []) if labels else keys.labels(distinct, times, roles)
     y, left_out = labels.encode(distinct, 0, times)
     totals = np.bincount(y[y >= 0], times[y >= 0], len(task_of(labels).names))
-    wanted = _sample_sizes(totals, scan.capacity, fine)
+    blanked: tuple[str, ...] = ()
+    if encoding > 2:  # An interrupted run of 0.2 draws as it did then.
+        measured = {name: n / census.sizes.total() for name, n in census.n_bytes.items()}
+        blanked = tuple(name for name in scan.head.names(roles.drop) if measured.get(name, 0) > _LONG_BYTES)
+        scan = replace(scan, measured=measured | dict.fromkeys(blanked, 0))
+    # Where the libraries alone fill the memory, a smaller sample would not keep the limit either.
+    wanted = _sample_sizes(
+        totals, max(scan.capacity, _FEWEST_ROWS if scan.memory_notes() or encoding < 3 else 1000), fine
+    )
     split = Split.of(scan, keys, labels, fraction, census, head, delay)
 
     rates, numbered = wanted / np.maximum(totals, 1), scan.source.folder is not None
     for by_position in (True,) if group_size(head) > _MOST_COPIES and rates.min() < 1 else (False, True):
         limit = np.inf if by_position else 1.5 * wanted.sum()
-        draw = Draw(split, rates, seed, limit, by_position, numbered)
+        draw = Draw(split, rates, seed, limit, by_position, numbered, blanked)
         kept, counts, content, failures, remarks = scan.run("Sampling", draw)
         if kept.pieces:
             pieces, *arrays = zip(*kept.pieces, strict=True)
@@ -119,13 +130,22 @@ def draw_sample(
     drawn = np.bincount(cells, minlength=len(counts)).reshape(len(SIDES), -1)
     odd = joined(scan.head, list(failures.rows.values())) if failures.rows else None
     return Sample(
-        scan, draw, table, sides[order], counts.reshape(len(SIDES), -1), drawn, digest, odd, positions[order]
+        scan,
+        draw,
+        table,
+        sides[order],
+        counts.reshape(len(SIDES), -1),
+        drawn,
+        digest,
+        odd,
+        positions[order],
+        hashes[order],
     )
 
 
 def _sample_sizes(totals: np.ndarray, capacity: int, fine: bool) -> np.ndarray:
     """For each class, from the rarest: all its rows, up to an equal part of the room that is left."""
-    room, sizes = int(np.clip(capacity, _FEWEST_ROWS, _MOST_ROWS)), np.zeros(len(totals))
+    room, sizes = min(capacity, _MOST_ROWS), np.zeros(len(totals))
     rarest, *others = sorted(range(len(totals)), key=lambda code: (totals[code], -code))
     sizes[rarest] = min(totals[rarest], room // len(totals))
     for done, code in enumerate(others):

@@ -1,6 +1,7 @@
 """Decides whether a source is read whole or in passes, and runs a pass."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -8,16 +9,16 @@ from typing import Any
 import numpy as np
 
 from imbtk.core.errors import InputError, Note
-from imbtk.data.io import Partitions, ReadOptions, Table
-from imbtk.training.execution import Pass, Piece, Sums, run_pass, thread_count, worker_memory
+from imbtk.data.io import Partitions, ReadOptions, Table, source_changed
+from imbtk.training.execution import Pass, Piece, Sums, run_pass, thread_count, total, worker_memory
 from imbtk.training.out_of_core._memory import (
     LIBRARY_BYTES,
     in_words,
     machine_memory,
+    of_any_length,
     parse_memory,
     room,
     row_bytes,
-    text_bytes,
 )
 
 _FEWEST_ROWS, _MOST_ROWS = 5_000, 250_000
@@ -60,6 +61,8 @@ class Scan:
     resources: Resources
     #: In bytes.
     limit: int
+    #: As `row_bytes` takes it, once a pass has measured the values.
+    measured: Mapping[str, float] | None = None
 
     @classmethod
     def on_cluster(cls, data: Any, options: ReadOptions, resources: Resources) -> "Scan":
@@ -77,7 +80,7 @@ class Scan:
     @property
     def capacity(self) -> int:
         """The rows that training could hold."""
-        return room(self.limit) // row_bytes(self.head)
+        return room(self.limit) // row_bytes(self.head, self.measured)
 
     @property
     def reason(self) -> str:
@@ -103,10 +106,31 @@ class Scan:
 
     def run(self, stage: str, step: Callable[[Piece], Sums], only: Sequence[str] = ()) -> Any:
         """The total of what `step` gives for each piece."""
-        work, parts = Pass(step, self.piece_rows, only), self.source.parts
+        work, parts = Pass(partial(_tally, step), self.piece_rows, only), self.source.parts
         advance = partial(self.resources.advance, stage, total=len(parts))
         advance(0)
-        return run_pass(work, parts, self._n_threads, self.resources.scheduler, advance)
+        try:
+            sizes, *sums = run_pass(work, parts, self._n_threads, self.resources.scheduler, advance) or [{}]
+        except InputError:
+            self.source.check_unchanged()  # which would be the cause
+            raise
+        self.source.check_unchanged()
+        if len(self.head) and not sizes:
+            raise source_changed(self.head.name, "it has no rows now")
+        self.source.hold_to(sizes)
+        return sums[0].sums if sums else None
+
+
+@dataclass(frozen=True)
+class _Nested:
+    sums: Sums
+
+    def __add__(self, other: "_Nested") -> "_Nested":
+        return _Nested(total([self.sums, other.sums]))
+
+
+def _tally(step: Callable[[Piece], Sums], piece: Piece) -> Sums:
+    return Counter({piece.part: len(piece.table)}), _Nested(step(piece))
 
 
 def open_source(data: Any, options: ReadOptions, resources: Resources) -> Any:
@@ -118,17 +142,17 @@ def open_source(data: Any, options: ReadOptions, resources: Resources) -> Any:
     scan = Scan(source, options, resources, resources.limit())
     if source.most_bytes is not None and _MOST_GROWTH * source.most_bytes <= room(scan.limit):
         return data
-    if source.n_rows is not None:
+    if source.n_rows is not None and (source.n_rows > scan.capacity or not of_any_length(scan.head)):
         return scan if source.n_rows > scan.capacity else data
-    if source.n_bytes is not None:
-        return scan if len(scan.head) and source.n_bytes / text_bytes(scan.head) > scan.capacity else data
-    # Only reading tells how long a query's result or a compressed file is.
+    if source.n_bytes is not None and 2 * source.n_bytes > room(scan.limit):
+        return scan
+    # Only reading tells how many rows there are, and how long their values are.
     tables, needed = [], 0
     for table in source.tables(4 * _FEWEST_ROWS):
-        tables.append(table)
+        tables += [table] * (source.n_rows is None)  # Parquet is quicker to read again, whole.
         if (needed := needed + len(table) * row_bytes(table)) > room(scan.limit):
             return scan
-    return source.joined(tables)
+    return source.joined(tables) if tables else data
 
 
 @dataclass(frozen=True)

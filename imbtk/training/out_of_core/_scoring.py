@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from imbtk.core.errors import InputError, Note
-from imbtk.data.io import ReadOptions, Table
+from imbtk.data.io import ReadOptions, Table, source_changed
 from imbtk.data.schema import Rows, label_name
 from imbtk.metrics import Ranking, Scored
 from imbtk.runtime.model import Model, label_weights, score_sums
@@ -120,10 +120,9 @@ def score_held(model: Model, sample: Sample, sampled: Scored) -> Scoring:
     )
     scored = sample.scan.run("Scoring the holdout", partial(pooling.held, sample.split))[0].scored()
     then, now = int(sample.counts[HELD].sum()), int(scored.sizes().sum())
-    changed = (
-        f"{sample.table.name} changed between the passes: its holdout had {then:,} rows, and then {now:,}."
-    )
-    return Scoring(scored, warnings=[Note("table-changed", changed)] * (then != now))
+    if then != now:
+        raise source_changed(sample.table.name, f"its holdout had {then:,} rows, and then {now:,}")
+    return Scoring(scored)
 
 
 def score_all(model: Model, scan: Scan) -> Scoring:

@@ -1,6 +1,12 @@
 """Real SQLite and PostgreSQL databases as sources."""
 
+import getpass
+import shutil
+import subprocess
+import time
 import traceback
+from contextlib import suppress
+from datetime import date
 from decimal import Decimal
 from pathlib import Path
 
@@ -130,3 +136,93 @@ def test_failures_are_clear_and_show_no_password(source, message, free_port):
         read_table(source.format(port=free_port), ReadOptions(table="t"))
     assert "s3cret" not in "".join(traceback.format_exception(raised.value))
     assert not Path("absent.db").exists()
+
+
+def test_postgres_infinities_are_missing_and_its_url_needs_no_driver(postgres):
+    query = "select t::date as d, t::timestamp as s, t::timestamptz as z from "
+    query += "unnest(array['infinity', '-infinity', '2024-01-02']) t"
+    table = read_table(postgres.replace("+psycopg", ""), ReadOptions(query=query))
+    for name in "dsz":
+        assert table.column(name).isna().tolist() == [True, True, False]
+        assert str(table.column(name)[2]).startswith("2024-01-02")
+
+
+def test_a_large_postgres_table_without_a_key_begins_at_its_first_row(postgres):
+    # Scans of a table of over a quarter of the shared buffers begin where the last one stopped.
+    execute(
+        postgres,
+        "create unlogged table t as select n, repeat('x', 1000) as pad from generate_series(1, 40000) n",
+    )
+    for _ in range(2):
+        assert next(iter_tables(postgres, ReadOptions(table="t"), 10_000)).column("n")[0] == 1
+
+
+def test_duckdb():
+    execute(
+        "duckdb:///shop.duckdb",
+        "create schema sales",
+        "create table sales.t (k int primary key, v decimal(20, 2))",
+        "insert into sales.t values (1, 123456789012345678.25), (2, null)",
+    )
+    table = read_table("duckdb:///shop.duckdb#table=sales.t")
+    assert table.column("v").tolist() == [Decimal("123456789012345678.25"), None]
+    for source, message in [
+        ("shop.duckdb#query=delete from sales.t", "read-only"),
+        ("shop.duckdb#table=u", "has no table 'u'"),
+        ("absent.duckdb#table=t", "cannot be read"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            read_table(f"duckdb:///{source}")
+    assert not Path("absent.duckdb").exists()
+
+
+@pytest.fixture
+def mysql(free_port, missing, tmp_path):
+    """The URL of an empty MariaDB server on loopback, which drops a client that does not read for a second."""
+    if not (program := shutil.which("mariadbd") or shutil.which("/usr/sbin/mariadbd")):
+        missing("MariaDB")
+    (tmp_path / "data" / "shop").mkdir(parents=True)
+    command = [program, "--no-defaults", f"--datadir={tmp_path}/data", f"--user={getpass.getuser()}"]
+    command += ["--bind-address=127.0.0.1", f"--port={free_port}", "--socket=socket", "--skip-grant-tables"]
+    url = f"mysql+pymysql://imbtk@127.0.0.1:{free_port}/shop"
+    with subprocess.Popen([*command, "--net-write-timeout=1"], stderr=subprocess.DEVNULL) as server:
+        try:
+            for _ in range(900):
+                with suppress(sa.exc.OperationalError):
+                    execute(url, "select 1")
+                    break
+                assert server.poll() is None
+                time.sleep(0.1)
+            yield url
+        finally:
+            server.kill()
+
+
+@pytest.mark.system
+@pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
+def test_mysql_types_and_streaming(mysql):
+    execute(
+        mysql,
+        "set sql_mode = ''",
+        "create table t (k int primary key, flag bit(1), bits bit(9), day date)",
+        "insert into t values (2, 0, 256, '0000-00-00'), (1, 1, 1, '2024-01-02'), (3, null, 0, null)",
+    )
+    table = read_table(mysql.replace("+pymysql", ""), ReadOptions(table="t"))
+    assert table.column("flag").tolist() == [True, False, None] and table.column("bits").tolist() == [
+        1,
+        256,
+        0,
+    ]
+    assert table.column("day").tolist() == [date(2024, 1, 2), None, None]
+    with pytest.raises(InputError, match="READ ONLY"):
+        read_table(mysql, ReadOptions(query="delete from t returning k"))
+
+    long = "select seq, repeat('x', 1000) from seq_1_to_{}"
+    assert len(next(iter_tables(mysql, ReadOptions(query=long.format(10**6)), 100))) == 100
+    sent = read_table(mysql, ReadOptions(query="show global status like 'Bytes_sent'")).column("Value")[0]
+    assert int(sent) < 10**8  # of over 10**9
+
+    tables = iter_tables(mysql, ReadOptions(query=long.format(40_000)), 100)
+    n_rows = len(next(tables))
+    time.sleep(3)
+    assert n_rows + sum(map(len, tables)) == 40_000

@@ -292,3 +292,41 @@ def test_a_table_beyond_memory_is_refused(save, monkeypatch):
 def test_public_tables(data_dir, name, target, shape, n_positive, n_missing):
     rows = read_training(data_dir / "tables" / name, Roles(target=target)).rows
     assert (rows.X.matrix().shape, rows.y.sum(), np.isnan(rows.X).sum()) == (shape, n_positive, n_missing)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "1.5,?,3,0\n2.5,4,3,1\n0.5,7,2,0\n",
+        "0,1,NA\n2,0,4\n1,1,5\n",
+        "1.5\t\\N\t0\n2.5\t4\t1\n",
+        "1.5,.q,0\n2.5,4,1\n",
+        "p,x,s\ne,x,y\np,b,s\n",
+    ],
+)
+def test_a_first_row_of_data_is_not_taken_for_names(save, content):
+    with pytest.raises(InputError, match="`no_header=True`"):
+        read_table(save(content), ReadOptions(missing=[".q"]))
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        '"a" "b c"\n"1" 0.5 "x, y"\n"2" NA "z, z"\n',
+        '"a","b c"\n"1",0.5,"x, y"\n"2",NA,"z, z"\n',
+        "a\tb c\nfirst\t0.5\tx, y\nsecond\tNA\tz, z\n",
+        '"a" "b c"\n0.5 "x, y"\nNA "z, z"\n',
+    ],
+)
+def test_what_r_writes_with_write_table(save, content):
+    table = read_table(save(content, "table.txt"))
+    assert [name for name in table.columns if name != "Unnamed: 0"] == ["a", "b c"]
+    assert (table.column("a").tolist(), table.column("b c").tolist()) == (["0.5", "NA"], ["x, y", "z, z"])
+
+
+def test_spaces_part_cells_only_where_nothing_else_does(save):
+    assert read_table(save("a b y\n1 2 0\n3 4 1\n")).columns == ["a", "b", "y"]
+    assert read_table(save("full name\nAnn Lee\nBo Li\n")).columns == ["full name"]
+    assert read_table(save("a b c,y\nd e f,0\ng h i,1\n")).columns == ["a b c", "y"]
+    with pytest.raises(InputError, match="has 3 values"):  # These are decimal commas, and no row names.
+        read_table(save("id,amount\n1,17,5\n2,3,25\n"))

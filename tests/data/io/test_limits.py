@@ -5,7 +5,7 @@ import tracemalloc
 
 import pytest
 
-from imbtk.data.io import iter_tables, read_table
+from imbtk.data.io import iter_tables, memory_bytes, read_table
 from imbtk.errors import InputError
 
 MIB = 2**20
@@ -45,7 +45,7 @@ def test_long_lines_and_cells(save):
 def test_text_counts_by_its_bytes_and_streams_in_small_chunks(save, monkeypatch):
     monkeypatch.setattr("imbtk.data.io._limits.memory_bytes", lambda: MIB)
     monkeypatch.setattr("imbtk.data.io._delimited._BLOCK_CHARACTERS", 1000)
-    monkeypatch.setattr("imbtk.data.io._delimited._CHUNK_BYTES", 10_000)
+    monkeypatch.setattr("imbtk.data.io._limits._PIECE_BYTES", 10_000)
     path = save("a,y\n" + ("x" * 500 + ",1\n") * 3000)
     with pytest.raises(InputError, match="needs at least"):
         read_table(path)
@@ -71,3 +71,20 @@ def test_a_workbook_that_expands_too_far(workbook, monkeypatch):
     monkeypatch.setattr("imbtk.data.io._limits.FREE_EXPANSION_BYTES", MIB)
     with pytest.raises(InputError, match="100 times"):
         read_table(workbook("<row><c><v>1</v></c></row>" * 200_000))
+
+
+@pytest.mark.parametrize(
+    ("groups", "limits"),
+    [
+        ("0::/\n", {"memory.max": MIB}),
+        ("0::/slurm/job_7/step_0\n", {"slurm/job_7/memory.max": MIB, "slurm/job_7/step_0/memory.max": "max"}),
+        ("5:cpu:/other\n4:memory:/job\n", {"memory/job/memory.limit_in_bytes": MIB, "other/memory.max": 1}),
+        ("4:cpuset,memory:/docker/unseen\n", {"memory/memory.limit_in_bytes": MIB}),
+    ],
+)
+def test_the_limit_of_a_control_group_is_found(tmp_path, groups, limits):
+    files = {"proc/self/cgroup": groups} | {f"sys/fs/cgroup/{name}": f"{n}\n" for name, n in limits.items()}
+    for name, text in files.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    assert memory_bytes(tmp_path) == MIB

@@ -9,11 +9,13 @@ from pathlib import Path
 import pandas as pd
 import pytest
 import requests
+from deltalake import write_deltalake
 from pandas.testing import assert_frame_equal
 from pyarrow import fs
 
 import imbtk
 from imbtk.cli._project import run
+from imbtk.data.io import read_table
 from imbtk.errors import InputError
 
 
@@ -74,3 +76,15 @@ def test_training_and_predicting_on_s3(s3, folder, quick, trained, saved, paymen
     ):
         with pytest.raises(InputError, match=problem):
             imbtk.predict(trained.model, source, output=output)
+
+
+@pytest.mark.system
+def test_a_partition_of_a_delta_table_on_s3(s3):
+    rows = pd.DataFrame({"n": [1, 2, 3, 4], "region": ["eu", "eu", "eu", "us"]})
+    for mode in ("error", "overwrite"):
+        write_deltalake("table", rows, partition_by=["region"], mode=mode)
+    fs.copy_files(str(Path("table").absolute()), "lake/table", destination_filesystem=s3)
+    assert read_table("s3://lake/table/region=eu").column("n").tolist() == [1, 2, 3]
+    s3.move("lake/table/_delta_log/00000000000000000000.json", "lake/table/.hoodie/hoodie.properties")
+    with pytest.raises(InputError, match="Hudi"):
+        read_table("s3://lake/table/region=eu")
