@@ -14,7 +14,7 @@ import pandas as pd
 from imbtk.core.errors import InputError, Note
 from imbtk.data.cells import Period
 from imbtk.data.io import ReadOptions, Table, spooled
-from imbtk.data.schema import Columns, Schema, identifiers, named_column, required_times
+from imbtk.data.schema import Columns, Schema, identifiers, named_column, quantities, required_times
 from imbtk.metrics import Objective, period_top
 from imbtk.runtime.model import Model, Watch
 
@@ -174,7 +174,8 @@ def _periods_and_entities(
     for name in schema.roles.entity[:1]:
         hashes, absent = identifiers(table, named_column(schema, table, name, "id", options))
         entity = np.where(absent, entity, hashes >> np.uint64(11))
-    return period.numbers(required_times(table, clock, options)), entity
+    time = required_times(table, clock, options)
+    return period.numbers(quantities(table, clock, options, local=True) if clock.zones else time), entity
 
 
 def most_urgent(pieces: Iterable[tuple[Any, np.ndarray]], top: Any) -> tuple[np.ndarray, np.ndarray]:

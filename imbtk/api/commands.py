@@ -79,7 +79,7 @@ _READING = {"reading the data": [
     Option("encoding", "str", "NAME", "The encoding of a text file that is not UTF-8, such as cp1252."),
     Option("separator", "str", "CHAR", "The character between the fields, or 'tab'. It is inferred unless given."),
     Option("decimal", "str", "CHAR", "The decimal mark, '.' or ',', where the values leave it open."),
-    Option("date_order", "str", "{dmy,mdy}", "The order of day and month, dmy or mdy, where the dates leave it open."),
+    Option("date_order", "str", "{dmy,mdy,ymd}", "The order of day, month and year, where the dates leave it open."),
     Option("date_format", "list of str, or a dict of formats", "COL=FORMAT",
            "How a column's dates are written, in the codes of Python's strptime, such as born=%Y%m%d."),
     Option("time_zone", "str", "ZONE", "The local time zone, such as Asia/Tokyo. Times without a zone are in it."),

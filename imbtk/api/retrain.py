@@ -130,6 +130,12 @@ def retrain(
     new, gone = _changed_columns(source, rows, arguments)
     for name, own in _lists(source, rows).items():
         arguments[name] = (*own, *as_tuple(given.get(name)), *(new if name == "drop" else ()))
+    stored = source.schema.options
+    formats = [pair for pair in stored.date_format if pair[0] not in gone]
+    arguments |= {
+        "missing": stored.missing + reading.missing,
+        "date_format": (*formats, *reading.date_format),
+    }
     notes, warnings = _remarks(rows, new, gone, {k: v for k, v in settings.items() if k in vars(reading)})
     origin = Origin(source.recipe, None if source is model else str(model), notes, warnings)
     # With history, a table that fits now may yet have to be read in passes.
@@ -185,7 +191,7 @@ def _remarks(
 def _roles(model: Model, given: dict[str, Any]) -> dict[str, Any]:
     """The positive label is named, as the other one may be the rarer by now."""
     schema, labels = model.schema, model.schema.labels
-    stated = {name: getattr(schema.options, name) for name in ("decimal", "date_order")}
+    stated = {name: getattr(schema.options, name) for name in ("decimal", "date_order", "time_zone")}
     roles = {
         name: value
         for name, value in vars(schema.roles).items()

@@ -17,6 +17,7 @@ from imbtk.data.history import (
     PAST,
     ROWS,
     InMemory,
+    local_time,
     on_clock,
     parse_time,
     time_in_words,
@@ -121,21 +122,24 @@ class Replay:
         every.check(self.clock.name, self.clock.kind)
         rows, time, first = self.data.rows, self.times[ROWS][self.positions], -np.inf
         if start is not None:
-            every = every.starting_at((first := parse_time(start, self.clock, "start")) / unit_of(self.clock))
+            first = parse_time(start, self.clock, "start")
+            every = every.starting_at(local_time(first, self.clock) / unit_of(self.clock))
             if first <= time.min():
                 began = time_in_words(time.min(), self.clock)
                 raise InputError(
                     f"The labelled rows begin at {began}, so none is before `start={start!r}` to train on."
                 )
-        numbers, periods = every.numbers(time / unit_of(self.clock)), list[ScoredPeriod]()
+        numbers, periods = (
+            every.numbers(local_time(time, self.clock) / unit_of(self.clock)),
+            list[ScoredPeriod](),
+        )
         numbers[time < first] = np.nan
         if rows.groups is not None:
             group_known = pd.Series(time + self.delay).groupby(rows.groups).transform("min").to_numpy()
         n_grouped = 0
         for number in np.unique(numbers[~np.isnan(numbers)]).astype(int).tolist():
-            begin, end = (
-                max(float(on_clock(every.start(n), self.clock)), first) for n in (number, number + 1)
-            )
+            bounds = on_clock(np.array([every.start(number), every.start(number + 1)]), self.clock)
+            begin, end = np.maximum(local_time(bounds, self.clock, inverse=True), first).tolist()
             if start is None and not periods:
                 known = np.bincount(rows.y[time + self.delay < begin], minlength=1)
                 if known.sum() - known.max() < FEW_POSITIVES:
@@ -172,7 +176,7 @@ class Replay:
         rows, past = known.pop(ROWS), known.pop(PAST, None)
         as_of: Any = start - 1e-12 * max(abs(start), self.delay, 1)
         if self.clock.kind == "date":
-            as_of = pd.Timestamp(int(start) - 1000, unit="us")
+            as_of = pd.Timestamp(int(start) - 1000, unit="us", tz="UTC")
         events = replace(
             self.options.events, as_of=as_of, past=past, related=known, outcomes=self.opened.get(OUTCOMES)
         )

@@ -30,7 +30,8 @@ class Input:
         if self.column.derived:
             return f"{self.column.kind}, from the history"
         if self.column.kind != "number":
-            return "category" if self.column.kind == "category" else "date, as days since 1970-01-01 UTC"
+            clock = f"on the local clock ({', '.join(self.column.zones)})" if self.column.zones else "UTC"
+            return "category" if self.column.kind == "category" else f"date, as days since 1970-01-01 {clock}"
         if self.column.unit == DURATION:
             return "duration, in seconds"
         return f"number, in {self.column.unit}" if self.column.unit else "number"
@@ -101,6 +102,8 @@ def _values(column: Column, given: Tensor) -> Tensor:
         codes = category_codes(given, column)
         return codes.replaced(codes.equals(MISSING), np.nan)
     x, offset = given.finite(_LARGEST), int(column.offset)
+    for number in column.missing_numbers if column.kind == "number" else ():
+        x = x.replaced(x.equals(number), np.nan)
     return x - float(offset) + (int(float(offset)) - offset) if column.kind == "number" and offset else x
 
 

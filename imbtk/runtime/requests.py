@@ -28,8 +28,12 @@ PARAMS = {
     "probability_threshold": "double",
     "decimal": "string",
     "date_order": "string",
+    "date_format": "string",
+    "time_zone": "string",
+    "missing": "string",
     "reasons": "long",
 }
+READING_PARAMS = [name for name, kind in PARAMS.items() if kind == "string"]
 JSON_TYPES = {str, int, float, bool, type(None)}
 _caseless = lru_cache(4096)(caseless)
 

@@ -18,7 +18,7 @@ from imbtk.core.errors import InputError
 from imbtk.data.cells import caseless, key, spelling
 from imbtk.data.io import ReadOptions, atomic_path, is_remote
 from imbtk.data.schema import CellParser, Column, Labels, Schema
-from imbtk.runtime.requests import Record, cell
+from imbtk.runtime.requests import READING_PARAMS, Record, cell
 
 #: The newest part is written again with the new rows until it has this many, so a quiet server leaves few files.
 _PART_ROWS = 10_000
@@ -50,9 +50,8 @@ class Log:
         self, schema: Schema, rows: Iterable[tuple[Record, Record]], options: Record, version: str
     ) -> None:
         """`rows` are the records as they were sent, each with its answer."""
-        self._requests.append(
-            (schema, options.get("decimal"), options.get("date_order"), version, time.time(), rows)
-        )
+        reading = {name: options[name] for name in READING_PARAMS if name in options}
+        self._requests.append((schema, reading, version, time.time(), rows))
 
     def add_labels(self, labels: Iterable[tuple[Any, Any]]) -> None:
         self._labels.extend((spelling(id), spelling(value)) for id, value in labels)
@@ -132,10 +131,10 @@ def _joined(tables: list[pa.Table]) -> pa.Table:
 
 
 def _tables(requests: list[tuple[Any, ...]]) -> Iterable[pa.Table]:
-    for (schema, decimal, date_order, version), alike in groupby(requests, lambda request: request[:4]):
+    for (schema, reading, version), alike in groupby(requests, lambda request: request[:3]):
         rows = [(record, answer, at) for *_, at, own in alike for record, answer in own]
         records, answers, times = zip(*rows, strict=True)
-        parser = CellParser(ReadOptions(decimal=decimal, date_order=date_order), schema.usual_mark)
+        parser = CellParser(ReadOptions(**reading), schema.usual_mark)
         sent = set(map(caseless, {name for record in records for name in record}))
         columns = {}
         for column in schema.columns or [Column(name, "number") for name in schema.inputs]:
@@ -145,7 +144,7 @@ def _tables(requests: list[tuple[Any, ...]]) -> Iterable[pa.Table]:
             if column.role == "target":
                 columns[column.name] = _labels(values or [None] * len(rows), schema.labels)
             elif values:
-                columns[column.name] = _array(values, column, parser)
+                columns[column.name] = _array(values, parser.with_missing(column), parser)
         added = {
             name: [own[name] for own in answers] for name in answers[0] if not name.startswith("reason_")
         }
@@ -157,13 +156,15 @@ def _tables(requests: list[tuple[Any, ...]]) -> Iterable[pa.Table]:
 
 def _array(values: list[Any], column: Column, parser: CellParser) -> pa.Array:
     """Numbers and dates as the model read them, since a request may have its own way to write them. The rest is text."""
-    values = [None if value != value else value for value in values]
+    values = [None if v != v or column.calls_missing(v) else v for v in values]
     with suppress(ValueError, TypeError, OverflowError):
-        if column.kind == "date" and column.role in ("feature", "time"):
+        if column.kind == "date" and column.role in ("feature", "time") and len(column.zones) < 2:
             days = pa.array(
                 [v if v is None else parser.date(v, column) for v in values], pa.float64(), from_pandas=True
             )
-            return pc.round(pc.multiply(days, 86_400e6)).cast(pa.int64()).cast(_MOMENT)
+            return (
+                pc.round(pc.multiply(days, 86_400e6)).cast(pa.int64()).cast(pa.timestamp("us", *column.zones))
+            )
         if column.kind == "number" and column.role == "feature" and not (column.unit or column.offset):
             numbers = [v if v is None or type(v) is float else parser.number(v, column) for v in values]
             return pa.array(numbers, pa.float64(), from_pandas=True)

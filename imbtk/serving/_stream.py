@@ -9,7 +9,7 @@ import json
 import os
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 from decimal import Decimal
 from functools import cached_property, partial
 from hashlib import sha256
@@ -29,7 +29,7 @@ from imbtk.data.cells import counted, key, listing, spelling
 from imbtk.data.history import PAST, LiveHistory, related_tables
 from imbtk.data.io import Table, read_table, write_table
 from imbtk.runtime.model import Model
-from imbtk.runtime.requests import JSON_TYPES, Record, answer, cell, checked_label
+from imbtk.runtime.requests import JSON_TYPES, READING_PARAMS, Record, answer, cell, checked_label
 from imbtk.serving._state import State
 from imbtk.serving._stores import Entry, open_store
 
@@ -69,9 +69,9 @@ class Stream:
         self, events: Sequence[Any], options: Record, keep: bool = True
     ) -> tuple[list[Record], list[int]]:
         """The answers, and the positions of the events that are new. If one is refused, none is remembered."""
-        if self._live and options.keys() & {"decimal", "date_order"}:
+        if self._live and (given := [name for name in READING_PARAMS if name in options]):
             raise InputError(
-                "A model with history takes no `decimal=` or `date_order=`. Send plain numbers and ISO dates."
+                f"A model with history takes no `{given[0]}=`. Send plain numbers, ISO dates and null for a missing value."
             )
         return self._commit(self._score, list(map(_plain, events)), options, keep=keep)
 
@@ -264,6 +264,8 @@ def _plain_value(value: Any) -> Any:
         return None
     if isinstance(value, timedelta | np.timedelta64):
         return pd.Timedelta(value).isoformat()
+    if isinstance(value, datetime) and value.tzinfo:
+        return value.isoformat()
     if isinstance(value, Decimal):
         return int(value) if value == value.to_integral_value() else float(value)
     value = value.item() if isinstance(value, np.number | np.bool_) else value

@@ -64,7 +64,10 @@ components:
         probability_threshold: {type: number, minimum: 0, maximum: 1}
         reasons: {type: integer, minimum: 0, maximum: 100}
         decimal: {enum: [".", ","]}
-        date_order: {enum: [dmy, mdy]}
+        date_order: {enum: [dmy, mdy, ymd]}
+        date_format: {type: string, description: COL=FORMAT}
+        time_zone: {type: string}
+        missing: {type: string}
   requestBodies:
     Rows:
       required: true

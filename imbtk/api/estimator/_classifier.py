@@ -25,7 +25,7 @@ from imbtk.training.out_of_core import Resources
 from imbtk.training.recipe import Recipe, RecipeConfig, chosen_slots, resolve_recipe
 from imbtk.training.tuning import Budget
 
-_READ_OPTIONS = ("categorical", "keep_case", "decimal", "date_order")
+_READ_OPTIONS = ("categorical", "keep_case", "decimal", "date_order", "date_format", "time_zone", "missing")
 
 
 @constructor_checks_names
@@ -69,7 +69,9 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
     encoders : dict, optional
         An encoder's name, or an object, for a column of X or for all ``category``, ``text``, ``date`` or ``number`` columns.
     decimal, date_order : str, optional
-        ``"."`` or ``","``, and ``"dmy"`` or ``"mdy"``, where numbers or dates written as text leave it open.
+        ``"."`` or ``","``, and ``"dmy"``, ``"mdy"`` or ``"ymd"``, where numbers or dates written as text leave it open.
+    date_format, time_zone, missing : optional
+        As for `imbtk.train`, such as ``{"born": "%Y%m%d"}``, ``"Asia/Tokyo"`` and ``[-999, "unknown"]``.
     prevalence : str or float, optional
         The true fraction of positives, such as ``"0.1%"``, where the rows were sampled by class.
     time, entity, label_delay, age, related : optional
@@ -124,6 +126,9 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
     keep_case: Any = ()
     decimal: str | None = None
     date_order: str | None = None
+    date_format: Any = None
+    time_zone: str | None = None
+    missing: Any = None
     prevalence: str | float | None = None
     time: str | None = None
     entity: Any = ()

@@ -1,17 +1,26 @@
 """Dates as the numbers that a learner can use."""
 
+from dataclasses import asdict
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
 
 from imbtk.components.encoders._base import Encoder
-from imbtk.data.cells import typed_days
+from imbtk.data.io import ReadOptions, Table
+from imbtk.data.schema import Column, TrainingParser, quantities
 from imbtk.runtime.nodes import DatePart, Feature, Shift
 
 
 class DatePartsEncoder(Encoder):
     """Turns each date into days from the training data's median, month, day, weekday and, if training has times, the hour.
+
+    Text is read as in a recipe: `fit` settles the order, the century and the zone, and new dates are held to them.
+
+    Parameters
+    ----------
+    date_order, date_format, time_zone : str, optional
+        As for `imbtk.train`. The format, such as ``"%Y%m%d"``, is that of every column.
 
     Examples
     --------
@@ -22,9 +31,28 @@ class DatePartsEncoder(Encoder):
 
     made = "split into days, month, day and weekday"
 
+    # For an encoder that was pickled before it had these.
+    date_order: str | None = None
+    date_format: str | None = None
+    time_zone: str | None = None
+
+    def __init__(
+        self, date_order: str | None = None, date_format: str | None = None, time_zone: str | None = None
+    ) -> None:
+        self.date_order, self.date_format, self.time_zone = date_order, date_format, time_zone
+
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Find each column's median, and whether it has times of day."""
-        days = [self._values(column) for column in self._columns(X, fitting=True)]
+        """Find how each column is written, its median, and whether it has times of day."""
+        table = self._table(super()._columns(X, fitting=True))
+        formats = [(name, self.date_format) for name in table.columns if self.date_format]
+        options = ReadOptions(
+            date_order=self.date_order, date_format=tuple(formats), time_zone=self.time_zone
+        )
+        parser = TrainingParser(table, options)
+        self.columns_ = [
+            asdict(parser.date_column(at, Column(n, "date"))) for at, n in enumerate(table.columns)
+        ]
+        days = self._columns(X)
         self.medians_ = pd.DataFrame(days).median(axis=1).fillna(0).to_numpy()
         self.parts_ = [
             ["days", "month", "day", "weekday", *["hour"] * bool(np.nansum(each % 1))] for each in days
@@ -38,8 +66,14 @@ class DatePartsEncoder(Encoder):
             for part in parts
         ]
 
-    def _values(self, column: Any) -> np.ndarray:
-        return typed_days(pd.Series(column))
+    def _table(self, columns: list[Any]) -> Table:
+        frame = pd.DataFrame({at: pd.Series(column).array for at, column in enumerate(columns)})
+        return Table("X", frame, header=getattr(self, "feature_names_in_", [f"x{at}" for at in frame]))
+
+    def _columns(self, X: Any, *, fitting: bool = False) -> list[Any]:
+        table, options = self._table(super()._columns(X)), ReadOptions(date_order=self.date_order)
+        stored = getattr(self, "columns_", [{"name": name, "kind": "date"} for name in table.columns])
+        return [quantities(table, Column(**fields), options, local=True) for fields in stored]
 
     def _outputs(self, names: list[str]) -> list[str]:
         return [f"{name} ({part})" for name, parts in zip(names, self.parts_, strict=True) for part in parts]

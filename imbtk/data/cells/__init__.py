@@ -1,12 +1,17 @@
 """How people write values: text, numbers, dates and durations, one cell at a time."""
 
 from imbtk.data.cells._dates import (
+    century_around,
+    date_fields,
     date_part,
+    days_of,
     looks_like_date,
     order_evidence,
     parse_date,
     parse_iso,
+    parse_moment,
     typed_days,
+    zone_named,
 )
 from imbtk.data.cells._durations import parse_duration
 from imbtk.data.cells._hashes import text_hash, word_hashes
@@ -25,12 +30,15 @@ from imbtk.data.cells._periods import Period
 from imbtk.data.cells._text import (
     BOOLEANS,
     MISSING_MARKS,
+    TRUTH_WORDS,
     Cells,
     caseless,
     is_missing_mark,
+    is_missing_number,
     is_numeric,
     key,
     merge_note,
     spelling,
     tidy,
+    with_truth_words,
 )

@@ -1,16 +1,19 @@
-"""Dates as people write them, as days since 1970 in UTC."""
+"""Dates as people write them, and as days since 1970."""
 
 import re
-from collections.abc import Iterable
-from datetime import UTC, date, datetime
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from datetime import UTC, date, datetime, time, tzinfo
+from functools import cache
 from typing import Any
+from zoneinfo import ZoneInfo
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from imbtk.data.cells._text import MISSING_MARKS, caseless
+from imbtk.data.cells._text import caseless, is_missing_mark, spelling
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _SECONDS_A_DAY = 86_400
@@ -20,8 +23,9 @@ _MONTHS = {name[:n]: i for i, name in enumerate(_MONTH_NAMES.split(), 1) for n i
 
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
 _CLOCK = (
-    r"(?:(?:,? |t)(?P<hour>\d\d?):(?P<minute>\d\d)(?::(?P<second>\d\d(?:\.\d+)?))?"
-    r" ?(?P<half>[ap]m)? ?(?:z|utc|gmt)?(?P<zone>[+-]\d\d(?::?\d\d)?)?)?"
+    r"(?:(?:,? (?:at )?|[t:_-])(?P<hour>\d\d?)(?::|\.(?=\d\d\.))(?P<minute>\d\d)"
+    r"(?:[:.](?P<second>\d\d(?:[.,]\d+)?))?"
+    r" ?(?P<half>[ap]m)? ?(?P<utc>z|utc|gmt)?(?P<zone>[+-]\d\d(?::?\d\d)?)?)?"
 )
 _DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th)?"
 _NAME = r"(?P<name>[a-z]{3,9})\.?"
@@ -35,80 +39,130 @@ def _form(pattern: str) -> re.Pattern[str]:
 # With points and a short year, two digits each are required, or version 1.2.10 would be a date.
 _YEAR_LAST = _form(rf"(?!\d\.\d\d?\.\d\d$|\d\d\.\d\.\d\d$)(?P<a>\d\d?)([-/.]) ?(?P<b>\d\d?)\2 ?{_YEAR}")
 _FORMS = [
-    _form(r"(?P<year>\d{4})[-/.年](?P<month>\d\d?)[-/.月](?P<day>\d\d?)日?"),
+    _form(r"(?P<year>\d{4})[-/.:年년] ?(?P<month>\d\d?)[-/.:月월] ?(?P<day>\d\d?)[日일.]?"),
     _YEAR_LAST,
     _form(rf"{_DAY}\.?[-/ ]?{_NAME},?[-/ ]?{_YEAR}"),
     _form(rf"{_NAME}[-/ ]{_DAY},?[-/ ]{_YEAR}"),
     _form(rf"{_NAME}[-/ ](?P<year>\d{{4}})"),
     _form(r"(?P<year>(?:19|20)\d\d)[-/](?P<month>\d\d)"),
+    re.compile(rf"{_WEEKDAY}{_NAME} {_DAY}{_CLOCK} ?(?P<year>\d{{4}})", re.ASCII),  # as C's ctime writes it
 ]
-_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d.*)?", re.ASCII)
+_ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d.*)?|\d{8}T\d{6}.*", re.ASCII)
 
 
-def _days(moment: datetime) -> float:
+@cache
+def zone_named(name: str) -> tzinfo:
+    """From a name such as Asia/Tokyo, or an offset such as +09:00."""
+    if name.upper() == "UTC":
+        return UTC
+    return (datetime.strptime(name, "%z").tzinfo or UTC) if name.startswith(("+", "-")) else ZoneInfo(name)
+
+
+def days_of(moment: datetime) -> float:
+    """In UTC or, if it has no zone, on its own clock."""
     if moment.tzinfo is None:
         moment = moment.replace(tzinfo=UTC)
     return (moment - _EPOCH).total_seconds() / _SECONDS_A_DAY
 
 
-def _assemble(parts: dict[str, Any], order: str) -> datetime:
-    if "a" in parts:
+def _full_year(short: int, years: Sequence[int]) -> int:
+    """The year with these last digits that is clearly nearest to the range `years`; 0 if there is none."""
+    low, high = years or (1969, 2068)
+    candidates = range(low // 100 * 100 - 100 + short, high + 200, 100)
+    (nearest, year), (second, _), *_ = sorted((max(low - y, y - high, 0), y) for y in candidates)
+    return year if second > 2 * nearest else 0
+
+
+def _assemble(parts: dict[str, Any], order: str, years: Sequence[int]) -> datetime:
+    if "a" in parts and order == "ymd":
+        parts["year"], parts["month"], parts["day"] = parts["a"], parts["b"], parts["year"]
+    elif "a" in parts:
         parts["day"], parts["month"] = (parts["a"], parts["b"])[:: 1 if order == "dmy" else -1]
     month = _MONTHS.get(parts["name"], 0) if "name" in parts else int(parts["month"])
-    year = int(parts["year"])
-    if len(parts["year"]) == 2:
-        year += 2000 if year < 69 else 1900
+    year = parts["year"] if len(parts["year"]) != 2 else f"{_full_year(int(parts['year']), years):04}"
     hour = int(parts["hour"] or 0)
     if parts["half"]:
         hour = hour % 12 + (12 if parts["half"] == "pm" else 0)
     return datetime.fromisoformat(
-        f"{year:04}-{month:02}-{int(parts.get('day', 1)):02}T"
-        f"{hour:02}:{parts['minute'] or '00'}:{parts['second'] or '00'}{parts['zone'] or ''}"
+        f"{year}-{month:02}-{int(parts.get('day', 1)):02}T{hour:02}:{parts['minute'] or '00'}:"
+        f"{parts['second'] or '00'}{parts['zone'] or 'Z' * bool(parts['utc'])}"
     )
 
 
-def parse_date(value: Any, order: str = "dmy") -> float | None:
-    """The date in a cell: NaN if it is marked as missing, and None if it holds something else."""
+def _formatted(text: str, date_format: str, years: Sequence[int]) -> datetime:
+    if date_format == "%s":
+        return datetime.fromtimestamp(float(text), UTC)
+    if text.isdigit():  # as a number, 01032024 has lost its zero
+        text = text.zfill(len(_EPOCH.strftime(date_format)))
+    moment = datetime.strptime(text, date_format)
+    return moment.replace(year=_full_year(moment.year % 100, years)) if "%y" in date_format else moment
+
+
+def parse_moment(
+    value: Any, order: str = "dmy", years: Sequence[int] = (), date_format: str | None = None
+) -> datetime | None:
+    """The date in a cell, with its zone if it has one. A two-digit year is taken to be in or near the range `years`.
+
+    A `date_format` takes the place of every known form but ISO's.
+    """
     if isinstance(value, np.datetime64):
         value = pd.Timestamp(value)
     if isinstance(value, datetime):
-        return _days(value.to_pydatetime(warn=False) if isinstance(value, pd.Timestamp) else value)
+        return value.to_pydatetime(warn=False) if isinstance(value, pd.Timestamp) else value
     if isinstance(value, date):
-        return float((value - _EPOCH.date()).days)
+        return datetime.combine(value, time())
+    if date_format:
+        with suppress(ValueError, OverflowError, OSError):
+            return _formatted(spelling(value), date_format, years)
     if not isinstance(value, str):
         return None
     if _ISO.fullmatch(value):
         try:
-            return _days(datetime.fromisoformat(value))
+            return datetime.fromisoformat(value)
         except ValueError:
             pass  # Such as "2024-01-02 03:04 PM", which the forms below read.
     text = caseless(value)
-    if text in MISSING_MARKS:
-        return np.nan
-    for form in _FORMS:
+    for form in () if date_format else _FORMS:
         if found := form.fullmatch(text):
             try:
-                return _days(_assemble(found.groupdict(), order))
+                return _assemble(found.groupdict(), order, years)
             except ValueError:
                 return None
     return None
 
 
+def parse_date(value: Any, order: str = "dmy") -> float | None:
+    """The days in a cell: NaN if it is marked as missing, and None if it holds something else."""
+    moment = parse_moment(value, order)
+    return days_of(moment) if moment else np.nan if is_missing_mark(value) else None
+
+
 def looks_like_date(value: Any) -> bool:
-    days = parse_date(value, "dmy")
-    if days is None:
-        days = parse_date(value, "mdy")
-    return days is not None and days == days
+    return any(parse_moment(value, order) for order in ("dmy", "mdy", "ymd"))
+
+
+def date_fields(value: Any) -> tuple[int, int, int] | None:
+    """The three numbers of a date such as 02/10/24, whose meaning depends on their order."""
+    is_text = isinstance(value, str) and value[4:5] + value[7:8] != "--"
+    parts = _YEAR_LAST.fullmatch(caseless(value)) if is_text else None
+    return (int(parts["a"]), int(parts["b"]), int(parts["year"])) if parts else None
+
+
+def century_around(short_years: Iterable[int]) -> tuple[int, int]:
+    """The hundred years in which these two-digit years lie closest together, with their middle from 1940 to 2039."""
+    seen = np.unique(list(short_years))
+    gaps = np.diff(seen, append=seen[0] + 100)
+    first = (int(seen[gaps.argmax()] + (gaps.max() + 1) // 2) + 10) % 100 + 1890
+    return first, first + 99
 
 
 def order_evidence(values: Iterable[Any]) -> dict[str, str]:
     """A value that proves "dmy", one that proves "mdy" and one that fits "either", where there are any."""
     found: dict[str, str] = {}
     for value in values:
-        if isinstance(value, str) and value[4:5] + value[7:8] != "--":
-            parts = _YEAR_LAST.fullmatch(caseless(value))
-            if parts and (a := int(parts["a"])) != (b := int(parts["b"])) and min(a, b) <= 12:
-                found.setdefault("dmy" if a > 12 else "mdy" if b > 12 else "either", value)
+        a, b, _ = date_fields(value) or (0, 0, 0)
+        if a != b and min(a, b) <= 12:
+            found.setdefault("dmy" if a > 12 else "mdy" if b > 12 else "either", value)
     return found
 
 

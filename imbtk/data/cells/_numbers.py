@@ -16,7 +16,13 @@ CURRENCIES = "$€£¥₹"
 _AFFIXES = re.compile(rf"([+-]?)(?:[{CURRENCIES}] ?)?(.*?)(?: ?[{CURRENCIES}]| ?(%))?")
 _INFINITY = re.compile(r"[+-]?(?:inf|infinity|∞)")
 _COMMON_MARKS = pa.array(["", " ", "?", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "nan", "NaN"])
-_WITH_UNIT = re.compile(r"(.*\d) ?((?:[^\W\d_]|°)(?:[^\W\d_]|/){0,6}(?:(?<=m)[23])?)")
+# Currencies that may stand before an amount. Any other letters there would make numbers of codes such as INV 1234.
+_MONEY = (
+    r"USD|EUR|GBP|JPY|CNY|RMB|CHF|CAD|AUD|NZD|HKD|SGD|INR|KRW|BRL|MXN|ARS|CLP|COP|ZAR|NGN|KES|EGP|AED|SAR|ILS|TRY|RUB|"
+    r"UAH|PLN|CZK|HUF|RON|SEK|NOK|DKK|THB|IDR|MYR|PHP|VND|TWD|PKR|[A-Z]{1,2}\$|Rs\.?|Rp|kr\.?|[₩₽₺₪฿₫₦₱₴]"
+)
+_WITH_UNIT = re.compile(rf"(.*\d) ?({_MONEY}|(?:[^\W\d_]|°)(?:[^\W\d_]|/){{0,6}}(?:(?<=m)[23])?)")
+_AFTER_MONEY = re.compile(rf"([-+(]?)({_MONEY}) ?([-+(]?\d.*)")
 
 
 def _grammar(decimal: str, thousands: str) -> re.Pattern[str]:
@@ -85,9 +91,11 @@ def decimal_evidence(values: Iterable[Any]) -> tuple[str | None, str | None]:
 
 
 def split_unit(value: Any) -> tuple[Any, str | None]:
-    """The amount and the unit of a cell such as `72 kg`; any other cell as it is, with no unit."""
-    found = _WITH_UNIT.fullmatch(tidy(value)) if isinstance(value, str) else None
-    return (found[1], found[2]) if found else (value, None)
+    """The amount and the unit of a cell such as `72 kg` or `USD 12.50`; any other cell as it is, with no unit."""
+    text = tidy(value) if isinstance(value, str) else ""
+    if found := _WITH_UNIT.fullmatch(text):
+        return found[1], found[2]
+    return (found[1] + found[3], found[2]) if (found := _AFTER_MONEY.fullmatch(text)) else (value, None)
 
 
 def exact_whole(value: Any, number: float, decimal: str) -> int:

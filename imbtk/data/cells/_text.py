@@ -21,7 +21,13 @@ MISSING_MARKS = SPREADSHEET_ERRORS | frozenset(
     {"", "na", "n/a", "n.a", "n.a.", "<na>", "nan", "-nan", "nat", "null", "none", "missing", "\\n"}
     | {"?", "-", "--", "–", "—", "."}
 )
+# Those of Stata, SAS, R, MATLAB, SQL clients, JavaScript and old C libraries. Among words, ".c" is a value.
+_NUMBER_MARKS = re.compile(
+    r"\.[a-z_]|na_[a-z]+_|[<(\[]?(?:null|missing|undefined|nil)[>)\]]?|-?1\.#(?:ind|qnan)0*|#na"
+)
 BOOLEANS = {"true": 1, "false": 0}
+#: These mean true and false only in a column that holds nothing else.
+TRUTH_WORDS = dict.fromkeys(("1", "t", "y", "yes", "on"), 1) | dict.fromkeys(("0", "f", "n", "no", "off"), 0)
 
 _INVISIBLE = dict.fromkeys([0x00, 0x200B, 0x200E, 0x200F, 0xFEFF])
 _PLAIN_NUMBER = re.compile(r"([+-]?)(?=\.?[0-9])([0-9]*)(?:\.([0-9]*))?")
@@ -75,6 +81,22 @@ def key(value: Any, keep_case: bool = False) -> str:
 
 def is_missing_mark(value: Any) -> bool:
     return isinstance(value, str) and caseless(value) in MISSING_MARKS
+
+
+def is_missing_number(value: Any) -> bool:
+    """Whether the cell is missing, if its column holds numbers or dates."""
+    return isinstance(value, str) and (
+        (text := caseless(value)) in MISSING_MARKS or bool(_NUMBER_MARKS.fullmatch(text))
+    )
+
+
+def with_truth_words(codes: dict[str, int]) -> dict[str, int]:
+    """Codes by key. If the keys are one word for true and one for false, every other such word gets its code too."""
+    words = [word for word in codes if word not in MISSING_MARKS]
+    by_truth = {TRUTH_WORDS.get(word): codes[word] for word in words}
+    if None in by_truth or len(by_truth) < len(words):
+        return codes
+    return codes | {word: by_truth[truth] for word, truth in TRUTH_WORDS.items() if truth in by_truth}
 
 
 def is_numeric(dtype: Any) -> bool:

@@ -28,7 +28,7 @@ from imbtk.data.history._events import (
 )
 from imbtk.data.history._lengths import length_in_words, time_in_words, unit_of
 from imbtk.data.io import ReadOptions, Table, advising_own_options, is_index_name, read_table
-from imbtk.data.schema import Column, Keys, value_hash
+from imbtk.data.schema import Column, Keys, quantities, value_hash
 
 #: Gives a table's events, or those in one partition of the values of a key. The index numbers the table's rows.
 EventsOf = Callable[[str, tuple[str, ...]], pd.DataFrame]
@@ -204,8 +204,11 @@ class Step:
                 if column := history.category(track, feature):
                     codes = np.nan_to_num(columns[feature.name], nan=-1).astype(int)
                     columns[feature.name] = pd.array(np.array([*column.categories, None])[codes], "str")
+        days = time / unit_of(history.clock)
+        if history.calendar and history.clock.zones:
+            days = quantities(table, history.clock, options, local=True)
         for part, name in history.calendar_names.items():
-            columns[name] = date_part(time / unit_of(history.clock), part).astype(np.float32)
+            columns[name] = date_part(days, part).astype(np.float32)
         if OUTCOMES in self.tables:
             lead = columns[next(iter(OUTCOME_COLUMNS))]
             unknown = (time > self.labelled_until) | np.isinf(lead)

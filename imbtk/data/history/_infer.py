@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from imbtk.core.errors import InputError, Note
-from imbtk.data.cells import Cells, counted, is_missing_mark, listing, spelling
+from imbtk.data.cells import Cells, counted, is_missing_mark, key, listing, spelling
 from imbtk.data.history._batch import Step, check_columns, shared_identity
 from imbtk.data.history._candidates import candidate_tracks
 from imbtk.data.history._definition import (
@@ -27,6 +27,7 @@ from imbtk.data.history._definition import (
 from imbtk.data.history._events import SAMPLE_SIZE, Opened, Survey, related_tables, table_name, times
 from imbtk.data.history._lengths import (
     length_in_words,
+    local_time,
     on_clock,
     parse_length,
     parse_time,
@@ -42,6 +43,8 @@ from imbtk.data.schema import (
     describe_column,
     infer_any_labels,
     infer_feature,
+    missing_words,
+    role_copies,
 )
 
 #: The range of the half-lives, as fractions of the time that the training rows span. Bursts have a shorter one.
@@ -142,7 +145,9 @@ def training_step(
         sources.append(_with_categories(source, survey))
         length = max(expiries[ROWS], rounded(2 * _time_scales(survey, clock)[0], clock))
         expiries[name] = length if source.clock else 10 * ALWAYS
-    has_hours = clock.kind == "date" and len(np.unique(spans[0].times % on_clock(1, clock))) > 1
+    has_hours = (
+        clock.kind == "date" and len(np.unique(local_time(spans[0].times, clock) % on_clock(1, clock))) > 1
+    )
     history = replace(
         history,
         sources=tuple(sources),
@@ -201,10 +206,9 @@ def _own_source(opened: Opened, roles: Roles, asked: EventOptions, notes: list[N
         )
     entities = tuple(head.names(as_tuple(asked.entity), "entity"))
     role = "time" if asked.age is None else "age"
-    parser, keep_case = TrainingParser(head, options), head.names(options.keep_case, "keep_case")
-    clock = replace(
-        describe_column(parser, head.position(asked.age or roles.time, role), "time", False), role=role
-    )
+    at, keep_case = head.position(asked.age or roles.time, role), head.names(options.keep_case, "keep_case")
+    parser = TrainingParser(head, options, roles={at: role})
+    clock = replace(describe_column(parser, at, "time", False), role=role)
     for name in {clock.name, roles.target} & set(entities):
         raise InputError(
             f"Column {name!r} cannot serve as both `entity=` and `{role if name == clock.name else 'target'}=`."
@@ -212,8 +216,17 @@ def _own_source(opened: Opened, roles: Roles, asked: EventOptions, notes: list[N
     roles = replace(roles, entity=entities, group=roles.group or (entities[0] if asked.age else None))
     taken = [roles.target, roles.id, roles.group, roles.weight, clock.name, *entities]
     taken += [*head.names(roles.drop, "drop"), *head.names(roles.text, "text"), *dict(roles.encoded)]
+    named = {
+        at: "id" if name == roles.id else "" for name in taken if name and (at := head.find(name)) is not None
+    }
+    taken += [head.columns[at] for at in role_copies(head, named)]
     columns = _columns(opened, taken, ("number", "category"), notes) if entities else ()
     keys = tuple(Column(name, "text", "entity", keep_case=name in keep_case) for name in entities)
+    # Rows whose entity R wrote as NA do not share one history.
+    seen = ({"na", *map(key, Cells.of(parser.sample(head.position(name))).values)} for name in entities)
+    keys = tuple(
+        replace(c, missing=options.missing + missing_words(own)) for c, own in zip(keys, seen, strict=True)
+    )
     return roles, Source(ROWS, clock, keys, columns)
 
 
@@ -234,7 +247,16 @@ def _columns(
     if rest := [column.name for column in found[_MOST_COLUMNS:]]:
         text = f"History is made from at most {_MOST_COLUMNS} columns of {head.name}, so none is made from {listing(rest)}."
         notes.append(Note("history-columns-limited", text))
-    return tuple(replace(column, parts=(), typical=()) for column in found[:_MOST_COLUMNS])
+    return tuple(
+        replace(
+            c,
+            parts=(),
+            typical=c.typical * c.boolean,
+            missing_code=-1,
+            missing=c.missing + ((c.categories[c.missing_code],) if c.missing_code >= 0 else ()),
+        )
+        for c in found[:_MOST_COLUMNS]
+    )
 
 
 def _other_source(
@@ -266,6 +288,11 @@ def _other_source(
             f"{head.name}, given with {given}, needs a column {clock.name!r} that holds "
             f"{'dates' if clock.kind == 'date' else 'numbers'}, as that of the rows does."
         )
+    if time and {time.zoned, clock.zoned} == {True, False}:
+        raise InputError(
+            f"Of the rows and {head.name}, given with {given}, only one has times with a zone. Say which zone the "
+            "others are in, as with `time_zone='Asia/Tokyo'` or `time_zone='UTC'`."
+        )
     if time is None:
         text = f"{head.name} has no column {clock.name!r}, so it is a lookup table, whose values hold at all times."
         notes.append(Note("related-lookup", text))
@@ -283,6 +310,7 @@ def _with_categories(source: Source, survey: Survey) -> Source:
         found = sorted(
             (-sum(n for n, _ in each), spelling(each[0][1]))
             for each in cells.spellings(column.keep_case).values()
+            if not column.calls_missing(each[0][1])
         )
         return tuple(
             text for _, text in found if not is_missing_mark(text) or text.lower() in ("na", "none")

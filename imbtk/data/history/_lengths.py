@@ -1,13 +1,17 @@
 """Times and lengths of time. History counts dates in whole microseconds, so that sums of them compare exactly."""
 
 import re
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from imbtk.core.errors import InputError
-from imbtk.data.cells import order_evidence, parse_date, parse_duration, parse_number
-from imbtk.data.schema import Column
+from imbtk.data.cells import parse_duration, parse_number, zone_named
+from imbtk.data.io import DEFAULT_OPTIONS
+from imbtk.data.schema import CellParser, Column, Unreadable
 
 _SECOND = 1_000_000
 _SECONDS = {"week": 604_800, "day": 86_400, "hour": 3600, "minute": 60, "second": 1}
@@ -47,16 +51,29 @@ def parse_length(given: Any, kind: str, option: str) -> float:
 
 
 def parse_time(given: Any, clock: Column, option: str) -> float:
-    """A moment on the history's clock."""
-    if clock.kind != "date":
-        time = parse_number(given, ".")
-    else:
-        is_open = clock.date_order is None and "either" in order_evidence([given])
-        time = None if is_open else parse_date(given, clock.date_order or "dmy")
+    """A moment on the history's clock. One without a zone is in local time."""
+    time = parse_number(given, ".") if clock.kind != "date" else None
+    if clock.kind == "date":
+        with suppress(Unreadable):
+            time = CellParser(DEFAULT_OPTIONS).date(
+                given, replace(clock, zoned=None) if clock.zoned else clock
+            )
     if time is None or not np.isfinite(time):
         form = "dates, so write it like 2024-12-31" if clock.kind == "date" else "numbers, so give a number"
         raise InputError(f"`{option}={given!r}` is not a time. Column {clock.name!r} holds {form}.")
     return float(on_clock(time, clock))
+
+
+def local_time(time: Any, clock: Column, inverse: bool = False) -> Any:
+    """From the history's clock to the local one, or back."""
+    if not clock.zones:
+        return time
+    moments, zone = pd.DatetimeIndex(np.atleast_1d(time).astype("datetime64[us]")), zone_named(clock.zones[0])
+    if inverse:
+        moments = moments.tz_localize(zone, ambiguous=True, nonexistent="shift_forward").tz_convert(None)
+    else:
+        moments = moments.tz_localize("UTC").tz_convert(zone).tz_localize(None)
+    return moments.to_numpy().astype(float).reshape(np.shape(time))
 
 
 def _in_units(length: float, clock: Column) -> tuple[float, float, str]:
@@ -82,4 +99,8 @@ def length_in_words(length: float, clock: Column) -> str:
 def time_in_words(time: float, clock: Column) -> str:
     if clock.kind != "date":
         return f"{time:.15g}"
-    return str(np.datetime64(int(time // _SECOND), "s")).replace("T", " ").removesuffix(" 00:00:00")
+    return (
+        str(np.datetime64(int(local_time(time, clock) // _SECOND), "s"))
+        .replace("T", " ")
+        .removesuffix(" 00:00:00")
+    )

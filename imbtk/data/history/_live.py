@@ -36,6 +36,8 @@ class Event(NamedTuple):
     time: float | None
     #: By column: the hashes of its entities, with 0 for a missing one, and its values, with None for a missing one.
     cells: dict[str, Any]
+    #: The time on the local clock, where that is not UTC.
+    local: float | None = None
 
 
 class LiveHistory:
@@ -80,12 +82,19 @@ class LiveHistory:
                 raise Unreadable
         except (KeyError, TypeError, Unreadable):
             time, cells = self._read_as_table(source, record)
+        if table is None and (clock := self.history.clock).zones:
+            written = (
+                record[clock.name]
+                if clock.name in record
+                else read_table([dict(record)]).column(clock.name)[0]
+            )
+            return Event(ROWS, time, cells, self._parser.date(written, clock, local=True) * self.unit)
         return Event(source.name, time, cells)
 
     def score(self, event: Event, states: States) -> tuple[dict[str, Any], dict[int, np.ndarray]]:
         """The event's features, and the states that differ once it is remembered."""
         changed: dict[int, np.ndarray] = {}
-        categories, (_, time, cells) = {}, event
+        categories, (_, time, cells, local) = {}, event
         assert time is not None
         for each, out in zip(self._tracks, self._outs, strict=True):
             key, end = each.key(cells, each.track.key), each.end
@@ -102,7 +111,7 @@ class LiveHistory:
             zip(self.history.names, self._out.astype(np.float32).tolist(), strict=False), **categories
         )
         for part, name in self.history.calendar_names.items():
-            seconds = round(time / 1e6)
+            seconds = round((time if local is None else local) / 1e6)
             features[name] = float(
                 np.float32(seconds % 86_400 / 3600 if part == "hour" else (seconds // 86_400 + 3) % 7)
             )
@@ -185,11 +194,16 @@ class LiveHistory:
         return changed
 
     def _reader(self, column: Column) -> Callable[[Any], Any]:
+        marks = {value_hash(word, column.keep_case) for word in column.missing}
+
         def category(value: Any) -> float | None:
-            return float(as_number(hashed)) if (hashed := self._hash(value, column.keep_case)) else None
+            return float(as_number(found)) if (found := hashed(value)) else None
+
+        def hashed(value: Any) -> int:
+            return 0 if (found := self._hash(value, column.keep_case)) in marks else found
 
         if column.role == "entity":
-            return lambda value: self._hash(value, column.keep_case)
+            return hashed
         return category if column.kind == "category" else partial(self._quantity, column)
 
     def _quantity(self, column: Column, value: Any) -> float | None:

@@ -1,10 +1,14 @@
 """What the user says about how to read a table."""
 
+import re
+from collections.abc import Mapping
 from dataclasses import InitVar, dataclass
+from datetime import UTC, datetime
 from typing import Any
 
 from imbtk.core.errors import InputError
 from imbtk.core.parameters import constructor_checks_names
+from imbtk.data.cells import parse_moment, spelling, zone_named
 
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
 
@@ -13,7 +17,26 @@ def as_tuple(value: Any) -> tuple:
     # JSON gives lists, and a lone name must not be taken letter by letter.
     if value is None:
         return ()
-    return (value,) if isinstance(value, str | int) else tuple(value)
+    return (value,) if isinstance(value, str | int | float) else tuple(value)
+
+
+def _date_formats(given: Any) -> tuple[tuple[str, str], ...]:
+    """From a dict, from pairs, or from texts such as born=%Y%m%d."""
+    formats = {}
+    for entry in given.items() if isinstance(given, Mapping) else as_tuple(given):
+        try:
+            name, codes = entry.split("=", 1) if isinstance(entry, str) else entry
+            written = datetime(2001, 2, 3, tzinfo=UTC).strftime(codes)
+            is_valid = codes == "%s" or parse_moment(written, date_format=codes).year == 2001  # type: ignore[union-attr]
+        except (ValueError, TypeError, AttributeError, re.error):
+            is_valid = False
+        if not is_valid:
+            raise InputError(
+                f"`date_format=` takes a column and the codes of Python's strptime, with a year among them, as in "
+                f"'born=%d.%m.%Y'; got {entry!r}."
+            )
+        formats[str(name).strip()] = codes
+    return tuple(formats.items())
 
 
 @constructor_checks_names
@@ -51,8 +74,18 @@ class ReadOptions:
             raise InputError("Give only one of `no_header=` and `header_line=`.")
         if self.query is not None and self.table is not None:
             raise InputError("Give only one of `query=` and `table=`.")
-        for name in ("skip_lines", "keep_case", "categorical", "date_format", "missing"):
+        for name in ("skip_lines", "keep_case", "categorical"):
             object.__setattr__(self, name, as_tuple(getattr(self, name)))
+        object.__setattr__(self, "date_format", _date_formats(self.date_format))
+        object.__setattr__(self, "missing", tuple(dict.fromkeys(map(spelling, as_tuple(self.missing)))))
+        if self.time_zone is not None:
+            object.__setattr__(self, "time_zone", str(self.time_zone))
+            try:
+                zone_named(self.time_zone)
+            except (KeyError, ValueError, OSError):
+                raise InputError(
+                    f"`time_zone=` must be like Asia/Tokyo, UTC or +09:00, not {self.time_zone!r}."
+                ) from None
         if self.encoding is not None:
             try:
                 "".encode(self.encoding)  # Refuses codecs such as "hex", which are not for text.
@@ -67,8 +100,8 @@ class ReadOptions:
             object.__setattr__(self, "separator", separator)
         if self.decimal not in (None, ".", ","):
             raise InputError(f"`decimal=` must be '.' or ',', not {self.decimal!r}.")
-        if self.date_order not in (None, "dmy", "mdy"):
-            raise InputError(f"`date_order=` must be dmy or mdy, not {self.date_order!r}.")
+        if self.date_order not in (None, "dmy", "mdy", "ymd"):
+            raise InputError(f"`date_order=` must be dmy, mdy or ymd, not {self.date_order!r}.")
         lines = [("skip_lines", line) for line in self.skip_lines]
         if self.header_line is not None:
             lines.append(("header_line", self.header_line))

@@ -12,13 +12,13 @@ from imbtk.data.schema._incoming import (
     quantities,
     required_times,
 )
-from imbtk.data.schema._infer import describe_column, infer_feature
+from imbtk.data.schema._infer import describe_column, infer_feature, missing_words
 from imbtk.data.schema._keys import Keys, label_name
 from imbtk.data.schema._labels import Labels
 from imbtk.data.schema._record import RecordReader
 from imbtk.data.schema._roles import Roles
 from imbtk.data.schema._rows import Rows
 from imbtk.data.schema._schema import Labelled, Schema
-from imbtk.data.schema._training import from_arrays, read_training, with_costs
+from imbtk.data.schema._training import from_arrays, read_training, role_copies, with_costs
 from imbtk.data.schema._training_parser import TrainingParser
 from imbtk.data.schema._typed import Block, Columns

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from imbtk.data.cells import key
+from imbtk.data.cells import key, parse_number, with_truth_words
 
 #: Today's rules for turning columns into features, and for hashing and splitting rows. 1 is imbtk 0.1's, and 2 is 0.2's.
 ENCODING = 3
@@ -30,7 +30,7 @@ class Column:
 
     `kind` is "number", "category", "date" or "text". `role` is "feature", "target", "id", "group", "time",
     "weight", "entity", "lead" or "outcome", or the reason for leaving the column out: "dropped", "index",
-    "id-like", "constant" or "empty".
+    "id-like", "copy", "constant" or "empty".
     `typical` is a rounded range from which examples are drawn. `unit` is a currency sign, a suffix such as "kg",
     or `DURATION`. `offset` is taken from each number, or from a date's days, so that a float keeps its last
     digits. `complete` says whether training had no gaps; a model of format 1 may not know.
@@ -54,6 +54,17 @@ class Column:
     optional: bool = False
     #: Whether the history step made it. It is then no part of a row's identity.
     derived: bool = False
+    date_format: str | None = None
+    #: The first and the last year of training's dates. They settle the century of a two-digit year.
+    years: tuple[int, ...] = ()
+    #: The local time zone by its name, or the offsets from UTC that training had, the largest first. Empty for UTC.
+    zones: tuple[str, ...] = ()
+    #: Whether a time must have a zone, or must lack one, as in training. None if it may be written either way.
+    zoned: bool | None = None
+    #: Words and numbers that stand for a missing value, beside the usual marks.
+    missing: tuple[str, ...] = ()
+    #: The code of the category, such as NA, that was training's only way to write a missing value.
+    missing_code: int = -1
 
     @property
     def features(self) -> list[Feature]:
@@ -71,10 +82,23 @@ class Column:
     def whole(self) -> bool:
         return all(isinstance(bound, int) for bound in self.typical)
 
+    @property
+    def boolean(self) -> bool:
+        """Whether its typical numbers are 0 and 1, which other programs write as t and f, or as yes and no."""
+        return bool(self.typical) and self.whole and {*self.typical} <= {0, 1} and not self.unit
+
+    @cached_property
+    def missing_keys(self) -> frozenset[str]:
+        return frozenset(map(key, self.missing))
+
+    @cached_property
+    def missing_numbers(self) -> list[float]:
+        return [number for word in self.missing if (number := parse_number(word)) is not None]
+
     @cached_property
     def codes(self) -> dict[str, int]:
         """The code of each category, by key."""
-        codes = {key(category, self.keep_case): i for i, category in enumerate(self.categories)}
+        codes = with_truth_words({key(value, self.keep_case): i for i, value in enumerate(self.categories)})
         # A form or an API sends true where the training file said "yes".
         if "0" not in codes and "1" not in codes:
             codes |= {truth: codes[word] for word, truth in _TRUTH_WORDS.items() if word in codes}
@@ -85,7 +109,10 @@ class Column:
         """The value of each code, with text that no category has at -2, and None at -1."""
         return np.array([*self.categories, " new ", None], object)
 
+    def calls_missing(self, value: Any) -> bool:
+        return bool(self.missing) and key(value) in self.missing_keys
+
     def code(self, value: Any) -> int | None:
-        """-1 for a missing value, and None for a category that training did not have."""
-        found = key(value, self.keep_case)
-        return self.codes.get(found) if found else -1
+        """None for a category that training did not have."""
+        found = "" if self.calls_missing(value) else key(value, self.keep_case)
+        return self.codes.get(found) if found else self.missing_code

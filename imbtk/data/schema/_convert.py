@@ -32,12 +32,15 @@ def typed_values(
         own = [(column, position) for column, position in located if column.width and column.kind == kind]
         if kind == "number":
             values[kind] = _finite(_numbers(parser, own, remedy), own, notes)
+            if parser.table.n_matrix_columns and (marks := parser.with_missing(own[0][0]).missing_numbers):
+                found = np.isin(values[kind], np.array(marks, values[kind].dtype))
+                values[kind] = np.where(found, np.nan, values[kind])
         elif kind == "category":
             values |= _categories(parser, own, notes)
         elif kind == "text":
             values[kind] = np.column_stack([texts(parser.table.values(at)) for _, at in own])
         else:
-            values[kind] = np.column_stack([parser.days(at, column, remedy=remedy) for column, at in own])
+            values[kind] = np.column_stack([parser.days(at, c, remedy=remedy, local=True) for c, at in own])
     return values
 
 
@@ -88,7 +91,7 @@ def without_offsets(parser: Parser, located: Located, X: np.ndarray) -> np.ndarr
 def category_code(column: Column, value: Any) -> int:
     """-1 for a gap, and -2 for a category that training did not have."""
     code = column.code(value)
-    return (-1 if is_missing_mark(value) else -2) if code is None else code
+    return (column.missing_code if is_missing_mark(value) else -2) if code is None else code
 
 
 def unseen_note(column: Column, values: Sequence[Any]) -> Note:
@@ -105,7 +108,7 @@ def _categories(parser: Parser, located: Located, notes: list[Note]) -> dict[str
     for j, (column, position) in enumerate(located):
         cells = parser.cells(position)
         codes = [category_code(column, value) for value in cells.values]
-        found["category"][:, j] = cells.spread(codes, -1, np.int32)
+        found["category"][:, j] = cells.spread(codes, column.missing_code, np.int32)
         if unseen := [value for value, code in zip(cells.values, codes, strict=True) if code == -2]:
             notes.append(unseen_note(column, unseen))
             if NEW not in found:

@@ -7,6 +7,8 @@ bits where those carry the value, and under encoding 1 always.
 
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -27,6 +29,7 @@ from imbtk.data.cells import (
     typed_days,
 )
 from imbtk.data.io import row_blocks
+from imbtk.data.schema._cell_parser import Unreadable
 from imbtk.data.schema._columns import DURATION, Column
 from imbtk.data.schema._digits import residuals, shortened
 from imbtk.data.schema._parser import Parser
@@ -83,8 +86,9 @@ def column_cells(parser: Parser, position: int, column: Column, encoding: int) -
     if values.dtype == np.float32:
         return _number_cells(values.to_numpy(), encoding)
     if values.dtype.kind == "M":
-        return _date_cells(typed_days(values))
-    if column.kind == "date" and not is_numeric(values.dtype):
+        days = parser.days(position, column, strict=False)
+        return _date_cells(np.where(np.isnan(days), typed_days(values), days))
+    if column.kind == "date" and (parser.date_format(column) or not is_numeric(values.dtype)):
         if column.width or column.role == "time":
             return _date_cells(parser.days(position, column, strict=False))
         return _cells_by_value(parser, position, column, encoding, mark)
@@ -118,6 +122,15 @@ def _cells_by_value(parser: Parser, position: int, column: Column, encoding: int
         parsed = [parse_duration(value) for value in cells.values]
     else:
         parsed = [parse_number(_without_unit(value, column.unit), mark) for value in cells.values]
+    if encoding > 2 and column.kind in ("date", "number"):
+        # As a feature is read, where that can be done. A number that is read already needs no second look.
+        read = parser.date if column.kind == "date" else parser.number
+        for at, value in enumerate(cells.values):
+            if parsed[at] is None or column.kind == "date":
+                with suppress(Unreadable):
+                    parsed[at] = read(
+                        value, replace(column, typical=(0, 1)) if parsed[at] is None else column
+                    )
     is_word = np.array([number is None for number in parsed], bool)
     numbers = np.array(parsed, dtype=np.float64)
     if column.kind == "date":

@@ -14,9 +14,9 @@ from imbtk.data.cells import spelling
 from imbtk.data.io import DEFAULT_OPTIONS, ReadOptions, Table
 from imbtk.data.schema._columns import Column
 from imbtk.data.schema._convert import category_code, role_values
-from imbtk.data.schema._identity import value_hashes
+from imbtk.data.schema._identity import value_hash, value_hashes
 from imbtk.data.schema._infer import describe_column
-from imbtk.data.schema._parser import Parser
+from imbtk.data.schema._parser import Parser, blanked
 from imbtk.data.schema._rows import Rows
 from imbtk.data.schema._schema import Schema
 from imbtk.data.schema._training_parser import TrainingParser
@@ -95,14 +95,20 @@ def named_column(schema: Schema, table: Table, name: str, role: str, options: Re
 
 def identifiers(table: Table, column: Column) -> tuple[np.ndarray, np.ndarray]:
     """A hash of each row's value, and which rows have none."""
-    return value_hashes(table.values(table.position(column.name)), column.keep_case)
+    hashes, absent = value_hashes(table.values(table.position(column.name)), column.keep_case)
+    marks = np.array([value_hash(word, column.keep_case) for word in column.missing], np.uint64)
+    return hashes, absent | np.isin(hashes, marks)
 
 
-def quantities(table: Table, column: Column, options: ReadOptions, *, strict: bool = True) -> np.ndarray:
-    """Numbers, or dates as days since 1970, with NaN for a gap."""
+def quantities(
+    table: Table, column: Column, options: ReadOptions, *, strict: bool = True, local: bool = False
+) -> np.ndarray:
+    """Numbers, or dates as days since 1970 in UTC or on the `local` clock, with NaN for a gap."""
     parser, position = Parser(table, options), table.position(column.name)
-    read = parser.days if column.kind == "date" else parser.numbers
-    return read(position, column, strict=strict)
+    parser.table = blanked(table, [(parser.with_missing(column), position)])
+    if column.kind == "date":
+        return parser.days(position, column, strict=strict, local=local)
+    return parser.numbers(position, column, strict=strict)
 
 
 def required_times(table: Table, column: Column, options: ReadOptions) -> np.ndarray:

@@ -1,6 +1,7 @@
 """Decides from the training rows what each column holds."""
 
 import re
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,13 +10,16 @@ import pandas as pd
 
 from imbtk.core.errors import InputError, Note
 from imbtk.data.cells import (
+    MISSING_MARKS,
     Cells,
-    is_missing_mark,
+    is_missing_number,
     is_numeric,
+    listing,
     looks_like_date,
     looks_like_number,
     merge_note,
     spelling,
+    split_unit,
 )
 from imbtk.data.io import MAX_CATEGORIES
 from imbtk.data.schema._columns import Column
@@ -32,16 +36,20 @@ _ID_NAME = re.compile(
     r"passenger|employee|record|row|sample|serial|phone|card) ?(id|no|nr|num|number)"
 )
 _QUANTITY = re.compile(r"[<>~]? ?[+-]?\d[\d.,]* ?(?:[^\W\d]|[°/]){1,5}|[<>~] ?[\d.,]+|\d+:\d\d(?::\d\d)?")
+_DATE_LIKE = re.compile(r"(?=.*(?<!\d)\d\d?(?!\d)).*(?<!\d)(?:19|20)\d\d(?!\d)")
+_NULL_WORDS = ("na", "n/a", "null", "nan", "<na>", "\\n")
 
 
 def _present(cells: Cells) -> list[tuple[Any, int]]:
     counted = zip(cells.values, cells.counts().tolist(), strict=True)
-    return [(value, count) for value, count in counted if not is_missing_mark(value)]
+    return [(value, count) for value, count in counted if not is_missing_number(value)]
 
 
 def infer_kind(parser: TrainingParser, position: int) -> str:
     """One of "number", "date", "text" and "empty". A few odd cells do not make text of numbers or dates."""
     dtype = parser.table.dtypes[position]
+    if parser.date_format(Column(parser.table.columns[position], "date")):
+        return "date"
     if is_numeric(dtype) or dtype.kind == "m":
         return "number"
     if dtype.kind == "M":
@@ -76,21 +84,26 @@ def describe_column(parser: TrainingParser, position: int, role: str, keep_case:
     name = parser.table.columns[position]
     kind = infer_kind(parser, position) if role not in ("target", "index") else "text"
     strict = role in ("time", "weight")
+    column = parser.with_missing(Column(name, "text", role, keep_case=keep_case))
     if kind == "date" and role != "weight":
-        return Column(
-            name, kind, role, keep_case=keep_case, date_order=parser.date_order(position, strict=strict)
-        )
+        return parser.date_column(position, replace(column, kind=kind), strict=strict)
     unit = parser.unit(position) if role not in ("target", "index") else None
     if kind == "number" or strict or unit:
-        column = Column(name, "number", role, keep_case=keep_case, unit=unit)
-        return parser.number_column(position, column, strict=strict)
-    return Column(name, "text", role, keep_case=keep_case)
+        return parser.number_column(position, replace(column, kind="number", unit=unit), strict=strict)
+    return column
 
 
 def infer_feature(
     parser: TrainingParser, position: int, forced: bool, keep_case: bool
 ) -> tuple[Column, list[Note]]:
     """A column that may become a feature, with notes on it."""
+    column, notes = _feature(parser, position, forced, keep_case)
+    return parser.with_missing(column), notes
+
+
+def _feature(
+    parser: TrainingParser, position: int, forced: bool, keep_case: bool
+) -> tuple[Column, list[Note]]:
     table = parser.table
     name, dtype = table.columns[position], table.dtypes[position]
     if not is_numeric(dtype):
@@ -99,10 +112,11 @@ def infer_feature(
     # To keep 1.1 and 1.10 apart is to read them as codes.
     coded = forced or (keep_case and parser.encoding > 1 and kind != "empty")
     unit = None if coded else parser.unit(position)
-    if coded or (kind == "text" and not unit) or (isinstance(dtype, pd.CategoricalDtype) and kind != "empty"):
+    is_typed = isinstance(dtype, pd.CategoricalDtype) and not parser.date_format(Column(name, "date"))
+    if coded or (kind == "text" and not unit) or (is_typed and kind != "empty"):
         return _text_feature(parser, position, forced, keep_case)
     if kind == "date":
-        return _date_feature(parser, position), []
+        return _date_feature(parser, position)
     column = parser.number_column(position, Column(name, "number", unit=unit))
     if is_numeric(dtype):
         numbers = parser.sample(position).to_numpy(np.float64, na_value=np.nan)
@@ -167,15 +181,19 @@ def _is_numbered(parser: TrainingParser, position: int, column: Column) -> bool:
     return bool((numbers == np.floor(numbers)).all() and pd.Index(numbers).is_unique)
 
 
-def _date_feature(parser: TrainingParser, position: int) -> Column:
-    column = Column(parser.table.columns[position], "date", date_order=parser.date_order(position))
-    days = parser.of_sample(position).days(0, column, strict=False)
+def _date_feature(parser: TrainingParser, position: int) -> tuple[Column, list[Note]]:
+    column, notes = parser.date_column(position, Column(parser.table.columns[position], "date")), []
+    days = parser.of_sample(position).days(0, column, strict=False, local=True)
     days = days[np.isfinite(days)]
-    parts = ("days", "month", "day", "weekday", *(["hour"] if (days % 1).any() else []))
+    column = replace(column, parts=("days", "month", "day", "weekday", *["hour"] * bool((days % 1).any())))
     if not len(days):
-        return replace(column, parts=parts)
+        return column, []
+    first, last = (1970 + int(np.floor(day / 365.2425)) for day in (days.min(), days.max()))
+    if column.years and column.years[1] - column.years[0] == 99 and last - first < 98:
+        text = f"Column {column.name!r} has two-digit years, which are read as {column.years[0]} to {column.years[1]}."
+        notes.append(Note("two-digit-years", text))
     low, high = np.quantile(days, [0.1, 0.9]) // 100 * 100
-    return replace(column, parts=parts, typical=(int(low), int(high) + 100))
+    return replace(column, typical=(int(low), int(high) + 100)), notes
 
 
 def _text_feature(
@@ -209,13 +227,53 @@ def _text_feature(
         return Column(name, "text", "empty"), []
     if len(spellings) == 1 and n_present == len(cells.codes) and not forced:
         return Column(name, "text", "constant"), []
+    missing: tuple[str, ...] = ()
+    if parser.encoding > 2 and not keep_case:
+        missing = missing_words(spellings)
+        # One way to write a missing value can stay a category. Programs do not keep several apart.
+        missing *= len(missing) + (n_present < len(cells.codes)) > 1 and len(missing) < len(spellings)
+    merged = [spellings.pop(word)[0][1] for word in missing]
     # In order of key, so that the codes depend neither on the order of rows nor on spelling.
     categories = tuple(spelling(spellings[found][0][1]) for found in sorted(spellings))
     notes = merge_note(name, spellings)
     if doubt and len(categories) > FEW_LEVELS:
         text = f"{doubt} It is read as {len(categories):,} categories, which have no order; plain numbers keep it."
         notes.append(Note("measurements-as-text", text))
-    return Column(name, "category", categories=categories, keep_case=keep_case), notes
+    if merged:
+        text = (
+            f"Column {name!r}: read {listing(merged)} as missing. `keep_case=` keeps different codes apart."
+        )
+        notes.append(Note("merged-spellings", text))
+    if not forced and len(categories) > FEW_LEVELS and not doubt:
+        notes += _unread_notes(name, categories[:: 1 + len(categories) // SAMPLE_ROWS])
+    column = Column(name, "category", categories=categories, keep_case=keep_case, missing=missing)
+    marks = [found for found in spellings if found.casefold() in MISSING_MARKS]
+    if parser.encoding > 2 and marks and not missing and n_present == len(cells.codes):
+        mark = max(sorted(marks), key=lambda found: (found in _NULL_WORDS, spellings[found][0][0]))
+        column = replace(column, missing_code=column.codes[mark])
+    return column, notes
+
+
+def missing_words(keys: Collection[str]) -> tuple[str, ...]:
+    """Those that programs write for a missing value. Beside codes such as ZA or EU, NA is a place."""
+    has_places = any(re.fullmatch(r"(?!na|no|ok)[a-z]{2}", found) for found in keys)
+    return tuple(word for word in _NULL_WORDS if word in keys and not (word == "na" and has_places))
+
+
+def _unread_notes(name: str, values: Sequence[str]) -> list[Note]:
+    """If the categories seem to be dates, or numbers beside a word for a missing value."""
+    if all(_DATE_LIKE.search(value) or is_missing_number(value) for value in values):
+        holds, remedy = "dates", "`date_format=` says how they are written"
+    elif sum(map(looks_like_number, values)) >= len(values) - 2 and any(
+        "." in value for value in values[1:-1]
+    ):
+        holds, remedy = "numbers", "`missing=` names a word that stands for a missing value"
+    else:
+        return []
+    text = (
+        f"Column {name!r} is read as categories, but seems to hold {holds}, such as {values[1]!r}. {remedy}."
+    )
+    return [Note("measurements-as-text", text)]
 
 
 def _is_plainly_id(parser: TrainingParser, position: int) -> bool:
@@ -231,7 +289,12 @@ def _is_plainly_id(parser: TrainingParser, position: int) -> bool:
 def _doubt_on_measurements(name: str, cells: Cells) -> str:
     """A sentence if most values are like "72 kg" or "13:45", and otherwise none."""
     head = [spelling(value) for value in cells.values[:SAMPLE_ROWS]]
-    found = [text for text in head if _QUANTITY.fullmatch(text)]
+    found = [text for text in head if _QUANTITY.fullmatch(text) or _is_amount(text)]
     if 2 * len(found) <= len(head):
         return ""
     return f"Column {name!r} seems to hold measurements written as text, such as {found[-1]!r}."
+
+
+def _is_amount(text: str) -> bool:
+    amount, unit = split_unit(text)
+    return bool(unit) and not text[0].isdigit() and looks_like_number(amount)

@@ -6,14 +6,14 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from imbtk.core.errors import Note
-from imbtk.data.cells import Cells, is_missing_mark
+from imbtk.data.cells import Cells, is_missing_number
 from imbtk.data.io import ReadOptions, Table, is_index_name
 from imbtk.data.schema._classes import infer_any_labels
 from imbtk.data.schema._columns import ENCODING, Column
 from imbtk.data.schema._convert import role_values, row_hashes
 from imbtk.data.schema._infer import describe_column
 from imbtk.data.schema._labels import Labels
-from imbtk.data.schema._parser import Parser
+from imbtk.data.schema._parser import Parser, blanked
 from imbtk.data.schema._roles import Roles
 from imbtk.data.schema._schema import Schema
 from imbtk.data.schema._training import assign_roles
@@ -37,7 +37,7 @@ class Keys:
         )
         head.names(roles.text, "text")
         dropped = {position for position, role in assigned.items() if role == "dropped"}
-        parser, columns = TrainingParser(head, options, dropped, encoding), []
+        parser, columns = TrainingParser(head, options, dropped, encoding, assigned), []
         for position, name in enumerate(head.columns):
             if name in dict(roles.derived):
                 continue
@@ -81,7 +81,7 @@ class Keys:
 
     def hashes(self, table: Table) -> np.ndarray:
         located = [(column, at) for column in self.columns if (at := table.find(column.name)) is not None]
-        return row_hashes(Parser(table, self.options), located, None, self.encoding)
+        return row_hashes(Parser(blanked(table, located), self.options), located, None, self.encoding)
 
     def unreadable(self, table: Table) -> dict[str, int]:
         """Of each column that began as numbers or dates, the first row that holds something else."""
@@ -93,7 +93,8 @@ class Keys:
             read = parser.days if column.kind == "date" else parser.numbers
             gaps = np.flatnonzero(np.isnan(read(at, column, strict=False)))
             cells = Cells.of(table.values(at).iloc[gaps])
-            if (odd := cells.spread([not is_missing_mark(v) for v in cells.values], False, bool)).any():
+            is_odd = [not (is_missing_number(v) or column.calls_missing(v)) for v in cells.values]
+            if (odd := cells.spread(is_odd, False, bool)).any():
                 found[column.name] = int(gaps[np.argmax(odd)])
         return found
 

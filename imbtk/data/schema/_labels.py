@@ -8,7 +8,17 @@ import numpy as np
 import pandas as pd
 
 from imbtk.core.errors import InputError, Note
-from imbtk.data.cells import BOOLEANS, MISSING_MARKS, Cells, counted, key, listing, merge_note, spelling
+from imbtk.data.cells import (
+    BOOLEANS,
+    MISSING_MARKS,
+    Cells,
+    counted,
+    key,
+    listing,
+    merge_note,
+    spelling,
+    with_truth_words,
+)
 from imbtk.data.io import Table
 from imbtk.data.schema._roles import Roles
 
@@ -47,7 +57,8 @@ class Labels:
     def codes(self, keep_case: bool) -> dict[str, int]:
         """Each label's `y`, by its key."""
         positives = (self.positive, *self.merged)
-        return {key(self.negative, keep_case): 0} | {key(label, keep_case): 1 for label in positives}
+        codes = {key(self.negative, keep_case): 0} | {key(label, keep_case): 1 for label in positives}
+        return with_truth_words(codes) if self.others == "refused" else codes
 
     def in_words(self) -> str:
         """What a model with these labels tells."""

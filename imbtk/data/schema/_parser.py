@@ -1,6 +1,7 @@
 """Reads a table's columns, with compiled code where that gives what reading cell by cell would."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -108,14 +109,29 @@ class Parser(CellParser):
             return None
         return residuals(self.table.values(position), numbers, self.mark(column) or ".")
 
-    def days(self, position: int, column: Column, *, strict: bool = True, remedy: str = "") -> np.ndarray:
-        """The column as days since 1970, with NaN for a gap and, unless `strict`, for what cannot be read."""
-        values = self.table.values(position)
-        if values.dtype.kind == "M":
-            return typed_days(values)
-        if self.has_many_values(position) and (iso := parse_iso(values)) is not None:
-            return iso
-        return self._read(position, lambda value: self.date(value, column), strict, remedy)
+    def days(
+        self, position: int, column: Column, *, strict: bool = True, remedy: str = "", local: bool = False
+    ) -> np.ndarray:
+        """The column as `date` reads it, with NaN for a gap and, unless `strict`, for what cannot be read."""
+        values, read = self.table.values(position), partial(self.date, column=column, local=local)
+        days = typed_days(values) if values.dtype.kind == "M" else None
+        if self.has_many_values(position) and not self.date_format(column):
+            days = parse_iso(values)
+        if days is None:
+            return self._read(position, read, strict, remedy)
+        has_zone = values.dtype.kind == "M" and values.dt.tz is not None
+        moves = ((local and column.zones) or column.zoned is False) if has_zone else column.zones
+        if not (moves or self.options.time_zone):
+            return days
+        # Zones change only on a quarter of an hour, so one cell of each tells how far the others move.
+        quarters = np.floor(days * 96 + 1e-9) + 0.5 * (days % 1 != 0)
+        if values.dtype.kind != "M":
+            quarters += 0.25 * values.str.endswith("Z", na=False).to_numpy(bool)
+        _, first, quarter = np.unique(quarters, return_index=True, return_inverse=True)
+        moved = (
+            Parser(self.table.take(first), self.options)._read(position, read, strict, remedy) - days[first]
+        )
+        return (np.rint(days * 86_400e6) + 1e6 * np.rint(moved * 86_400)[quarter]) / 1e6 / 86_400
 
     def _read(self, position: int, read: Callable[[Any], float], strict: bool, remedy: str) -> np.ndarray:
         cells = self.cells(position)
@@ -127,3 +143,21 @@ class Parser(CellParser):
                 if strict:
                     raise self.refuse(position, cells.first_row(index), str(problem), remedy) from None
         return cells.spread(parsed, np.nan, np.float64)
+
+
+def blanked(table: Table, located: Iterable[tuple[Column, int]]) -> Table:
+    """The table without the values that its columns call `missing`. A matrix is left to `typed_values`."""
+    columns = {}
+    for column, position in located:
+        if column.missing and position >= table.n_matrix_columns:
+            values = table.values(position).reset_index(drop=True)
+            if is_numeric(values.dtype):
+                found = values.isin(column.missing_numbers).to_numpy(bool)
+            else:
+                cells = Cells.of(values)
+                found = cells.spread(list(map(column.calls_missing, cells.values)), False, bool)
+            if found.any():  # as floats, long whole numbers would lose digits
+                columns[table.columns[position]] = (
+                    values.convert_dtypes() if values.dtype.kind in "iu" else values
+                ).mask(found)
+    return table.with_columns(columns) if columns else table

@@ -29,16 +29,18 @@ class RecordReader:
 
     def __init__(self, schema: Schema, options: ReadOptions) -> None:
         self._schema, self._parser = schema, CellParser(options, schema.usual_mark)
-        self._columns = schema.input_columns
+        self._columns = [self._parser.with_missing(column) for column in schema.input_columns]
         self._readers = [self._reader(column) for column in self._columns]
         self._as_it_is = [
-            float if c.kind == "number" and not (c.unit or c.offset) else None for c in self._columns
+            float if c.kind == "number" and not (c.unit or c.offset or c.missing) else None
+            for c in self._columns
         ]
         #: The places at which a missing value or a new category brings a warning.
         self._watched = [
             at for at, c in enumerate(self._columns) if c.kind == "category" or c.complete is not False
         ]
         self._cost = next((c for c in schema.columns if c.name == schema.cost), Column("", "number"))
+        self._cost = self._parser.with_missing(self._cost)
         self._keys = lru_cache(64)(self._find_keys)
 
     def read(self, record: Mapping[Any, Any]) -> tuple[list[Any], float | None] | None:
@@ -97,15 +99,15 @@ class RecordReader:
 
     def _reader(self, column: Column) -> Callable[[Any], Any]:
         if column.kind == "text":
-            return lambda value: _cell(as_text, value, "")
+            return lambda value: "" if column.calls_missing(value) else _cell(as_text, value, "")
         if column.kind == "date":
-            return partial(_cell, partial(self._parser.date, column=column))
+            return partial(_cell, partial(self._parser.date, column=column, local=True))
         if column.kind == "category":
-            read = partial(_cell, partial(_code, column))
+            read = partial(_cell, partial(_code, column), gap=_code(column, ""))
             remembered = lru_cache(4096)(read)
             return lambda value: remembered(value) if type(value) is str else read(value)
         read = partial(_cell, partial(self._number, column))
-        if column.unit or column.offset:
+        if column.unit or column.offset or column.missing:
             return read
         return lambda v: float(v) if type(v) in (int, float) and -LARGEST <= v <= LARGEST else read(v)
 

@@ -27,7 +27,7 @@ from imbtk.data.schema._digits import SparseOffset, canonical, sparse_features
 from imbtk.data.schema._identity import with_context
 from imbtk.data.schema._labels import Labels
 from imbtk.data.schema._locate import locate
-from imbtk.data.schema._parser import Parser
+from imbtk.data.schema._parser import Parser, blanked
 from imbtk.data.schema._roles import Roles
 from imbtk.data.schema._rows import Rows
 from imbtk.data.schema._text import texts
@@ -41,6 +41,7 @@ LEFT_OUT = {
     "dropped": "dropped",
     "index": "an unnamed index",
     "id-like": "id-like",
+    "copy": "a copy of a column that is no feature",
     "constant": "constant",
     "empty": "empty",
 }
@@ -161,7 +162,7 @@ class Schema:
             if column.role == "target" or column.derived:
                 continue
             if column.kind == "date":
-                days = parser.days(at, column, strict=False)
+                days = parser.days(at, column, strict=False, local=column.role != "time")
                 columns[column.name] = np.rint(days * 86_400_000).astype("datetime64[ms]")
             elif column.kind == "number" and column.role not in ("id", "group", "entity", "id-like"):
                 columns[column.name] = parser.numbers(at, column, strict=False)
@@ -317,7 +318,10 @@ class Schema:
         return table.with_blank(absent)
 
     def _parser(self, table: Table, options: ReadOptions | None) -> Parser:
-        return Parser(table, options or DEFAULT_OPTIONS, self.usual_mark)
+        parser = Parser(table, options or DEFAULT_OPTIONS, self.usual_mark)
+        if parser.options.missing or any(column.missing for column in self.columns):
+            parser.table = blanked(table, ((parser.with_missing(c), at) for c, at in self._locate(table)))
+        return parser
 
     @property
     def usual_mark(self) -> str | None:
@@ -328,6 +332,8 @@ class Schema:
     def _values(
         self, parser: Parser, located: Located, notes: list[Note], remedy: str = ""
     ) -> dict[str, Any]:
+        if self.sparse and parser.options.missing:
+            raise InputError("`missing=` does not apply to a sparse matrix. Write NaN for a missing value.")
         if self.sparse and parser.table.n_matrix_columns:
             return {"number": canonical(parser.table.matrix())}
         values = typed_values(parser, located, notes, remedy)
@@ -421,7 +427,8 @@ def _read_as(column: Column) -> str:
         return "duration (seconds)"
     if details := [column.unit] * bool(column.unit) + ["decimal comma"] * (column.decimal == ","):
         return f"{column.kind} ({', '.join(map(str, details))})"
-    return f"date ({column.date_order})" if column.date_order else column.kind
+    details = [*filter(None, [column.date_format or column.date_order]), *column.zones[:3]]
+    return f"date ({', '.join(details)})" if details else column.kind
 
 
 def _draw(column: Column, n: int, rng: np.random.Generator) -> np.ndarray:

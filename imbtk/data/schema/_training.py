@@ -1,5 +1,6 @@
 """Reads training rows and infers their schema."""
 
+import re
 from dataclasses import replace
 from typing import Any
 
@@ -14,7 +15,7 @@ from imbtk.data.schema._columns import ENCODING, Column
 from imbtk.data.schema._convert import check_class_weights, role_values
 from imbtk.data.schema._digits import canonical, sparse_offsets
 from imbtk.data.schema._for_encoders import encoded_column, encoder_hints
-from imbtk.data.schema._identity import with_context
+from imbtk.data.schema._identity import value_hashes, with_context
 from imbtk.data.schema._infer import derived_column, describe_column, infer_feature, typical_range
 from imbtk.data.schema._labels import Labels, exact_labels, label_cells
 from imbtk.data.schema._roles import DEFAULT_ROLES, Roles
@@ -81,7 +82,7 @@ def from_arrays(
         if values is not None:
             vector = _vector(name, values, len(table))
             frame = vector.to_frame(vector.name if isinstance(vector.name, str) else name)
-            parser = TrainingParser(Table("fit", frame), DEFAULT_OPTIONS)
+            parser = TrainingParser(Table("fit", frame), ReadOptions(time_zone=options.time_zone))
             columns.append(replace(describe_column(parser, 0, role, keep_case=True), fit_metadata=True))
             fit_metadata[role] = role_values(parser, 0, columns[-1])
     check_class_weights(fit_metadata.get("weight"), classes)
@@ -169,6 +170,29 @@ def assign_roles(table: Table, roles: Roles) -> dict[int, str]:
     return assigned
 
 
+def role_copies(table: Table, assigned: dict[int, str]) -> set[int]:
+    """The columns that a join has made of one with a role: they have its values, and its name or one like it."""
+    found, rows = set(), slice(None, None, 1 + len(table) // 1000)
+    for position, role in assigned.items():
+        name = re.escape(re.sub(r"_x$|_left$", "", table.columns[position]))
+        like = re.compile(
+            f".*{name}.*" if role == "id" else rf"(\w+\.)?{name}([._:](\d+|x|y|right))?", re.IGNORECASE
+        )
+        for other in range(table.n_matrix_columns, table.n_columns) if position >= table.n_unnamed else ():
+            if other not in assigned and like.fullmatch(table.columns[other]):
+                (own, _), (theirs, absent) = (
+                    value_hashes(table.values(at, rows)) for at in (position, other)
+                )
+                is_second_id = role == "id" and table.columns[other] in table.repeated.get(
+                    table.columns[position], ()
+                )
+                if is_second_id or (
+                    ((own == theirs) | absent).all() and not absent.all()
+                ):  # an outer join leaves gaps
+                    found.add(other)
+    return found
+
+
 def _learn(
     table: Table,
     y: np.ndarray,
@@ -190,8 +214,17 @@ def _learn(
     if any(position < first for position in [*assigned, *forced, *encoded]):
         raise InputError("A sparse matrix holds features only. Pass the labels to ImbalancedClassifier.fit.")
     parser = TrainingParser(
-        table, options, {position for position, role in assigned.items() if role == "dropped"}, encoding
+        table,
+        options,
+        {position for position, role in assigned.items() if role == "dropped"},
+        encoding,
+        assigned,
     )
+    if not roles.derived:  # with history, a name may be that of a related table's column
+        _positions(table, tuple(dict(options.date_format)), "date_format")
+    named = assigned | dict.fromkeys(_positions(table, roles.entity, "entity"), "entity")
+    copies = role_copies(table, named) - {*forced, *encoded, *free_text} if encoding > 2 else set()
+    assigned = assigned | dict.fromkeys(copies, "copy")
     is_array = table.n_matrix_columns and not table.sparse
     sample = table.take(slice(None, None, len(table) // 200 + 1)).matrix() if is_array else None
     located, notes, derived = [], [], dict(roles.derived)
@@ -220,6 +253,7 @@ def _learn(
             notes += merges
         if column.width and table.first_without(position) is not None:
             column = replace(column, optional=True)
+        column = column if column.derived else parser.with_missing(column)
         located.append((parser.with_offset(position, column), position))
     columns = tuple(column for column, _ in located)
     notes += _left_out_notes(columns)
@@ -227,6 +261,9 @@ def _learn(
     carried = ReadOptions(
         decimal=options.decimal,
         date_order=options.date_order,
+        date_format=options.date_format,
+        time_zone=options.time_zone,
+        missing=options.missing,
         keep_case=tuple(table.columns[position] for position in sorted(keep_case)),
         categorical=tuple(table.columns[position] for position in sorted(forced)),
     )
@@ -249,7 +286,9 @@ def _left_out_notes(columns: tuple[Column, ...]) -> list[Note]:
     notes = []
     for role, reason in LEFT_OUT.items():
         if role != "dropped" and (names := [column.name for column in columns if column.role == role]):
-            keep = " `categorical=` keeps such a column." * (role == "id-like")
+            keep = " `categorical=` keeps such a column, and `date_format=` reads one of dates." * (
+                role == "id-like"
+            )
             notes.append(Note("columns-left-out", f"Left out as {reason}: {listing(names, 30)}.{keep}"))
     return notes
 

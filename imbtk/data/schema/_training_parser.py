@@ -1,6 +1,7 @@
 """Settles, from all the training rows, how a column's cells are written. It refuses what it would have to guess."""
 
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -11,33 +12,47 @@ from imbtk.core.errors import InputError
 from imbtk.data.cells import (
     CURRENCIES,
     Cells,
+    century_around,
+    date_fields,
     decimal_evidence,
-    is_missing_mark,
+    is_missing_number,
     is_numeric,
     looks_like_number,
     order_evidence,
     parse_duration,
     parse_iso,
+    parse_moment,
     split_unit,
     tidy,
 )
 from imbtk.data.io import ReadOptions, Table
-from imbtk.data.schema._cell_parser import ambiguity
+from imbtk.data.schema._cell_parser import AS_WRITTEN, ambiguity
 from imbtk.data.schema._columns import DURATION, ENCODING, Column
 from imbtk.data.schema._digits import EXACT_LIMIT
-from imbtk.data.schema._parser import SAMPLE_ROWS, Parser
+from imbtk.data.schema._parser import SAMPLE_ROWS, Parser, blanked
 
 _HEAD = slice(0, 200)
 FEW_LEVELS = 20
 
 
 class TrainingParser(Parser):
-    """The columns at `ignored` were dropped, and have no say in how the others are read."""
+    """The columns at `ignored` were dropped, and have no say in how the others are read. `roles` go by position."""
 
     def __init__(
-        self, table: Table, options: ReadOptions, ignored: Collection[int] = (), encoding: int = ENCODING
+        self,
+        table: Table,
+        options: ReadOptions,
+        ignored: Collection[int] = (),
+        encoding: int = ENCODING,
+        roles: Mapping[int, str] | None = None,
     ) -> None:
-        super().__init__(table, options)
+        marks = Column("", "text", missing=options.missing)
+        positions = (
+            at
+            for at in range(table.n_matrix_columns, table.n_columns)
+            if (roles or {}).get(at) not in AS_WRITTEN
+        )
+        super().__init__(blanked(table, ((marks, at) for at in positions)), options)
         self.encoding = encoding
         self._ignored = ignored
 
@@ -52,7 +67,7 @@ class TrainingParser(Parser):
         for position, dtype in enumerate(self.table.dtypes):
             if not is_numeric(dtype) and position not in self._ignored:
                 head = Cells.of(self.table.values(position, _HEAD)).values
-                if all(looks_like_number(value) or is_missing_mark(value) for value in head):
+                if all(looks_like_number(value) or is_missing_number(value) for value in head):
                     marks.add(decimal_evidence(head)[0])
         return {mark for mark in marks if mark}
 
@@ -109,9 +124,9 @@ class TrainingParser(Parser):
             return DURATION
         if dtype.kind in "biufM":
             return None
-        head = [v for v in Cells.of(self.sample(position)).values if not is_missing_mark(v)]
+        head = [v for v in Cells.of(self.sample(position)).values if not is_missing_number(v)]
         if len(head) < 2:
-            head = [v for v in self.cells(position).values[:SAMPLE_ROWS] if not is_missing_mark(v)]
+            head = [v for v in self.cells(position).values[:SAMPLE_ROWS] if not is_missing_number(v)]
         n_durations = sum(parse_duration(value) is not None for value in head)
         if len(head) > FEW_LEVELS and 2 * n_durations > len(head):
             return DURATION
@@ -119,18 +134,53 @@ class TrainingParser(Parser):
             return DURATION if None not in map(parse_duration, self.cells(position).values) else None
         if not head or (unit := split_unit(head[0])[1]) is None or not _all_in(unit, head):
             return None
-        present = [value for value in self.cells(position).values if not is_missing_mark(value)]
+        present = [value for value in self.cells(position).values if not is_missing_number(value)]
         return unit if len(present) > FEW_LEVELS and _all_in(unit, present) else None
 
-    def date_order(self, position: int, *, strict: bool = True) -> str | None:
-        """Whether the day or the month comes first, or None if that matters to none of the dates."""
+    def date_column(self, position: int, column: Column, *, strict: bool = True) -> Column:
+        """The column with its format or its order, its years and its zone."""
+        codes = self.date_format(column)
+        order = None if codes else self._date_order(position, strict)
+        column = replace(column, date_format=codes, date_order=order)
+        if self.encoding < 3:
+            return column
+        values = [value for value in Cells.of(self.sample(position)).values if not is_missing_number(value)]
+        values = values if len(values) > FEW_LEVELS else self.cells(position).values[:SAMPLE_ROWS]
+        # A year that changes with the century that is assumed has two digits.
+        pairs = [
+            [parse_moment(value, order or "dmy", years, codes) for years in ((1900, 1999), (2000, 2099))]
+            for value in values
+        ]
+        moments = [later for _, later in pairs if later]
+        if years := [later.year for earlier, later in pairs if later and earlier == later]:
+            column = replace(column, years=(min(years), max(years)))
+        elif moments:
+            column = replace(column, years=century_around(moment.year % 100 for moment in moments))
+        if self.options.time_zone:
+            return replace(column, zones=(self.options.time_zone,))
+        offsets = {m.utcoffset(): re.sub(r".*(?=[+-])", "", m.isoformat()) for m in moments if m.tzinfo}
+        names = {getattr(m.tzinfo, "key", getattr(m.tzinfo, "zone", "")) for m in moments if m.tzinfo}
+        zones = tuple(text for _, text in sorted(offsets.items(), reverse=True))
+        zones = tuple(names) if len(names) == 1 and all(names) else zones
+        is_utc = zones in (("+00:00",), ("UTC",), ("Etc/UTC",))
+        return column if is_utc else replace(column, zones=zones, zoned=bool(zones))
+
+    def _date_order(self, position: int, strict: bool) -> str | None:
+        """Whether the day, the month or the year comes first, or None if that matters to none of the dates."""
         if self.options.date_order or self.table.dtypes[position].kind == "M":
             return self.options.date_order
         if self.has_many_values(position) and parse_iso(self.table.values(position)) is not None:
             return None
-        found = order_evidence(self.cells(position).values)
+        found, other = order_evidence(values := self.cells(position).values), "`date_order='mdy'`"
         proven = [order for order in ("dmy", "mdy") if order in found]
-        if len(proven) == 2:
+        if self.encoding > 2 and (fields := _year_first(values)) and max(fields)[0] > 31:
+            return "ymd"
+        # Most tables have more days of the month than years.
+        if self.encoding > 2 and fields and np.less(*np.ptp(fields, axis=0)[::2]):
+            example = next(filter(date_fields, values))
+            problem = f"has dates such as {example!r}, in which the year could be first or last"
+            other = f"{other} or " * (not proven) + "`date_order='ymd'`"
+        elif len(proven) == 2:
             problem = f"has the day first in {found['dmy']!r} but the month first in {found['mdy']!r}"
         elif proven or not found:
             return proven[0] if proven else None
@@ -140,7 +190,7 @@ class TrainingParser(Parser):
             return None
         raise InputError(
             f"In {self.table.name}, column {self.table.columns[position]!r} {problem}. "
-            "Pass `date_order='dmy'` or `date_order='mdy'`, or write the dates as 2024-12-31."
+            f"Pass `date_order='dmy'` or {other}, or write the dates as 2024-12-31."
         )
 
     def with_offset(self, position: int, column: Column) -> Column:
@@ -148,7 +198,7 @@ class TrainingParser(Parser):
         if self.encoding == 1 or column.role != "feature":
             return column
         if column.kind == "date" and "hour" in column.parts:
-            days = self.of_sample(position).days(0, column, strict=False)
+            days = self.of_sample(position).days(0, column, strict=False, local=True)
             milliseconds = np.rint(days[np.isfinite(days)] * 86_400_000).astype(np.int64)
             return replace(column, offset=round_middle(milliseconds.tolist())[0] / 86_400_000)
         if column.kind != "number" or max(map(abs, column.typical), default=0) < EXACT_LIMIT / 2:
@@ -172,6 +222,17 @@ def round_middle(values: list[int]) -> tuple[int, int]:
     spread = ordered[-1 - len(ordered) // 10] - ordered[len(ordered) // 10]
     step = 10 ** (len(str(spread)) - 1)
     return ordered[len(ordered) // 2] // step * step, step
+
+
+def _year_first(values: list[Any]) -> list[tuple[int, int, int]]:
+    """The numbers of each date such as 24/03/15, if all of them can be read with the year first."""
+    found = []
+    for value in values:
+        if fields := date_fields(value):
+            if not parse_moment(value, "ymd"):
+                return []
+            found.append(fields)
+    return found
 
 
 def _all_in(unit: str, values: list[Any]) -> bool:

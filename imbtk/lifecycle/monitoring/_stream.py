@@ -209,7 +209,7 @@ class Stream:
     def _periods(self, table: Table) -> np.ndarray:
         if self.every is None or self._clock is None:
             return np.full(len(table), np.nan)
-        time = quantities(table, self._clock, self.options)
+        time = quantities(table, self._clock, self.options, local=True)
         self.every.check(self._clock.name, self._clock.kind)
         return self.every.numbers(time)
 

@@ -10,6 +10,7 @@ from imbtk.runtime.storage._plain import plain
 
 _COLUMN = ["name", "kind", "role", "categories", "keep_case", "decimal", "date_order", "parts", "typical"]
 _COLUMN += ["fit_metadata", "unit", "offset", "complete", "optional", "derived"]
+_COLUMN += ["date_format", "years", "zones", "zoned", "missing", "missing_code"]
 _LABELS = ("positive", "negative", "others", "keep_case", "merged", "classes")
 _ROLES = (
     "target",
@@ -24,7 +25,7 @@ _ROLES = (
     "entity",
     "label_delay",
 )
-_OPTIONS = ("decimal", "date_order", "keep_case", "categorical")
+_OPTIONS = ("decimal", "date_order", "keep_case", "categorical", "date_format", "time_zone", "missing")
 
 
 def describe_schema(schema: Schema) -> dict[str, Any]:

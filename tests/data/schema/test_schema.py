@@ -87,7 +87,7 @@ def test_a_scale_with_a_recurring_word_is_a_category():
 @pytest.mark.parametrize(
     "text",
     ["2024-03-15", "2024/3/15", "15/03/2024", "3/15/24", "15.03.2024", "15-Mar-24", "March 15th, 2024",
-     "2024-03-15T01:00:00+01:00", "3/15/2024 12:00 AM", pd.Timestamp("2024-03-15", tz="UTC")],
+     "2024-03-15T00:00:00+00:00", "3/15/2024 12:00 AM", pd.Timestamp("2024-03-15", tz="UTC")],
 )  # fmt: skip
 def test_date_spellings(text):
     labelled = read_training(table(on=[text, text]))
