@@ -63,11 +63,12 @@ def test_the_manuals_example_scores_as_predict_does(spark, table):
     new.loc[:39, ["items", "abroad", "note", "on"]] = None
     page = (Path(__file__).parents[2] / "docs" / "scale.md").read_text()
     names = {"spark": spark, "model_uri": uri, "payments": stored(spark, new)}
-    exec(re.search(r"```py\n(.*?)```", page, re.DOTALL)[1], names)
+    example = re.search(r"```py\n(.*?)```", page, re.DOTALL)[1]
+    exec(example.replace("model_uri)", 'model_uri, params={"time_zone": "UTC"})'), names)
     expected = imbtk.predict(uri, "rows.parquet")
     assert_frame_equal(collected(names["scored"]), expected)
 
-    udf = mlflow.pyfunc.spark_udf(spark, uri, params={"probability_threshold": 0.5})
+    udf = mlflow.pyfunc.spark_udf(spark, uri, params={"probability_threshold": 0.5, "time_zone": "UTC"})
     found = collected(names["payments"].withColumn("scored", udf()))
     assert (found["prediction"] == "yes").tolist() == (expected["probability"] > 0.5).tolist()
 

@@ -12,7 +12,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import imbtk
-from imbtk.data.io import ReadOptions
+from imbtk.data.io import ReadOptions, read_table
 from imbtk.data.schema import RecordReader, Roles, read_training
 from imbtk.encoders import DatePartsEncoder
 from imbtk.errors import InputError
@@ -327,3 +327,23 @@ def test_any_writer_gives_the_same_values_or_a_refusal(tmp_path_factory, seed, z
         # Times in UTC are taken to be on the clock of training times that had no zone.
         if not (second["zone"] == "UTC" and data.schema.columns[1].zoned is False):
             np.testing.assert_array_equal(X.matrix(), data.rows.X.matrix())
+
+
+def test_a_postgresql_table_and_its_export_score_the_same(postgres, tmp_path):
+    import psycopg
+
+    with psycopg.connect(postgres.replace("+psycopg", ""), autocommit=True) as connection:
+        connection.execute(
+            "create table events as select nullif(n % 3, 2) = 1 as abroad, n % 11 as items, n % 6 = 1 as fraud, "
+            "timestamptz '2024-01-01 09:00+09' + n * interval '7 hours' as at from generate_series(1, 300) n"
+        )
+        connection.execute("set time zone 'Asia/Tokyo'")
+        with connection.cursor().copy("copy events to stdout csv header") as copy:
+            (export := tmp_path / "events.csv").write_bytes(b"".join(copy))
+    assert export.read_text().splitlines()[1] == "t,1,t,2024-01-01 16:00:00+09"
+    table = read_table(postgres, ReadOptions(table="events"))
+    for first, second in [(table, export), (export, table)]:
+        data = read_training(first, Roles("fraud"))
+        rows = data.schema.labelled(second).rows
+        np.testing.assert_array_equal(rows.X.matrix(), data.rows.X.matrix())
+        np.testing.assert_array_equal(rows.y, data.rows.y)
