@@ -57,9 +57,11 @@ def scaffold(folder: str | PathLike[str], kind: str) -> dict[str, str]:
     """Write an installable package with one working component. Gives its names, and the `options` that choose it."""
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
+    from imbtk.data.io import atomic_path, is_filled
+
     folder = Path(folder)
     names = _names(folder.name, kind)
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+    if folder.is_file() or is_filled(folder):
         raise InputError(f"{folder} exists already. Choose another name, or remove it.")
     loader = PackageLoader("imbtk.api", "scaffold")
     templates = Environment(loader=loader, keep_trailing_newline=True, undefined=StrictUndefined)
@@ -70,12 +72,13 @@ def scaffold(folder: str | PathLike[str], kind: str) -> dict[str, str]:
         f"tests/test_{names['module']}.py": "test.py",
     }
     try:
-        for path, template in files.items():
-            text = templates.get_template(f"{template}.jinja").render(names, contract=CONTRACT_VERSION)
-            (folder / path).parent.mkdir(parents=True, exist_ok=True)
-            (folder / path).write_text(text, "utf-8")
+        with atomic_path(folder) as temporary:
+            for path, template in files.items():
+                text = templates.get_template(f"{template}.jinja").render(names, contract=CONTRACT_VERSION)
+                (temporary / path).parent.mkdir(parents=True, exist_ok=True)
+                (temporary / path).write_text(text, "utf-8")
     except OSError as error:
-        raise InputError(f"{folder} cannot be written: {error}") from error
+        raise InputError(f"{folder} cannot be written: {error.strerror}.") from error
     return names
 
 

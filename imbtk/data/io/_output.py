@@ -6,7 +6,6 @@ import json
 import os
 import pickle
 import re
-import secrets
 import sys
 import tempfile
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -21,9 +20,10 @@ import pyarrow as pa
 
 from imbtk.core.errors import InputError
 from imbtk.data.cells import is_numeric
+from imbtk.data.io._atomic import atomic_path
 from imbtk.data.io._output_values import as_text, json_value, records
 from imbtk.data.io._output_workbook import write_workbook
-from imbtk.data.io._remote import Remote, bare_path, is_remote, refusing
+from imbtk.data.io._remote import bare_path, is_remote
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".csv.gz", ".tsv.gz", ".parquet", ".xlsx", ".jsonl", ".jsonl.gz", ".ndjson")
 _Part = TypeVar("_Part")
@@ -77,32 +77,10 @@ def check_output(
 
 
 @contextmanager
-def atomic_path(path: str | os.PathLike) -> Iterator[Path]:
-    """A temporary path, with the same suffix, that replaces `path` if the block succeeds."""
-    if is_remote(path):
-        with tempfile.TemporaryDirectory() as folder:
-            yield (temporary := Path(folder, bare_path(path).name))
-            with refusing(f"{path} cannot be written"):
-                Remote.of(str(path)).upload(temporary)
-        return
-    final = Path(path).expanduser().resolve()
-    temporary = final.with_name(f".{secrets.token_hex(4)}.{final.name[-100:]}")
-    try:
-        yield temporary
-        with temporary.open("r+b") as file:
-            os.fsync(file.fileno())  # Or a power cut could leave the new name on an empty file.
-        if final.exists():
-            temporary.chmod(final.stat().st_mode)
-        temporary.replace(final)
-    finally:
-        temporary.unlink(missing_ok=True)
-
-
-@contextmanager
-def spooled(frames: Iterable[_Part]) -> Iterator[Callable[[], Iterator[_Part]]]:
+def spooled(frames: Iterable[_Part], folder: Path | None = None) -> Iterator[Callable[[], Iterator[_Part]]]:
     """Parts of a table put aside on disk, and a function that goes through them, as often as it is called."""
     # The file has no name, so only this process can have written what is unpickled.
-    with tempfile.TemporaryFile() as file:
+    with tempfile.TemporaryFile(dir=folder) as file:
         count = 0
         for frame in frames:
             pickle.dump(frame, file)
@@ -227,7 +205,7 @@ def _write_parquet(frames: Iterator[pd.DataFrame], path: Path) -> None:
     import pyarrow.parquet as pq
 
     # A later part may be the first with a value, or have a longer decimal, so the types are settled first.
-    with spooled(frames) as parts:
+    with spooled(frames, path.parent) as parts:
         types: dict[Any, set[pa.DataType]] = {}
         for frame in parts():
             for name, column in frame.items():

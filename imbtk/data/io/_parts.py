@@ -1,6 +1,7 @@
 """A folder of Parquet files, which several processes can write side by side."""
 
 import os
+import secrets
 from collections.abc import Iterable, Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from dataclasses import dataclass
@@ -11,6 +12,7 @@ from typing import Any
 import pandas as pd
 
 from imbtk.core.errors import InputError, redacted
+from imbtk.data.io._atomic import UNFINISHED, atomic_path, is_filled, taken
 from imbtk.data.io._output import check_apart, write_table
 from imbtk.data.io._remote import Location, Remote, bare_path, is_remote, refusing
 
@@ -25,10 +27,12 @@ def names_folder(output: str | os.PathLike) -> bool:
     return bool(text) and (text.endswith(("/", os.sep)) or not path.suffix or path.is_dir())
 
 
-@dataclass(frozen=True)
+@dataclass
 class Parts:
     #: An absolute path or a URI, which each process opens with its own credentials.
     address: str
+    #: The hidden folder in which the parts wait until all are written.
+    unfinished: str = ""
 
     @classmethod
     def checked(cls, output: str | os.PathLike, inputs: Iterable[Any]) -> "Parts":
@@ -36,7 +40,7 @@ class Parts:
         check_apart(output, inputs)
         parts = cls(str(output) if is_remote(output) else str(Path(output).expanduser().absolute()))
         with parts._writing():
-            if (folder := parts._folder()).is_file() or (folder.is_dir() and parts._names()):
+            if (folder := parts._folder()).is_file() or is_filled(folder):
                 raise InputError(
                     f"The output {redacted(os.fspath(output))} exists and is not an empty folder. For parts, name a "
                     "new folder; for one file, give it a suffix such as .csv."
@@ -49,35 +53,53 @@ class Parts:
 
     @contextmanager
     def filling(self) -> Iterator[None]:
-        """The folder is marked as complete if the block succeeds. If not, its parts are removed."""
-        folder = self._folder()
-        is_new = isinstance(folder, Path) and not folder.exists()
+        """The parts appear, with the mark of a complete folder, only if the block succeeds."""
+        if is_remote(self.address):
+            with self._filling_remote(Remote.of(self.address)):
+                yield
+            return
+        with atomic_path(self.address) as temporary:
+            temporary.mkdir()
+            self.unfinished = str(temporary)
+            yield
+            (temporary / _DONE).touch()
+
+    @contextmanager
+    def _filling_remote(self, folder: Remote) -> Iterator[None]:
+        """Object storage has no locks. So a writer leaves a claim and then looks: of two, at least one steps back."""
+        own = folder / (UNFINISHED + secrets.token_hex(8))
+        claim, copied = folder / f"{own.name}.claim", []
+        self.unfinished = _inside(self.address, own.name)
         try:
-            with self._writing():
-                if isinstance(folder, Path):
-                    folder.mkdir(exist_ok=True)
             yield
             with self._writing():
-                self._file(_DONE).touch()
-        except BaseException:
+                claim.touch()
+                found = folder.iterdir()
+                if any(p.name != claim.name and p.is_file() for p in found):
+                    raise taken(redacted(self.address))
+                for part in own.iterdir():
+                    copied.append(folder / part.name)
+                    folder.system.copy_file(part.path, copied[-1].path)
+                (folder / _DONE).touch()
+            copied = []
+            for left in found:  # with what killed writers have left
+                with suppress(OSError):
+                    if left.name.startswith(UNFINISHED):
+                        folder.system.delete_dir(left.path)
+        finally:
+            for file in [*copied, claim]:
+                with suppress(OSError):
+                    file.unlink()
             with suppress(OSError):
-                for name in self._names():
-                    if name.startswith("part-"):
-                        self._file(name).unlink()
-                if is_new and isinstance(folder, Path):
-                    folder.rmdir()
-            raise
+                folder.system.delete_dir(own.path)
 
     def write(self, number: int, frames: Iterable[pd.DataFrame]) -> None:
         """One part, whole or not at all. Writing it again replaces it."""
-        if isinstance(folder := self._folder(), Path) and not folder.is_dir():
+        if not is_remote(self.address) and not Path(self.unfinished).is_dir():
             raise InputError(
-                f"A worker cannot see the folder {folder}. Write to a file system that all machines share, or to S3."
+                f"A worker cannot see the folder {self.address}. Write to a file system that all machines share, or to S3."
             )
-        place, mark, options = (
-            self.address.partition("?") if is_remote(self.address) else (self.address, "", "")
-        )
-        write_table(frames, f"{place.rstrip('/')}/part-{number:06}.parquet{mark}{options}")
+        write_table(frames, _inside(self.unfinished, f"part-{number:06}.parquet"))
 
     def write_all(self, frames: Iterable[pd.DataFrame]) -> None:
         """In parts of about a million rows."""
@@ -94,11 +116,10 @@ class Parts:
     def _folder(self) -> Location:
         return Remote.of(self.address) if is_remote(self.address) else Path(self.address)
 
-    def _file(self, name: str) -> Location:
-        return self._folder() / name
-
-    def _names(self) -> list[str]:
-        return [path.name for path in self._folder().iterdir()]
-
     def _writing(self) -> AbstractContextManager[None]:
         return refusing(f"{self.address} cannot be written")
+
+
+def _inside(address: str, name: str) -> str:
+    place, mark, options = address.partition("?") if is_remote(address) else (address, "", "")
+    return f"{place.rstrip('/')}/{name}{mark}{options}"

@@ -15,7 +15,7 @@ from pyarrow import fs
 
 import imbtk
 from imbtk.cli._project import run
-from imbtk.data.io import read_table
+from imbtk.data.io import Parts, read_table
 from imbtk.errors import InputError
 
 
@@ -76,6 +76,18 @@ def test_training_and_predicting_on_s3(s3, folder, quick, trained, saved, paymen
     ):
         with pytest.raises(InputError, match=problem):
             imbtk.predict(trained.model, source, output=output)
+
+    # Two writers begin at once, where a third was killed.
+    s3.open_output_stream("lake/both/.imbtk-killed/part-000000.parquet").close()
+    slow, quick_one = (Parts.checked("s3://lake/both/", []) for _ in range(2))
+    with pytest.raises(InputError, match="Another process"), slow.filling():
+        slow.write(0, [expected[:1]])
+        with quick_one.filling():
+            quick_one.write(0, [expected])
+        slow.write(1, [expected[:1]])
+    assert_frame_equal(pd.read_parquet("lake/both", filesystem=s3), expected)
+    left = s3.get_file_info(fs.FileSelector("lake/both", recursive=True))
+    assert sorted(info.base_name for info in left) == ["_SUCCESS", "part-000000.parquet"]
 
 
 @pytest.mark.system
