@@ -154,6 +154,7 @@ def compare(
     task_type(multiclass).check_objective(rules.objective)
     comparisons = prepare(tables, _table_options(options, len(tables)), rules)
 
+    open_store(for_models=final_fit and len(comparisons) == 1)
     with scored_in_run(comparisons, rules, recording, resume) as run:
         result = _result(run, comparisons, final_fit)
         fields = result.to_dict()

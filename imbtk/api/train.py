@@ -127,7 +127,7 @@ def train(
     check_loggable(job, recipe)
 
     recording = replace(recording, experiment=experiment or recipe_config.experiment)
-    store, settings = tracking.open_store(), fingerprint(job, recipe, recipe_config.slots)
+    store, settings = tracking.open_store(for_models=True), fingerprint(job, recipe, recipe_config.slots)
     shared = None
     if storage and study:
         shared = SharedStudy(storage, study, json.dumps(settings), takes_over=bool(resume))
@@ -213,4 +213,4 @@ class LogResult(Result):
 
 def log_saved(folder: str | PathLike[str]) -> LogResult:
     """Log a result that was saved on disk because the store could not take it."""
-    return LogResult(**asdict(tracking.publish_folder(tracking.open_store(), Path(folder))))
+    return LogResult(**asdict(tracking.publish_folder(tracking.open_store(for_models=True), Path(folder))))

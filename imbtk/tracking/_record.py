@@ -2,14 +2,15 @@
 
 import json
 import shlex
-import shutil
 from dataclasses import dataclass, field
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from imbtk.core.errors import InputError, TrackingError
+from imbtk.data.io import atomic_path
 from imbtk.runtime.model import Model
 from imbtk.runtime.storage import UNLOGGED, plain, read_model, write_model
 from imbtk.tracking._models import log_model
@@ -45,9 +46,12 @@ def publish(run: Run, record: Record) -> Published:
     try:
         return _publish(run, record)
     except (TrackingError, InputError) as error:
-        folder = Path.cwd() / f"imbtk-unlogged-{run.id}"
+        # An earlier attempt at this run may have left a model too.
+        names = (Path.cwd() / f"imbtk-unlogged{n or ''}-{run.id}" for n in count())
+        folder = next(name for name in names if not name.exists())
         try:
-            _save(run, record, folder)
+            with atomic_path(folder) as temporary:
+                _save(run, record, temporary)
         except OSError as second:
             raise TrackingError(f"{error}\nThe fitted model could not be saved either: {second}") from None
         way_out = (
@@ -62,7 +66,7 @@ def publish(run: Run, record: Record) -> Published:
 
 
 def publish_in_new_run(record: Record, name: str, experiment: str | None) -> Published:
-    with running(lambda: Run.start(open_store(), name, experiment, record.register)) as run:
+    with running(lambda: Run.start(open_store(for_models=True), name, experiment, record.register)) as run:
         return publish(run, record)
 
 
@@ -99,7 +103,6 @@ def _publish(run: Run, record: Record) -> Published:
 
 
 def _save(run: Run, record: Record, folder: Path) -> None:
-    shutil.rmtree(folder, ignore_errors=True)
     write_model(record.model, folder / _MODEL)
     for name, content in record.files.items():
         (folder / _FILES / name).parent.mkdir(parents=True, exist_ok=True)

@@ -3,10 +3,12 @@
 import getpass
 import os
 import shlex
+import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 from uuid import uuid4
 
@@ -17,6 +19,7 @@ from requests.exceptions import ReadTimeout, SSLError
 
 from imbtk.core.errors import ImbtkError, InputError, TrackingError, redacted
 from imbtk.core.interrupts import interrupts_deferred
+from imbtk.data.io import atomic_path
 
 #: Registries that copy a model's files, and that only MLflow itself can download from.
 CATALOGS = ("databricks", "uc:")
@@ -66,11 +69,9 @@ class Store:
 
 def tracking_uri() -> str:
     """The store that MLflow's settings name, or else SQLite in the working directory."""
-    if mlflow.is_tracking_uri_set():
-        return mlflow.get_tracking_uri()
-    from sqlalchemy import URL  # imported late throughout, as a served model does not carry it
-
-    return URL.create("sqlite", database=(Path.cwd() / "mlflow.db").as_posix()).render_as_string()
+    return (
+        mlflow.get_tracking_uri() if mlflow.is_tracking_uri_set() else _sqlite_uri(Path.cwd() / "mlflow.db")
+    )
 
 
 def registry_uri() -> str:
@@ -85,8 +86,20 @@ def user_name() -> str:
         return "unknown"
 
 
-def open_store(create: bool = True) -> Store:
-    return _open(tracking_uri(), create, lambda client: client.search_experiments(max_results=1))
+def open_store(create: bool = True, for_models: bool = False) -> Store:
+    """`for_models` refuses a server to which no model can be logged."""
+    store = _open(tracking_uri(), create, lambda client: client.search_experiments(max_results=1))
+    if for_models and not _sqlite_file(store.uri):
+        try:
+            # Hosted services, such as Azure ML, state no version, so the server is asked for what is needed.
+            store.client.get_logged_model(f"m-{uuid4().hex}")
+        except mlflow.MlflowException as error:
+            if error.error_code in ("ENDPOINT_NOT_FOUND", "NOT_IMPLEMENTED"):
+                raise TrackingError(
+                    f"The MLflow server {store.shown} cannot store imbtk's models, which needs MLflow 3 or later. "
+                    "Upgrade the server, or unset MLFLOW_TRACKING_URI to use a store in this folder."
+                ) from None
+    return store
 
 
 def open_registry(create: bool = False) -> Store:
@@ -123,16 +136,34 @@ def _open(uri: str, create: bool, first_call: Callable[[Any], Any]) -> Store:
                 "MLFLOW_TRACKING_URI."
             )
         _probe(uri)
-        # Processes that create SQLite's tables at the same time break each other, and so does Ctrl-C midway.
+        if path:
+            path.parent.mkdir(parents=True, exist_ok=True)
+        # Ctrl-C inside a call would leave SQLite locked.
         lock = FileLock(f"{path}.lock") if path and os.access(path.parent, os.W_OK) else nullcontext()
         with lock, interrupts_deferred():
-            is_new = path and not path.exists()
+            if path and not (path.exists() and path.stat().st_size):
+                _create_database(path)
             client = mlflow.MlflowClient(uri, uri)
             first_call(client)
-            if is_new and _quoted_artifact_root():
-                # Its artifact location cannot be changed, so `experiment_id` will make another "Default".
-                client.rename_experiment("0", "Default (unused)")
     return Store(uri, client)
+
+
+def _create_database(path: Path) -> None:
+    """MLflow makes its tables in many steps, and cannot open a database in which it was stopped midway."""
+    # The finished file is copied, since MLflow keeps it open.
+    with atomic_path(path) as temporary, TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+        uri = _sqlite_uri(built := Path(folder, "mlflow.db"))
+        client = mlflow.MlflowClient(uri, uri)
+        if _quoted_artifact_root():
+            # Its artifact location cannot be changed, so `experiment_id` will make another "Default".
+            client.rename_experiment("0", "Default (unused)")
+        shutil.copyfile(built, temporary)
+
+
+def _sqlite_uri(path: Path) -> str:
+    from sqlalchemy import URL  # imported late throughout, as a served model does not carry it
+
+    return URL.create("sqlite", database=path.as_posix()).render_as_string()
 
 
 def _sqlite_file(uri: str) -> Path | None:
@@ -140,7 +171,8 @@ def _sqlite_file(uri: str) -> Path | None:
         return None
     from sqlalchemy import make_url
 
-    return Path(make_url(uri).database or "")
+    name = make_url(uri).database
+    return Path(name) if name and not name.startswith((":memory:", "file:")) else None
 
 
 def _quoted_artifact_root() -> str | None:

@@ -175,3 +175,22 @@ def test_an_ignored_signal_stays_ignored():
     train(ctrl_c)
     assert signal.signal(signal.SIGINT, signal.default_int_handler) is signal.SIG_IGN
     assert statuses() == ["FINISHED"]
+
+
+def test_a_store_whose_creation_is_cut_short_does_not_appear(monkeypatch, tmp_path):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{tmp_path / 'new' / 'mlflow.db'}")
+    monkeypatch.setattr(interrupts, "_SAME_SIGNAL_SECONDS", 0)
+
+    def twice_after_a_table(connection, cursor, statement, *_):
+        if "CREATE TABLE logged_models " in statement:
+            ctrl_c()
+            ctrl_c()
+
+    event.listen(Engine, "after_cursor_execute", twice_after_a_table)
+    try:
+        with pytest.raises(KeyboardInterrupt):
+            open_store()
+    finally:
+        event.remove(Engine, "after_cursor_execute", twice_after_a_table)
+    assert {path.name for path in (tmp_path / "new").iterdir()} <= {"mlflow.db.lock"}
+    assert open_store().client.get_experiment("0").artifact_location == str(Path.cwd() / "mlruns" / "0")
