@@ -7,6 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from imbtk.core.kernel_sources import kernel_digest
+
 _compiler: Any = None
 
 
@@ -45,4 +47,4 @@ def _cache_is_empty() -> bool:
     given, package = os.environ.get("NUMBA_CACHE_DIR"), Path(__file__).parent / "ensemblers"
     if not given and not os.access(package, os.W_OK):
         return False
-    return not any(Path(given or package).glob("*/_boosting._run_rounds-*.nbi"))
+    return not any(Path(given or package).glob(f"*/_boosting._run_rounds_{kernel_digest()}-*.nbi"))

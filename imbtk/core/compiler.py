@@ -11,6 +11,8 @@ import numpy as np
 from numba import njit
 from numba.extending import register_jitable
 
+from imbtk.core.kernel_sources import kernel_digest
+
 #: The largest value that a column can hold.
 LARGEST = np.finfo(np.float32).max
 
@@ -19,11 +21,13 @@ def compiled(function: Callable[..., Any]) -> Any:
     """Compile on first use, without the GIL, and keep the machine code between runs.
 
     Numba caches beside the source or, in a read-only install, in the user's cache folder. It checks only
-    the file of the function itself, so after editing a function that others inline, delete `__pycache__`.
+    the file of the function itself, and not those that it inlines. So the name by which it files the machine code
+    gets a digest of all kernel files.
 
     Call a function that takes a random generator inside `interrupts_deferred`. Numba runs Python code to unpack
     the generator, and the process crashes if Ctrl-C raises an exception there.
     """
+    function.__qualname__ += f"_{kernel_digest()}"
     options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     try:
         return njit(cache=True, **options)(function)
