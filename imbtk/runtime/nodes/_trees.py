@@ -57,6 +57,15 @@ class Trees(Node, name="trees"):
         # The kernels check no index.
         if any(((child < 1) | (child >= ends))[self.column >= 0].any() for child in (self.left, self.right)):
             raise ValueError("a node's children must come after it, in the same tree")
+        parents = np.bincount(np.concatenate(self.children())[np.tile(self.column >= 0, 2)], minlength=1)
+        lengths = {len(each) for each in (ends, self.threshold, self.missing_left, self.value)}
+        if parents.max() > 1 or len(lengths) > 1 or not self.sizes.all():
+            raise ValueError("the nodes do not form trees")
+        self._n_columns = self.column.max(initial=-1).item() + 1
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.__post_init__()
 
     @classmethod
     def constant(cls, value: Any) -> "Trees":
@@ -105,6 +114,7 @@ class Trees(Node, name="trees"):
         return out
 
     def __call__(self, X: Any) -> np.ndarray:
+        _check_width(X, self._n_columns)
         if sparse.issparse(X):
             used, trees = self.compact
             blocks = row_blocks(X.shape[0], max(len(used), 1), _CELLS_AT_ONCE)
@@ -131,7 +141,7 @@ class Forest:
 
     def __init__(self, parts: Sequence[Trees]) -> None:
         trees = Trees.joined([part.replaced(left_fraction=None) for part in parts])
-        leaf = trees.column < 0
+        leaf, self._n_columns = trees.column < 0, trees._n_columns
         # Many nodes ask the same question, so each is asked once. A leaf's is never answered with yes.
         questions = np.zeros((len(leaf), 2), np.int32)
         questions[:, 0] = np.where(leaf, 1, 2 * trees.column + trees.missing_left)
@@ -157,6 +167,7 @@ class Forest:
 
     def sums(self, X: np.ndarray) -> np.ndarray:
         """Each part's sum, for one row or a matrix of finite float32 values and NaN."""
+        _check_width(X, self._n_columns)
         if X.ndim == self._value.ndim == 1 and len(X) and "numba" in sys.modules:
             import imbtk.runtime.kernels as kernels
 
@@ -174,3 +185,8 @@ class Forest:
             at = self._child.take(at + right.take(asked if offsets is None else asked + offsets))
         # Added in order, as the kernel does, so that both give the same bits.
         return np.add.accumulate(self._value.take(at, 0), X.ndim).take(-1, X.ndim)
+
+
+def _check_width(X: Any, n_columns: int) -> None:
+    if X.shape[-1] < n_columns:
+        raise ValueError(f"a tree splits on column {n_columns} of {X.shape[-1]}")

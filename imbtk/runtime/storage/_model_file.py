@@ -53,9 +53,10 @@ def read_model(folder: Path) -> Model:
     """Load a model, and check that it still scores its probe rows as it did."""
     try:
         manifest = MODEL.current(json.loads((folder / _MANIFEST).read_text("utf-8")), "This model")
-    except (OSError, ValueError, KeyError, TypeError) as error:
+        holds_components = manifest["objects"]["scorer"]["type"] == "components"
+    except (OSError, ValueError, KeyError, TypeError, RecursionError) as error:
         raise ModelError(f"{folder} holds no readable imbtk model: {error}") from error
-    if manifest["objects"]["scorer"]["type"] == "components":
+    if holds_components:
         from imbtk.components.migration import (
             ComponentUnpacker,  # before format 3, a model held its components
         )
