@@ -1,6 +1,6 @@
 # MLflow reuses an environment for as long as this file stays the same. The digest of the files that
 # decide what is installed makes it change with them; a test says when it is out of date.
-# digest: 8a95f1d8f0e6354f
+# digest: 5a6b173c4c024696
 name: imbtk
 channels:
   - conda-forge

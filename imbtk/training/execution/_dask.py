@@ -1,6 +1,8 @@
 """The Dask back end."""
 
 import asyncio
+import pickle
+import threading
 import warnings
 from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
@@ -8,6 +10,7 @@ from contextlib import contextmanager
 from typing import Any
 from uuid import uuid4
 
+import cloudpickle
 from dask import bag, delayed
 from distributed import Client, KilledWorker, SchedulerPlugin, WorkerPlugin, get_worker
 from joblib import parallel_config
@@ -22,13 +25,18 @@ from imbtk.training.fitting import FoldFitter, FoldScores
 
 _PATIENCE_SECONDS = 10
 _AHEAD = 16
+#: Dask cannot send a plugin of 4 GiB.
+_PIECE_BYTES = 2**28
+_joining = threading.Lock()
 
 
 class _Holder(WorkerPlugin):
-    """The rows go to the scheduler once. It hands them to every worker, also to one that joins later."""
+    """A piece of the pickled rows. The scheduler hands it to every worker, also to one that joins later."""
 
-    def __init__(self, fitter: FoldFitter) -> None:
-        self.fitter = fitter
+    def __init__(self, piece: bytes, n_pieces: int) -> None:
+        self.piece, self.n_pieces = piece, n_pieces
+        #: The first holder on a worker gets it once the pieces are joined.
+        self.fitter: FoldFitter | None = None
 
 
 class _Cleaner(SchedulerPlugin):
@@ -40,8 +48,8 @@ class _Cleaner(SchedulerPlugin):
     def remove_client(self, scheduler: Any, client: str) -> None:
         if client == self.client:
             scheduler.remove_plugin(self.name)
-            if self.name in scheduler.worker_plugins:
-                self._removal = asyncio.create_task(scheduler.unregister_worker_plugin(None, self.name))
+            held = [name for name in scheduler.worker_plugins if name.startswith(self.name)]
+            self._removal = asyncio.gather(*(scheduler.unregister_worker_plugin(None, name) for name in held))
 
 
 class ClusterBackend(Backend):
@@ -87,8 +95,29 @@ def open_cluster(fitter: FoldFitter, address: str) -> Iterator[ClusterBackend]:
     name = f"imbtk-{uuid4().hex}"
     with _connected(address) as client:
         client.register_plugin(_Cleaner(client.id, name), name=name)
-        client.register_plugin(_Holder(fitter), name=name)
+        _send(client, name, cloudpickle.dumps(fitter))
+        client.run(_forget, name)  # A worker that lacks a component fails here, and not in each trial.
         yield ClusterBackend(fitter, client, name)
+
+
+def _send(client: Client, name: str, pickled: bytes) -> None:
+    starts = range(0, len(pickled), _PIECE_BYTES)
+    for n, start in enumerate(starts):
+        client.register_plugin(
+            _Holder(pickled[start : start + _PIECE_BYTES], len(starts)), name=f"{name}-{n}"
+        )
+
+
+def _fitter(worker: Any, name: str) -> FoldFitter:
+    with _joining:
+        if (first := worker.plugins[f"{name}-0"]).fitter is None:
+            holders, pickled = [worker.plugins[f"{name}-{n}"] for n in range(first.n_pieces)], bytearray()
+            for holder in holders:
+                pickled += holder.piece
+                holder.piece = b""
+            first.piece = pickled  # If it cannot be loaded, the next task gets the same error.
+            first.fitter, first.piece = pickle.loads(pickled), b""
+        return first.fitter
 
 
 def on_cluster(work: Pass, parts: Sequence[Partition], address: str) -> Sums:
@@ -176,7 +205,7 @@ def _answers(client: Client) -> bool:
 
 def _run(name: str, method: str, *task: Any) -> Any:
     with threadpool_limits(1):
-        return getattr(get_worker().plugins[name].fitter, method)(*task, 1)
+        return getattr(_fitter(get_worker(), name), method)(*task, 1)
 
 
 def _on_partition(numbered: tuple[int, Partition], work: Callable[[int, Partition], Any]) -> Any:
@@ -185,4 +214,4 @@ def _on_partition(numbered: tuple[int, Partition], work: Callable[[int, Partitio
 
 
 def _forget(name: str, dask_worker: Any) -> None:
-    dask_worker.plugins[name].fitter.forget()
+    _fitter(dask_worker, name).forget()

@@ -53,6 +53,24 @@ def test_a_killed_client_leaves_no_rows_on_the_cluster():
         assert len(before) == 3 and not held()
 
 
+def test_rows_are_sent_in_pieces_also_to_a_worker_that_joins_later(monkeypatch):
+    monkeypatch.setattr("imbtk.training.execution._dask._PIECE_BYTES", 10_000)
+    sizes = []
+    with cluster_in_threads(1) as cluster:
+
+        def replace_the_worker(stage, done, total):
+            if (stage, done) == ("Tuning", 1):
+                held = cluster.scheduler.worker_plugins
+                sizes.extend(len(plugin) for name, plugin in held.items() if "imbtk" in name)
+                for n_workers in (0, 1):
+                    cluster.scale(n_workers)
+                    cluster.sync(cluster._correct_state)
+
+        spread = train(trials=3, scheduler=cluster.scheduler_address, progress=replace_the_worker)
+    assert len(sizes) > 2 and max(sizes) < 10_500
+    assert spread.metrics == train(trials=3).metrics
+
+
 def test_an_adaptive_cluster_with_no_worker_scales_up():
     with cluster_in_threads(0) as cluster:
         cluster.adapt(minimum=0, maximum=1, interval="100ms", wait_count=100)
