@@ -2,18 +2,21 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 
 from imbtk.core.errors import InputError, TrackingError, redacted
-from imbtk.tracking._decisions import Decision, decode, encode, next_key
+from imbtk.tracking._decisions import Decision, decode, encode, next_key, number_of
 from imbtk.tracking._lock import locked
 from imbtk.tracking._registry import CHALLENGER, challenge_with, check_model_name, versions
 from imbtk.tracking._store import Store
 
 CHAMPION = "champion"
+#: Unity Catalog allows a model 50 tags. The rest are left for locks and for the user's own.
+_MOST_DECISIONS = 30
 
 
 @dataclass(frozen=True)
@@ -37,6 +40,8 @@ class RegisteredModel:
 
     store: Store
     name: str
+    #: The decisions on the versions' tags, by the oldest one that the model still had when they were read.
+    _older: dict[str, Any] = field(default_factory=dict, compare=False)
 
     def __post_init__(self) -> None:
         check_model_name(self.name)
@@ -53,6 +58,8 @@ class RegisteredModel:
             model = self.client.get_registered_model(self.name)
         aliases = {alias: int(version) for alias, version in model.aliases.items()}
         stored = decode(model.tags)
+        if stored and number_of(oldest := next(iter(stored))) > 1:
+            stored = decode(self._tags_of_versions(oldest) | model.tags)
         decisions = {
             key: replace(decision, outcome="unfinished")
             if pending and aliases.get(CHAMPION) != decision.version
@@ -90,7 +97,7 @@ class RegisteredModel:
             key = next_key(now.decisions)
             if decision.moves:
                 # Written first, so that no kill can leave a champion that the history does not explain.
-                self.client.set_registered_model_tag(self.name, key, encode(decision, pending=True))
+                self._write(key, decision, pending=True)
                 confirm()
                 self.client.set_registered_model_alias(self.name, CHAMPION, str(decision.version))
             self._close(key, decision)
@@ -113,7 +120,32 @@ class RegisteredModel:
             # Registering takes no lock, so the alias may have just passed to a new version.
             if (newest := max(self.versions())) > decision.version:
                 challenge_with(self.client, self.name, newest)
-        self.client.set_registered_model_tag(self.name, key, encode(decision))
+        self._write(key, decision)
+
+    def _write(self, key: str, decision: Decision, pending: bool = False) -> None:
+        """In full or, where the registry limits its tags, shortened and with the oldest decisions moved away."""
+        if not self.store.uri.startswith(("databricks-uc", "uc:")):
+            try:
+                return self.client.set_registered_model_tag(self.name, key, encode(decision, pending))
+            except MlflowException as error:
+                if error.get_http_status_code() != 400:
+                    raise
+        tags = self.client.get_registered_model(self.name).tags
+        for old, (earlier, _) in list(decode(tags).items())[:-_MOST_DECISIONS]:
+            try:
+                self.client.set_model_version_tag(self.name, str(earlier.version), old, tags[old])
+            except MlflowException as error:  # Its version may be deleted, or have no room either.
+                if error.get_http_status_code() not in (400, 404):
+                    raise
+            self.client.delete_registered_model_tag(self.name, old)
+        return self.client.set_registered_model_tag(self.name, key, encode(decision, pending, short=True))
+
+    def _tags_of_versions(self, oldest: str) -> dict[str, str]:
+        if oldest not in self._older:
+            with self._translated():
+                found = [self.client.get_model_version(self.name, str(n)).tags for n in self.versions()]
+            self._older[oldest] = {key: value for tags in found for key, value in tags.items()}
+        return self._older[oldest]
 
     @contextmanager
     def _translated(self) -> Iterator[None]:

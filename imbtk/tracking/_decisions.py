@@ -4,7 +4,7 @@ import json
 import re
 import socket
 import uuid
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, fields
 from datetime import UTC, datetime
 from typing import Any
@@ -17,6 +17,8 @@ from imbtk.tracking._store import user_name
 _KEY = re.compile(r"imbtk[._]decision[._](\d*)")
 #: The width of the column in MLflow's schema, which PostgreSQL and MySQL enforce.
 _LONGEST_TAG = 5000
+#: Unity Catalog's limit.
+_LONGEST_SHORT_TAG = 1000
 _MOVES = ("promoted", "rolled_back")
 
 
@@ -49,24 +51,36 @@ class Decision:
 
 def next_key(keys: Iterable[str]) -> str:
     # The random part keeps both records if two processes ever pick one number.
-    return f"imbtk_decision_{max(map(_number, keys), default=0) + 1:06}_{uuid.uuid4().hex[:8]}"
+    return f"imbtk_decision_{max(map(number_of, keys), default=0) + 1:06}_{uuid.uuid4().hex[:8]}"
 
 
-def encode(decision: Decision, pending: bool = False) -> str:
+def encode(decision: Decision, pending: bool = False, short: bool = False) -> str:
     """`pending` marks a move that is about to be made: only the alias shows whether it was."""
     stored = DECISION.stamped({"pending": pending, **plain(decision)})
-    for longest in (1024, 256, 64, 0):
-        stored["gates"] = [gate | {"detail": redacted(gate["detail"])[:longest]} for gate in decision.gates]
-        if len(text := json.dumps(stored, separators=(",", ":"), ensure_ascii=False)) <= _LONGEST_TAG:
+    for change in _shortenings(stored["gates"], stored["figures"], decision.reason):
+        text = json.dumps(stored := stored | change, separators=(",", ":"), ensure_ascii=False)
+        if len(text) <= (_LONGEST_SHORT_TAG if short else _LONGEST_TAG):
             break
     return text.encode(errors="replace").decode()
+
+
+def _shortenings(gates: list[Any], figures: Any, reason: str | None) -> Iterator[dict[str, Any]]:
+    """What a record gives up until it fits, the least needed first."""
+    for longest in (1024, 256, 64, 0):
+        yield {"gates": [gate | {"detail": redacted(gate["detail"])[:longest]} for gate in gates]}
+    for role in ("champion", "candidate"):
+        if figures and figures[role]:
+            yield {"figures": (figures := figures | {role: {"objective": figures[role]["objective"]}})}
+    yield {"gates": [gate | {"detail": ""} for gate in gates if gate["verdict"] == "failed"][:5]}
+    yield from ({name: None} for name in ("settings", "figures", "data"))
+    yield {"gates": [], "reason": reason and reason[:200]}
 
 
 def decode(tags: Mapping[str, str]) -> dict[str, tuple[Decision, bool]]:
     """Each decision among a model's tags, oldest first, and whether it is pending."""
     known = {f.name for f in fields(Decision)}
     found = {}
-    for key in sorted(filter(_KEY.match, tags), key=lambda key: (_number(key), key)):
+    for key in sorted(filter(_KEY.match, tags), key=lambda key: (number_of(key), key)):
         try:
             stored = DECISION.current(json.loads(tags[key]), f"The decision {key}")
             found[key] = Decision(**{name: stored[name] for name in known & set(stored)}), stored["pending"]
@@ -93,5 +107,5 @@ def former_champions(decisions: Iterable[Decision]) -> list[int]:
     return line
 
 
-def _number(key: str) -> int:
+def number_of(key: str) -> int:
     return int(_KEY.split(key)[1] or 0)
