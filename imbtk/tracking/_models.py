@@ -59,7 +59,7 @@ def save_model(model: Model, folder: Path, example: pd.DataFrame | None = None, 
             loader_module=pyfunc.__name__,
             data_path=str(own),
             code_paths=[str(wheel) for wheel in wheels],
-            pip_requirements=[*pins, *(f"code/{wheel.name}" for wheel in wheels)],
+            pip_requirements=[*pins, "--find-links code", *map(_pin, wheels)],
             mlflow_model=identity,
             signature=pyfunc.signature(model, demanded=mlflow.get_registry_uri().startswith(CATALOGS)),
             input_example=_in_json(example[inputs]),
@@ -67,6 +67,13 @@ def save_model(model: Model, folder: Path, example: pd.DataFrame | None = None, 
             # Otherwise a uv.lock in the working directory is copied, and replaces these requirements.
             uv_project_path=scratch,
         )
+
+
+def _pin(wheel: Path) -> str:
+    """pip would look for a wheel's path from its working folder, but for `--find-links` from the requirements file."""
+    name, version, _ = wheel.name.split("-", 2)
+    # MLflow passes over a line with this comment. Otherwise it warns at each load that the version is not installed.
+    return f"{name}=={version}\t# carried in code/"
 
 
 def _in_json(rows: pd.DataFrame) -> pd.DataFrame:

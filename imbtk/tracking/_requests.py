@@ -23,7 +23,6 @@ _REPLACED = {
     "parse_csv_input": ["csv_input", "schema"],
     "parse_parquet_input": ["parquet_input"],
     "infer_and_parse_data": ["data", "schema"],
-    "invocations": ["data", "content_type", "model", "input_schema"],
 }
 
 
@@ -54,20 +53,13 @@ def replace_parsers() -> None:
     server.parse_csv_input = _from_csv
     server.parse_parquet_input = _from_parquet
     server.infer_and_parse_data = partial(_from_json, server.infer_and_parse_data)
-    server.invocations = partial(_without_declared_columns, server.invocations)
+    # For a model that declares its columns, MLflow would drop other spellings of them and build its frame.
+    mlflow.models.Model.get_input_schema = lambda self: None
 
 
 def _parameters(module: Any, name: str) -> list[str] | None:
     function = getattr(module, name, None)
     return list(signature(function).parameters) if callable(function) else None
-
-
-def _without_declared_columns(
-    invoke: Callable[..., Any], data: bytes, content_type: str, model: Any, input_schema: Any
-) -> Any:
-    # For a model that declares its columns, MLflow would drop other spellings of them and build its frame.
-    model.metadata.signature.inputs = None
-    return invoke(data, content_type, model, None)
 
 
 @contextmanager

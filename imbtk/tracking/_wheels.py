@@ -13,6 +13,7 @@ from urllib.request import url2pathname
 from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
 from packaging.utils import canonicalize_name
+from packaging.version import Version
 
 _PURE = "Wheel-Version: 1.0\nGenerator: imbtk\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
 _NOT_CODE = re.compile(r"(^|/)(\.\.|__pycache__)/|^[^/]*\.dist-info/")
@@ -21,15 +22,19 @@ _NOT_CODE = re.compile(r"(^|/)(\.\.|__pycache__)/|^[^/]*\.dist-info/")
 def write_wheel(distribution: Distribution, folder: Path) -> Path:
     """The wheel requires nothing: the model's requirements pin the part of its dependencies that is used."""
     name = canonicalize_name(distribution.name).replace("-", "_")
-    info = f"{name}-{distribution.version}.dist-info"
     files = {path: source.read_bytes() for path, source in sorted(_code(distribution).items())}
     wheel = _PURE if _runs_from_source(distribution) else distribution.read_text("WHEEL") or _PURE
     metadata = {
-        "METADATA": f"Metadata-Version: 2.1\nName: {distribution.name}\nVersion: {distribution.version}\n",
         "WHEEL": wheel,
         "entry_points.txt": distribution.read_text("entry_points.txt"),
         "top_level.txt": "".join(f"{module}\n" for module in sorted(top_level_modules(distribution))),
     }
+    # The local version follows the content, as MLflow reuses an environment whose requirements read the same.
+    # PyPI allows no local versions, so no package there can stand in for the wheel.
+    content = repr([metadata, {path: _digest(data) for path, data in files.items()}])
+    version = f"{Version(distribution.version).public}+h{sha256(content.encode()).hexdigest()[:10]}"
+    info = f"{name}-{version}.dist-info"
+    metadata["METADATA"] = f"Metadata-Version: 2.1\nName: {distribution.name}\nVersion: {version}\n"
     files |= {f"{info}/{file}": text.encode() for file, text in metadata.items() if text}
     for file in distribution.files or ():
         if file.name.upper().startswith(("LICENSE", "NOTICE")) and Path(str(file.locate())).is_file():
@@ -37,10 +42,8 @@ def write_wheel(distribution: Distribution, folder: Path) -> Path:
     record = "".join(f'"{path}",sha256={_digest(data)},{len(data)}\n' for path, data in files.items())
     files[f"{info}/RECORD"] = f"{record}{info}/RECORD,,\n".encode()
 
-    # MLflow reuses an environment whose requirements read the same, so the name follows the content.
-    build = f"0{sha256(record.encode()).hexdigest()[:10]}"
     tag = [line.split()[1] for line in wheel.splitlines() if line.startswith("Tag:")][-1]
-    target = folder / f"{name}-{distribution.version}-{build}-{tag}.whl"
+    target = folder / f"{name}-{version}-{tag}.whl"
     with ZipFile(target, "w") as archive:
         for path, data in files.items():
             member = ZipInfo(path)

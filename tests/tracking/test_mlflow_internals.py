@@ -85,6 +85,7 @@ def server(monkeypatch):
     """MLflow's scoring server, which gets its own functions back afterwards."""
     for name in _requests._REPLACED:
         monkeypatch.setattr(scoring_server, name, getattr(scoring_server, name))
+    monkeypatch.setattr(mlflow.models.Model, "get_input_schema", mlflow.models.Model.get_input_schema)
     _requests.replace_parsers.cache_clear()
     yield scoring_server
     _requests.replace_parsers.cache_clear()

@@ -117,8 +117,11 @@ def test_a_newer_format_is_refused(model, tmp_path):
 
 def test_requirements_hold_only_what_is_used(folder):
     lines = (folder / "requirements.txt").read_text().split()
-    (wheel,) = (line for line in lines if "imbtk" in line)
-    with ZipFile(folder / wheel) as archive:
+    (wheel,) = folder.glob("code/*.whl")
+    assert [line for line in lines if "imbtk" in line] == [
+        f"imbtk=={wheel.name.split('-')[1]}"
+    ] and "+" in wheel.name
+    with ZipFile(wheel) as archive:
         assert b"Requires-Dist" not in archive.read(next(n for n in archive.namelist() if "METADATA" in n))
         assert not any("__pycache__" in name for name in archive.namelist())
     names = {line.partition("==")[0] for line in lines}

@@ -219,6 +219,8 @@ def read_delimited(path: Location, options: ReadOptions, rows: int | None) -> It
             # R quotes its row names. Beside commas, an unquoted cell too many is more likely a decimal comma.
             row_names = separator in " \t" or any(line.startswith('"') for line in head[1:2])
             grid = Grid(path.name, records, options, separator, row_names)
+            header = next(csv.reader(head[max(grid.header_line - 1, 0) :], delimiter=separator), [])
+            grid.padded = {name.strip(' "') for name in header if name.startswith(" ")}
             del top, records  # Or they would keep every block.
             parts: list[pa.Table] = []
             n_rows = n_bytes = 0

@@ -72,7 +72,9 @@ def from_arrow(name: str, data: Any, first_row: int = 1) -> Table:
         for position, (i, dtype) in enumerate(zip(order, frame.dtypes, strict=True))
         if pa.types.is_date(types[i]) or (dtype == np.dtype(object) and not pa.types.is_null(types[i]))
     }
-    return Table(name, frame, header=[names[i] for i in order], first_row=first_row, stored_types=lost)
+    table = Table(name, frame, header=[names[i] for i in order], first_row=first_row, stored_types=lost)
+    table.not_in_frame = set(table.columns[: len(index)])
+    return table
 
 
 def _from_frame(frame: pd.DataFrame, records: Sequence[Mapping[Any, Any]] = ()) -> Table:
@@ -81,9 +83,11 @@ def _from_frame(frame: pd.DataFrame, records: Sequence[Mapping[Any, Any]] = ()) 
         frame = frame.reset_index(named)  # As `to_csv` and `to_parquet` would write it.
     numbered = frame.columns.dtype.kind == "i" and frame.columns.equals(pd.RangeIndex(frame.shape[1]))
     # The shallow copy keeps the user's later edits out, and costs nothing until they make one.
-    return Table(
+    table = Table(
         "the data frame", frame.copy(deep=False), n_unnamed=frame.shape[1] if numbered else 0, records=records
     )
+    table.not_in_frame = set(table.columns) - set(frame.columns[len(named) :])
+    return table
 
 
 def _from_records(source: Any) -> Table:

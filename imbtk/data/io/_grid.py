@@ -104,6 +104,8 @@ class Grid:
             raise InputError(f"`header_line=` is {options.header_line}, but that line of {name} is empty.")
         if not head:
             raise InputError(f"{name} is empty.")
+        #: The names that had a space before them, which pandas would keep.
+        self.padded: set[str] = set()
         if options.no_header:
             self.header_line, self.header = 0, [f"x{i}" for i in range(len(head[0][1]))]
             self._head = head
@@ -217,7 +219,7 @@ class Grid:
     def table(self, columns: dict[int, Any], lines: np.ndarray) -> Table:
         """The columns, given by position, with the notes that no earlier table had."""
         notes, self.notes = self.notes, []
-        return Table(
+        table = Table(
             self.name,
             pd.DataFrame(columns, copy=False),
             header=[self.header[i] for i in columns],
@@ -226,3 +228,5 @@ class Grid:
             separator=self._separator,
             n_unnamed=0 if self.header_line else len(columns),
         )
+        table.not_in_frame = self.padded
+        return table

@@ -58,6 +58,7 @@ def joined(
         picked_from=of,
     )
     table.repeated, table.respelled, table.implied = like.repeated, like.respelled, like.implied
+    table.not_in_frame = like.not_in_frame
     return table
 
 

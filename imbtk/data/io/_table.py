@@ -96,6 +96,8 @@ class Table:
         }
         self._lines = lines
         self._first_row, self._numbers, self._picked_from = first_row, numbers, picked_from
+        #: The columns that pandas' frame of the source has in its index, or under another name.
+        self.not_in_frame: set[str] = set()
         self._selection: np.ndarray | None = None
         #: The values of columns that it lacks, as the folder `region=eu` gives them to the files in it.
         self.implied: Mapping[str, Any] = {}

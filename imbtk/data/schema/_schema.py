@@ -82,7 +82,7 @@ class Schema:
     sparse_gaps: tuple[int, ...] | None = None
     #: The column with the cost of missing each row. It may be a feature, or have any other role.
     cost: str | None = None
-    #: Whether the training table spelled a column's name otherwise than `columns` does.
+    #: Whether the training table spelled a column's name otherwise than `columns` does, or had it as its index.
     respelled: bool = False
     #: The `History` that makes the derived columns, if there are entities.
     history: Any = field(default=None, repr=False)

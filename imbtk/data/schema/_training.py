@@ -272,6 +272,8 @@ def _learn(
     schema = Schema(
         columns, labels, roles, carried, first, by_position, encoding, offsets, respelled=table.respelled
     )
+    if table.not_in_frame and not table.not_in_frame.isdisjoint(schema.needed):
+        schema = replace(schema, respelled=True)
     if not schema.sparse and not schema.inputs:
         raise InputError(" ".join([f"No column of {table.name} can serve as a feature.", *notes]))
     remedy = "If the column is a category, pass `categorical=`; `drop=` leaves it out."
