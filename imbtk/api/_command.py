@@ -1,4 +1,4 @@
-"""What makes a function a command: the declared options document its parameters, and wrong names are refused."""
+"""What makes a function a command: the declared options document its parameters, and wrong arguments are refused."""
 
 import inspect
 import re
@@ -14,13 +14,26 @@ R = TypeVar("R")
 
 
 def command(function: Callable[P, R]) -> Callable[P, R]:
-    """Put a "Parameters" section in front of the docstring's other sections, and check names on each call."""
+    """Put a "Parameters" section in front of the docstring's other sections, and check the arguments of each call."""
     # Where two flags set one parameter, the first describes it.
     options = {option.name: option for option in reversed(COMMANDS[function.__name__].options)}
     entries = "\n".join(_entry(options[name]) for name in inspect.signature(function).parameters)
     summary, *sections = re.split(r"\n\n(?=\w+\n-+\n)", inspect.getdoc(function) or "")
     function.__doc__ = "\n\n".join([summary, f"Parameters\n----------\n{entries}", *sections])
-    return checks_names(function)
+    return checks_names(function, declared_types(function.__name__))
+
+
+def declared_types(name: str) -> dict[str, str]:
+    """Of a command's options. Python may give a column's name as a number, and a time as an object."""
+
+    def accepted(option: Option) -> str:
+        if option.metavar in ("COL", "WORD"):
+            return option.type.replace("list of str", "a list of names").replace("str", "one name")
+        if option.name == "date_format":  # a model stores it as pairs, and reading checks it
+            return ""
+        return "one value" if option.type == "str or float" else option.type
+
+    return {option.name: accepted(option) for option in reversed(COMMANDS[name].options)}
 
 
 def record_of(record: Callable[..., R], arguments: Mapping[str, Any]) -> R:

@@ -93,7 +93,8 @@ def _evaluate(job: TrainingJob, fitted: Fitted) -> Evaluation:
     model, out_of_fold = fitted.model, fitted.selection.out_of_fold
     evaluation = evaluated(model, job.scheme.kind, fitted.scored, _class_variance(job))
     evaluation = replace(evaluation, refitted=job.options.refit)
-    fitted.warnings += evaluation.warnings(f"Running with {job.options.every_row} scores every row instead.")
+    if evaluation.warnings():
+        fitted.warnings += evaluation.warnings(job.every_row(fitted.selection.asked))
     fitted.warnings += job.dataset.threshold_warnings(out_of_fold)
     fitted.warnings += flag_rate_warnings(model.as_binary(out_of_fold), model.as_binary(fitted.sampled))
     if warnings := refutation(model.guarantee, evaluation):

@@ -154,7 +154,7 @@ def backtest(
             decay,
             f"{summary(evaluation, label)} {decay_summary(decay, goal.measure)}".strip(),
             [*origin.notes, *replay.notes, *(note for note in last.notes if note.code == "columns-left-out")],
-            [*origin.warnings, *replay.warnings, *last.warnings, *evaluation.warnings("")],
+            [*origin.warnings, *replay.warnings, *last.warnings, *evaluation.warnings()],
         )
         params = {"run.every": every, "run.objective": goal.text, "run.trials": trials, "run.seed": seed}
         run.log(

@@ -88,7 +88,7 @@ _READING = {"reading the data": [
     Option("no_header", "bool", "", "The first line is data, and the columns have no names."),
     Option("header", "bool", "", "False is the same as `no_header=True`.", spelling=None),
     Option("skip_lines", "int or list of int", "N", "Lines to leave out, such as totals.", (), "skip-line"),
-    Option("sheet", "str", "NAME", "The sheet of a workbook."),
+    Option("sheet", "str or int", "NAME", "The sheet of a workbook."),
     Option("keep_case", _NAMES, "COL", "Columns in which values that differ only in case stay distinct.", ()),
     Option("categorical", _NAMES, "COL", "Columns to read as categories, even if they look like numbers or ids.", ()),
 ]}
@@ -174,7 +174,7 @@ COMMANDS = {
                 help="One table, or several. Several have no holdout and no final fit."),
     ], _JOB | {"comparing": [
         Option("vary", "dict", "KIND=A,B", "Components to try in a slot, such as the samplers none and smote."),
-        Option("config", "path or list of paths", "RECIPE...",
+        Option("config", "path, dict or model, or a list of them", "RECIPE...",
                "Recipe files or models' URIs. With neither this nor `vary=`, a default list is compared.", ()),
         replace(_TRIALS, default=5),
         Option("outer_folds", "int", "N", "The number of folds that rank the recipes.", 5),

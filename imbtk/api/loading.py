@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from imbtk.core.errors import InputError
-from imbtk.core.parameters import checks_names
+from imbtk.core.parameters import check_types, checks_names
 from imbtk.runtime.model import Model
 from imbtk.runtime.storage import load_folder
 
@@ -44,6 +44,7 @@ def load_model(uri: str | os.PathLike[str]) -> Model:
     >>> list(imbtk.load_model(result.model_uri).predict_frame(table).columns)
     ['prediction', 'probability', 'score']
     """
+    check_types({"uri": uri}, {"uri": "str or path"})
     uri = os.fspath(uri)
     if not is_uri(uri):
         return load_folder(Path(uri).expanduser(), uri)

@@ -8,7 +8,7 @@ from imbtk.api._outcome import best_as_logged, model_record
 from imbtk.api.estimator import ImbalancedClassifier
 from imbtk.api.train import LogResult
 from imbtk.core.errors import InputError
-from imbtk.core.parameters import checks_names
+from imbtk.core.parameters import check_types, checks_names
 
 
 @checks_names
@@ -44,6 +44,7 @@ def log_model(
     >>> imbtk.log_model(classifier, register="fraud").version
     1
     """
+    check_types(locals(), dict.fromkeys(["register", "target", "experiment"], "str"))
     if not isinstance(classifier, ImbalancedClassifier) or not hasattr(classifier, "model_"):
         raise InputError(
             f"log_model takes an ImbalancedClassifier on which fit was called; got {repr(classifier)[:80]}."

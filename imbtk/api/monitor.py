@@ -108,6 +108,9 @@ def monitor(
     # A classifier knows the names of the label, the groups, the times and the weights that it was fitted with.
     beside = tuple(column for column in beside if column.name not in model.schema.inputs)
     model = replace(model, schema=model.schema.with_fit_metadata(beside)) if beside else model
+    if (history := model.history) and history.labels and history.labels.classes:  # a new class is an alert
+        history = replace(history, labels=replace(history.labels, others="skipped"))
+        model = replace(model, schema=replace(model.schema, history=history))
     ignored, store = ignored_columns(model, as_tuple(ignore)), open_store()
     resources = Resources(scheduler=scheduler)
     add_history = partial(with_history, model.schema, past=past, related=related)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from imbtk.core.errors import InputError
-from imbtk.core.parameters import checks_names
+from imbtk.core.parameters import check_types, checks_names
 
 _CHANNEL_RISKS = {"store": -0.8, "web": 0.5, "app": 0.0, "phone": 1.2}
 _MERCHANT_RISKS = {"groceries": -0.8, "fuel": -0.3, "clothing": 0.0, "travel": 0.6, "electronics": 1.1}
@@ -52,6 +52,7 @@ def demo_table(n_rows: int = 2000, seed: int = 0, *, raw: bool = False, events: 
     >>> demo_table(1000)["fraud"].value_counts().to_dict()
     {'no': 950, 'yes': 50}
     """
+    check_types(locals(), {"n_rows": "int", "seed": "int", "raw": "bool", "events": "bool"})
     if n_rows < 1:
         raise InputError(f"n_rows must be at least 1, not {n_rows}.")
     if raw and events:

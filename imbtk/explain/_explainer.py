@@ -1,12 +1,14 @@
 """Effects as tables: all of them, or the largest few with the values behind them."""
 
+import re
+import unicodedata
 from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
 
 from imbtk.core.errors import InputError
-from imbtk.data.cells import spelling
+from imbtk.data.cells import spelling, tidy
 from imbtk.data.io import GIB, Table
 from imbtk.data.schema import Columns
 from imbtk.explain._attribution import Attribution
@@ -64,7 +66,7 @@ class Explainer:
             heaviest = {} if words is None else _heaviest(words)
             written = self.schema.cells(table, rows.start + row, place)
             values[at] = [
-                heaviest.get(key) or _text(value)
+                _text(_as_written(heaviest[key], spelling(value)) if key in heaviest else value)
                 for key, value in zip(zip(row.tolist(), place.tolist(), strict=True), written, strict=True)
             ]
             if advance:
@@ -77,14 +79,32 @@ class Explainer:
         return pd.DataFrame(frame)
 
 
-def _heaviest(words: pd.DataFrame) -> dict[tuple[int, int], str]:
+def _heaviest(words: pd.DataFrame) -> dict[tuple[int, int], list[str]]:
     """By row and column, the words that raise the score most."""
     raising = words[words["weight"] > 0].sort_values("weight", ascending=False, kind="stable")
     found: dict[tuple[int, int], list[str]] = {}
     first = raising.groupby(["row", "column"]).head(_MOST_WORDS)
     for row, column, word in zip(*(first[name].tolist() for name in ("row", "column", "word")), strict=True):
         found.setdefault((row, column), []).append(word)
-    return {key: ", ".join(listed) for key, listed in found.items()}
+    return found
+
+
+def _as_written(words: list[str], text: str) -> str:
+    """Normalised words, each as the text first spells it."""
+    whole, parts, part_of = text.casefold(), list(text), np.arange(len(text))
+    if len(whole) != len(text) or not unicodedata.is_normalized("NFKC", text):
+        # A character is normalised together with the accents that follow it.
+        starts = [at for at, c in enumerate(text) if not at or not unicodedata.combining(tidy(c)[:1] or " ")]
+        parts = [text[start:end] for start, end in zip(starts, [*starts[1:], None], strict=True)]
+        normal = [unicodedata.normalize("NFKC", part).casefold() for part in parts]
+        whole, part_of = "".join(normal), np.repeat(np.arange(len(parts)), [*map(len, normal)])
+
+    def written(word: str) -> str:
+        pattern = re.escape(word.casefold())
+        found = re.search(rf"(?<![^\W_]){pattern}(?![^\W_])", whole) or re.search(pattern, whole)
+        return "".join(parts[part_of[found.start()] : part_of[found.end() - 1] + 1]) if found else word
+
+    return ", ".join(dict.fromkeys(map(written, words)))
 
 
 def _text(value: object) -> str | None:

@@ -74,14 +74,13 @@ class ClassEvaluation:
             each["n_rows"] > 0 for each in stored["classes"]
         ]
 
-    def warnings(self, advice: str = "Training with `outer_folds=5` scores every row instead.") -> list[Note]:
+    def warnings(self, advice: str = "") -> list[Note]:
         found = []
         if absent := [each["label"] for each in self.classes if not each["n_rows"]]:
             text = f"No scored row is {listing(absent)}, so the means are over the other classes."
             found.append(Note("class-not-scored", text))
         if few := [each for each in self.classes if 0 < each["n_rows"] < FEW_POSITIVES]:
             named = ", ".join(f"{each['label']!r} ({each['n_rows']})" for each in few[:12])
-            advice = f" {advice}" * (self.kind == "holdout")
             text = (
                 f"Too few rows were scored to say much of {named}{', ...' * (len(few) > 12)}: read each class's "
                 f"intervals. Those of the means understate that doubt.{advice}"

@@ -22,6 +22,8 @@ _LEAST_FRACTION, _LEAST_SLOPE = 0.03, 0.05
 _SOFTNESS = 0.3
 #: What moving an offset by 1 must gain, in rows of its class.
 _OFFSET_PULL = 0.5
+#: A class with fewer rows gets no offset, which would cost the others more than it is known to gain.
+_FEWEST_FOR_OFFSET = 3
 
 
 @dataclass(frozen=True)
@@ -94,6 +96,14 @@ def class_offsets(
     They start from −τ ln(prior), where τ = 1 is Bayes' rule for balanced accuracy, and macro F1 has its τ searched.
     Each then moves as far as its class has rows to show a gain.
     """
+    known = np.bincount(y, minlength=probability.shape[1]) >= _FEWEST_FOR_OFFSET
+    if 1 < known.sum() < len(known):
+        offsets, own = np.zeros(len(known)), known[y]
+        weight = None if weight is None else weight[own]
+        offsets[known] = class_offsets(
+            objective, known.cumsum()[y[own]] - 1, probability[own][:, known], weight
+        )
+        return offsets
     rows, weight = _sample(y, weight)
     n_classes, rate = probability.shape[1], CLASS_RATES[objective.kind]
     log_p, by_class = np.log(probability[rows] + 1e-300), np.eye(n_classes)[y[rows]] * weight[:, None]

@@ -98,10 +98,9 @@ class Evaluation:
         """Whether its metrics can be set beside a stored evaluation's."""
         return 0 < self.n_positive < self.n_rows
 
-    def warnings(self, advice: str = "Training with `outer_folds=5` scores every row instead.") -> list[Note]:
+    def warnings(self, advice: str = "") -> list[Note]:
         if self.n_positive >= FEW_POSITIVES:
             return []
-        advice = "" if self.kind == "nested_cv" else f" {advice}"
         text = (
             f"The scored rows have only {self.n_positive} positive{'s' * (self.n_positive != 1)}, too few to "
             f"say much: read the intervals, not the single figures.{advice}"

@@ -6,18 +6,26 @@ spellings are one pattern, and one expression for each bit of the code tells whi
 
 import re
 import unicodedata
+from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 
-from imbtk.data.cells import BOOLEANS, MISSING_MARKS, key
+from imbtk.data.cells import BOOLEANS, MISSING_MARKS, caseless, key, tidy
 from imbtk.data.schema import Column
 from imbtk.onnx._graph import Tensor, total
 
 MISSING, NEW = -1, -2
-#: So many patterns keep an expression within RE2's memory.
-_AT_ONCE = 2**11 - 1
+#: With so many characters of patterns, an expression is well within the memory of RE2's automaton.
+_AT_ONCE = 40_000
+#: Where a column's categories have more characters, ASCII letters and digits take only the forms that training had.
+_FEW_CHARACTERS = 2_000
+#: The usual ones of the many characters that stand for several ASCII letters or digits.
+_CONTRACTIONS = "ß™№ﬁﬂ㎡㎏Ⅱ"
 _SPACE = r"[\t-\r\x{1c}-\x{1f}\x{85}\pZ]"
-_EDGE = rf"(?:{_SPACE}|[\x{{0}}\x{{200b}}\x{{200e}}\x{{200f}}\x{{feff}}])*"
+_INVISIBLE = r"[\x{0}\x{200b}\x{200e}\x{200f}\x{feff}]"
+_EDGE = f"(?:{_SPACE}|{_INVISIBLE})*"
+_STOP = r"[.\x{2024}-\x{2026}\x{fe52}\x{ff0e}]"
 _NUMBER = re.compile(r"(-?)([0-9]+)(?:\.([0-9]+))?")
 
 
@@ -29,14 +37,19 @@ def category_codes(text: Tensor, column: Column) -> Tensor:
     # Values that are spelled as in training need no search.
     rest = text.replaced(codes > NEW, "")
     patterns = _patterns(column)
-    for first in range(0, len(patterns), _AT_ONCE):
-        some = list(enumerate(patterns[first : first + _AT_ONCE], 1))
+    starts = np.unique(np.cumsum([*map(len, patterns)]) // _AT_ONCE, return_index=True)[1].tolist()
+    for first, end in zip(starts, [*starts[1:], None], strict=True):
+        some = list(enumerate(patterns[first:end], 1))
         bits = [1 << power for power in range(len(some).bit_length())]
         fits = [_fits(rest, [p for number, p in some if number & bit], column.keep_case) for bit in bits]
         number = total([fit.cast(np.float64) * bit for fit, bit in zip(fits, bits, strict=True)])
         codes = codes.replaced(number > 0, number + (first - 1))
-    marked = _fits(text, [_literal(mark) for mark in sorted(MISSING_MARKS)], keep_case=False)
-    return codes.replaced(codes.equals(NEW).apply("And", marked), MISSING)
+    literal = _speller("".join(column.missing), False)
+    marks = [
+        *map(literal, sorted(MISSING_MARKS)),
+        *(p for k in sorted(column.missing_keys) for p in _forms(k, literal)),
+    ]
+    return codes.replaced(codes.equals(NEW).apply("And", _fits(text, marks, False)), column.missing_code)
 
 
 def _fits(text: Tensor, patterns: list[str], keep_case: bool) -> Tensor:
@@ -47,22 +60,17 @@ def _fits(text: Tensor, patterns: list[str], keep_case: bool) -> Tensor:
 def _patterns(column: Column) -> list[str]:
     """One for each category. No text fits two, since all that fits a pattern has that category's key."""
     forms: list[list[str]] = [[] for _ in column.categories]
+    literal = _speller("".join(column.categories), column.keep_case)
     for found, code in column.codes.items():
-        forms[code] += [_literal(found)] if column.keep_case else _forms(found, column.categories[code])
+        forms[code] += [literal(found)] if column.keep_case else _forms(found, literal)
     return ["|".join(own) or r"[^\x{0}-\x{10ffff}]" for own in forms]
 
 
-def _forms(found: str, written: str) -> list[str]:
+def _forms(found: str, literal: Callable[[str], str]) -> list[str]:
     """The spellings that have the key `found`."""
     if not found.strip("."):
-        return [_literal(found)]
-    # The key of Straße is strasse, which ignoring case does not bridge.
-    stems = dict.fromkeys([found, written.rstrip(".").lower()])
-    forms = [
-        _literal(stem) + r"\." * dots + r"\.*"
-        for stem in stems
-        for dots in [n for n in range(3) if key(stem + "." * n) == found][:1]
-    ]
+        return [literal(found)]
+    forms = [literal(found) + r"\." * n + f"{_STOP}*" for n in range(3) if key(found + "." * n) == found][:1]
     forms += [word for word, truth in BOOLEANS.items() if str(truth) == found]
     if key(found) == found and (number := _NUMBER.fullmatch(found)):
         sign, whole, fraction = number.groups("")
@@ -71,16 +79,40 @@ def _forms(found: str, written: str) -> list[str]:
     return forms
 
 
-def _literal(text: str) -> str:
-    """That text, with any white space for a space, and with accents joined to their letters or not."""
+def _speller(written: str, keep_case: bool) -> Callable[[str], str]:
+    """Gives the pattern of all that is normalised to a text, as m² is to m2. `written` has the column's categories."""
+    few = len(written) <= _FEW_CHARACTERS
+    seen, others = {*written, *_CONTRACTIONS * few}, dict[str, str]()
+    for c, normal in _normal_forms(keep_case).items():
+        if c in seen or (few and len(normal) == 1) or not (normal.isascii() and normal.isalnum()):
+            others[normal] = others.get(normal, "") + rf"\x{{{ord(c):x}}}"
+    between = f"{_INVISIBLE}*" * (few or any(not tidy(c) and not c.isspace() for c in seen))
 
-    def escaped(part: str) -> str:
-        return "".join(c if c.isascii() and c.isalnum() else rf"\x{{{ord(c):x}}}" for c in part)
+    @cache
+    def either(piece: str) -> str:
+        if piece == " ":
+            return f"{_SPACE}{_EDGE if between else '+'}"
+        forms = [f"[{others[piece]}]"] if piece in others else []
+        if len(piece) == 1:
+            forms.append(piece if piece.isascii() and piece.isalnum() else rf"\x{{{ord(piece):x}}}")
+        if len(apart := piece if len(piece) > 1 else unicodedata.normalize("NFD", piece)) > 1:
+            forms.append("".join(map(either, apart)))
+        return forms[0] if len(forms) == 1 else f"(?:{'|'.join(forms)})"
 
-    def either(c: str) -> str:
-        apart = unicodedata.normalize("NFD", c)
-        return (
-            f"{_SPACE}+" if c == " " else escaped(c) if apart == c else f"(?:{escaped(c)}|{escaped(apart)})"
-        )
+    def literal(text: str) -> str:
+        pieces = []
+        while text:
+            size = next((n for n in (4, 3, 2) if text[:n] in others), 1)
+            pieces.append(either(text[:size]))
+            text = text[size:]
+        return between.join(pieces)
 
-    return "".join(map(either, text))
+    return literal
+
+
+@cache
+def _normal_forms(keep_case: bool) -> dict[str, str]:
+    """What the characters stand for that are another form of some text, beyond a difference of case."""
+    characters = [c for c in map(chr, range(128, 2**16)) if unicodedata.decomposition(c) or c in "ßẞ"]
+    forms = {c: (tidy if keep_case else caseless)(f"-{c}")[1:] for c in characters}
+    return {c: normal for c, normal in forms.items() if normal != c and " " not in normal and normal}

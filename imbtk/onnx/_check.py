@@ -1,5 +1,6 @@
 """Compares a file's answers in ONNX Runtime with the model's own."""
 
+import unicodedata
 from typing import Any
 
 import numpy as np
@@ -68,16 +69,23 @@ def _rows(converted: Converted, model: Model) -> tuple[dict[str, Any], dict[str,
 
 
 def _as_given(column: Column, x: np.ndarray) -> np.ndarray:
-    """The raw values of a typed column. It rounds `x` in place to what a double can carry."""
+    """The raw values of a typed column. It changes `x` in place to what the model reads from them."""
     if column.kind == "category":
         new = "new"
         while column.code(new) is not None:
             new += " value"
         texts = np.array([*column.categories, new, ""], object)[x]
-        texts[::3] = [
-            odd if column.code(odd := f" {t.upper()} ") == column.code(t) else t for t in texts[::3]
-        ]
+        # A third stay as training wrote them. The others are in upper case, or in Unicode's normalised form.
+        for first, respell in enumerate(
+            [lambda t: f" {t.upper()} ", lambda t: unicodedata.normalize("NFKD", t)]
+        ):
+            texts[first::3] = [
+                odd if column.code(odd := respell(t)) == column.code(t) else t for t in texts[first::3]
+            ]
+        x[x == MISSING] = column.missing_code
         return texts
+    if column.kind == "number" and not column.offset:
+        x[np.isin(x, column.missing_numbers)] = np.nan
     if column.kind == "date" or not column.offset:
         return x.astype(np.float64)
     offset = int(column.offset)

@@ -83,21 +83,28 @@ def _leaf_sum(trees: nodes.Trees, X: Tensor) -> Tensor:
     # ONNX numbers the leaves and the other nodes apart.
     number = np.where(leaf, np.cumsum(leaf), np.cumsum(~leaf)) - 1
     left, right = (child[~leaf] for child in trees.children())
+    # ONNX Runtime 1.22 and 1.23 take a root for a leaf if its children have one number. So a leaf with the number
+    # of its sibling is replaced by a copy, whose number no other node has.
+    true_ids, false_ids, clash = number[left], number[right], np.flatnonzero(number[left] == number[right])
+    copied, copies = np.where(leaf[left], left, right)[clash], leaf.sum() + np.arange(len(clash))
+    true_ids[clash] = np.where(leaf[left[clash]], copies, true_ids[clash])
+    false_ids[clash] = np.where(leaf[right[clash]], copies, false_ids[clash])
+    weights = np.append(trees.value[leaf], trees.value[copied]).astype(np.float64)
     lists = {
         "tree_roots": number[trees.roots[trees.sizes > 1]],
         "nodes_featureids": trees.column[~leaf],
         "nodes_missing_value_tracks_true": trees.missing_left[~leaf],
-        "nodes_truenodeids": number[left],
+        "nodes_truenodeids": true_ids,
         "nodes_trueleafs": leaf[left],
-        "nodes_falsenodeids": number[right],
+        "nodes_falsenodeids": false_ids,
         "nodes_falseleafs": leaf[right],
-        "leaf_targetids": np.zeros(leaf.sum()),
+        "leaf_targetids": np.zeros(len(weights)),
     }
     return constant + X.cast(np.float64).apply(
         "TreeEnsemble",
         n_targets=1,
         nodes_modes=np.zeros(len(left), np.uint8),
         nodes_splits=trees.threshold[~leaf].astype(np.float64),
-        leaf_weights=trees.value[leaf].astype(np.float64),
+        leaf_weights=weights,
         **{name: values.astype(int).tolist() for name, values in lists.items()},
     )

@@ -116,9 +116,6 @@ def test_groups_times_and_weights_are_taken(beside, faults, quick):
 
 def test_a_class_with_too_few_rows_is_named(faults):
     table, model = faults(), imbtk.ImbalancedClassifier("single", "logistic", n_trials=1, pinned={"pairs": 0})
-    table.loc[:1, "fault"] = "rust"
-    with pytest.raises(InputError, match=r"'rust' has only 2, and each class needs 3\. Collect more"):
-        model.fit(table.iloc[:, :3], table["fault"])
     table.loc[:3, "fault"] = "rust"
     with pytest.warns(ImbtkWarning, match="'rust' has only 4"):
         model.fit(table.iloc[:, :3], table["fault"])

@@ -17,4 +17,4 @@ feed = {
 }
 names = [output.name for output in session.get_outputs()]
 answers = {name: values.tolist() for name, values in zip(names, session.run(names, feed), strict=True)}
-Path("answers.json").write_text(json.dumps(answers))
+Path("answers.json").write_text(json.dumps(answers | {"version": onnxruntime.__version__}))

@@ -1,6 +1,8 @@
 """ONNX Runtime gives the model's answers, and what it could not is refused."""
 
 import json
+import os
+import re
 import subprocess
 import sys
 from dataclasses import replace
@@ -25,6 +27,7 @@ from imbtk.metrics import Calibration
 from imbtk.runtime.storage import write_model
 
 SMALL = {"ensembler.n_estimators": 2, "ensembler.n_rounds": 8}
+ROOT = Path(__file__).parents[2]
 FORMAT_1 = Path(__file__).parents[1] / "fixtures" / "format_1"
 
 
@@ -115,6 +118,38 @@ def test_onnx_runtime_alone_gives_the_models_answers(ensembler):
     assert_same(answers, model, rows)
 
 
+def test_no_node_has_two_children_with_one_number():
+    """ONNX Runtime 1.22 and 1.23 take such a root for a leaf."""
+    trees, path = lopsided_model(), "model.onnx"
+    (node,) = [n for n in onnx.load(imbtk.export(trees, path).path).graph.node if n.op_type == "TreeEnsemble"]
+    lists = {a.name: np.array(a.ints) for a in node.attribute}
+    assert (lists["nodes_truenodeids"] != lists["nodes_falsenodeids"]).all()
+    assert len(lists["leaf_targetids"]) > lists["nodes_trueleafs"].sum() + lists["nodes_falseleafs"].sum()
+
+
+@cache
+def lopsided_model():
+    """Each root has a leaf and a branch for children, and in one tree they would have the same number."""
+    pinned = {"learner.num_leaves": 3, "learner.n_estimators": 3, "splitter.n_splits": 2, "pairs": 0}
+    return fitted(*payments(), ensembler="single", learner="lightgbm", pinned=pinned)
+
+
+@pytest.mark.system
+def test_the_oldest_runtime_that_the_manual_names_gives_the_models_answers(missing):
+    (oldest,) = re.findall(r"ONNX Runtime ([\d.]+) or later", (ROOT / "docs" / "onnx.md").read_text())
+    install = [sys.executable, "-m", "pip", "install", "--no-deps", "--only-binary=:all:", "--target", "old"]
+    if subprocess.run([*install, f"onnxruntime=={oldest}.0"], check=False).returncode:
+        missing(f"ONNX Runtime {oldest}")
+    rows = roughened(payments(500, seed=1)[0])
+    for model in (lopsided_model(), default_model(), fitted(*payments(), ensembler="auto")):
+        Path("rows.json").write_text(json.dumps(columns_for(imbtk.export(model, "model.onnx"), rows)))
+        script = Path(__file__).with_name("onnx_alone.py")
+        subprocess.run([sys.executable, script], check=True, env=os.environ | {"PYTHONPATH": "old"})
+        answers = json.loads(Path("answers.json").read_text())
+        assert answers["version"] == f"{oldest}.0"
+        assert_same(answers, model, rows)
+
+
 def test_the_file_is_valid_and_has_an_input_for_each_column():
     file = onnx.load(imbtk.export(default_model(), "model.onnx").path)
     onnx.checker.check_model(file, full_check=True)
@@ -195,7 +230,7 @@ def test_codes_ratios_dates_and_long_numbers_score_alike(encoders):
     assert_same(answers_of(imbtk.export(model, "model.onnx"), rows), model, rows)
 
 
-SPELLINGS = ["web", "store", "Straße", "café au lait", "1.5", "7", "0", "yes", "a.b", "NA"]
+SPELLINGS = ["web", "store", "Straße", "café au lait", "1.5", "7", "0", "yes", "a.b", "NA", "น้ำ", "m²"]
 
 
 @cache
@@ -213,7 +248,21 @@ def categories_and_file(folder):
         st.tuples(
             st.sampled_from(["", " ", "\t", "\u00a0", "\ufeff", "0", "+", "-", "x"]),
             st.sampled_from(
-                [*SPELLINGS, "cafe\u0301  au lait", "strasse", "true", "false", "?", "#N/A", "axb", ""]
+                [
+                    *SPELLINGS,
+                    "cafe\u0301  au lait",
+                    "strasse",
+                    "true",
+                    "false",
+                    "?",
+                    "#N/A",
+                    "axb",
+                    "",
+                    "m2",
+                    "ｗｅｂ",
+                    "น้ํา",
+                    "st\u200bore",
+                ]
             ),
             st.sampled_from([str, str.upper, str.title]),
             st.sampled_from(["", " ", ".", "..", "0", ".0", "x"]),
@@ -226,6 +275,19 @@ def test_a_category_may_be_spelled_as_in_any_file(tmp_path_factory, parts):
     model, result = categories_and_file(tmp_path_factory.getbasetemp())
     rows = pd.DataFrame({"kind": [before + case(word) + after for before, word, case, after in parts]})
     assert_same(answers_of(result, rows), model, rows, 1e-5)
+
+
+@pytest.mark.parametrize("letters", ["ks ", "น้ำกขทาง", "éßÅøЖщσ ", "店（）ｶﾞ한국"])
+def test_many_long_names_are_scored_in_silence(letters, capfd):
+    rng = np.random.default_rng(0)
+    names = [f"{''.join(rng.choice(list(letters), 20)).strip()} shop {number}" for number in range(900)]
+    X, y = pd.DataFrame({"merchant": names * 2}), np.tile(rng.random(900) < 0.2, 2)
+    model = fitted(
+        X, y, ensembler="single", learner="logistic", categorical="merchant", pinned={"splitter.n_splits": 2}
+    )
+    rows = pd.DataFrame({"merchant": [*names, *(f" {name.upper()}" for name in names[::9]), "new"]})
+    assert_same(answers_of(imbtk.export(model, "model.onnx"), rows), model, rows, 1e-4)
+    assert capfd.readouterr().err == ""
 
 
 def test_a_column_named_as_an_output_gets_another_input(signal):
@@ -301,3 +363,14 @@ def test_the_command_lists_the_inputs_and_gives_json(capsys):
     assert result["inputs"][0] == {"name": "amount", "column": "amount", "type": "double", "holds": "number"}
     assert main(["export", "model", "fraud.txt"]) == 2
     assert ".onnx" in capsys.readouterr().err
+
+
+def test_the_words_and_numbers_that_training_took_for_missing_are_so_in_the_file():
+    turn, code = np.divmod(np.arange(200), 4)
+    X = pd.DataFrame({"kind": np.array(["a", "b", "NA", "c"])[code], "size": turn % 5 * 1.0})
+    X["grade"] = np.array(["x", "y", "unknown"])[turn % 3]
+    y = (code == 2) & (turn % 5 < 2) | (turn % 3 == 2) & (turn % 5 == 0)
+    quick = {"ensembler": "single", "learner": "logistic", "trials": 0, "report": False, "control": False}
+    model = imbtk.train(X.assign(y=y, id=np.arange(200)), "y", id="id", missing=["unknown", 0], **quick).model
+    rows = X[:20].assign(kind=["", "?", "NA", "new"] * 5, grade=["UNKNOWN", "x", "", "z", "unknown"] * 4)
+    assert_same(answers_of(imbtk.export(model, "model.onnx"), rows), model, rows, 1e-4)

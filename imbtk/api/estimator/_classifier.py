@@ -11,10 +11,11 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from imbtk.api._command import declared_types
 from imbtk.api.estimator._history import frame_with
 from imbtk.api.estimator._nested_params import as_nested, as_pinned
 from imbtk.core.errors import InputError, warn
-from imbtk.core.parameters import constructor_checks_names
+from imbtk.core.parameters import check_types, constructor_checks_names
 from imbtk.data.history import EventOptions
 from imbtk.data.io import ReadOptions, read_table
 from imbtk.data.schema import ENCODING, Column, Roles, from_arrays, with_costs
@@ -164,6 +165,8 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None) -> Self:
         """Tune and fit. No fold splits one of the `groups`, or trains on a later `time` than it scores."""
+        types = declared_types("train")
+        check_types(vars(self), types | {"pos_label": types["positive"], "n_trials": "int", "n_jobs": "int"})
         budget = Budget(self.n_trials, self.timeout)
         slots = chosen_slots(self, self.encoders)
         recipe_config = RecipeConfig.read(self.config).overridden(

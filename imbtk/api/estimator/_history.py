@@ -8,8 +8,9 @@ import pandas as pd
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils.validation import check_is_fitted
 
+from imbtk.api._command import declared_types
 from imbtk.core.errors import InputError, warn
-from imbtk.core.parameters import constructor_checks_names
+from imbtk.core.parameters import check_types, constructor_checks_names
 from imbtk.data.history import ROWS, EventOptions, History, Step, add_history, open_in_memory, training_step
 from imbtk.data.io import DEFAULT_OPTIONS, Table, read_table
 from imbtk.data.schema import Roles
@@ -112,6 +113,7 @@ class HistoryFeatures(TransformerMixin, BaseEstimator):
         return np.array([*(n for n in self.feature_names_in_ if n not in keys), *history.names], object)
 
     def _fit(self, X: Any, y: Any) -> tuple[Step, Any]:
+        check_types(vars(self), declared_types("train") | {"keep_keys": "bool"})
         events = EventOptions(self.entity, self.label_delay, age=self.age, related=self.related)
         if "entity" not in events.given:
             raise InputError(

@@ -55,7 +55,8 @@ class BalancedGroupKFold(BaseCrossValidator):
         # The rarest class is the hardest to spread, so its groups are dealt first.
         for label in labels[np.argsort(sizes, kind="stable")].tolist():
             counts = np.bincount(group[y == label], minlength=len(names))
-            if (holding := np.count_nonzero(counts)) < n_splits:
+            may_be_scarce = len(labels) > 2 and counts.sum() < sizes.max()
+            if (holding := np.count_nonzero(counts)) < n_splits and not may_be_scarce:
                 way_out = f"Use n_splits={holding} or fewer." if holding > 1 else "At least 2 are needed."
                 raise InputError(
                     f"The class {label!r} is in only {holding} of the {len(names)} groups, too few for "

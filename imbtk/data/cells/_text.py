@@ -45,9 +45,9 @@ def caseless(text: str) -> str:
 
 
 def spelling(value: Any) -> str:
-    """The value as text, the same whichever type a file format gave it."""
+    """The value as text, the same whichever type a file format gave it. Text only loses its padding."""
     if isinstance(value, str):
-        return tidy(value)
+        return value.replace("\0", "").replace("\ufeff", "").strip()
     if isinstance(value, float | np.floating):
         return np.format_float_positional(value + 0, trim="-")
     if isinstance(value, Decimal):
@@ -57,13 +57,13 @@ def spelling(value: Any) -> str:
             value = value.astimezone(UTC).replace(tzinfo=None)
         return value.date().isoformat() if value.time() == time() else value.isoformat(" ")
     if isinstance(value, bytes):
-        return tidy(value.decode("utf-8", "backslashreplace"))
+        return spelling(value.decode("utf-8", "backslashreplace"))
     return str(value)
 
 
 def key(value: Any, keep_case: bool = False) -> str:
     """What all spellings of a value share: `Yes` and `YES.`, or `1`, `1.0` and `True`. Empty if missing."""
-    text = spelling(value)
+    text = tidy(spelling(value)) if isinstance(value, str | bytes) else spelling(value)
     folded = text.casefold()
     if folded in SPREADSHEET_ERRORS:
         return ""

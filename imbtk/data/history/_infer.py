@@ -327,7 +327,9 @@ def _labels(head: Table, counts: Counter[Any], roles: Roles, options: ReadOption
         separator=head.separator,
     )
     keep_case = roles.target in head.names(options.keep_case)
-    return infer_any_labels(distinct, 0, roles, keep_case, np.array(list(counts.values()), np.int64))[0]
+    return infer_any_labels(
+        distinct, 0, roles, keep_case, options.missing, np.array(list(counts.values()), np.int64)
+    )[0]
 
 
 def _time_scales(survey: Survey, clock: Column) -> tuple[float, float, tuple[float, ...]]:

@@ -1,15 +1,17 @@
 """What the user says about how to read a table."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import InitVar, dataclass
 from datetime import UTC, datetime
 from typing import Any
 
 from imbtk.core.errors import InputError
-from imbtk.core.parameters import constructor_checks_names
+from imbtk.core.parameters import check_types, constructor_checks_names
 from imbtk.data.cells import parse_moment, spelling, zone_named
 
+_TYPES = dict.fromkeys(["encoding", "separator", "query", "table", "format", "time_zone"], "str")
+_TYPES |= dict.fromkeys(["skip_lines", "keep_case", "categorical", "missing"], "a value or a list of values")
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
 
 
@@ -17,7 +19,7 @@ def as_tuple(value: Any) -> tuple:
     # JSON gives lists, and a lone name must not be taken letter by letter.
     if value is None:
         return ()
-    return (value,) if isinstance(value, str | int | float) else tuple(value)
+    return (value,) if isinstance(value, str) or not isinstance(value, Iterable) else tuple(value)
 
 
 def _date_formats(given: Any) -> tuple[tuple[str, str], ...]:
@@ -65,6 +67,7 @@ class ReadOptions:
     header: InitVar[bool | None] = None
 
     def __post_init__(self, header: bool | None) -> None:
+        check_types(vars(self), _TYPES)
         if not isinstance(header, bool | None):
             raise InputError(
                 f"header must be True or False, not {header!r}. Pass `no_header=True`, or a line as `header_line=`."

@@ -103,9 +103,9 @@ class Table:
         self.implied: Mapping[str, Any] = {}
         given = self._frame.columns.tolist() if header is None else list(header)
         self._names, self.repeated = _distinct_names(given)
-        #: Whether tidying changed a name, as it does that of `area m²`.
+        #: Whether tidying changes a name, as it does that of `area m²`.
         self.respelled = any(
-            name != written for name, written in zip(self._names, given, strict=True) if written
+            tidy(name) != written for name, written in zip(self._names, given, strict=True) if written
         )
         if self.repeated:
             text = f"Columns that share a name are told apart as {listing(self.repeated)}."
@@ -153,6 +153,15 @@ class Table:
         for i, name in enumerate(self.columns):
             found.setdefault(caseless(name), []).append(i)
         return found
+
+    def tidied(self) -> "Table":
+        """With the names normalised, as they are in the models and the digests of imbtk 0.1 and 0.2."""
+        if not self.respelled:
+            return self
+        table = copy.copy(self)
+        table.__dict__ = {k: v for k, v in vars(self).items() if k not in ("columns", "_exact", "_folded")}
+        table._names = _distinct_names([*map(tidy, self._names)])[0]
+        return table
 
     def find(self, name: Any) -> int | None:
         """The position of a column, or None if no name, or more than one, matches."""
@@ -308,7 +317,7 @@ class Table:
     @cached_property
     def digest(self) -> str:
         """A hash of the names and raw values, as 16 hexadecimal digits."""
-        digest = hashlib.sha256(repr((len(self), self.n_columns, self._names)).encode())
+        digest = hashlib.sha256(repr((len(self), self.n_columns, self.tidied()._names)).encode())
         if self.sparse:
             matrix = self.matrix()
             for part in (matrix.indptr.astype(np.int64), matrix.indices.astype(np.int64), matrix.data):

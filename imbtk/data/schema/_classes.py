@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from imbtk.core.errors import InputError, Note
-from imbtk.data.cells import Cells, key, listing, merge_note
+from imbtk.data.cells import BOOLEANS, Cells, key, listing, merge_note, spelling
 from imbtk.data.io import Table
 from imbtk.data.schema._labels import NO_LABEL, Labels, infer_labels, plain_label, user_values
 from imbtk.data.schema._roles import Roles
@@ -40,15 +40,16 @@ class ClassLabels(Labels):
 
 
 def infer_any_labels(
-    table: Table, position: int, roles: Roles, keep_case: bool, times: np.ndarray | None = None
+    table: Table,
+    position: int,
+    roles: Roles,
+    keep_case: bool,
+    missing: Any = (),
+    times: np.ndarray | None = None,
 ) -> tuple[Labels, list[Note]]:
-    """Two classes or many, as `roles` asks. Each row may occur several `times`."""
-    return (_infer_classes if roles.multiclass else infer_labels)(table, position, roles, keep_case, times)
-
-
-def _infer_classes(
-    table: Table, position: int, roles: Roles, keep_case: bool, times: np.ndarray | None = None
-) -> tuple[Labels, list[Note]]:
+    """Two classes or many, as `roles` asks. No `missing` word is a class. Each row may occur several `times`."""
+    if not roles.multiclass:
+        return infer_labels(table, position, roles, keep_case, times)
     name = table.columns[position]
     if roles.positive is not None or roles.negative is not None:
         raise InputError(
@@ -56,11 +57,31 @@ def _infer_classes(
             "them. Give one or the other."
         )
     spellings = replace(Cells.of(table.values(position)), times=times).spellings(keep_case)
-    spellings = {found: variants for found, variants in spellings.items() if found.casefold() not in NO_LABEL}
+    marks = {found: spelling(own[0][1]) for found, own in spellings.items() if found.casefold() in NO_LABEL}
+    others = [spelling(own[0][1]) for found, own in spellings.items() if found not in marks]
+    doubtful = [mark for mark in marks.values() if key(mark) not in map(key, missing)]
+    kept = [mark for mark in doubtful if keep_case or _is_class(mark, others)]
+    spellings = {found: own for found, own in spellings.items() if found not in marks or marks[found] in kept}
+    notes = merge_note(name, spellings)
+    if kept:
+        text = f"Column {name!r}: kept {listing(kept)} as a class. If it stands for no label, pass `missing={kept[0]!r}`."
+        notes.append(Note("class-or-missing", text))
+    if left := [mark for mark in doubtful if mark not in kept]:
+        text = (
+            f"Column {name!r}: read {listing(left)} as no label. If it is a class, pass `keep_case={name!r}`."
+        )
+        notes.append(Note("class-or-missing", text))
     values = user_values([variants[0][1] for variants in spellings.values()], table.separator is not None)
     default = " It was taken as the label because it is last; `target=` names another."
     _check_number(values, f"Column {name!r} of {table.name}", default * (roles.target is None))
-    return ClassLabels.of(values, keep_case), merge_note(name, spellings)
+    return ClassLabels.of(values, keep_case), notes
+
+
+def _is_class(mark: str, others: list[str]) -> bool:
+    """Whether a word for a missing value is written as the labels are: "missing" beside "bent", or "NA" beside "EU"."""
+    words = [text for text in others if text.casefold() not in BOOLEANS and any(map(str.isalpha, text))]
+    is_word = mark.isalpha() and mark.casefold() != "nan"
+    return is_word and bool(words) and (not mark.isupper() or all(map(str.isupper, words)))
 
 
 def exact_classes(cells: Cells) -> tuple[Labels, np.ndarray]:

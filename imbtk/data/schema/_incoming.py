@@ -54,11 +54,14 @@ class Incoming:
         weight = role_values(self._parser, *self._by_role["weight"]) if "weight" in self._by_role else None
         return Rows(X, y, None, weight, self._groups(), amount=amount)
 
+    @property
+    def target(self) -> int | None:
+        """The position of the label's column, if it is there."""
+        return self._by_role["target"][0] if "target" in self._by_role else None
+
     def labels(self) -> np.ndarray | None:
         """1, 0, or -1 for a row without one; None if the label's column is not there."""
-        if "target" not in self._by_role:
-            return None
-        return self._schema.labels.encode(self._table, self._by_role["target"][0])[0]
+        return None if self.target is None else self._schema.labels.encode(self._table, self.target)[0]
 
     def _groups(self) -> np.ndarray | None:
         """Hashes. A row without a group is one of its own."""

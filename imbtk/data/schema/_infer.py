@@ -20,6 +20,7 @@ from imbtk.data.cells import (
     merge_note,
     spelling,
     split_unit,
+    tidy,
 )
 from imbtk.data.io import MAX_CATEGORIES
 from imbtk.data.schema._columns import Column
@@ -288,7 +289,7 @@ def _is_plainly_id(parser: TrainingParser, position: int) -> bool:
 
 def _doubt_on_measurements(name: str, cells: Cells) -> str:
     """A sentence if most values are like "72 kg" or "13:45", and otherwise none."""
-    head = [spelling(value) for value in cells.values[:SAMPLE_ROWS]]
+    head = [tidy(spelling(value)) for value in cells.values[:SAMPLE_ROWS]]
     found = [text for text in head if _QUANTITY.fullmatch(text) or _is_amount(text)]
     if 2 * len(found) <= len(head):
         return ""

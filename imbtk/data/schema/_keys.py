@@ -77,7 +77,7 @@ class Keys:
 
     def labels(self, distinct: Table, times: np.ndarray, roles: Roles) -> tuple[Labels, list[Note]]:
         """From a table of each label once, and the `times` that each occurs."""
-        return infer_any_labels(distinct, 0, roles, self.target.keep_case, times)
+        return infer_any_labels(distinct, 0, roles, self.target.keep_case, self.options.missing, times)
 
     def hashes(self, table: Table) -> np.ndarray:
         located = [(column, at) for column in self.columns if (at := table.find(column.name)) is not None]

@@ -1,6 +1,7 @@
 """Which label is the positive class, and how labels are recognised later."""
 
 import re
+from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -17,6 +18,7 @@ from imbtk.data.cells import (
     listing,
     merge_note,
     spelling,
+    tidy,
     with_truth_words,
 )
 from imbtk.data.io import Table
@@ -81,30 +83,45 @@ class Labels:
     ) -> tuple[np.ndarray, list[Note]]:
         """1, 0, or -1 for a row to leave out; and notes that count those. Each row may occur several `times`."""
         cells = replace(Cells.of(table.values(position)), times=times)
-        known = self.codes(self.keep_case)
-        classes, skipped = [], {}
-        for index, (value, count) in enumerate(zip(cells.values, cells.counts().tolist(), strict=True)):
-            found = key(value, self.keep_case)
-            if found in known or found.casefold() in NO_LABEL:
-                classes.append(known.get(found, -1))
-            elif self.others == "refused":
-                raise InputError(
-                    f"In {table.name}, {table.place(cells.first_row(index))}, the label {value!r} is "
-                    f"{self._expected()}, the labels of the training data."
-                )
-            elif self.others == "negative":
-                classes.append(0)
-            else:
-                classes.append(-1)
-                skipped[value] = count
-        y = cells.spread(classes, -1, np.int8)
-        notes, n_skipped = [], sum(skipped.values())
+        known, other = self.codes(self.keep_case), 0 if self.others == "negative" else -1
+        found = [key(value, self.keep_case) for value in cells.values]
+        unknown = self.unknown(cells)
+        if unknown and self.others == "refused":
+            value = next(iter(unknown))
+            raise InputError(
+                f"In {table.name}, {table.place(cells.first_row(cells.values.index(value)))}, the label {value!r} is "
+                f"{self._expected()}, the labels of the training data."
+            )
+        y = cells.spread(
+            [known.get(k, -1 if k.casefold() in NO_LABEL else other) for k in found], -1, np.int8
+        )
+        notes, n_skipped = [], unknown.total() * (other < 0)
         if n_unlabelled := int((y < 0).sum() if times is None else times[y < 0].sum()) - n_skipped:
-            notes.append(Note("unlabelled-rows", f"Left out {counted(n_unlabelled, 'row')} with no label."))
-        if skipped:
-            text = f"Left out {counted(n_skipped, 'row')} labelled {listing(skipped)}."
-            notes.append(Note("other-labels", text))
+            marks = [
+                v
+                for v, k in zip(cells.values, found, strict=True)
+                if k and k not in known and v not in unknown
+            ]
+            such = f", such as those with {listing(marks)}" * bool(marks)
+            notes.append(
+                Note("unlabelled-rows", f"Left out {counted(n_unlabelled, 'row')} with no label{such}.")
+            )
+        if n_skipped:
+            notes.append(
+                Note("other-labels", f"Left out {counted(n_skipped, 'row')} labelled {listing(unknown)}.")
+            )
         return y, notes
+
+    def unknown(self, cells: Cells) -> Counter[Any]:
+        """The rows of each label that is none of the classes, and no mark for a missing one."""
+        known, counts = self.codes(self.keep_case), zip(cells.values, cells.counts().tolist(), strict=True)
+        return Counter(
+            {
+                v: n
+                for v, n in counts
+                if (k := key(v, self.keep_case)) not in known and k.casefold() not in NO_LABEL
+            }
+        )
 
 
 def plain_label(value: Any) -> Any:
@@ -114,8 +131,8 @@ def plain_label(value: Any) -> Any:
 
 
 def user_values(values: list[Any], untyped: bool) -> list[Any]:
-    """Labels as JSON values. In delimited text, which has no types, 1 is a number and TRUE a boolean."""
-    texts = [spelling(value) for value in values]
+    """Labels as JSON values. Delimited text has no types: there 1 is a number, TRUE a boolean, and a space padding."""
+    texts = [tidy(spelling(value)) for value in values]
     if untyped and all(text.casefold() in BOOLEANS for text in texts):
         return [text.casefold() == "true" for text in texts]
     if all(
@@ -125,10 +142,7 @@ def user_values(values: list[Any], untyped: bool) -> list[Any]:
         numbers = [float(text) if "." in key(text) else int(key(text)) for text in texts]
         if len(set(numbers)) == len(numbers):
             return numbers
-    return [
-        text if isinstance(value, str) else plain_label(value)
-        for value, text in zip(values, texts, strict=True)
-    ]
+    return [spelling(value) if untyped else plain_label(value) for value in values]
 
 
 def infer_labels(
@@ -140,10 +154,9 @@ def infer_labels(
     several = roles.positive if isinstance(roles.positive, tuple) else ()
     named = [several[0] if several else roles.positive, roles.negative, *several[1:]]
     asked = [None if label is None else key(label, keep_case) for label in named]
+    written = cells.spellings(keep_case)
     spellings = {
-        found: variants
-        for found, variants in cells.spellings(keep_case).items()
-        if found.casefold() not in NO_LABEL or found in asked
+        found: written[found] for found in written if found.casefold() not in NO_LABEL or found in asked
     }
     counts = {found: sum(count for count, _ in variants) for found, variants in spellings.items()}
     by_rarity = sorted(sorted(counts, reverse=True), key=lambda found: counts[found])
@@ -157,7 +170,13 @@ def infer_labels(
     if len(counts) < 2:
         has = f"only one class, {shown}" if counts else "no labels"
         if counts and (n_blank := int(len(table) if times is None else times.sum()) - sum(counts.values())):
-            has += f", and {counted(n_blank, 'row')} with no label; if those are the other class, write its label in"
+            marks = [written[found][0][1] for found in written if found not in counts]
+            way = (
+                f"name it as `positive=` or `negative=`, here {listing(marks)}"
+                if marks
+                else "write its label in"
+            )
+            has += f", and {counted(n_blank, 'row')} with no label; if those are the other class, {way}"
         raise InputError(f"Column {name!r} of {table.name} has {has}. Training needs two classes.{default}")
     positive, negative, *more = asked
     rest = roles.negative == "rest" and not (len(counts) == 2 and negative in counts)
@@ -175,8 +194,8 @@ def infer_labels(
     if negative is not None and negative in (positive, *more):
         raise InputError(f"`positive=` and `negative=` both name {roles.negative!r}.")
     if len(chosen := {positive, *more}) > 1:
-        written = user_values([spellings[found][0][1] for found in counts], table.separator is not None)
-        values = dict(zip(counts, written, strict=True))
+        own = user_values([spellings[found][0][1] for found in counts], table.separator is not None)
+        values = dict(zip(counts, own, strict=True))
         return merged_labels(values, chosen, negative, keep_case), merge_note(name, spellings)
     if len(counts) > 2 and (positive is None or (negative is None and not rest)):
         rarest = cells.values.index(spellings[by_rarity[0]][0][1])

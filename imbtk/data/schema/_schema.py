@@ -305,7 +305,9 @@ class Schema:
         return Rows(self._features(parser, located, values), y, hashes, **by_role)
 
     def _locate(self, table: Table) -> Located:
-        return locate(table, self.columns, self.sparse_width, self.by_position)
+        return locate(
+            table.tidied() if self.encoding < 3 else table, self.columns, self.sparse_width, self.by_position
+        )
 
     def _table(self, source: Any, options: ReadOptions | None) -> Table:
         table = read_table(source, options or DEFAULT_OPTIONS).with_width(self.sparse_width)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from imbtk.data.cells import Cells, is_missing_mark, spelling
+from imbtk.data.cells import Cells, is_missing_mark, spelling, tidy
 
 #: Two characters of a script without spaces count as a word.
 _UNSPACED = re.compile(r"[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]{1,2}")
@@ -49,7 +49,9 @@ def has_lettered_codes(words: Sequence[Any]) -> bool:
 
 def as_text(value: Any) -> str:
     """What a file format may take for a gap is no text, in any format."""
-    text = value.encode(errors="replace").decode().strip() if isinstance(value, str) else spelling(value)
+    text = (
+        value.encode(errors="replace").decode().strip() if isinstance(value, str) else tidy(spelling(value))
+    )
     return "" if len(text) < 12 and is_missing_mark(text) else text
 
 

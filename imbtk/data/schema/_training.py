@@ -41,7 +41,9 @@ def read_training(
         text = f"The label is the last column, {table.columns[target]!r}. `target=` names another."
         notes.append(Note("label-is-last-column", text))
     keep_case = target in _positions(table, options.keep_case, "keep_case")
-    labels, merges = (labels, []) if labels else infer_any_labels(table, target, roles, keep_case)
+    labels, merges = (
+        (labels, []) if labels else infer_any_labels(table, target, roles, keep_case, options.missing)
+    )
     y, left_out = labels.encode(table, target)
     if (y < 0).any():
         table, y = table.take(y >= 0), y[y >= 0]

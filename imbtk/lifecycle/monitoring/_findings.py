@@ -7,6 +7,7 @@ from operator import add
 from typing import Any
 
 from imbtk.core.errors import InputError, Note
+from imbtk.data.cells import caseless, counted
 from imbtk.lifecycle.monitoring._classes import ClassJudge
 from imbtk.lifecycle.monitoring._drift import histogram
 from imbtk.lifecycle.monitoring._judge import Change, Judge
@@ -24,12 +25,14 @@ _KINDS = (
     "positive_rate",
     "recall",
     "precision",
+    "new_classes",
     "class_shares",
     "flagged_rate",
     "scores",
 )
 _NAMES = {
     "positive_rate": "the rate of positives",
+    "new_classes": "new classes",
     "class_shares": "the predicted classes",
     "flagged_rate": "the flagged share",
     "scores": "the scores",
@@ -67,20 +70,20 @@ class Findings:
 
 def ignored_columns(model: Model, names: Sequence[str]) -> set[str]:
     """As the model spells them. One name may hold several, with commas."""
-    inputs = {name.casefold(): name for name in model.schema.inputs} if names else {}
+    inputs = {caseless(name): name for name in model.schema.inputs} if names else {}
     parts = [
-        part.strip() for name in names for part in ([name] if name.casefold() in inputs else name.split(","))
+        part.strip() for name in names for part in ([name] if caseless(name) in inputs else name.split(","))
     ]
-    if unknown := [part for part in parts if part.casefold() not in inputs]:
+    if unknown := [part for part in parts if caseless(part) not in inputs]:
         raise InputError(f"`ignore={unknown[0]!r}` is not one of the model's input columns.")
-    return {inputs[part.casefold()] for part in parts}
+    return {inputs[caseless(part)] for part in parts}
 
 
 def find(stream: Stream, ignored: set[str]) -> Findings:
     model, total, periods = stream.model, stream.total, stream.periods
     judge = _JUDGES[type(model.task)](stream, ignored)
     changes = {name: list(judge.changes(tally)) for name, tally in periods.items()}
-    alerts = _alerts(judge, list(judge.changes(total)), changes)
+    alerts = _alerts(judge, [*judge.changes(total), *_new_classes(stream)], changes)
     scored = total.scored()
     evaluation = scored and judge.evaluation(scored)
     columns = [_column(stream, judge, total, i) for i in range(len(judge.columns))]
@@ -113,6 +116,15 @@ def find(stream: Stream, ignored: set[str]) -> Findings:
         _histograms(stream, total, columns, alerts),
         classes=judge.classes(total),
     )
+
+
+def _new_classes(stream: Stream) -> list[Change]:
+    new = stream.labels.new_classes if stream.labels else stream.seen.new_classes
+    named = ", ".join(f"{label!r} ({counted(n, 'row')})" for label, n in new.most_common(8))
+    text = (
+        f"The labels have classes that the model cannot predict: {named}. The metrics leave those rows out."
+    )
+    return [Change("new_classes", None, f"{text} Retrain to add them.")] * bool(new)
 
 
 def _alerts(judge: Judge, overall: list[Change], by_period: dict[str, list[Change]]) -> list[dict[str, Any]]:

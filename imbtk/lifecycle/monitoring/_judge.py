@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from imbtk.core.errors import Note
-from imbtk.data.cells import listing, percent
+from imbtk.data.cells import caseless, listing, percent
 from imbtk.lifecycle.monitoring._drift import (
     FALSE_ALARM_RATE,
     LARGE_PSI,
@@ -52,8 +52,8 @@ RATES_BY_CLASS = {"recall": recalls, "precision": precisions}
 
 @dataclass(frozen=True)
 class Change:
-    #: "gaps", "new_categories", "drift", "flagged_rate", "class_shares", "scores", "positive_rate", "recall" or
-    #: "precision".
+    #: "gaps", "new_categories", "drift", "flagged_rate", "class_shares", "new_classes", "scores", "positive_rate",
+    #: "recall" or "precision".
     kind: str
     column: str | None
     message: str
@@ -158,7 +158,7 @@ class Judge:
 
     def _moves_on(self, i: int) -> bool:
         name, kind = self.columns[i]
-        return kind == "date" or name.casefold() == (self._stream.time or "").casefold()
+        return kind == "date" or caseless(name) == caseless(self._stream.time or "")
 
     def _worth(self, tally: Tally, likeness: float) -> float:
         """How many independent rows a unit of weight is worth, given the design effect of the groups."""

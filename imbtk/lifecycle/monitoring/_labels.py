@@ -1,14 +1,15 @@
 """Labels that arrive after the rows were scored, to be joined by id."""
 
-from dataclasses import dataclass, replace
+from collections import Counter
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
 from imbtk.core.errors import InputError, Note
-from imbtk.data.cells import listing
+from imbtk.data.cells import Cells, listing
 from imbtk.data.io import ReadOptions, Table, iter_tables
-from imbtk.data.schema import Column, Schema, identifiers, named_column
+from imbtk.data.schema import Column, Labels, Schema, identifiers, named_column
 from imbtk.runtime.model import Model, label_weights
 
 
@@ -20,6 +21,7 @@ class LateLabels:
     y: np.ndarray
     #: None unless the labels came with the column that `weight=` names.
     weight: np.ndarray | None = None
+    new_classes: Counter[Any] = field(default_factory=Counter)
 
     @classmethod
     def read(
@@ -31,11 +33,12 @@ class LateLabels:
                 "`labels=` are joined by id, and the model has no id column. Name the column that both tables have"
                 + (f", as in `id={likely[0]!r}`." if likely else " with `id=`.")
             )
-        ids, classes, weights, column = [], [], [], None
+        ids, classes, weights, column, new = [], [], [], None, Counter[Any]()
         for table in iter_tables(source, options):
             column = column or named_column(schema, table, id, "id", options)
             hashes, absent = identifiers(table, column)
-            y = schema.labels.encode(table, _label_position(table, schema, [id, weight]))[0]
+            y, unknown = read_labels(schema.labels, table, _label_position(table, schema, [id, weight]))
+            new += unknown
             if weight is not None and table.find(weight) is not None:
                 weights.append(label_weights(table, weight, options, y >= 0)[y >= 0])
             if (lost := absent & (y >= 0)).any():
@@ -49,7 +52,7 @@ class LateLabels:
         given = np.concatenate(classes)
         if len(torn := np.unique(entry[given[first][entry] != given])):
             raise _conflict(source, column, distinct[torn], options)
-        return cls(column, distinct, given[first], np.concatenate(weights)[first] if weights else None)
+        return cls(column, distinct, given[first], np.concatenate(weights)[first] if weights else None, new)
 
     def of(self, table: Table) -> tuple[np.ndarray, np.ndarray | None]:
         """1, 0, or -1 for each row whose label has not come; and the labels' weights."""
@@ -68,6 +71,14 @@ class LateLabels:
         return table.with_columns(
             {str(schema.roles.target): np.where(y < 0, np.array(None), schema.labels.decode(y))}
         )
+
+
+def read_labels(labels: Labels, table: Table, position: int) -> tuple[np.ndarray, Counter[Any]]:
+    """Each row's class and, under many classes, the rows of each new one, which count as unlabelled."""
+    if not labels.classes:
+        return labels.encode(table, position)[0], Counter()
+    y = replace(labels, others="skipped").encode(table, position)[0]
+    return y, labels.unknown(Cells.of(table.values(position)))
 
 
 def label_column(table: Table, model: Model, taken: list[str | None]) -> tuple[str | None, list[Note]]:

@@ -13,7 +13,7 @@ from imbtk.core.errors import InputError, Note
 from imbtk.data.cells import Period
 from imbtk.data.io import ReadOptions, Table, row_blocks
 from imbtk.data.schema import Column, Incoming, named_column, quantities
-from imbtk.lifecycle.monitoring._labels import LateLabels, label_column
+from imbtk.lifecycle.monitoring._labels import LateLabels, label_column, read_labels
 from imbtk.lifecycle.monitoring._tally import Tally, commonest
 from imbtk.metrics import Scored
 from imbtk.runtime.model import Model, Profile, label_weights
@@ -41,6 +41,7 @@ class Seen:
     weighted: dict[float | None, Tally] = field(default_factory=dict)
     #: The time of the newest row, on the model's clock.
     latest: float = -np.inf
+    new_classes: Counter[Any] = field(default_factory=Counter)
 
     def __add__(self, other: "Seen") -> "Seen":
         _check_periods({*self.tallies, *other.tallies}, other.time)
@@ -52,6 +53,7 @@ class Seen:
             self.time or other.time,
             _merged(self.weighted, other.weighted, add),
             max(self.latest, other.latest),
+            commonest(self.new_classes + other.new_classes),
         )
 
     def new_values(self, place: int, n: int) -> list[str]:
@@ -162,7 +164,7 @@ class Stream:
     def _see(self, table: Table) -> Seen:
         model = self.model
         incoming = Incoming(model.schema, table, self.options)
-        y, given = self._labels(table, incoming)
+        y, given, new_classes = self._labels(table, incoming)
         rows = incoming.rows(y, hashed=y is not None or model.history is not None)
         known, scored, new = (
             model.training_rows.seen_rows(rows),
@@ -195,16 +197,23 @@ class Stream:
             time=self.time,
             weighted={} if given is None else tallies(given),
             latest=-np.inf if rows.time is None else rows.time.max(initial=-np.inf),
+            new_classes=commonest(new_classes),
         )
 
-    def _labels(self, table: Table, incoming: Incoming) -> tuple[np.ndarray | None, np.ndarray | None]:
-        """Each row's label, and its `weight=`, as far as there are any."""
-        y, weight = (incoming.labels(), None) if self.labels is None else self.labels.of(table)
-        if self._target is not None:
-            y = self.model.schema.labels.encode(table, table.position(self._target))[0]
+    def _labels(
+        self, table: Table, incoming: Incoming
+    ) -> tuple[np.ndarray | None, np.ndarray | None, Counter[Any]]:
+        """Each row's label, its `weight=`, and the rows of each new class, as far as there are any."""
+        schema, new = self.model.schema, Counter[Any]()
+        y, weight = (None, None) if self.labels is None else self.labels.of(table)
+        if (
+            y is None
+            and (position := table.find(self._target) if self._target else incoming.target) is not None
+        ):
+            y, new = read_labels(schema.labels, table, position)
         if weight is None and self.weight is not None and y is not None:
             weight = label_weights(table, self.weight, self.options, y >= 0)
-        return y, weight
+        return y, weight, new
 
     def _periods(self, table: Table) -> np.ndarray:
         if self.every is None or self._clock is None:

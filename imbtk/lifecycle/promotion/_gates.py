@@ -12,7 +12,7 @@ from scipy.special import betaincinv
 
 from imbtk.core.errors import InputError
 from imbtk.core.registry import suggestion
-from imbtk.data.cells import listing
+from imbtk.data.cells import listing, tidy
 from imbtk.lifecycle.promotion._paired import PairedScores
 from imbtk.metrics import (
     CLASS_METRICS,
@@ -126,8 +126,8 @@ def no_new_columns(candidate: Model, champion: Model | None, criteria: Criteria)
     if champion is None:
         return Gate("columns", "skipped", "There is no champion.")
     # Exact names, because a signature that declares its columns does not ignore letter case.
-    served = set(_needs(champion))
-    new = [name for name in _needs(candidate) if name not in served]
+    served = set(map(tidy, _needs(champion)))
+    new = [name for name in _needs(candidate) if tidy(name) not in served]
     if not new:
         return Gate("columns", "passed", "The candidate needs no column that the champion does not.")
     way_out = "" if criteria.allow_new_columns else " Once callers send that, use `allow_new_columns=True`."

@@ -121,15 +121,19 @@ class BinaryTask(Task):
         return decision, scored, notes, minimum_warnings(objective, point)
 
     def check_class_sizes(
-        self, rows: Rows, unit: np.ndarray, n_splits: int, by_group: bool, option: str
+        self, rows: Rows, unit: np.ndarray, n_splits: int, by_group: bool, option: Callable[[int], str]
     ) -> None:
         holder, noun = (unit, "distinct rows") if rows.groups is None else (rows.groups, "groups")
         for code in (1, 0):
             if (count := len(np.unique(holder[rows.y == code]))) < n_splits:
-                way_out = f"The largest usable number of folds is {count}: use {option % count}."
+                way_out = f"The largest usable number of folds is {count}: use {option(count)}."
                 raise InputError(
                     f"The class {self.names[code]!r} has only {count} {noun} to train on, too few for {n_splits} folds. "
-                    + (way_out if count >= 2 else "At least 2 are needed.")
+                    + (
+                        way_out
+                        if count >= 2 and option(count)
+                        else f"At least {max(2, count + 1)} are needed."
+                    )
                 )
 
     def labels_to_split(self, y: np.ndarray, unit: np.ndarray, takes_many: bool) -> np.ndarray:

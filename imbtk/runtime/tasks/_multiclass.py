@@ -30,8 +30,8 @@ from imbtk.runtime.tasks._task import OF_CLASS, Decision, Problem, Task
 
 #: A forest's size grows with its rows times its classes. Beyond this many, there is none unless it is named.
 _MOST_FOREST_CELLS = 150_000
-#: With fewer rows, a fold would learn a class from one row; and a class is learned mostly by luck.
-_FEWEST, _FEW = 3, 10
+#: From fewer rows, a class is not learned at all; and it is learned mostly by luck.
+_FEWEST, _FEW = 2, 10
 _WAYS_OUT = "Collect more, or in the table give such rows a related label, or none, which leaves them out."
 _FOR_TWO = "{what} is for two classes, and this model has {n_classes}."
 
@@ -105,6 +105,9 @@ class MulticlassTask(Task):
         label = self.labels.classes[code := int(np.argmax(np.bincount(rows.y, rows.sampling_weight)))]
         return Problem(_where(rows, rows.y != code), Labels(f"not {label}", label))
 
+    def can_learn(self, y: np.ndarray) -> bool:
+        return bool(y.sum() >= _FEWEST)
+
     def problem_objective(self, objective: Objective) -> Objective:
         """The ranking, as the offsets come later."""
         return Objective.parse("average_precision" if objective.kind == "macro_f1" else "roc_auc")
@@ -131,12 +134,14 @@ class MulticlassTask(Task):
         return Decision(calibration=calibration, out_of_fold=in_rows, offsets=offsets), scored, [], []
 
     def check_class_sizes(
-        self, rows: Rows, unit: np.ndarray, n_splits: int, by_group: bool, option: str
+        self, rows: Rows, unit: np.ndarray, n_splits: int, by_group: bool, option: Callable[[int], str]
     ) -> None:
-        fewest, least = n_splits if by_group else min(_FEWEST, max(n_splits, 2)), self._sizes(rows).min()
-        if named := self._smaller_than(fewest, rows):
-            fewer = f" Or use fewer folds: {option % least}." * bool(least >= 2)
-            raise InputError(f"{named}, and each class needs {fewest}. {_WAYS_OUT}{fewer}")
+        """Two classes must be in every fold. The others may be as small as they like."""
+        fewest, second = n_splits if by_group else min(3, max(n_splits, 2)), np.sort(self._sizes(rows))[-2]
+        if second < fewest:
+            fewer = f" Or use fewer folds: {option(second)}." if second >= 2 and option(second) else ""
+            named = self._smaller_than(fewest, rows)
+            raise InputError(f"{named}, and at least two classes need {fewest}. Collect more.{fewer}")
 
     def labels_to_split(self, y: np.ndarray, unit: np.ndarray, takes_many: bool) -> np.ndarray:
         order = np.lexsort([rarity(y), unit])  # copies that differ in their label go by the rarest of them
@@ -144,13 +149,16 @@ class MulticlassTask(Task):
         return y if takes_many else (y != np.argmax(np.bincount(y))).astype(np.int8)
 
     def absent_class(self, y: np.ndarray, learned_from: bool = False) -> list[Any]:
-        """Scored rows may lack a class: the metrics do without it."""
-        return super().absent_class(y) if learned_from else []
+        """Two classes are enough to learn from, and the metrics do without a class that is not scored."""
+        return super().absent_class(y) if learned_from and np.count_nonzero(np.bincount(y)) < 2 else []
 
     def size_warnings(self, rows: Rows) -> list[Note]:
         named = self._smaller_than(_FEW, rows)
         return [
-            Note("small-class", f"{named}, which is too few to learn a class reliably. {_WAYS_OUT}")
+            Note(
+                "small-class",
+                f"{named}, which is too few to learn from. It may never be predicted. {_WAYS_OUT}",
+            )
         ] * bool(named)
 
     def _sizes(self, rows: Rows) -> pd.Series:

@@ -121,6 +121,10 @@ class Task(ABC):
         """For the checks that need just a rare and a common class."""
         return Problem(rows, self.labels)
 
+    def can_learn(self, y: np.ndarray) -> bool:
+        """Whether a problem's classifier is fitted on these labels. If not, it gives every row the lowest score."""
+        return True
+
     def problem_objective(self, objective: Objective) -> Objective:
         """What each problem's study maximises."""
         return objective
@@ -157,7 +161,7 @@ class Task(ABC):
 
     @abstractmethod
     def check_class_sizes(
-        self, rows: Rows, unit: np.ndarray, n_splits: int, by_group: bool, option: str
+        self, rows: Rows, unit: np.ndarray, n_splits: int, by_group: bool, option: Callable[[int], str]
     ) -> None:
         """Refuse a class that is too small for the folds. `option` is how the user changes their number."""
 

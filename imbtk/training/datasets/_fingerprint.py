@@ -5,6 +5,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import replace
 from typing import Any
 
+from imbtk.data.cells import tidy
 from imbtk.data.schema import ENCODING
 from imbtk.runtime.storage import describe_schema
 from imbtk.training.datasets._job import TrainingJob
@@ -35,6 +36,7 @@ def fingerprint(job: TrainingJob, recipe: Recipe, stated: Collection[str] = ()) 
     lines = ", ".join(f"{name}={getattr(job.options.reading, name)!r}" for name in _FIRST_OPTIONS.split())
     encoding = job.dataset.schema.encoding
     columns, content = describe_schema(job.dataset.schema), describe_recipe(recipe)
+    columns = _tidied(columns) if encoding < 3 else columns
     if encoding == 1:
         columns, content = _first_schema(columns), _first_recipe(recipe, stated)
     prevalence = job.options.true_prevalence
@@ -50,6 +52,19 @@ def fingerprint(job: TrainingJob, recipe: Recipe, stated: Collection[str] = ()) 
     order = ("data", "columns", "lines", "seed", "evaluation", "recipe", "trials")
     digests = {name: hashlib.sha256(texts[name].encode()).hexdigest()[:12] for name in order}
     return digests if encoding == 1 else digests | {"encoding": str(encoding)}
+
+
+def _tidied(value: Any) -> Any:
+    """imbtk 0.1 and 0.2 normalised names, categories and labels."""
+    if isinstance(value, dict):
+        return {name: _tidied(each) for name, each in value.items()}
+    return (
+        [*map(_tidied, value)]
+        if isinstance(value, list)
+        else tidy(value)
+        if isinstance(value, str)
+        else value
+    )
 
 
 def _first_schema(schema: dict[str, Any]) -> dict[str, Any]:

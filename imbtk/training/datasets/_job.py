@@ -1,7 +1,7 @@
 """The steps from a dataset to a model, which `train`, `compare` and `ImbalancedClassifier` share."""
 
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -25,7 +25,7 @@ from imbtk.training.datasets._useful import with_useful_history
 from imbtk.training.execution import Backend, open_backend
 from imbtk.training.fitting import FoldFitter
 from imbtk.training.recipe import THRESHOLD, Recipe, RecipeConfig
-from imbtk.training.selection import Selection, check_recipe, make_outer_folds, select
+from imbtk.training.selection import Selection, check_nested, make_outer_folds, select
 from imbtk.training.tuning import Budget, Observer
 from imbtk.training.validation import (
     data_cautions,
@@ -103,9 +103,25 @@ class TrainingJob:
 
     def check(self, recipe: Recipe) -> None:
         """Refuse a recipe that cannot work on these rows."""
-        for subset in (None, *(fold.train for fold in self.scheme.folds)):
-            check_recipe(recipe, self.fitter, subset)
+        check_nested(recipe, self.fitter, self.scheme.folds)
         recipe.objective.check_budget(self.dataset.schema.time_column, self.options.prevalence)
+
+    def every_row(self, recipe: Recipe | None = None) -> str:
+        """The sentence that advises to score every row, if that would work."""
+        options, data = self.options, self.dataset.labelled
+        if self.dataset.streamed or (options.outer_folds is not None and not options.comparing):
+            return ""
+        given = [f"`{name}=`" for name in ("holdout", "test_data") if getattr(options, name) is not None]
+        without = " and ".join(given + ["`refit=`"] * options.refit)
+        fitter = FoldFitter(data.rows, data.schema, self.fitter.seed)
+        for n_folds in (5, 6, 3, 2):
+            with suppress(InputError):
+                folds = make_outer_folds(fitter, n_folds)
+                if recipe:
+                    check_nested(recipe, fitter, folds)
+                option = options.every_row if options.comparing else f"`outer_folds={n_folds}`"
+                return f" Running with {option}{f' in place of {without}' * bool(without)} scores every row instead."
+        return ""
 
     def backend(self, fitter: FoldFitter | None = None) -> AbstractContextManager[Backend]:
         resources = self.options.resources
@@ -165,8 +181,10 @@ class TrainingJob:
         data, labels = self.dataset.labelled, self.dataset.schema.labels
         self.notes += holdout_gap(data, self.positions, held)
         unseen, count = data.rows.take(held), f" The table has {int(data.rows.y.sum())} positives in all."
-        instead = "" if self.dataset.streamed else f", or {self.options.every_row}"
-        _check_classes(unseen, labels, "The holdout would have", f"{count} Use a larger `holdout=`{instead}.")
+        if task_of(labels).absent_class(unseen.y):
+            larger = " Use a larger `holdout=`." if min(np.bincount(data.rows.y)) > 2 else " Collect more."
+            _check_classes(unseen, labels, "The holdout would have", count + larger + self.every_row())
+        _check_classes(unseen, labels, "The holdout would have")
         _check_classes(
             self.rows, labels, "The training part would have", f"{count} Use a smaller `holdout=`."
         )

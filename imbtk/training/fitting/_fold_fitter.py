@@ -14,7 +14,18 @@ from imbtk.components.base import describe, fit_weighted, seeded_clone
 from imbtk.components.encoders import StatelessFits, gives_own_output, with_encoder_scores
 from imbtk.core.errors import FitError, InputError
 from imbtk.data.schema import Columns, Rows, Schema
-from imbtk.runtime.nodes import Chain, MatrixPreprocessor, Node, Opaque, Select, Stack, chain, in_blocks
+from imbtk.runtime.nodes import (
+    Chain,
+    Linear,
+    MatrixPreprocessor,
+    Node,
+    Opaque,
+    Select,
+    Stack,
+    Sum,
+    chain,
+    in_blocks,
+)
 from imbtk.runtime.tasks import task_of
 from imbtk.training.fitting._stages import Stage, stages
 from imbtk.training.recipe import Recipe
@@ -72,10 +83,19 @@ class FoldFitter:
             return chain(*steps, self._blended(described, recipe, fold, steps, rows))
 
     def _blended(self, learner: Node, recipe: Recipe, fold: Fold, steps: list[Node], rows: Rows) -> Node:
-        if recipe.problem is None:
-            return learner
+        if recipe.problem is None:  # a class that these rows lack gets the probability 0
+            present = np.eye(len(self.problems))[np.unique(rows.y)]
+            return learner if len(present) == len(self.problems) else chain(learner, Linear(present, 0.0))
+        if self._learned(recipe.problem, fold) != recipe.problem:
+            return Sum([learner], [0.0], -float(recipe.scale == "vote"))
         counts = np.bincount(self.problems[recipe.problem].rows.y[fold.train])  # before any sampler
         return with_encoder_scores(learner, steps, rows, counts.min(), recipe.scale)
+
+    def _learned(self, problem: int, fold: Fold) -> int:
+        """The problem or, if its class is too small, the commonest class's, whose nodes then count for nothing."""
+        if self.task.can_learn(self.problems[problem].rows.y[fold.train]):
+            return problem
+        return int(np.bincount(self.rows.y[fold.train]).argmax())
 
     def _fit(
         self, recipe: Recipe, params: Mapping[str, Any], fold: Fold, n_jobs: int
@@ -132,7 +152,8 @@ class FoldFitter:
         self, recipe: Recipe, params: Mapping[str, Any], fold: Fold
     ) -> tuple[list[Any], Rows, tuple[str, ...] | None]:
         """The first half of `fit`: the fitted stages, the training rows as they leave them, and their history."""
-        rows, labels, prefix = self.problems[recipe.problem or 0]
+        prefix = self.problems[problem := recipe.problem or 0].prefix
+        rows, labels, _ = self.problems[self._learned(problem, fold)]
         rows = rows if len(fold.train) == len(rows) else rows.take(fold.train)
         if rows.sampling_weight is not None:
             # Weighted back to the table, a sample would undo an ensembler's balancing. The calibration does that.

@@ -115,7 +115,10 @@ def check_fit(recipe: Recipe, problems: Sequence[Problem], folds: Sequence[Fold]
     if "sampler" in recipe.slots:
         sampler = recipe.build("sampler", recipe.start(), categorical_features=[])
         for rows, labels, _ in problems:
-            _check_neighbours(recipe, sampler, min(int(rows.y[f.train].sum()) for f in folds), labels)
+            sizes = [int(rows.y[fold.train].sum()) for fold in folds]
+            # Of many classes, one with a single row is not learned.
+            for size in sorted(n for n in sizes if n > 1 or len(problems) == 1)[:1]:
+                _check_neighbours(recipe, sampler, size, labels)
         numeric = "extractor" in recipe.slots or not any(f.n_categories for f in X.features)
         if numeric and getattr(sampler, "categorical_features", None) == []:
             name = recipe.slots["sampler"].component.name

@@ -37,18 +37,21 @@ def certification_split(
     count = len(np.unique(units[positive]))
     if count >= needed + _TO_LEARN_FROM:
         first = max(needed / count, np.clip(_PLENTY / count, _LEAST_FRACTION, _USUAL_FRACTION))
-        for fraction in np.arange(first, 1, 0.01):
+        first = min(first, 1 - _TO_LEARN_FROM / count)
+        for fraction in (*np.arange(first, 1, 0.01), *np.arange(first, 0, -0.01)):
             learned, certifying = split_holdout(
                 rows.hashes, rows.y, float(fraction), rows.groups, time, rows.known
             )
-            if len(np.unique(units[learned[positive[learned]]])) < _TO_LEARN_FROM:
-                break
-            if worth(certifying) >= needed:
+            if (
+                len(np.unique(units[learned[positive[learned]]])) >= _TO_LEARN_FROM
+                and worth(certifying) >= needed
+            ):
                 return position[learned], position[certifying]
     noun = "distinct positives" if rows.groups is None else "groups with positives"
     effective = int(worth(np.arange(len(rows))))
     unequal = f", which count as {effective:,} for their unequal sizes or weights" * (effective < count)
     unequal += ", and those in the gap for `label_delay=` serve neither part" * (rows.known is not None)
+    unequal = unequal or ", but no cut leaves enough on both sides" * (count >= needed + _TO_LEARN_FROM)
     raise InputError(
         f"{objective.text} needs at least {needed:,} {noun} to set the threshold on, and {_TO_LEARN_FROM} others "
         f"to learn from. The rows to train on have {count:,}{unequal}. Give more rows, lower the floor or its "

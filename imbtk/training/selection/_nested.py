@@ -15,9 +15,9 @@ from imbtk.runtime.tasks import Task
 from imbtk.training.execution import Backend
 from imbtk.training.fitting import FoldFitter
 from imbtk.training.recipe import Recipe, default_splitter
-from imbtk.training.selection._select import select
+from imbtk.training.selection._select import check_recipe, select
 from imbtk.training.tuning import Budget
-from imbtk.training.validation import Fold, make_folds
+from imbtk.training.validation import Fold, make_folds, pinned_folds
 
 _PREDICTED = ("score", "probability", "flagged")
 
@@ -73,7 +73,19 @@ def make_outer_folds(fitter: FoldFitter, n_folds: int, or_fewer: bool = False, r
     splitter = component.create(n_splits=n_folds, **seed)
     if or_fewer:
         splitter = for_few_periods(splitter, rows, None, fitter.seed)[0]
-    return make_folds(splitter, rows, fitter.schema.labels, option="`outer_folds=%s`")
+    return make_folds(splitter, rows, fitter.schema.labels, option=_outer_option)
+
+
+def _outer_option(n: int) -> str:
+    """For a class of n rows. The folds inside each outer one share n − 1 of them, and are five unless pinned."""
+    return f"`outer_folds={n}`" + f" with {pinned_folds(n - 1)}" * (n <= 5) if n > 2 else ""
+
+
+def check_nested(recipe: Recipe, fitter: FoldFitter, folds: Sequence[Fold]) -> None:
+    """Refuse a recipe that cannot work inside every fold. The hardest is first, so that its way out serves for all."""
+    for fold in sorted(folds, key=lambda fold: np.bincount(fitter.rows.y[fold.train]).min()):
+        check_recipe(recipe, fitter, fold.train)
+    check_recipe(recipe, fitter)
 
 
 def repeated_outer_folds(fitter: FoldFitter, n_folds: int, n_repeats: int) -> list[Fold]:

@@ -7,7 +7,7 @@ from time import monotonic
 import numpy as np
 
 from imbtk.core.errors import Note
-from imbtk.data.cells import listing
+from imbtk.data.cells import listing, tidy
 from imbtk.runtime.tasks import OF_CLASS
 from imbtk.training.execution import Backend
 from imbtk.training.fitting import Member
@@ -36,8 +36,9 @@ def tune_each(
         if budget.n_trials and not all(0 < rows.y[fold.test].sum() < len(fold.test) for fold in folds):
             own_budget = replace(budget, n_trials=0)
             untuned.append(labels.positive)
+        spelled = (prefix, tidy(prefix))  # imbtk 0.2 normalised the label
         found = {
-            key.removeprefix(prefix): value for key, value in recipe.found.items() if key.startswith(prefix)
+            key.removeprefix(p): v for p in spelled for key, v in recipe.found.items() if key.startswith(p)
         }
         own = replace(recipe, problem=number, found=common | found, objective=objective)
         first, is_last = number * budget.n_trials, number == len(problems) - 1

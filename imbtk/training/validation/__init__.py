@@ -1,7 +1,7 @@
 """Folds and the holdout, checks on what would make their scores mislead, and the profile of the training rows."""
 
 from imbtk.training.validation._flag_rate import flag_rate_warnings
-from imbtk.training.validation._folds import Fold, make_folds
+from imbtk.training.validation._folds import Fold, make_folds, pinned_folds
 from imbtk.training.validation._holdout import (
     ALWAYS_TOGETHER,
     FEW_PERIODS,

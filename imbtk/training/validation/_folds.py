@@ -1,6 +1,7 @@
 """Makes the folds on which recipes are scored, and refuses folds that would mislead."""
 
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from hashlib import sha256
@@ -15,7 +16,9 @@ from imbtk.runtime.tasks import Task, task_of
 from imbtk.training.validation._holdout import copy_sets
 from imbtk.training.validation._label_delay import check_gap
 
-_PINNED = "`pinned={'splitter.n_splits': %s}`"
+
+def pinned_folds(n_splits: int) -> str:
+    return f"`pinned={{'splitter.n_splits': {n_splits}}}`"
 
 
 @dataclass(frozen=True)
@@ -38,10 +41,10 @@ def make_folds(
     rows: Rows,
     labels: Labels,
     subset: np.ndarray | None = None,
-    option: str = _PINNED,
+    option: Callable[[int], str] = pinned_folds,
     sees_table: bool = False,
 ) -> list[Fold]:
-    """Split `rows`, or the `subset` of them. `option` is how the user changes the number of folds."""
+    """Split `rows`, or the `subset` of them. `option` says how the user asks for a number of folds, if it can work."""
     name = type(splitter).__name__
     position = np.arange(len(rows), dtype=np.min_scalar_type(-len(rows))) if subset is None else subset
     rows = rows if subset is None else rows.take(subset)
@@ -72,26 +75,25 @@ def make_folds(
     if not parts:
         raise InputError(f"The splitter {name} gave no folds.")
 
-    folds = []
+    fewer = "fewer folds" + f", such as {option(2)}" * bool(option(2))
+    folds, fewer = [], fewer if len(parts) > 2 else "more rows of each class"
     for number, part in enumerate(parts, 1):
         train, test = (np.flatnonzero(np.isin(unit, side, kind="table")) for side in part)
-        _check_fold(f"Fold {number} of {name}", rows, train, test, task, option)
+        _check_fold(f"Fold {number} of {name}", rows, train, test, task, fewer)
         # Within a single period, folds are drawn at random and have no order to leave a gap in.
         if rows.known is not None and rows.time is not None and np.ptp(rows.time):
             train = train[rows.known[train] < rows.time[test].min()]
-            check_gap(f"fold {number} of {name}", rows.y[train], task, f"fewer folds, such as {option % 2}")
+            check_gap(f"fold {number} of {name}", rows.y[train], task, fewer)
         folds.append(Fold(position[train], position[test]))
     return folds
 
 
-def _check_fold(fold: str, rows: Rows, train: np.ndarray, test: np.ndarray, task: Task, option: str) -> None:
+def _check_fold(fold: str, rows: Rows, train: np.ndarray, test: np.ndarray, task: Task, way_out: str) -> None:
     if np.isin(test, train, kind="table").any():
         raise InputError(f"{fold} scores rows that it trains on.")
     for side, part in (("training", train), ("test", test)):
         for label in task.absent_class(rows.y[part], learned_from=part is train):
-            raise InputError(
-                f"{fold} has no row of the class {label!r} in its {side} part. Use fewer, such as {option % 2}."
-            )
+            raise InputError(f"{fold} has no row of the class {label!r} in its {side} part. Use {way_out}.")
     if rows.groups is not None and np.isin(rows.groups[test], rows.groups[train]).any():
         raise InputError(f"{fold} has a group on both sides. With groups, use the splitter group or time.")
     if rows.time is not None and rows.time[train].max() > rows.time[test].min():
