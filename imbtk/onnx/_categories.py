@@ -17,7 +17,7 @@ from imbtk.onnx._graph import Tensor, total
 
 MISSING, NEW = -1, -2
 #: With so many characters of patterns, an expression is well within the memory of RE2's automaton.
-_AT_ONCE = 40_000
+_AT_ONCE = 16_000
 #: Where a column's categories have more characters, ASCII letters and digits take only the forms that training had.
 _FEW_CHARACTERS = 2_000
 #: The usual ones of the many characters that stand for several ASCII letters or digits.
