@@ -2,9 +2,11 @@
 
 from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
 from itertools import islice
+from math import inf
+from tempfile import TemporaryFile
 from typing import Any, Literal, NamedTuple
 
 import pyarrow as pa
@@ -24,6 +26,8 @@ _BUFFER_BYTES, _REQUESTS_AT_ONCE = 2**16, 16
 _PARTITION_ROWS = 500_000
 #: Text and lists may be of any length, so they are measured after every so many rows.
 _MEASURED_ROWS = 512
+#: For each column, a reader holds a dictionary and a page, as measured with Arrow's default size.
+_PAGES, _PAGE_BYTES = 2.2, 2**20
 _LAST_SECOND_IN_NANOSECONDS = 2**63 // 10**9 - 1
 
 
@@ -125,6 +129,8 @@ class RowGroups:
     groups: range
     first_row: int
     n_rows: int
+    #: The memory that reading may take beside the rows.
+    spare_bytes: float = inf
 
     def tables(self, rows: int, only: Collection[str] = ()) -> Iterator[Table]:
         """With `only`, other columns may be left unread."""
@@ -137,13 +143,37 @@ class RowGroups:
         n_steps = -(-rows // (max(1, most // (8 * len(schema) or 1)) if is_fixed else _MEASURED_ROWS))
         # Arrow's dataset scanner would read far ahead of a slow consumer.
         with _open(self.file, self.unit) as reader:
-            batches = reader.iter_batches(rows // n_steps, list(self.groups), columns, use_threads=False)
+            batches = self._batches(reader, rows // n_steps, columns)
             while held := _some(islice(batches, n_steps), most):
                 table = from_arrow(
                     self.name, _conformed(pa.Table.from_batches(held), self.file, schema), first_row
                 )
                 table.implied, first_row = self.file.implied, first_row + len(table)
                 yield table
+
+    def _batches(
+        self, reader: pq.ParquetFile, rows: int, columns: list[str] | None
+    ) -> Iterator[pa.RecordBatch]:
+        """Arrow holds pages of each column that it reads. Where those would not fit, columns take turns."""
+        stored, first = reader.schema_arrow, reader.metadata.row_group(self.groups[0])
+        names = [name for name in columns or stored.names if name in stored.names]
+        width = self.spare_bytes / (_PAGES * min(_PAGE_BYTES, 1 + first.total_byte_size / first.num_columns))
+        if width >= len(names) or len(set(names)) < len(names):
+            yield from reader.iter_batches(rows, list(self.groups), columns, use_threads=False)
+            return
+        schema, step = pa.schema(map(stored.field, names), stored.metadata), max(1, int(width))
+        for group in self.groups:
+            with ExitStack() as scratch:
+                streams = []
+                for own in (names[at : at + step] for at in range(0, len(names), step)):
+                    file = scratch.enter_context(TemporaryFile())
+                    with pa.ipc.new_stream(file, pa.schema(map(stored.field, own))) as writer:
+                        for batch in reader.iter_batches(rows, [group], own, use_threads=False):
+                            writer.write(batch)
+                    file.seek(0)
+                    streams.append(pa.ipc.open_stream(file))
+                for parts in zip(*streams, strict=True):
+                    yield pa.record_batch([column for part in parts for column in part.columns], schema)
 
 
 def _some(batches: Iterator[pa.RecordBatch], most_bytes: int) -> list[pa.RecordBatch]:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from math import inf
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -73,8 +74,8 @@ class Partitions:
     stamps: Mapping[str, Any] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, source: Any, options: ReadOptions) -> "Partitions | None":
-        """For Parquet, delimited text and databases; None for any other source."""
+    def of(cls, source: Any, options: ReadOptions, spare_bytes: float = inf) -> "Partitions | None":
+        """For Parquet, delimited text and databases; None for any other source. Reading may take `spare_bytes`."""
         source, options = located(source, options)
         if is_database(source):
             return cls([_Query(_from_anywhere(source), options)])
@@ -90,7 +91,8 @@ class Partitions:
         names = (part.file.name.partition("/")[2] for part in parts)
         found = cls(parts, path=path, stamps={name: before.get(name) for name in names})
         if not isinstance(parts[0], WholeFile):
-            return replace(found, n_rows=sum(part.n_rows for part in parts))
+            parts = [replace(part, spare_bytes=spare_bytes) for part in parts]
+            return replace(found, parts=parts, n_rows=sum(part.n_rows for part in parts))
         most = sum(part.n_bytes * (_EXPANSION if part.compressed else 1) for part in parts)
         n_bytes = None if any(part.compressed for part in parts) else most
         return replace(found, folder=path.name if len(parts) > 1 else None, n_bytes=n_bytes, most_bytes=most)

@@ -17,6 +17,8 @@ LIBRARY_BYTES = 600_000_000
 _SIZE = re.compile(r"(\d+\.?\d*|\.\d+) ?(?:([kmgt])(i?))?b?")
 _FRACTION_OF_MACHINE = 0.8
 _OBJECT_BYTES = 64
+#: For each byte of long text: its further copies, and its n-grams, which take no more than a fixed amount.
+_TEXT_COPIES, _NGRAM_BYTES, _MOST_NGRAM_BYTES = 6, 24, 600_000_000
 
 
 def parse_memory(given: str | float) -> int:
@@ -40,17 +42,31 @@ def room(memory: int) -> int:
     return max(memory - LIBRARY_BYTES, memory // 3)
 
 
+def reading_room(memory: int) -> int:
+    """What a file's reader may hold beside the rows."""
+    return max(room(memory) // 8, 2**25)
+
+
+def release_memory() -> None:
+    """Arrow keeps what it has freed for its own later use, and NumPy cannot have it."""
+    pa.default_memory_pool().release_unused()
+
+
 def row_bytes(table: Table, measured: Mapping[str, float] | None = None) -> int:
     """The most that training holds for a row: as read, typed, copied for two folds, and with its hashes and scores.
 
     `measured` has, for some columns, the bytes of an average value in the whole source.
     """
     n_rows = max(len(table), 1)
-    sizes = {
-        **column_bytes(table, table.columns),
-        **{name: n_rows * n for name, n in (measured or {}).items()},
-    }
+    sizes = {name: n_rows * n for name, n in (measured or {}).items()}
+    sizes |= column_bytes(table, (name for name in table.columns if name not in sizes))
     return 150 + 24 * table.n_columns + int(5 * sum(sizes.values())) // (2 * n_rows)
+
+
+def rows_that_fit(memory: int, head: Table, measured: Mapping[str, float] | None) -> int:
+    long_text = sum(max(0, n - _OBJECT_BYTES) for n in (measured or {}).values())
+    row = row_bytes(head, measured) + _TEXT_COPIES * long_text
+    return int(max(room(memory) / (row + _NGRAM_BYTES * long_text), (room(memory) - _MOST_NGRAM_BYTES) / row))
 
 
 def of_any_length(table: Table) -> list[str]:

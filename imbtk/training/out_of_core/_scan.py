@@ -13,12 +13,15 @@ from imbtk.data.io import Partitions, ReadOptions, Table, source_changed
 from imbtk.training.execution import Pass, Piece, Sums, run_pass, thread_count, total, worker_memory
 from imbtk.training.out_of_core._memory import (
     LIBRARY_BYTES,
+    column_bytes,
     in_words,
     machine_memory,
     of_any_length,
     parse_memory,
+    reading_room,
+    release_memory,
     room,
-    row_bytes,
+    rows_that_fit,
 )
 
 _FEWEST_ROWS, _MOST_ROWS = 5_000, 250_000
@@ -66,7 +69,7 @@ class Scan:
 
     @classmethod
     def on_cluster(cls, data: Any, options: ReadOptions, resources: Resources) -> "Scan":
-        if (source := Partitions.of(data, options)) is None:
+        if (source := Partitions.of(data, options, reading_room(resources.limit()))) is None:
             raise InputError(
                 "With `scheduler=`, the workers read the data themselves, so it must be Parquet with rows in it, "
                 "delimited text or a database."
@@ -80,7 +83,7 @@ class Scan:
     @property
     def capacity(self) -> int:
         """The rows that training could hold."""
-        return room(self.limit) // row_bytes(self.head, self.measured)
+        return rows_that_fit(self.limit, self.head, self.measured)
 
     @property
     def reason(self) -> str:
@@ -109,6 +112,7 @@ class Scan:
         work, parts = Pass(partial(_tally, step), self.piece_rows, only), self.source.parts
         advance = partial(self.resources.advance, stage, total=len(parts))
         advance(0)
+        release_memory()
         try:
             sizes, *sums = run_pass(work, parts, self._n_threads, self.resources.scheduler, advance) or [{}]
         except InputError:
@@ -118,6 +122,7 @@ class Scan:
         if len(self.head) and not sizes:
             raise source_changed(self.head.name, "it has no rows now")
         self.source.hold_to(sizes)
+        release_memory()
         return sums[0].sums if sums else None
 
 
@@ -137,7 +142,7 @@ def open_source(data: Any, options: ReadOptions, resources: Resources) -> Any:
     """A `Scan` if the table would not fit in memory. Otherwise the source, or its table if that had to be read."""
     if isinstance(data, Scan):
         return replace(data, options=options)
-    if (source := Partitions.of(data, options)) is None:
+    if (source := Partitions.of(data, options, reading_room(resources.limit()))) is None:
         return data
     scan = Scan(source, options, resources, resources.limit())
     if source.most_bytes is not None and _MOST_GROWTH * source.most_bytes <= room(scan.limit):
@@ -147,10 +152,11 @@ def open_source(data: Any, options: ReadOptions, resources: Resources) -> Any:
     if source.n_bytes is not None and 2 * source.n_bytes > room(scan.limit):
         return scan
     # Only reading tells how many rows there are, and how long their values are.
-    tables, needed = [], 0
+    tables, n_rows, n_bytes = [], 0, Counter[str]()
     for table in source.tables(4 * _FEWEST_ROWS):
         tables += [table] * (source.n_rows is None)  # Parquet is quicker to read again, whole.
-        if (needed := needed + len(table) * row_bytes(table)) > room(scan.limit):
+        n_rows, n_bytes = n_rows + len(table), n_bytes + column_bytes(table, of_any_length(table))
+        if n_rows > rows_that_fit(scan.limit, table, {name: n / n_rows for name, n in n_bytes.items()}):
             return scan
     return source.joined(tables) if tables else data
 

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 import imbtk
-from imbtk.data.io import ReadOptions, iter_tables
+from imbtk.data.io import Partitions, ReadOptions, iter_tables, read_table
 from imbtk.errors import InputError
 from imbtk.training.out_of_core import Resources, Scan, open_source
 
@@ -46,3 +46,10 @@ def test_a_long_dropped_column_is_hashed_but_not_held(payments, quick):
     result = imbtk.train(write(frame, "rows.parquet"), **quick | {"memory": "1MB", "drop": ["note", "on"]})
     assert imbtk.evaluate(result.model, frame).n_trained_on == result.data["n_sampled_rows"]
     assert imbtk.evaluate(result.model, frame.assign(note="other")).n_trained_on == 0
+
+
+def test_columns_that_take_turns_give_the_same_rows(payments):
+    frame = payments[:3000].astype({"shop": "category"}).set_index("card")
+    frame.to_parquet("rows.parquet", row_group_size=1100)
+    source = Partitions.of("rows.parquet", ReadOptions(), spare_bytes=40_000)
+    assert source.joined(list(source.tables(700))).digest == read_table("rows.parquet").digest
