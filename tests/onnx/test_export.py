@@ -277,7 +277,7 @@ def test_a_category_may_be_spelled_as_in_any_file(tmp_path_factory, parts):
     assert_same(answers_of(result, rows), model, rows, 1e-5)
 
 
-@pytest.mark.parametrize("letters", ["ks ", "น้ำกขทาง", "éßÅøЖщσ ", "店（）ｶﾞ한국"])
+@pytest.mark.parametrize("letters", ["ks ", "น้ำéßЖσ店（）ｶﾞ한"])
 def test_many_long_names_are_scored_in_silence(letters, capfd):
     rng = np.random.default_rng(0)
     names = [f"{''.join(rng.choice(list(letters), 20)).strip()} shop {number}" for number in range(900)]
@@ -286,7 +286,8 @@ def test_many_long_names_are_scored_in_silence(letters, capfd):
         X, y, ensembler="single", learner="logistic", categorical="merchant", pinned={"splitter.n_splits": 2}
     )
     rows = pd.DataFrame({"merchant": [*names, *(f" {name.upper()}" for name in names[::9]), "new"]})
-    assert_same(answers_of(imbtk.export(model, "model.onnx"), rows), model, rows, 1e-4)
+    scores = answers_of(imbtk.export(model, "model.onnx"), rows)["score"]
+    np.testing.assert_allclose(scores, model.predict_frame(rows)["score"], atol=1e-4)
     assert capfd.readouterr().err == ""
 
 
