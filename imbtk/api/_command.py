@@ -11,6 +11,8 @@ from imbtk.core.parameters import checks_names
 
 P = ParamSpec("P")
 R = TypeVar("R")
+#: These have checks of their own. A model stores `date_format` as pairs.
+_ACCEPTED = {"date_format": "", "force": "str or bool"}
 
 
 def command(function: Callable[P, R]) -> Callable[P, R]:
@@ -29,9 +31,7 @@ def declared_types(name: str) -> dict[str, str]:
     def accepted(option: Option) -> str:
         if option.metavar in ("COL", "WORD"):
             return option.type.replace("list of str", "a list of names").replace("str", "one name")
-        if option.name == "date_format":  # a model stores it as pairs, and reading checks it
-            return ""
-        return "one value" if option.type == "str or float" else option.type
+        return "one value" if option.type == "str or float" else _ACCEPTED.get(option.name, option.type)
 
     return {option.name: accepted(option) for option in reversed(COMMANDS[name].options)}
 

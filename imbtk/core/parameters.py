@@ -92,7 +92,7 @@ def _fits(value: Any, kind: str) -> bool:
             [value] if not many else value if isinstance(value, Collection) else ()
         )  # an iterator is read once
         return all(_fits(item, kind.partition(" of ")[2] or "label") for item in items)
-    if kind == "bool":
+    if kind.strip() == "bool":
         return isinstance(value, Hashable) and value in (0, 1)
     words = (word.removesuffix("s") for word in kind.split())
     return isinstance(value, next((_TYPES[word] for word in words if word in _TYPES), object))
