@@ -1,6 +1,7 @@
 """How people write values: text, numbers, dates and durations, one cell at a time."""
 
 from imbtk.data.cells._dates import (
+    COUNTED_DATES,
     century_around,
     date_fields,
     date_part,

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from datetime import UTC, date, datetime, time, tzinfo
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from functools import cache
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -17,6 +17,8 @@ from imbtk.data.cells._text import caseless, is_missing_mark, spelling
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _SECONDS_A_DAY = 86_400
+#: The formats of dates that are written as one number: when it is 0, and the seconds in its unit.
+COUNTED_DATES = {"%s": (_EPOCH, 1), "ms": (_EPOCH, 0.001), "excel": (datetime(1899, 12, 30), _SECONDS_A_DAY)}
 # The calendar module's names follow the locale; files do not.
 _MONTH_NAMES = "january february march april may june july august september october november december"
 _MONTHS = {name[:n]: i for i, name in enumerate(_MONTH_NAMES.split(), 1) for n in (3, 4, 9)}
@@ -90,8 +92,9 @@ def _assemble(parts: dict[str, Any], order: str, years: Sequence[int]) -> dateti
 
 
 def _formatted(text: str, date_format: str, years: Sequence[int]) -> datetime:
-    if date_format == "%s":
-        return datetime.fromtimestamp(float(text), UTC)
+    if date_format in COUNTED_DATES:
+        start, seconds = COUNTED_DATES[date_format]
+        return start + timedelta(seconds=round(float(text) * seconds, 3))
     if text.isdigit():  # as a number, 01032024 has lost its zero
         text = text.zfill(len(_EPOCH.strftime(date_format)))
     moment = datetime.strptime(text, date_format)

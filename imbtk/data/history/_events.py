@@ -82,7 +82,7 @@ def options_for(name: str, source: Any, options: ReadOptions) -> tuple[Any, Read
         return source, options
     if name.startswith(PAST):
         return options_beside(source, options)
-    alike = ("encoding", "decimal", "date_order", "time_zone", "missing")
+    alike = ("encoding", "decimal", "date_order", "date_format", "time_zone", "missing")
     return own_options(source, ReadOptions(**{name: getattr(options, name) for name in alike}))
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from imbtk.core.errors import InputError
 from imbtk.core.parameters import check_types, constructor_checks_names
-from imbtk.data.cells import parse_moment, spelling, zone_named
+from imbtk.data.cells import COUNTED_DATES, parse_moment, spelling, zone_named
 
 _TYPES = dict.fromkeys(["encoding", "separator", "query", "table", "format", "time_zone"], "str")
 _TYPES |= dict.fromkeys(["skip_lines", "keep_case", "categorical", "missing"], "a value or a list of values")
@@ -29,7 +29,7 @@ def _date_formats(given: Any) -> tuple[tuple[str, str], ...]:
         try:
             name, codes = entry.split("=", 1) if isinstance(entry, str) else entry
             written = datetime(2001, 2, 3, tzinfo=UTC).strftime(codes)
-            is_valid = codes == "%s" or parse_moment(written, date_format=codes).year == 2001  # type: ignore[union-attr]
+            is_valid = codes in COUNTED_DATES or parse_moment(written, date_format=codes).year == 2001  # type: ignore[union-attr]
         except (ValueError, TypeError, AttributeError, re.error):
             is_valid = False
         if not is_valid:

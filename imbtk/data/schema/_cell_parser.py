@@ -73,8 +73,8 @@ class CellParser:
                 return days_of(moment)
             if column.zoned and not (given or is_day):
                 raise Unreadable(
-                    "has no time zone, but the column's times have one in training. Say which zone it is in, as "
-                    f"with `time_zone={column.zones[0]!r}` or `time_zone='UTC'`"
+                    f"has no time zone, but training's times were in {column.zones[0]}. Say which zone it is in, as "
+                    "with `time_zone='Asia/Tokyo'` or `time_zone='UTC'`"
                 )
             moment = moment.replace(tzinfo=zone_named(given or column.zones[0]))
         if local or column.zoned is False:

@@ -429,8 +429,8 @@ def _read_as(column: Column) -> str:
         return "duration (seconds)"
     if details := [column.unit] * bool(column.unit) + ["decimal comma"] * (column.decimal == ","):
         return f"{column.kind} ({', '.join(map(str, details))})"
-    details = [*filter(None, [column.date_format or column.date_order]), *column.zones[:3]]
-    return f"date ({', '.join(details)})" if details else column.kind
+    written = ", ".join(filter(None, [column.date_format or column.date_order, *column.zones[:3]]))
+    return f"date ({written})" if written else column.kind
 
 
 def _draw(column: Column, n: int, rng: np.random.Generator) -> np.ndarray:

@@ -149,7 +149,8 @@ def test_a_format_reads_what_is_not_known():
         read(schema, ["25/10/2024"])
     numbers = BORN.dt.strftime("%d%m%Y").astype(int)
     assert read(stored(numbers, date_format={"v": "%d%m%Y"}), numbers) == days(BORN)
-    assert read(stored(CLOCK), [86_400 * 3], date_format="v=%s") == [3]
+    for codes, number in {"%s": 86_400 * 3, "ms": 86_400_000 * 3, "excel": 25_572}.items():
+        assert read(stored(CLOCK), [number], date_format={"v": codes}) == [3]
 
 
 @pytest.mark.parametrize(
