@@ -168,7 +168,7 @@ def training_step(
         )
         as_of = max(as_of, Survey.of(opened[OUTCOMES], source.clock).last)
     as_of = as_of if asked.as_of is None else parse_time(asked.as_of, clock, "as_of")
-    check_columns(history, opened)
+    check_columns(history, dict(opened))
     latest = np.inf if history.own_clocks or not trains else as_of - history.label_delay
     notes += _undue_rows(opened[ROWS], history, spans[0], as_of, latest)
     made = dict.fromkeys(history.names, "feature") | (OUTCOME_COLUMNS if history.outcomes else {})

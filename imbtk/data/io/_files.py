@@ -192,6 +192,7 @@ def as_one(name: str, tables: list[Table]) -> Table:
     pieces = [Picked(piece.columns, np.arange(*starts[i : i + 2])) for i, piece in enumerate(pieces)]
     like = Table(name, pd.DataFrame(), separator=tables[0].separator, n_unnamed=tables[0].n_unnamed)
     like.repeated, like.respelled, like.implied = tables[0].repeated, tables[0].respelled, tables[0].implied
+    like.not_in_frame = tables[0].not_in_frame
     return joined(like, pieces, notes)
 
 

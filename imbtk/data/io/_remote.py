@@ -3,6 +3,7 @@
 import io
 import os
 import re
+import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -101,9 +102,14 @@ class Remote:
     def upload(self, file: Path) -> None:
         from pyarrow import fs
 
-        if self.system.type_name not in ("s3", "gcs", "abfs"):  # a store of objects has no folders to make
-            self.system.create_dir(str(PurePosixPath(self.path).parent))
-        fs.copy_files(str(file), self.path, destination_filesystem=self.system)
+        target = self.path
+        # A store of objects has no folders to make, and shows an object only when it is whole.
+        if self.system.type_name not in ("s3", "gcs", "abfs"):
+            self.system.create_dir(folder := str(PurePosixPath(self.path).parent))
+            target = f"{folder}/.imbtk-{secrets.token_hex(4)}"
+        fs.copy_files(str(file), target, destination_filesystem=self.system)
+        if target != self.path:
+            self.system.move(target, self.path)
 
 
 Location = Path | Remote

@@ -84,7 +84,7 @@ def run_step(step: Step, data: Any, opened: Mapping[str, Opened], resources: Res
     if not isinstance(rows, InPieces):
         return made.added(rows.head, 0)
     source = rows.scan.source
-    wrapped = [_WithHistory(part, number, made) for number, part in enumerate(source.parts)]
+    wrapped: list[Partition] = [_WithHistory(part, number, made) for number, part in enumerate(source.parts)]
     return replace(rows.scan, source=replace(source, parts=wrapped))
 
 

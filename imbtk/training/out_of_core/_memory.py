@@ -17,8 +17,8 @@ LIBRARY_BYTES = 600_000_000
 _SIZE = re.compile(r"(\d+\.?\d*|\.\d+) ?(?:([kmgt])(i?))?b?")
 _FRACTION_OF_MACHINE = 0.8
 _OBJECT_BYTES = 64
-#: For each byte of long text: its further copies, and its n-grams, which take no more than a fixed amount.
-_TEXT_COPIES, _NGRAM_BYTES, _MOST_NGRAM_BYTES = 6, 24, 600_000_000
+#: For each byte of long text: its further copies, and two folds' n-grams, which take no more than a fixed amount.
+_TEXT_COPIES, _NGRAM_BYTES, _MOST_NGRAM_BYTES = 6, 64, 1_300_000_000
 
 
 def parse_memory(given: str | float) -> int:

@@ -114,16 +114,17 @@ class Scan:
         advance(0)
         release_memory()
         try:
-            sizes, *sums = run_pass(work, parts, self._n_threads, self.resources.scheduler, advance) or [{}]
+            found = run_pass(work, parts, self._n_threads, self.resources.scheduler, advance)
         except InputError:
             self.source.check_unchanged()  # which would be the cause
             raise
         self.source.check_unchanged()
+        sizes, nested = found or (Counter(), _Nested(None))
         if len(self.head) and not sizes:
             raise source_changed(self.head.name, "it has no rows now")
         self.source.hold_to(sizes)
         release_memory()
-        return sums[0].sums if sums else None
+        return nested.sums
 
 
 @dataclass(frozen=True)
