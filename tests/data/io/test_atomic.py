@@ -38,12 +38,14 @@ def everything():
 
 @contextmanager
 def files_of_at_most(n_bytes):
-    before = resource.getrlimit(resource.RLIMIT_FSIZE)
+    before, no_bytecode = resource.getrlimit(resource.RLIMIT_FSIZE), sys.dont_write_bytecode
+    sys.dont_write_bytecode = True  # An import would leave a cut .pyc file, which Python cannot read again.
     resource.setrlimit(resource.RLIMIT_FSIZE, (n_bytes, before[1]))
     try:
         yield
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, before)
+        sys.dont_write_bytecode = no_bytecode
 
 
 @pytest.mark.parametrize(("output", "exists"), [("out.parquet", False), ("out/", False), ("out/", True)])
