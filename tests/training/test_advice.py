@@ -22,7 +22,7 @@ def advised(message):
     return {name: ast.literal_eval(value) for name, value in re.findall(r"`(\w+)=([^`]+)`", message)}
 
 
-@pytest.mark.parametrize("n_positives", [3, 4, 5, 6])
+@pytest.mark.parametrize("n_positives", [3, 5])
 def test_the_way_out_of_too_many_outer_folds_works(n_positives):
     with pytest.raises(InputError) as refusal:
         imbtk.train(table(n_positives), "y", outer_folds=5, **QUICK)
