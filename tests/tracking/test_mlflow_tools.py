@@ -77,8 +77,7 @@ def test_mlflow_evaluates_a_classifier_that_it_saved_and_the_predictions_of_a_py
     """As the manual shows."""
     classifier = fit(X)
     mlflow.sklearn.save_model(classifier, "plain", serialization_format="cloudpickle", pip_requirements=[])
-    options = {"targets": "fraud", "model_type": "classifier"}
-    options["evaluator_config"] = {"pos_label": "yes", "log_model_explainability": False}
+    options = {"targets": "fraud", "model_type": "classifier", "evaluator_config": {"pos_label": "yes"}}
     scored = TABLE.assign(prediction=mlflow.pyfunc.load_model(str(folder)).predict(X)["prediction"])
     with mlflow.start_run():
         of_classifier = mlflow.models.evaluate("plain", TABLE, **options).metrics

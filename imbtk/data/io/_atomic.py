@@ -60,7 +60,10 @@ def _alone(home: Path, stem: str, shown: object) -> Iterator[None]:
 
     def clear() -> None:
         for left in home.glob(f"{stem}-*"):
-            shutil.rmtree(left, ignore_errors=True) if left.is_dir() else left.unlink(missing_ok=True)
+            if left.is_dir():
+                shutil.rmtree(left, ignore_errors=True)
+            else:
+                left.unlink(missing_ok=True)
 
     with ExitStack() as stack:
         try:

@@ -68,7 +68,7 @@ class Parts:
     def _filling_remote(self, folder: Remote) -> Iterator[None]:
         """Object storage has no locks. So a writer leaves a claim and then looks: of two, at least one steps back."""
         own = folder / (UNFINISHED + secrets.token_hex(8))
-        claim, copied = folder / f"{own.name}.claim", []
+        claim, copied = folder / f"{own.name}.claim", list[Remote]()
         self.unfinished = _inside(self.address, own.name)
         try:
             yield
