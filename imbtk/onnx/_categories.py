@@ -63,6 +63,12 @@ def _patterns(column: Column) -> list[str]:
     literal = _speller("".join(column.categories), column.keep_case)
     for found, code in column.codes.items():
         forms[code] += [literal(found)] if column.keep_case else _forms(found, literal)
+    for own, written in zip(forms, column.categories, strict=True):
+        # Normalising also reorders a letter's accents, which a pattern for each character does not follow.
+        if not written.isascii() and any(unicodedata.combining(tidy(c)[:1] or " ") for c in written):
+            text = " ".join((written if column.keep_case else written.casefold()).split())
+            orders = dict.fromkeys([text, unicodedata.normalize("NFKD", text)])
+            own += [literal(each) for each in orders if own and each != key(written, column.keep_case)]
     return ["|".join(own) or r"[^\x{0}-\x{10ffff}]" for own in forms]
 
 
