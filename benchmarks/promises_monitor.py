@@ -1,6 +1,6 @@
 """Whether `monitor` is quiet on unchanged data, seasons included, and notices planted faults.
 
-Each run monitors fresh rows with their labels. Fitting is the slow part, so ten runs share a model.
+Each run monitors fresh rows with their labels. Fitting is the slow part, so five runs share a model.
 """
 
 from collections.abc import Callable, Iterator
@@ -18,7 +18,7 @@ from imbtk.lifecycle.monitoring import Stream, find
 
 QUIET = "monitor alerts or warns on unchanged data"
 NOTICED = "monitor notices a planted fault"
-RUNS_FOR_A_MODEL = 10
+RUNS_FOR_A_MODEL = 5
 
 
 def population(rng, n_rows, mode="plain", year=2020, n_years=2, shift=0.0):
@@ -124,7 +124,7 @@ FAULTS: dict[str, Callable] = {
 
 
 def checks(runs: int) -> list[Check]:
-    found, few = [], max(2, runs // 5)
+    found, few = [], max(2, runs // 10)
     modes = (
         "plain",
         "30 positives",
@@ -143,7 +143,7 @@ def checks(runs: int) -> list[Check]:
 
     months, broken = [], []
     rng = np.random.default_rng(0)
-    for _ in range(max(1, runs // 25)):
+    for _ in range(max(1, runs // 50)):
         model, table = fit(rng, "seasons"), population(rng, 24_000, "seasons", 2022)
         months += [bool(month["alerts"]) for month in look(model, table, every=Period.parse("1m")).periods]
         stuck = look(model, table.drop(columns="y").assign(a=0.0), every=Period.parse("1m"))

@@ -154,7 +154,8 @@ class Judge:
             yield from self._falls(tally, scored)
 
     def label_bias(self, tally: Tally, scored: Scored) -> Note | None:
-        return label_bias(replace(self._model, profile=self._profile), scored, tally.unlabelled)
+        profile = replace(self._profile, flagged_rate=self.usual_flagged_rate)
+        return label_bias(replace(self._model, profile=profile), scored, tally.unlabelled)
 
     def _moves_on(self, i: int) -> bool:
         name, kind = self.columns[i]
