@@ -191,11 +191,9 @@ class Judge:
         return self._large(kind, now, then) and p_value(now, then) < self._level
 
     def _rare_change(self, now: Sample, then: Sample) -> int | None:
-        """The bin with the surest one, if any is beyond chance."""
-        chances = {i: p_value(now.only(i), then.only(i)) for i in rare_moves(now, then, self._least)}
-        return min(
-            (i for i in chances if chances[i] < self._level / N_VALUES), key=chances.__getitem__, default=None
-        )
+        """The smallest bin that has one beyond chance, if any."""
+        moved = sorted(rare_moves(now, then, self._least), key=(now.shares + then.shares).__getitem__)
+        return next((i for i in moved if p_value(now.only(i), then.only(i)) < self._level / N_VALUES), None)
 
     def _large(self, kind: str, now: Sample, then: Sample) -> bool:
         if kind in ("drift", "scores"):
