@@ -76,7 +76,7 @@ class Mode:
     class_variance: float = 1.0
     objective: Objective = COST
     #: The fraction of the runs that it takes.
-    share: float = 0.4
+    share: float = 0.3
 
     def evaluation(self, rng: Rng) -> Any:
         rows = self.draw(rng, self.n_rows)
