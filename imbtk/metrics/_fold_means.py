@@ -69,12 +69,12 @@ def bootstrap_fold_means(
     places = np.split(row, np.cumsum([len(part) for part in tested])[:-1])
     y = np.concatenate([fold.y for fold in folds])[first]
     groups = [fold.groups for fold in folds if fold.groups is not None]
-    # Only the number of rows and the groups decide what is drawn.
+    # Only the labels and the groups decide what is drawn.
     rows = replace(folds[0], y=y, groups=np.concatenate(groups)[first] if groups else None, count=None)
     n_classes = [len(np.unique(fold.y)) for fold in folds]
 
     samples = []
-    for counts in resamples(rows):
+    for counts in resamples(rows, objective):
         drawn = [counts[place] for place in places]
         whole = [k for k, fold in enumerate(folds) if len(np.unique(fold.y[drawn[k] > 0])) == n_classes[k]]
         if whole:

@@ -146,7 +146,9 @@ def intervals_of(
 
 def bootstrap_values(objective: Objective, models: Sequence[Scored]) -> np.ndarray:
     """(resamples, models): the objective of several models on the same resamples of the same rows."""
-    return np.array([[model.value(objective, counts) for model in models] for counts in resamples(models[0])])
+    return np.array(
+        [[model.value(objective, counts) for model in models] for counts in resamples(models[0], objective)]
+    )
 
 
 def interval(samples: Any) -> list[float]:

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
+from imbtk.metrics._objectives import Objective
 from imbtk.metrics._scored import Scored
 
 CONFIDENCE = 0.95
@@ -13,22 +14,39 @@ CONFIDENCE = 0.95
 _CANDIDATES = 25
 
 
-def resamples(scored: Scored, smooth: bool = False, most: int = 1000) -> Iterator[np.ndarray]:
-    """`most` resamples of whole units, falling to 200 for a large table. The size of each class varies.
+def resamples(scored: Scored, objective: Objective) -> Iterator[np.ndarray]:
+    """Whole units, drawn with replacement, to compare models on.
 
-    Smooth ones are Rubin's Bayesian bootstrap, which weighs the units at random and so drops no class.
+    Where the objective does not depend on the prevalence, the classes are drawn apart, so that none is lost.
     """
+    if scored.reweighted:
+        yield from _reweightings(scored, 1000)
+        return
+    rng, unit = np.random.default_rng(0), scored.units()
+    stratum = np.ones(unit.max(initial=-1) + 1, np.intp)
+    if objective.kind in ("g_mean", "balanced_accuracy", "roc_auc"):
+        stratum[unit[scored.y == 1]] = 0
+    strata = [np.flatnonzero(stratum == number) for number in np.unique(stratum)]
+    for _ in _rounds(unit, 1000):
+        counts = np.empty(len(stratum))
+        for units in strata:
+            counts[units] = np.bincount(rng.integers(len(units), size=len(units)), minlength=len(units))
+        yield counts[unit]
+
+
+def _rounds(unit: np.ndarray, most: int) -> range:
+    return range(int(np.clip(5_000_000 // len(unit), 200, most)))
+
+
+def _reweightings(scored: Scored, most: int) -> Iterator[np.ndarray]:
+    """Rubin's Bayesian bootstrap, which weighs whole units at random. The size of each class varies."""
     rng, unit = np.random.default_rng(0), scored.units()
     sizes = np.bincount(unit, scored.sizes())
     n, effective = len(sizes), max(sizes.sum() ** 2 / (sizes @ sizes), 3)
     # Resamples of few groups vary too little. This shape gives them the spread of Student's t.
     narrow = ndtri((1 + CONFIDENCE) / 2) / stdtrit(effective - 1, (1 + CONFIDENCE) / 2)
     shape = 1.0 if n == len(unit) else max(narrow**2 * (1 - 1 / effective) - 1 / effective, 0.05)
-    for _ in range(int(np.clip(5_000_000 // len(unit), 200, most))):
-        if smooth or scored.reweighted:
-            yield rng.gamma(shape, 1 / shape, n)[unit]
-        else:
-            yield np.bincount(rng.integers(n, size=n), minlength=n).astype(float)[unit]
+    return (rng.gamma(shape, 1 / shape, n)[unit] for _ in _rounds(unit, most))
 
 
 def with_added_rows(scored: Scored, class_variance: float, most: int) -> tuple[Scored, Iterator[np.ndarray]]:
@@ -54,7 +72,7 @@ def with_added_rows(scored: Scored, class_variance: float, most: int) -> tuple[S
     totals = np.bincount(y[:n], mass[:n], len(sizes))
 
     def draws() -> Iterator[np.ndarray]:
-        for own, extra in zip(resamples(scored, smooth=True, most=most), added, strict=False):
+        for own, extra in zip(_reweightings(scored, most), added, strict=False):
             counts = np.append(own, np.zeros(len(y) - n))
             counts[extra] = rng.exponential(size=len(extra))
             if class_variance < 1 and totals[classes].all():
