@@ -229,6 +229,8 @@ def test_mlflow_tells_its_caller_to_use_imbtk_serve(folders):
     with pytest.raises(mlflow.MlflowException, match="imbtk serve") as refusal:
         served.predict(NEW)
     assert refusal.value.get_http_status_code() == 400
+    with pytest.raises(InputError, match="Call stream"):
+        served.get_raw_model().predict_one(EVENTS[0])
 
 
 def test_a_state_that_cannot_be_used_is_refused(model, free_port):

@@ -198,6 +198,10 @@ class Model(Decision):
         row = row.to_dict() if isinstance(row, pd.Series) else row
         reader = RecordReader(self.schema, ReadOptions(**read_options)) if read_options else self._reader
         if (record := reader.read(row)) is None:
+            if self.history and not all(name in row for name in self.history.names):
+                raise InputError(
+                    "This model needs earlier events. Call stream(past=...) and its predict_one."
+                )
             thresholds: Any = {
                 "score_threshold": score_threshold,
                 "probability_threshold": probability_threshold,
