@@ -82,7 +82,7 @@ def handbook(root, tasks, seeds):
 def holdout(root, tasks, seeds):
     folder, gaps = root / "cards", []
     for seed in seeds:
-        result = train(folder / "train.csv.gz", seed, refit=True, **roles(folder, tasks.loc["cards"]))
+        result = train(folder / "train.csv.gz", seed, **roles(folder, tasks.loc["cards"]))
         test = imbtk.evaluate(result.model, folder / "test.csv.gz", past=folder / "train.csv.gz")
         gaps.append(result.metrics["average_precision"] - test.metrics["average_precision"])
     gap, most = np.mean(gaps), TARGETS["holdout"]

@@ -19,3 +19,7 @@ if __name__ == "__main__":
     trees = TreesPart(weighted_trees(booster.trees_, booster.alphas_), FeatureGroups(np.arange(2), 2))
     trees.count(X)
     trees.effects(X)
+
+    from imbtk import HistoryFeatures
+
+    HistoryFeatures("x0", "x1").fit_transform(X)

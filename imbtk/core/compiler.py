@@ -36,6 +36,11 @@ def inner(function: Callable[..., Any]) -> Any:
     return register_jitable(error_model="numpy", no_cfunc_wrapper=True)(function)
 
 
+def inlined(function: Callable[..., Any]) -> Any:
+    """For a short function that takes arrays in a tight loop, where each call would count references to them."""
+    return njit(inline="always", error_model="numpy")(function)
+
+
 def as_float32(X: np.ndarray) -> np.ndarray:
     """X as the compiled code takes it; an array already in that form is not copied."""
     with np.errstate(over="ignore"):

@@ -291,7 +291,7 @@ def scoring_step(history: History, opened: Mapping[str, Opened]) -> tuple[Step, 
     spans = [Survey.of(each, clock) for name, each in opened.items() if history.source(name).name == ROWS]
     rows, past_end = spans[0], max((span.last for span in spans[1:]), default=-np.inf)
     if history.own_clocks and len(spans) == 1 and history.needs_past:
-        past_end = history.longest_pause
+        past_end = history.start
     if np.isfinite(past_end) and np.inf > rows.first - past_end > history.longest_pause:
         text = (
             f"The known past ends at {time_in_words(past_end, clock)}, which is "

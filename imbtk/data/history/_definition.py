@@ -1,5 +1,6 @@
 """What a model stores of its history step. It is plain data, and holds no event."""
 
+import json
 from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
@@ -105,6 +106,8 @@ class History:
     labels: Labels | None = None
     label_delay: float = 0.0
     outcomes: Outcomes | None = None
+    #: The time of the first event that training had.
+    start: float = 0.0
 
     @cached_property
     def clock(self) -> Column:
@@ -176,7 +179,7 @@ class History:
 
     def describe(self) -> dict[str, Any]:
         """As JSON can hold it. The names of the fields are the stored format."""
-        return asdict(self)
+        return json.loads(json.dumps(asdict(self)))
 
     @classmethod
     def restore(cls, stored: Mapping[str, Any]) -> "History":

@@ -110,6 +110,8 @@ def training_step(
     Only for a caller that `trains` does the step leave out the rows whose label is not due.
     """
     head, notes = opened[ROWS].head, list[Note]()
+    unwanted = [name for name in roles.drop if ": " in str(name) and head.find(name) is None]
+    roles = replace(roles, drop=tuple(name for name in roles.drop if name not in unwanted))
     roles, own = _own_source(opened[ROWS], roles, asked, notes)
     assert own.clock
     clock, target = own.clock, str(roles.target)
@@ -149,11 +151,17 @@ def training_step(
         half_lives=half_lives,
         calendar=("hour",) * has_hours + ("weekday",) if own.keys and clock.kind == "date" else (),
         longest_pause=pause,
+        start=float(min(each.first for each in spans)),
         labels=_labels(head, spans[0].counts[target], roles, opened[ROWS].options) if with_labels else None,
         label_delay=float(on_clock(delay or 0.0, clock)),
     )
     tracks = candidate_tracks(history, expiries, [] if asked.age else spans[0].alike())
     history = replace(history, tracks=tuple(track for track in tracks if track.features))
+    for name in sorted({*unwanted} - {*history.names}):
+        raise InputError(
+            f"`drop=` names {name!r}, which is neither a column of {head.name} nor a history column."
+        )
+    history = history.only({*history.names} - {*unwanted})
     as_of = spans[0].last
     if asked.outcomes is not None:
         source = _other_source(OUTCOMES, opened[OUTCOMES], own, (), [])
@@ -163,6 +171,7 @@ def training_step(
         )
         as_of = max(as_of, Survey.of(opened[OUTCOMES], source.clock).last)
     as_of = as_of if asked.as_of is None else parse_time(asked.as_of, clock, "as_of")
+    opened = {name: each for name, each in opened.items() if "=" in name or name in history.related}
     check_columns(history, opened)
     latest = np.inf if history.own_clocks or not trains else as_of - history.label_delay
     notes += _undue_rows(opened[ROWS], history, spans[0], as_of, latest)

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from imbtk.core.compiler import compiled, inner
+from imbtk.core.compiler import compiled, inlined, inner
 from imbtk.data.history._statistics import Statistic as S
 
 #: The recent counts follow these, one for each half-life.
@@ -30,7 +30,7 @@ def _less(a: float, b: float) -> float:
     return 0.0 if abs(a - b) <= _NOISE * abs(b) else a - b
 
 
-@inner
+@inlined
 def _update(s: np.ndarray, k: int, updates: np.ndarray, i: int, settings: np.ndarray) -> None:
     """Of the values that share the first or the last time, the largest counts, so that their order does not matter."""
     n_half, time = len(settings) - _HALF_LIVES, updates[i, 1]
@@ -70,7 +70,7 @@ def _update(s: np.ndarray, k: int, updates: np.ndarray, i: int, settings: np.nda
             s[k, j + n_half] += (x - s[k, j + n_half]) / s[k, j]
 
 
-@inner
+@inlined
 def _feature(
     s: np.ndarray, k: int, kind: int, v: int, h: int, time: float, x: float, settings: np.ndarray
 ) -> float:

@@ -47,7 +47,7 @@ def describe_schema(schema: Schema) -> dict[str, Any]:
             else {}
         ),
         **given(schema, ["cost"]),
-        **({"history": plain(schema.history.describe())} if schema.history else {}),
+        **({"history": schema.history.describe()} if schema.history else {}),
     }
 
 

@@ -93,10 +93,11 @@ class TrainingJob:
         source, options, history, notes = for_training(source, options)
         dataset = training_dataset(source, options, encoding, objective, refusal)
         dataset.labelled.notes[:0] = notes
+        dataset = with_room_for_folds(dataset, options)
         if history:
             by_labels = options.outer_folds is None and not objective.confidence
             dataset = with_useful_history(dataset, history, by_labels)
-        return cls(with_room_for_folds(dataset, options), options, in_fit)
+        return cls(dataset, options, in_fit)
 
     def describe(self) -> dict[str, Any]:
         return self.dataset.describe(len(self.positions))

@@ -13,9 +13,9 @@ import pandas as pd
 from sklearn.metrics import average_precision_score
 
 from imbtk.core.errors import Note
-from imbtk.data.cells import listing
-from imbtk.data.history import History
-from imbtk.data.schema import Rows, Schema
+from imbtk.data.cells import counted, listing
+from imbtk.data.history import History, unit_of
+from imbtk.data.schema import Labelled, Rows, Schema
 from imbtk.training.datasets._dataset import Dataset
 
 _POSITIVES, _NEGATIVES = 5_000, 30_000
@@ -23,6 +23,7 @@ _POSITIVES, _NEGATIVES = 5_000, 30_000
 _SIZES = (0, 4, 32)
 #: With fewer positives among the later rows, they cannot show that history is of no use.
 _FEWEST_POSITIVES = 30
+_FEW_ENTITIES = 30
 #: A column with a higher rank correlation with the time mostly tells how old the table is.
 _MOST_TREND = 0.7
 _LIGHTGBM = {"objective": "binary", "num_leaves": 15, "lambda_l2": 10, "feature_fraction": 0.3, "max_bin": 31}
@@ -116,10 +117,14 @@ def with_useful_history(dataset: Dataset, history: History, by_labels: bool) -> 
     asked = {*schema.options.categorical, *schema.roles.text, *dict(schema.roles.encoded)}
     ids = [name for name in history.entities if name in schema.inputs and name not in asked]
     made = [column.name for column in schema.input_columns if column.derived]
-    trials = _Trials(data.rows.take(dataset.split()[0]), made + ids)
+    if not len(training := dataset.split()[0]):  # the job refuses this split, and says why
+        return dataset
+    trials = _Trials(data.rows.take(training), made + ids)
     kept = trials.varying(made)
     if by_labels and 0 < trials.y.sum() < len(trials.y):
-        kept = _useful(trials, kept, ids)
+        # The rate of an entity's known labels says all that its id could, and does not go stale.
+        few = {column.name for column in schema.input_columns if len(column.categories) <= _FEW_ENTITIES}
+        kept = _useful(trials, kept, [name for name in ids if name in few or history.labels is None])
     if not kept and len(made + ids) == len(schema.inputs):
         kept = made
     schema, X = schema.without({*made, *ids} - {*kept}, data.rows.X)
@@ -132,7 +137,26 @@ def with_useful_history(dataset: Dataset, history: History, by_labels: bool) -> 
         notes=data.notes + notes,
         warnings=data.warnings + warnings,
     )
+    of_labels = {feature.name for track in history.tracks if track.labels for feature in track.features}
+    if by_labels and not dataset.streamed and not of_labels.isdisjoint(kept[: _SIZES[1]]):
+        dataset.labelled = _after_warm_up(dataset.labelled, history)
     return dataset
+
+
+def _after_warm_up(data: Labelled, history: History) -> Labelled:
+    """Without the rows from before any label was known, if they are few. No later row looks like them."""
+    if data.rows.time is None:
+        return data
+    late = data.rows.time * unit_of(history.clock) > history.start + history.label_delay
+    if not 0.75 <= late.mean() < 1 or (2 * np.bincount(data.rows.y, late) < np.bincount(data.rows.y)).any():
+        return data
+    text = f"The first {counted(int((~late).sum()), 'row')} came before any label was known, and serve as history only."
+    return replace(
+        data,
+        rows=data.rows.take(late),
+        table=data.table.take(late),
+        notes=[*data.notes, Note("warm-up", text)],
+    )
 
 
 def _remarks(
@@ -142,7 +166,9 @@ def _remarks(
     best = [name for name in kept if name in history.names]
     text = f"Of {len(tried.names):,} history columns that were tried, none helped on later rows, so the model has none."
     if best:
-        needs = ["`past=`"] * (history.needs_past and not history.own_clocks) + [f"`related={name!r}`" for name in history.related]
+        needs = ["`past=`"] * (history.needs_past and not history.own_clocks) + [
+            f"`related={name!r}`" for name in history.related
+        ]
         text = f"Kept {len(best):,} of {len(tried.names):,} history columns, such as {listing(best[:3])}."
         text += f" Scoring needs {', '.join(needs)}." * bool(needs)
     if ids := [name for name in history.entities if name in kept]:
