@@ -15,7 +15,16 @@ from promises_table import Check
 from scipy.special import expit, softmax
 
 from imbtk.api.evaluate import outside_stored
-from imbtk.metrics import ClassEvaluation, ClassScores, Evaluation, Objective, Pool, Scored, coarse_marks
+from imbtk.metrics import (
+    ClassEvaluation,
+    ClassScores,
+    Evaluation,
+    Folded,
+    Objective,
+    Pool,
+    Scored,
+    coarse_marks,
+)
 
 PREVALENCE, N_ROWS = 0.04, 750
 COST, BUDGET, BALANCED = map(Objective.parse, ("cost=20:1", "top=6/1", "balanced_accuracy"))
@@ -51,10 +60,21 @@ def audited(rng: Rng, n: int) -> Scored:
     return replace(rows, weight=np.where(rows.flagged, 1.0, 5.0))
 
 
+def with_amounts(rng: Rng, n: int) -> Scored:
+    return replace(plain(rng, n), amount=rng.lognormal(3, 1, n))
+
+
 def pooled(rng: Rng, n: int) -> Scored:
     rows = plain(rng, n)
     marks = np.unique(rows.score[rows.y == 1])
     return Pool.of(rows, rng.random(n), marks, coarse_marks(marks)).scored()
+
+
+def in_folds(rng: Rng, n: int) -> Scored:
+    """As nested cross-validation gives them, with equally many positives in each of five folds."""
+    rows = plain(rng, n)
+    parts = [rows.take(np.argsort(rows.y)[k::5]) for k in range(5)]
+    return Folded.of(Scored.joined(parts), parts)
 
 
 def in_periods(rng: Rng, n: int) -> Scored:
@@ -76,7 +96,7 @@ class Mode:
     class_variance: float = 1.0
     objective: Objective = COST
     #: The fraction of the runs that it takes.
-    share: float = 0.3
+    share: float = 0.25
 
     def evaluation(self, rng: Rng) -> Any:
         rows = self.draw(rng, self.n_rows)
@@ -97,10 +117,12 @@ MODES = {
     "a strong model": Mode(partial(plain, shift=3)),
     "300 positives": Mode(plain, 10 * N_ROWS, share=0.2),
     "stratified holdout": Mode(holdout, class_variance=0.2),
+    "outer folds": Mode(in_folds, share=0.2),
     "groups": Mode(partial(plain, group_size=3), 2 * N_ROWS),
     "known prevalence": Mode(known_prevalence, class_variance=0.0),
     "audit weights": Mode(audited, 3 * N_ROWS),
-    "out of core": Mode(pooled),
+    "costs from a column": Mode(with_amounts, objective=Objective.parse("cost=amount:1"), share=0.2),
+    "out of core": Mode(pooled, share=0.2),
     "top of each period": Mode(in_periods, objective=BUDGET, share=0.2),
     "many classes": Mode(three_classes, objective=BALANCED, share=0.2),
 }

@@ -126,16 +126,16 @@ def intervals_of(
         return {name: [np.nan, np.nan] for name in exact}
     rows, draws = with_added_rows(coarse, class_variance, most)
     samples = np.array([list(figures(rows, counts).values()) for counts in draws])
-    # Rows that are pooled, or taken out of their folds, give slightly other figures, which move as the exact ones.
-    samples += np.subtract(list(exact.values()), list(figures(coarse, None).values()))
-    found = {}
-    for (name, value), own in zip(exact.items(), samples.T, strict=True):
+    centres, found = np.array(list(figures(coarse, None).values())), {}
+    # Pooled rows give coarser figures, which move as the exact ones. A mean over small folds runs high, and stays.
+    shifts = (list(exact.values()) - centres) * (scored.count is not None)
+    for (name, value), centre, own in zip(exact.items(), centres + shifts, (samples + shifts).T, strict=True):
         # For a recall, the outer ends of these two are Clopper and Pearson's interval.
         ends = np.array([value, *interval(own[::2]), *interval(own[1::2])])
         if name.endswith(
             "average_precision"
         ):  # each positive raises its own precision, so few bias it upward
-            ends[ends.argmin()] -= max(0, own.mean() - value)
+            ends[ends.argmin()] -= max(0, own.mean() - centre)
         found[name] = np.clip([ends.min(), ends.max()], *_RANGES.get(name, (0, 1))).tolist()
     if scored.weight is None and scored.groups is None and "recall" in found and (n := np.sum(scored.y == 1)):
         hits = np.sum(scored.flagged[scored.y == 1])  # here that interval is known without the draws' noise

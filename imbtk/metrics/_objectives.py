@@ -16,15 +16,7 @@ _PLAIN = ("g_mean", "f1", "f2", "balanced_accuracy", "mcc", "macro_f1")
 _RANKING = {"average_precision": "f1", "roc_auc": "g_mean"}
 #: Floors, each with the metric that is maximised above it.
 _MINIMUMS = {"recall": "precision", "precision": "recall"}
-_EXAMPLES = (
-    "recall>=0.9",
-    "recall>=0.9@95%",
-    "precision>=0.5",
-    "cost=50:1",
-    "cost=COLUMN:5",
-    "top=2%",
-    "top=100/1d",
-)
+_EXAMPLES = "recall>=0.9 recall>=0.9@95% precision>=0.5 cost=50:1 cost=COLUMN:5 top=2% top=100/1d"
 _NUMBER = r"\d+\.?\d*|\.\d+"
 _FRACTION = rf"((?:{_NUMBER})%?)"
 _ROUNDING = 1e-12
@@ -83,7 +75,7 @@ class Objective:
             if is_price:
                 return cls(text, "cost", float(miss), alarm)
             return cls(f"cost={miss}:{match[2]}", "cost", 1.0, alarm, column=miss)
-        names = [*_PLAIN, *_RANKING, *_EXAMPLES]
+        names = [*_PLAIN, *_RANKING, *_EXAMPLES.split()]
         raise InputError(f"There is no objective {given!r}.{suggestion(text, names)} Use {', '.join(names)}.")
 
     @property

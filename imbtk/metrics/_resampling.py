@@ -59,15 +59,12 @@ def with_added_rows(scored: Scored, class_variance: float, most: int) -> tuple[S
     chances = np.clip(scored.class_probabilities().astype(float), 1e-12, 1 - 1e-12)
     sizes = np.bincount(scored.y, scored.sizes(), len(chances))
     classes = np.flatnonzero(sizes) if len(sizes) > 2 else np.arange(2)
-    rows = scored.extended(Scored.joined([_made_up(scored, code, chances[code], rng) for code in classes]))
+    rows = scored.extended(Scored.joined([_made_up(scored, c, chances[c]) for c in classes.tolist()]))
     # A mean over many classes would be biased by a row for each, so they take turns, the rarest most often.
     turn = 1 / (sizes[classes] + 1)
     turns = np.argsort(rng.exponential(size=(most, len(turn))) / turn)[:, :2]
-    added = (
-        n
-        + _CANDIDATES * (2 * turns + np.arange(most)[:, None] % 2)
-        + rng.integers(_CANDIDATES, size=turns.shape)
-    )
+    kinds = 2 * turns + np.arange(most)[:, None] % 2
+    added = n + _CANDIDATES * kinds + rng.integers(_CANDIDATES, size=turns.shape)
     y, mass = rows.y.astype(np.intp), rows.sizes() if class_variance else rows.weights()
     totals = np.bincount(y[:n], mass[:n], len(sizes))
 
@@ -83,7 +80,7 @@ def with_added_rows(scored: Scored, class_variance: float, most: int) -> tuple[S
     return rows, draws()
 
 
-def _made_up(scored: Scored, code: int, chance: np.ndarray, rng: np.random.Generator) -> Scored:
+def _made_up(scored: Scored, code: int, chance: np.ndarray) -> Scored:
     """Rows that are given the class `code`: first some that are predicted as it, then as many that are not."""
     # Errors are spread more widely than the model expects, since it may be too sure of itself.
     hit, weight = scored.flagged == code, scored.weights() + 1e-12
@@ -96,15 +93,21 @@ def _made_up(scored: Scored, code: int, chance: np.ndarray, rng: np.random.Gener
     wrong = np.where(like.flagged == code, (code + 1) % n_classes, like.flagged)
     flagged = np.where(np.arange(len(wrong)) < _CANDIDATES, code, wrong)
     count = np.full(len(wrong), _design_effect(scored, code))
-    amounts = None if scored.amount is None else np.nan_to_num(scored.amount[scored.y == 1])
     return replace(
         like,
         y=np.full(len(wrong), code, scored.y.dtype),
         flagged=flagged.astype(scored.flagged.dtype),
         count=count,
         weight=count * _cell_weights(scored, n_classes)[code, flagged],
-        amount=None if amounts is None else np.full(len(wrong), amounts.sum() / max(len(amounts), 1)),
+        amount=None if scored.amount is None else np.full(len(wrong), _large_miss(scored, scored.amount)),
     )
+
+
+def _large_miss(scored: Scored, amount: np.ndarray) -> float:
+    """Amounts are skewed, so each miss counts by its size. Without a miss, each positive does."""
+    missed = (scored.y == 1) & ~scored.flagged
+    amount = np.nan_to_num(amount[missed if missed.any() else scored.y == 1])
+    return float(amount @ amount / (amount.sum() or 1))
 
 
 def _cell_weights(scored: Scored, n: int) -> np.ndarray:
@@ -130,4 +133,4 @@ def _design_effect(scored: Scored, code: int) -> float:
         return max(1.0, ((hits - rate * sizes) ** 2).sum() / (sizes.sum() * rate * (1 - rate)))
     # Nothing shows how alike they fare. All of a group's positives may, and as many of its other rows.
     rare = np.bincount(unit, scored.sizes() * (scored.strata() == 0))
-    return max(1.0, min(each @ each / (each.sum() or 1) for each in (sizes, rare)))
+    return max(1.0, min(float(each @ each / (each.sum() or 1)) for each in (sizes, rare)))

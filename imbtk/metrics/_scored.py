@@ -166,15 +166,9 @@ class Scored:
     ) -> tuple["Scored", np.ndarray, Callable[[Confusion], Confusion]]:
         """The `alerts`, the first row of each, and what holds a resample of them to the budget."""
         if budget not in self._budgets:  # every resample asks again
-            (alerts, first), inner = (
-                self._rank(budget),
-                self._rank(replace(budget, level=int(0.75 * budget.level))),
-            )
-            self._budgets[budget] = (
-                alerts,
-                first,
-                partial(within_budget, alerts.confusion(), inner[0].confusion()),
-            )
+            alerts, first = self._rank(budget)
+            inner = self._rank(replace(budget, level=int(0.75 * budget.level)))[0].confusion()
+            self._budgets[budget] = alerts, first, partial(within_budget, alerts.confusion(), inner)
         return self._budgets[budget]
 
     def _rank(self, objective: Objective) -> tuple["Scored", np.ndarray]:

@@ -86,11 +86,9 @@ class _Pooling:
 def unlabelled_sums(model: Model, table: Table, options: ReadOptions) -> np.ndarray | None:
     """The `score_sums` of the rows whose label is blank, if there are any and they can be scored."""
     schema = model.schema
-    position = table.find(schema.roles.target or "y")
-    if (
-        position is None
-        or not (blank := replace(schema.labels, others="negative").encode(table, position)[0] < 0).any()
-    ):
+    if (position := table.find(schema.roles.target or "y")) is None:
+        return None
+    if not (blank := replace(schema.labels, others="negative").encode(table, position)[0] < 0).any():
         return None
     table, y, name = table.take(blank), np.full(blank.sum(), -1), schema.roles.weight
     try:
