@@ -2,12 +2,17 @@
 
     IMBTK_DATA_DIR=... python benchmarks/events.py [--tasks cards ratings] [--seeds 3] [--only accuracy]
 
-Each task names only its roles. The default method is trained without tuning, on one thread.
+Each task names only its roles. The default method is trained without tuning, on one thread. `--only scale`
+trains on 30 million synthetic events within 2 GB, which takes about 15 GB of scratch space.
 """
 
 import argparse
 import contextlib
+import json
 import os
+import resource
+import subprocess
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -107,11 +112,44 @@ def features(root, tasks, seeds):
     )
 
 
+def write_events(folder, n_events=30_000_000, n_cards=1_000_000, days=60):
+    """A file for each day. A stolen card pays five times its usual amount in a third of its payments, for two weeks."""
+    rng, size = np.random.default_rng(0), n_events // days
+    usual, stolen_on = rng.normal(3.5, 0.7, n_cards), rng.uniform(-14, 50 * days, n_cards)
+    for day in range(days):
+        card, time = rng.integers(n_cards, size=size), day + rng.random(size)
+        fraud = (time > stolen_on[card]) & (time < stolen_on[card] + 14) & (rng.random(size) < 1 / 3)
+        columns = {
+            "time": pd.Timestamp("2025-01-01") + pd.to_timedelta((time * 86400).astype(int), unit="s"),
+            "card": card,
+            "amount": np.exp(rng.normal(usual[card] + 1.6 * fraud, 0.4)).round(2),
+            "fraud": fraud.astype(np.int8),
+        }
+        pd.DataFrame(columns).to_parquet(folder / f"{day:02}.parquet")
+
+
+def scale(root, tasks, seeds):
+    (folder := Path("events")).mkdir()
+    write_events(folder)
+    options = (
+        "--target fraud --time time --entity card --label-delay 7d --memory 2GB --trials 0 --jobs 1 --json"
+    )
+    command = [sys.executable, "-m", "imbtk", "train", folder, *options.split()]
+    result = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    peak, value = (
+        used.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9,
+        result["metrics"]["average_precision"],
+    )
+    measured = f"{peak:.2f} GB ({used.ru_utime + used.ru_stime:.0f} s of CPU, average precision {value:.3f})"
+    yield "Peak memory, 30 million events of a million cards", measured, "2 GB", peak <= 2
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--tasks", nargs="+", help="For the accuracy. The default is all.")
     parser.add_argument("--seeds", type=int, default=1)
-    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
+    parser.add_argument("--only", nargs="+", choices=[*PARTS, "scale"], default=PARTS)
     args = parser.parse_args()
     root = Path(os.environ["IMBTK_DATA_DIR"]).resolve() / "events"
     tasks = pd.read_csv(root / "tasks.csv", dtype=str, keep_default_na=False, index_col="task")

@@ -19,8 +19,10 @@ from imbtk.data.schema import Labelled, Rows, Schema
 from imbtk.training.datasets._dataset import Dataset
 
 _POSITIVES, _NEGATIVES = 5_000, 30_000
-#: The numbers of history columns that are tried.
-_SIZES = (0, 4, 32)
+#: The best columns are kept until they have this fraction of the history's gain, within these numbers.
+_OF_THE_GAIN, _FEWEST, _MOST = 0.9, 12, 48
+#: Where most columns are noise, so few may yet help.
+_HANDFUL = 4
 #: With fewer positives among the later rows, they cannot show that history is of no use.
 _FEWEST_POSITIVES = 30
 _FEW_ENTITIES = 30
@@ -80,9 +82,13 @@ class _Trials:
         return lightgbm.train(_LIGHTGBM | {"feature_fraction": max(0.3, min(1, 10 / len(names)))}, data, 100)
 
     def ranked(self, names: Sequence[str], taught: Any = slice(None)) -> list[str]:
-        """By their gain, without those that have none."""
+        """The best ones, in order of their gain."""
         gain = self.fit(names, taught).feature_importance("gain")[len(self.given) :] if names else np.empty(0)
-        return [names[at] for at in np.argsort(-gain, kind="stable") if gain[at] > 0]
+        order = np.argsort(-gain, kind="stable")
+        enough = np.clip(
+            1 + np.searchsorted(np.cumsum(gain[order]), _OF_THE_GAIN * gain.sum()), _FEWEST, _MOST
+        )
+        return [names[at] for at in order[:enough] if gain[at] > 0]
 
     def precision(self, names: Sequence[str], taught: np.ndarray, tested: np.ndarray) -> float:
         X = self.X[[*self.given, *names]].to_numpy()[tested]
@@ -95,7 +101,7 @@ def _clearly_above(value: float, other: float) -> bool:
 
 
 def _useful(trials: _Trials, names: list[str], ids: list[str]) -> list[str]:
-    folds, size = list(trials.folds()), _SIZES[-1]
+    folds, size = list(trials.folds()), _MOST
     if sum(trials.y[tested].sum() for _, tested in folds) < _FEWEST_POSITIVES:
         return (trials.ranked(names) or names)[:size]
     ranks = [trials.ranked(names, taught) for taught, _ in folds]
@@ -104,8 +110,8 @@ def _useful(trials: _Trials, names: list[str], ids: list[str]) -> list[str]:
         each = (trials.precision([*own[:size], *more], *fold) for own, fold in zip(ranks, folds, strict=True))
         return float(np.mean(list(each)))
 
-    values = {size: precision(size) for size in _SIZES}
-    size = max(_SIZES[1:], key=lambda size: values[size] * (1 if size == _SIZES[-1] else 0.9))
+    values = {size: precision(size) for size in (0, _HANDFUL, _MOST)}
+    size = _HANDFUL if 0.9 * values[_HANDFUL] > values[_MOST] else _MOST
     size = size if _clearly_above(values[size], values[0]) or not trials.given else 0
     helpful = [name for name in ids if _clearly_above(precision(size, [name]), values[size])]
     return (trials.ranked(names) or names)[:size] + helpful
@@ -138,7 +144,7 @@ def with_useful_history(dataset: Dataset, history: History, by_labels: bool) -> 
         warnings=data.warnings + warnings,
     )
     of_labels = {feature.name for track in history.tracks if track.labels for feature in track.features}
-    if by_labels and not dataset.streamed and not of_labels.isdisjoint(kept[: _SIZES[1]]):
+    if by_labels and not dataset.streamed and not of_labels.isdisjoint(kept[:_HANDFUL]):
         dataset.labelled = _after_warm_up(dataset.labelled, history)
     return dataset
 
