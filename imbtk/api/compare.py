@@ -145,8 +145,8 @@ def compare(
     inputs = [*(source for _, source in tables), test_data]
     exports = checked_exports(export, inputs, len(tables))
     asked, default = overridden(RecipeConfig(), arguments), task_type(multiclass).default_objective
-    encoding = encoding_to_use(Run.settings(open_store(), resume) if resume else None)
-    rules = Rules(asked, _configs(config), vary or {}, default, control, outer_folds, repeats, encoding)
+    row_encoding = encoding_to_use(Run.settings(open_store(), resume) if resume else None)
+    rules = Rules(asked, _configs(config), vary or {}, default, control, outer_folds, repeats, row_encoding)
     task_type(multiclass).check_objective(rules.objective)
     comparisons = prepare(tables, _table_options(options, len(tables)), rules)
 

@@ -83,6 +83,23 @@ def test_retraining_repeats_the_roles(payments, trained):
     )
 
 
+def test_recipes_are_compared_on_history_of_many_classes(payments):
+    rows = payments.assign(fraud=payments["fraud"].where(payments["amount"] < 150, "large"))
+    options = {"trials": 0, "outer_folds": 2, "control": False, "report": False, "pinned": {"pairs": 0}}
+    result = imbtk.compare(
+        rows,
+        "fraud",
+        multiclass=True,
+        ensembler="single",
+        vary={"learner": ["tree", "logistic"]},
+        **ROLES,
+        **options,
+    )
+    model = result.winner.model
+    assert model.history.labels.classes == ("large", "no", "yes")
+    assert set(model.predict(rows[-100:], past=rows)) == {"large", "no", "yes"}
+
+
 def test_rows_whose_label_is_not_due_are_not_trained_on_and_their_labels_change_nothing(payments):
     due = payments["time"] <= pd.Timestamp("2025-04-03")
     options = {"label_delay": "7d", "as_of": "2025-04-10"}

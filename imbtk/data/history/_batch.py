@@ -233,8 +233,7 @@ def shared_identity(history: History, opened: Mapping[str, Opened], spans: Seque
     heads = [
         each.head for name, each in opened.items() if history.source(name).name == ROWS and len(each.head)
     ]
-    made = {history.target, *history.names, *OUTCOME_COLUMNS}
-    made = {heads[0].find(name) for name in made if name}
+    made = {heads[0].find(name) for name in (history.target, *history.names, *OUTCOME_COLUMNS) if name}
     names = [name for at, name in enumerate(heads[0].columns) if at not in made and not is_index_name(name)]
     names = [name for name in names if all(head.find(name) is not None for head in heads)]
     ids = [name for name in names if history.id and heads[0].find(name) == heads[0].find(history.id)]

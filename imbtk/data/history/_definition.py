@@ -183,9 +183,10 @@ class History:
 
     @classmethod
     def restore(cls, stored: Mapping[str, Any]) -> "History":
-        def fields(record: Mapping[str, Any]) -> dict[str, Any]:
+        def fields(record: Mapping[str, Any], **parts: Any) -> dict[str, Any]:
             return {
-                name: tuple(value) if isinstance(value, list) else value for name, value in record.items()
+                name: tuple(value) if isinstance(value, list) else value
+                for name, value in {**record, **parts}.items()
             }
 
         def source(record: Mapping[str, Any]) -> Source:
@@ -198,7 +199,7 @@ class History:
             features = (
                 Feature(name, s, value and Value(*value), h) for name, s, value, h in record["features"]
             )
-            return Track(**fields(record) | {"features": tuple(features)})
+            return Track(**fields(record, features=tuple(features)))
 
         labels, outcomes = stored["labels"], stored["outcomes"]
         parts = {
@@ -207,4 +208,4 @@ class History:
             "labels": labels and (ClassLabels if labels["classes"] else Labels)(**fields(labels)),
             "outcomes": outcomes and Outcomes(**outcomes | {"source": source(outcomes["source"])}),
         }
-        return cls(**fields(stored) | parts)
+        return cls(**fields(stored, **parts))

@@ -74,7 +74,7 @@ class LiveHistory:
             )
         source = self.history.source(table or ROWS)
         try:
-            time = source.clock and self._quantity(source.clock, record[source.clock.name])
+            time = self._quantity(source.clock, record[source.clock.name]) if source.clock else None
             cells = {name: read(record[name]) for name, read in self._readers[source.name]}
             if source.clock and time is None:
                 raise Unreadable

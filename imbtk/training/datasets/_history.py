@@ -36,7 +36,7 @@ def with_history(
     opened = open_tables({ROWS: data} if history else {}, reading, resources)
     rows = opened.get(ROWS)
     is_ready, warnings = needs_no_step(
-        history, rows and rows.head, past=past, related=related, outcomes=outcomes
+        history, rows.head if rows else None, past=past, related=related, outcomes=outcomes
     )
     if is_ready or history is None or rows is None:
         return data if rows is None else rows.scan if isinstance(rows, InPieces) else rows.head, [], warnings

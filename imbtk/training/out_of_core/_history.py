@@ -98,7 +98,7 @@ def _make_columns(step: Step, folder: Path, opened: Mapping[str, Opened], resour
     n_parts = -(-2 * n_events * (_WORKING_BYTES + _FEATURE_BYTES * widest) // room(resources.limit()))
     bounds = [2**64 * at // max(n_parts, 1) for at in range(n_parts + 1)]
     ranges: Any = [(low, high - 1) for low, high in pairwise(bounds)]
-    work, made = partial(_of_partition, step, folder, spilled), []
+    work, made = partial(_of_partition, step, folder, spilled), list[Any]()
     on_cluster = resources.scheduler and each_partition(work, ranges, resources.scheduler)
     for done, groups in enumerate(on_cluster or map(work, range(n_parts), ranges), 1):
         made += groups
@@ -146,7 +146,7 @@ class _Made:
 
     def added(self, table: Table, first: int) -> Table:
         """`first` is the number of the table's first row."""
-        blocks = {
+        blocks: dict[tuple[str, ...], np.ndarray] = {
             names: np.full((len(table), len(names)), np.nan, dtype) for names, dtype in self.step.groups
         }
         for names, stem in self.groups:
