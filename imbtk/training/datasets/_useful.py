@@ -5,6 +5,7 @@ help at all.
 """
 
 from collections.abc import Iterator, Sequence
+from copy import copy
 from dataclasses import replace
 from typing import Any
 
@@ -61,6 +62,12 @@ class _Trials:
         gaps = self.X[list(names)].isna().mean()
         return [name for name in names if name in X or (0 < gaps[name] < 1 and self.X[name].nunique() == 1)]
 
+    def shuffled(self, names: list[str]) -> "_Trials":
+        """With those columns taken from other rows."""
+        other, order = copy(self), np.random.default_rng(0).permutation(len(self.y))
+        other.X = self.X.drop(columns=names).join(self.X[names].iloc[order].reset_index(drop=True))
+        return other
+
     def folds(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Earlier and later rows, with the label delay between them where that leaves enough; or other entities."""
         rows = self.rows
@@ -96,25 +103,29 @@ class _Trials:
         return average_precision_score(self.y[tested], scores, sample_weight=self.weight[tested])
 
 
-def _clearly_above(value: float, other: float) -> bool:
-    return value > other + 0.05 * min(other, 1 - other)
-
-
 def _useful(trials: _Trials, names: list[str], ids: list[str]) -> list[str]:
-    folds, size = list(trials.folds()), _MOST
-    if sum(trials.y[tested].sum() for _, tested in folds) < _FEWEST_POSITIVES:
-        return (trials.ranked(names) or names)[:size]
+    folds, best = list(trials.folds()), trials.ranked(names) or names[:_MOST]
+    if (n_positive := sum(trials.y[tested].sum() for _, tested in folds)) < _FEWEST_POSITIVES:
+        return best
     ranks = [trials.ranked(names, taught) for taught, _ in folds]
 
-    def precision(size: int, more: Sequence[str] = ()) -> float:
-        each = (trials.precision([*own[:size], *more], *fold) for own, fold in zip(ranks, folds, strict=True))
+    def precision(size: int, more: Sequence[str] = (), on: _Trials = trials) -> float:
+        each = (on.precision([*own[:size], *more], *fold) for own, fold in zip(ranks, folds, strict=True))
         return float(np.mean(list(each)))
+
+    def clearly_above(value: float, other: float) -> bool:
+        return value - other > max(
+            0.05 * min(other, 1 - other), 0.5 * np.sqrt(other * (1 - other) / n_positive)
+        )
 
     values = {size: precision(size) for size in (0, _HANDFUL, _MOST)}
     size = _HANDFUL if 0.9 * values[_HANDFUL] > values[_MOST] else _MOST
-    size = size if _clearly_above(values[size], values[0]) or not trials.given else 0
-    helpful = [name for name in ids if _clearly_above(precision(size, [name]), values[size])]
-    return (trials.ranked(names) or names)[:size] + helpful
+    # Even noise can help a model with few columns, by keeping it from overfitting them.
+    if trials.given and not clearly_above(
+        values[size], max(values[0], precision(size, on=trials.shuffled(names)))
+    ):
+        size = 0
+    return best[:size] + [name for name in ids if clearly_above(precision(size, [name]), values[size])]
 
 
 def with_useful_history(dataset: Dataset, history: History, by_labels: bool) -> Dataset:
