@@ -180,7 +180,7 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
 
         model, selection = fitted.final, fitted.selection
         self.model_, self.beside_, self.notes_ = model, data.fit_metadata, fitted.notes
-        self.study_, self.best_params_ = selection.tuned.study, selection.best_params
+        self.study_, self.best_params_ = selection.tuned.study_with(model.threshold), selection.best_params
         self.threshold_, self.pos_label_ = model.threshold, model.positive_label
         table = data.table if model.schema.roles.target is None else read_table(X)
         self.classes_, self.n_features_in_ = model.classes_, table.n_columns

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import optuna
+from optuna.distributions import FloatDistribution
 from optuna.exceptions import UpdateFinishedTrialError
 from optuna.importance import get_param_importances
 from optuna.trial import TrialState, create_trial
@@ -59,6 +60,18 @@ class Tuned:
     scores: list[np.ndarray]
     trials: list[Trial] = field(default_factory=list)
     study: optuna.Study | None = None
+
+    def study_with(self, threshold: float | None) -> optuna.Study | None:
+        """The study, with the best trial's threshold as it is on the final model's scale."""
+        if self.study is None or threshold is None:
+            return self.study
+        trials, best = self.study.trials, self.study.best_trial.number
+        trials[best].params |= {THRESHOLD: threshold}
+        trials[best].distributions |= {THRESHOLD: FloatDistribution(threshold, threshold)}
+        with quiet():
+            study = optuna.create_study(direction="maximize", pruner=optuna.pruners.NopPruner())
+        study.add_trials(trials)
+        return study
 
     def importances(self) -> dict[str, float]:
         """How much each parameter mattered; empty when the trials are too few to tell."""

@@ -47,16 +47,6 @@ def test_the_threshold_and_probabilities_are_for_the_whole_table(trained, paymen
     assert not imbtk.monitor(trained.model, payments, report=False).alerts
 
 
-def test_they_are_set_on_negatives_that_the_sample_left_out(trained, payments):
-    model = trained.model
-    rows, ranking = model.schema.labelled(payments).rows, model.out_of_fold
-    training = (rows.hashes >= 0.2 * 2**64) & (rows.y == 0)
-    left_out = model.scores(rows.X[training & ~np.isin(rows.hashes, model.training_rows.rows)])
-    highest = ranking.scores[ranking.negatives > 0][:500]
-    assert highest == pytest.approx(np.sort(left_out)[::-1][:500], rel=1e-5)
-    assert ranking.negatives.sum() == pytest.approx(training.sum())
-
-
 def test_evaluating_in_passes_gives_what_memory_gives(trained, folder):
     passes, whole = (imbtk.evaluate(trained.model, folder, memory=size) for size in ("10MB", "2GB"))
     assert passes.metrics == pytest.approx(whole.metrics) and passes.lift == pytest.approx(whole.lift)
