@@ -67,7 +67,7 @@ def test_a_stored_model_scores_new_rows_by_their_past(payments, trained):
     assert np.array_equal(model.predict_proba(new, past=past)[:, 1], scores["probability"])
     assert np.array_equal(model.predict(new, past=past), scores["prediction"])
     for refused in (lambda: model.predict(new), lambda: model.predict_one(new.iloc[0])):
-        with pytest.raises(InputError, match="`past=`"):
+        with pytest.raises(InputError, match="past="):
             refused()
     with pytest.raises(InputError, match="given with `past=`, lacks 'fraud'"):
         model.predict(new, past=past.drop(columns="fraud"))
