@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
+from imbtk.metrics._objectives import Objective
 from imbtk.metrics._scored import Scored
 
 CONFIDENCE = 0.95
@@ -13,22 +14,39 @@ CONFIDENCE = 0.95
 _CANDIDATES = 25
 
 
-def resamples(scored: Scored, smooth: bool = False, most: int = 1000) -> Iterator[np.ndarray]:
-    """`most` resamples of whole units, falling to 200 for a large table. The size of each class varies.
+def resamples(scored: Scored, objective: Objective) -> Iterator[np.ndarray]:
+    """Whole units, drawn with replacement, to compare models on.
 
-    Smooth ones are Rubin's Bayesian bootstrap, which weighs the units at random and so drops no class.
+    Where the objective does not depend on the prevalence, the classes are drawn apart, so that none is lost.
     """
+    if scored.reweighted:
+        yield from _reweightings(scored, 1000)
+        return
+    rng, unit = np.random.default_rng(0), scored.units()
+    stratum = np.ones(unit.max(initial=-1) + 1, np.intp)
+    if objective.kind in ("g_mean", "balanced_accuracy", "roc_auc"):
+        stratum[unit[scored.y == 1]] = 0
+    strata = [np.flatnonzero(stratum == number) for number in np.unique(stratum)]
+    for _ in _rounds(unit, 1000):
+        counts = np.empty(len(stratum))
+        for units in strata:
+            counts[units] = np.bincount(rng.integers(len(units), size=len(units)), minlength=len(units))
+        yield counts[unit]
+
+
+def _rounds(unit: np.ndarray, most: int) -> range:
+    return range(int(np.clip(5_000_000 // len(unit), 200, most)))
+
+
+def _reweightings(scored: Scored, most: int) -> Iterator[np.ndarray]:
+    """Rubin's Bayesian bootstrap, which weighs whole units at random. The size of each class varies."""
     rng, unit = np.random.default_rng(0), scored.units()
     sizes = np.bincount(unit, scored.sizes())
     n, effective = len(sizes), max(sizes.sum() ** 2 / (sizes @ sizes), 3)
     # Resamples of few groups vary too little. This shape gives them the spread of Student's t.
     narrow = ndtri((1 + CONFIDENCE) / 2) / stdtrit(effective - 1, (1 + CONFIDENCE) / 2)
     shape = 1.0 if n == len(unit) else max(narrow**2 * (1 - 1 / effective) - 1 / effective, 0.05)
-    for _ in range(int(np.clip(5_000_000 // len(unit), 200, most))):
-        if smooth or scored.reweighted:
-            yield rng.gamma(shape, 1 / shape, n)[unit]
-        else:
-            yield np.bincount(rng.integers(n, size=n), minlength=n).astype(float)[unit]
+    return (rng.gamma(shape, 1 / shape, n)[unit] for _ in _rounds(unit, most))
 
 
 def with_added_rows(scored: Scored, class_variance: float, most: int) -> tuple[Scored, Iterator[np.ndarray]]:
@@ -41,20 +59,17 @@ def with_added_rows(scored: Scored, class_variance: float, most: int) -> tuple[S
     chances = np.clip(scored.class_probabilities().astype(float), 1e-12, 1 - 1e-12)
     sizes = np.bincount(scored.y, scored.sizes(), len(chances))
     classes = np.flatnonzero(sizes) if len(sizes) > 2 else np.arange(2)
-    rows = scored.extended(Scored.joined([_made_up(scored, code, chances[code], rng) for code in classes]))
+    rows = scored.extended(Scored.joined([_made_up(scored, c, chances[c]) for c in classes.tolist()]))
     # A mean over many classes would be biased by a row for each, so they take turns, the rarest most often.
     turn = 1 / (sizes[classes] + 1)
     turns = np.argsort(rng.exponential(size=(most, len(turn))) / turn)[:, :2]
-    added = (
-        n
-        + _CANDIDATES * (2 * turns + np.arange(most)[:, None] % 2)
-        + rng.integers(_CANDIDATES, size=turns.shape)
-    )
+    kinds = 2 * turns + np.arange(most)[:, None] % 2
+    added = n + _CANDIDATES * kinds + rng.integers(_CANDIDATES, size=turns.shape)
     y, mass = rows.y.astype(np.intp), rows.sizes() if class_variance else rows.weights()
     totals = np.bincount(y[:n], mass[:n], len(sizes))
 
     def draws() -> Iterator[np.ndarray]:
-        for own, extra in zip(resamples(scored, smooth=True, most=most), added, strict=False):
+        for own, extra in zip(_reweightings(scored, most), added, strict=False):
             counts = np.append(own, np.zeros(len(y) - n))
             counts[extra] = rng.exponential(size=len(extra))
             if class_variance < 1 and totals[classes].all():
@@ -65,7 +80,7 @@ def with_added_rows(scored: Scored, class_variance: float, most: int) -> tuple[S
     return rows, draws()
 
 
-def _made_up(scored: Scored, code: int, chance: np.ndarray, rng: np.random.Generator) -> Scored:
+def _made_up(scored: Scored, code: int, chance: np.ndarray) -> Scored:
     """Rows that are given the class `code`: first some that are predicted as it, then as many that are not."""
     # Errors are spread more widely than the model expects, since it may be too sure of itself.
     hit, weight = scored.flagged == code, scored.weights() + 1e-12
@@ -78,15 +93,21 @@ def _made_up(scored: Scored, code: int, chance: np.ndarray, rng: np.random.Gener
     wrong = np.where(like.flagged == code, (code + 1) % n_classes, like.flagged)
     flagged = np.where(np.arange(len(wrong)) < _CANDIDATES, code, wrong)
     count = np.full(len(wrong), _design_effect(scored, code))
-    amounts = None if scored.amount is None else np.nan_to_num(scored.amount[scored.y == 1])
     return replace(
         like,
         y=np.full(len(wrong), code, scored.y.dtype),
         flagged=flagged.astype(scored.flagged.dtype),
         count=count,
         weight=count * _cell_weights(scored, n_classes)[code, flagged],
-        amount=None if amounts is None else np.full(len(wrong), amounts.sum() / max(len(amounts), 1)),
+        amount=None if scored.amount is None else np.full(len(wrong), _large_miss(scored, scored.amount)),
     )
+
+
+def _large_miss(scored: Scored, amount: np.ndarray) -> float:
+    """Amounts are skewed, so each miss counts by its size. Without a miss, each positive does."""
+    missed = (scored.y == 1) & ~scored.flagged
+    amount = np.nan_to_num(amount[missed if missed.any() else scored.y == 1])
+    return float(amount @ amount / (amount.sum() or 1))
 
 
 def _cell_weights(scored: Scored, n: int) -> np.ndarray:
@@ -112,4 +133,4 @@ def _design_effect(scored: Scored, code: int) -> float:
         return max(1.0, ((hits - rate * sizes) ** 2).sum() / (sizes.sum() * rate * (1 - rate)))
     # Nothing shows how alike they fare. All of a group's positives may, and as many of its other rows.
     rare = np.bincount(unit, scored.sizes() * (scored.strata() == 0))
-    return max(1.0, min(each @ each / (each.sum() or 1) for each in (sizes, rare)))
+    return max(1.0, min(float(each @ each / (each.sum() or 1)) for each in (sizes, rare)))

@@ -236,8 +236,7 @@ def shared_identity(history: History, opened: Mapping[str, Opened], spans: Seque
     heads = [
         each.head for name, each in opened.items() if history.source(name).name == ROWS and len(each.head)
     ]
-    made = {history.target, *history.names, *OUTCOME_COLUMNS}
-    made = {heads[0].find(name) for name in made if name}
+    made = {heads[0].find(name) for name in (history.target, *history.names, *OUTCOME_COLUMNS) if name}
     names = [name for at, name in enumerate(heads[0].columns) if at not in made and not is_index_name(name)]
     names = [name for name in names if all(head.find(name) is not None for head in heads)]
     ids = [name for name in names if history.id and heads[0].find(name) == heads[0].find(history.id)]
@@ -297,7 +296,7 @@ def scoring_step(history: History, opened: dict[str, Opened]) -> tuple[Step, lis
     spans = [Survey.of(each, clock) for name, each in opened.items() if history.source(name).name == ROWS]
     rows, past_end = spans[0], max((span.last for span in spans[1:]), default=-np.inf)
     if history.own_clocks and len(spans) == 1 and history.needs_past:
-        past_end = history.longest_pause
+        past_end = history.start
     if np.isfinite(past_end) and np.inf > rows.first - past_end > history.longest_pause:
         text = (
             f"The known past ends at {time_in_words(past_end, clock)}, which is "

@@ -1,5 +1,6 @@
 """What a model stores of its history step. It is plain data, and holds no event."""
 
+import json
 from collections.abc import Collection, Mapping
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
@@ -105,6 +106,8 @@ class History:
     labels: Labels | None = None
     label_delay: float = 0.0
     outcomes: Outcomes | None = None
+    #: The time of the first event that training had.
+    start: float = 0.0
 
     @cached_property
     def clock(self) -> Column:
@@ -176,13 +179,14 @@ class History:
 
     def describe(self) -> dict[str, Any]:
         """As JSON can hold it. The names of the fields are the stored format."""
-        return asdict(self)
+        return json.loads(json.dumps(asdict(self)))
 
     @classmethod
     def restore(cls, stored: Mapping[str, Any]) -> "History":
-        def fields(record: Mapping[str, Any]) -> dict[str, Any]:
+        def fields(record: Mapping[str, Any], **parts: Any) -> dict[str, Any]:
             return {
-                name: tuple(value) if isinstance(value, list) else value for name, value in record.items()
+                name: tuple(value) if isinstance(value, list) else value
+                for name, value in {**record, **parts}.items()
             }
 
         def source(record: Mapping[str, Any]) -> Source:
@@ -195,7 +199,7 @@ class History:
             features = (
                 Feature(name, s, value and Value(*value), h) for name, s, value, h in record["features"]
             )
-            return Track(**fields(record) | {"features": tuple(features)})
+            return Track(**fields(record, features=tuple(features)))
 
         labels, outcomes = stored["labels"], stored["outcomes"]
         parts = {
@@ -204,4 +208,4 @@ class History:
             "labels": labels and (ClassLabels if labels["classes"] else Labels)(**fields(labels)),
             "outcomes": outcomes and Outcomes(**outcomes | {"source": source(outcomes["source"])}),
         }
-        return cls(**fields(stored) | parts)
+        return cls(**fields(stored, **parts))

@@ -5,6 +5,7 @@ help at all.
 """
 
 from collections.abc import Iterator, Sequence
+from copy import copy
 from dataclasses import replace
 from typing import Any
 
@@ -13,16 +14,19 @@ import pandas as pd
 from sklearn.metrics import average_precision_score
 
 from imbtk.core.errors import Note
-from imbtk.data.cells import listing
-from imbtk.data.history import History
-from imbtk.data.schema import Rows, Schema
+from imbtk.data.cells import counted, listing
+from imbtk.data.history import History, unit_of
+from imbtk.data.schema import Labelled, Rows, Schema
 from imbtk.training.datasets._dataset import Dataset
 
 _POSITIVES, _NEGATIVES = 5_000, 30_000
-#: The numbers of history columns that are tried.
-_SIZES = (0, 4, 32)
+#: The best columns are kept until they have this fraction of the history's gain, within these numbers.
+_OF_THE_GAIN, _FEWEST, _MOST = 0.9, 12, 48
+#: Where most columns are noise, so few may yet help.
+_HANDFUL = 4
 #: With fewer positives among the later rows, they cannot show that history is of no use.
 _FEWEST_POSITIVES = 30
+_FEW_ENTITIES = 30
 #: A column with a higher rank correlation with the time mostly tells how old the table is.
 _MOST_TREND = 0.7
 _LIGHTGBM = {"objective": "binary", "num_leaves": 15, "lambda_l2": 10, "feature_fraction": 0.3, "max_bin": 31}
@@ -58,6 +62,12 @@ class _Trials:
         gaps = self.X[list(names)].isna().mean()
         return [name for name in names if name in X or (0 < gaps[name] < 1 and self.X[name].nunique() == 1)]
 
+    def shuffled(self, names: list[str]) -> "_Trials":
+        """With those columns taken from other rows."""
+        other, order = copy(self), np.random.default_rng(0).permutation(len(self.y))
+        other.X = self.X.drop(columns=names).join(self.X[names].iloc[order].reset_index(drop=True))
+        return other
+
     def folds(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         """Earlier and later rows, with the label delay between them where that leaves enough; or other entities."""
         rows = self.rows
@@ -79,9 +89,13 @@ class _Trials:
         return lightgbm.train(_LIGHTGBM | {"feature_fraction": max(0.3, min(1, 10 / len(names)))}, data, 100)
 
     def ranked(self, names: Sequence[str], taught: Any = slice(None)) -> list[str]:
-        """By their gain, without those that have none."""
+        """The best ones, in order of their gain."""
         gain = self.fit(names, taught).feature_importance("gain")[len(self.given) :] if names else np.empty(0)
-        return [names[at] for at in np.argsort(-gain, kind="stable") if gain[at] > 0]
+        order = np.argsort(-gain, kind="stable")
+        enough = np.clip(
+            1 + np.searchsorted(np.cumsum(gain[order]), _OF_THE_GAIN * gain.sum()), _FEWEST, _MOST
+        )
+        return [names[at] for at in order[:enough] if gain[at] > 0]
 
     def precision(self, names: Sequence[str], taught: np.ndarray, tested: np.ndarray) -> float:
         X = self.X[[*self.given, *names]].to_numpy()[tested]
@@ -89,25 +103,29 @@ class _Trials:
         return average_precision_score(self.y[tested], scores, sample_weight=self.weight[tested])
 
 
-def _clearly_above(value: float, other: float) -> bool:
-    return value > other + 0.05 * min(other, 1 - other)
-
-
 def _useful(trials: _Trials, names: list[str], ids: list[str]) -> list[str]:
-    folds, size = list(trials.folds()), _SIZES[-1]
-    if sum(trials.y[tested].sum() for _, tested in folds) < _FEWEST_POSITIVES:
-        return (trials.ranked(names) or names)[:size]
+    folds, best = list(trials.folds()), trials.ranked(names) or names[:_MOST]
+    if (n_positive := sum(trials.y[tested].sum() for _, tested in folds)) < _FEWEST_POSITIVES:
+        return best
     ranks = [trials.ranked(names, taught) for taught, _ in folds]
 
-    def precision(size: int, more: Sequence[str] = ()) -> float:
-        each = (trials.precision([*own[:size], *more], *fold) for own, fold in zip(ranks, folds, strict=True))
+    def precision(size: int, more: Sequence[str] = (), on: _Trials = trials) -> float:
+        each = (on.precision([*own[:size], *more], *fold) for own, fold in zip(ranks, folds, strict=True))
         return float(np.mean(list(each)))
 
-    values = {size: precision(size) for size in _SIZES}
-    size = max(_SIZES[1:], key=lambda size: values[size] * (1 if size == _SIZES[-1] else 0.9))
-    size = size if _clearly_above(values[size], values[0]) or not trials.given else 0
-    helpful = [name for name in ids if _clearly_above(precision(size, [name]), values[size])]
-    return (trials.ranked(names) or names)[:size] + helpful
+    def clearly_above(value: float, other: float) -> bool:
+        return value - other > max(
+            0.05 * min(other, 1 - other), 0.5 * np.sqrt(other * (1 - other) / n_positive)
+        )
+
+    values = {size: precision(size) for size in (0, _HANDFUL, _MOST)}
+    size = _HANDFUL if 0.9 * values[_HANDFUL] > values[_MOST] else _MOST
+    # Even noise can help a model with few columns, by keeping it from overfitting them.
+    if trials.given and not clearly_above(
+        values[size], max(values[0], precision(size, on=trials.shuffled(names)))
+    ):
+        size = 0
+    return best[:size] + [name for name in ids if clearly_above(precision(size, [name]), values[size])]
 
 
 def with_useful_history(dataset: Dataset, history: History, by_labels: bool) -> Dataset:
@@ -116,10 +134,14 @@ def with_useful_history(dataset: Dataset, history: History, by_labels: bool) -> 
     asked = {*schema.options.categorical, *schema.roles.text, *dict(schema.roles.encoded)}
     ids = [name for name in history.entities if name in schema.inputs and name not in asked]
     made = [column.name for column in schema.input_columns if column.derived]
-    trials = _Trials(data.rows.take(dataset.split()[0]), made + ids)
+    if not len(training := dataset.split()[0]):  # the job refuses this split, and says why
+        return dataset
+    trials = _Trials(data.rows.take(training), made + ids)
     kept = trials.varying(made)
     if by_labels and 0 < trials.y.sum() < len(trials.y):
-        kept = _useful(trials, kept, ids)
+        # The rate of an entity's known labels says all that its id could, and does not go stale.
+        few = {column.name for column in schema.input_columns if len(column.categories) <= _FEW_ENTITIES}
+        kept = _useful(trials, kept, [name for name in ids if name in few or history.labels is None])
     if not kept and len(made + ids) == len(schema.inputs):
         kept = made
     schema, X = schema.without({*made, *ids} - {*kept}, data.rows.X)
@@ -132,7 +154,26 @@ def with_useful_history(dataset: Dataset, history: History, by_labels: bool) -> 
         notes=data.notes + notes,
         warnings=data.warnings + warnings,
     )
+    of_labels = {feature.name for track in history.tracks if track.labels for feature in track.features}
+    if by_labels and not dataset.streamed and not of_labels.isdisjoint(kept[:_HANDFUL]):
+        dataset.labelled = _after_warm_up(dataset.labelled, history)
     return dataset
+
+
+def _after_warm_up(data: Labelled, history: History) -> Labelled:
+    """Without the rows from before any label was known, if they are few. No later row looks like them."""
+    if data.rows.time is None:
+        return data
+    late = data.rows.time * unit_of(history.clock) > history.start + history.label_delay
+    if not 0.75 <= late.mean() < 1 or (2 * np.bincount(data.rows.y, late) < np.bincount(data.rows.y)).any():
+        return data
+    text = f"The first {counted(int((~late).sum()), 'row')} came before any label was known, and serve as history only."
+    return replace(
+        data,
+        rows=data.rows.take(late),
+        table=data.table.take(late),
+        notes=[*data.notes, Note("warm-up", text)],
+    )
 
 
 def _remarks(
@@ -142,7 +183,9 @@ def _remarks(
     best = [name for name in kept if name in history.names]
     text = f"Of {len(tried.names):,} history columns that were tried, none helped on later rows, so the model has none."
     if best:
-        needs = ["`past=`"] * (history.needs_past and not history.own_clocks) + [f"`related={name!r}`" for name in history.related]
+        needs = ["`past=`"] * (history.needs_past and not history.own_clocks) + [
+            f"`related={name!r}`" for name in history.related
+        ]
         text = f"Kept {len(best):,} of {len(tried.names):,} history columns, such as {listing(best[:3])}."
         text += f" Scoring needs {', '.join(needs)}." * bool(needs)
     if ids := [name for name in history.entities if name in kept]:
