@@ -53,3 +53,9 @@ def test_columns_that_take_turns_give_the_same_rows(payments):
     frame.to_parquet("rows.parquet", row_group_size=1100)
     source = Partitions.of("rows.parquet", ReadOptions(), spare_bytes=40_000)
     assert source.joined(list(source.tables(700))).digest == read_table("rows.parquet").digest
+
+
+def test_rows_whose_label_is_not_due_are_not_taken_for_a_change(payments, quick):
+    events = {"time": "on", "entity": "card", "label_delay": "2d", "drop": [], "memory": "1MB"}
+    result = imbtk.train(write(payments[:8000], "rows.parquet"), **quick | events)
+    assert "n_sampled_rows" in result.data and 7000 < result.data["n_rows"] < 8000
