@@ -124,7 +124,8 @@ _EVENTS = [
     Option("horizon", "str or float", "PERIOD", "How far ahead an outcome makes a row positive, such as 7d."),
     _PAST,
 ]
-_WEIGHT = Option("weight", "str", "COL", "The column that says how many rows each labelled row counts for, such as audit_weight.")
+_WEIGHT = Option("weight", "str", "COL",
+                 "The column that says how many rows each labelled row counts for, such as audit_weight.")
 _RECIPE = [
     Option("ensembler", "str or object", "NAME", "The default is bagging_rusboost, or single with a sampler."),
     Option("learner", "str or object", "NAME", "The classifier that the ensembler fits. Each has its own default."),
@@ -140,7 +141,8 @@ _RECIPE = [
     Option("objective", "str", "O",
            "What to optimise: g_mean (the default), f1, f2, balanced_accuracy, mcc, average_precision, roc_auc, "
            "'recall>=0.9', 'precision>=0.5', either with a confidence as in 'recall>=0.9@95%', cost=50:1, cost=COL:5, "
-           "top=2%, or top=100/1d for so many alerts a day. With `multiclass=True`: balanced_accuracy (the default), macro_f1 or g_mean."),
+           "top=2%, or top=100/1d for so many alerts a day. With `multiclass=True`: "
+           "balanced_accuracy (the default), macro_f1 or g_mean."),
 ]
 _RUNNING = [
     Option("timeout", "float", "S", "The seconds allowed for a study, or for the whole fit of auto."),

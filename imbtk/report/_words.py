@@ -36,7 +36,8 @@ _REFITTED = (
 
 def headline(evaluation: Evaluation, positive_label: Any) -> str:
     """The result in one sentence: how many positives the model finds, and at what price."""
-    tp, fp, fn = (evaluation.confusion[name] for name in ("tp", "fp", "fn"))
+    counts: dict[str, Any] = evaluation.confusion
+    tp, fp, fn = counts["tp"], counts["fp"], counts["fn"]
     label = f"'{positive_label}'"
     if tp + fn == 0:
         return f"No scored row is {label}, and the model raises {counted(fp, 'false alarm')}."

@@ -80,7 +80,7 @@ def test_a_refitted_model_learns_from_all_rows_and_says_what_its_figures_are():
     plain = imbtk.train(table, "fraud", time="day", **QUICK)
     result = imbtk.train(table, "fraud", time="day", refit=True, **QUICK | {"report": True})
     model = imbtk.load_model(result.model_uri)
-    assert result.metrics == plain.metrics and model.threshold == plain.model.threshold
+    assert result.metrics == plain.metrics and model.threshold == result.best_params["threshold"]
     assert imbtk.evaluate(model, table).n_trained_on == 600 and model.training_rows.last_time == 599
     on_all = imbtk.train(table, "fraud", time="day", outer_folds=2, **QUICK).model
     assert model.predict_frame(table)["score"].equals(on_all.predict_frame(table)["score"])

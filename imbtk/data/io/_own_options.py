@@ -31,7 +31,8 @@ def own_options(source: Any, options: ReadOptions = DEFAULT_OPTIONS) -> tuple[An
         elif getattr(DEFAULT_OPTIONS, option) == ():
             value = (*own.get(option, ()), value) if text else ()
         own[option] = None if value == "" else value
-    return name, replace(options, **{_RIVALS[option]: None for option in own if option in _RIVALS} | own)
+    replaced: dict[str, Any] = {_RIVALS[option]: None for option in own if option in _RIVALS}
+    return name, replace(options, **replaced | own)
 
 
 @contextmanager

@@ -144,9 +144,8 @@ class TrainingJob:
             final = self._refit(selection, sampled)
         else:
             final = profiled(model, self.rows, self.scheme.usual_scores(selection, sampled))
-        if (
-            not self.dataset.streamed
-        ):  # under `prevalence=`, rows stand for others and yet are the whole table
+        # Under `prevalence=`, rows stand for others and yet are the whole table.
+        if not self.dataset.streamed:
             final.training_rows = replace(final.training_rows, sampled=False)
         final.settings = {"seed": self.fitter.seed}
         if self.options.prevalence is not None:

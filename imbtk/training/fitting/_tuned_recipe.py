@@ -46,7 +46,7 @@ class TunedRecipe:
     is_blend: bool
 
     def with_threshold(self, threshold: float | None) -> "TunedRecipe":
-        found = self.recipe.found | ({} if threshold is None else {THRESHOLD: threshold})
+        found = dict(self.recipe.found) | ({} if threshold is None else {THRESHOLD: threshold})
         return replace(self, recipe=replace(self.recipe, found=found))
 
     def components(self) -> list[dict[str, str]]:
