@@ -8,12 +8,14 @@ from imbtk.metrics._calibration import EDGE
 #: The outermost quantile is the mean of so many scores. Each further one takes three times as many.
 _OUTERMOST, _GROWTH = 8, 3
 _LEAST_SLOPE = 1e-3
+#: In log-odds. A model that moves negatives further down has learned more, and has fewer positives among them.
+_MOST_DOWN = 1.0
 
 
 def rescaled(scores: np.ndarray, own: np.ndarray, wanted: np.ndarray, scale: str) -> np.ndarray:
     """`scores` under the increasing map that gives `own` the quantiles of `wanted`.
 
-    The map is linear in the log-odds between a few quantiles, and a shift beyond them. Each column has its own.
+    The map is linear in the log-odds between a few quantiles. Each column has its own.
     """
     if len(own) < 4 * _OUTERMOST:
         return scores
@@ -29,8 +31,14 @@ def rescaled(scores: np.ndarray, own: np.ndarray, wanted: np.ndarray, scale: str
     knots, values = _block_means(source), _block_means(target)
     knots, block = np.unique(knots.round(9), return_inverse=True)
     values = np.bincount(block, values) / np.bincount(block)
-    values = values + _LEAST_SLOPE * (knots - knots.mean())
-    return np.clip(expit(z + np.interp(z, knots, values - knots)) * (1 + 2 * edge) - edge, 0, 1)
+    shifts = np.maximum(values + _LEAST_SLOPE * (knots - knots.mean()) - knots, -_MOST_DOWN)
+    # Scores beyond the last quantile are mostly of another class. A model that sets the classes further apart moves the
+    # rows of `own` away from them, and they do not follow.
+    if len(above := z[z > knots[-1]]):
+        knots, shifts = np.append(knots, np.median(above)), np.append(shifts, max(shifts[-1], 0))
+    if len(below := z[z < knots[0]]):
+        knots, shifts = np.append(np.median(below), knots), np.append(min(shifts[0], 0), shifts)
+    return np.clip(expit(z + np.interp(z, knots, shifts)) * (1 + 2 * edge) - edge, 0, 1)
 
 
 def _block_means(values: np.ndarray) -> np.ndarray:

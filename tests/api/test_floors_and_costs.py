@@ -50,7 +50,8 @@ def test_no_fit_sees_the_rows_that_vouch(signal):
     X, y = signal
     fitted = classifier("recall>=0.8@90%", Spy()).fit(X, y)
     guarantee = fitted.model_.guarantee
-    assert max(Spy.seen) == len(y) - guarantee["n_rows"]
+    # Up to 15% of the negatives are kept from every fit, to compare the models' scales.
+    assert 0.8 < max(Spy.seen) / (len(y) - guarantee["n_rows"]) <= 1
     assert guarantee["n_positive"] == pytest.approx(y.sum() / 3, abs=1) and guarantee["bound"] >= 0.8
     assert fitted.threshold_ == fitted.best_params_["threshold"] == fitted.model_.recipe["found"]["threshold"]
 

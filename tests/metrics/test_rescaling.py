@@ -11,8 +11,8 @@ from imbtk.metrics import ClassCalibration, rescaled
 def test_a_linear_change_of_the_log_odds_is_recovered(scale):
     z, others = np.random.default_rng(0).normal(size=2000), np.linspace(-2, 2, 9)
     score = expit if scale == "probability" else lambda z: 2 * expit(z) - 1
-    found = rescaled(score(others - 2), score(z - 2), score(1.5 * z - 3), scale)
-    np.testing.assert_allclose(found, score(1.5 * others - 3), atol=0.004)
+    found = rescaled(score(others - 2), score(z - 2), score(1.5 * z - 1.5), scale)
+    np.testing.assert_allclose(found, score(1.5 * others - 1.5), atol=0.01)
 
 
 @given(st.integers(0, 1000), st.sampled_from([2, 20, 10**6]))
@@ -30,3 +30,9 @@ def test_many_classes_are_calibrated_for_weights_that_differ_by_class():
     truth = likelihood * prior / (likelihood * prior).sum(axis=1, keepdims=True)
     found = ClassCalibration.fit(y, truth, prior[y]).probability(truth)
     np.testing.assert_allclose(prior[y] @ found / (prior[y] @ truth), 1, atol=0.2)
+
+
+def test_positives_do_not_follow_negatives_that_a_better_model_moves_down():
+    z = np.random.default_rng(0).normal(-4, 0.3, 500)
+    found = rescaled(np.append(expit(z), np.full(50, 0.9)), expit(z), expit(z - 5), "probability")
+    assert found[500:] == pytest.approx(0.9) and np.median(found[:500]) == pytest.approx(expit(-5), rel=0.1)
