@@ -183,5 +183,8 @@ def _labels(values: list[Any], labels: Labels) -> pa.Array:
 
 
 def _texts(values: list[Any]) -> pa.Array:
-    texts = (None if v is None or v != v else v if isinstance(v, str) else spelling(v) for v in values)
+    texts = (
+        None if v is None or v != v else v if isinstance(v, str) else spelling(v, keep_zone=True)
+        for v in values
+    )
     return pa.array([text and text.encode(errors="replace") for text in texts], pa.string())

@@ -269,4 +269,4 @@ def _plain_value(value: Any) -> Any:
     if isinstance(value, Decimal):
         return int(value) if value == value.to_integral_value() else float(value)
     value = value.item() if isinstance(value, np.number | np.bool_) else value
-    return value if type(value) in {*JSON_TYPES, list, dict} else spelling(value)
+    return value if type(value) in {*JSON_TYPES, list, dict} else spelling(value, keep_zone=True)

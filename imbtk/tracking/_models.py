@@ -83,7 +83,9 @@ def _in_json(rows: pd.DataFrame) -> pd.DataFrame:
         if pd.api.types.is_scalar(value) and pd.isna(value):
             return None
         return (
-            plain(value) if isinstance(value, bool | int | float | np.number | np.bool) else spelling(value)
+            plain(value)
+            if isinstance(value, bool | int | float | np.number | np.bool)
+            else spelling(value, keep_zone=True)
         )
 
     cells = [[cell(value) for value in row] for row in rows.astype(object).to_numpy()]

@@ -44,8 +44,11 @@ def caseless(text: str) -> str:
     return tidy(text).casefold()
 
 
-def spelling(value: Any) -> str:
-    """The value as text, the same whichever type a file format gave it. Text only loses its padding."""
+def spelling(value: Any, keep_zone: bool = False) -> str:
+    """The value as text, the same whichever type a file format gave it. Text only loses its padding.
+
+    A time with a zone is given in UTC, without one. Text that will be read again needs `keep_zone`.
+    """
     if isinstance(value, str):
         return value.replace("\0", "").replace("\ufeff", "").strip()
     if isinstance(value, float | np.floating):
@@ -54,6 +57,8 @@ def spelling(value: Any) -> str:
         return format(value, "f")
     if isinstance(value, datetime):
         if value.tzinfo is not None:
+            if keep_zone:
+                return value.isoformat(" ")
             value = value.astimezone(UTC).replace(tzinfo=None)
         return value.date().isoformat() if value.time() == time() else value.isoformat(" ")
     if isinstance(value, bytes):

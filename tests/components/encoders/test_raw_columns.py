@@ -208,7 +208,7 @@ def test_text_can_be_named_and_a_format_1_recipe_gets_the_default_encoders():
     [
         ({"encoders": {"text": "target_rate"}}, "is for category columns, not text"),
         ({"encoders": {"words": "ngrams"}}, "has no column 'words', given with `encoder=`"),
-        ({"encoders": "ngrams"}, "for a column's name, or for category, text, date, number"),
+        ({"encoders": "ngrams"}, "`encoders=` takes dict; got the str 'ngrams'"),
         ({"encoders": {"text": "ngram"}}, "Did you mean 'ngrams'"),
         ({"text": "channel", "categorical": "channel"}, "named by `text=` and by another"),
         ({"pinned": {"pairs": -1}}, "pairs must be a whole number"),

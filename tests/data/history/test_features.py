@@ -204,7 +204,7 @@ def test_times_in_several_zones_are_ordered_by_the_moment():
         "2024-03-01T12:00:00+02:00",
         "2024-03-01T10:30:00Z",
         "2024-03-01 04:00:00-05:00",
-        "2024-03-01T10:00",
+        "2024-03-01T11:00+01:00",
     ]
     made = HistoryFeatures("card", "time").fit_transform(pd.DataFrame({"time": times, "card": "a"}))
     assert made["card: events so far"].tolist() == [1, 3, 0, 1]

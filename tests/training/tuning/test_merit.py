@@ -38,7 +38,8 @@ def test_the_trial_with_the_most_merit_wins(signal):
     winner = max((trial for trial in tuned.trials if trial.merit), key=lambda trial: trial.merit)
     assert tuned.study.best_trial.number == winner.number
     assert tuned.params.items() < winner.params.items()
-    both = [list(map(metric, labels, tuned.scores)) for metric in (average_precision_score, roc_auc_score)]
+    scores = np.split(tuned.scores[0], len(labels))
+    both = [list(map(metric, labels, scores)) for metric in (average_precision_score, roc_auc_score)]
     np.testing.assert_allclose(winner.fold_scores, np.mean(both, axis=0))
 
 

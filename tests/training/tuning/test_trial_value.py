@@ -20,6 +20,6 @@ def test_a_trial_for_a_ranking_objective_has_the_mean_of_its_folds(signal):
     with open_backend(fitter, 1) as backend:
         tuned = tune(recipe, backend, folds, Budget(1), Observer())
     labels = [data.rows.y[fold.test] for fold in folds]
-    mean = np.mean(list(map(average_precision_score, labels, tuned.scores)))
+    mean = np.mean(list(map(average_precision_score, labels, np.split(tuned.scores[0], len(labels)))))
     pooled = average_precision_score(np.concatenate(labels), np.concatenate(tuned.scores))
     assert tuned.trials[0].value == pytest.approx(mean) and abs(mean - pooled) > 0.001

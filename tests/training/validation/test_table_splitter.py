@@ -39,7 +39,7 @@ def test_derived_groups_give_what_a_column_of_them_gives(table):
     table.to_csv("table.csv", index=False)
     ByFamily.seen.clear()
     result = imbtk.train("table.csv", "y", splitter=ByFamily(), **QUICK)
-    seen = ByFamily.seen[-1]
+    seen = ByFamily.seen[0]
     assert list(seen.columns) == ["name", "x", "day"]
     assert [kind.kind for kind in seen.dtypes] == ["O", "f", "M"]
     # The holdout took whole families.
