@@ -39,8 +39,8 @@ class ServedModel:
         with as_bad_request():
             if model.history:
                 raise InputError(
-                    "This model scores a row from earlier events, and MLflow keeps none. Serve it with `imbtk serve "
-                    "MODEL_URI --past FILE`. In Python, use imbtk.load_model(MODEL_URI).stream(past=...)."
+                    "This model scores a row from earlier events, and MLflow keeps none. Serve it with `imbtk serve`, "
+                    "which takes them. In Python, use imbtk.load_model(MODEL_URI).stream(past=...)."
                 )
             if (answers := answer_singly(model, data, options)) is None:
                 return answer_as_table(model, data, options)
