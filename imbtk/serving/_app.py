@@ -77,8 +77,8 @@ def make_app(service: Service, token: str | None, lifespan: Any = None) -> Route
         except Exception:
             logger.exception("A request to /%s failed.", route)
             response = _error(500, "The server failed on this request. Its log has the cause.", version)
-        service.metrics.requests.labels(route, response.status_code).inc()
-        service.metrics.seconds.labels(route).observe(time.perf_counter() - started)
+        service.metrics.requests(route, response.status_code).inc()
+        service.metrics.seconds(route).observe(time.perf_counter() - started)
         return response
 
     async def get(request: Request) -> Response:

@@ -7,7 +7,7 @@ import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from os import PathLike, fspath
 from pathlib import PurePath
 from typing import Any
@@ -37,9 +37,12 @@ class Metrics:
             return kind(f"imbtk_{name}", text, labels, registry=registry, **more)
 
         buckets = [0.0005 * 2**power for power in range(14)]
-        self.requests = new(Counter, "requests", "Requests that sent rows.", "route", "status")
-        self.seconds = new(Histogram, "request_seconds", "Time to answer them.", "route", buckets=buckets)
-        self.predictions = new(Counter, "predictions", "Rows scored.", "version", "prediction")
+        # Each request looks these three up by their labels, which is slow without a cache.
+        self.requests = cache(new(Counter, "requests", "Requests that sent rows.", "route", "status").labels)
+        self.seconds = cache(
+            new(Histogram, "request_seconds", "Time to answer them.", "route", buckets=buckets).labels
+        )
+        self.predictions = cache(new(Counter, "predictions", "Rows scored.", "version", "prediction").labels)
         self.warnings = new(Counter, "warnings", "Warnings about rows, such as a new category.", "code")
         self.version = new(Gauge, "model_info", "The version in service.", "version")
         self.failing = new(Gauge, "failing", "1 while the registry, a new version or the log fails.", "part")
@@ -95,7 +98,7 @@ class Service:
         if self._log and new:
             self._log.add(model.schema, [(records[at], answers[at]) for at in new], options, version.name)
         for own in answers:
-            self.metrics.predictions.labels(version.name, own["prediction"]).inc()
+            self.metrics.predictions(version.name, own["prediction"]).inc()
         if answers:
             self._last_request = rows, options
         return answers

@@ -76,6 +76,7 @@ def run_server(start: Callable[[], Service], host: str, port: int, token: str | 
         log_level="warning",
         access_log=False,
         proxy_headers=False,
+        server_header=False,
         timeout_graceful_shutdown=10,
     )
     with (
