@@ -141,7 +141,7 @@ def test_a_null_does_not_round_the_long_integers_beside_it(folder, scores, post,
 @pytest.mark.parametrize("code", ["007", "NA"])
 def test_csv_text_arrives_as_written(scores, post, code):
     row = ROWS.head(1).assign(code=code)
-    assert post(row.to_csv(index=False).encode(), "text/csv") == scores(row) != scores(row.assign(code=None))
+    assert post(row.to_csv(index=False).encode(), "text/csv") == scores(row) != scores(row.assign(code="7"))
 
 
 @pytest.mark.system
