@@ -98,5 +98,6 @@ def test_a_partition_of_a_delta_table_on_s3(s3):
     fs.copy_files(str(Path("table").absolute()), "lake/table", destination_filesystem=s3)
     assert read_table("s3://lake/table/region=eu").column("n").tolist() == [1, 2, 3]
     s3.move("lake/table/_delta_log/00000000000000000000.json", "lake/table/.hoodie/hoodie.properties")
+    s3.delete_dir("lake/table/_delta_log")
     with pytest.raises(InputError, match="Hudi"):
         read_table("s3://lake/table/region=eu")
