@@ -15,7 +15,7 @@ from imbtk.data.schema import Rows
 from imbtk.training.validation import Fold
 
 #: The fraction that is spared would hold so many of the rare rows, within these limits.
-_AS_IF_RARE, _LEAST_FRACTION, _MOST_FRACTION = 150, 0.05, 0.15
+_AS_IF_RARE, _LEAST_FRACTION, _MOST_FRACTION = 75, 0.03, 0.15
 #: With fewer, the comparison would add more noise than it removes.
 _FEWEST, _PLENTY = 50, 2000
 #: An early fold decides only while the later ones have scored fewer rare rows than this.
