@@ -18,6 +18,8 @@ from imbtk.runtime.nodes import calibrated
 
 _MOST_WORDS = 5
 _LONGEST_VALUE = 200
+#: For a history column, which the user did not write.
+_DECIMALS = 4
 
 
 class Explainer:
@@ -56,6 +58,7 @@ class Explainer:
         `table` holds the same rows as they were written. `advance` hears how many more are done.
         """
         names = np.array(self.schema.inputs, object)
+        made = {column.name for column in self.schema.columns if column.derived}
         columns, values = np.full((2, len(X), n), None, object)
         sizes = np.full((len(X), n), np.nan)
         for rows, effects, words in self.attribution.pieces(X):
@@ -64,7 +67,14 @@ class Explainer:
             place, at = largest[row, rank], (rows.start + row, rank)
             columns[at], sizes[at] = names[place], effects[row, place]
             heaviest = {} if words is None else _heaviest(words)
-            written = self.schema.cells(table, rows.start + row, place)
+            written = [
+                round(float(value), _DECIMALS)
+                if name in made and isinstance(value, float | np.floating)
+                else value
+                for name, value in zip(
+                    names[place], self.schema.cells(table, rows.start + row, place), strict=True
+                )
+            ]
             values[at] = [
                 _text(_as_written(heaviest[key], spelling(value)) if key in heaviest else value)
                 for key, value in zip(zip(row.tolist(), place.tolist(), strict=True), written, strict=True)

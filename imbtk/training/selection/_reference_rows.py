@@ -30,7 +30,9 @@ def reference_rows(rows: Rows, subset: np.ndarray) -> np.ndarray:
         return spared
     common = subset[rows.y[subset] == counts.argmax()]
     keys = common if rows.hashes is None else rows.hashes[common]
-    fraction = np.clip(_AS_IF_RARE / max(n_rare, 1), _LEAST_FRACTION, _MOST_FRACTION)
+    # In a sample, each common row stands for several, so fewer of them score as high as the rare rows do.
+    each = 1 if rows.sampling_weight is None else rows.sampling_weight[common].mean()
+    fraction = np.clip(_AS_IF_RARE * each / max(n_rare, 1), _LEAST_FRACTION, _MOST_FRACTION)
     chosen = hash_array(keys) < fraction * 2.0**64
     spared[common] = chosen & (len(np.unique(keys[chosen])) >= _FEWEST)
     return spared
