@@ -41,6 +41,12 @@ def best_of_each_day(scores, n):
     return rows.drop_duplicates(["day", "card"]).groupby("day").head(n).sort_values("day", kind="stable")
 
 
+def test_reasons_give_history_columns_with_few_digits(model):
+    frame = model.predict_frame(NEW, past=PAST, reasons=1)
+    values = frame["reason_1_value"][frame["reason_1"].isin(model.history.names)].dropna()
+    assert len(values) and not values.str.contains(r"\.\d{5}").any()
+
+
 def test_predict_needs_the_past_and_scores_as_the_model_does(model, folders):
     with pytest.raises(InputError, match="`past=`"):
         imbtk.predict(model, NEW)
