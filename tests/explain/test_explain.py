@@ -69,7 +69,8 @@ EXACT = {
     "self_paced": ensemble("self_paced", n_estimators=10),
     "easy_ensemble": ensemble("easy_ensemble", n_estimators=2),
     "balanced_random_forest": ensemble("balanced_random_forest", n_estimators=20),
-    "classic_rusboost": ensemble("classic_rusboost", n_estimators=20),
+    # At a higher rate it soon has a bad round, and stops before it has learned every cause.
+    "classic_rusboost": ensemble("classic_rusboost", n_estimators=20, learning_rate=0.05),
     "auto": ensemble("auto", members="lightgbm,logistic,bagging_rusboost"),
     "tree": single("tree"),
     "lightgbm": single("lightgbm", n_estimators=30) | {"sampler": "smote_nc"},

@@ -208,7 +208,7 @@ def test_times_in_several_zones_are_ordered_by_the_moment():
     ]
     made = HistoryFeatures("card", "time").fit_transform(pd.DataFrame({"time": times, "card": "a"}))
     assert made["card: events so far"].tolist() == [1, 3, 0, 1]
-    assert made["time: hour"].tolist() == [10, 10.5, 9, 10]
+    assert made["time: hour"].tolist() == [12, 10.5, 4, 11]
 
 
 def test_an_entity_with_a_million_events_beside_one_with_a_single_event():

@@ -38,13 +38,15 @@ def table():
 def test_derived_groups_give_what_a_column_of_them_gives(table):
     table.to_csv("table.csv", index=False)
     ByFamily.seen.clear()
-    result = imbtk.train("table.csv", "y", splitter=ByFamily(), **QUICK)
+    imbtk.train("table.csv", "y", splitter=ByFamily(), **QUICK)
     seen = ByFamily.seen[0]
     assert list(seen.columns) == ["name", "x", "day"]
     assert [kind.kind for kind in seen.dtypes] == ["O", "f", "M"]
     # The holdout took whole families.
     assert (ByFamily().make_groups(seen).value_counts() == 6).all() and len(seen) == 480
     named = table.assign(family="group " + ByFamily().make_groups(table))
+    # Both get the same table, since the rows that no fit learns from are chosen by their hashes.
+    result = imbtk.train(named, "y", drop="family", splitter=ByFamily(), **QUICK)
     by_column = imbtk.train(named, "y", group="family", splitter=StratifiedGroupKFold(), **QUICK)
     assert result.metrics == pytest.approx(by_column.metrics)
     assert result.evaluation["intervals"]["roc_auc"] == pytest.approx(
