@@ -9,7 +9,7 @@ SMALL_PLUGINS := $(filter-out $(LARGE_PLUGINS),$(PLUGINS))
 export PATH := $(BIN):$(PATH)
 export MLFLOW_DISABLE_TELEMETRY := true
 
-.PHONY: install run kernels test test-system test-manual test-oldest test-spark lint
+.PHONY: install run kernels test test-system test-manual refresh-docs test-oldest test-spark lint
 
 # Python compiles the few modules that are imported, and must keep them; pip would compile them all.
 unexport PYTHONDONTWRITEBYTECODE
@@ -44,9 +44,13 @@ test: install
 test-system: install
 	"$(BIN)/pytest" $(IN_PARALLEL) -m system
 
-# Every shell command of the README and the manual. It needs curl, PostgreSQL and a package index.
+# Every example of the README and the manual, and what it prints. It needs curl, PostgreSQL and a package index.
 test-manual: install
-	"$(BIN)/pytest" $(IN_PARALLEL) tests/manual/test_commands.py
+	"$(BIN)/pytest" $(IN_PARALLEL) tests/manual
+
+# Writes what the examples print into the pages. PAGE=training.md picks one.
+refresh-docs: install
+	"$(BIN)/pytest" $(IN_PARALLEL) tests/manual --rewrite -k "$(PAGE)"
 
 # Needs Java 17 or later. Spark is 450 MB, so nothing else installs it.
 test-spark: install

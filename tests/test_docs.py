@@ -1,4 +1,4 @@
-"""The manual's examples run, its commands parse, and its links lead somewhere."""
+"""The docstrings' examples run, the manual's commands parse, and its links lead somewhere. tests/manual runs the rest."""
 
 import ast
 import doctest
@@ -33,13 +33,6 @@ def registrations_end_with_the_test(monkeypatch):
 
 def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
-
-
-@pytest.mark.parametrize(
-    "page", [page for page in PAGES if blocks(page, "python")], ids=lambda page: page.name
-)
-def test_python_examples_run(page):
-    exec(compile("\n".join(blocks(page, "python")), page.name, "exec"), {"__name__": "__main__"})
 
 
 @pytest.mark.parametrize("name", [name for name, path in SOURCES.items() if ">>>" in path.read_text()])
