@@ -8,6 +8,7 @@ from imbtk.cli._output import figure, say, show_table, span, warn, with_code
 _KINDS = {"holdout": "Holdout", "test_data": "Test data", "nested_cv": "Nested cross-validation"}
 _KINDS |= {"backtest": "All periods"}
 _SHOWN = "recall precision specificity g_mean f1 mcc roc_auc average_precision brier flagged_rate"
+_SHOWN += " observed_over_expected calibration_slope"
 _SYMBOLS = {"ensembler.sensitivity": " (λ)", "ensembler.n_estimators": " (size)", "threshold": " (δ)"}
 
 

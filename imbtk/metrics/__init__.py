@@ -33,7 +33,7 @@ from imbtk.metrics._minimums import (
     refutation,
     successes_needed,
 )
-from imbtk.metrics._objectives import Objective, OperatingPoint
+from imbtk.metrics._objectives import Objective, OperatingPoint, parse_fraction
 from imbtk.metrics._operating import operating_point
 from imbtk.metrics._outcomes import outcome_metrics
 from imbtk.metrics._permutation import SWAPS, SWAPS_AT_MINIMUM, Swaps, permutation_p_value

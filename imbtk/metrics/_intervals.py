@@ -18,6 +18,7 @@ from imbtk.metrics._scored import Scored
 FEW_POSITIVES = 30
 _TAILS = (1 - CONFIDENCE) / 2, (1 + CONFIDENCE) / 2
 _RANGES = {"mcc": (-1, 1), "log_loss": (0, np.inf), "minus the cost per row": (-np.inf, 0)}
+_RANGES |= {"observed_over_expected": (0, np.inf), "calibration_slope": (-np.inf, np.inf)}
 
 
 @dataclass(frozen=True)

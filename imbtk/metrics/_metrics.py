@@ -57,7 +57,7 @@ RATES: dict[str, Callable[[Confusion], Any]] = {
     "mcc": mcc,
     "flagged_rate": lambda c: (c.tp + c.fp) / sum(c),
 }
-METRICS = ("roc_auc", "average_precision", *RATES, "brier")
+METRICS = ("roc_auc", "average_precision", *RATES, "brier", "observed_over_expected", "calibration_slope")
 
 
 @dataclass(frozen=True)

@@ -170,9 +170,18 @@ class Objective:
         return RATES[(_RANKING | _MINIMUMS | {"budget": "precision"}).get(self.kind, self.kind)](c)
 
 
+def parse_fraction(given: str | float) -> float:
+    """Read a fraction that is written as 0.05 or as 5%. Anything else gives NaN."""
+    text = str(given).strip()
+    try:
+        return float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+    except ValueError:
+        return np.nan
+
+
 def _share(text: str, objective: str, whole: bool) -> float:
-    """`whole` allows 1, which no sample can vouch for."""
-    fraction = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+    """`whole` allows the fraction 1, which no sample can certify."""
+    fraction = parse_fraction(text)
     if not 0 < fraction <= 1 or (fraction == 1 and not whole):
         raise InputError(
             f"The objective {objective!r} needs a share between 0 and 1, or a percentage with %."

@@ -12,6 +12,7 @@ from imbtk.core.errors import InputError
 from imbtk.metrics._budget import period_top, within_budget
 from imbtk.metrics._metrics import RATES, Confusion, Ranking
 from imbtk.metrics._objectives import Objective
+from imbtk.metrics._slope import CalibrationLine
 
 _OF_ROWS = ("weight", "amount", "sampling_weight", "time", "entity", "lead", "outcome")
 _OF_ENTITIES = ("y", "score", "probability", "lead", "outcome")
@@ -43,6 +44,8 @@ class Scored:
     entity: Any = None
     lead: Any = None
     outcome: Any = None
+    #: Marks the rows that were made up for an interval. Only some resamples count them.
+    made_up: Any = None
     #: Whether resamples always reweight the rows, since dropping any would often lose a class.
     reweighted: ClassVar[bool] = False
 
@@ -97,8 +100,9 @@ class Scored:
         return self
 
     def extended(self, more: "Scored") -> "Scored":
-        """With further entries, which have weights and counts."""
-        return Scored.joined([replace(self, weight=self.weights(), count=self.sizes()), more])
+        """Append made-up entries, which have weights and counts."""
+        own = replace(self, weight=self.weights(), count=self.sizes(), made_up=np.zeros(len(self.y), bool))
+        return Scored.joined([own, replace(more, made_up=np.ones(len(more.y), bool))])
 
     def class_probabilities(self) -> np.ndarray:
         """A line for each class."""
@@ -123,12 +127,15 @@ class Scored:
     def metrics(self, counts: np.ndarray | None = None) -> dict[str, float]:
         """All of METRICS. One that needs an absent class is NaN."""
         weight = self._weight(counts)
-        ranking, confusion = self._tally(weight)
+        (ranking, confusion), line = self._tally(weight), self._calibration_line
+        expected = (weight * self.probability).sum()
         return {
             "roc_auc": ranking.roc_auc(),
             "average_precision": ranking.average_precision(),
             **{name: float(rate(confusion)) for name, rate in RATES.items()},
             "brier": float((weight * self._squared_error).sum() / (weight.sum() or np.nan)),
+            "observed_over_expected": float((confusion.tp + confusion.fn) / (expected or np.nan)),
+            "calibration_slope": float(line.slope) if counts is None else line.resampled_slope(weight),
         }
 
     def ranking_metrics(self, counts: np.ndarray | None = None) -> tuple[float, float]:
@@ -232,3 +239,8 @@ class Scored:
     @cached_property
     def _squared_error(self) -> np.ndarray:
         return (self.probability - self.y) ** 2
+
+    @cached_property
+    def _calibration_line(self) -> CalibrationLine:
+        weight = self._weight(None if self.made_up is None else ~self.made_up)
+        return CalibrationLine.fit(self.y, self.probability, weight)

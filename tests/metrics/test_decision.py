@@ -35,8 +35,11 @@ def test_metrics_agree_with_scikit_learn(seed):
         "mcc": sk.matthews_corrcoef(y, flagged, **weighted),
         "flagged_rate": np.average(flagged, weights=w),
         "brier": sk.brier_score_loss(y, p, **weighted),
+        "observed_over_expected": np.average(y, weights=w) / np.average(p, weights=w),
     }
-    assert Scored(y, p, p, flagged, w).metrics() == pytest.approx(expected)
+    found = Scored(y, p, p, flagged, w).metrics()
+    del found["calibration_slope"]  # see test_slope.py
+    assert found == pytest.approx(expected)
 
 
 @pytest.mark.parametrize("name", ["g_mean", "f1", "f2", "balanced_accuracy", "mcc"])

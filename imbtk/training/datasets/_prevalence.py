@@ -6,15 +6,12 @@ import numpy as np
 
 from imbtk.core.errors import InputError, Note
 from imbtk.data.schema import Labelled
+from imbtk.metrics import parse_fraction
 from imbtk.runtime.tasks import task_of
 
 
 def parse_prevalence(given: str | float) -> float:
-    text = str(given).strip()
-    try:
-        prevalence = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
-    except ValueError:
-        prevalence = np.nan
+    prevalence = parse_fraction(given)
     if not 0 < prevalence < 1:
         raise InputError(
             f"`prevalence=` is a fraction between 0 and 1, such as 0.001 or 0.1%; got {given!r}."

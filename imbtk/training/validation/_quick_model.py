@@ -79,8 +79,10 @@ def compared(sample: Rows, lenient: list[Part], strict: list[Part], least_loss: 
     )
 
     def values(counts: np.ndarray) -> np.ndarray:
-        sides = [[scored.metrics(counts[rows]) for rows, scored in parts] for parts in (lenient, strict)]
-        return np.array([[np.mean([part[name] for part in side]) for side in sides] for name in _MEASURES])
+        sides = [
+            [scored.ranking_metrics(counts[rows]) for rows, scored in parts] for parts in (lenient, strict)
+        ]
+        return np.transpose([np.mean(side, axis=0) for side in sides])
 
     rng = np.random.default_rng(0)
     resampled = np.array([values(rng.exponential(size=unit.max() + 1)[unit]) for _ in range(_N_RESAMPLES)])

@@ -55,6 +55,9 @@ def test_both_score_every_row(jobs, folder):
 
     datasets = [scoring_dataset(folder, job.dataset.schema, reading, j.options.resources) for j in jobs]
     whole, streamed = (dataset.score(fitted.final) for dataset in datasets)
-    assert streamed.scored.metrics() == pytest.approx(whole.scored.metrics())
+    pooled, exact = streamed.scored.metrics(), whole.scored.metrics()
+    # Pooled negatives share their mean probability, so the slope is not exact.
+    assert pooled.pop("calibration_slope") == pytest.approx(exact.pop("calibration_slope"), abs=0.001)
+    assert pooled == pytest.approx(exact)
     np.testing.assert_array_equal(streamed.shared, whole.shared)
     assert "sample" not in vars(datasets[1]), "scoring alone needs no sample"
