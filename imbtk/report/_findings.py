@@ -11,6 +11,7 @@ from imbtk.core.errors import Note
 from imbtk.data.cells import counted
 from imbtk.data.io import Table
 from imbtk.data.schema import Rows
+from imbtk.lifecycle.segments import Breakdown
 from imbtk.metrics import FEW_POSITIVES, Evaluation, Objective, Scored
 from imbtk.report._words import figure, measure_name
 from imbtk.runtime.model import Model
@@ -99,6 +100,7 @@ class Findings:
     written: Table | None = None
     #: The scores of `rows`, where those are only a sample of the unseen rows.
     sampled: Scored | None = None
+    breakdown: Breakdown = field(default_factory=Breakdown)
 
     @property
     def nested(self) -> bool:

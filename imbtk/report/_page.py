@@ -82,7 +82,16 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    words = _words.aim, _words.figure, _words.measure_name, _words.setting, counted, percent
+    words = (
+        _words.aim,
+        _words.ends,
+        _words.figure,
+        _words.heading,
+        _words.measure_name,
+        _words.setting,
+        counted,
+        percent,
+    )
     environment.filters |= {function.__name__: function for function in words}
     environment.filters |= {"number": "{:,}".format, "split_at_options": OPTION.split}
     environment.globals["zip"] = zip

@@ -1,6 +1,7 @@
 """Figures in plain words."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 from imbtk.data.cells import counted, percent
@@ -154,6 +155,15 @@ def aim(objective: Objective) -> str:
 
 def measure_name(measure: str) -> str:
     return _NAMES.get(measure, measure.replace("_", " "))
+
+
+def heading(measure: str) -> str:
+    name = measure_name(measure)
+    return name[0].upper() + name[1:]
+
+
+def ends(interval: Sequence[float | None]) -> str:
+    return " to ".join(map(figure, interval))
 
 
 def figure(value: float | None) -> str:
