@@ -13,6 +13,7 @@ if __name__ == "__main__":
     booster = HistoryRUSBoostClassifier(n_rounds=1, random_state=0).fit(X, X[:, 0] < 4)
     print("Boosting is compiled.", flush=True)  # `imbtk.components.compiling` waits for this
     booster.predict(X)
+    booster.predict(X.repeat(100, axis=0))
 
     from imbtk.explain import FeatureGroups, TreesPart
 

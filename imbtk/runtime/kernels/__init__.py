@@ -3,6 +3,7 @@
 from imbtk.core.compiler import LARGEST, as_float32, compiled, inner
 from imbtk.runtime.kernels._lanes import (
     LANES,
+    TILE,
     add,
     aligned_zeros,
     as_doubles,
@@ -13,4 +14,4 @@ from imbtk.runtime.kernels._lanes import (
     store,
     where,
 )
-from imbtk.runtime.kernels._walk import TILE, add_row_leaves, leaf_sums
+from imbtk.runtime.kernels._walk import BLOCK, add_leaves_by_blocks, add_leaves_by_rows

@@ -1,93 +1,126 @@
-"""Sends rows down fitted trees, in compiled code.
+"""Sends rows down fitted trees, in compiled code. `Forest` in `runtime/nodes` makes the tables that are used here.
 
-A block of rows moves through one node at a time. That does more comparisons than following each row's
-path, but they vectorise, and for the small trees of boosting it is several times faster.
+Many rows go in blocks. A set of a block's rows is held as one bit for each row, so that a few instructions send all of
+them through a split. That visits every node, but is several times quicker than following each row's own path.
+Both kernels add the leaves in the order of the trees, so they give the same digits.
 """
 
 import numpy as np
 
-from imbtk.core.compiler import LARGEST, as_float32, compiled
+from imbtk.core.compiler import as_float32, compiled, inner
 from imbtk.runtime.kernels._lanes import aligned_zeros, filled, load, store, where
 
-#: The rows that move together.
-TILE = 128
-#: In a tree with more nodes, each row follows its own path.
-_MOST_NODES = 1023
+#: A set of rows is `_WORDS` words of `_BITS` bits. Row i is bit i // `_WORDS` of word i % `_WORDS`.
+_WORDS, _BITS = 32, 16
+BLOCK = _WORDS * _BITS
 
 
-def leaf_sums(X: np.ndarray, splits: tuple[np.ndarray, ...], value: np.ndarray) -> np.ndarray:
-    """(outputs, rows), for a `value` of (outputs, nodes). `splits` holds the other arrays of a `Trees` node."""
-    # Without the padding, a row's values would all compete for the same few places in the cache.
-    tile, total = (
-        aligned_zeros((X.shape[1], TILE + 16), np.float32),
-        np.zeros((len(value), len(X)), value.dtype),
-    )
-    _add_leaves(as_float32(X), *splits, value, tile, np.empty(TILE, np.int16), total)
-    return total
+def add_leaves_by_blocks(X: np.ndarray, tables: tuple[np.ndarray, ...], total: np.ndarray) -> None:
+    """Add each row's leaves to `total`, which has the shape (parts, outputs, rows)."""
+    column, _, n_splits, *_ = tables
+    answers = aligned_zeros((len(column) + 1, _WORDS), np.uint16)
+    groups = aligned_zeros((n_splits.max() + 2, _WORDS), np.uint16)
+    line, leaves = aligned_zeros((BLOCK,), np.float32), aligned_zeros((BLOCK,), np.uint16)
+    _add_blocks(as_float32(X), *tables, line, answers, groups, leaves, total)
 
 
 @compiled
-def _add_leaves(
+def _add_blocks(
     X: np.ndarray,
-    sizes: np.ndarray,
     column: np.ndarray,
     threshold: np.ndarray,
-    missing_left: np.ndarray,
-    left: np.ndarray,
-    right: np.ndarray,
+    n_splits: np.ndarray,
+    splits: np.ndarray,
+    part: np.ndarray,
     value: np.ndarray,
-    tile: np.ndarray,
+    line: np.ndarray,
+    answers: np.ndarray,
+    groups: np.ndarray,
     leaves: np.ndarray,
     total: np.ndarray,
 ) -> None:
-    for first in range(0, len(X), TILE):
-        n, end = TILE if first + TILE < len(X) else len(X) - first, 0
-        for i in range(n):
-            for j in range(X.shape[1]):
-                x = X[first + i, j]
-                tile[j, i] = LARGEST if x > LARGEST else x
-        for size in sizes:
-            root, end = end, end + size
-            if size > _MOST_NODES:
+    for first in range(0, len(X), BLOCK):
+        n, end = BLOCK if first + BLOCK < len(X) else len(X) - first, 0
+        for question in range(len(column)):
+            if question == 0 or column[question] != column[question - 1]:
                 for i in range(n):
-                    node = root
-                    while column[node] >= 0:
-                        x = tile[column[node], i]
-                        node += (
-                            left[node]
-                            if x <= threshold[node] or (missing_left[node] and x != x)
-                            else right[node]
-                        )
-                    for k in range(len(value)):
-                        total[k, first + i] += value[k, node]
-                continue
-            at = filled(0, np.int16, TILE)
-            for node in range(root, end):
-                if column[node] >= 0:
-                    values, here = load(tile, (column[node],), TILE), at == node - root
-                    low, high = node - root + left[node], node - root + right[node]
-                    if missing_left[node]:
-                        at = where(here & (values > threshold[node]), high, where(here, low, at))
-                    else:
-                        at = where(here & (values <= threshold[node]), low, where(here, high, at))
-            store(leaves, (0,), at)
-            for k in range(len(value)):
+                    line[i] = X[np.uint64(first + i), column[question]]
+            store(answers, (question,), _rows_above(line, threshold[question]))
+        for tree in range(len(n_splits)):
+            start, end = end, end + n_splits[tree]
+            # All rows begin in group 0. The kth split moves those that go right from its own group to group k.
+            store(groups, (0,), filled(2**_BITS - 1, np.uint16, _WORDS))
+            for k in range(start, end):
+                group, above, missing = (
+                    splits[np.uint64(k), 0],
+                    splits[np.uint64(k), 1],
+                    splits[np.uint64(k), 2],
+                )
+                here = load(groups, (group,), _WORDS)
+                right = here & (load(answers, (above,), _WORDS) + load(answers, (missing,), _WORDS))
+                store(groups, (group,), here - right)
+                store(groups, (k - start + 1,), right)
+            _number_groups(groups, end - start + 1, leaves)
+            for output in range(len(value)):
+                sums, values = total[part[tree], output, first:], value[output, start + tree :]
                 for i in range(n):
-                    total[k, np.uint64(first + i)] += value[k, np.uint64(root + leaves[i])]
+                    sums[i] += values[leaves[i]]
+
+
+@inner
+def _rows_above(line: np.ndarray, threshold: float) -> object:
+    """The set of rows whose value exceeds the threshold or, if the threshold is NaN, whose value is missing."""
+    rows = filled(0, np.uint16, _WORDS)
+    for bit in range(_BITS):
+        values = load(line, (bit * _WORDS,), _WORDS)
+        if threshold == threshold:
+            rows = rows + where(values > threshold, filled(1 << bit, np.uint16, _WORDS), 0)
+        else:
+            rows = rows + where(values == values, 0, filled(1 << bit, np.uint16, _WORDS))
+    return rows
+
+
+@inner
+def _number_groups(groups: np.ndarray, n_groups: int, numbers: np.ndarray) -> None:
+    """Write the number of each row's group. The odd groups hold the rows whose last binary digit is 1, and so on."""
+    none, digit = filled(0, np.uint16, _WORDS), 1
+    for bit in range(_BITS):
+        store(numbers, (bit * _WORDS,), none)
+    while n_groups > 1:
+        store(groups, (n_groups,), none)
+        n_groups, odd = (n_groups + 1) // 2, none
+        for k in range(n_groups):
+            second = load(groups, (2 * k + 1,), _WORDS)
+            store(groups, (k,), load(groups, (2 * k,), _WORDS) + second)
+            odd = odd + second
+        for bit in range(_BITS):
+            more = where(odd & (1 << bit) == 0, 0, none + digit)
+            store(numbers, (bit * _WORDS,), load(numbers, (bit * _WORDS,), _WORDS) + more)
+        digit *= 2
 
 
 @compiled
-def add_row_leaves(
-    x: np.ndarray, nodes: np.ndarray, value: np.ndarray, at: np.ndarray, depth: int, total: np.ndarray
+def add_leaves_by_rows(
+    X: np.ndarray,
+    nodes: np.ndarray,
+    roots: np.ndarray,
+    depth: int,
+    part: np.ndarray,
+    value: np.ndarray,
+    at: np.ndarray,
+    total: np.ndarray,
 ) -> None:
-    """One row moves down all trees of a `Forest` together, so that their waits for memory overlap."""
+    """Each row moves down all trees together, so that their waits for memory overlap."""
     threshold = nodes.view(np.float32)
-    for part in range(len(at)):
+    for i in range(len(X)):
+        for tree in range(len(roots)):
+            at[tree] = roots[tree]
         for _ in range(depth):
-            for tree in range(at.shape[1]):
-                node = np.uint32(at[part, tree])
-                own = x[np.uint32(nodes[node, 0] >> 1)]
+            for tree in range(len(at)):
+                node = at[tree]
+                own = X[i, np.uint32(nodes[node, 0] >> 1)]
                 goes_right = (own > threshold[node, 1]) | ((own != own) & (nodes[node, 0] & 1 == 0))
-                at[part, tree] = nodes[node, 2 + goes_right]
-        for tree in range(at.shape[1]):
-            total[part] += value[2 * at[part, tree]]
+                at[tree] = nodes[node, 2 + goes_right]
+        for output in range(len(value)):
+            for tree in range(len(at)):
+                total[part[tree], output, i] += value[output, at[tree]]

@@ -7,7 +7,6 @@ holding each value's position in that list.
 from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -16,10 +15,10 @@ from imbtk.data.schema import Columns, Schema
 from imbtk.runtime.nodes._base import Node
 from imbtk.runtime.nodes._columns import Feature
 from imbtk.runtime.nodes._encoded import Encoded, OpaqueEncoder
+from imbtk.runtime.nodes._forest import Forest
 from imbtk.runtime.nodes._preprocessor import MatrixPreprocessor
 from imbtk.runtime.nodes._scores import Link, LogOdds
-from imbtk.runtime.nodes._structure import Chain, Stack, Sum, chain
-from imbtk.runtime.nodes._trees import Forest, Trees
+from imbtk.runtime.nodes._structure import Chain, Stack, Sum, chain, in_one_walk
 
 Row = list[float]
 Function = Callable[[Any], Any]
@@ -69,28 +68,17 @@ def _after(steps: list[Node]) -> list[Function]:
     """For steps that follow a vector of features or a score. If they hold only trees, one walk serves all."""
     if all(isinstance(step, Link | LogOdds) for step in steps):
         return [*steps]
-    whole, trees = Chain(steps), list[Trees]()
-    if not all(isinstance(node, Chain | Sum | Stack | Trees | Link | LogOdds) for node in whole.walk()):
-        return [lambda x: whole(x[None])[0]]
-
-    def on_sums(node: Node) -> Function:
-        match node:
-            case Trees():
-                trees.append(node)
-                return itemgetter(len(trees) - 1)
-            case Chain(own):
-                return Chain([on_sums(step) for step in own])
-            case Sum() | Stack():
-                return _with_parts(node, [on_sums(part) for part in node.parts])
-        return node
-
-    rest = on_sums(whole)
-    # Python's own floats are the quickest to add.
-    plain = trees[0].value.ndim == 1 and trees[0].value.dtype == np.float64
-    return [Forest(trees).sums, *[np.ndarray.tolist] * plain, rest]
+    whole = in_one_walk(Chain(steps)) or Chain(steps)
+    stacked = any(isinstance(node, Stack) for node in Chain(steps).walk())
+    if isinstance(forest := whole.steps[0], Forest) and forest.gives_floats and not stacked:
+        combine = whole.steps[1]
+        return [
+            lambda x: combine(forest(x[None])[:, 0].tolist())
+        ]  # Python's own floats are the quickest to add.
+    return [lambda x: whole(x[None])[0]]
 
 
 def _with_parts(node: Sum | Stack, parts: list[Function]) -> Function:
     if isinstance(node, Stack):
         return lambda row: np.hstack([part(row) for part in parts])
-    return node.replaced(parts=parts, n_jobs=None)
+    return node.replaced(parts=parts).of_parts

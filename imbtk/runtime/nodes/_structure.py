@@ -1,12 +1,15 @@
 """Nodes that put other nodes together."""
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
 
 from imbtk.runtime.nodes._base import Node
 from imbtk.runtime.nodes._encoded import Encoded, OpaqueEncoder
+from imbtk.runtime.nodes._forest import Forest
 from imbtk.runtime.nodes._preprocessor import MatrixPreprocessor
 from imbtk.runtime.nodes._scores import Link, LogOdds
 from imbtk.runtime.nodes._trees import Trees
@@ -46,8 +49,16 @@ class Sum(Node, name="sum"):
     n_jobs: int | None = None
 
     def __call__(self, X: Any) -> Any:
+        score = self._in_one_walk if isinstance(X, np.ndarray) and self._in_one_walk else self.of_parts
         if self.n_jobs and X.shape[0] > _ROWS_PER_THREAD:
-            return in_blocks(self, X, _ROWS_PER_THREAD, self.n_jobs)
+            return in_blocks(score, X, _ROWS_PER_THREAD, self.n_jobs)
+        return score(X)
+
+    @cached_property
+    def _in_one_walk(self) -> Chain | None:
+        return in_one_walk(self)
+
+    def of_parts(self, X: Any) -> Any:
         total = 0.0
         for weight, part in zip(self.weights, self.parts, strict=True):
             total = total + weight * part(X)
@@ -72,6 +83,29 @@ class Stack(Node, name="stack"):
 def chain(*steps: Any) -> Chain:
     """One chain of the steps, with any chain among them written out."""
     return Chain([each for step in steps for each in (step.steps if isinstance(step, Chain) else [step])])
+
+
+def in_one_walk(whole: Node) -> Chain | None:
+    """The same function as one `Forest` and a step that combines its sums; None unless only trees read the matrix."""
+    trees = [node for node in whole.walk() if isinstance(node, Trees)]
+    if len({(node.value.dtype, node.value.shape[1:]) for node in trees}) != 1 or not all(
+        isinstance(node, Chain | Sum | Stack | Trees | Link | LogOdds) for node in whole.walk()
+    ):
+        return None
+    places = iter(range(len(trees)))
+
+    def on_sums(node: Node) -> Any:
+        match node:
+            case Trees():
+                return itemgetter(next(places))
+            case Chain(steps):
+                return Chain([on_sums(step) for step in steps])
+            case Sum(parts) | Stack(parts):
+                combined = node.replaced(parts=[on_sums(part) for part in parts])
+                return combined.of_parts if isinstance(combined, Sum) else combined
+        return node
+
+    return Chain([Forest(trees), on_sums(whole)])
 
 
 def calibrated(scorer: Node, calibration: Any) -> Chain:

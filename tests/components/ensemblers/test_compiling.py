@@ -12,7 +12,7 @@ from imbtk.components.compiling import compiling_ahead, wait_for_boosting
 from imbtk.components.ensemblers._boosting import _run_rounds
 from imbtk.components.trees._shapley import _node_counts, _shapley_values
 from imbtk.ensemblers import BaggingRUSBoostClassifier
-from imbtk.runtime.kernels._walk import _add_leaves
+from imbtk.runtime.kernels._walk import _add_blocks
 
 
 def children():
@@ -23,7 +23,7 @@ def test_the_kernels_program_compiles_for_the_types_of_real_use(capsys):
     runpy.run_module("imbtk.kernels", run_name="__main__")
     gc.enable()
     assert capsys.readouterr().out == "Boosting is compiled.\n"
-    kernels = _run_rounds, _add_leaves, _node_counts, _shapley_values
+    kernels = _run_rounds, _add_blocks, _node_counts, _shapley_values
     before = [len(kernel.signatures) for kernel in kernels]
     rows = imbtk.demo_table(200)
     classifier = imbtk.ImbalancedClassifier(n_trials=0, pinned={"ensembler.n_estimators": 2}, random_state=0)
