@@ -58,17 +58,18 @@ _DATA = Option("data", _TABLE, "DATA",
 _MODEL = Option("model", "str or model", "MODEL_URI",
                 "A model's URI, such as models:/NAME@champion, or its folder. In Python, also a model.", REQUIRED)
 _NAME = Option("name", "str", "NAME", "The name of the registered model.", REQUIRED)
-_TRIALS = Option("trials", "int", "N", "The number of trials in a study. With 0, nothing is tuned.", 30)
-_RETRIALS = replace(_TRIALS, default=0, help="0 keeps the model's parameters. More tunes again, starting from them.")
-_SEED = Option("seed", "int", "N", "The same seed gives the same result.", 0)
+_TRIALS = Option("trials", "int", "N", "How many sets of parameters to try. With 0, nothing is tuned.", 30)
+_RETRIALS = replace(_TRIALS, default=0, help="With 0, the model's parameters are kept. Otherwise tuning starts there.")
+_SEED = Option("seed", "int", "N", "The random seed. The same seed gives the same result.", 0)
 _MEMORY = Option("memory", "str or float", "SIZE",
-                 "The most that one process may hold, such as 2GB. A larger table is read out of core.")
+                 "The memory for one process, such as 2GB. The default is 80% of the machine's. A larger table is "
+                 "read out of core.")
 _SCHEDULER = Option("scheduler", "str", "ADDRESS", "The address of a Dask scheduler, whose workers do the work.")
 _REGISTER = Option("register", "str", "NAME", "Add the model to the registry under this name, as the challenger.")
 _EXPERIMENT = Option("experiment", "str", "NAME", "The MLflow experiment in which the run is logged.")
 _REPORT = Option("report", "bool", "", "Write the HTML report.", True)
 _BASELINE = Option("control", "bool", "", "Fit untuned LightGBM as a baseline.", True)
-_RESUME = Option("resume", "str", "RUN_ID", "Go on with an interrupted run. Give the same data and options.")
+_RESUME = Option("resume", "str", "RUN_ID", "Continue an interrupted run. Give the same data and options.")
 _PROGRESS = Option("progress", "callable", "",
                    "Called with the stage, the steps done in it, and their total (0 while unknown).", spelling=None)
 
@@ -78,8 +79,8 @@ _READING = {"reading the data": [
     Option("format", "str", "NAME", "The format of a file whose suffix does not tell it, such as csv or parquet."),
     Option("encoding", "str", "NAME", "The encoding of a text file that is not UTF-8, such as cp1252."),
     Option("separator", "str", "CHAR", "The character between the fields, or 'tab'. It is inferred unless given."),
-    Option("decimal", "str", "CHAR", "The decimal mark, '.' or ',', where the values leave it open."),
-    Option("date_order", "str", "{dmy,mdy,ymd}", "The order of day, month and year, where the dates leave it open."),
+    Option("decimal", "str", "CHAR", "The decimal mark, '.' or ',', where the numbers could have either."),
+    Option("date_order", "str", "{dmy,mdy,ymd}", "The order of day, month and year, where the dates are ambiguous."),
     Option("date_format", "list of str, or a dict of formats", "COL=FORMAT",
            "How a column's dates are written, in the codes of Python's strptime, such as born=%Y%m%d."),
     Option("time_zone", "str", "ZONE", "The local time zone, such as Asia/Tokyo. Times without a zone are in it."),
@@ -88,17 +89,17 @@ _READING = {"reading the data": [
     Option("no_header", "bool", "", "The first line is data, and the columns have no names."),
     Option("header", "bool", "", "False is the same as `no_header=True`.", spelling=None),
     Option("skip_lines", "int or list of int", "N", "Lines to leave out, such as totals.", (), "skip-line"),
-    Option("sheet", "str or int", "NAME", "The sheet of a workbook."),
+    Option("sheet", "str or int", "NAME", "The sheet to read from an Excel workbook."),
     Option("keep_case", _NAMES, "COL", "Columns in which values that differ only in case stay distinct.", ()),
     Option("categorical", _NAMES, "COL", "Columns to read as categories, even if they look like numbers or ids.", ()),
 ]}
 _COLUMNS = [
     Option("target", "str", "COL", "The column with the labels. The default is the last one."),
-    Option("positive", "label or list", "LABEL", "The rare class. Several are merged. The default is the rarer label."),
-    Option("negative", "label", "LABEL", "Where there are more than two labels: the negative one, or 'rest'."),
-    Option("multiclass", "bool", "", "Keep every label as a class.", False),
+    Option("positive", "label or list", "LABEL", "The rare class, or several to merge. The default is the rarer label."),
+    Option("negative", "label", "LABEL", "The negative class among more than two labels, or 'rest' for all others."),
+    Option("multiclass", "bool", "", "Predict every label as a class of its own, in place of two classes.", False),
     Option("drop", _NAMES, "COL", "Columns to leave out.", ()),
-    Option("text", _NAMES, "COL", "Columns to read as free text, where that is not inferred.", ()),
+    Option("text", _NAMES, "COL", "Columns to read as free text, even if they do not look like it.", ()),
     Option("id", "str", "COL", "The column that identifies a row. It is not a feature."),
     Option("group", "str", "COL", "Rows with the same value in this column stay on one side of every split."),
     Option("time", "str", "COL", "The column with each row's time. Every split then trains on the past."),
@@ -107,18 +108,21 @@ _COLUMNS = [
            "The true fraction of positives, such as 0.1% or 0.001, for a table that was sampled by class."),
 ]
 _RELATED = Option("related", "list of paths, or a dict of tables", "[NAME=]FILE",
-                  "A table that shares an entity column. It is joined as of each row's time.", ())
-_PAST = Option("past", _TABLE, "FILE", "Earlier events, which serve as history and are not scored.")
+                  "A table that shares an entity column. A row sees only what that table held at the row's time.", ())
+_PAST = Option("past", _TABLE, "FILE", "Earlier events, from which the history is computed. They are not scored.")
 _OUTCOMES = Option("outcomes", _TABLE, "FILE",
                    "Events such as failures. A row is positive if its entity has one within the horizon.")
 _HISTORY = {"for a model with history": [_PAST, _RELATED]}
 _EVENTS = [
-    Option("entity", _NAMES, "COL", "A card, machine or patient whose earlier events count. A,B names several.", ()),
+    Option("entity", _NAMES, "COL",
+           "The column that identifies a card, machine or patient. Each row gets features from the earlier events "
+           "of its entity. A,B names several columns.", ()),
     Option("label_delay", "str or float", "DELAY",
            "How long after an event its label is known, such as 7d. Where the time is a number, so is this."),
     Option("as_of", "str or float", "DATE",
            "When the table was exported. The default is the latest time in it, or in the outcomes."),
-    Option("age", "str", "COL", "In place of `time=`, where each entity has its own clock. Splits are then by entity."),
+    Option("age", "str", "COL",
+           "Use this in place of `time=` where each entity has its own clock. Splits are then by entity."),
     _RELATED,
     _OUTCOMES,
     Option("horizon", "str or float", "PERIOD", "How far ahead an outcome makes a row positive, such as 7d."),
@@ -127,17 +131,18 @@ _EVENTS = [
 _WEIGHT = Option("weight", "str", "COL",
                  "The column that says how many rows each labelled row counts for, such as audit_weight.")
 _RECIPE = [
-    Option("ensembler", "str or object", "NAME", "The default is bagging_rusboost, or single with a sampler."),
-    Option("learner", "str or object", "NAME", "The classifier that the ensembler fits. Each has its own default."),
-    Option("sampler", "str or object", "NAME", "Resamples the training rows, as smote does."),
-    Option("extractor", "str or object", "NAME", "Makes new features from the encoded columns."),
-    Option("splitter", "str or object", "NAME", "Draws the folds. The default follows `time=` or `group=`."),
+    Option("ensembler", "str or object", "NAME",
+           "The method that fits and combines learners. The default is bagging_rusboost, or single with a sampler."),
+    Option("learner", "str or object", "NAME", "The classifier that the ensembler fits. The default depends on it."),
+    Option("sampler", "str or object", "NAME", "The method that resamples the training rows, such as smote."),
+    Option("extractor", "str or object", "NAME", "The method that makes new features from the columns, such as pca."),
+    Option("splitter", "str or object", "NAME", "How the folds are drawn. The default respects `time=` or `group=`."),
     Option("encoders", "dict", "COL=NAME",
            "The encoder for one column, or for all category, text, date or number columns.", None, "encoder"),
     Option("encoder", "dict", "", "Another name for `encoders`.", spelling=None),
-    Option("pinned", "dict", "KEY=VALUE", "Parameters that are fixed, such as ensembler.n_estimators.", None, "set"),
+    Option("pinned", "dict", "KEY=VALUE", "Fixed parameters, such as ensembler.n_estimators=5.", None, "set"),
     Option("search", "dict", "KEY=LOW..HIGH",
-           "Where to tune a parameter: a range, or choices (KEY=A,B,C). In Python, (low, high) or a list."),
+           "The values to try for a parameter: a range, or choices (KEY=A,B,C). In Python, (low, high) or a list."),
     Option("objective", "str", "O",
            "What to optimise: g_mean (the default), f1, f2, balanced_accuracy, mcc, average_precision, roc_auc, "
            "'recall>=0.9', 'precision>=0.5', either with a confidence as in 'recall>=0.9@95%', cost=50:1, cost=COL:5, "
@@ -145,9 +150,9 @@ _RECIPE = [
            "balanced_accuracy (the default), macro_f1 or g_mean."),
 ]
 _RUNNING = [
-    Option("timeout", "float", "S", "The seconds allowed for a study, or for the whole fit of auto."),
-    Option("holdout", "float", "SHARE", "The fraction of the rows that is scored once, at the end. The default is 0.2."),
-    Option("test_data", _TABLE, "FILE", "Rows to score in place of a holdout."),
+    Option("timeout", "float", "S", "The seconds allowed for tuning or, with the ensembler auto, for the whole fit."),
+    Option("holdout", "float", "SHARE", "The fraction of rows that is kept back for evaluation. The default is 0.2."),
+    Option("test_data", _TABLE, "FILE", "A table on which to evaluate the model, in place of a holdout."),
     Option("refit", "bool", "", "After scoring the holdout, fit the same recipe on all rows and log that model.", False),
     Option("jobs", "int", "N", "The number of threads. With -1, every core is used.", -1),
     _SEED, _SCHEDULER, _MEMORY, _BASELINE, _RESUME, _PROGRESS,
@@ -160,7 +165,7 @@ _JOB = {"columns": _COLUMNS, "events over time": _EVENTS, "recipe (see imbtk plu
         "running": _RUNNING, "logging": _LOGGING}
 _STUDY = [
     Option("outer_folds", "int", "N", "Evaluate by nested cross-validation with this many folds, not on a holdout."),
-    Option("storage", "str", "URL", "The database of a study that several processes share."),
+    Option("storage", "str", "URL", "The database of an Optuna study, through which several processes tune together."),
     Option("study", "str", "NAME", "The name of that shared study."),
 ]
 
@@ -175,27 +180,27 @@ COMMANDS = {
         replace(_DATA, type=f"{_TABLE}, or a list or a dict of them", metavar="DATA...",
                 help="One table, or several. Several have no holdout and no final fit."),
     ], _JOB | {"comparing": [
-        Option("vary", "dict", "KIND=A,B", "Components to try in a slot, such as the samplers none and smote."),
+        Option("vary", "dict", "KIND=A,B", "Components of one kind to compare, such as sampler=none,smote."),
         Option("config", "path, dict or model, or a list of them", "RECIPE...",
                "Recipe files or models' URIs. With neither this nor `vary=`, a default list is compared.", ()),
         replace(_TRIALS, default=5),
         Option("outer_folds", "int", "N", "The number of folds that rank the recipes.", 5),
-        Option("repeats", "int", "N", "How often those folds are drawn.", 1),
-        Option("holdout", "bool", "", "Keep rows out of the ranking for a holdout.", True),
+        Option("repeats", "int", "N", "How many times those folds are drawn anew.", 1),
+        Option("holdout", "bool", "", "Keep a holdout, on which the winner is evaluated.", True),
         Option("final_fit", "bool", "", "Train the winner.", True),
         Option("export", "path or list of paths", "FILE",
                "Files for each fold's metrics (.csv), LaTeX tables (.tex) or the plot of ranks (.png, .pdf, .svg)."),
     ]} | _READING),
-    "backtest": Command("retrain at each period on what was known then, and score the next", [_DATA], {"periods": [
+    "backtest": Command("simulate regular retraining on past data, and measure each period", [_DATA], {"periods": [
         Option("every", "str or float", "PERIOD", "How often to retrain: 6h, 1d, 1w, 1m, 1q, 1y, or a number.", REQUIRED),
         Option("start", "str or float", "DATE",
                "Where the first scored period starts. The default is the first with enough positives before it."),
     ], "columns": _COLUMNS, "events over time": _EVENTS, "recipe (see imbtk plugins list)": _RECIPE, "running": [
         Option("config", "path, dict or model", "RECIPE", "A recipe file or a model's URI. Other options override it."),
-        replace(_TRIALS, default=0, help="The number of trials in each period's study. With 0, nothing is tuned."),
+        replace(_TRIALS, default=0, help="How many sets of parameters to try in each period. 0 tunes nothing."),
         *(option for option in _RUNNING if option.name in ("timeout", "jobs", "seed", "scheduler", "memory", "progress")),
     ], "logging": [_EXPERIMENT, _REPORT]} | _READING),
-    "log": Command("log a result that the store could not take", [
+    "log": Command("log a result that was saved in a folder because MLflow could not be reached", [
         Option("folder", "path", "FOLDER", "The folder in which the result was saved.", REQUIRED),
     ], {}),
     "demo": Command("write a synthetic table to try imbtk on; its label is `fraud`", [
@@ -209,9 +214,9 @@ COMMANDS = {
         Option("output", "path", "FILE",
                "Write the result to this file, to FOLDER/ as Parquet parts, or with '-' to standard output. Unless "
                "it is given, the command prints CSV and the function returns a data frame."),
-        Option("keep", _NAMES, "COL", "Columns to put in front of the result. A,B names several.", ()),
+        Option("keep", _NAMES, "COL", "Input columns to copy into the result, such as an id. A,B names several.", ()),
         Option("score_threshold", "float", "X", "Flag rows with a higher score, in place of the model's threshold."),
-        Option("probability_threshold", "float", "P", "Flag rows with a higher probability instead."),
+        Option("probability_threshold", "float", "P", "Flag rows with a higher probability than this instead."),
         Option("top", "int or str", "N",
                "Flag just this many rows, or a percentage such as 5%, rounded up. They are those with the highest "
                "score or, under cost=COLUMN:5, the highest expected loss. Of equal rows, the first is taken. "
@@ -229,12 +234,12 @@ COMMANDS = {
     "serve": Command("score rows over HTTP, and follow the model's alias", [_MODEL], {"listening": [
         Option("port", "int", "N", "The port to listen on.", 8000),
         Option("host", "str", "ADDRESS",
-               "The address to listen on. Any but loopback needs a bearer token in IMBTK_SERVE_TOKEN.", "127.0.0.1"),
+               "The address to listen on. All but loopback need a bearer token in IMBTK_SERVE_TOKEN.", "127.0.0.1"),
         Option("allow_anonymous", "bool", "", "Listen on another address than loopback without a token.", False),
         Option("log", "path", "FOLDER", "Keep the inputs, scores and labels in this folder, as Parquet parts."),
-        Option("poll", "float", "S", "The seconds between two looks at the registry's alias.", 5.0),
+        Option("poll", "float", "S", "How many seconds to wait between checks for a new version.", 5.0),
     ], "for a model with history": [
-        Option("state", "str", "PATH_OR_URL", "Where the history is kept: a SQLite file, or a redis:// URL."),
+        Option("state", "str", "PATH_OR_URL", "Where the entities' history is kept: a SQLite file, or a redis:// URL."),
         _PAST, _RELATED,
     ]}),
     "evaluate": Command("measure a model on labelled rows", [_MODEL, _DATA],
@@ -251,11 +256,11 @@ COMMANDS = {
         _MODEL, Option("path", "path", "FILE.onnx", "The file to write. Its name ends in .onnx.", REQUIRED),
     ], {}),
     "monitor": Command("look for drift in new rows; exits with 3 on an alert", [_MODEL, _DATA], {"monitoring": [
-        Option("labels", _TABLE, "FILE", "Ids with the labels that have come in. The default is any labels in the data."),
+        Option("labels", _TABLE, "FILE", "A table of ids and their labels. By default, labels in the data are used."),
         Option("id", "str", "COL", "The column that joins `labels=` to the rows. The default is the model's id column."),
-        Option("every", "str or float", "PERIOD", "Also judge each period: 6h, 1d, 1w, 1m, 1q, 1y, or a number."),
+        Option("every", "str or float", "PERIOD", "Also check each period: 6h, 1d, 1w, 1m, 1q, 1y, or a number."),
         Option("time", "str", "COL", "The column that `every=` divides. The default is the model's time column."),
-        Option("reference", _TABLE, "FILE", "Rows to compare with, in place of the profile that the model stores."),
+        Option("reference", _TABLE, "FILE", "Rows to compare with, in place of the model's summary of its training data."),
         Option("ignore", _NAMES, "COL", "Columns that raise no alert.", ()),
         _WEIGHT, _EXPERIMENT, _REPORT, _SCHEDULER,
     ]} | _HISTORY | _READING),
@@ -263,8 +268,8 @@ COMMANDS = {
         Option("version", "int or str", "V", "The candidate: a number, an alias such as challenger, or latest.", REQUIRED),
         replace(_DATA, help="Labelled rows. Rows and groups that either model was trained on are left out."),
         _WEIGHT,
-        Option("force", "str", "REASON", "Promote even if gates fail. This reason is recorded."),
-        Option("dry_run", "bool", "", "Decide, and write nothing.", False),
+        Option("force", "str", "REASON", "Promote even if checks fail. This reason is recorded."),
+        Option("dry_run", "bool", "", "Show the decision, but change and record nothing.", False),
     ], "gates": [
         Option("objective", "str", "O", "What the models are compared by. The default is the champion's objective."),
         Option("require", _NAMES, "BOUND", "Bounds on the metrics, such as 'recall>=0.8'. A first champion needs one.", ()),

@@ -130,10 +130,10 @@ def compare(
 ) -> CompareResult:
     """Rank several recipes on the same folds of one table, or across several tables.
 
-    Each recipe is tuned inside every outer fold, so it is ranked on rows that its tuning and threshold
-    never saw. Its value is the mean over those folds. On one table, the best recipe is then trained and
-    scored on the holdout. With `holdout=False` there is none, and every row counts in the ranking. `trials` and
-    `timeout` are for each study.
+    Each recipe is tuned inside every outer fold, so it is ranked on rows that its tuning and its threshold never saw.
+    Its value is the mean over those folds. On one table, the best recipe is then trained, and scored on the holdout.
+    With `holdout=False`, every row counts in the ranking instead. `trials` and `timeout` apply each time that a
+    recipe is tuned.
 
     Examples
     --------

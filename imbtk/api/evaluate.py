@@ -75,7 +75,7 @@ def evaluate(
     keep_case: str | Iterable[str] = (),
     categorical: str | Iterable[str] = (),
 ) -> EvaluateResult:
-    """Score a model on labelled rows, as its objective flags them, and set the figures beside its stored ones.
+    """Measure a model on labelled rows, and compare the metrics with those from its training.
 
     Examples
     --------

@@ -40,7 +40,7 @@ def export(model: Any, path: str | os.PathLike[str]) -> ExportResult:
     imbtk.errors.InputError
         A part of the model, which the message names, has no ONNX form.
     imbtk.errors.ModelError
-        The file would answer otherwise than the model.
+        The file would predict differently from the model.
 
     Examples
     --------

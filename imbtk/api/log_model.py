@@ -17,17 +17,17 @@ def log_model(
 ) -> LogResult:
     """Log a fitted `ImbalancedClassifier` as `train` would, ready for `promote`.
 
-    Tables for `evaluate`, `promote` and `retrain` hold what `fit` got beside X under the names of those
-    series, or else as ``groups``, ``time`` and ``sample_weight``.
+    If `fit` was given groups, times or weights, later tables for `evaluate`, `promote` and `retrain` need them as
+    columns. Each has the name of the series that `fit` got, or else ``groups``, ``time`` or ``sample_weight``.
 
     Parameters
     ----------
     classifier : ImbalancedClassifier
         A classifier on which `fit` was called.
     register : str, optional
-        The registered model that gets it as its challenger.
+        Add the model to the registry under this name, as the challenger.
     target : str, optional
-        The label's column in those tables. Unless given, it is y's name, or else their last column.
+        The label's column in later tables. The default is y's name, or else their last column.
     experiment : str, optional
         The MLflow experiment in which the run is logged.
 

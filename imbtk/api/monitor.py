@@ -84,7 +84,7 @@ def monitor(
     keep_case: str | Iterable[str] = (),
     categorical: str | Iterable[str] = (),
 ) -> MonitorResult:
-    """Hold new rows to what a model was trained on, and log a run with a report.
+    """Compare new rows with those that a model was trained on, and log a run with a report.
 
     Returns
     -------

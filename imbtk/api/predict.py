@@ -68,11 +68,11 @@ def predict(
     keep_case: str | Iterable[str] = (),
     categorical: str | Iterable[str] = (),
 ) -> pd.DataFrame | None:
-    """Score a table: one row of `prediction`, `probability` and `score` for each of its rows, in order.
+    """Score a table, and give a `prediction`, a `probability` and a `score` for each row, in order.
 
-    A model of many classes gives `probability_LABEL` for each in place of `score`, and flags a row that it predicts
-    as any but the commonest class. The stages that `progress` hears are "Scored" and "Explained" and, once at the
-    end, one that begins with "Flagged".
+    A model of more than two classes gives one `probability_LABEL` for each class in place of `score`. It flags a row
+    that it predicts as any but the commonest class. `progress` is called with the stages "Scored" and "Explained",
+    and once at the end with a stage that begins with "Flagged".
 
     Examples
     --------

@@ -104,7 +104,7 @@ def promote(
     keep_case: str | Iterable[str] = (),
     categorical: str | Iterable[str] = (),
 ) -> PromotionResult:
-    """Make a version the champion if it passes the gates against the present one.
+    """Make a version the champion if it passes the checks against the present champion.
 
     Returns
     -------
@@ -226,8 +226,8 @@ def history(name: str) -> HistoryResult:
     Returns
     -------
     result
-        `champion` and `challenger` are the versions that hold those aliases now. `decisions` has a
-        dictionary for each decision, oldest first: who, when, the data's digest, the figures, the gates.
+        `champion` and `challenger` are the versions that hold those aliases now. `decisions` has a dictionary for
+        each decision, oldest first. It says who decided, when, on which data, and with what result.
 
     Examples
     --------

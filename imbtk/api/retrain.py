@@ -100,14 +100,16 @@ def retrain(
     keep_case: str | Iterable[str] = (),
     categorical: str | Iterable[str] = (),
 ) -> TrainResult:
-    """Train a model's recipe on new rows, with its roles and reading options.
+    """Train a model's recipe again, on new rows.
 
-    The threshold and the calibration are set anew. The columns, the recipe, the seed and the reading options are the
-    model's unless they are given, whatever default is stated below. Lists of columns are added to the model's.
+    The threshold and the calibration are set anew. The columns' roles, the recipe, the seed and the options for
+    reading come from the model unless they are given, whatever default is stated below. A list of columns that you
+    give is added to the model's own list.
 
     Returns
     -------
     TrainResult
+        The same fields as the result of `train`.
 
     Examples
     --------

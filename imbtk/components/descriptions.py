@@ -65,13 +65,14 @@ def tree(
 
 
 def linear(weights: ArrayLike, intercept: ArrayLike = 0.0) -> Node:
-    """X @ weights + intercept.
+    """A linear function, ``X @ weights + intercept``.
 
     Parameters
     ----------
     weights : array
         A vector gives a score. A matrix of shape (columns of X, features) gives an extractor's features.
     intercept : float or array
+        The constant that is added, or one for each feature.
     """
     return nodes.Linear(np.asarray(weights, float), np.asarray(intercept, float)[()])
 
@@ -88,16 +89,17 @@ def select(columns: ArrayLike) -> Node:
 
 
 def logistic() -> Node:
-    """From log-odds to a probability."""
+    """The logistic function, which turns log-odds into a probability."""
     return nodes.Link("logistic")
 
 
 def chain(*steps: Node) -> Node:
-    """Each step takes what the one before it gave.
+    """Several nodes in a row, each of which takes the output of the one before it.
 
     Parameters
     ----------
     *steps : nodes
+        The nodes, in the order in which they are applied.
     """
     return nodes.chain(*steps)
 
@@ -108,9 +110,11 @@ def add(parts: Sequence[Node], weights: ArrayLike | None = None, offset: float =
     Parameters
     ----------
     parts : list of nodes
+        The scores to combine.
     weights : array, optional
-        Each is 1 unless they are given.
+        One weight for each part. The default is 1 for each.
     offset : float
+        A constant that is added to the sum.
     """
     factors = np.ones(len(parts)) if weights is None else np.asarray(weights, float)
     return nodes.mean(parts, factors).replaced(offset=float(offset))
@@ -122,6 +126,7 @@ def mean(parts: Sequence[Node]) -> Node:
     Parameters
     ----------
     parts : list of nodes
+        The scores to combine.
     """
     return nodes.mean(parts)
 
@@ -145,9 +150,9 @@ def lookup(column: Feature, values: Mapping[Any, ArrayLike], default: ArrayLike)
     column : node
         One of the inputs that `to_nodes` gets.
     values : dict
-        By the value as the encoder gets it. The key None stands for a missing value.
+        The numbers for each value, keyed as the encoder gets it. The key None stands for a missing value.
     default : float or array
-        For any other value.
+        The numbers for any other value.
     """
     known = {key: row for key, row in values.items() if key is not None and key == key}
     if (categories := getattr(column, "categories", None)) is not None:
@@ -158,12 +163,14 @@ def lookup(column: Feature, values: Mapping[Any, ArrayLike], default: ArrayLike)
 
 
 def difference(first: Feature, second: Feature | float) -> Feature:
-    """For an encoder of numbers: one input or feature less another, or less a constant.
+    """For an encoder of numbers: one input or feature minus another, or minus a constant.
 
     Parameters
     ----------
     first : node
+        The value to subtract from.
     second : node or float
+        The value to subtract.
     """
     return (
         nodes.Difference(first, second) if isinstance(second, Feature) else nodes.Shift(first, float(second))
@@ -176,7 +183,9 @@ def date_part(column: Feature, part: str) -> Feature:
     Parameters
     ----------
     column : node
+        One of the inputs that `to_nodes` gets.
     part : {"month", "day", "weekday", "hour"}
+        The part to take.
     """
     if part not in _DATE_PARTS:
         raise ValueError(f"The part must be one of {', '.join(_DATE_PARTS)}; got {part!r}.")

@@ -105,6 +105,7 @@ def create(kind: str, name: str, /, **params: Any) -> Any:
     Parameters
     ----------
     kind : {"sampler", "splitter", "extractor", "encoder", "learner", "ensembler"}
+        The kind of component.
     name : str
         The component's name, or ``distribution:name`` where two distributions use one name.
     **params
@@ -125,11 +126,13 @@ def register(kind: str, name: str, component: type, **declaration: Any) -> None:
     Parameters
     ----------
     kind : {"sampler", "splitter", "extractor", "encoder", "learner", "ensembler"}
+        The kind of component.
     name : str
-        Registering a name again replaces the earlier class, as rerunning a notebook cell should.
+        The name by which recipes refer to it. Registering a name again replaces the earlier class.
     component : type
+        The component's class.
     **declaration
-        Keys of a declaration, such as ``search_space`` and ``accepts``.
+        Keys of a plugin's declaration, such as ``search_space`` and ``accepts`` (see docs/plugins.md).
 
     Examples
     --------

@@ -32,68 +32,73 @@ _READ_OPTIONS = ("categorical", "keep_case", "decimal", "date_order", "date_form
 @constructor_checks_names
 @dataclass(eq=False, repr=False)
 class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
-    """Tunes a recipe, sets its threshold and calibrates it, all in `fit`. It needs no MLflow.
+    """A scikit-learn classifier that tunes a recipe, sets its threshold and calibrates it. It needs no MLflow.
 
-    X may be a data frame with numbers, text, categories, dates and missing values, an array, or a
-    sparse matrix.
+    X may be an array, a sparse matrix, or a data frame with numbers, text, categories, dates and missing values.
 
     Parameters
     ----------
     ensembler, learner, sampler, extractor, splitter : str or object, optional
-        A component's name, or an object; what is set on an object is pinned. The ensembler is
-        ``bagging_rusboost``, or ``single`` when a sampler is given. The splitter follows `time` or `groups`.
+        A component's name, or an object. Parameters that are set on an object are not tuned. The default ensembler is
+        ``bagging_rusboost``, or ``single`` when a sampler is given. The default splitter respects `time` or `groups`.
     objective : str, optional
-        Unless given, that of `config`, or else ``g_mean``. The others are
-        ``f1``, ``f2``, ``balanced_accuracy``, ``mcc``, ``average_precision``, ``roc_auc``,
-        ``recall>=0.9``, ``precision>=0.5``, ``cost=50:1``, ``top=2%`` or ``top=100/1d``. ``recall>=0.9@95%`` is a floor that
-        holds on new rows with that confidence, and ``cost=amount:5`` takes a miss's cost from a column of X.
-        Many classes have ``balanced_accuracy``, which is their default, ``macro_f1`` and ``g_mean``.
-    pos_label : optional
-        The positive label, or a list of labels to merge; any others are the negative class. Unless it is given, the
-        rarer of two labels is positive, and more than two each stay a class (see docs/multiclass.md).
+        What to optimise. The default is the objective of `config`, or else ``g_mean``. The others are ``f1``, ``f2``,
+        ``balanced_accuracy``, ``mcc``, ``average_precision``, ``roc_auc``, ``recall>=0.9``, ``precision>=0.5``,
+        ``cost=50:1``, ``top=2%`` and ``top=100/1d``. ``recall>=0.9@95%`` holds on new rows with that confidence.
+        ``cost=amount:5`` takes the cost of a miss from a column of X. With more than two classes, the choices are
+        ``balanced_accuracy`` (the default), ``macro_f1`` and ``g_mean``. See docs/choosing.md.
+    pos_label : label or list, optional
+        The positive label, or a list of labels to merge. All others are the negative class. By default the rarer of
+        two labels is positive, and more than two labels each stay a class (see docs/multiclass.md).
     n_trials : int
-        0 skips the study. The threshold and the calibration are still fitted.
+        The number of tuning trials. With 0, nothing is tuned, but the threshold and the calibration are still fitted.
     timeout : float, optional
-        Seconds for the study or, with ``auto``, for the whole fit.
+        The seconds allowed for tuning or, with the ensembler ``auto``, for the whole fit.
     n_jobs : int, optional
-        Threads; -1 means all cores. The model is the same for any number.
+        The number of threads, or -1 for all cores. The model is the same for any number.
     random_state : int, optional
+        The seed. The same seed gives the same model.
     pinned : dict, optional
-        Parameters that the study leaves alone, such as ``{"ensembler.sensitivity": 0.2}``.
+        Parameters that are fixed and not tuned, such as ``{"ensembler.sensitivity": 0.2}``.
     search : dict, optional
-        Ranges, each ``(low, high)`` or a list of choices, such as ``{"threshold": (-0.1, 0.1)}``.
+        The values to try for a parameter, as ``(low, high)`` or a list, such as ``{"threshold": (-0.1, 0.1)}``.
     config : path or dict, optional
-        A recipe. The other arguments override it.
+        A recipe file, or its content. The other arguments override it.
     drop, categorical, text, keep_case : str or list of str
-        Columns of X to leave out, to read as categories, to read as free text, and in which codes that differ
-        only in spelling stay apart.
+        Columns of X to leave out, to read as categories, to read as free text, and in which values that differ only
+        in case stay distinct.
     encoders : dict, optional
         An encoder's name, or an object, for a column of X or for all ``category``, ``text``, ``date`` or ``number`` columns.
     decimal, date_order : str, optional
-        ``"."`` or ``","``, and ``"dmy"``, ``"mdy"`` or ``"ymd"``, where numbers or dates written as text leave it open.
+        The decimal mark (``"."`` or ``","``) and the order of dates (``"dmy"``, ``"mdy"`` or ``"ymd"``), where values
+        that are written as text could be read in several ways.
     date_format, time_zone, missing : optional
         As for `imbtk.train`, such as ``{"born": "%Y%m%d"}``, ``"Asia/Tokyo"`` and ``[-999, "unknown"]``.
     prevalence : str or float, optional
         The true fraction of positives, such as ``"0.1%"``, where the rows were sampled by class.
     time, entity, label_delay, age, related : optional
-        As for `imbtk.train`, where the rows of X are events over time (see docs/events.md). The rows that `fit` got
-        are then kept as `past_`, which is the past of new rows unless a method is given another as `past`.
+        As for `imbtk.train`, where the rows of X are events over time (see docs/events.md). The rows given to `fit`
+        are kept as `past_`. They count as the earlier events of new rows, unless a method is given others as `past`.
 
     Attributes
     ----------
     best_params_ : dict
+        The tuned and the fixed parameters, with keys as in `pinned`.
     threshold_ : float
-        A row is positive when its score exceeds it. None with many classes, as is `pos_label_`.
-    pos_label_
+        A row is positive when its score exceeds it. It is None with more than two classes.
+    pos_label_ : label
+        The positive label. It is None with more than two classes.
     feature_importances_ : ndarray
-        For each column of X, its share in how far shuffling columns moves the probabilities.
+        How far the probabilities move when each column of X is shuffled, as fractions that sum to 1.
     out_of_fold_metrics_ : dict
-        These rows served for selection, so the figures are optimistic.
+        The metrics from cross-validation. They are optimistic, because the same rows chose the parameters.
     study_ : optuna.Study or None
-        A trial's value is the objective. The best trial is the one with the most merit, which is a constraint.
+        The tuning trials. A trial's value is the objective. The best trial is the one with the highest selection
+        score, which Optuna sees as a constraint.
     beside_ : tuple
-        What `fit` got beside X, by which `imbtk.log_model` names the label, the groups, the time and the weights.
-    model_ : the fitted model, as `imbtk.load_model` gives it.
+        What `fit` was given besides X. `imbtk.log_model` names the label, groups, time and weights after it.
+    model_ : Model
+        The fitted model, as `imbtk.load_model` returns it.
 
     Examples
     --------
@@ -156,7 +161,7 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
             self.beside_: tuple[Column, ...] = tuple(Column(**fields) for fields in state["beside_"])
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """With `deep`, also what is pinned for components that are given by name, as ``learner__num_leaves``."""
+        """Return the parameters. `deep` adds the fixed ones of named components, such as ``learner__num_leaves``."""
         return super().get_params(deep) | (as_nested(self) if deep else {})
 
     def set_params(self, **params: Any) -> Self:
@@ -164,7 +169,7 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
         return super().set_params(**as_pinned(self, params))
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, time: Any = None) -> Self:
-        """Tune and fit. No fold splits one of the `groups`, or trains on a later `time` than it scores."""
+        """Tune and fit. No fold divides one of the `groups`, or trains on a later `time` than it scores."""
         types = declared_types("train")
         check_types(vars(self), types | {"pos_label": types["positive"], "n_trials": "int", "n_jobs": "int"})
         budget = Budget(self.n_trials, self.timeout)
@@ -261,26 +266,26 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
         return shares / (shares.sum() or 1)
 
     def predict_frame(self, X: Any, *, reasons: int = 0, past: Any = None) -> pd.DataFrame:
-        """`prediction`, `probability` (calibrated, of the positive class) and `score` for each row.
+        """Return each row's `prediction`, calibrated `probability` of the positive class, and raw `score`.
 
-        `reasons` adds that many of the columns that raise a row's probability most. With many classes, the
-        `probability` is that of the predicted one, and `probability_LABEL` for each takes the place of `score`.
+        `reasons` adds that many of the columns that raise a row's probability most. With more than two classes,
+        `probability` is that of the predicted class, and one `probability_LABEL` for each class replaces `score`.
         """
         history = self._history(past)
         return self.model_.predict_frame(X, reasons=reasons, **history)
 
     def explain(self, X: Any, *, past: Any = None) -> pd.DataFrame:
-        """The effect of each input column on each row's `probability`, and the `baseline`. A row sums to it."""
+        """Return each input column's effect on each row's `probability`. With the `baseline`, they add up to it."""
         history = self._history(past)
         return self.model_.explain(X, **history)
 
     def predict(self, X: Any, *, past: Any = None) -> np.ndarray:
-        """The label of each row, at the tuned threshold."""
+        """Predict the label of each row, at the tuned threshold."""
         history = self._history(past)
         return self.model_.predict(X, **history)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """The accuracy. Labels that `pos_label` merges into one class count as that class."""
+        """Return the accuracy. Labels that `pos_label` merges into one class count as that class."""
         check_is_fitted(self)
         labels = self.model_.schema.labels
         if labels.others == "negative" or labels.merged:
@@ -289,6 +294,6 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
         return super().score(X, y, sample_weight)
 
     def predict_proba(self, X: Any, *, past: Any = None) -> np.ndarray:
-        """Calibrated probabilities, with one column for each of `classes_`."""
+        """Return calibrated probabilities, with one column for each of `classes_`."""
         history = self._history(past)
         return self.model_.predict_proba(X, **history)

@@ -41,24 +41,24 @@ def frame_with(X: Any, **vectors: Any) -> tuple[pd.DataFrame, dict[str, str]]:
 @constructor_checks_names
 @dataclass(eq=False, repr=False)
 class HistoryFeatures(TransformerMixin, BaseEstimator):
-    """Adds columns that sum up each entity's earlier events to a data frame.
+    """Add columns that summarise each entity's earlier events to a data frame.
 
-    A row sees only events that are strictly earlier, and only labels that were due by then. The rows that `fit` got
-    are the past of those that `transform` gets, and a row that is in both counts once. It gives every column that
-    `imbtk.train` tries, and leaves the choice to the next step (see docs/events.md).
+    A row sees only events that are strictly earlier, and only labels that were known by then. The rows given to `fit`
+    count as earlier events for the rows given to `transform`. A row that is in both counts once. The result has every
+    column that `imbtk.train` would try, so a later step should select among them (see docs/events.md).
 
     Parameters
     ----------
     entity : str or list of str
-        The columns that say whose events the rows are.
+        The columns that identify the card, machine or patient to which each event belongs.
     time : str
         The column with each row's time, as dates or numbers.
     label_delay : str or float, optional
         How long after an event its label is known, such as ``"7d"``. Without it, no column uses y.
     age : str, optional
-        In place of `time`, where each entity has its own clock.
+        A column to use in place of `time`, where each entity has its own clock, such as an engine's cycles.
     related : list of paths or dict of tables, optional
-        Tables that share an entity column. Each is read as of the row's time.
+        Tables that share an entity column. A row sees only what they held at its own time.
     keep_keys : bool
         False leaves the time and the entity columns out of the result.
 
@@ -67,7 +67,7 @@ class HistoryFeatures(TransformerMixin, BaseEstimator):
     history_ : dict
         The definition of the columns, as a model stores it.
     past_ : DataFrame
-        The rows that `fit` got, with their labels.
+        The rows that were given to `fit`, with their labels.
 
     Examples
     --------
@@ -86,17 +86,17 @@ class HistoryFeatures(TransformerMixin, BaseEstimator):
     keep_keys: bool = True
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        """Settle the columns and their half-lives, and keep the rows as the past."""
+        """Define the history columns and their half-lives, and keep the rows as earlier events."""
         self._fit(X, y)
         return self
 
     def fit_transform(self, X: Any, y: Any = None) -> pd.DataFrame:
-        """Fit, and give the rows with their history."""
+        """Fit, and return the rows with their history columns."""
         step, opened = self._fit(X, y)
         return self._result(X, step.in_memory(opened))
 
     def transform(self, X: Any, y: Any = None) -> pd.DataFrame:
-        """The rows with their history. Their own labels, if given, count for the later ones once they are due."""
+        """Return the rows with their history columns. Labels in y count for later rows once their delay has passed."""
         check_is_fitted(self)
         history = History.restore(self.history_)
         rows = frame_with(X, **{str(history.target): None if y is None else np.asarray(y)})[0]

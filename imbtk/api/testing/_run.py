@@ -42,11 +42,12 @@ class CheckResult:
 
 
 def check_component(kind: str, component: str | type, *, end_to_end: bool = True) -> None:
-    """Assert that a component keeps the contract of its kind.
+    """Assert that a component behaves as imbtk requires of its kind.
 
     Parameters
     ----------
     kind : {"sampler", "splitter", "extractor", "encoder", "learner", "ensembler"}
+        The kind of component.
     component : str or type
         An installed or registered name, or a class, which need not be installed.
     end_to_end : bool
@@ -70,7 +71,7 @@ def check_component(kind: str, component: str | type, *, end_to_end: bool = True
 
 
 def run_checks(kind: str, component: str | type, *, end_to_end: bool = True) -> list[CheckResult]:
-    """The result of each check. The parameters are those of `check_component`.
+    """Run the checks of `check_component`, with the same parameters, and return a `CheckResult` for each.
 
     Examples
     --------
@@ -84,7 +85,7 @@ def run_checks(kind: str, component: str | type, *, end_to_end: bool = True) -> 
 
 
 def check_distribution(distribution: str) -> list[CheckResult]:
-    """The results for every component of an installed distribution.
+    """Run the checks on every component of an installed distribution, and return the results.
 
     Parameters
     ----------

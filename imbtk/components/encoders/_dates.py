@@ -13,9 +13,10 @@ from imbtk.runtime.nodes import DatePart, Feature, Shift
 
 
 class DatePartsEncoder(Encoder):
-    """Turns each date into days from the training data's median, month, day, weekday and, if training has times, the hour.
+    """Encode each date as its days from the training data's median, its month, its day and its weekday.
 
-    Text is read as in a recipe: `fit` settles the order, the century and the zone, and new dates are held to them.
+    If the training data has times of day, the hour is added. For dates that are written as text, `fit` infers the
+    order of day and month, the century and the time zone. New dates are then read in the same way.
 
     Parameters
     ----------

@@ -13,9 +13,9 @@ _MERGED_FRACTION = 0.01
 
 
 class RecentringEncoder(Encoder):
-    """Takes each column's median out, so that values such as 900000001 and 900000002 stay apart as float32.
+    """Subtract each column's median, so that values such as 900000001 and 900000002 stay distinct as float32.
 
-    A column that would still be blurred, as when it holds several far-apart ranges, becomes its quantile.
+    If values would still merge, as in a column with several far-apart ranges, they are replaced by their quantiles.
 
     Examples
     --------
@@ -27,7 +27,7 @@ class RecentringEncoder(Encoder):
     made = "with many digits taken from their median"
 
     def takes(self, X: Any) -> np.ndarray:
-        """In a recipe, only the columns that float32 would blur."""
+        """Tell a recipe to encode only the columns whose values would merge as float32."""
         return _blurred(_sorted_sample(np.asarray(X, np.float64)))
 
     def fit(self, X: Any, y: Any = None) -> Self:

@@ -17,19 +17,20 @@ FEW_VALUES = 16
 
 @dataclass(eq=False, repr=False)
 class TargetRateEncoder(Encoder):
-    """Turns each column of codes into two numbers: a value's log lift, and the log of its frequency.
+    """Encode each categorical column as two numbers: the logarithms of a value's lift and of its frequency.
 
-    A value's rate is shrunk to the rate of all rows by a beta prior whose strength is estimated from the
-    column, so it suits a class of any rarity. An unseen value has a lift of 1, and a gap is a value.
-    `fit_transform` encodes each row from other rows only.
+    The lift is a value's rate of positives divided by the overall rate. A value's rate is shrunk towards the overall
+    rate by a beta prior, whose strength is estimated from the column. An unseen value has a lift of 1, and missing
+    values form a category of their own. `fit_transform` encodes each row from other rows only.
 
     Parameters
     ----------
     shrinkage : float
         Multiplies the prior's estimated strength.
     n_parts : int
-        The parts in which `fit_transform` cross-fits.
+        The number of folds in which `fit_transform` encodes rows from the other rows.
     random_state : int, optional
+        The seed with which those folds are drawn.
 
     Examples
     --------
@@ -46,20 +47,21 @@ class TargetRateEncoder(Encoder):
     made = "with many values replaced by their rate of positives and their frequency"
 
     def takes(self, X: Any) -> np.ndarray:
-        """In a recipe, columns with few values are left to be one-hot encoded."""
+        """Tell a recipe to leave columns with few values to one-hot encoding."""
         return np.array([len(pd.unique(column)) > FEW_VALUES for column in np.asarray(X).T])
 
     def fit(self, X: Any, y: Any) -> Self:
-        """Learn each value's figures from all rows."""
+        """Learn each value's lift and frequency from all rows."""
         self._fit(X, y)
         return self
 
     def fit_transform(
         self, X: Any, y: Any = None, groups: Any = None, time: Any = None, known: Any = None
     ) -> np.ndarray:
-        """Fit, and encode each row by the other groups or, with `time`, by earlier rows.
+        """Fit, and encode each row without its own label.
 
-        `known` gives the time at which each label became known. A row is then encoded only by labels known before it.
+        With `groups`, a row is encoded from other groups, and with `time` from earlier rows. `known` gives the time
+        at which each label became known, and later labels are then not used.
         """
         y, columns = self._fit(X, y)
         masks = crossfit_parts(y, groups, time, self.n_parts, self.random_state, known)

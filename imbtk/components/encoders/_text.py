@@ -20,7 +20,7 @@ _MOST_ROWS, _MOST_CHARACTERS = 100_000, 20_000_000
 
 @dataclass(eq=False, repr=False)
 class NgramEncoder(Encoder):
-    """Turns columns of free text, in any script, into one number: the log-odds of a linear model.
+    """Encode columns of free text, in any script, as one number: the log-odds of a linear model.
 
     The model is a logistic regression on the TF-IDF of words, pairs of words and character 2- to 5-grams.
     `fit_transform` scores each row with a model that did not see it.
@@ -28,10 +28,11 @@ class NgramEncoder(Encoder):
     Parameters
     ----------
     C : float
-        The inverse of the penalty.
+        The inverse of the strength of regularisation, as in scikit-learn's `LogisticRegression`.
     n_parts : int
-        The parts in which `fit_transform` cross-fits.
+        The number of folds in which `fit_transform` encodes rows from the other rows.
     random_state : int, optional
+        The seed with which those folds are drawn.
 
     Examples
     --------
@@ -55,7 +56,11 @@ class NgramEncoder(Encoder):
     def fit_transform(
         self, X: Any, y: Any = None, groups: Any = None, time: Any = None, known: Any = None
     ) -> np.ndarray:
-        """Fit, and score each row by the other groups or, with `time`, by earlier rows whose label was `known`."""
+        """Fit, and encode each row without its own label.
+
+        With `groups`, a row is encoded from other groups, and with `time` from earlier rows. `known` gives the time
+        at which each label became known, and later labels are then not used.
+        """
         texts, y, sample, (left, right) = self._fit(X, y)
         scores = np.full(len(y), np.nan, np.float32)
         for taught, encoded in crossfit_parts(y, groups, time, self.n_parts, self.random_state, known):
@@ -67,7 +72,7 @@ class NgramEncoder(Encoder):
         return np.nan_to_num(scores, nan=float(np.median(given)) if len(given) else 0)[:, None]
 
     def word_weights(self, texts: np.ndarray) -> pd.DataFrame:
-        """The `weight` of each `word` in each `row` and `column` of strings. With the intercept they make the score."""
+        """Return the `weight` of each `word` in each `row` and `column`. With the intercept, they sum to the score."""
         return self._node().word_weights(texts.T)
 
     def to_nodes(self, inputs: list[Feature]) -> list[Feature]:

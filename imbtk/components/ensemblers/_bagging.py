@@ -21,19 +21,19 @@ _RECALL_ROWS = 1000
 
 @dataclass(eq=False, repr=False)
 class BaggingRUSBoostClassifier(VotingBooster):
-    """A bag of history-weighted RUSBoost members, each weighted by its recall.
+    """A weighted average of several RUSBoost models, each fitted on a sample of the majority class.
 
-    Every member gets all n minority rows and max(2m/k, n) of the m majority rows. The minority is the
-    rarer label. Missing values and row weights are taken.
+    This is imbtk's default method (see docs/methods.md). Each of the k members gets all n minority rows, and
+    max(2m/k, n) of the m majority rows. It accepts missing values and row weights.
 
     Parameters
     ----------
     n_estimators : int
-        The ensemble size k.
+        The number of members, k.
     sensitivity : float
-        λ: a missed minority row gains weight 1 + λ times as fast as a missed majority row.
+        λ in the formulas. A missed minority row gains weight 1 + λ times as fast as a missed majority row.
     threshold : float
-        δ, between −1 and 1: a row is given the minority label when its vote exceeds it.
+        δ in the formulas, between −1 and 1. A row is given the minority label when its vote exceeds it.
     n_rounds : int
         Boosting rounds in each member.
     max_depth : int
@@ -41,22 +41,23 @@ class BaggingRUSBoostClassifier(VotingBooster):
     voting : {"soft", "hard"}
         Whether members vote with their output or with its sign.
     n_jobs : int, optional
-        Threads. The model is the same for any number.
+        The number of threads. The model is the same for any number.
     random_state : int, optional
+        The seed of the random draws.
     estimator : classifier, optional
-        The weak learner; a `HistogramTreeClassifier` unless given.
+        The weak learner. The default is a `HistogramTreeClassifier`.
     extractor : transformer, optional
-        Each member fits its own copy on its bag, and boosts on the features that it gives.
+        Each member fits its own copy of it on its own rows, and boosts on the features that it gives.
     learning_rate : float
         Scales each round's weight α.
     history : bool
-        False gives the classic update, which ignores a row's record.
+        Whether rows that were often missed in earlier rounds gain weight faster. False gives the classic update.
     draw : {"weighted", "uniform"}
         How each round draws its majority rows.
     error_on : {"all", "drawn"}
         The rows on which a round's error ε is taken.
     member_weights : bool
-        False gives all members the same weight.
+        Whether members are weighted by their balanced accuracy. False gives all the same weight.
 
     Attributes
     ----------

@@ -103,9 +103,9 @@ class VotingBooster(Ensembler):
 
 @dataclass(eq=False, repr=False)
 class HistoryRUSBoostClassifier(VotingBooster):
-    """RUSBoost in which a row's weight follows its record over all rounds so far.
+    """RUSBoost in which a row's weight depends on how often it was missed in all earlier rounds.
 
-    The parameters are those of `BaggingRUSBoostClassifier`, less the ones about the bag.
+    It is one member of `BaggingRUSBoostClassifier`, where its parameters are described.
 
     Attributes
     ----------

@@ -20,16 +20,18 @@ from imbtk.runtime.nodes import Node, Opaque, mean
 
 @dataclass(eq=False, repr=False)
 class SelfPacedClassifier(Ensembler):
-    """Members on balanced draws whose majority rows are chosen by how hard the earlier members find them.
+    """An ensemble on balanced samples, whose majority rows are chosen by how hard the earlier members find them.
 
     Parameters
     ----------
     n_estimators : int
+        The number of members.
     n_bins : int
-        The range of hardness is cut into this many bins of equal width.
+        The number of equally wide bins into which the majority rows are sorted by their difficulty.
     estimator : classifier, optional
-        A deep `HistogramTreeClassifier` unless given.
+        The learner. The default is a deep `HistogramTreeClassifier`.
     random_state : int, optional
+        The seed of the random draws.
 
     Attributes
     ----------

@@ -19,15 +19,16 @@ from imbtk.runtime.nodes import Node
 
 @dataclass(eq=False, repr=False)
 class SingleClassifier(Ensembler):
-    """One learner on the rows as they are, so that a sampler's effect, or the lack of one, shows.
+    """One learner without any resampling of its own. Use it to see what a sampler adds.
 
     Parameters
     ----------
     estimator : classifier, optional
-        LightGBM unless given.
+        The learner. The default is LightGBM.
     n_jobs : int, optional
-        The learner's threads.
+        The number of the learner's threads.
     random_state : int, optional
+        The learner's seed.
 
     Examples
     --------

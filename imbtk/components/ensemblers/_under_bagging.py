@@ -42,17 +42,20 @@ class UnderBaggingClassifier(Ensembler):
     Parameters
     ----------
     n_estimators : int
+        The number of members.
     estimator : classifier, optional
         LightGBM unless given. Its own `n_estimators` is the most rounds that a member runs. LightGBM's
         `min_child_samples`, if left at its default of 20, is at most a tenth of a member's rows.
     early_stopping_rounds : int or None
         Rounds without improvement before a member stops. None turns early stopping off.
     stopping_metric : {"auc", "logloss"}
+        The metric that early stopping watches.
     test_size : float
-        The share of a member's rows that it stops on.
+        The fraction of a member's rows that is held out for early stopping.
     n_jobs : int, optional
-        Threads. The model is the same for any number.
+        The number of threads. The model is the same for any number.
     random_state : int, optional
+        The seed of the random draws.
 
     Attributes
     ----------

@@ -35,6 +35,7 @@ class DivergenceAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, B
     image_shape : (height, width) or (height, width, channels), optional
         Makes the encoder convolutional. X is then an array of such images, or their flattened rows.
     random_state : int, optional
+        The seed of the initial weights and of the batches.
     divergence_weight : float or "auto"
         γ, the reward for the divergence between the classes. With 0 it is a plain autoencoder.
         "auto" is 0.05 for tables and 0.5 for images.

@@ -20,17 +20,19 @@ class KernelSVMClassifier(BinaryClassifier):
     Parameters
     ----------
     kernel : {"gaussian", "laplace"}
-        exp(−2r²) or exp(−r). The second can follow a rougher border.
+        exp(−2r²) or exp(−r) of the scaled distance r. The second can follow a rougher border.
     C : float
-        The price of a row on the wrong side of the margin.
+        The penalty for a row on the wrong side of the margin.
     width : float
         The distance at which r is 1, as a multiple of the usual distance between two rows.
     balance : float
-        The classes' ratio to this power is the rarer one's weight: 0 leaves rows alike, 1 evens the classes.
+        The rarer class is weighted by the classes' ratio to this power. 0 weighs rows alike, and 1 classes alike.
     n_waves : int
+        The number of random Fourier features.
     max_rows : int
         With more rows, a first fit on a sample finds the hard ones, and a second fit takes those too.
     random_state : int, optional
+        The seed of the random draws.
 
     Attributes
     ----------

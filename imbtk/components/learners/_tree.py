@@ -22,13 +22,14 @@ class HistogramTreeClassifier(BinaryClassifier):
     min_leaf_weight : float
         The least weight in a leaf, in rows of average weight.
     max_features : float
-        The share of the columns that the tree may use, drawn at random.
+        The fraction of the columns that the tree may use, drawn at random.
     max_bins : int
-        From 2 to 255, for each column.
+        The most bins for each column, from 2 to 255.
     random_cuts : float, optional
         The chance that a node tries one random cut in each column, not all cuts. That smooths an
         ensemble. Left unset, it is 0.75 in a boosting ensembler and 0 anywhere else.
     random_state : int, optional
+        The seed of the random draws.
 
     Examples
     --------
@@ -72,7 +73,7 @@ class HistogramTreeClassifier(BinaryClassifier):
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Each class's share of the weight in a row's leaf."""
+        """Return each class's fraction of the training weight in a row's leaf."""
         X = self._check_query(X)
         share = self.to_nodes()(X)
         return np.column_stack([1 - share, share])

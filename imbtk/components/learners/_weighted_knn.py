@@ -22,16 +22,17 @@ _TREE_COLUMNS = 15
 
 @dataclass(eq=False, repr=False)
 class ClassWeightedKNeighborsClassifier(ClassifierMixin, BaseEstimator):
-    """Each neighbour votes with its class's weight times a distance term. It takes any number of classes.
+    """Nearest neighbours whose votes are weighted by their class and their distance, for any number of classes.
 
     Parameters
     ----------
     n_neighbors : int
+        The number of neighbours that vote.
     weights : {"inverse_distance", "uniform", "raw_distance"}
-        The distance term: 1/d, 1 or d. Under the first, neighbours at distance zero share the whole vote.
-        The last favours far neighbours, and is there to reproduce the published result.
+        How a vote depends on the distance d: as 1/d, 1 or d. Under the first, neighbours at distance zero share the
+        whole vote. The last favours far neighbours, and is there to reproduce the published result.
     class_weight : "balanced", dict or None
-        "balanced" is rows / rows of the class. A label that a dict lacks has the weight 1.
+        With "balanced", a class weighs the number of all rows divided by its own. A label that a dict lacks weighs 1.
 
     Attributes
     ----------
@@ -68,7 +69,7 @@ class ClassWeightedKNeighborsClassifier(ClassifierMixin, BaseEstimator):
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        """Each class's share of the neighbours' votes."""
+        """Return each class's fraction of the neighbours' votes."""
         check_is_fitted(self)
         X = validate_data(self, X, reset=False, dtype=[np.float64, np.float32])
         shares = []

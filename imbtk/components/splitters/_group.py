@@ -23,7 +23,9 @@ class BalancedGroupKFold(BaseCrossValidator):
     Parameters
     ----------
     n_splits : int
+        The number of folds.
     random_state : int, optional
+        The seed of the random draws.
 
     Examples
     --------

@@ -35,6 +35,7 @@ class ExpandingWindowSplit(BaseCrossValidator):
     Parameters
     ----------
     n_splits : int
+        The number of folds.
 
     Examples
     --------

@@ -22,12 +22,13 @@ class UnderBaggingKFold(BaseCrossValidator):
     Parameters
     ----------
     n_splits : int
+        The number of folds.
     shuffle : bool
         False tests on the last kept rows of each class instead of on random ones.
     random_states : sequence of int, optional
         One seed for each fold. Its length replaces `n_splits`.
     test_size : float
-        The share of the kept rows that is tested on.
+        The fraction of the kept rows that is tested on.
     whole_testing : bool
         Appends every row that was not kept to the test part.
     random_state : int, optional

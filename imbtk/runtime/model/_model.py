@@ -33,21 +33,21 @@ _MOST_REASONS = 100
 
 @dataclass
 class Model(Decision):
-    """A fitted recipe. Its methods take raw rows: a data frame, an array, or the path of a file.
+    """A trained model. Its methods take raw rows: a data frame, an array, or the path of a file.
 
     Attributes
     ----------
     threshold : float
-        A row is positive when its `score` exceeds it. Under ``cost=COLUMN:5``, only a row with no value there.
-        None with many classes.
+        A row is positive when its `score` exceeds it. Under ``cost=COLUMN:5``, it applies only to rows with no value
+        in that column. It is None with more than two classes.
     offsets : ndarray
-        With many classes, what is added to the logarithm of each one's probability before the highest is chosen.
+        With more than two classes, these are added to the classes' log-probabilities before the highest is chosen.
     recipe : dict
         The content of its recipe file.
     evaluation : dict or None
-        How it was evaluated, and with what result.
+        How the model was evaluated in training, and with what result.
     guarantee : dict or None
-        Under a floor with a confidence: whether it is `met`, and the lower `bound` of its `metric`.
+        For an objective such as ``recall>=0.9@95%``: whether it is `met`, and the lower `bound` of its `metric`.
     """
 
     schema: Schema
@@ -69,6 +69,7 @@ class Model(Decision):
 
     @property
     def positive_label(self) -> Any:
+        """The label of the rare class. It is None with more than two classes."""
         return self.schema.labels.positive
 
     @property
@@ -122,12 +123,13 @@ class Model(Decision):
         related: Any = (),
         **read_options: Any,
     ) -> pd.DataFrame:
-        """`prediction`, `probability` (calibrated, of the positive class) and `score` for each row.
+        """Return each row's `prediction`, calibrated `probability` of the positive class, and raw `score`.
 
-        With many classes, `probability` is that of the predicted one, and `probability_LABEL` for each takes the
-        place of `score`. Either threshold, if given, replaces the model's own for this call. `reasons` adds that many of
-        the columns that raise a row's probability most. A model with history needs the earlier events as `past`, and
-        its `related` tables. `read_options` are as for `train`.
+        `reasons` adds that many of the columns that raise a row's probability most. With more than two classes,
+        `probability` is that of the predicted class, and one `probability_LABEL` for each class replaces `score`.
+
+        Either threshold argument replaces the model's own threshold for this call. A model with history needs the
+        earlier events as `past`, and its `related` tables. `read_options` are the options for reading of `train`.
         """
         self.check_thresholds(score_threshold, probability_threshold)
         check_reasons(reasons)
@@ -141,10 +143,10 @@ class Model(Decision):
         return _indexed_as(X, frame)
 
     def explain(self, X: Any, *, past: Any = None, related: Any = (), **read_options: Any) -> pd.DataFrame:
-        """The effect of each input column on each row's `probability`, and the `baseline`. A row sums to it.
+        """Return each input column's effect on each row's `probability`. With the `baseline`, they add up to it.
 
-        They are Shapley values, exact for trees and linear models and otherwise a seeded estimate, and are
-        rescaled to pass through a blend and the calibration.
+        The effects are Shapley values. They are exact for trees and linear models, and otherwise a seeded estimate.
+        They are rescaled from the model's raw score to its calibrated probability.
         """
         options = ReadOptions(**read_options)
         columns = self.schema.transform(self._table(X, options, past, related), options)
@@ -188,7 +190,7 @@ class Model(Decision):
         probability_threshold: float | None = None,
         **read_options: Any,
     ) -> dict[str, Any]:
-        """The columns of `predict_frame`, for one dict of raw values."""
+        """Score one dict of raw values, and return a dict with the columns of `predict_frame`."""
         self.check_thresholds(score_threshold, probability_threshold)
         if not isinstance(row, dict | Mapping | pd.Series):
             raise InputError(
@@ -244,13 +246,13 @@ class Model(Decision):
         return [chosen, *self.task.answers(score, probability, chosen)]
 
     def predict(self, X: Any, *, past: Any = None, related: Any = ()) -> np.ndarray:
-        """The label of each row, at the model's threshold or with its offsets. It need not be the most probable."""
+        """Predict each row's label at the model's threshold. It need not be the most probable label."""
         table = self._table(X, DEFAULT_OPTIONS, past, related)
         chosen = self.answers(self.scores(self.schema.transform(table)), self._amounts(table, None))[0]
         return self.schema.labels.decode(chosen)
 
     def predict_proba(self, X: Any, *, past: Any = None, related: Any = ()) -> np.ndarray:
-        """Calibrated probabilities, with one column for each of `classes_`."""
+        """Return calibrated probabilities, with one column for each of `classes_`."""
         table = self._table(X, DEFAULT_OPTIONS, past, related)
         probability = self.calibration.probability(self.scores(self.schema.transform(table)))
         return self.task.by_class(probability)[:, self._class_order]
