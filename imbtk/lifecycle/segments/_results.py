@@ -8,7 +8,7 @@ class Segment(TypedDict):
     """The metrics on the rows that have one value of a column, or that lie in one band of it."""
 
     column: str
-    #: The value as the user wrote it, a band such as "30 < age <= 40", "(missing)" or "(other)".
+    #: The value as the user wrote it, a band such as "over 30 to 40", "(missing)" or "(other)".
     value: Any
     n_rows: int
     #: With many classes, the rows outside the most common one. None if the rows have no labels.
@@ -48,7 +48,7 @@ class WeakSlice(TypedDict):
     n_rows: int
     n_positive: int
     metrics: dict[str, float]
-    #: The same metrics on all the other rows.
+    #: The same metrics on the rows that are in no weak slice.
     elsewhere: dict[str, float]
 
 
