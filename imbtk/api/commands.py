@@ -245,13 +245,17 @@ COMMANDS = {
     "evaluate": Command("measure a model on labelled rows", [_MODEL, _DATA],
                         {"columns": [_WEIGHT], "for a model with history": [_PAST, _RELATED, _OUTCOMES],
                          "running": [_MEMORY, _SCHEDULER]} | _READING),
-    "rethreshold": Command("set a model's threshold for another objective", [
+    "rethreshold": Command("set a model's threshold for another objective or another population", [
         Option("model_uri", "str", "MODEL_URI", "A model's URI, such as models:/NAME@champion, or its folder.", REQUIRED),
     ], {"the new model": [
-        Option("objective", "str", "O", "What the new threshold optimises, such as f2 or 'recall>=0.9'.", REQUIRED),
+        Option("objective", "str", "O", "What the threshold optimises, such as f2. The default is the model's objective."),
+        Option("data", _TABLE, "FILE",
+               "Labelled rows of the new population, on which the calibration and the threshold are set."),
+        Option("prevalence", "str or float", "SHARE", "The fraction of positives in the new population, such as 0.1%."),
+        _WEIGHT,
         replace(_REGISTER, help="The registered model that gets the copy. The default is the one that the URI names."),
         _EXPERIMENT,
-    ]}),
+    ], "for a model with history": [_PAST, _RELATED, _OUTCOMES]} | _READING),
     "export": Command("write a model as one ONNX file", [
         _MODEL, Option("path", "path", "FILE.onnx", "The file to write. Its name ends in .onnx.", REQUIRED),
     ], {}),

@@ -58,7 +58,8 @@ def show_threshold(result: Any) -> None:
     )
     names = "recall", "precision", "specificity", "flagged_rate"
     show_table(
-        ("metric", "out of fold (optimistic)"), [(n, figure(result.out_of_fold_metrics[n])) for n in names]
+        ("metric", "on the rows that set it (optimistic)"),
+        [(n, figure(result.out_of_fold_metrics[n])) for n in names],
     )
     show_remarks(result)
     show_model(result)

@@ -63,7 +63,7 @@ def run(words: list[str]) -> int:
     args = build_parser().parse_args(words)
     in_place = args.query or args.table or getattr(args, "scheduler", None)
     plain_s3 = not os.environ.get("MLFLOW_S3_ENDPOINT_URL")
-    sources = [] if in_place else args.data if isinstance(args.data, list) else [args.data]
+    sources = [] if in_place or not args.data else args.data if isinstance(args.data, list) else [args.data]
     remote = [
         source
         for source in sources

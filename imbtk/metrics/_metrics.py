@@ -91,6 +91,9 @@ class Ranking:
         n_flagged = np.searchsorted(-self.scores, -thresholds)
         return Confusion(*(counts[n_flagged] for counts in self.confusions()))
 
+    def prevalence(self) -> float:
+        return float(_ratio(self.positives.sum(), self.positives.sum() + self.negatives.sum(), np.nan))
+
     def roc_auc(self) -> float:
         below = self.negatives.sum() - np.cumsum(self.negatives)
         wins = (self.positives * (below + self.negatives / 2)).sum()

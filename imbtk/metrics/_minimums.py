@@ -29,10 +29,7 @@ class Guarantee:
     n_positive: int
 
     def sentence(self) -> Note:
-        rows = (
-            f"{self.n_rows:,} rows ({self.n_positive:,} positive) that were set aside for the threshold, and "
-            "that the model did not learn from"
-        )
+        rows = f"{self.n_rows:,} rows ({self.n_positive:,} positive) that set the threshold and were not used in training"
         claim = (
             f"With {self.confidence * 100:g}% confidence, {self.metric} on new rows like these is at least"
         )
@@ -40,8 +37,8 @@ class Guarantee:
             return Note("minimum-guaranteed", f"{claim} {self.level:g}. That rests on {rows}.")
         return Note(
             "minimum-not-guaranteed",
-            f"The floor {self.metric}>={self.level:g} is not guaranteed. {claim} {_down(self.bound)}, going by "
-            f"{rows}. Lower the floor, or give more rows.",
+            f"The minimum {self.metric}>={self.level:g} is not guaranteed. {claim} {_down(self.bound)}, going by "
+            f"{rows}. Lower the minimum, or give more rows.",
         )
 
 
@@ -52,9 +49,9 @@ def refutation(guarantee: dict[str, Any] | None, evaluation: Any) -> list[Note]:
     metric, level = guarantee["metric"], guarantee["level"]
     low, high = evaluation.intervals[metric]
     text = (
-        f"The floor {metric}>={level:g} does not hold. It held on the rows that set the threshold, but {metric} on "
+        f"The minimum {metric}>={level:g} does not hold. It held on the rows that set the threshold, but {metric} on "
         f"these unseen rows is {evaluation.metrics[metric]:.3f} ({low:.3f} to {high:.3f}). The two sets of rows "
-        "differ, as when the data drifts over time. Retrain on newer rows, and check the floor again as labels arrive."
+        "differ, as when the data drifts over time. Retrain on newer rows, and check it again as labels arrive."
     )
     return [Note("minimum-refuted", text)] if high < level else []
 
@@ -97,17 +94,17 @@ def guaranteed_threshold(objective: Objective, certifying: Scored, pilot: Scored
 
 def plain_minimum_note(objective: Objective, out_of_fold: Scored | None = None) -> Note:
     """What a floor without a confidence does and does not promise."""
-    note = f"{objective.text} is set on out-of-fold scores, so new rows miss it about half the time."
+    note = f"{objective.text} is only just met on the rows that set the threshold, so new rows miss it about half the time."
     if out_of_fold is not None:
         counted = out_of_fold.take(out_of_fold.y == 1 if objective.kind == "recall" else out_of_fold.flagged)
         weight, hit = counted.weights(), counted.flagged & (counted.y == 1)
         fraction = (weight * hit).sum() / (weight.sum() or 1)
         bound = _lower_bound(fraction, effective_count(weight, counted.units()), 0.95)
         note += (
-            f" With 95% confidence, those scores support a {objective.kind} of about {_down(bound)} or more."
+            f" With 95% confidence, those rows support a {objective.kind} of about {_down(bound)} or more."
         )
     if objective.level < 1:
-        note += f" To make the floor hold, train with `objective='{objective.text}@95%'`."
+        note += f" To make the minimum hold on new rows, use `objective='{objective.text}@95%'`."
     return Note("minimum-without-confidence", note)
 
 

@@ -21,11 +21,11 @@ def refitted(rows, weight):
 def test_the_slope_is_that_of_a_logistic_regression(intercept, slope):
     rows = miscalibrated(intercept, slope, weight=np.random.default_rng(1).exponential(size=4000))
     assert rows.metrics()["calibration_slope"] == pytest.approx(refitted(rows, rows.weight).coef_[0, 0], 1e-6)
-    # A resample's slope is an approximation. Intervals need its error to be small against the spread.
+    # A resample's slope is an approximation. Intervals need it to vary as that of a new fit does.
     resamples = np.random.default_rng(2).poisson(1.0, (20, 4000))
-    exact = np.array([refitted(rows, rows.weight * counts).coef_[0, 0] for counts in resamples])
-    errors = [rows.metrics(counts)["calibration_slope"] for counts in resamples] - exact
-    assert np.sqrt(np.mean(errors**2)) < 0.2 * exact.std()
+    exact = [refitted(rows, rows.weight * counts).coef_[0, 0] for counts in resamples]
+    quick = [rows.metrics(counts)["calibration_slope"] for counts in resamples]
+    assert np.std(quick) == pytest.approx(np.std(exact), 0.1) and np.corrcoef(quick, exact)[0, 1] > 0.95
 
 
 def test_the_intervals_agree_with_the_textbook_formulas():

@@ -12,7 +12,10 @@ RELEASED = {
 }
 #: None tells "not given" from an explicit "g_mean", which overrides a recipe. It still means g_mean.
 SAME_MEANING = {
-    "imbtk.ImbalancedClassifier defaults to objective=None": "imbtk.ImbalancedClassifier defaults to objective='g_mean'"
+    "imbtk.ImbalancedClassifier defaults to objective=None": "imbtk.ImbalancedClassifier defaults to objective='g_mean'",
+    # With `data` or `prevalence`, the objective may be left out.
+    "imbtk.rethreshold needs (model_uri)": "imbtk.rethreshold needs (model_uri, objective)",
+    "imbtk rethreshold needs (ARGUMENT)": "imbtk rethreshold needs (--objective, ARGUMENT)",
 }
 
 

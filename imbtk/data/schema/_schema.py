@@ -388,6 +388,12 @@ class Schema:
         names: dict[str, Any] = {role: column.name for role, column in by_role.items()}
         return replace(self, columns=(*self.columns, *by_role.values()), roles=replace(self.roles, **names))
 
+    def with_weight(self, name: str | None) -> "Schema":
+        """Read each row's weight from this column, if one is named. It is no part of a row's identity."""
+        if name is None or name == self.roles.weight:
+            return self
+        return self.with_fit_metadata((Column(name, "number", "weight", fit_metadata=True),))
+
     def without(self, names: Collection[str], X: Columns) -> tuple["Schema", Columns]:
         """With those history columns gone, and those entities no longer features; and what is left of X."""
         columns = tuple(

@@ -66,6 +66,8 @@ class Model(Decision):
     profile: Profile | None = None
     #: What `explain` sets a row against. None in a model of format 1.
     background: dict[str, Any] | None = None
+    #: What the model card says of its origin: the data, dates, library versions and warnings. It may be empty.
+    card: dict[str, Any] = field(default_factory=dict)
 
     @property
     def positive_label(self) -> Any:

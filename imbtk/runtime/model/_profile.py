@@ -2,11 +2,13 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 from scipy.special import expit, logit
 
 from imbtk.data.schema import Columns, Schema
+from imbtk.metrics import Calibration, effective_count
 
 #: Every column has the same row of bins: those for its values, then new categories, then gaps.
 N_CUTS, N_VALUES = 16, 24
@@ -76,13 +78,23 @@ class Profile:
         return shares + room * np.clip((1 - shares.sum()) / (room.sum() or 1), 0, 1)
 
     def at_threshold(self, threshold: float) -> "Profile":
-        """For a model of two classes with a new threshold. The seasons keep their factor on the odds of a flag."""
+        """The profile of a model of two classes under a new threshold."""
         rate = float((self.scores > threshold).mean())
         ranges = {key: ends for key, ends in self.ranges.items() if key[0] not in ("recall", "precision")}
-        if (key := ("flagged_rate", 0)) in ranges:
-            shift = np.diff(logit(np.clip([self.flagged_rate, rate], 1e-6, 1 - 1e-6)))
-            ranges[key] = expit(logit(ranges[key]) + shift * [1, -1])
-        return replace(self, flagged_rate=rate, ranges=ranges)
+        before, after = logit(np.clip([self.flagged_rate, rate], 1e-6, 1 - 1e-6))
+        return replace(self, flagged_rate=rate, ranges=_shifted(ranges, ("flagged_rate", 0), after - before))
+
+    def with_negatives_weighted(self, factor: float, calibration: Calibration) -> "Profile":
+        """The profile of a population with `factor` times as many negatives for each positive."""
+        chance, n = calibration.probability(self.scores), len(self.scores)
+        weight = chance + factor * (1 - chance)
+        scores = np.quantile(self.scores, (np.arange(n) + 0.5) / n, weights=weight, method="inverted_cdf")
+        rates = None if self.rates is None else self.rates.copy()
+        if rates is not None:
+            rates[:, 0] *= [factor, 1] / (rates[:, 0] @ [factor, 1])
+        n_scores = self.n_scores * effective_count(weight, np.arange(n)) / n
+        ranges = _shifted(self.ranges, ("positive_rate", 1), -np.log(factor))
+        return replace(self, scores=scores, n_scores=n_scores, rates=rates, ranges=ranges)
 
     def count(
         self,
@@ -100,6 +112,11 @@ class Profile:
                 found[new[self.places[i]]] = NEW
             counts[:, i] = np.bincount(part * N_BINS + found, weight, counts[:, i].size).reshape(-1, N_BINS)
         return counts
+
+
+def _shifted(ranges: dict[Any, np.ndarray], key: tuple[str, int], shift: float) -> dict[Any, np.ndarray]:
+    """Move the seasonal range of a rate by `shift` in log-odds."""
+    return ranges | ({key: expit(logit(ranges[key]) + np.array([shift, -shift]))} if key in ranges else {})
 
 
 def weighted_shares(found: np.ndarray, weight: np.ndarray, n_bins: int) -> tuple[np.ndarray, np.ndarray]:

@@ -1,6 +1,6 @@
 """Which rows a model was trained on."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -25,6 +25,8 @@ class TrainingRowIndex:
     sampled: bool = False
     #: Where rows are equal by chance: each training row's values and class as one number, sorted.
     repeats: np.ndarray | None = None
+    #: The rows on which `rethreshold` later set the calibration and the threshold. They count as seen too.
+    calibration: "TrainingRowIndex | None" = None
 
     @classmethod
     def of(cls, rows: Rows, subset: np.ndarray) -> "TrainingRowIndex":
@@ -45,6 +47,8 @@ class TrainingRowIndex:
         if rows.hashes is None:
             return None
         seen = _among(rows.hashes, self.rows)
+        if self.calibration:
+            seen |= np.asarray(self.calibration.seen_rows(rows))
         if self.repeats is not None and len(labelled := np.flatnonzero(rows.y >= 0)):
             keys = _keys(rows.hashes, rows.y)[labelled]
             if _too_alike(self.repeats, keys):
@@ -52,7 +56,10 @@ class TrainingRowIndex:
         return seen
 
     def seen_groups(self, rows: Rows) -> np.ndarray | None:
-        return None if rows.groups is None or self.groups is None else _among(rows.groups, self.groups)
+        if rows.groups is None or self.groups is None:
+            return None
+        later = self.calibration and self.calibration.seen_groups(rows)
+        return _among(rows.groups, self.groups) | (False if later is None else later)
 
     def training_side(self, rows: Rows) -> np.ndarray:
         """Of a table that shares rows with a sample: those that the split would have given to training.
@@ -60,7 +67,7 @@ class TrainingRowIndex:
         Leaving out only the sampled rows would take the positives and leave their negatives. The holdout had
         the latest times or the lowest hashes, so this goes by those.
         """
-        seen = self.seen_rows(rows) if self.sampled else None
+        seen = replace(self, calibration=None).seen_rows(rows) if self.sampled else None
         known = rows.y >= 0
         if (
             seen is None
@@ -82,15 +89,20 @@ class TrainingRowIndex:
 
     def overlap(self, shared: np.ndarray, name: str) -> list[Note]:
         """A warning for each way in which the rows of the table `name` are not new, given their `shared`."""
+        trained = (
+            "are in the sample that the model learned from" if self.sampled else "are also training rows"
+        )
         ways = (
-            "are in the sample that the model learned from" if self.sampled else "are also training rows",
-            "are in groups that are trained on",
+            "were used to train the model or to set its threshold" if self.calibration else trained,
+            "are in groups that the model has seen"
+            if self.calibration
+            else "are in groups that are trained on",
             "are from before the end of the training data",
         )
         return [
             Note(
                 "overlap-with-training",
-                f"{count:,} of the {shared[0]:,} rows of {name} {what}, which flatters the model.",
+                f"{count:,} of the {shared[0]:,} rows of {name} {what}, so the metrics may look better than they are.",
             )
             for what, count in zip(ways, shared[1:], strict=True)
             if count

@@ -22,7 +22,7 @@ from imbtk.runtime.storage._schema import describe_schema, restore_schema
 from imbtk.runtime.storage._yaml import dump_recipe, load_yaml
 
 _MANIFEST = "model.json"
-_AS_JSON = ("threshold", "components", "evaluation", "guarantee", "settings")
+_AS_JSON = ("threshold", "components", "evaluation", "guarantee", "settings", "card")
 _AS_OBJECTS = (
     "calibration",
     "offsets",
@@ -101,7 +101,7 @@ def _restored(manifest: dict[str, Any], open_objects: Callable[[], Unpacker]) ->
             schema=schema,
             scorer=unpacker.scorer(manifest["objects"]["scorer"], schema, objects["probes"]),
             recipe=load_yaml(manifest["recipe"], limited=False),
-            **{name: manifest[name] for name in _AS_JSON},
+            **{name: manifest[name] for name in _AS_JSON if name in manifest},
             **objects,
         )
         if "offsets" in manifest:  # where format 2 had them

@@ -180,7 +180,7 @@ def minimum_warnings(objective: Objective, point: OperatingPoint) -> list[Note]:
     if point.reachable is None:
         return []
     text = (
-        f"No threshold reaches {objective.text} on the out-of-fold scores. "
+        f"No threshold reaches {objective.text} on the rows that set it. "
         f"The best {objective.kind} that can be reached is {point.reachable:.3f}, and the threshold is set for it."
     )
     return [Note("minimum-out-of-reach", text)]

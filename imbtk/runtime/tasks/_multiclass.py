@@ -48,7 +48,8 @@ class MulticlassTask(Task):
         "threshold": f"{_FOR_TWO} For a rule of your own, use the columns probability_LABEL.",
         "prevalence": f"{_FOR_TWO} Give each class's rows their weight in a column, with `weight=`.",
         "top": f"{_FOR_TWO} The first rows of `worklist=True` are the most urgent.",
-        "rethreshold": f"{_FOR_TWO} To set its offsets for another objective, use retrain with `objective=`.",
+        "rethreshold": f"{_FOR_TWO} To set its offsets for another objective, use retrain with `objective=`. "
+        "For another population, use retrain on that population's rows.",
         "pinned threshold": "A threshold is for two classes, so it cannot be pinned or limited here. Many classes are "
         "decided by an offset for each, which follows `objective=`.",
         "tuned blend": "With many classes auto runs no study, so {what} can only be pinned.",

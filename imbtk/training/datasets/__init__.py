@@ -6,7 +6,7 @@ from imbtk.training.datasets._history import with_history
 from imbtk.training.datasets._job import Fitted, TrainingJob
 from imbtk.training.datasets._open import scoring_dataset
 from imbtk.training.datasets._options import TrainingOptions
-from imbtk.training.datasets._prevalence import at_prevalence
+from imbtk.training.datasets._prevalence import at_prevalence, parse_prevalence
 from imbtk.training.datasets._schemes import NestedCV
 from imbtk.training.datasets._splitter_table import for_splitter
 from imbtk.training.datasets._streamed import StreamedDataset

@@ -1,5 +1,6 @@
 """Settles what a recipe leaves open: its parameters, a blend's members, the threshold."""
 
+from imbtk.training.selection._certification import independent_units
 from imbtk.training.selection._nested import (
     Nested,
     check_nested,
