@@ -38,7 +38,7 @@ def overridden(recipe_config: RecipeConfig, arguments: Mapping[str, Any]) -> Rec
     """The recipe, with whatever the arguments say about it."""
     given = SimpleNamespace(**arguments)
     slots = chosen_slots(given, given.encoders or given.encoder)
-    return recipe_config.overridden(slots, given.objective, given.pinned, given.search)
+    return recipe_config.overridden(slots, given.objective, given.pinned, given.search).directed(arguments)
 
 
 @dataclass(frozen=True)

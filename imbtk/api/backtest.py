@@ -77,6 +77,8 @@ def backtest(
     splitter: Any = None,
     encoders: Mapping[str, Any] | None = None,
     encoder: Mapping[str, Any] | None = None,
+    increasing: str | Iterable[str] = (),
+    decreasing: str | Iterable[str] = (),
     pinned: Mapping[str, Any] | None = None,
     search: Mapping[str, Any] | None = None,
     objective: str | None = None,

@@ -140,6 +140,8 @@ _RECIPE = [
     Option("encoders", "dict", "COL=NAME",
            "The encoder for one column, or for all category, text, date or number columns.", None, "encoder"),
     Option("encoder", "dict", "", "Another name for `encoders`.", spelling=None),
+    Option("increasing", _NAMES, "COL", "Columns in which a higher value may never lower the probability.", ()),
+    Option("decreasing", _NAMES, "COL", "Columns in which a higher value may never raise the probability.", ()),
     Option("pinned", "dict", "KEY=VALUE", "Fixed parameters, such as ensembler.n_estimators=5.", None, "set"),
     Option("search", "dict", "KEY=LOW..HIGH",
            "The values to try for a parameter: a range, or choices (KEY=A,B,C). In Python, (low, high) or a list."),

@@ -17,6 +17,7 @@ from imbtk.data.history import check_related, related_tables, unit_of
 from imbtk.data.io import ReadOptions, Table, as_tuple, is_database, read_table
 from imbtk.runtime.model import Model
 from imbtk.training.out_of_core import Resources, Scan, open_source
+from imbtk.training.recipe import DIRECTIONS
 
 #: These name several columns, and what the user gives is added to the model's.
 _LISTS = ("drop", "categorical", "keep_case", "text")
@@ -66,6 +67,8 @@ def retrain(
     splitter: Any = None,
     encoders: Mapping[str, Any] | None = None,
     encoder: Mapping[str, Any] | None = None,
+    increasing: str | Iterable[str] = (),
+    decreasing: str | Iterable[str] = (),
     pinned: Mapping[str, Any] | None = None,
     search: Mapping[str, Any] | None = None,
     objective: str | None = None,
@@ -139,7 +142,14 @@ def retrain(
         "date_format": (*formats, *reading.date_format),
     }
     notes, warnings = _remarks(rows, new, gone, {k: v for k, v in settings.items() if k in vars(reading)})
-    origin = Origin(source.recipe, None if source is model else str(model), notes, warnings)
+    made = source.history.names if source.history else ()
+    recipe = source.recipe | {
+        option: [
+            name for name in source.recipe.get(option, ()) if name in made or rows.find(name) is not None
+        ]
+        for option in DIRECTIONS
+    }
+    origin = Origin(recipe, None if source is model else str(model), notes, warnings)
     # With history, a table that fits now may yet have to be read in passes.
     data = opened if isinstance(opened, Scan) else data if source.history else rows
     return train(data, config=origin, **arguments)

@@ -122,7 +122,7 @@ class Rules:
             varied = dict(zip(self.vary, choices, strict=True))
             if "sampler" in varied and "ensembler" not in {**base.slots, **varied}:
                 varied["ensembler"] = "imbtk:single"  # also for `none`, so that only the sampler differs
-            yield prefix, base.overridden(varied, objective)
+            yield prefix, base.overridden(varied, objective).directed(self.asked.directions)
 
 
 def _label(recipe_config: RecipeConfig) -> str:
@@ -145,5 +145,6 @@ def baseline_recipe(recipe: Recipe, rows: Rows) -> Recipe:
         plain,
         slots={**plain.slots, "splitter": recipe.slots["splitter"]},
         objective=recipe.objective,
+        directions=recipe.directions,
         pinned={**plain.pinned, **of_splitter},
     )

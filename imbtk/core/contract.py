@@ -108,6 +108,11 @@ class Declaration:
     portfolio: bool = False
     #: For a class of another library, the function that describes a fitted one as nodes, or its `module:name`.
     nodes: Any = None
+    #: How it keeps the directions of `increasing=` and `decreasing=`. A learner names its parameter that takes -1, 0 or 1
+    #: for each column, or a function (or its `module:name`) of the learner and that tuple, which gives the learner to fit.
+    #: An ensembler does the same, or has True if its score never falls when a learner's probability rises. An encoder has
+    #: True if it has nodes.
+    monotone: Any = None
     #: An encoder learns nothing from rows, so it is run once for each distinct value.
     stateless: bool = False
     #: The function that says whether some values of a column are of the kind that an encoder reads, or its `module:name`.

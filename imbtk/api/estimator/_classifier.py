@@ -74,6 +74,8 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
         that are written as text could be read in several ways.
     date_format, time_zone, missing : optional
         As for `imbtk.train`, such as ``{"born": "%Y%m%d"}``, ``"Asia/Tokyo"`` and ``[-999, "unknown"]``.
+    increasing, decreasing : str or list of str
+        Columns of X in which a higher value may never lower, or never raise, the probability (see docs/directions.md).
     prevalence : str or float, optional
         The true fraction of positives, such as ``"0.1%"``, where the rows were sampled by class.
     time, entity, label_delay, age, related : optional
@@ -141,6 +143,8 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
     label_delay: Any = None
     age: str | None = None
     related: Any = ()
+    increasing: Any = ()
+    decreasing: Any = ()
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -174,8 +178,10 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
         check_types(vars(self), types | {"pos_label": types["positive"], "n_trials": "int", "n_jobs": "int"})
         budget = Budget(self.n_trials, self.timeout)
         slots = chosen_slots(self, self.encoders)
-        recipe_config = RecipeConfig.read(self.config).overridden(
-            slots, self.objective, self.pinned, self.search
+        recipe_config = (
+            RecipeConfig.read(self.config)
+            .directed(vars(self))
+            .overridden(slots, self.objective, self.pinned, self.search)
         )
         reading = ReadOptions(**{name: getattr(self, name) for name in _READ_OPTIONS})
         roles = Roles(positive=self.pos_label, drop=self.drop, text=self.text)

@@ -39,3 +39,13 @@ def check_number(
 def check_choice(name: str, value: Any, *choices: Any) -> None:
     if value not in choices:
         raise InputError(f"{name} must be one of {', '.join(map(repr, choices))}; got {value!r}.")
+
+
+def check_directions(directions: Any, n_columns: int) -> np.ndarray:
+    """A `monotonic_cst` parameter as an array, with zeros in place of None."""
+    given = np.zeros(n_columns) if directions is None else np.asarray(directions)
+    if given.shape != (n_columns,) or not np.isin(given, (-1, 0, 1)).all():
+        raise InputError(
+            f"monotonic_cst needs -1, 0 or 1 for each of the {n_columns} columns; got {directions!r}."
+        )
+    return given.astype(np.int8)

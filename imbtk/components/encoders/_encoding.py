@@ -2,15 +2,16 @@
 
 import threading
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
 from sklearn.base import TransformerMixin
 
-from imbtk.components.base import agree, describer
-from imbtk.core.errors import Note
+from imbtk.components.base import agree, describer, direction_of
+from imbtk.core.errors import InputError, Note
 from imbtk.data.cells import caseless, listing
 from imbtk.data.schema import Block, Columns, Rows
 from imbtk.runtime.nodes import (
@@ -81,9 +82,12 @@ class Encoding:
     no_text: str | None = ""
     #: Given for an encoder that learns nothing.
     stateless: StatelessFits | None = None
+    #: Those of the user's columns, by their places. A feature that could not keep them is left out.
+    directions: Mapping[int, int] = field(default_factory=dict)
 
     def get_params(self) -> dict[str, Any]:
-        return {"takes": self.column or self.kind, "class": type(self.encoder), **self.encoder.get_params()}
+        own = {"takes": self.column or self.kind, "class": type(self.encoder), "directions": self.directions}
+        return own | self.encoder.get_params()
 
     def frame(self, block: Block) -> Any:
         return encoder_frame(block, self.coded, self.no_text)
@@ -102,6 +106,12 @@ class Encoding:
             context = Rows(X, y, groups=groups, time=time, known=known).context
             made = as_features(fit_and_transform(self.encoder, self.frame(block), y, context))
         self.node = self.to_node(block, np.shape(made)[1], outputs, keeps_sparse=True)
+        features = self.node.features
+        if not all(usable := [direction_of(each, self.directions) is not None for each in features]):
+            if not any(usable):
+                raise InputError("none of its features can keep the direction of the column")
+            made = made[:, np.repeat(usable, [each.n_outputs for each in features])]
+            self.node = self.node.replaced(features=[*compress(features, usable)])
         is_called = isinstance(self.node.features[0], OpaqueEncoder)
         return self.node.with_features(X, as_features(made, keeps_sparse=is_called))
 

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from imbtk.components.base import direction_of
 from imbtk.components.encoders._crossfit import Part, crossfit_parts, rare_class_sample
 from imbtk.components.encoders._derived import Derived, Inputs, crossfit_deviations
 from imbtk.components.encoders._evidence import NOISE, Trees, binned, gain, own_effects, surplus
@@ -33,8 +34,16 @@ def _taken(context: dict[str, Any], rows: np.ndarray) -> dict[str, Any]:
 
 class Search:
     def __init__(
-        self, X: Columns, y: np.ndarray, groups: Any, time: Any, seed: Any, known: Any = None
+        self,
+        X: Columns,
+        y: np.ndarray,
+        groups: Any,
+        time: Any,
+        seed: Any,
+        known: Any = None,
+        directions: Any = None,
     ) -> None:
+        self.directions = directions or {}
         rows = rare_class_sample(y, _MOST_ROWS, seed)
         X, self.y, self.seed = X[rows], y[rows], seed
         self.context = _taken({"groups": groups, "time": time, "known": known}, rows)
@@ -58,6 +67,7 @@ class Search:
         values = self.measures[at]
         if (
             self.inputs.measures[at][0].kind != "number"
+            or self._direction(Derived(at))
             or np.nansum(values % 1)
             or len(np.unique(values)) <= FEW_VALUES
         ):
@@ -90,6 +100,9 @@ class Search:
             tried = list(family)[: most - len(kept)]
             kept += tried * trees.adopt([x[rows] for derived in tried for x in family[derived]])
         return kept
+
+    def _direction(self, derived: Derived) -> int | None:
+        return direction_of(derived.feature(self.inputs), self.directions)
 
     def _gain(self, values: np.ndarray) -> float:
         return gain(values, self.y[self.few])
@@ -140,7 +153,7 @@ class Search:
             if kinds == {"date"} or (kinds == {"number"} and 1 / 5 < spreads[i] / spreads[j] < 5):
                 candidates.append(Derived(a, b))
             gains = {derived: self._gain(derived.values(self.sample)) for derived in candidates}
-            if gains:
+            if gains and self._direction(Derived(a, b)) is not None:
                 best = max(gains, key=gains.__getitem__)
                 found[best] = surplus(gains[best], self.gains[a], self.gains[b], alike[i, j])
         return _best(found, _FAMILY)

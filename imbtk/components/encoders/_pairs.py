@@ -21,11 +21,14 @@ class Pairs(BaseEstimator):
 
     most: int
     random_state: Any = None
+    #: Those of the user's columns, by their places. No column is made that could not keep them.
+    directions: Any = None
 
     def fit_transform(
         self, X: Columns, y: np.ndarray, groups: Any = None, time: Any = None, known: Any = None
     ) -> Columns:
-        y, search = y == 1, None if X.sparse else Search(X, y == 1, groups, time, self.random_state, known)
+        y = y == 1
+        search = None if X.sparse else Search(X, y, groups, time, self.random_state, known, self.directions)
         self.coded_, found = (search.coded, search.pairs(self.most)) if search else ([], [])
         inputs = Inputs.of(X, self.coded_)
         alone = range(len(inputs.categories) - len(self.coded_), len(inputs.categories))

@@ -2,7 +2,7 @@
 
 from imbtk.components.base import publish
 from imbtk.components.ensemblers._bagging import BaggingRUSBoostClassifier
-from imbtk.components.ensemblers._rusboost import HistoryRUSBoostClassifier
+from imbtk.components.ensemblers._rusboost import HistoryRUSBoostClassifier, VotingBooster
 from imbtk.components.ensemblers._self_paced import SelfPacedClassifier
 from imbtk.components.ensemblers._single import SingleClassifier
 from imbtk.components.ensemblers._under_bagging import UnderBaggingClassifier

@@ -30,6 +30,9 @@ class HistogramTreeClassifier(BinaryClassifier):
         ensemble. Left unset, it is 0.75 in a boosting ensembler and 0 anywhere else.
     random_state : int, optional
         The seed of the random draws.
+    monotonic_cst : list of int, optional
+        For each column, 1 if the second class's probability may only rise with it, -1 if it may only fall, or 0.
+        In a RUSBoost ensembler, the direction is that of the rarer class.
 
     Examples
     --------
@@ -45,6 +48,7 @@ class HistogramTreeClassifier(BinaryClassifier):
     max_bins: int = 63
     random_cuts: float | None = None
     random_state: Any = None
+    monotonic_cst: Any = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Grow the tree."""

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from imbtk.components.base import check_number
+from imbtk.components.base import check_directions, check_number
 from imbtk.components.trees._binning import Bins
 from imbtk.components.trees._splits import best_split
 from imbtk.components.trees._tallies import (
@@ -42,6 +42,8 @@ class Growth(NamedTuple):
     n_columns: int
     #: The chance that a node tries only one random cut in each column.
     random_cuts: float
+    #: For each column 1 if the leaves' values may only rise with it, -1 if they may only fall, or 0. Empty if all are 0.
+    directions: np.ndarray
 
 
 class Nodes(NamedTuple):
@@ -73,6 +75,8 @@ class Scratch(NamedTuple):
     cuts: np.ndarray
     halves: np.ndarray
     best: np.ndarray
+    #: For each node, the lowest and the highest value that its leaves may have, and its left child's part of its weight.
+    limits: np.ndarray
 
 
 def growth_of(tree: Any, n_columns: int, default_depth: int, default_cuts: float) -> Growth:
@@ -85,7 +89,14 @@ def growth_of(tree: Any, n_columns: int, default_depth: int, default_cuts: float
     cuts = default_cuts if tree.random_cuts is None else tree.random_cuts
     check_number("random_cuts", cuts, 0, 1)
     n_used = max(1, int(np.ceil(tree.max_features * n_columns)))
-    return Growth(int(depth), float(tree.min_leaf_weight), n_used, float(cuts))
+    directions = check_directions(tree.monotonic_cst, n_columns)
+    return Growth(
+        int(depth),
+        float(tree.min_leaf_weight),
+        n_used,
+        float(cuts),
+        directions[: n_columns * directions.any()],
+    )
 
 
 def empty_nodes(n_trees: int, growth: Growth, n_rows: int) -> Nodes:
@@ -108,7 +119,8 @@ def scratch_for(bins: Bins, growth: Growth, n_rows: int) -> Scratch:
         np.empty((2, n_blocks * LANES), np.uint8),
         np.zeros(n_blocks * LANES, np.uint8),
         np.empty((n_blocks, 2, 3, LANES), np.int32),
-        np.empty((2, n_blocks * LANES)),
+        np.zeros((3, n_blocks * LANES)),
+        np.empty((2 * min(2**growth.max_depth, n_rows) if len(growth.directions) else 0, 3)),
     )
 
 
@@ -128,10 +140,15 @@ def grow(
 
     `scratch` serves one `bins`.
     """
-    codes, taken, columns, places, members, spare, stack, histograms, ranges, cuts, halves, best = scratch
+    codes, taken, columns, places, members, spare, stack, histograms, ranges, cuts, halves, best, limits = (
+        scratch
+    )
     column, cut_of, missing_left_of, left_of, share, size = nodes
     n_rows, n_bins, has_missing = len(rows), len(bins.edges), bins.has_missing
     _take(bins.codes, rows, rng, columns, places, codes, taken)
+    constrained = len(growth.directions) > 0
+    for j in range(len(places) * constrained):
+        best[2, places[j]] = growth.directions[columns[j]]
     negative, positive = _weigh(weights, n_positive, members)
     least = growth.min_leaf_weight * WEIGHT_UNITS / n_rows * (1 - 1e-4)
     least = least if least > 1 else 1.0
@@ -156,8 +173,9 @@ def grow(
                 if not at_random and not here[COUNTED]:
                     count(codes, members, here, histogram)
                     here[COUNTED] = True
+                counts = halves if at_random else histogram
                 j, cut, missing_left, left_negative, left_positive = best_split(
-                    halves if at_random else histogram, places, negative, positive, least, has_missing, best
+                    counts, places, negative, positive, least, has_missing, constrained, best
                 )
                 if j >= 0 or not at_random:
                     break
@@ -205,10 +223,44 @@ def grow(
             subtract(histogram, histograms[top + 1])
         top += 1
     size[tree] = n_nodes
+    if constrained:
+        _keep_directions(column[tree], left_of[tree], share[tree], n_nodes, growth.directions, limits)
 
 
 #: The same, for Python to call.
 grow_tree = compiled(grow)
+
+
+@inner
+def _keep_directions(
+    column: np.ndarray,
+    left_of: np.ndarray,
+    share: np.ndarray,
+    n_nodes: int,
+    directions: np.ndarray,
+    limits: np.ndarray,
+) -> None:
+    """Clip the leaves, so that below a split on a column with a direction, the two sides' values cannot cross.
+
+    Each split already goes the right way on average, but later splits on other columns could undo that.
+    """
+    limits[0, 0], limits[0, 1] = 0.0, 1.0
+    for node in range(n_nodes):
+        low, high, left = limits[node, 0], limits[node, 1], left_of[node]
+        if column[node] < 0:
+            share[node] = min(max(share[node], low), high)
+            continue
+        a, b, direction = share[left], share[left + 1], directions[column[node]]
+        middle = (min(max(a, low), high) + min(max(b, low), high)) / 2
+        limits[node, 2] = (share[node] - b) / (a - b) if a != b else 0.5
+        limits[left, 0] = middle if direction < 0 else low
+        limits[left, 1] = middle if direction > 0 else high
+        limits[left + 1, 0] = middle if direction > 0 else low
+        limits[left + 1, 1] = middle if direction < 0 else high
+    for node in range(n_nodes - 1, -1, -1):  # reasons need each node's value to be the mean of its children's
+        if column[node] >= 0:
+            a, b = share[left_of[node]], share[left_of[node] + 1]
+            share[node] = b + limits[node, 2] * (a - b)
 
 
 @inner

@@ -13,12 +13,14 @@ def best_split(
     positive: int,
     least: float,
     has_missing: bool,
+    constrained: bool,
     best: np.ndarray,
 ) -> tuple[int, int, bool, int, int]:
     """The best of `places` (-1 for none), its cut, where missing values go, and the left child's two weights.
 
     A split's purity is Σ positive² / weight over both children, which rises as their Gini impurity falls. Of equal
-    splits the first wins. `best` is room for each column's highest purity, and for the cut that has it.
+    splits the first wins. `best` is room for each column's highest purity, and for the cut that has it. If
+    `constrained`, its third row has each column's direction, and splits that go the other way are passed over.
     """
     n_bins, total = histogram.shape[2] - 1, negative + positive
     top, found, cut, missing_left = positive * np.float64(positive) / total * (1 + 1e-9), -1, 0, False
@@ -33,6 +35,9 @@ def best_split(
                 left, p = as_doubles(negatives + positives), as_doubles(positives)
                 right, q = filled(total, np.float64, LANES) - left, filled(positive, np.float64, LANES) - p
                 purity = (p * p * right + q * q * left) / (left * right)
+                if constrained:
+                    rise = (q * left - p * right) * load(best, (2, block * LANES), LANES)
+                    purity = where(rise >= 0, purity, 0)
                 better = (left >= least) & (right >= least) & (purity > highest)
                 highest, at = where(better, purity, highest), where(better, b, at)
             store(best, (0, block * LANES), highest)

@@ -24,9 +24,11 @@ DATE_PARTS = {
     "class": "imbtk.encoders:DatePartsEncoder",
     "summary": "Days, month, day, weekday and hour.",
     "encodes": "date",
+    "monotone": True,
 }
 RECENTRE = {
     "class": "imbtk.encoders:RecentringEncoder",
     "summary": "Numbers as they are, less any offset that would blur them as float32.",
     "encodes": "number",
+    "monotone": True,
 }

@@ -1,7 +1,12 @@
 """The built-in ensemblers. One with an `estimator` parameter accepts only what its learner accepts too."""
 
 _ANYTHING = ["missing", "sparse", "categories", "unscaled"]
-_BOOSTING = {"accepts": ["missing", "categories", "unscaled"], "learner": "tree", "votes": True}
+_BOOSTING = {
+    "accepts": ["missing", "categories", "unscaled"],
+    "learner": "tree",
+    "votes": True,
+    "monotone": True,
+}
 _BOOSTING_SPACE = {
     "sensitivity": {"low": 0.0, "high": 0.5},
     "max_depth": {"low": 2, "high": 10, "learner": "tree"},
@@ -29,6 +34,7 @@ SINGLE = {
     "class": "imbtk.ensemblers:SingleClassifier",
     "summary": "The learner by itself, with no rebalancing.",
     "accepts": _ANYTHING,
+    "monotone": True,
     "learner": "lightgbm",
 }
 AUTO = {
@@ -37,12 +43,14 @@ AUTO = {
     "defaults": {"ensembler": "auto"},
     "selects": True,
     "accepts": _ANYTHING,
+    "monotone": True,
     "refuses": dict.fromkeys(["learner", "sampler", "extractor"], "it picks its own components"),
 }
 UNDER_BAGGING = {
     "class": "imbtk.ensemblers:UnderBaggingClassifier",
     "summary": "The mean of members on balanced draws, with early stopping for LightGBM and XGBoost.",
     "accepts": _ANYTHING,
+    "monotone": True,
     "learner": "lightgbm",
     "search_space": {"n_estimators": {"low": 5, "high": 20}},
     "threads": True,
@@ -52,6 +60,7 @@ SELF_PACED = {
     "class": "imbtk.ensemblers:SelfPacedClassifier",
     "summary": "Members on balanced draws that move from easy majority rows to hard ones.",
     "accepts": _ANYTHING,
+    "monotone": True,
     "learner": "tree",
     "search_space": {"n_bins": {"low": 2, "high": 20, "log": True}},
 }

@@ -3,12 +3,14 @@
 TREE = {
     "class": "imbtk.learners:HistogramTreeClassifier",
     "summary": "A fast decision tree on binned columns.",
+    "monotone": "monotonic_cst",
     "accepts": ["missing", "unscaled"],
     "search_space": {"min_leaf_weight": {"low": 0.5, "high": 20.0, "log": True}},
 }
 LIGHTGBM = {
     "class": "lightgbm:LGBMClassifier",
     "nodes": "imbtk.components.libraries:lightgbm_nodes",
+    "monotone": "imbtk.components.libraries:monotone_lightgbm",
     "summary": "LightGBM's gradient-boosted trees.",
     # Where a class is rare, a leaf's Newton step is about 1 / prevalence unless it is capped, and a few such steps
     # ruin the ranking. The last two make the model the same for any number of threads.
@@ -41,6 +43,7 @@ KERNEL_SVM = {
 XGBOOST = {
     "class": "xgboost:XGBClassifier",
     "nodes": "imbtk.components.libraries:xgboost_nodes",
+    "monotone": "imbtk.components.libraries:monotone_xgboost",
     "summary": "XGBoost's gradient-boosted trees.",
     # XGBoost leaves these as None, which a study could not start from.
     "defaults": {"learning_rate": 0.1, "max_depth": 6, "min_child_weight": 1.0, "colsample_bytree": 1.0},
@@ -79,6 +82,7 @@ EXTRA_TREES = {
 LOGISTIC = {
     "class": "sklearn.linear_model:LogisticRegression",
     "nodes": "imbtk.components.libraries:logistic_nodes",
+    "monotone": "imbtk.components.libraries:monotone_logistic",
     "summary": "Logistic regression with an L2 penalty.",
     "defaults": {"max_iter": 1000},
     "accepts": ["sparse"],

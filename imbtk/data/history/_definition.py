@@ -150,6 +150,13 @@ class History:
     def uses_labels(self) -> bool:
         return any(track.labels for track in self.tracks)
 
+    def rising_with(self, column: str) -> list[str]:
+        """The features that a row's own value in this column of numbers enters. Each of them rises with that value."""
+        own = (
+            f for track in self.tracks if track.compares for f in track.features if f.value == Value(column)
+        )
+        return [feature.name for feature in own if Statistic[feature.statistic] >= Statistic.STEP]
+
     def source(self, name: str) -> Source:
         if name == OUTCOMES and self.outcomes:
             return self.outcomes.source

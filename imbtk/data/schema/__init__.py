@@ -18,7 +18,7 @@ from imbtk.data.schema._labels import Labels
 from imbtk.data.schema._record import RecordReader
 from imbtk.data.schema._roles import Roles
 from imbtk.data.schema._rows import Rows
-from imbtk.data.schema._schema import Labelled, Schema
+from imbtk.data.schema._schema import LEFT_OUT, Labelled, Schema
 from imbtk.data.schema._training import from_arrays, read_training, role_copies, with_costs
 from imbtk.data.schema._training_parser import TrainingParser
 from imbtk.data.schema._typed import Block, Columns

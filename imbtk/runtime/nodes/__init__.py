@@ -36,6 +36,16 @@ from imbtk.runtime.nodes._scores import (
     Select,
     positive_probability,
 )
-from imbtk.runtime.nodes._structure import Blend, Chain, Stack, Sum, calibrated, chain, in_blocks, mean
+from imbtk.runtime.nodes._structure import (
+    Blend,
+    Chain,
+    Stack,
+    Sum,
+    calibrated,
+    chain,
+    in_blocks,
+    matrix_features,
+    mean,
+)
 from imbtk.runtime.nodes._text import TextScore, text_sizes
 from imbtk.runtime.nodes._trees import Trees

@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
+from imbtk.data.schema import Schema
 from imbtk.runtime.nodes._base import Node
+from imbtk.runtime.nodes._columns import Feature, Input
 from imbtk.runtime.nodes._encoded import Encoded, OpaqueEncoder
 from imbtk.runtime.nodes._forest import Forest
 from imbtk.runtime.nodes._preprocessor import MatrixPreprocessor
@@ -106,6 +108,26 @@ def in_one_walk(whole: Node) -> Chain | None:
         return node
 
     return Chain([Forest(trees), on_sums(whole)])
+
+
+def matrix_features(schema: Schema, steps: Sequence[Node]) -> list[Feature | None]:
+    """What each column holds in the matrix that these encoders and preprocessors give, before any scaling.
+
+    It is None for a column that says whether a value is missing, and for all but the first of a category's one-hot columns.
+    """
+    encoded = [step for step in steps if isinstance(step, Encoded)]
+    dropped = {place for step in encoded for place in step.dropped}
+    widths = [1] * schema.sparse_width or [len(column.features) for column in schema.input_columns]
+    features: list[Any] = [
+        Input(at) for at, width in enumerate(widths) if at not in dropped for _ in range(width)
+    ]
+    features += [feature for step in encoded for feature in step.features for _ in range(feature.n_outputs)]
+    for step in steps:
+        if isinstance(step, MatrixPreprocessor):
+            sources = step.sources()
+            first = set(np.unique(sources, return_index=True)[1].tolist())
+            features = [features[source] if j in first else None for j, source in enumerate(sources)]
+    return features
 
 
 def calibrated(scorer: Node, calibration: Any) -> Chain:

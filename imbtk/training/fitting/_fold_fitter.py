@@ -27,6 +27,7 @@ from imbtk.runtime.nodes import (
     in_blocks,
 )
 from imbtk.runtime.tasks import task_of
+from imbtk.training.fitting._columns import check_kept, constrain, matrix_directions
 from imbtk.training.fitting._stages import Stage, stages
 from imbtk.training.recipe import Recipe
 from imbtk.training.validation import Fold
@@ -78,6 +79,8 @@ class FoldFitter:
     def fit(self, recipe: Recipe, params: Mapping[str, Any], fold: Fold, n_jobs: int) -> Chain:
         """The fitted recipe, as nodes. A fold's model is used once, and so is not worth describing."""
         steps, classifier, rows = self._fit(recipe, params, fold, n_jobs)
+        if recipe.directions.by_place:
+            check_kept(classifier, matrix_directions(recipe, self.schema, steps), rows.X)
         with blaming(f"The recipe {recipe.label} failed to predict"):
             described = describe(classifier.component, classifier.output, rows.X)
             return chain(*steps, self._blended(described, recipe, fold, steps, rows))
@@ -117,6 +120,7 @@ class FoldFitter:
             ensembler.set_params(extractor=build("extractor"))
         if recipe.declaration.votes and hasattr(ensembler, "threshold"):
             ensembler.set_params(threshold=0.0)  # the recipe's threshold is the only one
+        ensembler = constrain(ensembler, recipe, self.schema, fitted, rows)
         cache = history and self._latest((history[0], "ensembler"), (history, type(ensembler)))
         with blaming(f"The recipe {recipe.label} failed to fit"):
             fit_weighted(

@@ -12,7 +12,7 @@ from imbtk.core.errors import InputError
 from imbtk.data.schema import Labels, Rows
 from imbtk.runtime.nodes import MatrixPreprocessor
 from imbtk.runtime.tasks import Problem
-from imbtk.training.recipe import Recipe, encoded_columns
+from imbtk.training.recipe import Recipe, check_directions, encoded_columns
 from imbtk.training.validation import Fold
 
 
@@ -63,6 +63,7 @@ def stages(
                 column=column,
                 no_text=None if column and not declared.encodes else "",
                 stateless=stateless if declared.stateless else None,
+                directions=recipe.directions.by_place,
             )
             yield Stage(f"The encoder {slot.component.name}", lambda _: encoding)
 
@@ -71,7 +72,10 @@ def stages(
     # The costly ones come first, so that a trial which varies a later one can use their results again.
     yield from encoder("text")
     if recipe.n_pairs:
-        yield Stage("The search for pairs of columns", lambda _: Pairs(recipe.n_pairs, seed))
+        yield Stage(
+            "The search for pairs of columns",
+            lambda _: Pairs(recipe.n_pairs, seed, recipe.directions.by_place),
+        )
     for kind in ("date", "number", "category"):
         yield from encoder(kind)
     yield preprocessor(_input_abilities(recipe), guards_missing=True)
@@ -102,7 +106,13 @@ def _sampler_needs_codes(recipe: Recipe) -> bool:
 
 def check_fit(recipe: Recipe, problems: Sequence[Problem], folds: Sequence[Fold]) -> None:
     """Refuse, before any fitting, a recipe that cannot work on these rows."""
+    check_directions(recipe)
     X = problems[0].rows.X
+    if X.sparse and recipe.directions.by_place and not MatrixPreprocessor.can_densify(X.shape):
+        raise InputError(
+            f"`increasing=` and `decreasing=` need dense rows, and {X.shape[0]:,} × {X.shape[1]:,} values are too "
+            "many for that. Use fewer columns."
+        )
     if X.sparse and "sparse" not in _input_abilities(recipe) and not MatrixPreprocessor.can_densify(X.shape):
         kind = next(
             k for k in ("extractor", "sampler", "ensembler", "learner") if "sparse" not in recipe.accepts(k)

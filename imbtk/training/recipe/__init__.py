@@ -1,6 +1,7 @@
 """The recipe as data."""
 
 from imbtk.training.recipe._config import (
+    DIRECTIONS,
     ENCODER_SLOTS,
     SLOTS,
     RecipeConfig,
@@ -8,5 +9,6 @@ from imbtk.training.recipe._config import (
     encoded_columns,
     is_encoder_slot,
 )
+from imbtk.training.recipe._directions import check_directions
 from imbtk.training.recipe._recipe import THRESHOLD, Recipe
 from imbtk.training.recipe._resolve import column_encoders, default_splitter, resolve_recipe, table_splitter

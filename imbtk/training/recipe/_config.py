@@ -10,12 +10,15 @@ from typing import Any
 from imbtk.core.contract import COLUMN_TYPES
 from imbtk.core.errors import InputError
 from imbtk.core.registry import suggestion
+from imbtk.data.io import as_tuple
 from imbtk.runtime.storage import RECIPE, check_extent, load_yaml
 
 ENCODER_SLOTS = tuple(f"{kind}_encoder" for kind in COLUMN_TYPES)
 SLOTS = ("ensembler", "learner", "sampler", "extractor", "splitter", *ENCODER_SLOTS)
 _SECTIONS = ("pinned", "search", "found")
-_KEYS = ("format", "objective", "experiment", *SLOTS, *_SECTIONS)
+#: The options that give columns a direction, and the sign of each.
+DIRECTIONS = {"increasing": 1, "decreasing": -1}
+_KEYS = ("format", "objective", "experiment", *SLOTS, *DIRECTIONS, *_SECTIONS)
 _ENCODER = "_encoder"
 
 
@@ -53,6 +56,8 @@ class RecipeConfig:
     search: Mapping[str, Any] = field(default_factory=dict)
     found: Mapping[str, Any] = field(default_factory=dict)
     experiment: str | None = None
+    #: The columns that are named under each of `DIRECTIONS`.
+    directions: Mapping[str, tuple[Any, ...]] = field(default_factory=dict)
 
     @classmethod
     def read(cls, config: str | PathLike[str] | Mapping[str, Any] | None) -> "RecipeConfig":
@@ -82,13 +87,23 @@ class RecipeConfig:
                 )
             if key in _SECTIONS and not isinstance(value, Mapping):
                 raise InputError(f"{where}: {key} must map keys like ensembler.sensitivity to values.")
-            if key not in _SECTIONS and not isinstance(value, str):
+            if key in DIRECTIONS and not all(isinstance(name, str | int) for name in as_tuple(value)):
+                raise InputError(f"{where}: {key} must be a list of column names; got {value!r}.")
+            if key not in (*_SECTIONS, *DIRECTIONS) and not isinstance(value, str):
                 raise InputError(
                     f"{where}: {key} must be a name; got {value!r}. Parameters go under `pinned`."
                 )
         pinned, search, found = (data.get(section, {}) for section in _SECTIONS)
         slots = {kind: data[kind] for kind in data if kind in SLOTS or is_encoder_slot(kind)}
-        return cls(slots, data.get("objective"), pinned, search, found, data.get("experiment"))
+        config = cls(slots, data.get("objective"), pinned, search, found, data.get("experiment"))
+        return config.directed(data)
+
+    def directed(self, options: Mapping[str, Any]) -> "RecipeConfig":
+        """With the `DIRECTIONS` among the options added. A column that they name loses its earlier direction."""
+        given = {option: as_tuple(options.get(option)) for option in DIRECTIONS}
+        named = {name for names in given.values() for name in names}
+        kept = {option: [n for n in self.directions.get(option, ()) if n not in named] for option in given}
+        return replace(self, directions={option: (*kept[option], *given[option]) for option in given})
 
     def overridden(
         self,

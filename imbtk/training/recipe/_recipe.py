@@ -1,6 +1,7 @@
 """A recipe whose components are found and whose parameters are checked."""
 
 import copy
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -22,6 +23,21 @@ PER_MEMBER = "extractor.per_member"
 WIRING = ("estimator", "extractor", "n_jobs")
 #: The most columns that are made of pairs. With 0 there is no search, and whole numbers are never taken for codes.
 PAIRS, _N_PAIRS = "pairs", 32
+#: Parameters that refer to columns by position, as LightGBM (with its aliases), XGBoost and scikit-learn name them.
+_BY_POSITION = re.compile(
+    r"monotone_constraints?|monotonic_cst|mc|interaction_(constraints|cst)|cat(egorical)?_(features?|column)"
+    r"|feature_(contrib?|penalty|weights|types)|fc|fp|max_bin_by_feature|cegb_penalty_feature_(lazy|coupled)"
+)
+
+
+@dataclass(frozen=True)
+class Directions:
+    """The columns with which the probability may only rise, or only fall."""
+
+    #: Their names, under "increasing" and "decreasing".
+    named: Mapping[str, list[str]] = field(default_factory=dict)
+    #: 1 or -1 for each such input of the model, by its place. That includes the history columns which rise with one.
+    by_place: Mapping[int, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -72,6 +88,7 @@ class Recipe:
     notes: tuple[Note, ...] = ()
     #: For which of its task's problems it is fitted. With None, its learner takes all classes at once.
     problem: int | None = 0
+    directions: Directions = field(default_factory=Directions)
 
     @property
     def declaration(self) -> Declaration:
@@ -86,7 +103,30 @@ class Recipe:
     @property
     def n_pairs(self) -> int:
         # An extractor makes its own features, and may rely on the number of columns, as with images.
-        return self.pinned.get(PAIRS, 0 if "extractor" in self.slots else _N_PAIRS)
+        return self.pinned.get(PAIRS, 0 if "extractor" in self.slots or self.by_position() else _N_PAIRS)
+
+    def by_position(self) -> list[str]:
+        """The keys of the parameters that the user has set, and that refer to columns by their position."""
+        given = {
+            f"{kind}.{name}": value
+            for kind, slot in self.slots.items()
+            if hasattr(slot.prototype, "get_params")
+            for name, value in slot.prototype.get_params().items()
+        } | {**self.found, **self.search, **self.pinned}
+        return [
+            key
+            for key, value in given.items()
+            if _BY_POSITION.fullmatch(re.split(r"\.|__", str(key))[-1])
+            and key.startswith(("learner.", "ensembler.", "sampler."))
+            and not (value is None or (isinstance(value, str) and not re.search(r"\d", value)))
+        ]
+
+    def constrained(self, kind: str, component: Any, directions: tuple[int, ...]) -> Any:
+        """The component of that slot, with a direction for each column of its matrix."""
+        declaration = self.slots[kind].component.declaration
+        if isinstance(declaration.monotone, str) and ":" not in declaration.monotone:
+            return component.set_params(**{declaration.monotone: directions})
+        return declaration.function("monotone")(component, directions)  # type: ignore[misc]
 
     def with_same_encoders(self, recipe_config: RecipeConfig) -> RecipeConfig:
         """`recipe_config`, with the columns encoded as here."""
@@ -118,7 +158,8 @@ class Recipe:
 
     def accepts(self, *kinds: str) -> frozenset[str]:
         """What all the components in these slots accept."""
-        return ABILITIES.intersection(
+        # XGBoost takes the zeros of a sparse matrix for missing values, which have no place in a column's order.
+        return (ABILITIES - {"sparse"} if self.directions.by_place else ABILITIES).intersection(
             *(self.slots[kind].component.declaration.accepts for kind in kinds if kind in self.slots)
         )
 
@@ -194,6 +235,7 @@ class Recipe:
         content = {
             "objective": self.objective.text,
             **names,
+            **self.directions.named,
             "pinned": self.pinned,
             "search": search,
             "found": self.found,

@@ -18,6 +18,7 @@ from imbtk.metrics import Objective
 from imbtk.runtime.storage import NOT_STORED
 from imbtk.runtime.tasks import OF_CLASS, BinaryTask, task_of
 from imbtk.training.recipe._config import SLOTS, RecipeConfig, encoded_columns, split_key
+from imbtk.training.recipe._directions import with_directions
 from imbtk.training.recipe._recipe import PAIRS, PER_MEMBER, THRESHOLD, WIRING, Recipe, Slot
 
 
@@ -58,7 +59,8 @@ def resolve_recipe(recipe_config: RecipeConfig, data: Labelled | None = None) ->
     _check_combination(recipe)
     for key in dict.fromkeys([*recipe.pinned, *recipe.search, *recipe.found]):
         notes += _check_key(recipe, key)
-    return replace(recipe, notes=tuple(notes))
+    recipe = replace(recipe, notes=tuple(notes))
+    return with_directions(recipe, recipe_config, data) if data else recipe
 
 
 def column_encoders(configs: Iterable[RecipeConfig]) -> tuple[tuple[str, str | None], ...]:

@@ -82,7 +82,7 @@ def member_recipe(recipe: Recipe, listed: Mapping[str, Any], **sections: Any) ->
         found=sections.pop("found", {}),
     )
     member = resolve_recipe(recipe_config.overridden({}, recipe.objective.text, **sections))
-    return replace(member, problem=None if listed.get("joint") else 0)
+    return replace(member, problem=None if listed.get("joint") else 0, directions=recipe.directions)
 
 
 def wants_linear(recipe: Recipe) -> bool:
