@@ -1,4 +1,4 @@
-"""imbtk beside the recorded peers on five sets of more than two classes (see docs/multiclass.md)."""
+"""imbtk beside the recorded peers on five sets of more than two classes (see docs/benchmarks.md)."""
 
 import argparse
 import os

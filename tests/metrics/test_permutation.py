@@ -1,6 +1,6 @@
 """The permutation test against enumeration, and its error rates in seeded simulations.
 
-`python tests/metrics/test_permutation.py` prints the table of docs/promotion.md.
+`python tests/metrics/test_permutation.py` prints the table of docs/benchmarks.md.
 """
 
 import itertools
