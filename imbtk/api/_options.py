@@ -1,7 +1,7 @@
 """From the arguments of `train` and `compare` to a checked job, and to the parameters of its run."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from os import PathLike, fspath
 from pathlib import Path
 from types import SimpleNamespace
@@ -13,6 +13,7 @@ from imbtk.core.errors import InputError, Note, warn
 from imbtk.data.history import EventOptions
 from imbtk.data.io import ReadOptions
 from imbtk.data.schema import Roles
+from imbtk.lifecycle.segments import SegmentColumns
 from imbtk.runtime.model import Model
 from imbtk.tracking import check_model_name, portability_warnings
 from imbtk.training.datasets import TrainingJob, TrainingOptions
@@ -49,6 +50,7 @@ class Recording:
     experiment: str | None
     report: bool
     real_example: bool
+    segments: SegmentColumns = field(default_factory=SegmentColumns)
 
     @classmethod
     def of(cls, arguments: Mapping[str, Any]) -> "Recording":
@@ -72,6 +74,8 @@ class Origin:
     #: What the user should hear about the rest that was taken from that model.
     notes: Sequence[Note] = ()
     warnings: Sequence[Note] = ()
+    #: The model that is trained again, whose segments are kept.
+    retrained: Sequence[Model] = ()
 
     @classmethod
     def of(cls, config: Any) -> "Origin":

@@ -4,6 +4,7 @@ import json
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from imbtk.api._baseline import against_untuned, tuning_gain
@@ -11,6 +12,7 @@ from imbtk.api._options import Recording
 from imbtk.api._result import Result
 from imbtk.comparison import baseline_recipe
 from imbtk.core.errors import ImbtkError, Note
+from imbtk.lifecycle.segments import Breakdown, SegmentColumns, add_breakdown, break_down, logged_metrics
 from imbtk.metrics import Evaluation, Scored, outcome_metrics, refutation
 from imbtk.report import Baseline, Findings, render, summary, trade_off, training_curves
 from imbtk.runtime.model import Model
@@ -23,10 +25,17 @@ from imbtk.training.recipe import Recipe
 from imbtk.training.validation import flag_rate_warnings
 
 _EXAMPLE_ROWS = 3
+#: With fewer positives in the holdout, weak slices are searched for in the out-of-fold rows too.
+_ENOUGH_TO_SEARCH = 1_000
+SEGMENTS_ON_SAMPLE = Note(
+    "segments-on-sample",
+    "The table does not fit in memory, so the segments are measured on a weighted sample. Their numbers of rows are "
+    "those in the sample. More `memory=` may allow a larger one.",
+)
 
 
 @dataclass
-class TrainResult(Result):
+class TrainResult(Breakdown, Result):
     """What `train` found. A process that leaves a shared study's final fit to another has no model."""
 
     run_id: str
@@ -74,10 +83,11 @@ def finish(
     control = _fit_baseline(job, fitted, backend) if with_baseline else None
     job.progress("Logging", 0, 1)
     fitted.final.evaluation = plain(evaluation)
-    fitted.final.settings |= _settings(job, recording)
+    fitted.final.settings |= _settings(job, recording) | recording.segments.stored()
     findings = _findings(job, fitted, evaluation, control, recording)
     result = _result(TrainResult.begun(run, job, fitted.selection.asked), fitted, evaluation, control)
     result.operating_points = trade_off(findings)
+    add_breakdown(result, findings.breakdown, recording.segments)
     record = _record(job, result, fitted.final, recording)
     if recording.report:
         try:
@@ -112,6 +122,21 @@ def evaluated(model: Model, kind: str, scored: Scored, class_variance: float = 1
         return evaluation
     unit = "days" if model.history.clock.kind == "date" else f"in {model.history.clock.name!r}"
     return replace(evaluation, outcomes=outcome_metrics(scored, model.objective, unit))
+
+
+def _break_down(job: TrainingJob, fitted: Fitted, columns: SegmentColumns) -> Breakdown:
+    scheme, scored, selection, searched = job.scheme, fitted.sampled, fitted.selection, None
+    table, model = scheme.written, replace(fitted.model, profile=fitted.final.profile)
+    if scheme.folds:
+        table = table.take(
+            job.positions[np.concatenate([fold.test for fold in scheme.folds])[: len(scored.y)]]
+        )
+    elif scheme.kind == "holdout" and model.as_binary(scored).y.sum() < _ENOUGH_TO_SEARCH:
+        tested, first = np.unique(selection.tested, return_index=True)  # repeated folds score a row again
+        both = job.dataset.labelled.table.take(np.append(job.held, job.positions[tested]))
+        searched = Scored.joined([scored, selection.out_of_fold.take(first)]), both
+    fitted.notes += [SEGMENTS_ON_SAMPLE] * (bool(columns.edges) and scored is not fitted.scored)
+    return break_down(model, columns, scored, table, model.objective, searched)
 
 
 def _class_variance(job: TrainingJob) -> float:
@@ -189,6 +214,7 @@ def _findings(
         control=control,
         notes=fitted.notes,
         warnings=fitted.warnings,
+        breakdown=_break_down(job, fitted, recording.segments),
         written=job.scheme.written if recording.real_example else None,
     )
 
@@ -235,6 +261,7 @@ def _record(job: TrainingJob, result: TrainResult, model: Model, recording: Reco
             f"{job.scheme.kind}_{name}": value
             for name, value in (result.metrics | result.evaluation.get("costs", {})).items()
         },
+        **logged_metrics(result),
         **{f"out_of_fold_{name}": value for name, value in result.out_of_fold_metrics.items()},
         **{f"autoencoder_{name}": curve for name, curve in training_curves(model).items()},
         **({"control_objective": result.control["control"]} if result.control else {}),

@@ -14,6 +14,7 @@ from imbtk.api._result import Progress, Result
 from imbtk.core.errors import InputError, Note
 from imbtk.data.cells import Period
 from imbtk.lifecycle.backtest import MOST_AGE, Replay, ScoredPeriod
+from imbtk.lifecycle.segments import Breakdown, SegmentColumns, add_breakdown, break_down, logged_metrics
 from imbtk.metrics import Objective, Scored, bootstrap_values, interval
 from imbtk.report import decay_summary, render_backtest, summary
 from imbtk.runtime.tasks import Task, task_type
@@ -22,7 +23,7 @@ from imbtk.training.recipe import RecipeConfig
 
 
 @dataclass
-class BacktestResult(Result):
+class BacktestResult(Breakdown, Result):
     run_id: str
     store: str
     viewer: str
@@ -61,6 +62,7 @@ def backtest(
     group: str | None = None,
     time: str | None = None,
     weight: str | None = None,
+    segment: str | Iterable[str] = (),
     prevalence: str | float | None = None,
     entity: str | Iterable[str] = (),
     label_delay: str | float | None = None,
@@ -133,7 +135,8 @@ def backtest(
     recipe_config = overridden(RecipeConfig.read(origin.recipe), arguments)
     kind.check_objective(goal := Objective.parse(recipe_config.objective or kind.default_objective))
     replay, store = Replay(data, training_options(arguments), recipe_config, goal), open_store()
-    name = replay.data.table.name
+    name = (rows := replay.data.table).name
+    columns = SegmentColumns.of(segment, rows, replay.options.reading, replay.data.schema)
     with running(
         lambda: Run.start(store, f"backtest on {name}", experiment or recipe_config.experiment)
     ) as run:
@@ -158,6 +161,8 @@ def backtest(
             [*origin.notes, *replay.notes, *(note for note in last.notes if note.code == "columns-left-out")],
             [*origin.warnings, *replay.warnings, *last.warnings, *evaluation.warnings()],
         )
+        rows = rows.take(np.concatenate([period.rows for period in periods]))
+        add_breakdown(result, break_down(model, columns, pooled, rows, goal), columns)
         params = {"run.every": every, "run.objective": goal.text, "run.trials": trials, "run.seed": seed}
         run.log(
             params | {"data.name": name, "run.start": periods[0].name, "run.recipe": result.data["recipe"]}
@@ -202,6 +207,10 @@ def _log(run: Run, result: BacktestResult, report: bool) -> None:
         files = {}
         result.warnings.append(Note("report-failed", f"The report could not be made: {error!r}"))
     steps = {f"period_{name}": [each["metrics"][name] for each in result.periods] for name in result.metrics}
-    run.log(metrics={f"backtest_{name}": value for name, value in result.metrics.items()} | steps)
+    run.log(
+        metrics={f"backtest_{name}": value for name, value in result.metrics.items()}
+        | steps
+        | logged_metrics(result)
+    )
     run.log_files(files | {"result.json": json.dumps(result.to_dict(), indent=1).encode()})
     run.end()

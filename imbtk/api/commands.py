@@ -130,6 +130,9 @@ _EVENTS = [
 ]
 _WEIGHT = Option("weight", "str", "COL",
                  "The column that says how many rows each labelled row counts for, such as audit_weight.")
+_SEGMENT = Option("segment", _NAMES, "COL",
+                  "Also give the metrics for each value of this column, or for each quartile of a number. A model "
+                  "remembers the segments that it was trained with.", ())
 _RECIPE = [
     Option("ensembler", "str or object", "NAME",
            "The method that fits and combines learners. The default is bagging_rusboost, or single with a sampler."),
@@ -172,12 +175,12 @@ _STUDY = [
 ]
 
 COMMANDS = {
-    "train": Command("tune a model on a table, and log it", [_DATA], _JOB | {"tuning": [
+    "train": Command("tune a model on a table, and log it", [_DATA], _JOB | {"columns": [*_COLUMNS, _SEGMENT], "tuning": [
         Option("config", "path, dict or model", "RECIPE", "A recipe file or a model's URI. Other options override it."),
         _TRIALS, *_STUDY,
     ]} | _READING),
     "retrain": Command("train a model's recipe on new rows, with its settings as the defaults", [_MODEL, _DATA],
-                       _JOB | {"tuning": [_RETRIALS, *_STUDY]} | _READING),
+                       _JOB | {"columns": [*_COLUMNS, _SEGMENT], "tuning": [_RETRIALS, *_STUDY]} | _READING),
     "compare": Command("rank recipes on one table or across several", [
         replace(_DATA, type=f"{_TABLE}, or a list or a dict of them", metavar="DATA...",
                 help="One table, or several. Several have no holdout and no final fit."),
@@ -197,7 +200,8 @@ COMMANDS = {
         Option("every", "str or float", "PERIOD", "How often to retrain: 6h, 1d, 1w, 1m, 1q, 1y, or a number.", REQUIRED),
         Option("start", "str or float", "DATE",
                "Where the first scored period starts. The default is the first with enough positives before it."),
-    ], "columns": _COLUMNS, "events over time": _EVENTS, "recipe (see imbtk plugins list)": _RECIPE, "running": [
+    ], "columns": [*_COLUMNS, _SEGMENT], "events over time": _EVENTS,
+       "recipe (see imbtk plugins list)": _RECIPE, "running": [
         Option("config", "path, dict or model", "RECIPE", "A recipe file or a model's URI. Other options override it."),
         replace(_TRIALS, default=0, help="How many sets of parameters to try in each period. 0 tunes nothing."),
         *(option for option in _RUNNING if option.name in ("timeout", "jobs", "seed", "scheduler", "memory", "progress")),
@@ -245,7 +249,7 @@ COMMANDS = {
         _PAST, _RELATED,
     ]}),
     "evaluate": Command("measure a model on labelled rows", [_MODEL, _DATA],
-                        {"columns": [_WEIGHT], "for a model with history": [_PAST, _RELATED, _OUTCOMES],
+                        {"columns": [_WEIGHT, _SEGMENT], "for a model with history": [_PAST, _RELATED, _OUTCOMES],
                          "running": [_MEMORY, _SCHEDULER]} | _READING),
     "rethreshold": Command("set a model's threshold for another objective or another population", [
         Option("model_uri", "str", "MODEL_URI", "A model's URI, such as models:/NAME@champion, or its folder.", REQUIRED),
@@ -268,12 +272,12 @@ COMMANDS = {
         Option("time", "str", "COL", "The column that `every=` divides. The default is the model's time column."),
         Option("reference", _TABLE, "FILE", "Rows to compare with, in place of the model's summary of its training data."),
         Option("ignore", _NAMES, "COL", "Columns that raise no alert.", ()),
-        _WEIGHT, _EXPERIMENT, _REPORT, _SCHEDULER,
+        _WEIGHT, _SEGMENT, _EXPERIMENT, _REPORT, _SCHEDULER,
     ]} | _HISTORY | _READING),
     "promote": Command("make a version the champion, if it is better", [_NAME], {"the decision": [
         Option("version", "int or str", "V", "The candidate: a number, an alias such as challenger, or latest.", REQUIRED),
         replace(_DATA, help="Labelled rows. Rows and groups that either model was trained on are left out."),
-        _WEIGHT,
+        _WEIGHT, _SEGMENT,
         Option("force", "str", "REASON", "Promote even if checks fail. This reason is recorded."),
         Option("dry_run", "bool", "", "Show the decision, but change and record nothing.", False),
     ], "gates": [

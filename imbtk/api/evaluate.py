@@ -8,13 +8,14 @@ import numpy as np
 from scipy.special import ndtri, pdtrc
 
 from imbtk.api._command import command, record_of
-from imbtk.api._outcome import evaluated
+from imbtk.api._outcome import SEGMENTS_ON_SAMPLE, evaluated
 from imbtk.api._result import Result
 from imbtk.api.loading import as_model
 from imbtk.core.errors import Note
 from imbtk.data.cells import percent
-from imbtk.data.io import ReadOptions, read_table
+from imbtk.data.io import ReadOptions, as_tuple, read_table
 from imbtk.data.schema import Column
+from imbtk.lifecycle.segments import Breakdown, SegmentColumns, add_breakdown, break_down, logged_metrics
 from imbtk.metrics import ClassEvaluation, Evaluation, Objective, Scored
 from imbtk.report import figure, measure_name, summary
 from imbtk.runtime.model import Model, label_bias
@@ -27,7 +28,7 @@ _WATCHED = ("recall", "precision", "roc_auc", "average_precision", "macro_averag
 
 
 @dataclass
-class EvaluateResult(Result):
+class EvaluateResult(Breakdown, Result):
     positive_label: Any
     #: None for many classes, as is the positive label.
     threshold: float | None
@@ -52,6 +53,7 @@ def evaluate(
     data: Any,
     *,
     weight: str | None = None,
+    segment: str | Iterable[str] = (),
     past: Any = None,
     related: Any = (),
     outcomes: Any = None,
@@ -95,11 +97,14 @@ def evaluate(
     dataset, scoring = _score(replace(model, schema=schema), source, options, resources, weight)
     scoring = replace(scoring, notes=[*notes, *scoring.notes], warnings=[*warnings, *scoring.warnings])
     result = _result(model, scoring, dataset.name)
+    _add_segments(result, model, dataset, scoring.scored, segment, options)
     if launched := launched_run_id():
         scored, objective = scoring.scored, model.objective
         logged = {"data.name": dataset.name} | ({} if dataset.streamed else {"data.digest": dataset.digest})
         figures = result.metrics | scored.costs(objective) | {"objective": scored.value(objective)}
-        Run.of(open_store(), launched).log(logged, {f"test_data_{k}": v for k, v in figures.items()})
+        Run.of(open_store(), launched).log(
+            logged, {f"test_data_{k}": v for k, v in figures.items()} | logged_metrics(result)
+        )
     return result
 
 
@@ -116,6 +121,19 @@ def _score(
         return dataset, replace(scoring, unlabelled=unlabelled_sums(model, source, options))
     note = Note("out-of-core", f"{source.reason}, so it was read in passes.")
     return dataset, replace(scoring, notes=[*scoring.notes, *[note] * (not resources.scheduler)])
+
+
+def _add_segments(
+    result: EvaluateResult, model: Model, dataset: Dataset, scored: Scored, segment: Any, options: ReadOptions
+) -> None:
+    if dataset.streamed:
+        if not (as_tuple(segment) or model.settings.get("segments")):  # a sample would take two more passes
+            return
+        scored = model.scored(dataset.labelled.rows)
+        result.notes.append(SEGMENTS_ON_SAMPLE)
+    table = dataset.labelled.table
+    columns = SegmentColumns.of(segment, table, options, model.schema, [model])
+    add_breakdown(result, break_down(model, columns, scored, table, model.objective), columns)
 
 
 def _result(model: Model, scoring: Scoring, data_name: str) -> EvaluateResult:

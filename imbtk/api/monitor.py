@@ -29,6 +29,7 @@ from imbtk.lifecycle.monitoring import (
     ignored_columns,
     reference_profile,
 )
+from imbtk.lifecycle.segments import Breakdown, add_breakdown, logged_metrics
 from imbtk.report import render_monitoring
 from imbtk.runtime.model import Model, Profile
 from imbtk.tracking import Run, open_store, running
@@ -37,7 +38,7 @@ from imbtk.training.out_of_core import Resources, Scan, open_source
 
 
 @dataclass
-class MonitorResult(Findings, Result):
+class MonitorResult(Findings, Breakdown, Result):
     run_id: str
     #: None for a model that was given loaded.
     model_uri: str | None
@@ -61,6 +62,7 @@ def monitor(
     time: str | None = None,
     ignore: str | Iterable[str] = (),
     weight: str | None = None,
+    segment: str | Iterable[str] = (),
     experiment: str | None = None,
     report: bool = True,
     scheduler: str | None = None,
@@ -122,7 +124,7 @@ def monitor(
     )
     with advising_own_options(labels):
         late = None if labels is None else LateLabels.read(file, model.schema, id, own, weight)
-    stream = Stream(model, profile, options, periods, time, late, weight)
+    stream = Stream(model, profile, options, periods, time, late, weight, segment)
     if late and model.history and not isinstance(data := open_source(data, options, resources), Scan):
         data = late.added_to(read_table(data, options), model.schema)  # they are history for the later rows
     source, notes, warnings = add_history(data, options, resources)
@@ -139,6 +141,8 @@ def monitor(
         result = MonitorResult(
             **vars(findings), run_id=run.id, model_uri=uri, store=store.shown, viewer=store.viewer
         )
+        columns = stream.segment_columns
+        add_breakdown(result, stream.seen.segment_rows.breakdown(model, columns), columns)
         _log(run, result, report)
     return result
 
@@ -167,7 +171,7 @@ def _log(run: Run, result: MonitorResult, report: bool) -> None:
         result.warnings.append(Note("report-failed", f"The report could not be made: {error!r}"))
     params = {f"data.{name}": result.data[name] for name in ("name", "n_rows")}
     tags = {"imbtk.monitor": "alert" if result.alerts else "ok"}
-    run.log(params | {"run.source": result.model_uri}, _metrics(result), tags)
+    run.log(params | {"run.source": result.model_uri}, _metrics(result) | logged_metrics(result), tags)
     run.log_files(files | {"result.json": json.dumps(result.to_dict(), indent=1).encode()})
     run.end()
 

@@ -1,7 +1,7 @@
 """Decides which version of a registered model is `champion`, and keeps the record of it."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cache
 from typing import Any
 
@@ -11,6 +11,7 @@ from imbtk.api.loading import load_model
 from imbtk.core.errors import InputError, Note, TrackingError, redacted
 from imbtk.data.io import ReadOptions, read_table
 from imbtk.lifecycle.promotion import Criteria, PromotionData, PromotionRequest, Requirement, rows_used_before
+from imbtk.lifecycle.segments import Breakdown, logged_metrics
 from imbtk.metrics import FEW_POSITIVES, Objective
 from imbtk.tracking import (
     Decision,
@@ -29,7 +30,7 @@ _SWITCH_WORDS = ("true", "false", "yes", "no", "none", "1", "0")
 
 
 @dataclass
-class PromotionResult(Result):
+class PromotionResult(Breakdown, Result):
     """What `promote` or `rollback` decided. docs/promotion.md describes the nested fields."""
 
     name: str
@@ -74,6 +75,7 @@ def promote(
     data: Any,
     *,
     weight: str | None = None,
+    segment: str | Iterable[str] = (),
     objective: str | None = None,
     require: str | Iterable[str] = (),
     confidence: float = 0.95,
@@ -130,7 +132,7 @@ def promote(
 
     @cache  # the rows are read once, and only if there is something to decide
     def request() -> PromotionRequest:
-        rows = PromotionData(read_table(data, options), options, weight, past, related, outcomes)
+        rows = PromotionData(read_table(data, options), options, weight, past, related, outcomes, segment)
         model = load_model(registered.uri(number))
         return PromotionRequest(registered, number, model, rows, goal, criteria, reason)
 
@@ -151,15 +153,18 @@ def _decide(
             return unchanged
         decision, paired = request().judge(snapshot.champion)
         if dry_run or registered.record(replace(decision, run_id=run_id), snapshot):
+            parts = {item.name: getattr(paired or Breakdown(), item.name) for item in fields(Breakdown)}
             if run_id and not dry_run:
-                _log(Run.of(open_store(), run_id), decision)
+                _log(Run.of(open_store(), run_id), decision, Breakdown(**parts))
             notes += paired.notes if paired else []
             cautions = [
                 *(paired.warnings if paired else ()),
                 *rows_used_before(decision, snapshot.decisions.values(), request().criteria.confidence),
                 *(() if dry_run else _alias_left(registered, decision)),
             ]
-            return _result(name, unchanged.store, decision, dry_run=dry_run, notes=notes, warnings=cautions)
+            return _result(
+                name, unchanged.store, decision, dry_run=dry_run, notes=notes, warnings=cautions, **parts
+            )
         text = "The champion changed during the comparison, so the candidate was compared again."
         notes = [Note("champion-changed-meanwhile", text)]
     raise TrackingError(
@@ -266,14 +271,14 @@ def _alias_left(registered: RegisteredModel, decision: Decision) -> list[str]:
     return [Note("challenger-alias-kept", text)]
 
 
-def _log(run: Run, decision: Decision) -> None:
+def _log(run: Run, decision: Decision, found: Breakdown) -> None:
     figures = decision.figures or {}
     metrics = {
         f"{role}_{metric}": value
         for role in ("candidate", "champion")
         for metric, value in (figures.get(role) or {}).items()
     }
-    run.log(metrics=metrics, tags={"imbtk.promotion": decision.outcome})
+    run.log(metrics=metrics | logged_metrics(found), tags={"imbtk.promotion": decision.outcome})
 
 
 def _checked_reason(reason: Any, option: str) -> str:

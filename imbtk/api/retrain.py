@@ -51,6 +51,7 @@ def retrain(
     group: str | None = None,
     time: str | None = None,
     weight: str | None = None,
+    segment: str | Iterable[str] = (),
     prevalence: str | float | None = None,
     entity: str | Iterable[str] = (),
     label_delay: str | float | None = None,
@@ -149,7 +150,7 @@ def retrain(
         ]
         for option in DIRECTIONS
     }
-    origin = Origin(recipe, None if source is model else str(model), notes, warnings)
+    origin = Origin(recipe, None if source is model else str(model), notes, warnings, [source])
     # With history, a table that fits now may yet have to be read in passes.
     data = opened if isinstance(opened, Scan) else data if source.history else rows
     return train(data, config=origin, **arguments)
@@ -157,7 +158,7 @@ def retrain(
 
 def _stored_settings(model: Model, data: Any, given: dict[str, Any]) -> dict[str, Any]:
     """The model's settings that still apply. Its query does only if a database is read, and no other is named."""
-    replaced = set(given)
+    replaced = {"segments", *given}
     if {"query", "table"} & replaced or not is_database(data):
         replaced |= {"query", "table"}
     return {name: value for name, value in model.settings.items() if name not in replaced}

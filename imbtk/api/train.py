@@ -13,6 +13,7 @@ from imbtk.api._options import Origin, Recording, check_loggable, overridden, ru
 from imbtk.api._outcome import TrainResult, finish
 from imbtk.api._result import Progress, Result
 from imbtk.core.errors import InputError, Note, TrackingError
+from imbtk.lifecycle.segments import SegmentColumns
 from imbtk.metrics import Objective
 from imbtk.runtime.tasks import task_type
 from imbtk.tracking import Run, Store
@@ -43,6 +44,7 @@ def train(
     group: str | None = None,
     time: str | None = None,
     weight: str | None = None,
+    segment: str | Iterable[str] = (),
     prevalence: str | float | None = None,
     entity: str | Iterable[str] = (),
     label_delay: str | float | None = None,
@@ -128,7 +130,12 @@ def train(
     recipe = resolve_recipe(recipe_config, job.dataset.labelled)
     check_loggable(job, recipe)
 
-    recording = replace(recording, experiment=experiment or recipe_config.experiment)
+    rows = job.dataset.labelled
+    segments = SegmentColumns.of(segment, rows.table, options.reading, rows.schema, origin.retrained)
+    job.scheme.written.names(
+        [column.name for column in segments.edges], "segment"
+    )  # the test data needs them too
+    recording = replace(recording, experiment=experiment or recipe_config.experiment, segments=segments)
     store, settings = tracking.open_store(for_models=True), fingerprint(job, recipe, recipe_config.slots)
     shared = None
     if storage and study:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from imbtk.cli._output import figure, say, show_table
+from imbtk.cli._segments import show_segments
 from imbtk.cli._summary import show_evaluation, show_remarks, show_run
 
 _MOST_PERIODS = 26
@@ -30,6 +31,7 @@ def show_backtest(result: Any) -> None:
         say(f"  These are the last {_MOST_PERIODS} of {len(rows):,} periods.")
     say()
     show_evaluation(result)
+    show_segments(result)
     show_remarks(result)
     say()
     show_run(result)

@@ -5,6 +5,7 @@ from typing import Any
 
 import imbtk
 from imbtk.cli._output import RowCounter, figure, say, show_table
+from imbtk.cli._segments import show_segments
 from imbtk.cli._summary import show_evaluation, show_model, show_remarks
 
 _MOST_SHOWN = 40
@@ -49,6 +50,7 @@ def show_evaluated(result: Any) -> None:
         f"{value:.1f} times in {names[key]}" for key, value in result.lift.items() if value == value
     ]:
         say(f"Lift over chance: {', '.join(lifts)}.")
+    show_segments(result)
     show_remarks(result)
 
 

@@ -4,6 +4,7 @@ from typing import Any
 
 from imbtk.cli._classes import show_monitored_classes
 from imbtk.cli._output import figure, say, show_table
+from imbtk.cli._segments import show_segments
 from imbtk.cli._summary import show_remarks, show_run
 
 _MOST_COLUMNS, _MOST_PERIODS = 10, 12
@@ -23,6 +24,7 @@ def show_monitoring(result: Any) -> None:
     if result.periods:
         say()
         _show_periods(result.periods)
+    show_segments(result)
     say()
     say(result.assumption)
     show_remarks(result)

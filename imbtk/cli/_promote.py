@@ -3,6 +3,7 @@
 from typing import Any
 
 from imbtk.cli._output import say, show_table, warn, with_code
+from imbtk.cli._segments import show_segments
 
 
 def show_history(result: Any) -> None:
@@ -39,6 +40,7 @@ def show_decision(result: Any) -> None:
         say(with_code(note))
     if result.figures and result.figures["candidate"]:
         _show_metrics(result)
+    show_segments(result)
     if result.gates:
         say()
         show_table(("gate", "verdict", ""), (gate.values() for gate in result.gates))

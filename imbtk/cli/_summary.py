@@ -4,6 +4,7 @@ from typing import Any
 
 from imbtk.cli._classes import show_class_settings, show_classes
 from imbtk.cli._output import figure, say, show_table, span, warn, with_code
+from imbtk.cli._segments import show_segments
 
 _KINDS = {"holdout": "Holdout", "test_data": "Test data", "nested_cv": "Nested cross-validation"}
 _KINDS |= {"backtest": "All periods"}
@@ -36,6 +37,8 @@ def show_training(result: Any) -> None:
         say(result.control["summary"])
     if result.operating_points:
         _show_trade_off(result.operating_points)
+    show_segments(result)
+    say()
     show_remarks(result)
     say()
     show_run(result, with_model=bool(result.model_uri))
@@ -50,7 +53,6 @@ def _show_trade_off(points: list[dict[str, Any]]) -> None:
     ]
     rows[0][0] += " (this model)"
     show_table(("--objective", "recall", "precision", "flagged"), rows)
-    say()
 
 
 def show_run(result: Any, with_model: bool = False) -> None:

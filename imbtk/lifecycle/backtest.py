@@ -43,6 +43,8 @@ class ScoredPeriod:
     #: On the history's clock.
     start: float
     end: float
+    #: The positions of its scored rows in `Replay.data`.
+    rows: np.ndarray
     n_training_rows: int = 0
     #: Its rows as each model scored them, by the periods since that model was trained. The oldest model is first.
     by_age: dict[int, Scored] = field(default_factory=dict)
@@ -148,7 +150,9 @@ class Replay:
                 numbers[seen := (numbers == number) & (group_known < begin)] = np.nan
                 n_grouped += int(seen.sum())
             if number in numbers:
-                periods.append(ScoredPeriod(number, every.name(number), begin, end))
+                periods.append(
+                    ScoredPeriod(number, every.name(number), begin, end, np.flatnonzero(numbers == number))
+                )
         if n_grouped:
             text = (
                 f"Not scored: {counted(n_grouped, 'row')} whose group the model had been trained on. For a card or a "

@@ -17,11 +17,12 @@ from imbtk.api.estimator._nested_params import as_nested, as_pinned
 from imbtk.core.errors import InputError, warn
 from imbtk.core.parameters import check_types, constructor_checks_names
 from imbtk.data.history import EventOptions
-from imbtk.data.io import ReadOptions, read_table
+from imbtk.data.io import ReadOptions, Table, read_table
 from imbtk.data.schema import ENCODING, Column, Roles, from_arrays, with_costs
+from imbtk.lifecycle.segments import Breakdown, SegmentColumns, add_breakdown, measure_segments
 from imbtk.metrics import Objective
 from imbtk.runtime.tasks import task_of, task_type
-from imbtk.training.datasets import InMemoryDataset, TrainingJob, TrainingOptions, for_splitter
+from imbtk.training.datasets import Fitted, InMemoryDataset, TrainingJob, TrainingOptions, for_splitter
 from imbtk.training.out_of_core import Resources
 from imbtk.training.recipe import Recipe, RecipeConfig, chosen_slots, resolve_recipe
 from imbtk.training.tuning import Budget
@@ -78,6 +79,8 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
         Columns of X in which a higher value may never lower, or never raise, the probability (see docs/directions.md).
     prevalence : str or float, optional
         The true fraction of positives, such as ``"0.1%"``, where the rows were sampled by class.
+    segment : str or list of str
+        Columns of X for whose values, or quartiles, the metrics are given separately (see docs/segments.md).
     time, entity, label_delay, age, related : optional
         As for `imbtk.train`, where the rows of X are events over time (see docs/events.md). The rows given to `fit`
         are kept as `past_`. They count as the earlier events of new rows, unless a method is given others as `past`.
@@ -94,6 +97,8 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
         How far the probabilities move when each column of X is shuffled, as fractions that sum to 1.
     out_of_fold_metrics_ : dict
         The metrics from cross-validation. They are optimistic, because the same rows chose the parameters.
+    segments_, segment_gaps_ : list of dict
+        Those metrics for each segment, and the largest gaps between segments. They are empty without `segment`.
     study_ : optuna.Study or None
         The tuning trials. A trial's value is the objective. The best trial is the one with the highest selection
         score, which Optuna sees as a constraint.
@@ -145,6 +150,7 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
     related: Any = ()
     increasing: Any = ()
     decreasing: Any = ()
+    segment: Any = ()
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -192,8 +198,10 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
         )
         job, recipe = self._job(X, y, options, recipe_config, weight=sample_weight, groups=groups, time=time)
         data = job.dataset.labelled
+        columns = SegmentColumns.of(self.segment, data.table, reading, data.schema)
         with job.backend() as backend:
             fitted = job.fit(recipe, backend, budget)
+        self._measure_segments(fitted, columns, data.table)
         for message in fitted.warnings:
             warn(message)
 
@@ -207,6 +215,18 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
             self.feature_names_in_ = np.asarray(table.columns, dtype=object)
         self.out_of_fold_metrics_ = selection.out_of_fold.metrics()
         return self
+
+    def _measure_segments(self, fitted: Fitted, columns: SegmentColumns, table: Table) -> None:
+        found = Breakdown()
+        if columns.edges:
+            tested, first = np.unique(
+                fitted.selection.tested, return_index=True
+            )  # repeated folds score a row again
+            values = columns.read(table.take(tested))
+            found = measure_segments(fitted.model, columns, fitted.selection.out_of_fold.take(first), values)
+            add_breakdown(fitted, found, columns)
+            fitted.final.settings |= columns.stored()
+        self.segments_, self.segment_gaps_ = found.segments, found.segment_gaps
 
     def _job(
         self, X: Any, y: Any, options: TrainingOptions, config: RecipeConfig, **beside: Any

@@ -14,7 +14,9 @@ from imbtk.data.cells import Period
 from imbtk.data.io import ReadOptions, Table, row_blocks
 from imbtk.data.schema import Column, Incoming, named_column, quantities
 from imbtk.lifecycle.monitoring._labels import LateLabels, label_column, read_labels
+from imbtk.lifecycle.monitoring._segments import SegmentRows
 from imbtk.lifecycle.monitoring._tally import Tally, commonest
+from imbtk.lifecycle.segments import SegmentColumns
 from imbtk.metrics import Scored
 from imbtk.runtime.model import Model, Profile, label_weights
 from imbtk.training.execution import Piece, Sums
@@ -42,6 +44,7 @@ class Seen:
     #: The time of the newest row, on the model's clock.
     latest: float = -np.inf
     new_classes: Counter[Any] = field(default_factory=Counter)
+    segment_rows: SegmentRows = field(default_factory=SegmentRows)
 
     def __add__(self, other: "Seen") -> "Seen":
         _check_periods({*self.tallies, *other.tallies}, other.time)
@@ -54,6 +57,7 @@ class Seen:
             _merged(self.weighted, other.weighted, add),
             max(self.latest, other.latest),
             commonest(self.new_classes + other.new_classes),
+            self.segment_rows + other.segment_rows,
         )
 
     def new_values(self, place: int, n: int) -> list[str]:
@@ -72,8 +76,10 @@ class Stream:
     time: str | None = None
     labels: LateLabels | None = None
     weight: str | None = None
+    segment: Any = ()
 
     name: str = ""
+    segment_columns: SegmentColumns = field(default_factory=SegmentColumns)
     seen: Seen = field(default_factory=Seen)
     _clock: Column | None = None
     #: The column whose times say how long a stretch the rows cover, and that of the labels if the model has no name for it.
@@ -140,6 +146,8 @@ class Stream:
         span = self.profile.clock or schema.roles.time or self.time
         if span and self._span is None and len(table) and table.find(span) is not None:
             self._span = named_column(schema, table, span, "time", self.options)
+        if first:
+            self.segment_columns = SegmentColumns.of(self.segment, table, self.options, schema, [self.model])
         if first and self.labels is None:
             self._target, notes = label_column(table, self.model, [self.time, self.weight])
             self.seen += Seen(notes=notes)
@@ -198,6 +206,7 @@ class Stream:
             weighted={} if given is None else tallies(given),
             latest=-np.inf if rows.time is None else rows.time.max(initial=-np.inf),
             new_classes=commonest(new_classes),
+            segment_rows=SegmentRows.of(model, self.segment_columns, scored, table),
         )
 
     def _labels(

@@ -3,8 +3,9 @@
 import math
 import operator
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import groupby
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from imbtk.core.errors import InputError
 from imbtk.core.registry import suggestion
 from imbtk.data.cells import listing, tidy
 from imbtk.lifecycle.promotion._paired import PairedScores
+from imbtk.lifecycle.segments import Segment, large_enough
 from imbtk.metrics import (
     CLASS_METRICS,
     METRICS,
@@ -47,11 +49,13 @@ class Gate(NamedTuple):
 
 @dataclass(frozen=True)
 class Requirement:
-    """A bound on one of the candidate's metrics, such as `recall>=0.8`."""
+    """A bound on one of the candidate's metrics, such as `recall>=0.8`, `worst_recall>=0.7` or `recall_gap<=0.1`."""
 
     metric: str
     comparison: str
     level: float
+    #: How the user's name is made from the metric: "{}", or "worst_{}" or "{}_gap" for a bound on the segments.
+    form: str = "{}"
 
     @classmethod
     def parse_all(cls, given: str | Iterable[str]) -> tuple["Requirement", ...]:
@@ -68,17 +72,24 @@ class Requirement:
                 "Quote it, or the shell takes > and < for redirections."
             )
         metric, level = match[1], float(match[3]) / (100 if match[4] else 1)
+        form = "worst_{}" if metric.startswith("worst_") else "{}_gap" if metric.endswith("_gap") else "{}"
+        metric = metric.removeprefix("worst_") if form == "worst_{}" else metric.removesuffix("_gap")
         if metric not in (*METRICS, *CLASS_METRICS):
             raise InputError(
                 f"`require=` names no metric in {text!r}.{suggestion(metric, METRICS)} "
-                f"Use {', '.join(METRICS)}; or, for many classes, {', '.join(CLASS_METRICS)}."
+                f"Use {', '.join(METRICS)}; or, for many classes, {', '.join(CLASS_METRICS)}. "
+                "For segments, write the name as in worst_recall or recall_gap."
             )
-        if not (lowest := -1 if metric == "mcc" else 0) <= level or (level > 1 and metric != "log_loss"):
+        lowest, unbounded = (
+            -(metric == "mcc"),
+            metric in ("log_loss", "observed_over_expected", "calibration_slope"),
+        )
+        if level < lowest or (level > 1 and not unbounded):
             raise InputError(f"`require={text!r}` needs a level from {lowest} to 1, or a percentage with %.")
-        return cls(metric, match[2], round(level, _DIGITS))
+        return cls(metric, match[2], round(level, _DIGITS), form)
 
     def __str__(self) -> str:
-        return f"{self.metric}{self.comparison}{self.level:g}"
+        return f"{self.form.format(self.metric)}{self.comparison}{self.level:g}"
 
     def holds(self, value: float) -> bool:
         return _COMPARISONS[self.comparison](round(value, _DIGITS), self.level)
@@ -158,8 +169,11 @@ def measured_gates(
         return [*gates, *(Gate(name, "skipped", "An earlier gate failed.") for name in names)]
     metrics = paired.candidate.metrics()
     for bound in criteria.require:
-        value = metrics[bound.metric]
-        gates.append(Gate.of("require", bound.holds(value), f"{bound}: measured {value:.4g}."))
+        if bound.form == "{}":
+            value = metrics[bound.metric]
+            gates.append(Gate.of("require", bound.holds(value), f"{bound}: measured {value:.4g}."))
+        else:
+            gates += _segment_gates(bound, paired.segments, criteria.min_positives)
     if objective.minimum:
         gates.append(_floor(paired.candidate, objective, criteria))
     if paired.champion:
@@ -176,6 +190,33 @@ def measured_gates(
         f'such as "{paired.model.task.example_metric}>=0.8", or give a reason with `force=`.'
     )
     return [*gates, Gate("better", "failed", detail)]
+
+
+def _segment_gates(bound: Requirement, segments: list[Segment], fewest: int) -> Iterator[Gate]:
+    """One for each column. Segments that are too small to measure are left out."""
+    if not segments:
+        raise InputError(
+            f"`require={str(bound)!r}` is a bound on segments. Name their column with `segment=`."
+        )
+    for column, own in groupby(segments, operator.itemgetter("column")):
+        judged, small = [], []
+        for each in own:
+            (judged if large_enough(each, bound.metric, fewest) else small).append(each)
+        left_out = f" Too small to judge (see `min_positives=`): {listing(each['value'] for each in small)}."
+        if len(judged) < 1 + (is_gap := bound.form == "{}_gap"):
+            yield Gate(
+                "require", "failed", f"{bound}: cannot be measured for {column!r}.{left_out * bool(small)}"
+            )
+            continue
+        low, high = (end(judged, key=lambda each: each["metrics"][bound.metric]) for end in (min, max))
+        worst = low if ">" in bound.comparison else high
+        value, where = worst["metrics"][bound.metric], f"where {column!r} is {worst['value']!r}"
+        if is_gap:
+            value = high["metrics"][bound.metric] - low["metrics"][bound.metric]
+            where = f"between {high['value']!r} and {low['value']!r} of {column!r}"
+        yield Gate.of(
+            "require", bound.holds(value), f"{bound}: measured {value:.4g}, {where}.{left_out * bool(small)}"
+        )
 
 
 def _enough_positives(paired: PairedScores | None, criteria: Criteria) -> Gate:

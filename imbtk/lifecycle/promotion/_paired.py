@@ -9,6 +9,7 @@ from imbtk.core.errors import InputError, Note
 from imbtk.data.cells import listing, percent
 from imbtk.data.io import ReadOptions, Table
 from imbtk.data.schema import Labelled, named_column, quantities
+from imbtk.lifecycle.segments import Breakdown
 from imbtk.metrics import Objective, Scored, bootstrap_values, interval
 from imbtk.runtime.model import Model, label_bias, label_weights
 from imbtk.training.datasets import for_splitter, with_history
@@ -18,9 +19,12 @@ from imbtk.training.recipe import RecipeConfig, table_splitter
 _KEEP = "`keep_seen_rows=True` scores every row, trained on or not."
 
 
-@dataclass(frozen=True)
-class PairedScores:
-    """Both models' answers, with one set of labels, weights and groups. There may be no champion."""
+@dataclass
+class PairedScores(Breakdown):
+    """Both models' answers, with one set of labels, weights and groups. There may be no champion.
+
+    The segments and the weak slices are the candidate's.
+    """
 
     candidate: Scored
     champion: Scored | None
@@ -33,6 +37,8 @@ class PairedScores:
     model: Model
     #: A few of the scored rows' hashes, by which a later decision knows the same rows in any order or format.
     sketch: str | None = None
+    #: The scored rows as they were written.
+    table: Table | None = None
 
     @property
     def is_biased(self) -> bool:
@@ -80,6 +86,7 @@ class PromotionData:
     past: Any = None
     related: Any = ()
     outcomes: Any = None
+    segment: Any = ()
 
     def with_history(self, model: Model) -> tuple[Any, list[Note], list[Note]]:
         tables = self.past, self.related, self.outcomes
@@ -177,6 +184,7 @@ def score_pair(
         list(dict.fromkeys(cautions)),
         candidate,
         _sketch(read[first].rows.hashes, kept),
+        own.table.take(kept),
     )
 
 

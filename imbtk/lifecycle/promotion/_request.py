@@ -16,6 +16,7 @@ from imbtk.lifecycle.promotion._gates import (
     same_labels,
 )
 from imbtk.lifecycle.promotion._paired import DifferentLabels, PairedScores, PromotionData, score_pair
+from imbtk.lifecycle.promotion._segments import add_segments
 from imbtk.metrics import Objective
 from imbtk.runtime.model import Model
 from imbtk.tracking import Decision, RegisteredModel, load_logged
@@ -57,6 +58,8 @@ class PromotionRequest:
             if self.force or not _failed(gates):
                 raise
             paired = None
+        if paired:
+            add_segments(paired, self.data, champion, objective, self.criteria.confidence)
         gates += measured_gates(paired, objective, self.criteria, first=champion_version is None)
         decision = Decision(
             "promote",

@@ -34,12 +34,17 @@ def break_down(
     """
     found = Breakdown()
     if columns.edges:
-        alerts, rows = (
-            scored.under_budget(objective)[:2] if objective and objective.period else (scored, slice(None))
-        )
+        alerts, rows = ranked_rows(scored, objective)
         found = measure_segments(model, columns, alerts, columns.read(table.take(rows)))
     found.weak_slices = find_weak_slices(*sample_for_slices(model, columns, *(searched or (scored, table))))
     return found
+
+
+def ranked_rows(scored: Scored, objective: Objective | None) -> tuple[Scored, np.ndarray]:
+    """The decisions that the objective judges, as `Scored.alerts` gives them, and the position of a row for each."""
+    if objective and objective.period:
+        return scored.under_budget(objective)[:2]
+    return scored, np.arange(len(scored.y))
 
 
 def sample_for_slices(

@@ -1,6 +1,7 @@
 """Reads the columns that divide rows into segments, and finds the rows of each value or band."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any
@@ -10,7 +11,7 @@ import pandas as pd
 
 from imbtk.core.errors import InputError, Note
 from imbtk.data.cells import Cells, key, listing, spelling
-from imbtk.data.io import ReadOptions, Table, as_tuple
+from imbtk.data.io import DEFAULT_OPTIONS, ReadOptions, Table, as_tuple
 from imbtk.data.schema import Column, Schema, named_column, quantities
 from imbtk.runtime.model import Model
 
@@ -26,7 +27,7 @@ _QUARTILES = (0.25, 0.5, 0.75)
 class SegmentColumns:
     """The columns that `segment=` names and those that a model remembers."""
 
-    options: ReadOptions
+    options: ReadOptions = DEFAULT_OPTIONS
     #: Each column, with the upper edges of its bands. It has none if each value is a segment.
     edges: dict[Column, list[float]] = field(default_factory=dict)
     notes: list[Note] = field(default_factory=list)
@@ -35,16 +36,14 @@ class SegmentColumns:
     def of(
         cls, given: Any, table: Table, options: ReadOptions, schema: Schema, models: Sequence[Model] = ()
     ) -> "SegmentColumns":
-        """New bands are the quartiles of `table`. `given` may also be what `stored` returned."""
-        found: dict[int, tuple[Column, list[float]]] = {}
-        remembered = [(model.schema, model.settings.get("segment", {})) for model in models]
-        absent = []
-        for own, stored in [*remembered, (schema, given if isinstance(given, Mapping) else {})]:
-            for name, edges in stored.items():
+        """The `models` keep their own bands. New bands are the quartiles of `table`."""
+        found, absent = dict[int, tuple[Column, list[float]]](), []
+        for model in models:
+            for name, edges in model.settings.get("segments", {}).items():
                 if (position := table.find(name)) is None:
                     absent.append(name)
-                elif edges is not None:
-                    found.setdefault(position, (_column(own, table, name, options), list(edges)))
+                else:
+                    found.setdefault(position, (_column(model.schema, table, name, options), edges))
         for name in table.names(as_tuple(given), "segment"):
             if (position := table.position(name)) not in found:
                 column = _column(schema, table, name, options)
@@ -54,7 +53,9 @@ class SegmentColumns:
 
     def stored(self) -> dict[str, Any]:
         """What a model keeps among its settings."""
-        return {"segment": {column.name: edges for column, edges in self.edges.items()}} if self.edges else {}
+        return (
+            {"segments": {column.name: edges for column, edges in self.edges.items()}} if self.edges else {}
+        )
 
     def read(self, table: Table) -> pd.DataFrame:
         """Each row's value, or the name of its band, in each of the columns."""
@@ -68,7 +69,9 @@ class SegmentColumns:
                 values[column.name] = table.column(column.name)
         return pd.DataFrame(values, pd.RangeIndex(len(table)))
 
-    def split(self, values: pd.DataFrame, sizes: np.ndarray) -> Iterator[tuple[str, Any, np.ndarray]]:
+    def split(
+        self, values: pd.DataFrame, sizes: np.ndarray | None = None
+    ) -> Iterator[tuple[str, Any, np.ndarray]]:
         """Each segment's column, value and row positions. `sizes` says how many rows each entry stands for."""
         for column, edges in self.edges.items():
             codes, names = value_codes(values[column.name], column, sizes)
@@ -145,14 +148,16 @@ def value_codes(
     other, missing = len(common), len(common) + 1
     places = dict.fromkeys(known, other) | {name: place for place, name in enumerate(common)}
     codes = [places.get(key(value, column.keep_case), missing) for value in cells.values]
-    names = [_as_written(known[name][0][1]) for name in common]
+    names = [_as_written(known[name][0][1], column.keep_case) for name in common]
     return cells.spread(codes, missing, np.intp), [*names, OTHER, MISSING]
 
 
-def _as_written(value: Any) -> Any:
-    if isinstance(value, float | np.floating):  # a missing value turns a column of whole numbers into floats
-        return int(value) if float(value).is_integer() else float(spelling(value))
-    return value if isinstance(value, int) else spelling(value)
+def _as_written(value: Any, keep_case: bool) -> Any:
+    """Text, but a plain number is a number in every file format. A code such as 007 stays text."""
+    text = spelling(value)
+    if keep_case or not re.fullmatch(r"-?(0|[1-9]\d{0,14})(\.\d+)?", text):
+        return value if isinstance(value, bool) else text
+    return int(float(text)) if float(text).is_integer() else float(text)
 
 
 def _natural_order(value: Any) -> tuple[bool, Any]:

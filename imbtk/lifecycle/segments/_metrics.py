@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import permutations
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -81,8 +82,9 @@ def large_enough(segment: Segment, metric: str, fewest: int = FEW_POSITIVES) -> 
 def _largest_gap(segments: Sequence[Segment], metric: str, n_tests: int) -> Gap | None:
     """A clear gap comes before a larger one that may be chance, and large segments come before small ones."""
     known = [each for each in segments if not np.isnan(each["intervals"][metric]).any()]
-    # Bonferroni's correction, for every pair of segments in each column and metric.
-    widening = ndtri(0.05 / max(n_tests * len(known) * (len(known) - 1), 2)) / ndtri(0.025)
+    # Bonferroni's correction, for every pair in each column and metric. A tiny segment has no chance of a false gap.
+    n_segments = max(sum(large_enough(each, metric, 10) for each in known), 2)
+    widening = ndtri(0.05 / (n_tests * n_segments * (n_segments - 1))) / ndtri(0.025)
     found = []
     for upper, lower in permutations(known, 2):
         high, low = upper["metrics"][metric], lower["metrics"][metric]
@@ -106,9 +108,11 @@ def _largest_gap(segments: Sequence[Segment], metric: str, n_tests: int) -> Gap 
     return max(found, key=lambda pair: pair[0])[1] if found else None
 
 
-def segment_remarks(found: Breakdown) -> tuple[list[Note], list[Note]]:
-    """The notes on segments that are too small, and the warnings about clear gaps."""
-    notes, warnings = [], []
+def add_breakdown(result: Any, found: Breakdown, columns: SegmentColumns) -> None:
+    """Give a command's result these fields, with notes on small segments and warnings about clear gaps."""
+    vars(result).update(vars(found))
+    notes, warnings = result.notes, result.warnings
+    notes += columns.notes
     for column in dict.fromkeys(each["column"] for each in found.segments):
         if small := [
             each["value"] for each in found.segments if each["column"] == column and each["too_small"]
@@ -123,7 +127,6 @@ def segment_remarks(found: Breakdown) -> tuple[list[Note], list[Note]]:
         ]:
             text = f"The model clearly performs differently between the segments of {column!r}: {'; '.join(gaps)}."
             warnings.append(Note("segment-gap", text))
-    return notes, warnings
 
 
 def _is_large(gap: Gap) -> bool:
