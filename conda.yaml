@@ -1,6 +1,6 @@
 # MLflow reuses an environment for as long as this file stays the same. The digest of the files that
 # decide what is installed makes it change with them; a test says when it is out of date.
-# digest: 5a6b173c4c024696
+# digest: 45b21a61c4b494b7
 name: imbtk
 channels:
   - conda-forge
