@@ -1,4 +1,4 @@
-"""How people write values: text, numbers, dates and durations, one cell at a time."""
+"""Parses single cells of text, numbers, dates and durations, in the forms that people and programs write."""
 
 from imbtk.data.cells._dates import (
     COUNTED_DATES,
@@ -33,6 +33,7 @@ from imbtk.data.cells._text import (
     MISSING_MARKS,
     TRUTH_WORDS,
     Cells,
+    as_text,
     caseless,
     is_missing_mark,
     is_missing_number,
@@ -40,6 +41,7 @@ from imbtk.data.cells._text import (
     key,
     merge_note,
     spelling,
+    texts,
     tidy,
     with_truth_words,
 )

@@ -1,4 +1,4 @@
-"""Dates as people write them, and as days since 1970."""
+"""Parses dates, and converts them to days since 1970."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -17,9 +17,9 @@ from imbtk.data.cells._text import caseless, is_missing_mark, spelling
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _SECONDS_A_DAY = 86_400
-#: The formats of dates that are written as one number: when it is 0, and the seconds in its unit.
+#: For each format that writes a date as one number: the date of 0, and the seconds in one unit.
 COUNTED_DATES = {"%s": (_EPOCH, 1), "ms": (_EPOCH, 0.001), "excel": (datetime(1899, 12, 30), _SECONDS_A_DAY)}
-# The calendar module's names follow the locale; files do not.
+# The calendar module is of no use here, because its names depend on the locale.
 _MONTH_NAMES = "january february march april may june july august september october november december"
 _MONTHS = {name[:n]: i for i, name in enumerate(_MONTH_NAMES.split(), 1) for n in (3, 4, 9)}
 
@@ -54,21 +54,21 @@ _ISO = re.compile(r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d.*)?|\d{8}T\d{6}.*", re.ASCII
 
 @cache
 def zone_named(name: str) -> tzinfo:
-    """From a name such as Asia/Tokyo, or an offset such as +09:00."""
+    """The time zone with a name such as Asia/Tokyo, or with an offset such as +09:00."""
     if name.upper() == "UTC":
         return UTC
     return (datetime.strptime(name, "%z").tzinfo or UTC) if name.startswith(("+", "-")) else ZoneInfo(name)
 
 
 def days_of(moment: datetime) -> float:
-    """In UTC or, if it has no zone, on its own clock."""
+    """The days since 1970. A time with a zone is counted in UTC, and any other as it is written."""
     if moment.tzinfo is None:
         moment = moment.replace(tzinfo=UTC)
     return (moment - _EPOCH).total_seconds() / _SECONDS_A_DAY
 
 
 def _full_year(short: int, years: Sequence[int]) -> int:
-    """The year with these last digits that is clearly nearest to the range `years`; 0 if there is none."""
+    """The year with these last two digits that is clearly nearest to the range `years`, or 0 if there is none."""
     low, high = years or (1969, 2068)
     candidates = range(low // 100 * 100 - 100 + short, high + 200, 100)
     (nearest, year), (second, _), *_ = sorted((max(low - y, y - high, 0), y) for y in candidates)
@@ -95,7 +95,7 @@ def _formatted(text: str, date_format: str, years: Sequence[int]) -> datetime:
     if date_format in COUNTED_DATES:
         start, seconds = COUNTED_DATES[date_format]
         return start + timedelta(seconds=round(float(text) * seconds, 3))
-    if text.isdigit():  # as a number, 01032024 has lost its zero
+    if text.isdigit():  # Stored as a number, 01032024 has lost its first zero.
         text = text.zfill(len(_EPOCH.strftime(date_format)))
     moment = datetime.strptime(text, date_format)
     return moment.replace(year=_full_year(moment.year % 100, years)) if "%y" in date_format else moment
@@ -104,9 +104,9 @@ def _formatted(text: str, date_format: str, years: Sequence[int]) -> datetime:
 def parse_moment(
     value: Any, order: str = "dmy", years: Sequence[int] = (), date_format: str | None = None
 ) -> datetime | None:
-    """The date in a cell, with its zone if it has one. A two-digit year is taken to be in or near the range `years`.
+    """The date in a cell, with its zone if it has one. A two-digit year is put in or near the range `years`.
 
-    A `date_format` takes the place of every known form but ISO's.
+    With a `date_format`, only that format and ISO dates are read.
     """
     if isinstance(value, np.datetime64):
         value = pd.Timestamp(value)
@@ -135,7 +135,7 @@ def parse_moment(
 
 
 def parse_date(value: Any, order: str = "dmy") -> float | None:
-    """The days in a cell: NaN if it is marked as missing, and None if it holds something else."""
+    """The date in a cell as days since 1970. It is NaN for a missing value, and None for anything but a date."""
     moment = parse_moment(value, order)
     return days_of(moment) if moment else np.nan if is_missing_mark(value) else None
 
@@ -160,7 +160,7 @@ def century_around(short_years: Iterable[int]) -> tuple[int, int]:
 
 
 def order_evidence(values: Iterable[Any]) -> dict[str, str]:
-    """A value that proves "dmy", one that proves "mdy" and one that fits "either", where there are any."""
+    """Find a date that must be "dmy", one that must be "mdy" and one that fits "either", as far as there are any."""
     found: dict[str, str] = {}
     for value in values:
         a, b, _ = date_fields(value) or (0, 0, 0)
@@ -170,13 +170,13 @@ def order_evidence(values: Iterable[Any]) -> dict[str, str]:
 
 
 def typed_days(column: pd.Series) -> np.ndarray:
-    """The days of a column that already has a date type."""
+    """The days since 1970 of a column that already has a date type."""
     moments = pd.to_datetime(column, utc=True, cache=False).dt.tz_localize(None).to_numpy("datetime64[us]")
     return (moments - np.datetime64(0, "us")) / np.timedelta64(1, "s") / _SECONDS_A_DAY
 
 
 def parse_iso(column: pd.Series) -> np.ndarray | None:
-    """What `parse_date` gives for a text column of ISO dates in UTC, from compiled code; None for any other."""
+    """A fast `parse_date` for a text column of ISO dates without a zone or in UTC. Any other column gives None."""
     text = pa.array(column.array)
     form = r"^((1[7-9]|2[01])\d\d-\d\d-\d\d([T ]\d\d:\d\d(:\d\d(\.\d{1,6})?)?Z?)?)?$"
     if not all(pc.all(pc.match_substring_regex(part, form)).as_py() for part in (text[:100], text)):

@@ -1,4 +1,4 @@
-"""Lengths of time as programs write them, as seconds."""
+"""Parses durations, and converts them to seconds."""
 
 import re
 from datetime import time, timedelta
@@ -10,7 +10,7 @@ import pandas as pd
 from imbtk.data.cells._text import MISSING_MARKS, caseless
 
 _SECONDS = {"w": 604_800, "d": 86_400, "h": 3600, "m": 60, "s": 1}
-# As pandas, Python and PostgreSQL write them. Where there are days, the clock has a sign of its own.
+# The form of pandas, Python and PostgreSQL. The days and the hours each have their own sign.
 _CLOCKED = re.compile(
     r"(?:(?P<d>[+-]?\d+(?:\.\d+)?) days?(?:,? |$))?"
     r"(?:(?P<sign>[+-])?(?P<h>\d+):(?P<m>[0-5]\d)(?::(?P<s>[0-5]\d(?:\.\d+)?))?)?",
@@ -25,12 +25,12 @@ _ISO = re.compile(
 
 
 def parse_duration(value: Any) -> float | None:
-    """The seconds in a cell, to the microsecond: NaN if it is marked as missing, and None if it holds something else."""
+    """The duration in a cell as seconds. It is NaN for a missing value, and None for anything but a duration."""
     if isinstance(value, np.timedelta64):
         value = pd.Timedelta(value)
     if isinstance(value, timedelta):
         return value.total_seconds()
-    if isinstance(value, time):  # a spreadsheet gives this for less than a day
+    if isinstance(value, time):  # A spreadsheet gives this type for less than a day.
         return 3600 * value.hour + 60 * value.minute + value.second + value.microsecond / 1e6
     if not isinstance(value, str):
         return None

@@ -1,4 +1,4 @@
-"""Numbers as people write them."""
+"""Parses numbers, with their decimal marks, thousands separators, currencies and units."""
 
 import re
 from collections.abc import Iterable
@@ -16,7 +16,7 @@ CURRENCIES = "$€£¥₹"
 _AFFIXES = re.compile(rf"([+-]?)(?:[{CURRENCIES}] ?)?(.*?)(?: ?[{CURRENCIES}]| ?(%))?")
 _INFINITY = re.compile(r"[+-]?(?:inf|infinity|∞)")
 _COMMON_MARKS = pa.array(["", " ", "?", "NA", "N/A", "n/a", "#N/A", "NULL", "null", "None", "nan", "NaN"])
-# Currencies that may stand before an amount. Any other letters there would make numbers of codes such as INV 1234.
+# Currencies that may stand before an amount. Allowing any letters would turn ids such as INV 1234 into numbers.
 _MONEY = (
     r"USD|EUR|GBP|JPY|CNY|RMB|CHF|CAD|AUD|NZD|HKD|SGD|INR|KRW|BRL|MXN|ARS|CLP|COP|ZAR|NGN|KES|EGP|AED|SAR|ILS|TRY|RUB|"
     r"UAH|PLN|CZK|HUF|RON|SEK|NOK|DKK|THB|IDR|MYR|PHP|VND|TWD|PKR|[A-Z]{1,2}\$|Rs\.?|Rp|kr\.?|[₩₽₺₪฿₫₦₱₴]"
@@ -40,7 +40,7 @@ _TO_PLAIN = {".": str.maketrans("", "", ", '’"), ",": str.maketrans(",", ".", 
 
 
 def parse_number(value: Any, decimal: str = ".") -> float | None:
-    """The number in a cell: NaN if it is marked as missing, and None if it holds something else."""
+    """The number in a cell. It is NaN for a missing value, and None for anything but a number."""
     if not isinstance(value, str):
         if isinstance(value, int | float | Decimal | np.integer | np.floating | np.bool_):
             return float(Decimal(value)) if isinstance(value, int) else float(value)
@@ -69,7 +69,7 @@ def parse_number(value: Any, decimal: str = ".") -> float | None:
 
 
 def looks_like_number(value: Any) -> bool:
-    """Whether the cell is a number with either decimal mark, and not a missing one."""
+    """Whether the cell is a number with either decimal mark. A missing value is not."""
     number = parse_number(value, ".")
     if number is None and isinstance(value, str) and ("," in value or "." in value):
         number = parse_number(value, ",")
@@ -77,7 +77,7 @@ def looks_like_number(value: Any) -> bool:
 
 
 def decimal_evidence(values: Iterable[Any]) -> tuple[str | None, str | None]:
-    """The decimal mark that the values prove or, failing that, a value that either mark would read."""
+    """The decimal mark that some value proves. If none does, a value that can be read with either mark."""
     ambiguous = None
     for value in values:
         if not isinstance(value, str) or ("," not in value and "." not in value):
@@ -91,7 +91,7 @@ def decimal_evidence(values: Iterable[Any]) -> tuple[str | None, str | None]:
 
 
 def split_unit(value: Any) -> tuple[Any, str | None]:
-    """The amount and the unit of a cell such as `72 kg` or `USD 12.50`; any other cell as it is, with no unit."""
+    """The amount and the unit of a cell such as `72 kg` or `USD 12.50`. Any other cell has the unit None."""
     text = tidy(value) if isinstance(value, str) else ""
     if found := _WITH_UNIT.fullmatch(text):
         return found[1], found[2]
@@ -99,16 +99,16 @@ def split_unit(value: Any) -> tuple[Any, str | None]:
 
 
 def exact_whole(value: Any, number: float, decimal: str) -> int:
-    """All the digits of a cell that was read as `number`, which is too large for a float to have kept them."""
+    """The exact whole number in a cell that was read as `number`, a float that has lost its last digits."""
     if isinstance(value, str):
         digits = re.sub(r"\D", "", tidy(value).partition(decimal)[0]).lstrip("0")[:310]
         value = int(digits or 0) * (1 if number > 0 else -1)
-    # The digits say nothing by themselves beside an exponent or a percent sign.
+    # With an exponent or a percent sign, the digits alone are not the number.
     return int(value) if float(Decimal(int(value))) == number else int(number)
 
 
 def may_hold(text: Any, characters: str) -> bool:
-    """False only if no cell of this Arrow text has any of them. Its bytes are far quicker to search than its cells."""
+    """Whether an Arrow text array may contain any of the characters. It searches the bytes, which is fast."""
     chunks = text.chunks if isinstance(text, pa.ChunkedArray) else [text]
     for chunk in filter(len, chunks):
         _, bounds, data = chunk.buffers()
@@ -120,18 +120,18 @@ def may_hold(text: Any, characters: str) -> bool:
 
 
 def parse_plain(column: pd.Series, decimal: str) -> np.ndarray | None:
-    """What `parse_number` gives for a text column of plain numbers, from compiled code; None for any other."""
+    """A fast `parse_number` for a text column of plain numbers. Any other column gives None."""
     text = pa.array(column.array)
     if decimal == ",":
         if pc.any(pc.match_substring(text, ".")).as_py():
             return None
         text = pc.replace_substring(text, ",", ".")
     try:
-        _cast(text[:100])  # a cast goes through all the rows before it fails
+        _cast(text[:100])  # This fails early. A cast goes through all its rows before it fails.
         numbers = _cast(text)
     except pa.ArrowInvalid:
         return None
-    # Arrow also takes nan(7) and 1e1234, which are no numbers in a shorter table.
+    # Arrow also takes nan(7) and 1e1234, which `parse_number` refuses.
     if pc.any(pc.is_nan(numbers)).as_py():
         return None
     if may_hold(text, "eE") and pc.any(pc.match_substring_regex(text, r"[eE][+-]?\d{4}")).as_py():

@@ -8,7 +8,7 @@ import numpy as np
 from imbtk.core.errors import InputError
 
 _FORM = re.compile(r"(\d*\.?\d*) ?(h|d|w|mo?|q|y)?")
-#: NumPy's unit, and how many of them make one of the user's.
+#: For each unit that a user may write: NumPy's unit, and how many of those it has.
 _UNITS = {
     "h": ("h", 1),
     "d": ("D", 1),
@@ -24,7 +24,7 @@ _FIRST_MONDAY = 4
 
 @dataclass(frozen=True)
 class Period:
-    """Periods follow the calendar, so that a row's period does not depend on the other rows. Weeks start on Monday."""
+    """A length of period. Periods follow the calendar and weeks start on Monday, so no row affects another's period."""
 
     length: float
     #: None for a time that is a plain number.
@@ -33,7 +33,7 @@ class Period:
 
     @classmethod
     def parse(cls, given: str | float, subject: str = "`every=`") -> "Period":
-        """`subject` is what a refusal calls the value."""
+        """Parse a length such as 1w. `subject` is the name of the value in an error message."""
         found = _FORM.fullmatch(str(given).strip().lower())
         if found and found[2] and re.fullmatch(r"([1-9]\d{0,3})?", found[1]):
             unit, length = _UNITS[found[2]]
@@ -41,7 +41,8 @@ class Period:
         if found and not found[2] and found[1].strip(".0"):
             return cls(float(found[1]), None)
         raise InputError(
-            f"{subject} must be like 6h, 1d, 1w, 1m (a month), 1q or 1y, or a number where time is one; got {given!r}."
+            f"{subject} must be like 6h, 1d, 1w, 1m (a month), 1q or 1y, "
+            f"or a number if the times are numbers; got {given!r}."
         )
 
     def check(self, name: str, kind: str, form: str = "`every={!r}`") -> None:
@@ -59,7 +60,7 @@ class Period:
         )
 
     def numbers(self, time: np.ndarray) -> np.ndarray:
-        """Each time's period, as a whole float; NaN for a missing time. Dates are days since 1970."""
+        """The number of each time's period, or NaN for a missing time. Dates are given as days since 1970."""
         known = np.isfinite(time)
         time = np.where(known, time, 0)
         if self.unit:
@@ -69,7 +70,7 @@ class Period:
         return np.where(known, np.floor(np.round((time - self.origin) / self.length, 9)), np.nan)
 
     def start(self, number: float) -> float:
-        """The time at which a period starts, on the clock of `numbers`."""
+        """The time at which a period starts, in the unit that `numbers` takes."""
         start = number * self.length + self.origin
         if self.unit is None:
             return start
@@ -78,7 +79,7 @@ class Period:
         )
 
     def name(self, number: float) -> str:
-        """Where the period starts, as text."""
+        """The start of a period, as text."""
         start = number * self.length + self.origin
         if self.unit is None:
             return f"{start:.15g}"

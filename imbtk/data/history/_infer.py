@@ -248,7 +248,7 @@ def _columns(
         {head.find(name) for name in names if name is not None}
         for names in (taken, head.names(options.categorical), head.names(options.keep_case))
     )
-    parser = TrainingParser(head, options, {at for at in left_out if at is not None})
+    parser = TrainingParser(head, options, {at: "dropped" for at in left_out if at is not None})
     chosen = [at for at, name in enumerate(head.columns) if at not in left_out and not is_index_name(name)]
     found = [infer_feature(parser, at, at in forced, at in keep_case)[0] for at in chosen]
     # In order of name, as a model must not depend on the order of the columns.

@@ -229,10 +229,6 @@ class Table:
             rows = np.flatnonzero(np.isin(self._selection, rows))
         return int(rows[0]) if rows is not None and len(rows) else None
 
-    def with_blank(self, names: Sequence[str]) -> "Table":
-        """With further columns, which hold no values."""
-        return self.with_columns(dict.fromkeys(names, np.full(len(self), np.nan)))
-
     def with_implied(self, names: Iterable[str]) -> "Table":
         """With those of these columns that it lacks, but implies. An empty list of records implies any column."""
         if not self.implied and (len(self) or self.n_columns):

@@ -1,10 +1,11 @@
-"""Reads one cell as its `Column` says. No other row or column, nor the file, has a say."""
+"""Reads one cell as its `Column` describes. The result never depends on another row or column, or on the file."""
 
 from dataclasses import replace
 from datetime import datetime, time, timedelta
 from math import nan
 from typing import Any
 
+from imbtk.core.errors import Note, warn
 from imbtk.data.cells import (
     CURRENCIES,
     TRUTH_WORDS,
@@ -24,30 +25,43 @@ from imbtk.data.cells import (
 from imbtk.data.io import ReadOptions
 from imbtk.data.schema._columns import DURATION, Column
 
-# Beside 5k, a bare 900 is not in thousands.
+#: Units that may multiply the number. In a column of values such as 5k, a bare 900 does not mean 900k.
 MULTIPLIERS = frozenset({"k", "K", "m", "M", "mn", "B", "bn"})
-#: `missing=` leaves these alone, so that a missing 0 or -1 takes no class, id or weight with it.
+#: The roles to which `missing=` does not apply, so that `missing=0` removes no label, id or weight.
 AS_WRITTEN = ("target", "id", "group", "time", "age", "weight")
 _SUMMER_TIME = timedelta(hours=1)
 
 
 class Unreadable(ValueError):
-    """Its text says what is wrong with a cell, as the end of a sentence."""
+    """A cell cannot be read. The message says why, and completes a sentence that begins with the cell's value."""
 
 
 class CellParser:
-    """`usual_mark` is the decimal mark that the model's columns agree on."""
+    """Reads numbers and dates. `usual_mark` is the decimal mark that all the model's columns have, if any."""
 
     def __init__(self, options: ReadOptions, usual_mark: str | None = None) -> None:
         self.options = options
         self._usual_mark = usual_mark
 
+    def note(self, note: Note) -> None:
+        warn(note)
+
+    def note_utc(self, column: Column) -> None:
+        """Warn that a time in UTC is taken to be on the clock of training times that had no zone."""
+        if column.zoned is False and not self.options.time_zone and column.role in ("feature", "time"):
+            text = (
+                f"Column {column.name!r} has times in UTC, but its times in training had no time zone. The model "
+                "assumes that those were in UTC too, and gets the hour wrong if they were not. Name the zone of the "
+                "training times, as with `time_zone='Asia/Tokyo'` or `time_zone='UTC'`."
+            )
+            self.note(Note("utc-assumed", text))
+
     def mark(self, column: Column) -> str | None:
-        """None if nothing that training read had a decimal mark."""
+        """The column's decimal mark. It is None if no value in training had one."""
         return self.options.decimal or column.decimal
 
     def order(self, column: Column) -> str | None:
-        """None if it mattered to no date that training read."""
+        """The order of day, month and year in the column. It is None if no date in training depended on it."""
         return self.options.date_order or column.date_order
 
     def date_format(self, column: Column) -> str | None:
@@ -55,14 +69,13 @@ class CellParser:
         return next(given, column.date_format)
 
     def with_missing(self, column: Column) -> Column:
-        """With the words for a missing value that were given with these rows."""
+        """The column, with the words of the option `missing=` added to its own."""
         words = tuple(dict.fromkeys(column.missing + self.options.missing))
-        return (
-            column if words == column.missing or column.role in AS_WRITTEN else replace(column, missing=words)
-        )
+        is_unchanged = words == column.missing or column.role in AS_WRITTEN
+        return column if is_unchanged else replace(column, missing=words)
 
     def date(self, value: Any, column: Column, local: bool = False) -> float:
-        """Days since 1970: in UTC, which orders events, or on the `local` clock, which models learn from."""
+        """Days since 1970. They are in UTC, which orders events, or in `local` time, from which models learn."""
         if column.calls_missing(value) or (moment := self._moment(value, column)) is None:
             return nan
         given = self.options.time_zone
@@ -77,15 +90,17 @@ class CellParser:
                     "with `time_zone='Asia/Tokyo'` or `time_zone='UTC'`"
                 )
             moment = moment.replace(tzinfo=zone_named(given or column.zones[0]))
+        elif not moment.utcoffset() and moment.time() != time():
+            self.note_utc(column)
         if local or column.zoned is False:
             try:
                 moment = _on_local_clock(moment, column, given).replace(tzinfo=None)
-            except OverflowError:  # 9999-12-31 stands for "never" in any zone
+            except OverflowError:  # 9999-12-31 means "never" in any zone.
                 moment = moment.replace(tzinfo=None)
         return days_of(moment)
 
     def _moment(self, value: Any, column: Column) -> datetime | None:
-        """None if the cell is missing."""
+        """The date in a cell, or None for a missing value."""
         order, codes = self.order(column), self.date_format(column)
         if order is None and not codes and date_fields(value):
             orders = ("dmy", "mdy", "ymd")[: 3 if column.years else 2]
@@ -97,7 +112,7 @@ class CellParser:
             order = next(iter(found.values()), None)
         if moment := parse_moment(value, order or "dmy", column.years, codes):
             return moment
-        if is_missing_number(value) or value in ("infinity", "-infinity"):  # as PostgreSQL writes them
+        if is_missing_number(value) or value in ("infinity", "-infinity"):  # PostgreSQL writes these.
             return None
         if parse_moment(value, order or "dmy", (), codes):
             raise Unreadable(
@@ -106,12 +121,12 @@ class CellParser:
             )
         if order and not codes and (other := [o for o in ("dmy", "mdy", "ymd") if parse_moment(value, o)]):
             raise Unreadable(
-                f"is not a date in the order {order}, as the column is written. If the file has another order, pass "
+                f"is not a date in the order {order}, which the column has. If the file has another order, pass "
                 f"`date_order={other[0]!r}`"
             )
         raise Unreadable(
-            f"is not a date{f' in the format {codes}' * bool(codes)}, but the column holds dates. `date_format=` says "
-            "how they are written, and `missing=` names a word for a missing value"
+            f"is not a date{f' in the format {codes}' * bool(codes)}, but the column holds dates. Give their "
+            "format with `date_format=`, or name a word for a missing value with `missing=`"
         )
 
     def number(self, value: Any, column: Column) -> float:
@@ -138,7 +153,7 @@ class CellParser:
         if column.unit and isinstance(amount, str) and (set(CURRENCIES) - {column.unit}) & set(tidy(amount)):
             raise Unreadable(f"is in another currency than {column.unit}")
         mark = self.mark(column)
-        number = parse_number(amount, mark) if mark else self._unsettled(amount, column)
+        number = parse_number(amount, mark) if mark else self._without_known_mark(amount, column)
         if number is None:
             if looks_like_number(amount):
                 other = "." if mark == "," else ","
@@ -148,7 +163,7 @@ class CellParser:
                 )
             if column.role == "time":
                 raise Unreadable(
-                    "is neither a number nor a date in a column of dates, as `time=` needs. `date_format=` reads other dates"
+                    "is not a number or a date, as `time=` needs. If it is a date, give its format with `date_format=`"
                 )
             remedy = f". If it stands for a missing value, pass `missing={str(value)[:40]!r}`"
             raise Unreadable(
@@ -159,17 +174,17 @@ class CellParser:
         return number
 
     def _follows_commas(self, column: Column) -> bool:
-        """Whole numbers show no mark, so the other training columns speak for them."""
+        """Whether a column of whole numbers takes its decimal comma from the other training columns."""
         return self._usual_mark == "," and bool(column.typical) and column.whole
 
-    def _unsettled(self, value: Any, column: Column) -> float | None:
-        """Training had whole or typed numbers here. A point is then a decimal point, unless there is cause for doubt."""
+    def _without_known_mark(self, value: Any, column: Column) -> float | None:
+        """Read a number in a column that had no decimal mark in training. An ambiguous one is refused."""
         point = parse_number(value, ".")
         if not isinstance(value, str) or not {".", ","} & set(text := tidy(value)):
             return point
         comma = parse_number(value, ",")
         if point is None or comma is None or point != point:
-            # Were 1,5 read here, the 1.234 of the same file would be misread.
+            # 1,5 is refused, because a file that has it also writes 1234 as 1.234, which would be misread.
             return comma if point is None and self._follows_commas(column) else point
         if self._follows_commas(column):
             return comma
@@ -186,21 +201,19 @@ def ambiguity(value: str) -> str:
 
 
 def may_have_thousands(column: Column) -> bool:
-    """Among whole numbers in the hundreds, 1.234 is more likely 1234 than a fraction."""
+    """Whether training had whole numbers in the hundreds, so that 1.234 may well mean 1234."""
     return bool(column.typical) and column.whole and max(map(abs, column.typical)) >= 100
 
 
 def _duration(value: Any) -> float:
     if (seconds := parse_duration(value)) is None:
         # A bare number is seconds to one program, and milliseconds or nanoseconds to the next.
-        raise Unreadable(
-            "is not a duration such as 6 days 04:48:58 or P6DT4H48M58S, but the column holds durations"
-        )
+        raise Unreadable("is not a duration such as 6 days 04:48:58 or P6DT4H48M58S, as the column needs")
     return seconds
 
 
 def _on_local_clock(moment: datetime, column: Column, given: str | None) -> datetime:
-    """The moment in training's zone. Where that is known only by its offsets, a local time keeps its own clock."""
+    """Convert a time to training's zone. If only that zone's offsets are known, a time near them stays as it is."""
     own, zones = moment.utcoffset() or timedelta(), column.zones
     if column.zoned is False:
         if own and not given:

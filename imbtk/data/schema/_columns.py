@@ -8,10 +8,19 @@ import numpy as np
 
 from imbtk.data.cells import key, parse_number, with_truth_words
 
-#: Today's rules for turning columns into features, and for hashing and splitting rows. 1 is imbtk 0.1's, and 2 is 0.2's.
+#: The version of the rules for reading, hashing and splitting rows. imbtk 0.1 had version 1, and 0.2 had version 2.
 ENCODING = 3
 #: The unit of a column of durations, which are read as seconds.
 DURATION = "duration"
+#: The roles of columns that are left out, each with its reason in words.
+LEFT_OUT = {
+    "dropped": "dropped",
+    "index": "an unnamed index",
+    "id-like": "id-like",
+    "copy": "a copy of a column that is not a feature",
+    "constant": "constant",
+    "empty": "empty",
+}
 _TRUTH_WORDS = {"yes": "1", "no": "0"}
 
 
@@ -31,9 +40,9 @@ class Column:
     `kind` is "number", "category", "date" or "text". `role` is "feature", "target", "id", "group", "time",
     "weight", "entity", "lead" or "outcome", or the reason for leaving the column out: "dropped", "index",
     "id-like", "copy", "constant" or "empty".
-    `typical` is a rounded range from which examples are drawn. `unit` is a currency sign, a suffix such as "kg",
-    or `DURATION`. `offset` is taken from each number, or from a date's days, so that a float keeps its last
-    digits. `complete` says whether training had no gaps; a model of format 1 may not know.
+    `typical` is a rounded range from which example rows are drawn. `unit` is a currency sign, a suffix such as "kg",
+    or `DURATION`. `offset` is subtracted from each number, or from a date's days, so that a float keeps the last
+    digits. `complete` says whether training had no missing values, which a model of format 1 may not know.
     """
 
     name: str
@@ -45,23 +54,23 @@ class Column:
     date_order: str | None = None
     parts: tuple[str, ...] = ()
     typical: tuple[float, ...] = ()
-    #: Whether it was passed to an estimator's `fit` beside X.
+    #: Whether it was passed to an estimator's `fit` as an argument other than X.
     fit_metadata: bool = False
     unit: str | None = None
     offset: float = 0
     complete: bool | None = None
     #: Whether training had records without its key. New rows may then lack it too.
     optional: bool = False
-    #: Whether the history step made it. It is then no part of a row's identity.
+    #: Whether the history step made it. It is then not part of a row's identity.
     derived: bool = False
     date_format: str | None = None
-    #: The first and the last year of training's dates. They settle the century of a two-digit year.
+    #: The first and the last year of training's dates. They decide the century of a two-digit year.
     years: tuple[int, ...] = ()
     #: The local time zone by its name, or the offsets from UTC that training had, the largest first. Empty for UTC.
     zones: tuple[str, ...] = ()
-    #: Whether a time must have a zone, or must lack one, as in training. None if it may be written either way.
+    #: Whether the times in training had a zone. None if new times may be written either way.
     zoned: bool | None = None
-    #: Words and numbers that stand for a missing value, beside the usual marks.
+    #: Words and numbers that stand for a missing value, in addition to the usual ones.
     missing: tuple[str, ...] = ()
     #: The code of the category, such as NA, that was training's only way to write a missing value.
     missing_code: int = -1
@@ -106,13 +115,32 @@ class Column:
 
     @cached_property
     def written(self) -> np.ndarray:
-        """The value of each code, with text that no category has at -2, and None at -1."""
+        """The category of each code. Code -2 gives a text that no category has, and code -1 gives None."""
         return np.array([*self.categories, " new ", None], object)
+
+    @property
+    def read_as(self) -> str:
+        """How the column is read, in words for the user."""
+        if self.role == "target":
+            return "label"
+        if self.derived:
+            return "history"
+        if self.kind == "text" and self.width:
+            return "text, as written" if self.keep_case else "free text"
+        if self.kind == "category":
+            return f"category ({len(self.categories):,} values)"
+        if self.unit == DURATION:
+            return "duration (seconds)"
+        comma = "decimal comma" if self.decimal == "," else None
+        details = ", ".join(
+            filter(None, [self.unit, comma, self.date_format or self.date_order, *self.zones[:3]])
+        )
+        return f"{self.kind} ({details})" if details else self.kind
 
     def calls_missing(self, value: Any) -> bool:
         return bool(self.missing) and key(value) in self.missing_keys
 
     def code(self, value: Any) -> int | None:
-        """None for a category that training did not have."""
+        """The code of a value, or None for a category that training did not have."""
         found = "" if self.calls_missing(value) else key(value, self.keep_case)
         return self.codes.get(found) if found else self.missing_code

@@ -1,4 +1,4 @@
-"""Keeps the digits that a float would lose: of long whole numbers, and of large values in a sparse matrix."""
+"""Keeps the digits that a float would lose, in long whole numbers and in large values of a sparse matrix."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -13,12 +13,12 @@ EXACT_LIMIT = 2**53
 _POWERS = np.array([float(f"1e{n}") for n in range(-64, 65)])
 _LARGE = 2**16
 
-#: A column of a sparse matrix, its value nearest to zero in training, and what is taken from its values.
+#: A column of a sparse matrix, its value nearest to zero in training, and the offset that is subtracted from it.
 SparseOffset = tuple[int, int, int]
 
 
 def residuals(values: Any, numbers: np.ndarray, decimal: str = ".") -> np.ndarray | None:
-    """What `numbers`, as float64, lack of the cells' `values`, as Python integers; None if they lack nothing."""
+    """Each cell's exact value minus its float64 in `numbers`, as Python integers. None if no number is that long."""
     long = np.flatnonzero((np.abs(numbers) >= EXACT_LIMIT) & np.isfinite(numbers))
     if not len(long):
         return None
@@ -32,16 +32,16 @@ def residuals(values: Any, numbers: np.ndarray, decimal: str = ".") -> np.ndarra
 
 
 def less_offset(numbers: np.ndarray, rest: np.ndarray | None, offset: int) -> np.ndarray:
-    """`numbers + rest - offset`, in which nothing is rounded before the large parts have cancelled."""
+    """Compute `numbers + rest - offset` without rounding anything before the large parts have cancelled."""
     small = int(float(offset)) - offset
     return (numbers - float(offset)) + (float(small) if rest is None else (rest + small).astype(np.float64))
 
 
 def shortened(numbers: np.ndarray, single: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The digits of each number that count towards a row's identity, and whether its float32 carries them.
+    """Each number rounded to the digits that count towards a row's identity, and whether float32 keeps those.
 
-    A fraction counts to ten digits and at least three decimals. Programs round the 15th to 17th as they please,
-    and with more digits that would now and then show.
+    A fraction keeps ten digits and at least three decimals. Programs differ in how they round the 15th to 17th digit,
+    and with more than ten digits that would sometimes change a hash.
     """
     size = np.abs(numbers)
     exponent = np.floor(np.log10(np.maximum(size, 1e-50))).astype(np.intp)
@@ -64,7 +64,7 @@ def shortened(numbers: np.ndarray, single: np.ndarray) -> tuple[np.ndarray, np.n
 
 
 def canonical(matrix: Any) -> Any:
-    """As CSR with one entry for a cell, and with NaN for what is infinite as float32."""
+    """The matrix as CSR without duplicate entries, and with NaN for any value that is infinite as float32."""
     X = sparse.csr_matrix(matrix)
     X = X if X.dtype.kind in "iuf" else X.astype(np.float32)
     if not X.has_canonical_format:
@@ -77,17 +77,16 @@ def canonical(matrix: Any) -> Any:
 
 
 def sparse_offsets(X: Any) -> tuple[SparseOffset, ...]:
-    """For the columns whose stored values are large, of one sign, and close together."""
+    """An offset for each column whose nonzero values are large, of one sign, and close together."""
     if not (large := np.abs(X.data) >= _LARGE).any():
         return ()
     candidates, found = np.unique(X.indices[large]), []
     by_column = X[:, candidates].tocsc()
-    for column, values in zip(
-        candidates.tolist(), np.split(by_column.data, by_column.indptr[1:-1]), strict=True
-    ):
+    columns = np.split(by_column.data, by_column.indptr[1:-1])
+    for column, values in zip(candidates.tolist(), columns, strict=True):
         values = values[np.abs(values) > 0]
         near, far = sorted((int(values.min()), int(values.max())), key=abs)
-        # What is left stays clear of the zeros by as much as it varies.
+        # The moved values stay at least their own range away from zero.
         room = abs(far - near) + 1
         if abs(near) > 256 * room and (values != values[0]).any():
             found.append((column, near, near - room if near > 0 else near + room))
@@ -95,7 +94,7 @@ def sparse_offsets(X: Any) -> tuple[SparseOffset, ...]:
 
 
 def sparse_features(X: Any, offsets: Sequence[SparseOffset]) -> Any:
-    """As float32. A column with an offset is moved towards zero; its zeros stay, and so does its order."""
+    """The matrix as float32. A column with an offset is moved towards zero, keeping its zeros and its order."""
     out = X.astype(np.float32, copy=bool(offsets))
     if offsets:
         order = np.argsort(X.indices, kind="stable")

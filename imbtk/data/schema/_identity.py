@@ -1,12 +1,12 @@
-"""Row identity. Stored models hold these hashes, so the arithmetic here can never change.
+"""The hashes that identify rows. Stored models hold these hashes, so the arithmetic here must never change.
 
-A row's hash is the mixed sum, over its columns, of mix(cell × salt of the column's name). A sum ignores
-the order of columns, and a zero adds nothing, so sparse and dense forms agree. A number's cell is its float32
-bits where those carry the value, and under encoding 1 always.
+Each cell becomes a 64-bit value, which is multiplied by a hash of its column's name (the salt) and then mixed.
+A row's hash is the mixed sum of those terms. A sum ignores the order of columns, and a zero adds nothing, so
+sparse and dense tables agree. A number's value is its float32 bits if those keep its digits, and always in encoding 1.
 """
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -26,6 +26,7 @@ from imbtk.data.cells import (
     parse_plain,
     split_unit,
     text_hash,
+    texts,
     typed_days,
 )
 from imbtk.data.io import row_blocks
@@ -33,7 +34,6 @@ from imbtk.data.schema._cell_parser import Unreadable
 from imbtk.data.schema._columns import DURATION, Column
 from imbtk.data.schema._digits import residuals, shortened
 from imbtk.data.schema._parser import Parser
-from imbtk.data.schema._text import texts
 
 _MISSING = np.uint64(0x7FC00000)
 _MIX_ROUNDS = (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)
@@ -56,7 +56,7 @@ def _salts(names: Sequence[str]) -> np.ndarray:
 
 
 def _number_cells(numbers: np.ndarray, encoding: int, rest: np.ndarray | None = None) -> np.ndarray:
-    """`rest` is what float64 lacks of long whole numbers."""
+    """The 64-bit value of each number. `rest` holds the `residuals` of long whole numbers."""
     with np.errstate(over="ignore"):
         single = numbers.astype(np.float32, copy=False) + np.float32(0)  # -0.0 becomes 0.0
     cells = single.view(np.uint32).astype(np.uint64)
@@ -76,11 +76,10 @@ def _date_cells(days: np.ndarray) -> np.ndarray:
 
 
 def column_cells(parser: Parser, position: int, column: Column, encoding: int) -> np.ndarray:
-    """A canonical 64-bit value for each cell. No cell is refused."""
+    """The 64-bit value of each cell, which is the same in every file format. No cell is refused."""
     values = parser.table.values(position)
-    if (
-        column.kind == "text" and column.width and column.keep_case
-    ):  # its own encoder tells c1ccccc1 from C1CCCCC1
+    # For a column's own encoder, letter case may matter: c1ccccc1 and C1CCCCC1 are different molecules.
+    if column.kind == "text" and column.width and column.keep_case:
         return value_hashes(pd.Series(texts(values), dtype=object), keep_case=True)[0]
     mark = (parser.mark(column) if column.kind == "number" else None) or "."
     if values.dtype == np.float32:
@@ -103,9 +102,8 @@ def column_cells(parser: Parser, position: int, column: Column, encoding: int) -
         return _cells_by_value(parser, position, column, encoding, mark)
     hashed, (plain, words) = np.empty(len(values), np.uint64), parser.words(position)
     hashed[plain] = words
-    hashed[~plain] = _cells_by_value(
-        Parser(parser.table.take(~plain), parser.options), position, column, encoding, mark
-    )
+    others = Parser(parser.table.take(~plain), parser.options)
+    hashed[~plain] = _cells_by_value(others, position, column, encoding, mark)
     return hashed
 
 
@@ -123,28 +121,25 @@ def _cells_by_value(parser: Parser, position: int, column: Column, encoding: int
     else:
         parsed = [parse_number(_without_unit(value, column.unit), mark) for value in cells.values]
     if encoding > 2 and column.kind in ("date", "number"):
-        # As a feature is read, where that can be done. A number that is read already needs no second look.
+        # Read each cell as a feature would be read, if possible. Numbers that are already parsed stay as they are.
         read = parser.date if column.kind == "date" else parser.number
+        as_boolean = replace(column, typical=(0, 1))
         for at, value in enumerate(cells.values):
             if parsed[at] is None or column.kind == "date":
                 with suppress(Unreadable):
-                    parsed[at] = read(
-                        value, replace(column, typical=(0, 1)) if parsed[at] is None else column
-                    )
-    is_word = np.array([number is None for number in parsed], bool)
+                    parsed[at] = read(value, as_boolean)
+    words = [at for at, number in enumerate(parsed) if number is None]
     numbers = np.array(parsed, dtype=np.float64)
     if column.kind == "date":
         hashed = _date_cells(numbers)
     else:
         hashed = _number_cells(numbers, encoding, residuals(cells.values, numbers, mark))
-    hashed[is_word] = np.array(
-        [text_hash(key(cells.values[i])) for i in np.flatnonzero(is_word)], dtype=np.uint64
-    )
+    hashed[words] = np.array([text_hash(key(cells.values[at])) for at in words], np.uint64)
     return cells.spread(hashed, _MISSING, np.uint64)
 
 
 def value_hashes(values: pd.Series, keep_case: bool = False) -> tuple[np.ndarray, np.ndarray]:
-    """A hash of each id or group, exact to the last digit, and which rows have none."""
+    """A hash of each id or group, exact to the last digit, and a mask of the rows that have none."""
     if values.dtype.kind == "i" and not values.hasnans:
         whole = values.to_numpy(np.int64)
         if not len(whole) or (whole.min() > -(10**18) and whole.max() < 10**18):
@@ -160,7 +155,7 @@ def value_hash(value: Any, keep_case: bool = False) -> int:
     if value is None or value is pd.NA or _is_absent(text := key(value, keep_case)):
         return 0
     number = (_key_number(text) + int(_OFFSET)) % 2**64
-    for shift, factor in _MIX_ROUNDS:  # an array of one number would take ten times as long
+    for shift, factor in _MIX_ROUNDS:  # `_mix` on an array of one number would take ten times as long.
         number = (number ^ number >> shift) * factor % 2**64
     return number ^ number >> 31
 
@@ -174,44 +169,40 @@ def _is_absent(text: str) -> bool:
     return text.casefold() in MISSING_MARKS and text.casefold() not in ("na", "none")
 
 
-class RowHasher:
-    """Adds up the columns of some rows, in any order."""
+def add_column(sums: np.ndarray, name: str, cells: np.ndarray) -> None:
+    """Add one column's terms to the rows' sums."""
+    salt = _salts([name])[0]
+    for rows in row_blocks(len(cells), 1):
+        sums[rows] += _mix(cells[rows] * salt)
 
-    def __init__(self, n_rows: int, encoding: int) -> None:
-        self._encoding = encoding
-        self._sums = np.zeros(n_rows, np.uint64)
 
-    def add_cells(self, name: str, cells: np.ndarray) -> None:
-        salt = _salts([name])[0]
-        for rows in row_blocks(len(cells), 1):
-            self._sums[rows] += _mix(cells[rows] * salt)
+def add_numbers(sums: np.ndarray, names: Sequence[str], X: Any, rests: dict[int, Any], encoding: int) -> None:
+    """Add the terms of a dense matrix. `rests` holds the `residuals` of the columns with long whole numbers."""
+    salts = _salts(names)
+    for rows in row_blocks(len(X), len(names), 2**15):
+        cells = _number_cells(X[rows], encoding)
+        for j, rest in rests.items():
+            cells[:, j] = _number_cells(X[rows, j], encoding, None if rest is None else rest[rows])
+        cells *= salts
+        sums[rows] += _mix(cells).sum(axis=1, dtype=np.uint64)
 
-    def add_numbers(self, names: Sequence[str], X: np.ndarray, rests: Mapping[int, np.ndarray]) -> None:
-        """`rests` has the residuals of those columns that have any."""
-        salts = _salts(names)
-        for rows in row_blocks(len(X), len(names), 2**15):
-            cells = _number_cells(X[rows], self._encoding)
-            for j, rest in rests.items():
-                cells[:, j] = _number_cells(X[rows, j], self._encoding, rest[rows])
-            cells *= salts
-            self._sums[rows] += _mix(cells).sum(axis=1, dtype=np.uint64)
 
-    def add_sparse(self, X: Any) -> None:
-        used, inverse = np.unique(X.indices, return_inverse=True)
-        numbers = X.data if X.dtype == np.float32 else X.data.astype(np.float64)
-        cells = _number_cells(
-            numbers, self._encoding, residuals(X.data, numbers) if X.dtype.kind in "iu" else None
-        )
-        terms = _mix(cells * _salts([f"x{i}" for i in used.tolist()])[inverse])
-        running = np.concatenate([np.zeros(1, np.uint64), np.cumsum(terms, dtype=np.uint64)])
-        self._sums += running[X.indptr[1:]] - running[X.indptr[:-1]]
+def sparse_terms(X: Any, encoding: int) -> np.ndarray:
+    """The sum of each row's terms in a sparse matrix."""
+    used, inverse = np.unique(X.indices, return_inverse=True)
+    numbers = X.data if X.dtype == np.float32 else X.data.astype(np.float64)
+    cells = _number_cells(numbers, encoding, residuals(X.data, numbers) if X.dtype.kind in "iu" else None)
+    terms = _mix(cells * _salts([f"x{i}" for i in used.tolist()])[inverse])
+    running = np.concatenate([np.zeros(1, np.uint64), np.cumsum(terms, dtype=np.uint64)])
+    return running[X.indptr[1:]] - running[X.indptr[:-1]]
 
-    def finish(self) -> np.ndarray:
-        return _mix(self._sums + _OFFSET)
+
+def finish_hashes(sums: np.ndarray) -> np.ndarray:
+    return _mix(sums + _OFFSET)
 
 
 def with_context(hashes: np.ndarray, groups: np.ndarray | None, time: np.ndarray | None) -> np.ndarray:
-    """Row hashes that also cover groups and times given beside X."""
+    """Extend row hashes by the groups and times that were passed to an estimator's `fit`."""
     if groups is not None:
         hashes = _mix(hashes + _mix(groups * _salts(["groups"])))
     if time is not None:

@@ -10,7 +10,7 @@ from imbtk.data.schema._convert import Located
 
 
 def locate(table: Table, columns: Sequence[Column], sparse_width: int, by_position: bool) -> Located:
-    """By name or, in an array, by position. It refuses a table that lacks an input."""
+    """Find each column by name or, in an array, by position. A table that lacks an input is refused."""
     if sparse_width and table.n_matrix_columns == sparse_width:
         return []
     columns = [Column(f"x{i}", "number") for i in range(sparse_width)] or columns
@@ -32,11 +32,11 @@ def locate(table: Table, columns: Sequence[Column], sparse_width: int, by_positi
             "one, use model.stream or imbtk serve."
         )
     if missing:
-        hint = " It was read as one column; `separator=` names the separator." * (table.n_columns == 1)
+        hint = " The file was read as one column. Give its separator with `separator=`."
         raise InputError(
             f"{table.name} lacks {'the column' if len(missing) == 1 else 'the columns'} "
             f"{listing(missing)}, which the model needs.{table.suggestion(missing[0])}"
-            f"{hint if table.separator else ''}"
+            f"{hint if table.separator and table.n_columns == 1 else ''}"
         )
     for column, position in named:
         if column.width and not column.optional and (row := table.first_without(position)) is not None:
@@ -69,7 +69,7 @@ def _by_position(table: Table, columns: Sequence[Column], width: int) -> Located
 
 def _wrong_width(columns: Sequence[Column], width: int) -> InputError:
     inputs = [column.name for column in columns if column.width]
-    # In scikit-learn's words, which its checks and its users look for.
+    # This is scikit-learn's wording, which its estimator checks look for.
     return InputError(
         f"X has {width} features, but ImbalancedClassifier is expecting {len(inputs)} features as input: {listing(inputs)}."
     )

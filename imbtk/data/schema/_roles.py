@@ -1,4 +1,4 @@
-"""What the user says that columns are for."""
+"""The roles that the user gives to columns."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -21,7 +21,7 @@ class Roles:
     group: str | None = None
     time: str | None = None
     weight: str | None = None
-    #: Features to read as free text, beside those in which that is plain to see.
+    #: Features to read as free text, in addition to those that are detected as such.
     text: tuple[str, ...] = ()
     #: Keep every label as a class.
     multiclass: bool = False
@@ -38,9 +38,8 @@ class Roles:
         for name in ("drop", "text", "entity"):
             object.__setattr__(self, name, as_tuple(getattr(self, name)))
         if isinstance(self.positive, list | tuple | set | np.ndarray):
-            several = tuple(
-                dict.fromkeys(x.item() if isinstance(x, np.generic) else x for x in self.positive)
-            )
+            labels = (x.item() if isinstance(x, np.generic) else x for x in self.positive)
+            several = tuple(dict.fromkeys(labels))
             object.__setattr__(self, "positive", several if len(several) > 1 else next(iter(several), None))
         for name in ("positive", "negative"):
             if isinstance(label := getattr(self, name), np.generic):

@@ -26,7 +26,7 @@ class Rows:
     amount: np.ndarray | None = None
     #: In a sample, how many of the table's rows each stands for. `weight` has this as a factor.
     sampling_weight: np.ndarray | None = None
-    #: When each row's label became known, on the clock of `time`. None if labels have no delay.
+    #: When each row's label became known, in the unit of `time`. None if labels have no delay.
     known: np.ndarray | None = None
     #: Each row's entity of the first kind. Unlike a group, it may be on both sides of a split.
     entity: np.ndarray | None = None
@@ -43,17 +43,17 @@ class Rows:
 
     @property
     def units(self) -> np.ndarray | None:
-        """What intervals resample whole: the groups, or else the entities."""
+        """The units that a bootstrap resamples whole: the groups, or else the entities."""
         return self.entity if self.groups is None else self.groups
 
     def context(self, method: Callable[..., Any], **more: Any) -> dict[str, Any]:
-        """`groups`, `time`, `known` and `more`, as far as they are there and `method` takes them."""
+        """Those of `groups`, `time`, `known` and `more` that are not None and that `method` takes."""
         offered = {"groups": self.groups, "time": self.time, "known": self.known, **more}
         taken = inspect.signature(method).parameters
         return {name: value for name, value in offered.items() if value is not None and name in taken}
 
     def take(self, indices: Any, features: bool = True) -> "Rows":
-        """The chosen rows, by position or mask. Without `features`, X is None, which spares copying it."""
+        """The chosen rows, by position or mask. Without `features`, X is None, which avoids copying it."""
         arrays = {field.name: getattr(self, field.name) for field in fields(self)}
         if not features:
             arrays["X"] = None

@@ -11,54 +11,45 @@ import pandas as pd
 from scipy import sparse
 
 from imbtk.core.errors import ImbtkWarning, InputError, Note, warn
-from imbtk.data.cells import CURRENCIES, listing
+from imbtk.data.cells import listing
 from imbtk.data.io import DEFAULT_OPTIONS, ReadOptions, Table, read_table
-from imbtk.data.schema._columns import DURATION, ENCODING, Column
+from imbtk.data.schema._columns import ENCODING, LEFT_OUT, Column
 from imbtk.data.schema._convert import (
     NEW,
     Located,
     entity_values,
+    miss_costs,
     role_values,
     row_hashes,
+    typed_frame,
     typed_values,
     without_offsets,
 )
 from imbtk.data.schema._digits import SparseOffset, canonical, sparse_features
+from imbtk.data.schema._examples import as_written, draw_values
 from imbtk.data.schema._identity import with_context
 from imbtk.data.schema._labels import Labels
 from imbtk.data.schema._locate import locate
-from imbtk.data.schema._parser import Parser, blanked
+from imbtk.data.schema._parser import Parser, without_missing_words
 from imbtk.data.schema._roles import Roles
 from imbtk.data.schema._rows import Rows
-from imbtk.data.schema._text import texts
 from imbtk.data.schema._typed import Block, Columns
 
 _ROLE_FIELDS = {"weight": "weight", "group": "groups", "time": "time", "lead": "lead", "outcome": "outcome"}
-_WORDS = ("a", "the", "not", "new", "order", "call", "was", "sent", "again", "today", "no", "2", "!")
-#: Well within the years 1 to 9999, also after rounding.
-_DAYS = (-719_000, 2_932_000)
-LEFT_OUT = {
-    "dropped": "dropped",
-    "index": "an unnamed index",
-    "id-like": "id-like",
-    "copy": "a copy of a column that is no feature",
-    "constant": "constant",
-    "empty": "empty",
-}
 
 
 @dataclass(frozen=True, eq=False)
 class Labelled:
-    """Rows ready to fit or score, the table that they came from, and what the user should be told."""
+    """Rows that are ready to fit or score, with their table and the notes and warnings for the user."""
 
     rows: Rows
     schema: "Schema"
     table: Table
     notes: list[Note] = field(default_factory=list)
     warnings: list[Note] = field(default_factory=list)
-    #: What an estimator's `fit` got beside X, as the columns that a table would have for it.
+    #: The arguments of an estimator's `fit` other than X, described as columns.
     fit_metadata: tuple[Column, ...] = ()
-    #: Of new rows: which of those that were given have a label, and so are in `table`.
+    #: For new rows, a mask of those that have a label. Only those are in `table`.
     has_label: Any = None
 
 
@@ -66,8 +57,8 @@ class Labelled:
 class Schema:
     """How each column is read, and what the labels are.
 
-    A sparse matrix is described by the `sparse_` fields alone. `by_position` is set when the training columns
-    had no names. `encoding` numbers the rules by which it was inferred and hashes rows.
+    A sparse matrix is described by the `sparse_` fields alone. `by_position` is set if the training columns had no
+    names. `encoding` is the version of the rules by which the schema was inferred and by which it hashes rows.
     """
 
     columns: tuple[Column, ...] = field(repr=False)
@@ -78,11 +69,11 @@ class Schema:
     by_position: bool = False
     encoding: int = ENCODING
     sparse_offsets: tuple[SparseOffset, ...] = ()
-    #: The columns of a sparse matrix that had gaps in training, if that is known.
+    #: The columns of a sparse matrix that had missing values in training, if that is known.
     sparse_gaps: tuple[int, ...] | None = None
     #: The column with the cost of missing each row. It may be a feature, or have any other role.
     cost: str | None = None
-    #: Whether the training table spelled a column's name otherwise than `columns` does, or had it as its index.
+    #: Whether the training table had an input as its index, or spelled its name differently from `columns`.
     respelled: bool = False
     #: The `History` that makes the derived columns, if there are entities.
     history: Any = field(default=None, repr=False)
@@ -113,37 +104,21 @@ class Schema:
 
     @property
     def needed(self) -> list[str]:
-        """The inputs, and the cost's column even if it is no feature."""
+        """The inputs, and the column of costs even if it is not a feature."""
         return [*self.inputs, self.cost] if self.cost and self.cost not in self.inputs else self.inputs
 
     @property
     def raw_needed(self) -> list[str]:
-        """Like `needed`, before the history step."""
+        """The `raw_inputs`, and the column of costs."""
         return list(dict.fromkeys([*self.raw_inputs, *filter(None, [self.cost])]))
 
     def amounts(self, table: Table, options: ReadOptions | None, name: str, y: Any = None) -> np.ndarray:
-        """The column `name` as costs of a miss, with NaN where one is missing. A positive row of `y` needs one."""
-        located = self._locate(table)
-        column, position = next(((c, at) for c, at in located if c.name == name), (None, table.find(name)))
-        if position is None:
-            raise InputError(
-                f"{table.name} lacks the column {name!r}, from which the objective takes the cost of a miss."
-                f"{table.suggestion(name)}"
-            )
-        parser = self._parser(table, options)
-        remedy = "The objective takes the cost of a miss from this column."
-        values = parser.numbers(position, column or Column(name, "number"), remedy=remedy)
-        values = np.where(np.isfinite(values), values, np.nan)
-        if y is not None and (faulty := (y == 1) & ~(values >= 0)).any():
-            problem = (
-                f"is not a cost of zero or more, as every positive row needs ({faulty.sum():,} lack one)"
-            )
-            raise parser.refuse(position, int(np.argmax(faulty)), problem, remedy)
-        return values
+        """The cost of missing each row, from the column `name`. Every positive row of `y` must have one."""
+        return miss_costs(*self._parser(table, options), name, y)
 
     def cells(self, table: Table, rows: np.ndarray, places: np.ndarray) -> list[Any]:
-        """The raw values in these rows, each of the input column at its place."""
-        with warnings.catch_warnings(action="ignore", category=ImbtkWarning):  # reading the rows has warned
+        """The raw value of each cell, which is given by its row and by its column's place among the inputs."""
+        with warnings.catch_warnings(action="ignore", category=ImbtkWarning):  # Scoring has warned already.
             table = self._table(table, None)
         if not (positions := {column.name: at for column, at in self._locate(table)}) or table.sparse:
             return list(np.asarray(table.matrix()[rows, places]).ravel()) if len(rows) else []
@@ -154,27 +129,13 @@ class Schema:
         return found.tolist()
 
     def frame(self, table: Table, options: ReadOptions) -> pd.DataFrame:
-        """Every column but the label: numbers as floats, dates as dates, and the rest as text, with None if missing."""
+        """The table with typed columns, as a splitter gets it."""
         if self.sparse:
             raise InputError("A sparse matrix cannot be given to a splitter as a table.")
-        parser, columns = self._parser(table, options), dict[str, Any]()
-        for column, at in self._locate(table):
-            if column.role == "target" or column.derived:
-                continue
-            if column.kind == "date":
-                days = parser.days(at, column, strict=False, local=column.role != "time")
-                columns[column.name] = np.rint(days * 86_400_000).astype("datetime64[ms]")
-            elif column.kind == "number" and column.role not in ("id", "group", "entity", "id-like"):
-                columns[column.name] = parser.numbers(at, column, strict=False)
-            else:
-                written = texts(table.values(at))
-                columns[column.name] = pd.Series(
-                    np.where(written == "", np.array(None), written), dtype=object
-                )
-        return pd.DataFrame(columns)
+        return typed_frame(*self._parser(table, options))
 
     def typed(self, values: Mapping[str, Any]) -> Columns:
-        """The input columns, from one array for each kind."""
+        """Make `Columns` from one array for each kind of column."""
         if self.sparse:
             return Columns((Block("number", values["number"], (), range(self.sparse_width)),))
         new = {"category": values.get(NEW)}
@@ -206,7 +167,7 @@ class Schema:
         return [matrix] * self.sparse + [
             {
                 "name": column.name,
-                "read_as": "label" if column.role == "target" else _read_as(column),
+                "read_as": column.read_as,
                 "role": f"left out: {LEFT_OUT[column.role]}" if column.role in LEFT_OUT else column.role,
             }
             for column in self.columns
@@ -214,132 +175,117 @@ class Schema:
         ]
 
     def example(self, n: int = 5, seed: int = 0) -> pd.DataFrame:
-        """Made-up raw rows of the input columns. Each column is drawn by itself, so no real row appears."""
+        """Made-up rows of the input columns, as a user would write them. No real row appears."""
         if self.sparse:
-            return pd.DataFrame(
-                self.probes(n)["number"].toarray().astype(float).round(3), columns=self.inputs
-            )
-        rng = np.random.default_rng(seed)
-        return pd.DataFrame(
-            {c.name: _written(c, _draw(c, n, rng)) for c in self.columns if c.width or c.name == self.cost}
+            numbers = self.probes(n)["number"].toarray().astype(float)
+            return pd.DataFrame(numbers.round(3), columns=self.inputs)
+        rng, columns = (
+            np.random.default_rng(seed),
+            [c for c in self.columns if c.width or c.name == self.cost],
         )
+        return pd.DataFrame({c.name: as_written(c, draw_values(c, n, rng)) for c in columns})
 
     def probes(self, n: int) -> dict[str, Any]:
-        """Made-up rows as `typed` takes them."""
+        """Made-up rows in the form that `typed` takes."""
         rng = np.random.default_rng(0)
         if self.sparse:
             density = min(0.5, 200 / self.sparse_width)
             return {"number": sparse.random(n, self.sparse_width, density, "csr", np.float32, rng)}
         return {
-            kind: np.column_stack([_draw(c, n, rng) for c in own]) for kind, (own, _) in self._by_kind.items()
+            kind: np.column_stack([draw_values(c, n, rng) for c in own])
+            for kind, (own, _) in self._by_kind.items()
         }
 
     def transform(
-        self,
-        source: Any,
-        options: ReadOptions | None = None,
-        on_warning: Callable[[Note], None] | None = None,
+        self, source: Any, options: ReadOptions | None = None, on_warning: Callable[[Note], None] = warn
     ) -> Columns:
-        """The input columns of new rows, read as the training rows were.
-
-        It warns of values that it reads as missing, unless `on_warning` takes those warnings.
-        """
-        table = self._table(source, options)
-        located = self._locate(table)
+        """The input columns of new rows, read as the training rows were. Warnings go to `on_warning`."""
         notes: list[Note] = []
-        parser = self._parser(table, options)
-        X = self._features(parser, located, self._values(parser, located, notes))
-        for note in notes + self._missing_value_warnings(X):
-            if on_warning:
-                on_warning(note)
-            else:
-                warn(note)
+        parser, located = self._parser(self._table(source, options), options, notes)
+        X = self._features(parser, located, self._values(parser, located))
+        for note in notes + self.missing_value_warnings(X.places_with_missing()):
+            on_warning(note)
         return X
 
     def labelled(self, source: Any, options: ReadOptions | None = None) -> Labelled:
         """New rows with their labels, which may all be of one class."""
         table = self._table(source, options)
         located = self._locate(table)
-        target = self._target_position(table, located)
-        y, notes = self.labels.encode(table, target)
+        y, notes = self.labels.encode(table, self._target_position(table, located))
         if not (has_label := y >= 0).any():
             raise InputError(f"{table.name} has no labelled rows.")
-        if (y < 0).any():
+        if not has_label.all():
             table, y = table.take(has_label), y[has_label]
         if self.roles.weight and all(column.role != "weight" for column, _ in located):
             text = f"{table.name} has no column {self.roles.weight!r}, so its rows are not weighted."
             notes.append(Note("no-weight-column", text))
         cautions: list[Note] = []
-        rows = self.rows(self._parser(table, options), located, y, cautions)
+        rows = self.rows(*self._parser(table, options, cautions), y)
         if self.cost:
             rows = replace(rows, amount=self.amounts(table, options, self.cost, y))
-        cautions += self._missing_value_warnings(rows.X)
+        cautions += self.missing_value_warnings(rows.X.places_with_missing())
         return Labelled(rows, self, table, table.notes + notes, cautions, has_label=has_label)
 
-    def rows(
-        self, parser: Parser, located: Located, y: np.ndarray, notes: list[Note], remedy: str = ""
-    ) -> Rows:
-        values = self._values(parser, located, notes, remedy)
-        present = {column.name for column, _ in located}
-        hashable = all(column.name in present for column in self._hashed)
-        by_role = {
+    def rows(self, parser: Parser, located: Located, y: np.ndarray) -> Rows:
+        """The features, the row hashes and the columns with roles. Without a hashed column, there are no hashes."""
+        values, hashes = self._values(parser, located), None
+        arrays = {
             _ROLE_FIELDS[c.role]: role_values(parser, at, c) for c, at in located if c.role in _ROLE_FIELDS
         }
-        hashes = None
-        if hashable:
-            fit_metadata = {
-                c.role: by_role.get(_ROLE_FIELDS.get(c.role, "")) for c, _ in located if c.fit_metadata
+        if {column.name for column in self._hashed} <= {column.name for column, _ in located}:
+            in_X = [(column, at) for column, at in located if not column.fit_metadata]
+            metadata = {
+                c.role: arrays.get(_ROLE_FIELDS.get(c.role, "")) for c, _ in located if c.fit_metadata
             }
-            hashes = row_hashes(
-                parser,
-                [(c, at) for c, at in located if not c.fit_metadata],
-                values.get("number"),
-                self.encoding,
-            )
-            hashes = with_context(hashes, fit_metadata.get("group"), fit_metadata.get("time"))
-        if self.roles.label_delay is not None and "time" in by_role:
-            by_role["known"] = by_role["time"] + self.roles.label_delay
+            hashes = row_hashes(parser, in_X, values.get("number"), self.encoding)
+            hashes = with_context(hashes, metadata.get("group"), metadata.get("time"))
+        if self.roles.label_delay is not None and "time" in arrays:
+            arrays["known"] = arrays["time"] + self.roles.label_delay
         for column, at in located:
             if column.name in self.roles.entity[:1]:
-                by_role["entity"] = entity_values(parser, at, column, hashes)
-        return Rows(self._features(parser, located, values), y, hashes, **by_role)
+                arrays["entity"] = entity_values(parser, at, column, hashes)
+        return Rows(self._features(parser, located, values), y, hashes, **arrays)
 
     def _locate(self, table: Table) -> Located:
-        return locate(
-            table.tidied() if self.encoding < 3 else table, self.columns, self.sparse_width, self.by_position
-        )
+        table = table.tidied() if self.encoding < 3 else table
+        return locate(table, self.columns, self.sparse_width, self.by_position)
 
     def _table(self, source: Any, options: ReadOptions | None) -> Table:
+        """Read new rows, and add the columns that they may leave out."""
         table = read_table(source, options or DEFAULT_OPTIONS).with_width(self.sparse_width)
         table = table.with_implied(self.inputs if self.sparse else (c.name for c in self.columns))
         absent = [c.name for c in self.columns if c.optional and table.find(c.name) is None]
         if not absent or table.n_unnamed:
             return table
-        message = f"{table.name} lacks {listing(absent)}, as some training records did; the values are read as missing."
-        warn(Note("optional-column-absent", message), stacklevel=3)
-        return table.with_blank(absent)
+        text = f"{table.name} lacks {listing(absent)}, as some training records did, so the values are read as missing."
+        warn(Note("optional-column-absent", text), stacklevel=3)
+        return table.with_columns(dict.fromkeys(absent, np.nan))
 
-    def _parser(self, table: Table, options: ReadOptions | None) -> Parser:
-        parser = Parser(table, options or DEFAULT_OPTIONS, self.usual_mark)
+    def _parser(
+        self, table: Table, options: ReadOptions | None, notes: list[Note] | None = None
+    ) -> tuple[Parser, Located]:
+        parser, located = (
+            Parser(table, options or DEFAULT_OPTIONS, self.usual_mark, notes),
+            self._locate(table),
+        )
         if parser.options.missing or any(column.missing for column in self.columns):
-            parser.table = blanked(table, ((parser.with_missing(c), at) for c, at in self._locate(table)))
-        return parser
+            parser.table = without_missing_words(table, ((parser.with_missing(c), at) for c, at in located))
+        return parser, located
 
     @property
     def usual_mark(self) -> str | None:
-        """The decimal mark that the input columns agree on."""
+        """The decimal mark of the input columns, if they have only one."""
         marks = {column.decimal for column in self.input_columns} - {None}
         return marks.pop() if len(marks) == 1 else None
 
-    def _values(
-        self, parser: Parser, located: Located, notes: list[Note], remedy: str = ""
-    ) -> dict[str, Any]:
-        if self.sparse and parser.options.missing:
+    def _values(self, parser: Parser, located: Located) -> dict[str, Any]:
+        if not self.sparse:
+            return typed_values(parser, located)
+        if parser.options.missing:
             raise InputError("`missing=` does not apply to a sparse matrix. Write NaN for a missing value.")
-        if self.sparse and parser.table.n_matrix_columns:
-            return {"number": canonical(parser.table.matrix())}
-        values = typed_values(parser, located, notes, remedy)
-        return {"number": canonical(values["number"])} if self.sparse else values
+        table = parser.table
+        matrix = table.matrix() if table.n_matrix_columns else typed_values(parser, located)["number"]
+        return {"number": canonical(matrix)}
 
     def _features(self, parser: Parser, located: Located, values: dict[str, Any]) -> Columns:
         if self.sparse:
@@ -348,35 +294,29 @@ class Schema:
             values = values | {"number": without_offsets(parser, located, values["number"])}
         return self.typed(values)
 
-    def _missing_value_warnings(self, X: Columns) -> list[Note]:
-        return self.missing_value_warnings(
-            sorted(place for place, has_missing in X.gaps().items() if has_missing)
-        )
-
     def missing_value_warnings(self, places: Sequence[int]) -> list[Note]:
-        """Of the inputs at these places, which have missing values now, those that had none in training."""
+        """Warn of those inputs that have missing values now, at these `places`, and had none in training."""
         if self.sparse:
             known = self.sparse_gaps
             complete = {f"x{at}": None if known is None else at not in known for at in places}
         else:
             columns = [self.input_columns[at] for at in places]
             complete = {column.name: column.complete for column in columns if not column.derived}
-        effect = unguarded = "may take them for evidence. A newly trained model would not."
+        effect = unguarded = "may score them as evidence for either class. A newly trained model would not."
         if self.encoding > 1:
             effect = "reads them as values that do not raise the risk, so it may miss positives."
         endings = {
             True: f"where the training data had none. The model {effect}",
-            None: "and this model does not record whether its training data had any. If it had none, the "
-            f"model {unguarded}",
+            None: f"and the model does not record whether its training data had any. If not, it {unguarded}",
         }
         return [
-            Note("new-missing-values", f"There are gaps in {listing(names)}, {ending}")
+            Note("new-missing-values", f"There are missing values in {listing(names)}, {ending}")
             for state, ending in endings.items()
             if (names := [name for name in complete if complete[name] == state])
         ]
 
     def with_fit_metadata(self, fit_metadata: tuple[Column, ...], target: str | None = None) -> "Schema":
-        """With a column and a role for each thing that `fit` got beside X."""
+        """Add a column and a role for each argument of an estimator's `fit` other than X."""
         by_role = {column.role: column for column in fit_metadata}
         if target is not None:
             by_role["target"] = Column(target, "text", "target", fit_metadata=True)
@@ -395,7 +335,7 @@ class Schema:
         return self.with_fit_metadata((Column(name, "number", "weight", fit_metadata=True),))
 
     def without(self, names: Collection[str], X: Columns) -> tuple["Schema", Columns]:
-        """With those history columns gone, and those entities no longer features; and what is left of X."""
+        """Remove these history columns and stop using these entities as features, in the schema and in X."""
         columns = tuple(
             Column(c.name, "text", "entity", keep_case=c.keep_case) if c.name in names else c
             for c in self.columns
@@ -406,11 +346,9 @@ class Schema:
         return schema, schema.typed({block.kind: block.read() for block in blocks if block.columns})
 
     def with_missing(self, known: Mapping[int, bool]) -> "Schema":
-        """Knowing whether training had gaps in these input columns, by their places among the inputs."""
+        """Record whether training had missing values in each input, which is given by its place among the inputs."""
         if self.sparse:
-            return replace(
-                self, sparse_gaps=tuple(place for place, has_missing in known.items() if has_missing)
-            )
+            return replace(self, sparse_gaps=tuple(place for place in known if known[place]))
         complete = {self.inputs[place]: not has_missing for place, has_missing in known.items()}
         return replace(self, columns=tuple(replace(c, complete=complete.get(c.name)) for c in self.columns))
 
@@ -422,45 +360,3 @@ class Schema:
         if self.roles.target is None and (len(others) == 1 or table.n_columns - 1 in others):
             return others[-1]
         return table.position(self.roles.target or "y", "target")
-
-
-def _read_as(column: Column) -> str:
-    if column.derived:
-        return "history"
-    if column.kind == "text" and column.width:
-        return "text, as written" if column.keep_case else "free text"
-    if column.kind == "category":
-        return f"category ({len(column.categories):,} values)"
-    if column.unit == DURATION:
-        return "duration (seconds)"
-    if details := [column.unit] * bool(column.unit) + ["decimal comma"] * (column.decimal == ","):
-        return f"{column.kind} ({', '.join(map(str, details))})"
-    written = ", ".join(filter(None, [column.date_format or column.date_order, *column.zones[:3]]))
-    return f"date ({written})" if written else column.kind
-
-
-def _draw(column: Column, n: int, rng: np.random.Generator) -> np.ndarray:
-    if column.kind == "text":
-        return np.array([" ".join(rng.choice(_WORDS, 6)) for _ in range(n)], object)
-    if column.kind == "category":
-        return rng.integers(len(column.categories), size=n)
-    low, high = np.clip(
-        column.typical or (0, 1), *(_DAYS if column.kind == "date" else (-3e38, 3e38))
-    ).tolist()
-    values = np.interp(rng.random(n), [0, 1], [low, high])
-    return values.round() if column.whole else np.array([float(f"{value:.4g}") for value in values])
-
-
-def _written(column: Column, values: np.ndarray) -> np.ndarray:
-    if column.kind == "text":
-        return values
-    if column.kind == "category":
-        return np.array([column.categories[i] for i in values], dtype=str)
-    if column.unit == DURATION:
-        return np.array([f"{'-' * (value < 0)}PT{abs(value):f}S" for value in values.tolist()])
-    if column.kind == "number" and column.offset:
-        return np.array([str(int(value) + column.offset) for value in values])
-    values = values.astype(np.int64) if column.whole else values
-    if column.unit and column.unit not in CURRENCIES:
-        return np.array([f"{value} ".replace(".", column.decimal or ".") + column.unit for value in values])
-    return values.astype("datetime64[D]").astype(str) if column.kind == "date" else values

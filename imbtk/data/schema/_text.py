@@ -1,4 +1,4 @@
-"""Tells free text from ids and categories, and reads it."""
+"""Tells free text from ids and categories."""
 
 import re
 from collections import Counter
@@ -6,10 +6,9 @@ from collections.abc import Sequence
 from string import punctuation
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from imbtk.data.cells import Cells, is_missing_mark, spelling, tidy
+from imbtk.data.cells import texts
 
 #: Two characters of a script without spaces count as a word.
 _UNSPACED = re.compile(r"[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff]{1,2}")
@@ -25,36 +24,18 @@ def is_free_text(values: pd.Series) -> bool:
         return False
     words = Counter(word for text in set(sample) for word in _words(text))
     length, recurring = words.total() / n_distinct, sum(count for count in words.values() if count > 1)
-    # A long phrase may recur more often before it is better known by itself than by its words.
-    return (
-        length >= 2.5
-        and n_distinct >= len(sample) * (0.5 if length < 6 else 0.1)
-        and recurring > 0.1 * words.total()
-    )
+    # Short phrases that recur often are better read as categories. Long ones may recur more often.
+    is_varied = n_distinct >= len(sample) * (0.5 if length < 6 else 0.1)
+    return length >= 2.5 and is_varied and recurring > 0.1 * words.total()
 
 
 def _words(text: str) -> list[str]:
-    spaced = [
+    spaced = (
         word for word in text.casefold().split() if not (word.isascii() and any(map(str.isdigit, word)))
-    ]
-    return [
-        part for word in spaced for part in (_UNSPACED.findall(word) or [word.strip(punctuation)]) if part
-    ]
+    )
+    return [part for word in spaced for part in _UNSPACED.findall(word) or [word.strip(punctuation)] if part]
 
 
 def has_lettered_codes(words: Sequence[Any]) -> bool:
-    """Whether the values that are no numbers are like V57 and E888, so that the numbers beside them are codes too."""
+    """Whether the words in a column of numbers are like V57 and E888, so that its numbers are categories too."""
     return len(words) > 1 and all(isinstance(word, str) and _CODE.fullmatch(word.strip()) for word in words)
-
-
-def as_text(value: Any) -> str:
-    """What a file format may take for a gap is no text, in any format."""
-    text = (
-        value.encode(errors="replace").decode().strip() if isinstance(value, str) else tidy(spelling(value))
-    )
-    return "" if len(text) < 12 and is_missing_mark(text) else text
-
-
-def texts(values: pd.Series) -> np.ndarray:
-    cells = Cells.of(values)
-    return cells.spread(list(map(as_text, cells.values)), "", object)

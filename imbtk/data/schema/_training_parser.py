@@ -1,7 +1,7 @@
-"""Settles, from all the training rows, how a column's cells are written. It refuses what it would have to guess."""
+"""Infers from all the training rows how a column's cells are written. It refuses to guess."""
 
 import re
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -29,57 +29,56 @@ from imbtk.data.io import ReadOptions, Table
 from imbtk.data.schema._cell_parser import AS_WRITTEN, ambiguity
 from imbtk.data.schema._columns import DURATION, ENCODING, Column
 from imbtk.data.schema._digits import EXACT_LIMIT
-from imbtk.data.schema._parser import SAMPLE_ROWS, Parser, blanked
+from imbtk.data.schema._parser import SAMPLE_ROWS, Parser, without_missing_words
 
 _HEAD = slice(0, 200)
 FEW_LEVELS = 20
 
 
 class TrainingParser(Parser):
-    """The columns at `ignored` were dropped, and have no say in how the others are read. `roles` go by position."""
+    """`roles` gives the columns' roles by position. A dropped column has no effect on how the others are read."""
+
+    advice = "If the column is a category, pass `categorical=`. To leave it out, pass `drop=`."
 
     def __init__(
         self,
         table: Table,
         options: ReadOptions,
-        ignored: Collection[int] = (),
-        encoding: int = ENCODING,
         roles: Mapping[int, str] | None = None,
+        encoding: int = ENCODING,
     ) -> None:
-        marks = Column("", "text", missing=options.missing)
-        positions = (
-            at
-            for at in range(table.n_matrix_columns, table.n_columns)
-            if (roles or {}).get(at) not in AS_WRITTEN
+        self._roles, self.encoding = roles or {}, encoding
+        marks, positions = (
+            Column("", "text", missing=options.missing),
+            range(table.n_matrix_columns, table.n_columns),
         )
-        super().__init__(blanked(table, ((marks, at) for at in positions)), options)
-        self.encoding = encoding
-        self._ignored = ignored
+        located = ((marks, at) for at in positions if self._roles.get(at) not in AS_WRITTEN)
+        super().__init__(without_missing_words(table, located), options)
 
     def of_sample(self, position: int) -> Parser:
-        """Reads the column's `sample`, at position 0."""
+        """A parser of a table whose only column is this column's `sample`."""
         return Parser(Table(self.table.name, self.sample(position).to_frame("sample")), self.options)
 
     @cached_property
     def _table_marks(self) -> set[str]:
-        """The decimal marks that the table's columns of numbers prove."""
+        """The decimal marks that the table's columns of numbers unambiguously have."""
         marks = set()
         for position, dtype in enumerate(self.table.dtypes):
-            if not is_numeric(dtype) and position not in self._ignored:
+            if not is_numeric(dtype) and self._roles.get(position) != "dropped":
                 head = Cells.of(self.table.values(position, _HEAD)).values
                 if all(looks_like_number(value) or is_missing_number(value) for value in head):
                     marks.add(decimal_evidence(head)[0])
         return {mark for mark in marks if mark}
 
     def number_column(self, position: int, column: Column, *, strict: bool = True) -> Column:
-        """The column with its decimal mark and its currency."""
+        """Add the decimal mark and the currency to a column of numbers."""
         if column.unit == DURATION:
             return column
         column = replace(column, decimal=self._decimal(position, column.unit, strict))
         return replace(column, unit=column.unit or self._currency(position)) if strict else column
 
     def _decimal(self, position: int, unit: str | None, strict: bool) -> str | None:
-        """None if the column has no text to which that matters."""
+        """The column's decimal mark, or None if no value depends on it."""
         if self.options.decimal or is_numeric(self.table.dtypes[position]):
             return self.options.decimal
 
@@ -95,7 +94,7 @@ class TrainingParser(Parser):
             return mark
         if len(self._table_marks) == 1:
             return next(iter(self._table_marks))
-        # Semicolons are what spreadsheets write where 1.234 means over a thousand.
+        # Spreadsheets separate cells with semicolons in the countries where 1.234 means 1234.
         if "," not in ambiguous and self.table.separator != ";" and not self._table_marks:
             return "."
         if not strict:
@@ -108,16 +107,15 @@ class TrainingParser(Parser):
         )
 
     def _currency(self, position: int) -> str | None:
-        """The first sign in the column. Reading refuses any other."""
-        if self.table.dtypes[position].kind in "biufm" or not self.may_hold(
-            position, CURRENCIES + "＄￡￥﹩"
-        ):
+        """The first currency sign in the column. Any other is refused when the column is read."""
+        is_typed = self.table.dtypes[position].kind in "biufm"
+        if is_typed or not self.may_hold(position, CURRENCIES + "＄￡￥﹩"):
             return None
-        texts = (tidy(value) for value in self.cells(position).values if isinstance(value, str))
-        return next((sign for text in texts for sign in CURRENCIES if sign in text), None)
+        written = (tidy(value) for value in self.cells(position).values if isinstance(value, str))
+        return next((sign for text in written for sign in CURRENCIES if sign in text), None)
 
     def unit(self, position: int) -> str | None:
-        """`DURATION`, or the one unit of cells such as `72 kg`. A few doses or sizes are better left as categories."""
+        """`DURATION`, or the unit that all cells have, as in `72 kg`. A few doses or sizes are left to be categories."""
         if self.encoding == 1:
             return None
         if (dtype := self.table.dtypes[position]).kind == "m":
@@ -138,7 +136,7 @@ class TrainingParser(Parser):
         return unit if len(present) > FEW_LEVELS and _all_in(unit, present) else None
 
     def date_column(self, position: int, column: Column, *, strict: bool = True) -> Column:
-        """The column with its format or its order, its years and its zone."""
+        """Add the format or the order, the range of years and the time zone to a column of dates."""
         codes = self.date_format(column)
         order = None if codes else self._date_order(position, strict)
         column = replace(column, date_format=codes, date_order=order)
@@ -146,7 +144,7 @@ class TrainingParser(Parser):
             return column
         values = [value for value in Cells.of(self.sample(position)).values if not is_missing_number(value)]
         values = values if len(values) > FEW_LEVELS else self.cells(position).values[:SAMPLE_ROWS]
-        # A year that changes with the century that is assumed has two digits.
+        # A date has a two-digit year if it changes with the century that is assumed.
         pairs = [
             [parse_moment(value, order or "dmy", years, codes) for years in ((1900, 1999), (2000, 2099))]
             for value in values
@@ -175,7 +173,7 @@ class TrainingParser(Parser):
         proven = [order for order in ("dmy", "mdy") if order in found]
         if self.encoding > 2 and (fields := _year_first(values)) and max(fields)[0] > 31:
             return "ymd"
-        # Most tables have more days of the month than years.
+        # Most tables span more days of the month than years, so a first number that varies less may be the year.
         if self.encoding > 2 and fields and np.less(*np.ptp(fields, axis=0)[::2]):
             example = next(filter(date_fields, values))
             problem = f"has dates such as {example!r}, in which the year could be first or last"
@@ -194,7 +192,7 @@ class TrainingParser(Parser):
         )
 
     def with_offset(self, position: int, column: Column) -> Column:
-        """The feature with an offset, if a float would lose digits in which its values differ."""
+        """Give the feature an offset, if a float would otherwise lose the digits in which its values differ."""
         if self.encoding == 1 or column.role != "feature":
             return column
         if column.kind == "date" and "hour" in column.parts:
@@ -204,12 +202,9 @@ class TrainingParser(Parser):
         if column.kind != "number" or max(map(abs, column.typical), default=0) < EXACT_LIMIT / 2:
             return column
         numbers = self.of_sample(position).numbers(0, column, strict=False)
-        residuals = self.of_sample(position).residuals(0, column, numbers)
-        if residuals is None:
+        if (rests := self.of_sample(position).residuals(0, column, numbers)) is None:
             return column
-        values = [
-            int(n) + rest for n, rest in zip(numbers.tolist(), residuals, strict=True) if np.isfinite(n)
-        ]
+        values = [int(n) + rest for n, rest in zip(numbers.tolist(), rests, strict=True) if np.isfinite(n)]
         offset, step = round_middle(values)
         if step > abs(offset) // 2**16 or abs(offset) > 1e38:
             return column
@@ -217,7 +212,7 @@ class TrainingParser(Parser):
 
 
 def round_middle(values: list[int]) -> tuple[int, int]:
-    """The median, rounded so that it gives no row away, and the power of ten to which it is rounded."""
+    """The median, rounded so that it reveals no row's value, and the power of ten to which it is rounded."""
     ordered = sorted(values)
     spread = ordered[-1 - len(ordered) // 10] - ordered[len(ordered) // 10]
     step = 10 ** (len(str(spread)) - 1)

@@ -13,27 +13,27 @@ from imbtk.data.cells import date_part
 from imbtk.data.io import row_blocks
 from imbtk.data.schema._columns import Column, Feature
 
-_MADE = Column("", "number")
+_ENCODED = Column("", "number")
 
 
 @dataclass(frozen=True, eq=False)
 class Block:
     """The columns of one kind, side by side.
 
-    Numbers are floats less their column's `offset`, dense or CSR, and dates are days since 1970; both have
-    NaN for a gap. Categories are positions in `Column.categories`, with -1 for a gap and -2 for a new one.
-    Text is an array of str, empty for a gap. The numbers that a stage has made are of the kind "made".
+    Numbers are floats minus their column's `offset`, dense or CSR, and dates are days since 1970. Both use NaN for a
+    missing value. Categories are positions in `Column.categories`, with -1 for a missing value and -2 for a new category.
+    Text is an array of str, which is empty if missing. The numbers that a stage has added are of the kind "made".
     """
 
     kind: str
     values: Any
     #: Empty for a sparse matrix, whose columns are too many to describe.
     columns: Sequence[Column]
-    #: Where each column stands among the user's.
+    #: The position of each column among the inputs.
     places: Sequence[int]
-    #: The chosen rows of `values`. Folds share the table until they read it.
+    #: The chosen rows of `values`. Folds share one array until they read their rows.
     rows: np.ndarray | None = None
-    #: Beside each of `values`, what was written if it is a new category. None if no category is new.
+    #: For each of `values`, its text if it is a new category. None if no category is new.
     new: np.ndarray | None = None
 
     def read(self, part: slice = slice(None)) -> Any:
@@ -50,7 +50,7 @@ class Block:
         return self.values[slice(None) if self.rows is None else self.rows, j]
 
     def only(self, chosen: np.ndarray) -> "Block":
-        """Some of the columns, by a mask."""
+        """The columns that a mask selects."""
         if chosen.all():
             return self
         at = np.flatnonzero(chosen)
@@ -60,15 +60,15 @@ class Block:
         return Block(self.kind, self.values[cells], columns, places, new=new)
 
     def written(self) -> np.ndarray:
-        """Categories as their values, new ones included, and None for a missing one."""
+        """The categories as text, including new ones, with None for a missing value."""
         codes = self.read()
         known = np.column_stack([column.written[codes[:, j]] for j, column in enumerate(self.columns)])
         if self.new is None:
             return known
         return np.where(codes == -2, self.new if self.rows is None else self.new[self.rows], known)
 
-    def gaps(self) -> list[bool]:
-        """Whether each column of `values` has a missing one."""
+    def has_missing(self) -> list[bool]:
+        """Whether each column of `values` has a missing value."""
         found = np.zeros(len(self.places), bool)
         for rows in row_blocks(*self.values.shape):
             part = self.values[rows]
@@ -76,19 +76,14 @@ class Block:
         return found.tolist()
 
     def numbers(self, part: slice) -> np.ndarray:
-        """One column of numbers for each of the columns' features."""
+        """Some rows as plain numbers, with one column for each feature."""
         if self.kind == "text":
             return np.empty((len(self.read(part)), 0))
         if sparse.issparse(values := self.read(part)):
             return values.toarray()
         if self.kind == "date":
-            return np.column_stack(
-                [
-                    date_part(values[:, j], name) - (c.offset if name == "days" else 0)
-                    for j, c in enumerate(self.columns)
-                    for name in c.parts
-                ]
-            )
+            parts = [(j, p, c.offset * (p == "days")) for j, c in enumerate(self.columns) for p in c.parts]
+            return np.column_stack([date_part(values[:, j], part) - offset for j, part, offset in parts])
         return np.where(values < 0, np.nan, values) if self.kind == "category" else values
 
 
@@ -112,14 +107,16 @@ class Columns:
         return next((block for block in self.blocks if block.kind == kind), None)
 
     def added(self, made: Any) -> "Columns":
-        """With more numbers after all others, which may be sparse. An infinite one is missing."""
+        """Append columns of numbers, which may be sparse. An infinite value becomes a missing one."""
         with np.errstate(over="ignore"):
             if sparse.issparse(made):
                 made = sparse.csr_matrix(made, dtype=np.float32, copy=True)
                 made.data[np.isinf(made.data)] = np.nan
             else:
                 made = np.where(np.isinf(made := np.asarray(made, np.float32)), np.nan, made)
-        return Columns((*self.blocks, Block("made", made, [_MADE] * made.shape[1], [2**31] * made.shape[1])))
+        return Columns(
+            (*self.blocks, Block("made", made, [_ENCODED] * made.shape[1], [2**31] * made.shape[1]))
+        )
 
     @property
     def sparse(self) -> bool:
@@ -134,14 +131,14 @@ class Columns:
         return self._targets[np.repeat(own, widths)]
 
     def apart(self) -> tuple["Columns", Any]:
-        """Without those columns, and those columns as one CSR matrix."""
+        """Split off the `made_sparse` columns. It gives the other columns, and those as one CSR matrix."""
         made = [block.read() for block in self.blocks if sparse.issparse(block.values)]
         others = Columns(tuple(block for block in self.blocks if not sparse.issparse(block.values)))
         return others.added(np.empty((len(self), 0))), sparse.hstack(made, format="csr")
 
     @property
     def shape(self) -> tuple[int, int]:
-        """That of `matrix()`."""
+        """The shape of `matrix()`."""
         return len(self), self.blocks[0].values.shape[1] if self.sparse else len(self._targets)
 
     @property
@@ -152,7 +149,7 @@ class Columns:
 
     @cached_property
     def features(self) -> list[Feature]:
-        """The columns of `matrix()`; none for a sparse one."""
+        """The columns of `matrix()`. A sparse matrix has none."""
         if self.sparse:
             return []
         listed = [feature for block in self.blocks for column in block.columns for feature in column.features]
@@ -161,13 +158,11 @@ class Columns:
     @cached_property
     def _targets(self) -> np.ndarray:
         """Where each block's features go in the matrix, which keeps the user's order."""
-        places = [
-            at for b in self.blocks for at, c in zip(b.places, b.columns, strict=True) for _ in c.features
-        ]
+        places = [b.places[j] for b in self.blocks for j, c in enumerate(b.columns) for _ in c.features]
         return np.argsort(np.argsort(places, kind="stable"))
 
     def matrix(self, dtype: Any = np.float32) -> Any:
-        """As plain numbers: categories as their codes, and dates as their parts. It may be the user's own array."""
+        """The rows as plain numbers, with categories as codes and dates as parts. It may be the user's own array."""
         first = self.blocks[0]
         if self.sparse or (len(self.blocks) == 1 and first.kind == "number" and first.values.dtype == dtype):
             return first.read().astype(dtype, copy=False)
@@ -177,30 +172,28 @@ class Columns:
             out[rows, slice(None) if len(parts) == 1 else self._targets] = np.hstack(parts)
         return out
 
-    def gaps(self) -> dict[int, bool]:
-        """Whether each input has a missing value, by its place. Of a sparse matrix, only those that have one."""
+    def has_missing(self) -> dict[int, bool]:
+        """Whether each input has a missing value, by its place. A sparse matrix lists only those that have one."""
         if self.sparse:
             matrix = self.blocks[0].values
             return dict.fromkeys(np.unique(matrix.indices[np.isnan(matrix.data)]).tolist(), True)
         blocks = (block for block in self.blocks if block.kind in ("number", "date", "category"))
-        return {
-            at: has_missing
-            for block in blocks
-            for at, has_missing in zip(block.places, block.gaps(), strict=True)
-        }
+        return {at: found for b in blocks for at, found in zip(b.places, b.has_missing(), strict=True)}
+
+    def places_with_missing(self) -> list[int]:
+        return sorted(place for place, found in self.has_missing().items() if found)
 
     def records(self) -> list[list[float]]:
-        """Each row's numbers, days and codes in the user's order, with NaN for any gap."""
+        """Each row's numbers, days and category codes in the user's order, with NaN for a missing value."""
         out = np.empty((len(self), sum(len(block.places) for block in self.blocks)))
         for block in self.blocks:
             values = block.read()
-            out[:, block.places] = (
-                np.where(values == -1, np.nan, values) if block.kind == "category" else values
-            )
+            is_missing = (values == -1) & (block.kind == "category")
+            out[:, block.places] = np.where(is_missing, np.nan, values)
         return out.tolist()
 
     def swapped(self, swaps: Sequence[tuple[int, "Columns"]]) -> "Columns":
-        """A copy of these rows for each swap, in which the column at that place comes from the other rows."""
+        """Stack one copy of these rows for each swap. In it, the column at that place comes from the swap's rows."""
         blocks = []
         for i, block in enumerate(self.blocks):
             pairs = [(other.blocks[i], np.equal(block.places, at)) for at, other in swaps]
