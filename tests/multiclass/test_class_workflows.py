@@ -146,7 +146,7 @@ def test_repeated_positive_merges_labels_for_good(faults, capsys):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ("", "keep them all with --multiclass"),
+        ("", "every label as a class, pass --multiclass"),
         ("--multiclass --objective top=2%", "top=2% is for two classes"),
         ("--multiclass --positive crack", "Give one or the other"),
         ("--multiclass --storage sqlite:///study.db --study s", "cannot be shared"),

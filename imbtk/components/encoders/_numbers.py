@@ -24,7 +24,7 @@ class RecentringEncoder(Encoder):
     [-1.0, 0.0, 2.0]
     """
 
-    made = "with many digits taken from their median"
+    made = "with large values that lie close together had the median subtracted, to keep them distinct"
 
     def takes(self, X: Any) -> np.ndarray:
         """Tell a recipe to encode only the columns whose values would merge as float32."""

@@ -78,10 +78,11 @@ class Pairs(BaseEstimator):
         names = [derived.name(inputs) for derived in (*self.codes_, *self.numbers_)]
         codes, pairs = names[: len(self.coded_)], names[len(self.coded_) :]
         shown = "; ".join(pairs[:6]) + (f"; and {len(pairs) - 6} more" if len(pairs) > 6 else "")
-        as_codes = f"Whole numbers that behave like codes serve as both: {', '.join(codes)}."
-        notes: list[str] = [
-            Note("numbers-as-categories", f"{as_codes} `categorical=` makes one a code alone.")
-        ] * bool(codes)
+        as_codes = (
+            f"The whole numbers in {', '.join(codes)} are used both as numbers and as categories, because their single "
+            "values predict the label. To use a column only as a category, pass `categorical=`."
+        )
+        notes: list[str] = [Note("numbers-as-categories", as_codes)] * bool(codes)
         return notes + [Note("derived-columns", f"Added, because they help out of fold: {shown}.")] * bool(
             pairs
         )

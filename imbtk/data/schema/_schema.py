@@ -302,7 +302,7 @@ class Schema:
         else:
             columns = [self.input_columns[at] for at in places]
             complete = {column.name: column.complete for column in columns if not column.derived}
-        effect = unguarded = "may score them as evidence for either class. A newly trained model would not."
+        effect = unguarded = "may take them as a sign of either class. A newly trained model would not."
         if self.encoding > 1:
             effect = "reads them as values that do not raise the risk, so it may miss positives."
         endings = {

@@ -176,7 +176,7 @@ def test_a_built_in_encoder_takes_one_column_in_its_own_type():
     [
         ({"encoders": {"cod": "one_hot"}}, "'cod'.*'code'"),
         ({"encoders": {"code": "date_parts"}}, "is for a date column"),
-        ({"encoders": {"code": "one_hot"}, "drop": "code"}, "is no feature"),
+        ({"encoders": {"code": "one_hot"}, "drop": "code"}, "is not a feature"),
         ({"encoders": {"blank": Letters()}}, "'blank' is empty"),
     ],
 )

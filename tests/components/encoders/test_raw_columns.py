@@ -58,7 +58,7 @@ def planted(kind):
         ("dates", "'(claimed|began)' - '"),
         ("usual", "'price' against its usual value for the 'product'"),
         ("cross", "'(shop|item)' × '"),
-        ("code", "behave like codes.*'merchant'"),
+        ("code", "'merchant'.* both as numbers and as categories"),
     ],
 )
 def test_a_planted_relation_is_found_and_named(kind, named):

@@ -248,7 +248,7 @@ def test_the_transformer_serves_in_a_pipeline_and_remembers_its_rows():
         ({"age": "amount"}, "not both"),
         ({"entity": "sendr"}, "no column 'sendr', given with `entity=`. Did you mean 'sender'"),
         ({"entity": "t"}, "both `entity=` and `time=`"),
-        ({"time": "amount"}, "column 'amount'.* is missing; every row must have a value"),
+        ({"time": "amount"}, "column 'amount'.* is missing, but every row must have a value"),
         ({"label_delay": "7d"}, "The time holds numbers"),
         ({"label_delay": -1}, "zero or more"),
         ({"related": [pd.DataFrame({"sender": ["a"]})]}, "needs a name of its own"),

@@ -15,7 +15,7 @@ import imbtk
 from imbtk.data.io import ReadOptions, read_table
 from imbtk.data.schema import RecordReader, Roles, read_training
 from imbtk.encoders import DatePartsEncoder
-from imbtk.errors import InputError
+from imbtk.errors import ImbtkWarning, InputError
 from imbtk.runtime.storage import describe_schema
 from imbtk.runtime.storage._schema import restore_schema
 
@@ -108,6 +108,37 @@ def test_a_zone_that_training_lacked_must_be_named():
     assert read(stored(CLOCK), TOKYO, time_zone="Asia/Tokyo") == days(CLOCK)
     named = stored(CLOCK, time_zone="Asia/Tokyo")
     assert read(named, CLOCK) == read(named, TOKYO.dt.tz_convert("UTC")) == days(CLOCK)
+
+
+@pytest.mark.parametrize("n_rows", [3, len(CLOCK)])
+@pytest.mark.parametrize("form", [None, "%Y-%m-%dT%H:%M:%SZ", "%Y-%m-%d %H:%M+00:00"])
+def test_a_time_in_utc_gets_a_warning_where_training_had_no_zone(form, n_rows):
+    schema, utc = stored(CLOCK), CLOCK[:n_rows].dt.tz_localize("UTC")
+    frame, warned = pd.DataFrame({"v": utc.dt.strftime(form) if form else utc, "other": 1.5}), []
+    schema.transform(frame, None, warned.append)
+    assert [note.code for note in warned] == ["utc-assumed"] and "`time_zone=" in warned[0]
+    assert schema.labelled(frame.assign(y=True)).warnings == warned
+    with pytest.warns(ImbtkWarning, match="utc-assumed"):
+        RecordReader(schema, ReadOptions()).read(frame.to_dict("records")[0])
+    schema.transform(frame, ReadOptions(time_zone="UTC"), warned.append)
+    schema.transform(frame.assign(v=CLOCK.astype(str)), None, warned.append)
+    stored(utc).transform(frame, None, warned.append)
+    assert len(warned) == 1
+
+
+@pytest.mark.parametrize(
+    ("name", "first", "codes"),
+    [("order_date", 45_000, "excel"), ("DOB", 20_000, "excel"), ("paidAt", 1.7e9, "%s"), ("Date", 20240101, "%Y%m%d"),
+     ("salary", 45_000, None), ("update", 45_000, None), ("days_to_due_date", 30, None)],
+)  # fmt: skip
+def test_numbers_that_seem_to_be_dates_get_a_note_whose_advice_works(name, first, codes):
+    frame = pd.DataFrame({name: first + np.arange(40) % 9, "y": np.arange(40) < 4})
+    notes = [note for note in read_training(frame).notes if note.code == "dates-as-numbers"]
+    assert len(notes) == bool(codes)
+    if codes:
+        assert f"`date_format='{name}={codes}'`" in notes[0]
+        advised = read_training(frame, Roles("y"), ReadOptions(date_format=f"{name}={codes}"))
+        assert (advised.schema.columns[0].kind, advised.notes) == ("date", [])
 
 
 @pytest.mark.parametrize("encoding", [1, 2])

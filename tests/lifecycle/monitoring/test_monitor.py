@@ -123,7 +123,7 @@ def test_a_model_without_roles_is_told_its_id_and_time(model, payments):
     [
         (lambda t: {"every": 7}, "'paid' holds dates"),
         (lambda t: {"every": "1w", "time": "hour"}, "'hour' holds numbers"),
-        (lambda t: {"every": "1w", "time": "channel"}, "neither a number nor a date"),
+        (lambda t: {"every": "1w", "time": "channel"}, "not a number or a date"),
         (lambda t: {"every": 1e-3, "time": "amount", "data": imbtk.demo_table(2000)}, "over 1,000 periods"),
         (lambda t: {"time": "paid"}, "`every=`, which is not given"),
         (lambda t: {"id": "payment_id"}, "`labels=`, which are not given"),

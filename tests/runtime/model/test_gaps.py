@@ -57,7 +57,7 @@ def test_a_new_gap_does_not_raise_the_risk(slots):
 def test_a_new_gap_in_a_sparse_matrix_does_not_raise_the_risk():
     X, y = table("at zero", 0)
     score = scorer(sparse.csr_matrix(X), y, {"ensembler": "single", "learner": "logistic"})
-    with pytest.warns(ImbtkWarning, match="gaps in 'x0', where the training data had none"):
+    with pytest.warns(ImbtkWarning, match="missing values in 'x0', where the training data had none"):
         assert score(sparse.csr_matrix(X.assign(v=np.nan))).mean() < y.mean()
 
 
@@ -78,9 +78,9 @@ def test_the_warning_names_the_columns_that_had_no_gaps():
     with warnings.catch_warnings(action="error"):
         schema.transform(X.assign(noise=None))
     blank = X.assign(v=None, noise=None, y=y)
-    with pytest.warns(ImbtkWarning, match="gaps in 'v', where"):
+    with pytest.warns(ImbtkWarning, match="missing values in 'v', where"):
         schema.transform(blank)
-    assert "gaps in 'v', where" in schema.labelled(blank).warnings[0]
+    assert "missing values in 'v', where" in schema.labelled(blank).warnings[0]
 
 
 @pytest.mark.parametrize(
@@ -94,5 +94,5 @@ def test_the_warning_names_the_columns_that_had_no_gaps():
 def test_a_format_1_model_warns_from_what_it_stored(name, column, message):
     schema = imbtk.load_model(FIXTURES / "release_0_1" / "models" / name).schema
     rows = pd.read_csv(FIXTURES / "release_0_1" / "payments.csv").dropna().head(3)
-    with pytest.warns(ImbtkWarning, match=f"gaps in '{column}'.*({message})"):
+    with pytest.warns(ImbtkWarning, match=f"missing values in '{column}'.*({message})"):
         schema.transform(rows.assign(**{column: None}))
