@@ -2,6 +2,7 @@
 
 from contextlib import AbstractContextManager
 from io import BytesIO
+from typing import cast
 
 from matplotlib import style
 from matplotlib.axes import Axes
@@ -15,6 +16,7 @@ _STYLE = {
     "axes.spines.right": False,
     "axes.edgecolor": GREY,
     "axes.grid": True,
+    "axes.titley": 1,
     "axes.axisbelow": True,
     "axes.formatter.useoffset": False,
     "grid.color": "#e8ebef",
@@ -33,19 +35,23 @@ def house_style() -> AbstractContextManager[None]:
 
 
 def new_axes(x_label: str, y_label: str, percent: str = "") -> Axes:
-    # Fixed margins: a layout engine would draw every figure twice.
+    # Margins, labels and the title have fixed places. Matplotlib would otherwise measure all text several times.
     axes = Figure(figsize=(4.8, 3.5)).add_axes((0.15, 0.14, 0.81, 0.76))
     axes.set(xlabel=x_label, ylabel=y_label)
-    for name, axis in (("x", axes.xaxis), ("y", axes.yaxis)):
+    for name, axis, place in (("x", axes.xaxis, (0.5, -0.1)), ("y", axes.yaxis, (-0.13, 0.5))):
+        axis.set_label_coords(*place)
         axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
         if name in percent:
-            axis.set_major_formatter(FuncFormatter(lambda share, _: f"{100 * share:.3g}%"))
+            axis.set_major_formatter(FuncFormatter(lambda fraction, _: f"{100 * fraction:.3g}%"))
     return axes
 
 
-def png(axes: Axes) -> bytes:
+def with_legend(axes: Axes) -> Figure:
     axes.legend(loc="lower left", bbox_to_anchor=(-0.02, 1), ncols=3)
-    file, figure = BytesIO(), axes.get_figure(root=True)
-    assert figure is not None
-    figure.savefig(file, format="png", dpi=150)
+    return cast(Figure, axes.figure)
+
+
+def png(figure: Figure) -> bytes:
+    with house_style():
+        figure.savefig(file := BytesIO(), format="png", dpi=150, pil_kwargs={"compress_level": 3})
     return file.getvalue()

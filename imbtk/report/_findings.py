@@ -1,4 +1,4 @@
-"""What a run hands to the report."""
+"""What training or validation hands to the report."""
 
 import math
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ from imbtk.runtime.model import Model
 from imbtk.runtime.nodes import Opaque
 from imbtk.runtime.tasks import MulticlassTask, Task
 
-_BASELINE = "the control (untuned LightGBM with a tuned threshold)"
+_BASELINE = "the baseline (untuned LightGBM with a tuned threshold)"
 
 
 @dataclass(frozen=True)
@@ -40,33 +40,40 @@ class Baseline:
             return "unknown"
         return "better" if low > 0 else "worse" if high < 0 else "tie"
 
+    def _shown(self) -> tuple[str, str, str, float, float]:
+        """The measure's name, both values and the interval. A cost is shown as a positive number."""
+        name = measure_name(self.measure)
+        sign = -1 if name.startswith("minus ") else 1
+        low, high = sorted(sign * end for end in self.interval)
+        return name.removeprefix("minus "), figure(sign * self.own), figure(sign * self.control), low, high
+
     def as_gain_from_tuning(self) -> Note:
-        """For a control that is the recipe itself, untuned."""
+        """Describe a baseline that is the recipe itself, untuned."""
         if self.verdict == "unknown":
             return Note("tuning-gain", "The unseen rows cannot tell what tuning gained.")
-        low, high = self.interval
+        name, own, control, low, high = self._shown()
         sure = self.verdict != "tie" and self.n_positive >= FEW_POSITIVES
         return Note(
             "tuning-gain",
-            f"On the unseen rows, tuning moved {measure_name(self.measure)} from {figure(self.control)} to "
-            f"{figure(self.own)}. The 95% interval of that change is {low:+.3f} to {high:+.3f}"
+            f"On the unseen rows, tuning moved {name} from {control} to {own}. "
+            f"The 95% interval of that change is {low:+.3f} to {high:+.3f}"
             + ("." if sure else ", so it may be chance."),
         )
 
     def sentence(self, task: Task | None = None) -> str:
-        """Whether the recipe beat the control, lost to it, or is within noise of it."""
+        """Say whether the recipe beat the baseline, lost to it, or is within noise of it."""
         many_classes = isinstance(task, MulticlassTask)
         control = _BASELINE.replace("with a tuned threshold", "for each class") if many_classes else _BASELINE
         if self.verdict == "unknown":
             return f"These rows cannot compare the recipe with {control}."
-        figures = f"{measure_name(self.measure)} is {figure(self.own)} against {figure(self.control)}"
+        name, own, other, low, high = self._shown()
+        figures = f"{name} is {own} against {other}"
         # Where both models find the same few positives, the bootstrap takes their recalls for exactly equal.
         if self.verdict != "tie" and self.n_positive < FEW_POSITIVES:
             place = "ahead of" if self.verdict == "better" else "behind"
             few = counted(self.n_positive, "rare row" if many_classes else "positive")
             return f"The recipe is {place} {control}: {figures}. On only {few}, that may be chance."
         verb = {"better": "beat", "worse": "lost to", "tie": "is within noise of"}[self.verdict]
-        low, high = self.interval
         return (
             f"The recipe {verb} {control}: {figures}, and the 95% interval of the difference is "
             f"{low:+.3f} to {high:+.3f}."
@@ -75,7 +82,7 @@ class Baseline:
 
 @dataclass
 class Findings:
-    """Everything that the report shows of one run."""
+    """Everything that the report shows of one run. A validation has no `training` rows and no `out_of_fold` scores."""
 
     data_name: str
     recipe_label: str
@@ -86,9 +93,9 @@ class Findings:
     #: The unseen rows. Under nested cross-validation the score is the calibrated probability.
     scored: Scored
     #: The unseen rows' features; None under nested cross-validation.
-    rows: Rows | None
-    training: Rows
-    out_of_fold: Scored
+    rows: Rows | None = None
+    training: Any = None
+    out_of_fold: Any = None
     #: Each has number, state, params, value, fold_scores, seconds and reason.
     trials: list[dict[str, Any]] = field(default_factory=list)
     #: How much each parameter mattered in the study.
@@ -107,14 +114,14 @@ class Findings:
         return self.evaluation.kind == "nested_cv"
 
     @property
-    def ordered_warnings(self) -> list[str]:
-        """Each once, with leaks first: the first is repeated at the top, and a leak makes every metric doubtful."""
-        return sorted(dict.fromkeys(self.warnings), key=lambda warning: "likely leak" not in warning)
-
-    @property
     def on_model_scale(self) -> Scored:
         """The best rows whose scores can be compared with the model's threshold."""
         return self.out_of_fold if self.nested else self.scored
+
+    @property
+    def highest_threshold(self) -> float:
+        """Where the decision curve ends: at a probability that few positives exceed."""
+        return float(np.clip(np.quantile(self.scored.probability[self.scored.y == 1], 0.95), 1e-4, 0.9))
 
     @property
     def complete_trials(self) -> list[dict[str, Any]]:

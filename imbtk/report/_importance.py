@@ -1,12 +1,14 @@
 """Permutation importance of the user's columns, within a fixed amount of work."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from imbtk.data.schema import Rows
 from imbtk.metrics import Ranking
 from imbtk.report._findings import Findings
+from imbtk.runtime.model import watched
 from imbtk.training.validation import class_sample, scoring_budget, shortlist, shuffled_scores
 
 _MOST_SAMPLED, _FEWEST_SAMPLED = 2_000, 300
@@ -48,6 +50,13 @@ def column_importance(findings: Findings) -> Importance | None:
     )
     ranked = sorted(zip(columns, drops.tolist(), strict=True), key=lambda item: -item[1])
     return Importance(dict(ranked), "unseen" if rows is unseen else "training", size, n_columns)
+
+
+def column_reliance(model: Any) -> list[tuple[str, float]]:
+    """The columns whose shuffling moved the probabilities when the model's profile was made, the largest move first."""
+    names = [name for name, _ in watched(model.schema, model.profile.places)]
+    pairs = zip(names, model.profile.reliance.tolist(), strict=True)
+    return sorted((pair for pair in pairs if pair[1] > 0), key=lambda pair: -pair[1])
 
 
 def _has_both_classes(rows: Rows) -> bool:

@@ -1,4 +1,4 @@
-"""Figures in plain words."""
+"""Metrics and results in plain words."""
 
 import math
 from collections.abc import Sequence
@@ -12,7 +12,7 @@ _NAMES = {"g_mean": "G-mean", "roc_auc": "ROC AUC", "brier": "Brier score"}
 _NAMES |= {"macro_f1": "macro F1"}
 _NAMES |= {name: name.upper() for name in ("f1", "f2", "mcc", "npv")}
 _AIMS = {
-    "g_mean": "G-mean, which is high only when positives are found and negatives are passed",
+    "g_mean": "G-mean, which is high only when both recall and specificity are",
     "balanced_accuracy": "balanced accuracy, the mean of the recalls of the two classes",
     "f1": "F1, which is high only when both recall and precision are",
     "macro_f1": "macro F1, the mean of the F1 of each class",
@@ -26,17 +26,19 @@ _AIMS = {
     "top": "the most positives among the {percent:g}% of rows with the highest scores",
     "budget": "the most positives among the {level:,} highest scores of each period",
 }
-_WEIGHTED = "These figures are weighted, while the confusion matrix counts the rows as they are."
-_RANKED = "These figures flag the top of each period, as the worklist does, and not by the stored threshold."
+_WEIGHTED = "These metrics are weighted, while the confusion matrix counts the rows as they are."
+_RANKED = "These metrics are for the highest scores of each period, as on a worklist, and not for the stored threshold."
 _CASES = " A case is one entity in one period, and it is positive if any of its rows is."
 _REFITTED = (
-    "These figures describe the procedure, not the logged model itself: that was then fitted again on all "
-    "rows, these included, with the same parameters and threshold."
+    "These metrics were measured before the model was fitted again on all rows, with the same parameters and threshold. "
+    "So they describe the procedure, and not the logged model itself."
 )
 
 
-def headline(evaluation: Evaluation, positive_label: Any) -> str:
+def headline(evaluation: Evaluation | ClassEvaluation, positive_label: Any) -> str:
     """The result in one sentence: how many positives the model finds, and at what price."""
+    if isinstance(evaluation, ClassEvaluation):
+        return _class_headline(evaluation)
     counts: dict[str, Any] = evaluation.confusion
     tp, fp, fn = counts["tp"], counts["fp"], counts["fn"]
     label = f"'{positive_label}'"
@@ -56,7 +58,7 @@ def headline(evaluation: Evaluation, positive_label: Any) -> str:
     return f"{found}, at 1 false alarm for every {_rounded(tp / fp):,} found."
 
 
-def class_headline(evaluation: ClassEvaluation) -> str:
+def _class_headline(evaluation: ClassEvaluation) -> str:
     """The result for many classes in one sentence: the mean recall, and the class that fares worst."""
     present = [
         (each, evaluation.confusion[code][code])
@@ -74,8 +76,6 @@ def class_headline(evaluation: ClassEvaluation) -> str:
 
 def summary(evaluation: Evaluation | ClassEvaluation, positive_label: Any) -> str:
     """The headline, and what must be said with it."""
-    if isinstance(evaluation, ClassEvaluation):
-        return " ".join([class_headline(evaluation), *remarks(evaluation)])
     return " ".join([headline(evaluation, positive_label), *remarks(evaluation)])
 
 
