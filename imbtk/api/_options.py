@@ -50,6 +50,7 @@ class Recording:
     experiment: str | None
     report: bool
     real_example: bool
+    purpose: str | None = None
     segments: SegmentColumns = field(default_factory=SegmentColumns)
 
     @classmethod

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import asdict, dataclass, field, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,12 +10,13 @@ import pandas as pd
 
 from imbtk.api._baseline import against_untuned, tuning_gain
 from imbtk.api._options import Recording
-from imbtk.api._result import Result
+from imbtk.api._result import Result, WithPlots
+from imbtk.api._validation import training_card
 from imbtk.comparison import baseline_recipe
 from imbtk.core.errors import ImbtkError, Note
 from imbtk.lifecycle.segments import Breakdown, SegmentColumns, add_breakdown, break_down, logged_metrics
 from imbtk.metrics import Evaluation, Scored, outcome_metrics, refutation
-from imbtk.report import Baseline, Findings, render, summary, trade_off, training_curves
+from imbtk.report import Baseline, Findings, figures_of, render, summary, trade_off, training_curves
 from imbtk.runtime.model import Model
 from imbtk.runtime.storage import NOT_IN_JSON, OPTIONAL, dump_recipe, environment, plain
 from imbtk.runtime.tasks import OF_CLASS
@@ -35,7 +37,7 @@ SEGMENTS_ON_SAMPLE = Note(
 
 
 @dataclass
-class TrainResult(Breakdown, Result):
+class TrainResult(WithPlots, Breakdown, Result):
     """What `train` found. A process that leaves a shared study's final fit to another has no model."""
 
     run_id: str
@@ -84,9 +86,11 @@ def finish(
     job.progress("Logging", 0, 1)
     fitted.final.evaluation = plain(evaluation)
     fitted.final.settings |= _settings(job, recording) | recording.segments.stored()
+    fitted.final.card = training_card(job, fitted, recording.real_example)
     findings = _findings(job, fitted, evaluation, control, recording)
     result = _result(TrainResult.begun(run, job, fitted.selection.asked), fitted, evaluation, control)
     result.operating_points = trade_off(findings)
+    result._draw = partial(figures_of, replace(findings, rows=None, training=None, written=None))
     add_breakdown(result, findings.breakdown, recording.segments)
     record = _record(job, result, fitted.final, recording)
     if recording.report:
@@ -169,7 +173,11 @@ def _settings(job: TrainingJob, recording: Recording) -> dict[str, Any]:
     above = [line for line in reading.skip_lines if line < (job.dataset.head.line(0) or 0)]
     settings = {name: value for name, value in vars(reading).items() if not getattr(carried, name)}
     settings = {name: value for name, value in (settings | {"skip_lines": above}).items() if value}
-    return settings | {"real_example": recording.real_example}
+    return (
+        settings
+        | {"real_example": recording.real_example}
+        | ({"purpose": recording.purpose} if recording.purpose else {})
+    )
 
 
 def _result(

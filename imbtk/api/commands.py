@@ -68,6 +68,7 @@ _SCHEDULER = Option("scheduler", "str", "ADDRESS", "The address of a Dask schedu
 _REGISTER = Option("register", "str", "NAME", "Add the model to the registry under this name, as the challenger.")
 _EXPERIMENT = Option("experiment", "str", "NAME", "The MLflow experiment in which the run is logged.")
 _REPORT = Option("report", "bool", "", "Write the HTML report.", True)
+_PURPOSE = Option("purpose", "str", "TEXT", "What the model is for, in your words. The validation report shows it.")
 _BASELINE = Option("control", "bool", "", "Fit untuned LightGBM as a baseline.", True)
 _RESUME = Option("resume", "str", "RUN_ID", "Continue an interrupted run. Give the same data and options.")
 _PROGRESS = Option("progress", "callable", "",
@@ -163,7 +164,7 @@ _RUNNING = [
     _SEED, _SCHEDULER, _MEMORY, _BASELINE, _RESUME, _PROGRESS,
 ]
 _LOGGING = [
-    _REGISTER, _EXPERIMENT, _REPORT,
+    _REGISTER, _EXPERIMENT, _REPORT, _PURPOSE,
     Option("real_example", "bool", "", "Show real rows in the model's input example and in the report.", True),
 ]
 _JOB = {"columns": _COLUMNS, "events over time": _EVENTS, "recipe (see imbtk plugins list)": _RECIPE,
@@ -250,7 +251,11 @@ COMMANDS = {
     ]}),
     "evaluate": Command("measure a model on labelled rows", [_MODEL, _DATA],
                         {"columns": [_WEIGHT, _SEGMENT], "for a model with history": [_PAST, _RELATED, _OUTCOMES],
-                         "running": [_MEMORY, _SCHEDULER]} | _READING),
+                         "running": [_MEMORY, _SCHEDULER], "the validation report": [
+        Option("report", "path or bool", "FILE.html",
+               "Write the validation report to this file. In Python, True logs it with a new run instead."),
+        replace(_PURPOSE, help="What the model is for, as the report should state it. The default is what train was told."),
+    ]} | _READING),
     "rethreshold": Command("set a model's threshold for another objective or another population", [
         Option("model_uri", "str", "MODEL_URI", "A model's URI, such as models:/NAME@champion, or its folder.", REQUIRED),
     ], {"the new model": [

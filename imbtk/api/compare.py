@@ -111,6 +111,7 @@ def compare(
     register: str | None = None,
     experiment: str | None = None,
     report: bool = True,
+    purpose: str | None = None,
     real_example: bool = True,
     table: str | None = None,
     query: str | None = None,

@@ -1,7 +1,9 @@
 """`imbtk evaluate`."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import partial
+from os import PathLike, fspath
 from typing import Any
 
 import numpy as np
@@ -9,17 +11,18 @@ from scipy.special import ndtri, pdtrc
 
 from imbtk.api._command import command, record_of
 from imbtk.api._outcome import SEGMENTS_ON_SAMPLE, evaluated
-from imbtk.api._result import Result
+from imbtk.api._result import Result, WithPlots
+from imbtk.api._validation import check_report, validation_report
 from imbtk.api.loading import as_model
-from imbtk.core.errors import Note
+from imbtk.core.errors import Note, redacted
 from imbtk.data.cells import percent
 from imbtk.data.io import ReadOptions, as_tuple, read_table
-from imbtk.data.schema import Column
 from imbtk.lifecycle.segments import Breakdown, SegmentColumns, add_breakdown, break_down, logged_metrics
 from imbtk.metrics import ClassEvaluation, Evaluation, Objective, Scored
-from imbtk.report import figure, measure_name, summary
+from imbtk.report import Findings, figure, figures_of, measure_name, summary
 from imbtk.runtime.model import Model, label_bias
-from imbtk.tracking import Run, launched_run_id, open_store
+from imbtk.runtime.storage import OPTIONAL
+from imbtk.tracking import Run, launched_run_id, open_store, running
 from imbtk.training.datasets import Dataset, scoring_dataset, with_history
 from imbtk.training.out_of_core import Resources, Scan, Scoring, open_source, unlabelled_sums
 
@@ -28,7 +31,7 @@ _WATCHED = ("recall", "precision", "roc_auc", "average_precision", "macro_averag
 
 
 @dataclass
-class EvaluateResult(Breakdown, Result):
+class EvaluateResult(WithPlots, Breakdown, Result):
     positive_label: Any
     #: None for many classes, as is the positive label.
     threshold: float | None
@@ -45,6 +48,9 @@ class EvaluateResult(Breakdown, Result):
     summary: str
     notes: list[Note]
     warnings: list[Note]
+    #: The validation report's path or, with `report=True`, its URI in the run.
+    report: str | None = field(default=None, metadata=OPTIONAL)
+    run_id: str | None = field(default=None, metadata=OPTIONAL)
 
 
 @command
@@ -54,6 +60,8 @@ def evaluate(
     *,
     weight: str | None = None,
     segment: str | Iterable[str] = (),
+    report: str | PathLike[str] | bool | None = None,
+    purpose: str | None = None,
     past: Any = None,
     related: Any = (),
     outcomes: Any = None,
@@ -88,23 +96,40 @@ def evaluate(
     """
     options = record_of(ReadOptions, locals())
     resources = Resources(memory, scheduler=scheduler)
+    check_report(report, purpose)
+    uri = fspath(model) if isinstance(model, str | PathLike) else None
     fit_metadata, model = getattr(model, "beside_", ()), as_model(model)
-    schema = model.schema.with_fit_metadata(fit_metadata)
-    if weight is not None and weight != schema.roles.weight:  # it is no part of a row's identity
-        schema = schema.with_fit_metadata((Column(weight, "number", "weight", fit_metadata=True),))
+    schema = model.schema.with_fit_metadata(fit_metadata).with_weight(weight)
     source = Scan.on_cluster(data, options, resources) if resources.scheduler else data
     source, notes, warnings = with_history(schema, source, options, resources, past, related, outcomes)
     dataset, scoring = _score(replace(model, schema=schema), source, options, resources, weight)
     scoring = replace(scoring, notes=[*notes, *scoring.notes], warnings=[*warnings, *scoring.warnings])
-    result = _result(model, scoring, dataset.name)
+    scored, objective = scoring.scored, model.objective
+    evaluation = evaluated(model, "test_data", scored)
+    result = _result(model, scoring, evaluation, dataset.name)
     _add_segments(result, model, dataset, scoring.scored, segment, options)
-    if launched := launched_run_id():
-        scored, objective = scoring.scored, model.objective
-        logged = {"data.name": dataset.name} | ({} if dataset.streamed else {"data.digest": dataset.digest})
-        figures = result.metrics | scored.costs(objective) | {"objective": scored.value(objective)}
-        Run.of(open_store(), launched).log(
-            logged, {f"test_data_{k}": v for k, v in figures.items()} | logged_metrics(result)
-        )
+    findings = Findings(dataset.name, "", model, objective, {}, evaluation, scored, breakdown=result)
+    findings.notes, findings.warnings, result._draw = (
+        result.notes,
+        result.warnings,
+        partial(figures_of, findings),
+    )
+    is_logged, files = report is True or launched_run_id(), {}
+    digest = dataset.digest if (report or is_logged) and not dataset.streamed else None
+    if report:
+        facts = {"uri": uri and redacted(uri), "digest": digest, "n_trained_on": result.n_trained_on}
+        files["validation.html"] = validation_report(findings, report, purpose, **facts)
+        result.report = str(report)
+    if is_logged:
+        params = {"data.name": dataset.name, "data.digest": digest, "run.source": uri}
+        metrics = result.metrics | scored.costs(objective) | {"objective": scored.value(objective)}
+        metrics = {f"test_data_{name}": value for name, value in metrics.items()} | logged_metrics(result)
+        with running(lambda: Run.start(open_store(), f"evaluate on {dataset.name}")) as run:
+            run.log({name: value for name, value in params.items() if value}, metrics)
+            run.log_files(files)
+            run.end()
+        result.run_id = run.id
+        result.report = f"runs:/{run.id}/validation.html" if report is True else result.report
     return result
 
 
@@ -136,9 +161,8 @@ def _add_segments(
     add_breakdown(result, break_down(model, columns, scored, table, model.objective), columns)
 
 
-def _result(model: Model, scoring: Scoring, data_name: str) -> EvaluateResult:
-    objective, evaluation = model.objective, evaluated(model, "test_data", scoring.scored)
-    outside = outside_stored(model.evaluation, evaluation)
+def _result(model: Model, scoring: Scoring, evaluation: Evaluation, data_name: str) -> EvaluateResult:
+    objective, outside = model.objective, outside_stored(model.evaluation, evaluation)
     unfair = _sampled_by_class(model, scoring.scored) or label_bias(model, scoring.scored, scoring.unlabelled)
     notes, warnings = [*scoring.notes, *stored_notes(model.evaluation)], list(scoring.warnings)
     n_seen = int(scoring.shared[1]) if scoring.identified else None

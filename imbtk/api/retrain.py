@@ -85,6 +85,7 @@ def retrain(
     register: str | None = None,
     experiment: str | None = None,
     report: bool = True,
+    purpose: str | None = None,
     real_example: bool | None = True,
     table: str | None = None,
     query: str | None = None,

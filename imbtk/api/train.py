@@ -78,6 +78,7 @@ def train(
     register: str | None = None,
     experiment: str | None = None,
     report: bool = True,
+    purpose: str | None = None,
     real_example: bool = True,
     table: str | None = None,
     query: str | None = None,

@@ -52,6 +52,8 @@ def show_evaluated(result: Any) -> None:
         say(f"Lift over chance: {', '.join(lifts)}.")
     show_segments(result)
     show_remarks(result)
+    if result.report:
+        say(f"Wrote {result.report}.")
 
 
 def show_threshold(result: Any) -> None:

@@ -82,8 +82,8 @@ class ClassEvaluation:
         if few := [each for each in self.classes if 0 < each["n_rows"] < FEW_POSITIVES]:
             named = ", ".join(f"{each['label']!r} ({each['n_rows']})" for each in few[:12])
             text = (
-                f"Too few rows were scored to say much of {named}{', ...' * (len(few) > 12)}: read each class's "
-                f"intervals. Those of the means understate that doubt.{advice}"
+                f"Few rows were scored of {named}{', ...' * (len(few) > 12)}, so rely on the intervals of those classes. "
+                f"The intervals of the mean metrics are too narrow in this case.{advice}"
             )
             found.append(Note("few-positives", text))
         return found

@@ -103,8 +103,8 @@ class Evaluation:
         if self.n_positive >= FEW_POSITIVES:
             return []
         text = (
-            f"The scored rows have only {self.n_positive} positive{'s' * (self.n_positive != 1)}, too few to "
-            f"say much: read the intervals, not the single figures.{advice}"
+            f"The scored rows have only {self.n_positive} positive{'s' * (self.n_positive != 1)}, so the metrics are "
+            f"imprecise. Rely on their intervals.{advice}"
         )
         return [Note("few-positives", text)]
 

@@ -104,7 +104,7 @@ def plain_minimum_note(objective: Objective, out_of_fold: Scored | None = None) 
             f" With 95% confidence, those rows support a {objective.kind} of about {_down(bound)} or more."
         )
     if objective.level < 1:
-        note += f" To make the minimum hold on new rows, use `objective='{objective.text}@95%'`."
+        note += f" To guarantee the minimum, use `objective='{objective.text}@95%'`."
     return Note("minimum-without-confidence", note)
 
 

@@ -65,17 +65,19 @@ class Baseline:
         many_classes = isinstance(task, MulticlassTask)
         control = _BASELINE.replace("with a tuned threshold", "for each class") if many_classes else _BASELINE
         if self.verdict == "unknown":
-            return f"These rows cannot compare the recipe with {control}."
+            return f"These rows cannot compare the model with {control}."
         name, own, other, low, high = self._shown()
         figures = f"{name} is {own} against {other}"
         # Where both models find the same few positives, the bootstrap takes their recalls for exactly equal.
         if self.verdict != "tie" and self.n_positive < FEW_POSITIVES:
             place = "ahead of" if self.verdict == "better" else "behind"
             few = counted(self.n_positive, "rare row" if many_classes else "positive")
-            return f"The recipe is {place} {control}: {figures}. On only {few}, that may be chance."
-        verb = {"better": "beat", "worse": "lost to", "tie": "is within noise of"}[self.verdict]
+            return f"The model is {place} {control}: {figures}. On only {few}, that may be chance."
+        verb = {"better": "beat", "worse": "lost to", "tie": "is not clearly better or worse than"}[
+            self.verdict
+        ]
         return (
-            f"The recipe {verb} {control}: {figures}, and the 95% interval of the difference is "
+            f"The model {verb} {control}: {figures}, and the 95% interval of the difference is "
             f"{low:+.3f} to {high:+.3f}."
         )
 

@@ -122,13 +122,10 @@ def _outcome_sentence(found: dict[str, Any]) -> str:
 
 
 def _cost_sentence(costs: dict[str, float]) -> str:
-    def against(who: str) -> str:
-        saving, other = costs[f"saving_against_{who}"], costs[f"cost_flagging_{who}"]
-        return f"{'saves' if saving >= 0 else 'loses'} {money(abs(saving))} against flagging {who} ({money(other)})"
-
+    nobody, everybody = money(costs["cost_flagging_nobody"]), money(costs["cost_flagging_everybody"])
     return (
-        f"On these rows, its misses and false alarms cost {money(costs['cost'])}. That {against('nobody')}, and "
-        f"{against('everybody')}."
+        f"On these rows, its misses and false alarms cost {money(costs['cost'])}. Flagging no rows would cost {nobody}, "
+        f"and flagging all of them {everybody}."
     )
 
 

@@ -125,7 +125,7 @@ def test_a_cost_column_that_is_no_feature_goes_through_every_door(capsys):
     run = mlflow.get_run(trained["run_id"])
     assert run.data.metrics["holdout_cost"] == trained["evaluation"]["costs"]["cost"] > 0
     page = mlflow.artifacts.load_text(f"runs:/{trained['run_id']}/report.html")
-    assert "against flagging nobody" in page and "The best single threshold" in page
+    assert "Flagging no rows would cost" in page and "The best single threshold" in page
 
     flagged = imbtk.predict(uri, new)["prediction"]
     served = mlflow.pyfunc.load_model(uri)

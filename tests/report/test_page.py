@@ -35,8 +35,14 @@ def files(warned):
 
 def test_sections_come_in_order(files):
     parts = (
-        *("Finds", "beat the control", "likely leak", "Precision and recall", "ROC.", "Both recalls"),
-        *("Other operating points", "Calibration", "Confusion matrix", "3 trials", "What mattered"),
+        *("Finds", "beat the baseline", "likely leak", "Precision and recall", "ROC.", "Both recalls"),
+        *(
+            "Other operating points",
+            "Predicted and observed",
+            "Confusion matrix",
+            "3 trials",
+            "What mattered",
+        ),
         *("Which columns matter", "Warnings and notes", "Odd. Use drop &lt;i&gt;.", "A note."),
     )
     places = [text_of(files).index(part) for part in parts]

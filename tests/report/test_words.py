@@ -31,8 +31,8 @@ def test_headline(tp, fn, fp, expected):
     [
         ([0.01, 0.2], "beat"),
         ([-0.2, -0.01], "lost to"),
-        ([-0.1, 0.1], "within noise"),
-        ([0.0, 0.0], "within noise"),
+        ([-0.1, 0.1], "not clearly better or worse"),
+        ([0.0, 0.0], "not clearly better or worse"),
         ([math.nan, math.nan], "cannot compare"),
     ],
 )

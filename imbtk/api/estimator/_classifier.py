@@ -7,8 +7,9 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from sklearn import get_config
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags, check_random_state
+from sklearn.utils import Tags, check_random_state, estimator_html_repr
 from sklearn.utils.validation import check_is_fitted
 
 from imbtk.api._command import declared_types
@@ -157,6 +158,14 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
         tags.input_tags.allow_nan = tags.input_tags.sparse = True
         tags.input_tags.string = True
         return tags
+
+    def _repr_html_(self) -> str:
+        """In a notebook, a fitted classifier shows its model's summary."""
+        return self.model_._repr_html_() if hasattr(self, "model_") else estimator_html_repr(self)
+
+    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
+        html = {"text/html": self._repr_html_()} if get_config()["display"] == "diagram" else {}
+        return {"text/plain": repr(self), **html}
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle names no internal class. The model goes into it in its stored format."""

@@ -17,6 +17,7 @@ from imbtk.data.io import DEFAULT_OPTIONS, ReadOptions, Table, read_table
 from imbtk.data.schema import Columns, RecordReader, Rows, Schema
 from imbtk.metrics import Objective, Scored
 from imbtk.runtime.model._changes import Watch
+from imbtk.runtime.model._display import metric_table, short, summary_html
 from imbtk.runtime.model._profile import Profile
 from imbtk.runtime.model._training_rows import TrainingRowIndex
 from imbtk.runtime.nodes import Chain, in_blocks, row_scorer
@@ -68,6 +69,30 @@ class Model(Decision):
     background: dict[str, Any] | None = None
     #: What the model card says of its origin: the data, dates, library versions and warnings. It may be empty.
     card: dict[str, Any] = field(default_factory=dict)
+
+    def __repr__(self) -> str:
+        return f"Model({', '.join(f'{name}={short(value)!r}' for name, value in self._facts().items())})"
+
+    def _repr_html_(self) -> str:
+        stored = self.evaluation
+        title = (
+            f"imbtk model, with its metrics on {stored['n_rows']:,} unseen rows" if stored else "imbtk model"
+        )
+        return summary_html(
+            title, self._facts(), metric_table(stored["metrics"], stored["intervals"]) if stored else None
+        )
+
+    def _facts(self) -> dict[str, Any]:
+        facts = {
+            part["kind"]: part["name"] for part in self.components if part["kind"] in ("ensembler", "learner")
+        }
+        facts |= {
+            "target": self.schema.roles.target,
+            **self.task.describe(),
+            "objective": self.objective.text,
+        }
+        more = {"threshold": self.threshold, "n_columns": len(self.schema.inputs)}
+        return {name: value for name, value in (facts | more).items() if value is not None}
 
     @property
     def positive_label(self) -> Any:

@@ -115,7 +115,7 @@ class BinaryTask(Task):
         if objective.column:
             text = (
                 f"A row is flagged when its probability times its {objective.column!r} exceeds the expected cost of a "
-                "false alarm. The threshold serves only rows with no value there."
+                "false alarm. The threshold is used only for rows with no value in that column."
             )
             notes.append(Note("cost-for-each-row", text))
         return decision, scored, notes, minimum_warnings(objective, point)
