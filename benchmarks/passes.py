@@ -11,11 +11,13 @@ import subprocess
 import sys
 import tempfile
 import threading
-from contextlib import chdir
+from collections.abc import Iterator
+from contextlib import chdir, contextmanager
 from itertools import pairwise
 from pathlib import Path
 from time import perf_counter, process_time, sleep
 from typing import NamedTuple
+from unittest import mock
 
 import numpy as np
 import pyarrow as pa
@@ -94,6 +96,26 @@ def train(folder: Path, *options: str) -> Trained:
         stages = "; ".join(f"{name} {end - at:.1f}" for (at, name), (end, _) in pairwise(marks))
         peak = usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e6 / 1024)
         return Trained(json.load(out), seconds, cpu_seconds, peak, stages)
+
+
+def out_of_core_seconds(n_rows: int = 100_000_000, home: Path | None = None) -> tuple[float, float]:
+    """CPU seconds of `imbtk train --trials 0` out of core, with its baseline and report, and of one streaming read."""
+    with working_folder() as folder:
+        rows = table_in(home or folder, n_rows)
+        streaming_read(rows)  # both sides then find the files in the system's cache
+        return train(rows, "--memory", "2GB" if n_rows >= 10_000_000 else "1GB").cpu_seconds, streaming_read(
+            rows
+        )[1]
+
+
+@contextmanager
+def working_folder() -> Iterator[Path]:
+    """A new folder, in which a small job has made the store and filled the compiler's cache."""
+    with tempfile.TemporaryDirectory() as folder, chdir(folder), mock.patch.dict(os.environ):
+        os.environ["MLFLOW_TRACKING_URI"] = f"sqlite:///{folder}/mlflow.db"
+        write_file(Path("small.parquet"), 50_000, 0)
+        train(Path("small.parquet"), "--no-control", "--no-report")
+        yield Path(folder)
 
 
 def header(*names: str) -> None:
@@ -236,12 +258,8 @@ def main() -> None:
     arguments = parser.parse_args()
     part, sizes, memory = PARTS[arguments.part]
     home = arguments.folder and arguments.folder.absolute()
-    with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        os.environ["MLFLOW_TRACKING_URI"] = f"sqlite:///{folder}/mlflow.db"
-        # Makes the store, and fills the compiler's cache.
-        write_file(Path("small.parquet"), 50_000, 0)
-        train(Path("small.parquet"), "--no-control", "--no-report")
-        part(home or Path(folder), arguments.rows or sizes, arguments.memory or memory)
+    with working_folder() as folder:
+        part(home or folder, arguments.rows or sizes, arguments.memory or memory)
 
 
 if __name__ == "__main__":

@@ -5,13 +5,14 @@ The model is the default recipe on bank.csv, tuned as `imbtk train` tunes it. Ne
 
 import argparse
 import os
+import resource
 import subprocess
 import sys
 import tempfile
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from time import perf_counter
+from time import perf_counter, process_time
 from typing import Any
 
 import lightgbm
@@ -26,16 +27,57 @@ import imbtk
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 
 
-def medians(ours: Callable[[Any], Any], theirs: Callable[[Any], Any], inputs: list[tuple[Any, Any]]) -> Any:
+def medians(
+    ours: Callable[[Any], Any],
+    theirs: Callable[[Any], Any],
+    inputs: list[tuple[Any, Any]],
+    clock: Callable[[], float] = perf_counter,
+) -> tuple[float, float]:
     """Each side's median seconds for a call. They take turns, in ten rounds, so that both meet the same load."""
     times: tuple[list[float], list[float]] = [], []
     for part in np.array_split(np.arange(len(inputs)), 10):
         for side, call in enumerate((ours, theirs)):
             for at in part:
-                started = perf_counter()
+                started = clock()
                 call(inputs[at][side])
-                times[side].append(perf_counter() - started)
-    return np.median(times, axis=1)
+                times[side].append(clock() - started)
+    return tuple(np.median(times, axis=1).tolist())
+
+
+def batch_seconds(
+    model: Any, peer: Any, X: Any, clock: Callable[[], float] = process_time
+) -> tuple[float, float]:
+    """`predict_proba` of a fitted `ImbalancedClassifier` and of a fitted peer, each with the threads that it has."""
+    return medians(model.predict_proba, peer.predict_proba, [(X, X)] * 5, clock)
+
+
+def text_row_seconds(clock: Callable[[], float] = process_time) -> tuple[float, float]:
+    """`predict_one` on new rows of the demo table with its notes, and LightGBM on a frame of each row's numbers."""
+    X, new = (imbtk.demo_table(seed=seed, raw=True) for seed in (0, 1))
+    y, numbers = X.pop("fraud"), X.select_dtypes("number").columns
+    model = imbtk.ImbalancedClassifier(n_trials=0, random_state=0).fit(X, y).model_
+    peer = lightgbm.LGBMClassifier(n_jobs=1, verbose=-1, random_state=0).fit(X[numbers], y)
+    rows = [(record, new[numbers].iloc[[at]]) for at, record in enumerate(new[:1000].to_dict("records"))]
+    return medians(model.predict_one, peer.predict_proba, rows, clock)
+
+
+def small_job_seconds(repeats: int = 3) -> tuple[float, float]:
+    """CPU seconds of `imbtk train --trials 0` on 5,000 demo rows, and of importing MLflow and LightGBM."""
+
+    def of_children() -> float:
+        return sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+
+    def run(arguments: list[str]) -> None:
+        subprocess.run(
+            [sys.executable, *arguments], env=environment, cwd=work, check=True, capture_output=True
+        )
+
+    train = ["-m", "imbtk", "train", "demo.csv", "--target", "fraud", "--trials", "0", "--jobs", "1"]
+    with tempfile.TemporaryDirectory() as work:
+        environment = os.environ | ONE_THREAD | {"MLFLOW_TRACKING_URI": f"sqlite:///{work}/mlflow.db"}
+        imbtk.demo_table(5000).to_csv(f"{work}/demo.csv", index=False)
+        run(train)  # This makes the store, and fills the compiler's cache.
+        return medians(run, run, [(train, ["-c", "import mlflow, lightgbm"])] * repeats, of_children)
 
 
 def show(work: str, peer: str, ours: float, theirs: float, at_most: float) -> None:

@@ -183,9 +183,9 @@ class Columns:
     def places_with_missing(self) -> list[int]:
         return sorted(place for place, found in self.has_missing().items() if found)
 
-    def records(self) -> list[list[float]]:
-        """Each row's numbers, days and category codes in the user's order, with NaN for a missing value."""
-        out = np.empty((len(self), sum(len(block.places) for block in self.blocks)))
+    def records(self) -> list[list[Any]]:
+        """Each row's numbers, days, codes and texts in the user's order. Any missing value but text is NaN."""
+        out = np.empty((len(self), sum(len(block.places) for block in self.blocks)), object)
         for block in self.blocks:
             values = block.read()
             is_missing = (values == -1) & (block.kind == "category")

@@ -14,14 +14,9 @@ _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}
 _ALONE = rf"([{_UNSPACED}]|[^\pL\pN\pM\s])"
 #: What follows is not read.
 MAX_CHARACTERS = 20_000
-_GRAMS = {
-    "analyzer": "char_wb",
-    "ngram_range": (2, 5),
-    "lowercase": False,
-    "norm": None,
-    "alternate_sign": False,
-}
-_LONGEST_WORD = 40
+LONGEST_WORD = 40
+#: The fewest and the most characters in an n-gram.
+GRAM_RANGE = 2, 5
 
 
 class Counts(NamedTuple):
@@ -48,15 +43,22 @@ class Tokens(NamedTuple):
     hashes: np.ndarray
 
 
+def spaced(texts: pa.Array) -> pa.Array:
+    """Put the texts in lower case, with spaces around each character that counts as a word by itself."""
+    return pc.replace_substring_regex(pc.utf8_lower(texts), _ALONE, r" \1 ")
+
+
+def pair_hashes(single: np.ndarray) -> np.ndarray:
+    """The hash of each word together with the next, from their own hashes."""
+    return single[:-1] * np.uint32(2654435761) + (single[1:] >> np.uint32(7))
+
+
 def tokenised(texts: np.ndarray) -> Tokens:
     from sklearn.utils import murmurhash3_32  # a model without text does not wait for scikit-learn
 
     cut = pc.utf8_slice_codeunits(pa.array(texts, pa.large_string()), 0, MAX_CHARACTERS)
-    lowered = pc.utf8_lower(pc.utf8_normalize(cut, "NFKC"))
-    split = pc.utf8_split_whitespace(
-        pc.utf8_trim_whitespace(pc.replace_substring_regex(lowered, _ALONE, r" \1 "))
-    )
-    tokens = pc.utf8_slice_codeunits(pc.list_flatten(split), 0, _LONGEST_WORD)
+    split = pc.utf8_split_whitespace(pc.utf8_trim_whitespace(spaced(pc.utf8_normalize(cut, "NFKC"))))
+    tokens = pc.utf8_slice_codeunits(pc.list_flatten(split), 0, LONGEST_WORD)
     # In order, so that a row's sums come out the same whatever rows are beside it.
     distinct = pc.unique(tokens).sort()
     row, word = pc.list_parent_indices(split).to_numpy(), pc.index_in(tokens, distinct).to_numpy()
@@ -64,8 +66,7 @@ def tokenised(texts: np.ndarray) -> Tokens:
 
     single = np.array([murmurhash3_32(text, positive=True) for text in vocabulary], np.uint32)[word]
     follows = row[1:] == row[:-1]
-    pairs = (single[:-1] * np.uint32(2654435761) + (single[1:] >> np.uint32(7)))[follows]
-    hashes = np.concatenate([single, pairs]) % N_HASHES
+    hashes = np.concatenate([single, pair_hashes(single)[follows]]) % N_HASHES
     return Tokens(row, word, vocabulary, follows, np.concatenate([row, row[1:][follows]]), hashes)
 
 
@@ -73,7 +74,10 @@ def count_ngrams(texts: np.ndarray) -> Counts:
     """A count c is held as 1 + ln c."""
     from sklearn.feature_extraction.text import HashingVectorizer
 
-    hasher = HashingVectorizer(n_features=N_HASHES, dtype=np.float32, **_GRAMS)
+    hasher = HashingVectorizer(
+        analyzer="char_wb", ngram_range=GRAM_RANGE, n_features=N_HASHES, dtype=np.float32
+    )
+    hasher.set_params(lowercase=False, norm=None, alternate_sign=False)
     row, word, vocabulary, _, term_row, hashes = tokenised(texts)
     terms = _counted(term_row, hashes, (len(texts), N_HASHES))
     grams = hasher.transform(vocabulary) if len(vocabulary) else (0, N_HASHES)
@@ -108,8 +112,7 @@ def tf_idf(counts: Counts, vocabulary: Sequence[np.ndarray]) -> list[tuple[Any, 
     """The terms, then the character n-grams, each as two factors whose product has rows of unit length."""
     term_hashes, term_idf, gram_hashes, gram_idf = vocabulary
     terms, grams = _only(counts.terms, term_hashes), _only(counts.grams, gram_hashes)
-    terms.data *= term_idf[terms.indices]
-    grams.data *= gram_idf[grams.indices]
+    terms.data, grams.data = terms.data * term_idf[terms.indices], grams.data * gram_idf[grams.indices]
     lengths = np.concatenate([_lengths(part) for part in _products(counts.words, grams)])
     return [
         (

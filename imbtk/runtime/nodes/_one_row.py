@@ -1,7 +1,7 @@
 """Interprets nodes for one row, with all that does not depend on the row worked out once.
 
-A row is a flat list of floats, and each step appends what it makes. A *layout* is the `Columns` that a step would get,
-holding each value's position in that list.
+A row is a flat list of floats and texts, and each step appends what it makes. A *layout* is the `Columns` that a step
+would get, holding each value's position in that list.
 """
 
 from collections.abc import Callable
@@ -20,7 +20,7 @@ from imbtk.runtime.nodes._preprocessor import MatrixPreprocessor
 from imbtk.runtime.nodes._scores import Link, LogOdds
 from imbtk.runtime.nodes._structure import Chain, Stack, Sum, chain, in_one_walk
 
-Row = list[float]
+Row = list[Any]
 Function = Callable[[Any], Any]
 #: From here on a value is infinite as float32, and so missing.
 _OVERFLOW = 2.0**128 - 2.0**103
@@ -28,8 +28,7 @@ _OVERFLOW = 2.0**128 - 2.0**103
 
 def row_scorer(scorer: Node, schema: Schema) -> Function | None:
     """What scores the values of `schema.inputs`, as `scorer` would; None if a step needs whole columns."""
-    kinds = {column.kind for column in schema.columns if column.width}
-    if schema.sparse or "text" in kinds or any(isinstance(node, OpaqueEncoder) for node in scorer.walk()):
+    if schema.sparse or any(isinstance(node, OpaqueEncoder) for node in scorer.walk()):
         return None
     blocks = schema.typed(schema.probes(1)).blocks
     layout = Columns(tuple(replace(block, values=np.array([block.places])) for block in blocks))
@@ -49,8 +48,8 @@ def _on_row(node: Node, layout: Columns, size: int) -> Function:
         case Chain([first, *rest]):
             return chain(_on_row(first, layout, size), *_after(rest))
         case MatrixPreprocessor() if not layout.block("date"):
-            positions, adapt = layout.matrix(np.float64)[0].astype(np.intp), node.for_one_row()
-            return lambda row: adapt(np.array(row, np.float32).take(positions))
+            positions, adapt = layout.matrix(np.float64)[0].astype(int).tolist(), node.for_one_row()
+            return lambda row: adapt(np.array([row[at] for at in positions], np.float32))
         case Sum() | Stack():
             return _with_parts(node, [_on_row(part, layout, size) for part in node.parts])
     raise NotImplementedError

@@ -233,10 +233,13 @@ class MatrixPreprocessor(Node):
             codes = x.take(places).tolist()
             if min(codes, default=0) < 0 or math.isnan(sum(codes) + sum(x.take(guarded).tolist())):
                 x[places] = [code if code >= 0 else np.nan for code in codes]
-                codes = (x := self._guarded(x)).take(places).tolist()
-            if len(self._fill) or len(self._scale) or self.categorical_:
+                codes = np.fmax(
+                    (x := self._guarded(x)).take(places), -1
+                ).tolist()  # NaN is no key for a cache
+            if self.categorical_:
                 return self.transform(x[None])[0]
-            return np.concatenate([x.take(self._kept), *map(block, range(len(codes)), codes)])
+            indicators = self._impute_and_scale(kept := x.take(self._kept))
+            return np.concatenate([kept, indicators, *map(block, range(len(codes)), codes)])
 
         return transform
 
@@ -269,17 +272,21 @@ class MatrixPreprocessor(Node):
         for levels in self._levels if self.categorical_ else ():
             ranks = levels.ranks(X[:, levels.column])
             kept[:, levels.column] = np.where(ranks < len(levels.codes), ranks, np.nan)
+        out[:, self._indicators] = self._impute_and_scale(kept)
+        for levels, block in self._blocks():
+            levels.write(levels.ranks(X[:, levels.column]), out[:, block])
+
+    def _impute_and_scale(self, kept: np.ndarray) -> np.ndarray:
+        """Change the kept columns in place, and give the indicators of their missing values."""
+        indicators = np.isnan(kept[..., self._flagged])
         if len(self._fill):
-            absent = np.isnan(kept)
-            out[:, self._indicators] = absent[:, self._flagged]
-            np.copyto(kept, self._fill, where=absent)
+            np.copyto(kept, self._fill, where=np.isnan(kept))
         if len(self._scale):
             with np.errstate(over="ignore"):
                 kept -= self._centre
                 kept /= self._scale
-            np.clip(kept, -1e30, 1e30, out=kept)  # Estimators refuse infinities.
-        for levels, block in self._blocks():
-            levels.write(levels.ranks(X[:, levels.column]), out[:, block])
+            np.maximum(np.minimum(kept, 1e30, out=kept), -1e30, out=kept)  # Estimators refuse infinities.
+        return indicators
 
     def _transform_sparse(self, X: Any) -> Any:
         out = X.copy()

@@ -27,7 +27,11 @@ class Linear(Node, name="linear"):
     intercept: Any
 
     def __call__(self, X: Any) -> np.ndarray:
-        return X @ self.weights + self.weights.dtype.type(self.intercept)
+        if self.weights.ndim > 1 or not isinstance(X, np.ndarray):
+            return X @ self.weights + self.weights.dtype.type(self.intercept)
+        # BLAS adds in an order that depends on the number of rows, which would show in a score's last digits.
+        total = np.einsum("ij,j->i", X, self.weights, dtype=np.float64, order="C")
+        return total.astype(np.result_type(X, self.weights)) + self.weights.dtype.type(self.intercept)
 
 
 class FourierTerms(Node, name="fourier_terms"):

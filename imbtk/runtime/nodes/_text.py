@@ -1,6 +1,7 @@
 """The node that scores free text by a linear model on its n-grams, and what each word adds to that score."""
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from scipy import sparse
 
 from imbtk.runtime.nodes._columns import Feature, look_up
 from imbtk.runtime.nodes._ngrams import MAX_CHARACTERS, Counts, Tokens, count_ngrams, tf_idf, tokenised
+from imbtk.runtime.nodes._one_text import ngrams_of
 
 _CHARACTERS_AT_ONCE = 5_000_000
 
@@ -25,12 +27,35 @@ class TextScore(Feature, name="text_score"):
     weights: np.ndarray
     gives_log_odds = True
 
-    def __call__(self, X: Any) -> np.ndarray:
-        texts = self._texts(X)
+    def __call__(self, X: Any) -> Any:
+        """Sums are made in double precision and then rounded, so that a row scores the same alone and in a batch."""
+        columns = [each(X) for each in self.inputs]
+        if isinstance(columns[0], str):
+            return np.float32(self._of_row(columns))
+        texts = np.column_stack(columns)
         ends = np.cumsum(text_sizes(texts).sum(axis=1) + 50) // _CHARACTERS_AT_ONCE
         parts = np.split(texts, np.flatnonzero(np.diff(ends)) + 1) if len(texts) else []
-        scores = [self.of_factors(*self.factors(self.counts(part))) for part in parts]
-        return np.concatenate([np.empty(0, np.float32), *scores])
+        scores = [self.of_factors(*self._precise.factors(self.counts(part))) for part in parts]
+        return np.concatenate([np.empty(0), *scores], dtype=np.float32)
+
+    @cached_property
+    def _precise(self) -> "TextScore":
+        types = np.int32, np.float64, np.int32, np.float64
+        return self.replaced(vocabularies=[list(map(np.asarray, own, types)) for own in self.vocabularies])
+
+    def _of_row(self, texts: list[str]) -> float:
+        score, first = float(self.weights[-1]), 0
+        for i, text in enumerate([" ".join(texts), *(texts[at] for at in self.alone)]):
+            vocabulary, weight = self.vocabularies[i], float(np.float32(self.alone_weight)) if i else 1.0
+            for (hashes, frequencies), known, idf in zip(
+                ngrams_of(text), vocabulary[::2], vocabulary[1::2], strict=True
+            ):
+                if len(known):
+                    at = np.minimum(known.searchsorted(hashes), len(known) - 1)
+                    values = np.multiply(frequencies, idf[at] * (known[at] == hashes), dtype=float)
+                    score += weight * (values @ self.weights[first + at]) / ((values @ values) ** 0.5 + 1e-9)
+                first += len(known)
+        return score
 
     def counts(self, texts: np.ndarray) -> list[Counts]:
         return [count_ngrams(column) for column in self._readings(texts)]
@@ -46,7 +71,7 @@ class TextScore(Feature, name="text_score"):
 
     def word_weights(self, X: Any) -> pd.DataFrame:
         """The `weight` of each `word` in each `row` and `column`. With the intercept they make the score."""
-        texts = self._texts(X)
+        texts = np.column_stack([each(X) for each in self.inputs])
         left, right = self.factors(self.counts(texts))
         added, readings, first = left @ sparse.diags_array(right @ self.weights[:-1]), [], 0
         for i, tokens in enumerate(map(tokenised, self._readings(texts))):
@@ -56,9 +81,6 @@ class TextScore(Feature, name="text_score"):
             readings.append((tokens, columns, token_weights(tokens, hashes, added[:, first:end])))
             first = end
         return by_word(readings)
-
-    def _texts(self, X: Any) -> np.ndarray:
-        return np.column_stack([each(X) for each in self.inputs])
 
     def _readings(self, texts: np.ndarray) -> list[np.ndarray]:
         joined = texts[:, 0] if texts.shape[1] == 1 else np.array([" ".join(row) for row in texts], object)

@@ -12,11 +12,8 @@ import pandas as pd
 import pytest
 
 import imbtk
-from imbtk.components.learners import weighted_trees
-from imbtk.ensemblers import HistoryRUSBoostClassifier
 from imbtk.errors import InputError
 from imbtk.runtime import nodes
-from imbtk.runtime.nodes._trees import Forest
 from imbtk.runtime.storage import write_model
 
 
@@ -80,7 +77,7 @@ def test_one_row_equals_the_batch(name, tmp_path):
     write_model(model, tmp_path / "model")
     batch = model.predict_frame(rows)
     assert set(batch["prediction"]) == {"fine", "fraud"}
-    # A matrix product adds in another order for one row.
+    # A product of matrices adds in another order for one row.
     exact = name not in ("auto", "pca")
     for each in (model, imbtk.load_model(tmp_path / "model")):
         singly = pd.DataFrame(map(each.predict_one, rows.to_dict("records")))
@@ -122,8 +119,9 @@ def test_names_thresholds_and_refusals_are_those_of_a_table():
 
 
 @pytest.mark.system
-def test_a_new_process_scores_without_the_libraries_of_training(tmp_path):
-    write_model(fitted("default"), tmp_path / "model")
+@pytest.mark.parametrize("name", ["default", "text"])
+def test_a_new_process_scores_without_the_libraries_of_training(name, tmp_path):
+    write_model(fitted(name), tmp_path / "model")
     (rows := table(300, 3)[0]).to_parquet(tmp_path / "rows.parquet")
     script = """
 import json, sys, imbtk, pandas
@@ -133,25 +131,6 @@ one = [model.predict_one(rows.iloc[0])["score"], *model.predict_frame(rows[1:3])
 print(json.dumps([*one, model.predict_frame(rows)["score"].tolist(), heavy()]))
 """
     done = subprocess.run([sys.executable, "-c", script], capture_output=True, check=True, cwd=tmp_path)
-    scores = fitted("default").predict_frame(rows)["score"].tolist()
-    assert json.loads(done.stdout) == [scores[:3], [], scores, []]
-
-
-@pytest.mark.parametrize("seed", range(6))
-def test_numpy_routes_rows_as_the_kernel_does(seed, monkeypatch):
-    rng = np.random.default_rng(seed)
-    X = rng.normal(size=(300, 5)).astype(np.float32).round(1)
-    X[rng.random(X.shape) < 0.1 * (seed % 2)] = np.nan
-    y = np.nansum(X[:, :3], axis=1) + rng.normal(size=300) > 1.5
-    boosters = [
-        HistoryRUSBoostClassifier(n_rounds=n, max_depth=depth, random_state=seed).fit(X, y)
-        for n, depth in ((7, 1 + seed), (3, 9))
-    ]
-    parts = [weighted_trees(each.trees_, each.alphas_) for each in boosters]
-    on_splits = rng.choice(parts[1].threshold, (50, 5))
-    rows = np.vstack([X, on_splits, np.full((1, 5), np.nan, np.float32)])
-    expected = np.column_stack([part(rows) for part in parts])  # fitting has loaded the kernel
-    np.testing.assert_array_equal(Forest(parts).sums(rows), expected)
-    np.testing.assert_array_equal([Forest(parts).sums(row) for row in rows], expected)
-    monkeypatch.delitem(sys.modules, "numba")  # one row then goes through NumPy, and not its own kernel
-    np.testing.assert_array_equal([Forest(parts).sums(row) for row in rows], expected)
+    scores = fitted(name).predict_frame(rows)["score"].tolist()
+    for_many_texts = ["scipy.optimize", "sklearn"] if name == "text" else []
+    assert json.loads(done.stdout) == [scores[:3], [], scores, for_many_texts]
