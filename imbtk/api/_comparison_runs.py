@@ -17,7 +17,7 @@ from imbtk.comparison import LeaderboardRow, Rules, TableComparison, comparison_
 from imbtk.core.errors import InputError
 from imbtk.data.io import TABLE_SUFFIXES, atomic_path, check_output, write_table
 from imbtk.report import draw_ranks, render_latex
-from imbtk.tracking import Contenders, Run
+from imbtk.tracking import RecipeRuns, Run
 
 _PLOTS = (".png", ".pdf", ".svg")
 
@@ -33,26 +33,28 @@ def scored_in_run(
         progress("Comparing", sum(steps[:number]) + done, sum(steps))
 
     with ExitStack() as stack:
-        contenders = None
+        recipe_runs = None
         for number, comparison in enumerate(comparisons):
             where = f" on {comparison.name}" if len(comparisons) > 1 else ""
             with comparison.job.backend() as backend:
                 # No run is begun until a back end has answered.
-                contenders = contenders or stack.enter_context(_begun(comparisons, rules, recording, resume))
-                children = _ChildRuns(contenders, number, comparison.name, where)
+                recipe_runs = recipe_runs or stack.enter_context(
+                    _begun(comparisons, rules, recording, resume)
+                )
+                children = _ChildRuns(recipe_runs, number, comparison.name, where)
                 comparison.run(backend, children, partial(advance, number), where)
             for entry in comparison.entries:
                 children.log_rank(entry)
-        assert contenders is not None
-        yield contenders.parent
+        assert recipe_runs is not None
+        yield recipe_runs.parent
 
 
 @contextmanager
 def _begun(
     comparisons: Sequence[TableComparison], rules: Rules, recording: Recording, resume: str | None
-) -> Iterator[Contenders]:
+) -> Iterator[RecipeRuns]:
     store, first, same = tracking.open_store(), comparisons[0], comparison_fingerprint(comparisons, rules)
-    name, params = first.name, run_params(first.job, first.control)
+    name, params = first.name, run_params(first.job, first.baseline)
     if len(comparisons) > 1:
         name = f"{len(comparisons)} tables"
         params = {key: value for key, value in params.items() if not key.startswith("data.")}
@@ -68,7 +70,7 @@ def _begun(
             if not resume:
                 run.remember(same)
                 run.log(params | {"run.outer_folds": rules.outer_folds, "run.repeats": rules.repeats})
-            yield Contenders(run, resumed=bool(resume))
+            yield RecipeRuns(run, resumed=bool(resume))
         except BaseException as stop:
             if not isinstance(stop, InputError):
                 stop.add_note(f"The finished recipes are stored. To go on, add: `resume={run.id!r}`")
@@ -79,14 +81,14 @@ def _begun(
 class _ChildRuns:
     """The runs of the recipes on one table."""
 
-    contenders: Contenders
+    recipe_runs: RecipeRuns
     number: int
     table: str
     #: What follows a recipe's name in the name of its run.
     where: str
 
     def load(self, entry: LeaderboardRow) -> Mapping[str, np.ndarray] | None:
-        return self.contenders.scores(self.number, entry.name)
+        return self.recipe_runs.scores(self.number, entry.name)
 
     def save(self, entry: LeaderboardRow) -> None:
         child = self._run(entry)
@@ -97,7 +99,7 @@ class _ChildRuns:
                 return
             params = {kind: slot.component.qualified_name for kind, slot in entry.recipe.slots.items()}
             child.log(params | dict(entry.recipe.pinned), tags={"imbtk.table": self.table})
-            Contenders.finish(child, entry.nested.stored())
+            RecipeRuns.finish(child, entry.nested.stored())
 
     def log_rank(self, entry: LeaderboardRow) -> None:
         child = self._run(entry)
@@ -108,7 +110,7 @@ class _ChildRuns:
             child.log(metrics=figures | {f"nested_cv_{k}": value for k, value in entry.metrics.items()})
 
     def _run(self, entry: LeaderboardRow) -> Run:
-        return self.contenders.run(self.number, entry.name, entry.name + self.where)
+        return self.recipe_runs.run(self.number, entry.name, entry.name + self.where)
 
 
 def checked_exports(export: Any, inputs: Sequence[Any], n_tables: int) -> list[Path]:

@@ -201,7 +201,7 @@ def _table_options(options: TrainingOptions, n_tables: int) -> TrainingOptions:
 def _result(run: Run, comparisons: Sequence[TableComparison], final_fit: bool) -> CompareResult:
     return CompareResult(
         run_id=run.id,
-        measure=comparisons[0].control.objective.measure,
+        measure=comparisons[0].baseline.objective.measure,
         winner=None,
         folds=pd.DataFrame([row for comparison in comparisons for row in comparison.fold_rows()]),
         tables=[comparison.result() for comparison in comparisons],

@@ -20,12 +20,14 @@ from imbtk.comparison._rank_tests import (
 )
 from imbtk.core.errors import Note
 
-#: Under a floor, values are shares, so this puts a recipe that misses it after all that do not.
+#: With a minimum recall or precision, values are at most 1. So subtracting this ranks a recipe that misses it last.
 _MISSED_MINIMUM = 2.0
 
 
 @dataclass
 class Standings:
+    """The ranked recipes, and the tests of their differences."""
+
     leaderboard: list[LeaderboardRow]
     pairs: list[Pair]
     #: `statistic` and `p_value`; None with fewer than three recipes.
@@ -36,38 +38,34 @@ class Standings:
 
 
 def ranked_across(boards: Sequence[Sequence[LeaderboardRow]]) -> Standings:
-    """By mean rank, from each table's leaderboard. Where a recipe failed, it loses to all that did not."""
+    """Rank recipes by their mean rank on the tables' leaderboards. Where a recipe failed, it loses to all that did not."""
     tables = [{entry.name: entry for entry in board} for board in boards]
     everyone = {entry.name: entry for board in reversed(boards) for entry in board}
     names = list(dict.fromkeys(entry.name for board in boards for entry in board if entry.rank))
-    merit = np.array([[threshold_score(table.get(name)) for name in names] for table in tables])
-    mean_ranks = table_ranks(merit).mean(axis=0)
-    leaderboard_rows = [_overall(name, [table[name] for table in tables if name in table]) for name in names]
-    order = sorted(range(len(names)), key=lambda i: (mean_ranks[i], -(leaderboard_rows[i].value or 0.0)))
+    scores = np.array([[_selection_score(table.get(name)) for name in names] for table in tables])
+    mean_ranks = table_ranks(scores).mean(axis=0)
+    rows = [_overall(name, [table[name] for table in tables if name in table]) for name in names]
+    order = sorted(range(len(names)), key=lambda i: (mean_ranks[i], -(rows[i].value or 0.0)))
 
     pairs = []
     for i, j in combinations(order, 2):
-        gaps = differences(merit[:, i], merit[:, j])
-        both = np.isfinite(merit[:, [i, j]]).all(axis=1)
+        margins = differences(scores[:, i], scores[:, j])
+        both = np.isfinite(scores[:, [i, j]]).all(axis=1)
         values = [[t[names[k]].value for k in (i, j)] for t, kept in zip(tables, both, strict=True) if kept]
         difference = float(-np.diff(np.array(values)).mean()) if values else None
-        pair = Pair(names[i], names[j], difference, *wins_ties_losses(gaps))
-        pair.statistic, pair.p_value = wilcoxon(gaps)
+        pair = Pair(names[i], names[j], difference, *wins_ties_losses(margins))
+        pair.statistic, pair.p_value = wilcoxon(margins)
         pairs.append(pair)
-    for pair, adjusted in zip(
-        pairs, holm([pair.p_value or 0.0 for pair in pairs]) if pairs else (), strict=True
-    ):
+    for pair, adjusted in zip(pairs, holm([pair.p_value or 0.0 for pair in pairs]), strict=True):
         pair.p_holm, pair.within_noise = adjusted, adjusted >= ALPHA
 
     beaten = {pair.second for pair in pairs if pair.first == names[order[0]] and not pair.within_noise}
     for rank, i in enumerate(order, 1):
-        entry = leaderboard_rows[i]
+        entry = rows[i]
         entry.rank, entry.mean_rank, entry.within_noise = rank, float(mean_ranks[i]), entry.name not in beaten
-        gaps = np.array([differences(merit[:, i], merit[:, j]) for j in order if j != i])
-        entry.wins, entry.ties, entry.losses = wins_ties_losses(gaps)
-    failed = [
-        LeaderboardRow(name, error=entry.error) for name, entry in everyone.items() if name not in names
-    ]
+        margins = np.array([differences(scores[:, i], scores[:, j]) for j in order if j != i])
+        entry.wins, entry.ties, entry.losses = wins_ties_losses(margins)
+    failed = [LeaderboardRow(name, error=row.error) for name, row in everyone.items() if name not in names]
     notes: list[str] = []
     if pairs and len(tables) < (needed := tables_needed(len(pairs))):
         text = (
@@ -76,26 +74,25 @@ def ranked_across(boards: Sequence[Sequence[LeaderboardRow]]) -> Standings:
         )
         notes.append(Note("few-tables", text))
     return Standings(
-        [leaderboard_rows[i] for i in order] + failed,
+        [rows[i] for i in order] + failed,
         pairs,
-        dict(zip(("statistic", "p_value"), friedman(merit), strict=True)) if len(names) > 2 else None,
+        dict(zip(("statistic", "p_value"), friedman(scores), strict=True)) if len(names) > 2 else None,
         critical_difference(len(names), len(tables)) if pairs else None,
         notes,
     )
 
 
-def threshold_score(entry: LeaderboardRow | None) -> float:
+def _selection_score(entry: LeaderboardRow | None) -> float:
     if entry is None or entry.value is None:
         return -np.inf
     return entry.value - _MISSED_MINIMUM * entry.misses_floor
 
 
 def _overall(name: str, entries: Sequence[LeaderboardRow]) -> LeaderboardRow:
-    """Means over the tables on which the recipe worked."""
+    """Average a recipe's results over the tables on which it worked."""
     done = [entry for entry in entries if entry.rank]
-    value, fit_seconds, predict_seconds = np.mean(
-        np.array([(entry.value, entry.fit_seconds, entry.predict_seconds) for entry in done]), axis=0
-    ).tolist()
+    numbers = np.array([(entry.value, entry.fit_seconds, entry.predict_seconds) for entry in done])
+    value, fit_seconds, predict_seconds = numbers.mean(axis=0).tolist()
     shared = [key for key in done[0].metrics if all(key in entry.metrics for entry in done)]
     return LeaderboardRow(
         name,

@@ -24,7 +24,7 @@ _DEFAULTS = (
     {"ensembler": "imbtk:single", "learner": "imbtk:logistic"},
 )
 UNTUNED = Budget(n_trials=0)
-#: With more values than this in a row, LightGBM's 255 bins would make the control most of a run.
+#: With more values than this in a row, LightGBM's 255 bins would make the baseline take most of a run's time.
 _WIDE = 300
 
 
@@ -32,7 +32,7 @@ _WIDE = 300
 class Rules:
     """What is compared, and on which folds. They are the same for every table."""
 
-    #: What the user's options say, which is laid over each recipe where it applies.
+    #: The user's options, which override each recipe where they apply.
     asked: RecipeConfig
     #: The recipe files, by name.
     configs: Sequence[tuple[str, RecipeConfig]]
@@ -64,22 +64,21 @@ class Rules:
         return Objective.parse(objectives.pop())
 
     def candidates(self, data: Labelled | None) -> list[LeaderboardRow]:
-        """The recipes to compare, but for the control."""
+        """The recipes to compare, apart from the baseline."""
         entries: dict[str, LeaderboardRow] = {}
         asked, unused = self.asked, {*self.asked.pinned, *self.asked.search}
-        for prefix, recipe_config in self._configs():
+        for prefix, config in self._configs():
             try:
-                keys = resolve_recipe(recipe_config, data).keys()
-                pinned, search = (
-                    {k: v for k, v in part.items() if k in keys} for part in (asked.pinned, asked.search)
-                )
+                keys = resolve_recipe(config, data).keys()
+                pinned = {key: value for key, value in asked.pinned.items() if key in keys}
+                search = {key: value for key, value in asked.search.items() if key in keys}
                 unused -= {*pinned, *search}
-                recipe = resolve_recipe(recipe_config.overridden({}, None, pinned, search), data)
+                recipe = resolve_recipe(config.overridden({}, None, pinned, search), data)
                 entry = LeaderboardRow(prefix + recipe.label, recipe=recipe)
             except InputError as error:
                 if len(self.configs) == 1 and not self.vary:
                     raise
-                entry = LeaderboardRow(prefix + _label(recipe_config), error=str(error))
+                entry = LeaderboardRow(prefix + _label(config), error=str(error))
             twin = entries.get(entry.name)
             if twin is None or twin.recipe != entry.recipe:
                 name = entry.name if twin is None else f"{entry.name} #{len(entries) + 1}"
@@ -91,7 +90,7 @@ class Rules:
         return list(entries.values())
 
     def refusal(self) -> str | None:
-        """Why the comparison cannot run out of core, if so. Of the default list, what cannot is just left out."""
+        """Say why the comparison cannot run out of core, if so. A default recipe that cannot is just left out."""
         entries = self.candidates(None)
         reasons = [reason for entry in entries if entry.recipe and (reason := refusal(entry.recipe))]
         named = self.configs or self.vary or "sampler" in self.asked.slots
@@ -109,13 +108,9 @@ class Rules:
         """Each recipe, and what its name begins with."""
         slots, objective = self.asked.slots, self.objective.text
         if self.configs or self.vary:
-            bases = [
-                (name and f"{name}: ", recipe_config.overridden(slots)) for name, recipe_config in self._bases
-            ]
+            bases = [(name and f"{name}: ", config.overridden(slots)) for name, config in self._bases]
         else:
-            shared = {
-                kind: given for kind, given in slots.items() if kind == "splitter" or is_encoder_slot(kind)
-            }
+            shared = {kind: slots[kind] for kind in slots if kind == "splitter" or is_encoder_slot(kind)}
             own = [slots] if slots != shared else []
             bases = [("", RecipeConfig({**chosen, **shared})) for chosen in (*own, *_DEFAULTS)]
         for (prefix, base), choices in product(bases, product(*self.vary.values())):
@@ -125,21 +120,19 @@ class Rules:
             yield prefix, base.overridden(varied, objective).directed(self.asked.directions)
 
 
-def _label(recipe_config: RecipeConfig) -> str:
-    """Of a recipe that does not suit a table. If it can suit another, it has the same name on both."""
+def _label(config: RecipeConfig) -> str:
+    """Name a recipe that does not suit a table. If it suits another table, it has the same name on both."""
     try:
-        return resolve_recipe(recipe_config).label
+        return resolve_recipe(config).label
     except InputError:
-        return " ".join(f"{kind}={given}" for kind, given in recipe_config.slots.items())
+        return " ".join(f"{kind}={given}" for kind, given in config.slots.items())
 
 
 def baseline_recipe(recipe: Recipe, rows: Rows) -> Recipe:
     """Plain LightGBM, with the same encoders, folds and objective."""
-    wide = rows.X.row_cells > _WIDE
+    pinned = {"learner.max_bin": 31} if rows.X.row_cells > _WIDE else {}
     slots = {"ensembler": "imbtk:single", "learner": "imbtk:lightgbm"}
-    plain = resolve_recipe(
-        recipe.with_same_encoders(RecipeConfig(slots, pinned={"learner.max_bin": 31} if wide else {}))
-    )
+    plain = resolve_recipe(recipe.with_same_encoders(RecipeConfig(slots, pinned=pinned)))
     of_splitter = {key: value for key, value in recipe.pinned.items() if key.startswith("splitter.")}
     return replace(
         plain,

@@ -14,19 +14,19 @@ def csv_files(result: Mapping[str, Any], folds: pd.DataFrame) -> dict[str, bytes
     """The metrics of each fold, each recipe's value on each table, and the pairs. `result` is the JSON."""
     names = [entry["name"] for entry in result["leaderboard"]]
     values = [{entry["name"]: entry["value"] for entry in table["leaderboard"]} for table in result["tables"]]
-    figures = pd.DataFrame(values, columns=names, dtype=float)
-    figures.insert(0, "table", [table["name"] for table in result["tables"]])
+    by_table = pd.DataFrame(values, columns=names, dtype=float)
+    by_table.insert(0, "table", [table["name"] for table in result["tables"]])
     pairs = pd.DataFrame(
         {key: value for key, value in pair.items() if key != "interval"}
         | dict(zip(("low", "high"), pair.get("interval", ()), strict=False))
         for pair in result["pairs"]
     )
-    frames = {"folds.csv": folds, "figures.csv": figures, "pairs.csv": pairs}
+    frames = {"folds.csv": folds, "figures.csv": by_table, "pairs.csv": pairs}
     return {name: _csv(frame) for name, frame in frames.items() if len(frame)}
 
 
 def _csv(frame: pd.DataFrame) -> bytes:
-    """Through `write_table`, which keeps a name from becoming a spreadsheet's formula."""
+    """Write CSV with `write_table`, which keeps a spreadsheet from running a name as a formula."""
     with TemporaryDirectory() as folder:
         write_table([frame], path := Path(folder, "table.csv"))
         return path.read_bytes()

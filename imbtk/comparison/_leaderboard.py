@@ -24,15 +24,15 @@ class LeaderboardRow:
     run_id: str | None = None
     error: str | None = None
     rank: int | None = None
-    #: The mean of `fold_values`; across tables, the mean of the tables' values. So are the `metrics`.
+    #: The mean of `fold_values` or, across tables, of the tables' values. The `metrics` are such means too.
     value: float | None = None
     interval: list[float] | None = None
-    #: Whether the interval of its difference from the winner includes zero; across tables, Holm's verdict.
+    #: Whether the interval of its difference from the winner includes zero. Across tables, whether Holm's test finds none.
     within_noise: bool | None = None
     misses_floor: bool = False
     metrics: dict[str, float] = field(default_factory=dict)
     fold_values: list[float] = field(default_factory=list)
-    #: Means over the outer folds, for one model on one fold's rows, without its study.
+    #: The mean time of one model on one outer fold, without tuning.
     fit_seconds: float | None = None
     predict_seconds: float | None = None
     #: Across tables. The counts are against every other recipe, on every table.
@@ -67,7 +67,7 @@ class Pair:
 def ranked(
     entries: Sequence[LeaderboardRow], objective: Objective, folds: Sequence[Fold]
 ) -> tuple[list[LeaderboardRow], list[Pair]]:
-    """Best first, and every pair. A recipe that clearly misses the objective's floor comes after all that do not."""
+    """Rank the recipes and compare every pair. One that clearly misses a minimum recall or precision comes last."""
     done = [entry for entry in entries if entry.nested]
     scores = [entry.nested for entry in entries if entry.nested]
     tested = [fold.test for fold in folds]
@@ -84,9 +84,8 @@ def ranked(
     for i, j in combinations(order, 2):
         low, high = interval(samples[:, i] - samples[:, j])
         counts = wins_ties_losses(differences(values[i], values[j]))
-        pairs.append(
-            Pair(done[i].name, done[j].name, means[i] - means[j], *counts, low <= 0 <= high, [low, high])
-        )
+        first, second = done[i].name, done[j].name
+        pairs.append(Pair(first, second, means[i] - means[j], *counts, low <= 0 <= high, [low, high]))
     for rank, i in enumerate(order, 1):
         # The best one's pairs come first.
         done[i].rank, done[i].within_noise = rank, rank == 1 or pairs[rank - 2].within_noise
@@ -94,6 +93,6 @@ def ranked(
 
 
 def _misses_minimum(nested: Nested, objective: Objective, tested: Sequence[np.ndarray]) -> bool:
-    """A floor is about counts of decisions, so it is judged on all rows, each as it was first scored."""
+    """Whether a recipe clearly misses its minimum recall or precision, judged on all rows as each was first scored."""
     once = np.sort(np.unique(np.concatenate(tested), return_index=True)[1])
     return Evaluation.of("nested_cv", nested.scored.take(once)).intervals[objective.kind][1] < objective.level

@@ -31,7 +31,7 @@ class TableResult:
     n_rows: int
     #: None for many classes, as is the positive label.
     n_positive: int | None
-    #: Of all repeats.
+    #: The number of outer folds in all repeats.
     n_folds: int
     leaderboard: list[LeaderboardRow]
     pairs: list[Pair]
@@ -48,7 +48,7 @@ class ScoreStore(Protocol):
 
 class TableComparison:
     def __init__(self, source: Any, options: TrainingOptions, rules: Rules) -> None:
-        """Reads the table and refuses what cannot work. Fits nothing."""
+        """Read the table, and refuse what cannot work. Nothing is fitted yet."""
         self.job = job = TrainingJob.read(
             source, options, rules.encoding, rules.objective, rules.refusal, rules.recipe_configs
         )
@@ -56,17 +56,17 @@ class TableComparison:
         self.entries = rules.candidates(job.dataset.labelled)
         if job.dataset.streamed:
             self._keep_streamable()
-        #: Has what all the recipes share, such as the objective, even if it does not take part.
-        self.control = baseline_recipe(next(entry.recipe for entry in self.entries if entry.recipe), job.rows)
-        self.entries += [LeaderboardRow(BASELINE, recipe=self.control)] * rules.control
+        #: It has what all the recipes share, such as the objective, even if it does not take part.
+        self.baseline = baseline_recipe(next(row.recipe for row in self.entries if row.recipe), job.rows)
+        self.entries += [LeaderboardRow(BASELINE, recipe=self.baseline)] * rules.control
         self.pairs: list[Pair] = []
         #: The folds of all repeats, one repeat after another.
         self.outer = repeated_outer_folds(job.fitter, rules.outer_folds, rules.repeats)
         if len(self.outer) < rules.outer_folds:
-            text = f"The periods allow only {len(self.outer)} of the {rules.outer_folds} outer folds."
+            text = f"The table's few distinct times allow only {len(self.outer)} of the {rules.outer_folds} outer folds."
             job.notes.append(Note("few-periods", text))
         for fold in self.outer:
-            check_recipe(self.control, job.fitter, fold.train)
+            check_recipe(self.baseline, job.fitter, fold.train)
 
     @property
     def n_steps(self) -> int:
@@ -103,17 +103,17 @@ class TableComparison:
                 advance(sum(done.values()))
         if not any(entry.nested for entry in self.entries):
             raise FitError(f"Every recipe failed{where}. The first: {self.entries[0].error}")
-        self.entries, self.pairs = ranked(self.entries, self.control.objective, self.outer)
+        self.entries, self.pairs = ranked(self.entries, self.baseline.objective, self.outer)
 
     def choose_winner(self) -> tuple[Recipe, Budget]:
-        """The best recipe and its budget. Without unseen rows, the job evaluates it by the scores that ranked it."""
+        """Return the best recipe and its budget. If no rows are held out, its metrics will be those that ranked it."""
         best = self.entries[0]
         assert best.recipe is not None and best.nested is not None
         if isinstance(self.job.scheme, NestedCV):
             # One repeat, so that each row is counted once.
             scored = best.nested.by_fold(len(self.outer) // self.n_repeats)
             self.job.scheme = replace(self.job.scheme, scored=scored)
-            text = "The winner's figures are from the folds that chose it, so they are a little optimistic."
+            text = "The winner's metrics are from the folds that chose it, so they are a little optimistic."
             self.job.notes.append(Note("optimistic-winner", text))
         return best.recipe, self._budget(best)
 
@@ -131,7 +131,7 @@ class TableComparison:
         )
 
     def fold_rows(self) -> Iterator[dict[str, Any]]:
-        """The figures of each recipe in each fold."""
+        """The metrics of each recipe in each fold."""
         for entry in self.entries:
             for number, part in enumerate(entry.nested.parts if entry.nested else ()):
                 repeat, fold = divmod(number, len(self.outer) // self.n_repeats)
@@ -144,8 +144,8 @@ class TableComparison:
     def _keep_streamable(self) -> None:
         unfit = [entry.name for entry in self.entries if entry.recipe and refusal(entry.recipe)]
         self.entries = [entry for entry in self.entries if entry.name not in unfit]
-        text = "The recipes were ranked on the sample, weighted to stand for the table."
-        left_out = f" Left out, as they cannot work in passes: {', '.join(unfit)}." if unfit else ""
+        text = "The recipes were ranked on the sample, which is weighted to represent the table."
+        left_out = f" Left out, as they cannot work out of core: {', '.join(unfit)}." if unfit else ""
         self.job.notes.append(Note("ranked-on-sample", text + left_out))
 
 

@@ -28,7 +28,7 @@ def sources(data: Any) -> list[tuple[str | None, Any]]:
 def prepare(
     tables: Sequence[tuple[str | None, Any]], options: TrainingOptions, rules: Rules
 ) -> list[TableComparison]:
-    """Every table is read and checked before the first fit."""
+    """Read and check every table before the first fit."""
     comparisons = []
     for number, (name, source) in enumerate(tables):
         try:
@@ -62,7 +62,7 @@ def comparison_fingerprint(comparisons: Sequence[TableComparison], rules: Rules)
         "recipe": [],
     }
     for comparison in comparisons:
-        for name, digest in fingerprint(comparison.job, comparison.control).items():
+        for name, digest in fingerprint(comparison.job, comparison.baseline).items():
             parts.setdefault(name, []).append(digest)
         parts["recipe"] += [
             (entry.name, entry.recipe and describe_recipe(entry.recipe)) for entry in comparison.entries
@@ -77,7 +77,7 @@ def standings(comparisons: Sequence[TableComparison], final_fit: bool) -> Standi
         comparison, job = comparisons[0], comparisons[0].job
         job.notes.append(_winner_note(comparison))
         if not final_fit and job.scheme.kind == "holdout":
-            text = "The holdout is still unseen. `holdout=False` ranks on its rows too."
+            text = "The holdout was not used, since no final model was fitted. `holdout=False` ranks on its rows too."
             job.notes.append(Note("holdout-unused", text))
         return Standings(comparison.entries, comparison.pairs, notes=[*job.notes], warnings=[*job.warnings])
     for comparison in comparisons:
@@ -97,23 +97,18 @@ def _winner_note(comparison: TableComparison) -> Note:
     text = f"Of {len(comparison.entries)} recipes, {best.name} ranked first on the outer folds"
     for entry in others:
         if entry.name == BASELINE and entry.rank:
-            text += (
-                ", within noise of the control" if entry.within_noise else ", clearly ahead of the control"
-            )
+            text += f", {'within noise' if entry.within_noise else 'clearly ahead'} of the baseline"
     return Note("winner", f"{text}.")
 
 
 def _by_table(remarks: Mapping[str, Sequence[Any]]) -> list[str]:
-    """Each remark once, after the tables that it is about."""
+    """List each note once, after the names of the tables that it is about."""
     about: dict[Note, list[str]] = {}
     for name, notes in remarks.items():
         for note in dict.fromkeys(notes):
             about.setdefault(note, []).append(name)
     return [
-        Note(
-            note.code,
-            f"{'Every table' if len(names) == len(remarks) else ', '.join(names)}: {note}",
-        )
+        Note(note.code, f"{'Every table' if len(names) == len(remarks) else ', '.join(names)}: {note}")
         for note, names in about.items()
     ]
 

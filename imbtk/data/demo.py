@@ -36,7 +36,7 @@ def demo_table(n_rows: int = 2000, seed: int = 0, *, raw: bool = False, events: 
     seed : int, default=0
         The same seed gives the same table. Different seeds give different payments from one population.
     raw : bool, default=False
-        Adds ``terminal``, a code with 300 values, and ``note``, which is free text.
+        Adds ``terminal``, a category with 300 values, and ``note``, which is free text.
     events : bool, default=False
         Gives 17 weeks of payments instead, with ``payment_id``, ``time``, ``card``, ``terminal`` and ``amount``.
         Cards and terminals are compromised for some weeks, so their history shows what one row cannot.
@@ -100,7 +100,7 @@ def _event_columns(n_rows: int, rng: np.random.Generator) -> dict[str, Any]:
     day = np.sort(rng.uniform(0, _DAYS, n_rows))
 
     def entities(n: int, days: int, fraction: float) -> tuple[np.ndarray, np.ndarray]:
-        """Each row's entity, and whether it is compromised. The same fraction of them is, on any day."""
+        """Each row's entity, and whether it is compromised. On every day, the same `fraction` of entities is."""
         entity = rng.integers(n, size=n_rows)
         since = day - rng.permutation(np.linspace(-days, days / fraction - days, n))[entity]
         return entity, (since >= 0) & (since < days)

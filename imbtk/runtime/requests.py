@@ -41,7 +41,7 @@ Record = dict[str, Any]
 
 
 def from_csv(text: str, max_rows: int | None = None) -> Any:
-    """The rows under the header, up to `max_rows`."""
+    """Parse up to `max_rows` rows under the header. Every value stays text."""
     try:
         lines = csv.reader(StringIO(text.removeprefix("\ufeff"), newline=""), strict=True)
         header = next(lines)
@@ -60,7 +60,7 @@ def from_parquet(file: Any) -> pa.Table:
 
 
 def from_json(data: Mapping[str, Any]) -> Any:
-    """The rows of a request without its `params`, or None if it has none of the protocol's forms."""
+    """Return the rows of a request whose `params` were removed, or None if it has none of the protocol's forms."""
     match list(data.items()):
         case [("dataframe_split", {"data": [*rows], "columns": [*columns]})]:
             return _with_columns(rows, columns)
@@ -81,7 +81,7 @@ def _with_columns(rows: list[Any], columns: list[Any]) -> Any:
 
 
 def answer_singly(model: Model, data: Any, options: dict[str, Any]) -> list[Record] | None:
-    """The answer to a small request; None leaves it to `answer_as_table`, whose refusals name the row."""
+    """Answer a small request row by row. Return None to leave it to `answer_as_table`, whose errors name the row."""
     n_rows = len(data) if isinstance(data, list | pd.DataFrame) else 0
     if "reasons" in options or not (n_rows == 1 or (n_rows and model.scores_singly(n_rows))):
         return None
@@ -95,7 +95,7 @@ def answer_singly(model: Model, data: Any, options: dict[str, Any]) -> list[Reco
 
 def answer_as_table(model: Model, data: Any, options: dict[str, Any]) -> pd.DataFrame:
     if isinstance(data, list) and data and all(isinstance(row, Mapping) for row in data):
-        # In one table, a key that only some records lack would pass for a missing value.
+        # In one table, a key that only some records lack would look like a missing value.
         alike: dict[tuple[Any, ...], list[int]] = {}
         for number, record in enumerate(data):
             alike.setdefault(tuple(sorted(record, key=str)), []).append(number)
@@ -119,7 +119,7 @@ def answer(model: Model, data: Any, options: dict[str, Any]) -> list[Record]:
 
 
 def as_records(data: Any, schema: Schema | None = None) -> list[Record]:
-    """The rows of a request by their columns' names. With a `schema`, an array may hold its inputs in order."""
+    """Convert a request's rows to dicts. With a `schema`, an array without names may hold the inputs in order."""
     if isinstance(data, list) and all(isinstance(row, dict) for row in data):
         return data
     rows = pd.DataFrame(data.to_pydict(), dtype=object) if isinstance(data, pa.Table) else _as_rows(data)
@@ -131,7 +131,7 @@ def as_records(data: Any, schema: Schema | None = None) -> list[Record]:
 
 
 def cell(record: Mapping[str, Any], name: str | None) -> Any:
-    """A column's value, whose name is matched as in a table. None if the record lacks it."""
+    """Return a column's value, or None if the record lacks it. The name is matched as in a table."""
     if name is None or name in record:
         return name and record[name]
     return next((record[sent] for sent in record if _caseless(sent) == _caseless(name)), None)
@@ -149,22 +149,18 @@ def checked_label(schema: Schema, id: Any, value: Any) -> tuple[Any, Any]:
 
 
 def example_rows(schema: Schema, n_rows: int) -> pd.DataFrame:
-    """Made-up rows, as a request holds them."""
+    """Make up rows that have every column that a request needs."""
     rows = schema.example(n_rows)
     if schema.history is None:
         return rows
-    # These are all that it lacks: the time, the entities, and columns that only the history reads.
+    # The example lacks the time, the entities, and the columns that only the history reads.
     kinds = {column.name: column.kind for column in schema.columns}
-    absent = {
-        name: "2025-01-01" if kinds[name] == "date" else 1
-        for name in schema.history.columns
-        if name not in rows
-    }
+    absent = {k: "2025-01-01" if kinds[k] == "date" else 1 for k in schema.history.columns if k not in rows}
     return rows.assign(**absent)[schema.raw_needed]
 
 
 def _plain_records(data: list[Any] | pd.DataFrame) -> list[dict[str, Any]] | None:
-    """The rows, if they are of JSON's values under distinct names, as the server's parsers give them."""
+    """Return the rows as dicts if they hold only JSON values under distinct names, as the server's parsers give them."""
     if isinstance(data, pd.DataFrame):
         # A named index counts as a column, and a typed column may say more than its values do.
         if data.columns.has_duplicates or any(data.index.names) or set(data.dtypes) != {np.dtype(object)}:
@@ -179,22 +175,18 @@ def _plain_records(data: list[Any] | pd.DataFrame) -> list[dict[str, Any]] | Non
 
 
 def _unwrapped(record: Mapping[Any, Any]) -> dict[Any, Any]:
-    """MLflow's own parser makes an array of each value under `inputs`."""
-    return {
-        name: value.tolist() if isinstance(value, np.ndarray) else value for name, value in record.items()
-    }
+    """Undo what MLflow's own parser does under `inputs`, where it makes an array of each value."""
+    return {name: v.tolist() if isinstance(v, np.ndarray) else v for name, v in record.items()}
 
 
 def _as_rows(data: Any) -> Any:
-    """Python's values stay objects, since a common type for a column would change some of them."""
+    """Make a frame or an array of Python objects, since one type for a whole column would change some of its values."""
     if isinstance(data, str | bytes | Path):
         # imbtk would open it as a file, and a client must not read the server's files.
         raise InputError("The model takes rows: a data frame, records or an array; got a string.")
     try:
         if isinstance(data, Mapping):
-            return pd.DataFrame(
-                {name: np.array(values, object, ndmin=1) for name, values in data.items()}, dtype=object
-            )
+            return pd.DataFrame({k: np.array(v, object, ndmin=1) for k, v in data.items()}, dtype=object)
         if isinstance(data, list) and data:
             if len(set(map(np.shape, data))) > 1:
                 raise ValueError("they differ in length.")

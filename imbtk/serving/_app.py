@@ -1,4 +1,4 @@
-"""The routes, and what a request must pass before the model sees it."""
+"""The HTTP routes, and the checks that a request must pass before the model sees it."""
 
 import asyncio
 import json
@@ -31,8 +31,9 @@ MAX_BYTES, MAX_ROWS = 16 * 2**20, 10_000
 _SMALL_BYTES = 4096
 _JSON, _CSV, _PARQUET = "application/json", "text/csv", "application/vnd.apache.parquet"
 _PARAM_TYPES: dict[str, Any] = {"double": (int, float), "string": (str,), "long": (int,)}
+_DOCS = get_swagger_ui_html(openapi_url="openapi.json", title="imbtk serve", swagger_favicon_url="data:,")
 _NO_TOKEN = "Send the server's token in the header 'Authorization: Bearer TOKEN'."
-#: As MLflow names them.
+#: MLflow's error code for each status. Any other status has BAD_REQUEST.
 _ERROR_CODES = {
     400: "INVALID_PARAMETER_VALUE",
     401: "UNAUTHENTICATED",
@@ -51,10 +52,10 @@ def make_app(service: Service, token: str | None, lifespan: Any = None) -> Route
     busy = asyncio.Lock()
 
     def is_allowed(request: Request) -> bool:
-        scheme, _, given = request.headers.get("authorization", "").partition(" ") if token else ("", "", "")
-        return not token or (
-            scheme.lower() == "bearer" and compare_digest(given.encode("latin-1"), token.encode())
-        )
+        if not token:
+            return True
+        scheme, _, given = request.headers.get("authorization", "").partition(" ")
+        return scheme.lower() == "bearer" and compare_digest(given.encode("latin-1"), token.encode())
 
     async def post(request: Request) -> Response:
         started, route, version = time.perf_counter(), request.scope["path"].split("/")[1], service.version
@@ -67,7 +68,7 @@ def make_app(service: Service, token: str | None, lifespan: Any = None) -> Route
             if len(body) > _SMALL_BYTES:
                 async with busy:
                     content = await run_in_threadpool(_answer, *job)
-            else:  # it must not make the event loop wait for a large request's hold on the state
+            else:  # while a large request holds the state, the event loop must not wait for it
                 content = await run_in_threadpool(_answer, *job) if busy.locked() else _answer(*job)
             response = _response(content, version)
         except _Refusal as refusal:
@@ -87,28 +88,19 @@ def make_app(service: Service, token: str | None, lifespan: Any = None) -> Route
             case "/ping" | "/health":
                 return _response("\n", version)
             case "/docs":
-                page = get_swagger_ui_html(
-                    openapi_url="openapi.json", title="imbtk serve", swagger_favicon_url="data:,"
-                )
-                return _response(bytes(page.body), version, "text/html")
+                return _response(bytes(_DOCS.body), version, "text/html")
             case "/openapi.json":
                 return _response(json.dumps(_description(version if is_allowed(request) else None)), version)
             case _ if not is_allowed(request):
                 return _error(401, _NO_TOKEN, version)
             case "/metrics":
                 return _response(generate_latest(service.metrics.registry), version, CONTENT_TYPE_LATEST)
-        facts = {
-            "model_version": version.number,
-            "model_uri": service.uri,
-            "imbtk_version": installed("imbtk"),
-        }
-        return _response(json.dumps(facts), version)
+        facts = {"model_version": version.number, "model_uri": service.uri}
+        return _response(json.dumps(facts | {"imbtk_version": installed("imbtk")}), version)
 
-    routes = [Route(path, post, methods=["POST"]) for path in ("/invocations", "/labels", "/related/{name}")]
-    routes += [
-        Route(path, get) for path in ("/ping", "/health", "/version", "/metrics", "/docs", "/openapi.json")
-    ]
-    return Router(routes, lifespan=lifespan)
+    posts = [Route(path, post, methods=["POST"]) for path in ("/invocations", "/labels", "/related/{name}")]
+    gets = ("/ping", "/health", "/version", "/metrics", "/docs", "/openapi.json")
+    return Router([*posts, *(Route(path, get) for path in gets)], lifespan=lifespan)
 
 
 def _response(content: str | bytes, version: Version, kind: str = _JSON, status: int = 200) -> Response:
@@ -146,11 +138,7 @@ def _answer(service: Service, version: Version, route: str, request: Request, bo
             f"The URL takes no parameters, and has {listing(request.query_params)}. In JSON, they go under 'params'."
         )
     rows, params = _parsed(body, request.headers.get("content-type", ""))
-    columns = (
-        [values for values in rows.values() if isinstance(values, list)]
-        if isinstance(rows, Mapping)
-        else [rows]
-    )
+    columns = [v for v in rows.values() if isinstance(v, list)] if isinstance(rows, Mapping) else [rows]
     _check_size(n_rows=max((len(values) for values in columns if isinstance(values, Sized)), default=0))
     options = _options(params, PARAMS if route == "invocations" else {})
     if route == "invocations":
@@ -161,7 +149,7 @@ def _answer(service: Service, version: Version, route: str, request: Request, bo
 
 
 def _parsed(body: bytes, content_type: str) -> tuple[Any, Any]:
-    """The rows, and the request's `params`."""
+    """Parse a body. Return its rows and its `params`."""
     kind, _, rest = content_type.lower().replace(" ", "").partition(";")
     if kind not in (_JSON, _CSV, _PARQUET) or rest not in ("", "charset=utf-8"):
         raise _Refusal(
@@ -170,10 +158,8 @@ def _parsed(body: bytes, content_type: str) -> tuple[Any, Any]:
     if kind == _PARQUET:
         with suppress(pa.ArrowException, OSError):  # `from_parquet` says what is wrong
             footer = parquet.read_metadata(BytesIO(body))
-            _check_size(
-                sum(footer.row_group(i).total_byte_size for i in range(footer.num_row_groups)),
-                footer.num_rows,
-            )
+            unpacked = sum(footer.row_group(i).total_byte_size for i in range(footer.num_row_groups))
+            _check_size(unpacked, footer.num_rows)
         return from_parquet(BytesIO(body)), None
     try:
         content = body.decode() if kind == _CSV else json.loads(body)
@@ -210,8 +196,5 @@ def _description(version: Version | None) -> dict[str, Any]:
     document["info"]["version"] = installed("imbtk")
     if version:
         (row,) = json.loads(example_rows(version.model.schema, 1).to_json(orient="records"))
-        document["components"]["schemas"]["Row"] |= {
-            "properties": {name: {} for name in row},
-            "examples": [row],
-        }
+        document["components"]["schemas"]["Row"] |= {"properties": {k: {} for k in row}, "examples": [row]}
     return document

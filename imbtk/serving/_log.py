@@ -20,13 +20,12 @@ from imbtk.data.io import ReadOptions, atomic_path, is_remote
 from imbtk.data.schema import CellParser, Column, Labels, Schema
 from imbtk.runtime.requests import READING_PARAMS, Record, cell
 
-#: The newest part is written again with the new rows until it has this many, so a quiet server leaves few files.
+#: The newest part is rewritten with the new rows until it has this many, so a quiet server leaves few files.
 _PART_ROWS = 10_000
 #: If the folder cannot be written, the rows of this many requests wait in memory.
 _MAX_WAITING = 100_000
 #: A label may reach one server before another has written its row, so it is tried for this many seconds.
 _LABEL_PATIENCE = 60
-_MOMENT = pa.timestamp("us")
 
 
 class Log:
@@ -34,22 +33,18 @@ class Log:
 
     def __init__(self, folder: str | os.PathLike[str]) -> None:
         self._folder = Path(folder).expanduser().absolute()
-        # Readers of Parquet pass over names that start with an underscore or a dot.
+        # Parquet readers skip names that start with an underscore or a dot.
         self._unmatched = self._folder / "_labels" / "waiting"
         is_foreign = self._folder.is_file() or any(self._folder.glob("*"))
         if is_remote(folder) or (is_foreign and not self._unmatched.parent.is_dir()):
-            raise InputError(
-                "`log=` must be a local folder that is new, empty or the log of an earlier server."
-            )
+            raise InputError("`log=` must be a local folder: new, empty or the log of an earlier server.")
         self._unmatched.parent.mkdir(parents=True, exist_ok=True)
         self._requests: deque[tuple[Any, ...]] = deque(maxlen=_MAX_WAITING)
         self._labels: deque[tuple[str, str]] = deque()
         self._next_join = 0.0
 
-    def add(
-        self, schema: Schema, rows: Iterable[tuple[Record, Record]], options: Record, version: str
-    ) -> None:
-        """`rows` are the records as they were sent, each with its answer."""
+    def add(self, schema: Schema, rows: list[tuple[Record, Record]], options: Record, version: str) -> None:
+        """Queue the rows of one request. Each is a record as it was sent, and its answer."""
         reading = {name: options[name] for name in READING_PARAMS if name in options}
         self._requests.append((schema, reading, version, time.time(), rows))
 
@@ -57,7 +52,7 @@ class Log:
         self._labels.extend((spelling(id), spelling(value)) for id, value in labels)
 
     def flush(self, schema: Schema, last: bool = False) -> None:
-        """If it fails, the rows stay queued."""
+        """Write the queued rows and labels, and join the labels to their rows. What cannot be written stays queued."""
         labels, requests = list(self._labels), list(self._requests)
         joins = (labels or self._unmatched.exists()) and (last or time.monotonic() >= self._next_join)
         if not (requests or labels or joins):
@@ -68,13 +63,10 @@ class Log:
                 for _ in requests:
                     self._requests.popleft()
             if labels:
-                new = pa.Table.from_pylist(
-                    [{"id": id, "label": label, "at": time.time()} for id, label in labels]
-                )
-                _write(
-                    _joined([*map(parquet.read_table, self._unmatched.parent.glob("waiting")), new]),
-                    self._unmatched,
-                )
+                ids, values = map(_texts, zip(*labels, strict=True))
+                new = pa.table({"id": ids, "label": values, "at": [time.time()] * len(labels)})
+                earlier = [parquet.read_table(self._unmatched)] if self._unmatched.exists() else []
+                _write(_joined([*earlier, new]), self._unmatched)
                 for _ in labels:
                     self._labels.popleft()
             if joins and self._unmatched.exists():
@@ -103,7 +95,7 @@ class Log:
         for part in reversed(self._parts()):
             if not len(waiting) or not {id, target} <= set(parquet.read_schema(part).names):
                 break
-            ids = parquet.read_table(part, columns=[id])[id]
+            ids = pc.utf8_trim_whitespace(parquet.read_table(part, columns=[id])[id])
             if (at := pc.index_in(ids, waiting["id"])).null_count < len(ids):
                 rows = parquet.read_table(part)
                 new = _labels(waiting["label"].take(at).to_pylist(), schema.labels).cast(rows[target].type)
@@ -122,7 +114,7 @@ def _write(rows: pa.Table, path: Path) -> None:
 
 
 def _joined(tables: list[pa.Table]) -> pa.Table:
-    """With the columns of all of them. A column that two versions read differently becomes text."""
+    """Concatenate tables, keeping the columns of all. A column that two versions read as different types becomes text."""
     types: dict[str, pa.DataType] = {}
     for field in (field for table in tables for field in table.schema):
         types[field.name] = field.type if types.get(field.name, field.type) == field.type else pa.string()
@@ -138,33 +130,27 @@ def _tables(requests: list[tuple[Any, ...]]) -> Iterable[pa.Table]:
         sent = set(map(caseless, {name for record in records for name in record}))
         columns = {}
         for column in schema.columns or [Column(name, "number") for name in schema.inputs]:
-            values = (
-                [cell(record, column.name) for record in records] if caseless(column.name) in sent else []
-            )
+            is_sent = caseless(column.name) in sent
+            values = [cell(record, column.name) for record in records] if is_sent else [None] * len(rows)
             if column.role == "target":
-                columns[column.name] = _labels(values or [None] * len(rows), schema.labels)
-            elif values:
+                columns[column.name] = _labels(values, schema.labels)
+            elif is_sent:
                 columns[column.name] = _array(values, parser.with_missing(column), parser)
-        added = {
-            name: [own[name] for own in answers] for name in answers[0] if not name.startswith("reason_")
-        }
+        added = {name: [a[name] for a in answers] for name in answers[0] if not name.startswith("reason_")}
         added["prediction"] = _labels(added["prediction"], schema.labels)
         added["model_version"] = [version] * len(rows)
-        added["served_at"] = pa.array([int(at * 1e6) for at in times], _MOMENT)
+        added["served_at"] = pa.array([int(at * 1e6) for at in times], pa.timestamp("us"))
         yield pa.table(columns | {"imbtk_" * (name in columns) + name: added[name] for name in added})
 
 
 def _array(values: list[Any], column: Column, parser: CellParser) -> pa.Array:
-    """Numbers and dates as the model read them, since a request may have its own way to write them. The rest is text."""
+    """Store numbers and dates as the model read them, since a request may have its own format. Store the rest as text."""
     values = [None if v != v or column.calls_missing(v) else v for v in values]
     with suppress(ValueError, TypeError, OverflowError):
         if column.kind == "date" and column.role in ("feature", "time") and len(column.zones) < 2:
-            days = pa.array(
-                [v if v is None else parser.date(v, column) for v in values], pa.float64(), from_pandas=True
-            )
-            return (
-                pc.round(pc.multiply(days, 86_400e6)).cast(pa.int64()).cast(pa.timestamp("us", *column.zones))
-            )
+            days = [v if v is None else parser.date(v, column) for v in values]
+            microseconds = pc.round(pc.multiply(pa.array(days, pa.float64(), from_pandas=True), 86_400e6))
+            return microseconds.cast(pa.int64()).cast(pa.timestamp("us", *column.zones))
         if column.kind == "number" and column.role == "feature" and not (column.unit or column.offset):
             numbers = [v if v is None or type(v) is float else parser.number(v, column) for v in values]
             return pa.array(numbers, pa.float64(), from_pandas=True)
@@ -172,19 +158,16 @@ def _array(values: list[Any], column: Column, parser: CellParser) -> pa.Array:
 
 
 def _labels(values: list[Any], labels: Labels) -> pa.Array:
-    """In the model's own type, or a model that is trained on the log would answer "1" in place of 1."""
+    """Store labels in the model's own type. Otherwise a model that is trained on the log would answer "1" for 1."""
     names = list(labels.classes) or [labels.negative, labels.positive]
     if labels.others != "refused" or len(set(map(type, names))) > 1:
         return _texts(values)
     codes = labels.codes(labels.keep_case)
-    return pa.array(names).take(
-        pa.array([codes.get(key(v, labels.keep_case)) if v is not None else v for v in values], pa.int32())
-    )
+    chosen = [v if v is None else codes.get(key(v, labels.keep_case)) for v in values]
+    return pa.array(names).take(pa.array(chosen, pa.int32()))
 
 
-def _texts(values: list[Any]) -> pa.Array:
-    texts = (
-        None if v is None or v != v else v if isinstance(v, str) else spelling(v, keep_zone=True)
-        for v in values
-    )
+def _texts(values: Iterable[Any]) -> pa.Array:
+    present = (v if v == v else None for v in values)
+    texts = (v if isinstance(v, str | None) else spelling(v, keep_zone=True) for v in present)
     return pa.array([text and text.encode(errors="replace") for text in texts], pa.string())

@@ -1,4 +1,4 @@
-"""What a server does with requests, and how it changes from one version of a model to the next."""
+"""Answers requests with the current version of a model, and switches to another version when its alias moves."""
 
 import logging
 import re
@@ -38,15 +38,13 @@ class Metrics:
 
         buckets = [0.0005 * 2**power for power in range(14)]
         # Each request looks these three up by their labels, which is slow without a cache.
-        self.requests = cache(new(Counter, "requests", "Requests that sent rows.", "route", "status").labels)
-        self.seconds = cache(
-            new(Histogram, "request_seconds", "Time to answer them.", "route", buckets=buckets).labels
-        )
+        self.requests = cache(new(Counter, "requests", "POST requests.", "route", "status").labels)
+        self.seconds = cache(new(Histogram, "request_seconds", "Latency.", "route", buckets=buckets).labels)
         self.predictions = cache(new(Counter, "predictions", "Rows scored.", "version", "prediction").labels)
         self.warnings = new(Counter, "warnings", "Warnings about rows, such as a new category.", "code")
         self.version = new(Gauge, "model_info", "The version in service.", "version")
         self.failing = new(Gauge, "failing", "1 while the registry, a new version or the log fails.", "part")
-        self.failures = new(Counter, "failures", "How often each of those has failed.", "part")
+        self.failures = new(Counter, "failures", "Failures of the registry, a version or the log.", "part")
 
 
 @dataclass(frozen=True)
@@ -60,7 +58,10 @@ class Version:
 
 
 class Service:
-    """`load` turns a URI into a model. A request reads `version` once, so a switch cannot come in the middle of it."""
+    """The model behind the routes. A request reads `version` once, so a switch cannot happen in the middle of it.
+
+    `load` turns a URI into a model.
+    """
 
     def __init__(
         self,
@@ -107,10 +108,8 @@ class Service:
         if not (version.stream or self._log):
             raise InputError("This server keeps no labels. Start it with `log=`.")
         schema = version.model.schema
-        labels = [
-            checked_label(schema, cell(r, schema.roles.id), cell(r, schema.roles.target))
-            for r in as_records(rows)
-        ]
+        id, target = schema.roles.id, schema.roles.target
+        labels = [checked_label(schema, cell(row, id), cell(row, target)) for row in as_records(rows)]
         labels = version.stream.label_rows(labels) if version.stream else labels
         if self._log:
             self._log.add_labels(labels)
@@ -123,7 +122,7 @@ class Service:
         return len(records)
 
     def follow(self) -> None:
-        """Switch to the version that has the alias now. Whatever fails, the one in service stays."""
+        """Switch to the version that has the alias now. If anything fails, the current version stays in service."""
         part, number, now = "registry", None, time.monotonic()
         try:
             number = self._aliased()
@@ -149,7 +148,7 @@ class Service:
             self._report("log", f"The log cannot be written, and its rows wait in memory. {error}")
 
     def show_warning(self, message: Warning | str, *_: Any, **__: Any) -> None:
-        """Counts every warning and logs few, since each request may bring one."""
+        """Count a warning. Since each request may bring one, each code is logged at most once a minute."""
         code = getattr(message, "code", None) or type(message).__name__
         self.metrics.warnings.labels(code).inc()
         self._log_rarely(code, str(message))
@@ -168,20 +167,18 @@ class Service:
         with suppress(InputError), warnings.catch_warnings(action="ignore"):
             for n_rows in (1, FEW_ROWS + 1):
                 score(as_records(example_rows(model.schema, n_rows)), {})
-        if (
-            self._last_request
-        ):  # a version that needs a column which clients do not send would refuse them all
+        # If this version needs a column that clients do not send, it fails here, and not on their requests.
+        if self._last_request:
             rows, options = self._last_request
             score(as_records(rows, model.schema) if stream else rows, options)
         self.version = Version(model, number, name, stream)
         self.metrics.version.clear()
         self.metrics.version.labels(name).set(1)
-        logger.info(
-            "The model is %s.", f"version {number} of {self._name!r}" if number else self.uri or "loaded"
-        )
+        shown = f"version {number} of {self._name!r}" if number else self.uri or "loaded"
+        logger.info("The model is %s.", shown)
 
     def _stream(self, model: Model) -> Stream | None:
-        """Once there is a state, a version without history keeps it up too, for a later one that has."""
+        """Open the stream, if there is a state. A version without history records events too, for a later one to use."""
         if self._state is None and (model.history or self._past is not None or self._related):
             # All versions of a registered model share the file, and any other model has its own.
             place = "" if str(self.uri).startswith("models:") else f"-{text_hash(str(self.uri)) % 16**6:06x}"

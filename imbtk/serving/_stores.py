@@ -1,6 +1,6 @@
 """Where a stream keeps its journal of events, labels and related rows, and the files that go with it.
 
-An entry of the journal has a position, which counts up from 1 without gaps, and may have a name that no other has.
+Each entry of the journal has a position, which counts up from 1 without gaps. It may also have a unique name.
 """
 
 import json
@@ -9,7 +9,7 @@ import sqlite3
 from collections.abc import Callable, Sequence
 from itertools import takewhile
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 from imbtk.core.errors import InputError, redacted
 
@@ -19,52 +19,17 @@ _PAGE, _TIMEOUT_SECONDS = 1000, 10
 _as_json = json.JSONEncoder(default=str, separators=(",", ":")).encode
 
 
-class Store(Protocol):
-    #: What its methods raise if the store cannot be used.
-    error: type[Exception]
+class Store:
+    """A store in memory, for a single stream. That stream has its state already, so only the named entries are kept."""
 
-    def append(self, entries: Sequence[Entry]) -> int | None:
-        """Add them all, and give the last one's position. If a name is taken, add none and give None."""
-
-    def after(self, position: int) -> list[tuple[int, Any]]:
-        """The content of the next entries, each with its position."""
-
-    def find(self, name: str) -> Any:
-        """The content of the entry with this name, or None."""
-
-    def get(self, name: str) -> bytes | None: ...
-
-    def put(self, name: str, content: Callable[[], bytes], position: float) -> None:
-        """Keep a file until the journal is trimmed beyond `position`."""
-
-    def trim(self, position: int) -> None:
-        """Delete all that lies before `position`."""
-
-
-def open_store(state: str | os.PathLike[str] | None) -> Store:
-    if state is None:
-        return _Memory()
-    if (text := os.fspath(state)).startswith(("redis://", "rediss://", "unix://")):
-        return _Redis(text)
-    if "://" in (text := text.removeprefix("sqlite:///")):
-        raise InputError(
-            f"`state=` must be the path of a SQLite file or a redis:// URL; got {redacted(text)!r}."
-        )
-    try:
-        return _SQLite(str(Path(text).expanduser().absolute()))
-    except sqlite3.Error as error:
-        raise InputError(f"`state={text!r}` cannot be opened as a SQLite file: {error}.") from error
-
-
-class _Memory:
-    """For one stream, which never reads what it has written, except by name."""
-
+    #: What the methods raise if the store cannot be used.
     error: type[Exception] = MemoryError
 
     def __init__(self) -> None:
         self._position, self._named = 0, dict[str, tuple[int, Any]]()
 
     def append(self, entries: Sequence[Entry]) -> int | None:
+        """Add all the entries, and return the last one's position. If a name is taken, add none and return None."""
         if not self._named.keys().isdisjoint([entry[0] for entry in entries]):
             return None
         for name, *content in entries:
@@ -74,28 +39,45 @@ class _Memory:
         return self._position
 
     def after(self, position: int) -> list[tuple[int, Any]]:
+        """Return the position and the content of the next entries."""
         return []
 
     def find(self, name: str) -> Any:
+        """Return the content of the entry with this name, or None."""
         return self._named.get(name, (0, None))[1]
 
     def get(self, name: str) -> bytes | None:
+        """Return the file with this name, or None."""
         return None
 
     def put(self, name: str, content: Callable[[], bytes], position: float) -> None:
-        pass
+        """Keep a file until the journal is trimmed beyond `position`."""
 
     def trim(self, position: int) -> None:
+        """Delete the entries and the files from before `position`."""
         for name in list(takewhile(lambda name: self._named[name][0] < position, self._named)):
             del self._named[name]
 
 
-class _SQLite:
-    error: type[Exception] = sqlite3.Error
+def open_store(state: str | os.PathLike[str] | None) -> Store:
+    if state is None:
+        return Store()
+    if (text := os.fspath(state)).startswith(("redis://", "rediss://", "unix://")):
+        return _Redis(text)
+    if "://" in (text := text.removeprefix("sqlite:///")):
+        raise InputError(f"`state=` must be a SQLite file's path or a redis:// URL; got {redacted(text)!r}.")
+    try:
+        return _SQLite(str(Path(text).expanduser().absolute()))
+    except sqlite3.Error as error:
+        raise InputError(f"`state={text!r}` cannot be opened as a SQLite file: {error}.") from error
+
+
+class _SQLite(Store):
+    error = sqlite3.Error
 
     def __init__(self, path: str) -> None:
         self._database = sqlite3.connect(path, _TIMEOUT_SECONDS, check_same_thread=False)
-        # In this mode a commit outlives the process at once, and reaches the disk at the next checkpoint.
+        # In this mode a commit survives a crash of the process, and reaches the disk at the next checkpoint.
         self._database.executescript("""
             PRAGMA journal_mode = WAL;
             PRAGMA synchronous = NORMAL;
@@ -135,9 +117,8 @@ class _SQLite:
             self._run("DELETE FROM files WHERE position < ?", [position])
 
 
-_JOURNAL, _NAMES, _FILES, _POSITIONS = _KEYS = [
-    f"imbtk:{name}" for name in ("journal", "names", "files", "positions")
-]
+_KEYS = ["imbtk:journal", "imbtk:names", "imbtk:files", "imbtk:positions"]
+_JOURNAL, _NAMES, _FILES, _POSITIONS = _KEYS
 # Redis runs a script as one step. The journal is a stream, whose entries have the ids 0-POSITION.
 _APPEND = """
 for i = 1, #ARGV, 2 do
@@ -162,13 +143,13 @@ end
 """
 
 
-class _Redis:
+class _Redis(Store):
     def __init__(self, url: str) -> None:
         try:
             from redis import Redis, RedisError, backoff, retry
         except ImportError as error:
             raise InputError("State in Redis or Valkey needs a client: pip install 'imbtk[redis]'") from error
-        self.error: type[Exception] = RedisError
+        self.error = RedisError
         # An append whose reply was lost must not be sent again, since an entry without a name would count twice.
         once = retry.Retry(backoff.NoBackoff(), 0)
         self._client: Any = Redis.from_url(url, socket_timeout=_TIMEOUT_SECONDS, retry=once, protocol=2)

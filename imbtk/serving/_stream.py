@@ -1,4 +1,4 @@
-"""Scores events one by one, and remembers them.
+"""Scores events one at a time, and remembers them.
 
 A store holds the raw events, labels and related rows in one journal, and each process keeps the `State` that follows from
 it in memory. So a restart, a second server and a new version of the model all do the same thing: they read the journal,
@@ -9,7 +9,7 @@ import json
 import os
 import threading
 from collections.abc import Callable, Mapping, Sequence
-from datetime import datetime, timedelta
+from datetime import timedelta
 from decimal import Decimal
 from functools import cached_property, partial
 from hashlib import sha256
@@ -26,12 +26,15 @@ from pyarrow import parquet
 
 from imbtk.core.errors import ImbtkError, InputError, Note, redacted, warn
 from imbtk.data.cells import counted, key, listing, spelling
-from imbtk.data.history import PAST, LiveHistory, related_tables
-from imbtk.data.io import Table, read_table, write_table
+from imbtk.data.history import PAST, LiveHistory, read_events, related_tables
+from imbtk.data.io import DEFAULT_OPTIONS, Table, own_options, read_table, write_table
 from imbtk.runtime.model import Model
 from imbtk.runtime.requests import JSON_TYPES, READING_PARAMS, Record, answer, cell, checked_label
 from imbtk.serving._state import State
 from imbtk.serving._stores import Entry, open_store
+
+#: An answer for each event, and the positions of the events that had not been sent before.
+_Answers = tuple[list[Record], list[int]]
 
 
 class Stream:
@@ -46,12 +49,12 @@ class Stream:
         self._id_keeps_case = any(column.keep_case for column in model.schema.columns if column.role == "id")
         given = related_tables(related) | ({} if past is None else {PAST: past})
         try:
-            self._open({name: read_table(source) for name, source in given.items()})
+            self._open({name: self._read(name, source) for name, source in given.items()})
         except self._store.error as error:
             raise self._unusable(error) from error
 
     def predict_one(self, event: Mapping[str, Any]) -> dict[str, Any]:
-        """Score an event as `Model.predict_one` does, from the earlier ones, and then remember it.
+        """Score an event from the earlier ones, and then remember it. The answer is like that of `Model.predict_one`.
 
         An event whose id is known gets its first answer again. A label in the event counts once its delay has passed.
         """
@@ -62,13 +65,14 @@ class Stream:
         self.add_rows(name, [row], self._model.history.related if self._model.history else ())
 
     def label(self, id: Any, value: Any) -> None:
-        """Give an earlier event its label. It counts from the event's time plus the delay, or from now if that is later."""
+        """Give an earlier event its label.
+
+        The label counts from the event's time plus the label delay, or from the latest event's time if that is later.
+        """
         self.label_rows([(id, value)])
 
-    def predict_rows(
-        self, events: Sequence[Any], options: Record, keep: bool = True
-    ) -> tuple[list[Record], list[int]]:
-        """The answers, and the positions of the events that are new. If one is refused, none is remembered."""
+    def predict_rows(self, events: Sequence[Any], options: Record, keep: bool = True) -> _Answers:
+        """Score several events and, with `keep`, remember them. If one is refused, none is remembered."""
         if self._live and (given := [name for name in READING_PARAMS if name in options]):
             raise InputError(
                 f"A model with history takes no `{given[0]}=`. Send plain numbers, ISO dates and null for a missing value."
@@ -81,29 +85,34 @@ class Stream:
         self._commit(self._add, name, list(map(_plain, rows)))
 
     def label_rows(self, labels: Sequence[tuple[Any, Any]]) -> list[tuple[Any, Any]]:
-        """Gives them back with each id as its event spelled it."""
-        return self._commit(
-            self._label, [checked_label(self._model.schema, *map(_plain_value, p)) for p in labels]
-        )
+        """Take pairs of an id and a label. Return them with each id spelled as its event spelled it."""
+        checked = [checked_label(self._model.schema, *map(_plain_value, pair)) for pair in labels]
+        return self._commit(self._label, checked)
 
-    def _commit(
-        self, step: Callable[..., tuple[list[Entry], Any]], *arguments: Any, keep: bool = True
-    ) -> Any:
-        """`step` applies entries to the latest state, and gives them with a result. The store must take them too."""
+    def _commit(self, step: Callable[..., Any], *arguments: Any, keep: bool = True) -> Any:
+        """Call `step` on the latest state, and store the entries that it applied. If the store refuses them, undo them.
+
+        `step` returns those entries and a result. Its last argument says whether to look for ids in the store.
+        """
         with self._lock:
             try:
-                # Few names come twice, so a step looks them up only after the store has refused one.
+                # Few ids are sent twice, so a step looks them up only after the store has refused one.
                 for look_up in chain([False], repeat(True)):
                     self._catch_up()
                     entries, result = step(*arguments, look_up)
                     if not (entries and keep):
                         break
                     if (last := self._store.append(entries)) is not None:
-                        # If another process came in between, the next call reads them in their place.
+                        # If another process wrote first, the next call applies its entries and ours in their order.
                         if (before := last - len(entries)) == self._state.position:
                             self._state.keep(last)
                         elif before < self._state.position:
-                            warn(Note("state-lost", "The store has lost events, so scores may be wrong."))
+                            warn(
+                                Note(
+                                    "state-lost",
+                                    "The store has lost events that it had accepted, so scores may be wrong.",
+                                )
+                            )
                             self._restore()
                         break
                     self._state.undo()
@@ -113,7 +122,7 @@ class Stream:
             finally:
                 self._state.undo()
 
-    def _score(self, rows: list[Record], options: Record, look_up: bool) -> tuple[list[Entry], Any]:
+    def _score(self, rows: list[Record], options: Record, look_up: bool) -> tuple[list[Entry], _Answers]:
         answers: list[Record] = []
         entries: list[Entry] = []
         new, ready, named = [], [], dict[str | None, Record]()
@@ -146,9 +155,7 @@ class Stream:
                 self._apply(at, "label", row, value)
                 made[name] = (name, "label", row, value)
             elif code != schema.labels.code(value):
-                raise InputError(
-                    f"The event {id!r} has the label {earlier!r} already, which cannot be changed."
-                )
+                raise InputError(f"Event {id!r} has the label {earlier!r} already, which cannot be changed.")
             spelled.append((cell(row, self._id), value))
         return list(made.values()), spelled
 
@@ -158,18 +165,28 @@ class Stream:
         except InputError as error:
             raise InputError(f"Row {at + 1} is refused. {error}" if at else str(error)) from error
 
+    def _read(self, name: str, source: Any) -> Table:
+        """Read a table to start from. Options after its name must not change its values, since the store keeps none."""
+        table, options, history = read_table(source), own_options(source)[1], self._model.history
+        if history and options != DEFAULT_OPTIONS and name in (PAST, *history.related):
+            read = partial(read_events, history, history.source(name), table)
+            if not read(options).equals(read(DEFAULT_OPTIONS)):
+                raise InputError(
+                    f"A stream reads values as training did, and the options after the name of {table.name} would read "
+                    "them differently. Save that table with plain numbers, ISO dates and empty cells for missing values."
+                )
+        return table
+
     def _open(self, given: dict[str, Table]) -> None:
-        """The store keeps the first tables that it is given, since its journal goes on from them."""
+        """Build the first state. A store that has events keeps the tables that it began with, since they follow those."""
         history, store = self._model.history, self._store
         needed = [*history.related, *[PAST] * history.needs_past] if history else []
         wanted = {PAST, *needed, *given} - (set() if store.after(0) else set(given))
         stored = {name: content for name in wanted if (content := store.get(name))}
         if unread := [given[name].name for name in given if name in stored]:
-            text = f"The state goes on from the tables that it began with, and ignores {listing(unread)}."
-            warn(Note("past-not-read", f"{text} To begin again, name a new `state=`."))
-        self._tables = given | {
-            name: read_table(parquet.read_table(BytesIO(stored[name]))) for name in stored
-        }
+            text = f"{listing(unread)} was not used, because the stored events follow the tables of the first start."
+            warn(Note("past-not-read", f"{text} To start again from these tables, name a new `state=`."))
+        self._tables = given | {k: read_table(parquet.read_table(BytesIO(v))) for k, v in stored.items()}
         optional = [PAST] if history and history.own_clocks else []  # a new entity starts its own clock
         if absent := [name.rstrip("=") for name in needed if name not in [*self._tables, *optional]]:
             text = f"No earlier events were given for {listing(absent)}, so scores may be wrong until enough have come."
@@ -205,10 +222,8 @@ class Stream:
                         refusals.append(str(error))
                     self._state.keep(position)
         if refusals:
-            text = (
-                f"The history leaves out {counted(len(refusals), 'stored row')} that this model cannot read."
-            )
-            warn(Note("stored-rows-unreadable", f"{text} {refusals[0]}"))
+            text = f"This model cannot read {counted(len(refusals), 'stored row')}, which its history leaves out."
+            warn(Note("stored-rows-unreadable", f"{text} The first cause: {refusals[0]}"))
         if self._state.position >= self._next_snapshot:
             self._save()
 
@@ -249,14 +264,10 @@ def _as_parquet(table: Table) -> bytes:
 
 
 def _plain(row: Any) -> Record:
-    """As the journal will hold it, so that reading it there gives the same state."""
+    """Convert a row to the JSON values that the journal holds, so that replaying it gives the same state."""
     if not isinstance(row, dict | Mapping | pd.Series):
-        raise InputError(
-            f"A stream takes one row as a dict of its columns' values; got {type(row).__name__}."
-        )
-    return {
-        str(name): value if type(value) in JSON_TYPES else _plain_value(value) for name, value in row.items()
-    }
+        raise InputError(f"A stream takes each row as a dict of values; got {type(row).__name__}.")
+    return {str(name): v if type(v) in JSON_TYPES else _plain_value(v) for name, v in row.items()}
 
 
 def _plain_value(value: Any) -> Any:
@@ -264,8 +275,6 @@ def _plain_value(value: Any) -> Any:
         return None
     if isinstance(value, timedelta | np.timedelta64):
         return pd.Timedelta(value).isoformat()
-    if isinstance(value, datetime) and value.tzinfo:
-        return value.isoformat()
     if isinstance(value, Decimal):
         return int(value) if value == value.to_integral_value() else float(value)
     value = value.item() if isinstance(value, np.number | np.bool_) else value

@@ -12,7 +12,7 @@ from typing import Any
 
 import uvicorn
 
-import imbtk.runtime.kernels  # noqa: F401  (once these are loaded, even one row goes through them)
+import imbtk.runtime.kernels  # noqa: F401  (once the kernels are loaded, even single rows use them)
 from imbtk.core.errors import ImbtkWarning, InputError
 from imbtk.serving._app import make_app
 from imbtk.serving._log import Log
@@ -59,17 +59,15 @@ def run_server(start: Callable[[], Service], host: str, port: int, token: str | 
         writer.join()
         service.flush(last=True)
 
+    family, shown = (socket.AF_INET6, f"[{host}]") if ":" in host else (socket.AF_INET, host)
     try:
-        listener = socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048
-        )
+        listener = socket.create_server((host, port), family=family, backlog=2048)
     except (OSError, OverflowError) as error:
-        raise InputError(
-            f"The server cannot listen on {host}:{port}: {error}. Change `port=` or `host=`."
-        ) from error
+        text = f"The server cannot listen on {shown}:{port}: {error}. Change `port=` or `host=`."
+        raise InputError(text) from error
     # asyncio does not set this on a socket that it is given, and each response would wait 40 ms.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    address = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}"
+    address = f"http://{shown}:{listener.getsockname()[1]}"
     logger.info("Listening on %s. %s/docs describes the routes.", address, address)
     settings = uvicorn.Config(
         make_app(service, token, lifespan),
@@ -79,10 +77,7 @@ def run_server(start: Callable[[], Service], host: str, port: int, token: str | 
         server_header=False,
         timeout_graceful_shutdown=10,
     )
-    with (
-        listener,
-        warnings.catch_warnings(action="always", category=ImbtkWarning),
-        suppress(KeyboardInterrupt),
-    ):
+    with listener, warnings.catch_warnings(), suppress(KeyboardInterrupt):
+        warnings.simplefilter("always", ImbtkWarning)
         warnings.showwarning = service.show_warning
         uvicorn.Server(settings).run([listener])

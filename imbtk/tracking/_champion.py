@@ -1,4 +1,4 @@
-"""Reads and moves a registered model's champion, keeping its history true at every step."""
+"""Reads and moves a registered model's champion, so that its history of decisions is true after every step."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,7 +11,7 @@ from mlflow.exceptions import MlflowException
 from imbtk.core.errors import InputError, TrackingError, redacted
 from imbtk.tracking._decisions import Decision, decode, encode, next_key, number_of
 from imbtk.tracking._lock import locked
-from imbtk.tracking._registry import CHALLENGER, challenge_with, check_model_name, versions
+from imbtk.tracking._registry import CHALLENGER, check_model_name, set_challenger, versions
 from imbtk.tracking._store import Store
 
 CHAMPION = "champion"
@@ -24,7 +24,7 @@ class RegistrySnapshot:
     """A registered model at one moment."""
 
     aliases: dict[str, int]
-    #: By tag, oldest first, each with the outcome that it really had.
+    #: The decisions by their tags, oldest first. A move that was begun and never made has the outcome "unfinished".
     decisions: dict[str, Decision]
     #: The tags of moves whose process has not yet recorded how they ended.
     pending: list[str]
@@ -36,11 +36,11 @@ class RegistrySnapshot:
 
 @dataclass(frozen=True)
 class RegisteredModel:
-    """One name in one store."""
+    """A registered model in one registry."""
 
     store: Store
     name: str
-    #: The decisions on the versions' tags, by the oldest one that the model still had when they were read.
+    #: A cache of the decisions that were moved to the versions' tags. Its key is the oldest decision left on the model.
     _older: dict[str, Any] = field(default_factory=dict, compare=False)
 
     def __post_init__(self) -> None:
@@ -54,7 +54,7 @@ class RegisteredModel:
         return f"models:/{self.name}/{version}"
 
     def snapshot(self) -> RegistrySnapshot:
-        with self._translated():
+        with self._errors_explained():
             model = self.client.get_registered_model(self.name)
         aliases = {alias: int(version) for alias, version in model.aliases.items()}
         stored = decode(model.tags)
@@ -69,7 +69,7 @@ class RegisteredModel:
         return RegistrySnapshot(aliases, decisions, [key for key, (_, pending) in stored.items() if pending])
 
     def versions(self) -> set[int]:
-        with self._translated():
+        with self._errors_explained():
             return versions(self.client, self.name)
 
     def resolve(self, version: int | str) -> int:
@@ -86,9 +86,9 @@ class RegisteredModel:
         return number
 
     def record(self, decision: Decision, basis: RegistrySnapshot) -> bool:
-        """Store a decision and make its move. False, with neither done, if the champion is not `basis`'s."""
-        with self._translated(), locked(self.client, self.name) as confirm:
-            now = self._settle()
+        """Store a decision and move the alias. If the champion has changed since `basis`, do neither and return False."""
+        with self._errors_explained(), locked(self.client, self.name) as confirm:
+            now = self._close_pending()
             if now.champion != basis.champion:
                 return False
             # A rollback's target follows from the history, which can grow and leave the same champion.
@@ -96,15 +96,15 @@ class RegisteredModel:
                 return False
             key = next_key(now.decisions)
             if decision.moves:
-                # Written first, so that no kill can leave a champion that the history does not explain.
+                # The decision is written first, so that a killed process cannot leave a champion that the history lacks.
                 self._write(key, decision, pending=True)
                 confirm()
                 self.client.set_registered_model_alias(self.name, CHAMPION, str(decision.version))
             self._close(key, decision)
         return True
 
-    def _settle(self) -> RegistrySnapshot:
-        """Record how killed processes' moves ended, while the alias still shows it."""
+    def _close_pending(self) -> RegistrySnapshot:
+        """Record how the moves of killed processes ended, while the alias still shows it."""
         now = self.snapshot()
         for key in now.pending:
             self._close(key, now.decisions[key])
@@ -119,11 +119,11 @@ class RegisteredModel:
                     raise
             # Registering takes no lock, so the alias may have just passed to a new version.
             if (newest := max(self.versions())) > decision.version:
-                challenge_with(self.client, self.name, newest)
+                set_challenger(self.client, self.name, newest)
         self._write(key, decision)
 
     def _write(self, key: str, decision: Decision, pending: bool = False) -> None:
-        """In full or, where the registry limits its tags, shortened and with the oldest decisions moved away."""
+        """Store a decision. If the registry limits its tags, shorten it, and move the oldest ones to the versions."""
         if not self.store.uri.startswith(("databricks-uc", "uc:")):
             try:
                 return self.client.set_registered_model_tag(self.name, key, encode(decision, pending))
@@ -142,13 +142,13 @@ class RegisteredModel:
 
     def _tags_of_versions(self, oldest: str) -> dict[str, str]:
         if oldest not in self._older:
-            with self._translated():
+            with self._errors_explained():
                 found = [self.client.get_model_version(self.name, str(n)).tags for n in self.versions()]
             self._older[oldest] = {key: value for tags in found for key, value in tags.items()}
         return self._older[oldest]
 
     @contextmanager
-    def _translated(self) -> Iterator[None]:
+    def _errors_explained(self) -> Iterator[None]:
         store = self.store.shown
         try:
             yield

@@ -55,7 +55,7 @@ def next_key(keys: Iterable[str]) -> str:
 
 
 def encode(decision: Decision, pending: bool = False, short: bool = False) -> str:
-    """`pending` marks a move that is about to be made: only the alias shows whether it was."""
+    """Write a decision as JSON. `pending` marks a move that is about to be made, so only the alias shows whether it was."""
     stored = DECISION.stamped({"pending": pending, **plain(decision)})
     for change in _shortenings(stored["gates"], stored["figures"], decision.reason):
         text = json.dumps(stored := stored | change, separators=(",", ":"), ensure_ascii=False)
@@ -65,7 +65,7 @@ def encode(decision: Decision, pending: bool = False, short: bool = False) -> st
 
 
 def _shortenings(gates: list[Any], figures: Any, reason: str | None) -> Iterator[dict[str, Any]]:
-    """What a record gives up until it fits, the least needed first."""
+    """Yield changes that shorten a record until it fits, dropping the least needed parts first."""
     for longest in (1024, 256, 64, 0):
         yield {"gates": [gate | {"detail": redacted(gate["detail"])[:longest]} for gate in gates]}
     for role in ("champion", "candidate"):

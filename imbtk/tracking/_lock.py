@@ -31,16 +31,16 @@ _PATIENCE = 3
 
 @contextmanager
 def locked(client: MlflowClient, name: str, lease: float = LEASE) -> Iterator[Callable[[], None]]:
-    """Hold the lock of `name`. Call what it yields before a write: that raises if the lock may be lost."""
-    note = _note_path(client.tracking_uri, name)
+    """Hold the lock of `name`. Before a write, call the function that is yielded. It raises if the lock may be lost."""
+    file = _claim_file(client.tracking_uri, name)
     with ExitStack() as stack:
         try:
-            stack.enter_context(FileLock(note.with_suffix(".lock"), timeout=_PATIENCE * lease))
+            stack.enter_context(FileLock(file.with_suffix(".lock"), timeout=_PATIENCE * lease))
         except Timeout:
             raise _busy(name, lease) from None
-        if note.exists() and (dead := note.read_text()) in _claims(client, name):
+        if file.exists() and (dead := file.read_text()) in _claims(client, name):
             client.delete_registered_model_tag(name, dead)
-        claim, since = _claim(client, name, note, lease)
+        claim, since = _claim(client, name, file, lease)
 
         def confirm() -> None:
             # The other half of the lease is the time that the write has to arrive.
@@ -54,11 +54,11 @@ def locked(client: MlflowClient, name: str, lease: float = LEASE) -> Iterator[Ca
             yield confirm
         finally:
             client.delete_registered_model_tag(name, claim)
-            note.unlink(missing_ok=True)
+            file.unlink(missing_ok=True)
 
 
-def _claim(client: MlflowClient, name: str, note: Path, lease: float) -> tuple[str, float]:
-    """The key of the only claim on `name`, and when it was made."""
+def _claim(client: MlflowClient, name: str, file: Path, lease: float) -> tuple[str, float]:
+    """Wait until this process has the only claim on `name`. Return its tag, and when it was made."""
     deadline = time.monotonic() + _PATIENCE * lease
     first_seen: dict[str, float] = {}
     # The user may have seeded the global generator alike on every machine.
@@ -70,7 +70,7 @@ def _claim(client: MlflowClient, name: str, note: Path, lease: float) -> tuple[s
                 client.delete_registered_model_tag(name, other)
         if not others:
             claim, since = CLAIM + uuid.uuid4().hex, time.monotonic()
-            note.write_text(claim)
+            file.write_text(claim)
             client.set_registered_model_tag(name, claim, f"process {os.getpid()} on {socket.gethostname()}")
             if _claims(client, name) == {claim}:
                 return claim, since
@@ -83,7 +83,7 @@ def _claims(client: MlflowClient, name: str) -> set[str]:
     return {key for key in client.get_registered_model(name).tags if key.startswith((CLAIM, _OLD_CLAIM))}
 
 
-def _note_path(store: str, name: str) -> Path:
+def _claim_file(store: str, name: str) -> Path:
     """The file that names this user's latest claim from this machine."""
     # Windows has no user ids, and gives each user a temporary folder.
     folder = Path(tempfile.gettempdir(), f"imbtk-locks-{os.getuid() if hasattr(os, 'getuid') else 0}")

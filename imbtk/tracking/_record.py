@@ -54,15 +54,10 @@ def publish(run: Run, record: Record) -> Published:
                 _save(run, record, temporary)
         except OSError as second:
             raise TrackingError(f"{error}\nThe fitted model could not be saved either: {second}") from None
-        way_out = (
-            "To log it in a new run"
-            if isinstance(error, InputError)
-            else "When the store works again, log it with"
-        )
-        raise TrackingError(
-            f"{error}\nThe fitted model is safe in {folder}. {way_out}:\n"
-            f"  imbtk log {shlex.quote(str(folder))}"
-        ) from None
+        is_deleted, command = isinstance(error, InputError), f"imbtk log {shlex.quote(str(folder))}"
+        advice = "To log it in a new run" if is_deleted else "When the store works again, log it with"
+        text = f"{error}\nThe fitted model is safe in {folder}. {advice}:\n  {command}"
+        raise TrackingError(text) from None
 
 
 def publish_in_new_run(record: Record, name: str, experiment: str | None) -> Published:

@@ -55,13 +55,12 @@ def register_logged(store: Store, name: str, model_uri: str) -> int:
 
 
 def _tracks(server: Store, experiment: Any) -> bool:
-    """Whether a server has the store of this experiment behind it, which may go by another address."""
+    """Whether this experiment is in the store behind a server, which may have another address."""
     try:
-        return (
-            server.client.get_experiment(experiment.experiment_id).creation_time == experiment.creation_time
-        )
+        found = server.client.get_experiment(experiment.experiment_id)
     except MlflowException:
         return False
+    return found.creation_time == experiment.creation_time
 
 
 def register_model(client: MlflowClient, name: str, model_uri: str, run_id: str) -> int:
@@ -77,11 +76,11 @@ def register_model(client: MlflowClient, name: str, model_uri: str, run_id: str)
             raise
     model_id = model_uri.removeprefix("models:/") if model_uri.startswith("models:/m-") else None
     created = client.create_model_version(name, model_uri, run_id, model_id=model_id)
-    challenge_with(client, name, int(created.version))
+    set_challenger(client, name, int(created.version))
     return int(created.version)
 
 
-def challenge_with(client: MlflowClient, name: str, version: int) -> None:
+def set_challenger(client: MlflowClient, name: str, version: int) -> None:
     # The last write of an alias wins, so a slow process must put back any newer version that it overwrote.
     while True:
         try:
@@ -95,12 +94,11 @@ def challenge_with(client: MlflowClient, name: str, version: int) -> None:
 
 
 def versions(client: MlflowClient, name: str) -> set[int]:
-    """Searched for, since Unity Catalog leaves a model's `latest_versions` empty."""
+    """The numbers of a model's versions. They are searched for, since Unity Catalog leaves `latest_versions` empty."""
     # MLflow's filters have no way to escape a quote, so there any character stands in for it.
     wanted = "name LIKE '{}'".format(name.replace("'", "_")) if "'" in name else f"name = '{name}'"
-    return {
-        int(found.version) for found in every_page(client.search_model_versions, wanted) if found.name == name
-    }
+    found = every_page(client.search_model_versions, wanted)
+    return {int(each.version) for each in found if each.name == name}
 
 
 def aliased_version(name: str, alias: str) -> int:

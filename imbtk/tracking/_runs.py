@@ -66,23 +66,22 @@ class Run:
 
     @classmethod
     def of_or_new(cls, store: Store, run_id: str, name: str) -> "Run":
-        """If the run is gone, a new one, with what can still be read of it."""
+        """Open a run. If it was deleted or is unknown, start a new one with what can still be read of it."""
         if (stored := _find(store, run_id)) is None:
             return cls.start(store, name)
         old = cls(store, run_id, stored.info.experiment_id)
         if stored.info.lifecycle_stage == "active":
             return old
         experiment = store.client.get_experiment(old.experiment_id)
-        run = cls.start(
-            store, stored.info.run_name, experiment.name if experiment.lifecycle_stage == "active" else None
-        )
+        is_active = experiment.lifecycle_stage == "active"
+        run = cls.start(store, stored.info.run_name, experiment.name if is_active else None)
         run.log(stored.data.params)
         run.unlogged = old.trials()
         return run
 
     @classmethod
     def settings(cls, store: Store, run_id: str) -> dict[str, str] | None:
-        """What `remember` stored, if `train` began the run."""
+        """The settings that `remember` stored, if `train` or `compare` began the run."""
         tags = _active(store, run_id).data.tags
         return json.loads(tags[_SETTINGS]) if _SETTINGS in tags else None
 
@@ -91,9 +90,7 @@ class Run:
         """Reopen a run that was begun with the same `settings`, and did not finish."""
         stored = _active(store, run_id)
         if _SETTINGS not in stored.data.tags:
-            raise InputError(
-                f"The run {run_id} was not begun by imbtk train or compare, so it cannot be resumed."
-            )
+            raise InputError(f"The run {run_id} cannot be resumed: it was not begun by train or compare.")
         if stored.info.status == "FINISHED":
             raise InputError(f"The run {run_id} has finished; there is nothing to resume.")
         before = json.loads(stored.data.tags[_SETTINGS])
@@ -107,7 +104,7 @@ class Run:
 
     @contextmanager
     def ending(self) -> Iterator[None]:
-        """Whatever is raised inside, the run does not stay RUNNING."""
+        """Mark the run as FAILED or KILLED if anything is raised inside, so that it does not stay RUNNING."""
         with interrupts_watched() as handler:
             try:
                 yield
@@ -125,10 +122,8 @@ class Run:
 
     @contextmanager
     def writing(self) -> Iterator[None]:
-        with (
-            interrupts_deferred(),
-            failures_explained(f"The MLflow store {self.store.shown} cannot be written"),
-        ):
+        failure = f"The MLflow store {self.store.shown} cannot be written"
+        with interrupts_deferred(), failures_explained(failure):
             yield
 
     def log(
@@ -138,7 +133,7 @@ class Run:
         tags: Mapping[str, Any] | None = None,
         model_id: str | None = None,
     ) -> None:
-        """A metric with several values gets one step for each. With `model_id` they are that model's too."""
+        """Log a batch. A metric with several values gets one step for each. With `model_id`, that model gets them too."""
         now = int(1000 * time())
         points = [
             Metric(key, float(value), now, step, model_id)
@@ -154,7 +149,7 @@ class Run:
             )
 
     def log_files(self, files: Mapping[str, bytes]) -> None:
-        """Artifacts, by their path in the run."""
+        """Log artifacts, given by their paths in the run."""
         with self.writing():
             for name, content in files.items():
                 self.store.client.log_stream(self.id, BytesIO(content), name)
@@ -163,10 +158,9 @@ class Run:
         self.log(tags={_SETTINGS: json.dumps(settings)})
 
     def child(self, name: str, tags: Mapping[str, str] | None = None, started: int | None = None) -> "Run":
+        tags = {_PARENT: self.id, **(tags or {})}
         with self.writing():
-            return self._create(
-                self.store, self.experiment_id, name, {_PARENT: self.id, **(tags or {})}, started
-            )
+            return self._create(self.store, self.experiment_id, name, tags, started)
 
     def children(self) -> list[Any]:
         """MLflow's records of the child runs."""
@@ -175,7 +169,7 @@ class Run:
             return list(every_page(self.store.client.search_runs, [self.experiment_id], own))
 
     def log_trial(self, trial: dict[str, Any]) -> None:
-        """If the store has gone away, the study goes on, and its trials wait in `unlogged`."""
+        """Log a trial. If the store has gone away, the study goes on, and its trials wait in `unlogged`."""
         self.unlogged.append(trial)
         if len(self.unlogged) == 1:
             with suppress(TrackingError), interrupts_deferred():

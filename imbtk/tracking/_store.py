@@ -62,16 +62,15 @@ class Store:
         return experiment.experiment_id
 
     def check_still_there(self) -> None:
-        """MLflow's retries outlast a busy server. On one that is gone they take minutes for every call."""
+        """Fail quickly if the server is gone, where MLflow would retry each call for minutes. A busy server passes."""
         if self.uri.startswith("http"):
             _probe(self.uri, ReadTimeout)
 
 
 def tracking_uri() -> str:
     """The store that MLflow's settings name, or else SQLite in the working directory."""
-    return (
-        mlflow.get_tracking_uri() if mlflow.is_tracking_uri_set() else _sqlite_uri(Path.cwd() / "mlflow.db")
-    )
+    is_set = mlflow.is_tracking_uri_set()
+    return mlflow.get_tracking_uri() if is_set else _sqlite_uri(Path.cwd() / "mlflow.db")
 
 
 def registry_uri() -> str:
@@ -87,7 +86,7 @@ def user_name() -> str:
 
 
 def open_store(create: bool = True, for_models: bool = False) -> Store:
-    """`for_models` refuses a server to which no model can be logged."""
+    """Open the tracking store. With `for_models`, refuse a server to which no model can be logged."""
     store = _open(tracking_uri(), create, lambda client: client.search_experiments(max_results=1))
     if for_models and not _sqlite_file(store.uri):
         try:
@@ -111,7 +110,7 @@ def open_registry(create: bool = False) -> Store:
 
 @contextmanager
 def failures_explained(what: str) -> Iterator[None]:
-    """MLflow passes on the errors of whichever database or HTTP client is beneath it."""
+    """Turn any error into a `TrackingError`, since MLflow passes on those of its database or HTTP client."""
     try:
         yield
     except ImbtkError:
@@ -149,7 +148,7 @@ def _open(uri: str, create: bool, first_call: Callable[[Any], Any]) -> Store:
 
 
 def _create_database(path: Path) -> None:
-    """MLflow makes its tables in many steps, and cannot open a database in which it was stopped midway."""
+    """Create a store in one step. MLflow makes its tables in many, and cannot open a database that it left half made."""
     # The finished file is copied, since MLflow keeps it open.
     with atomic_path(path) as temporary, TemporaryDirectory(ignore_cleanup_errors=True) as folder:
         uri = _sqlite_uri(built := Path(folder, "mlflow.db"))
@@ -176,13 +175,13 @@ def _sqlite_file(uri: str) -> Path | None:
 
 
 def _quoted_artifact_root() -> str | None:
-    """MLflow reads its own default, a bare path, as a URI. In a folder named `a%20b` that leads elsewhere."""
+    """The default artifact folder as a URI, where MLflow would misread its bare path, as in a folder named `a%20b`."""
     root = Path.cwd() / "mlruns"
     return root.as_uri() if set(str(root)) & set("%?#;") else None
 
 
 def _probe(uri: str, *answers: type[Exception]) -> None:
-    """Fails within seconds where nothing answers; MLflow would try again for minutes."""
+    """Fail within seconds if nothing answers, where MLflow would retry for minutes."""
     if uri.startswith("http"):
         # A bad certificate is an answer too, and MLflow has its own settings for those.
         with failures_explained(f"The MLflow server {uri} does not answer"), suppress(SSLError, *answers):

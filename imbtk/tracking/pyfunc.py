@@ -51,7 +51,7 @@ class ServedModel:
 
 
 def signature(model: Model, demanded: bool = False) -> ModelSignature:
-    """Columns are declared without types, since MLflow's reject integers, categories and "?".
+    """Make the model's signature. Its columns have no types, since MLflow's types reject integers, categories and "?".
 
     MLflow enforces the declared names, so there are none where it would refuse the model's own training rows,
     unless a registry has `demanded` them.

@@ -105,7 +105,7 @@ def test_rows_whose_label_is_not_due_are_not_trained_on_and_their_labels_change_
     options = {"label_delay": "7d", "as_of": "2025-04-10"}
     flat = job_of(payments, **options)
     assert len(flat.dataset.labelled.rows) == due.sum() and flat.dataset.schema.history is None
-    assert f"Those {(~due).sum():,} rows are left out" in flat.notes[0]
+    assert f"The {(~due).sum():,} rows after 2025-04-03 are left out" in flat.notes[0]
     assert np.array_equal(flat.rows.known, flat.rows.time + 7)
     ours, theirs = (
         job_of(rows, entity="card,terminal", **options).dataset.labelled.rows
@@ -240,7 +240,7 @@ def test_the_estimator_takes_its_training_rows_as_the_past(payments):
     [
         ({"label_delay": "7d", "time": None}, "`label_delay=` needs `time=`"),
         ({"label_delay": 7}, "must be like 30s, 15min, 6h, 7d or 2w"),
-        ({"label_delay": "200d"}, "No row .* can be trained on.* takes 200 days"),
+        ({"label_delay": "200d"}, "No row .* to be trained on.* takes 200 days"),
         ({"as_of": "03/04/2025"}, "write it like 2024-12-31"),
         ({"past": "old.csv"}, "`past=` needs `entity=`"),
         ({"entity": "card", "horizon": "1d"}, "give both"),

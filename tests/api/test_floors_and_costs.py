@@ -70,7 +70,7 @@ def test_a_floor_with_a_confidence_is_logged_with_its_model():
     with pytest.raises(InputError, match="Use retrain"):
         imbtk.rethreshold(result.model_uri, SURE)
     for refused, reason in (
-        ({"refit": True}, "void the guarantee"),
+        ({"refit": True}, "void its guarantee"),
         ({"pinned": {"threshold": 0.1}}, "pinned"),
     ):
         with pytest.raises(InputError, match=reason):

@@ -247,6 +247,7 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
             data = for_splitter(data, options.table_splitter, options.reading)
             recipe = resolve_recipe(config, data)
             task_of(data.schema.labels).check_objective(recipe.objective)
+            recipe.objective.check_budget(data.schema.time_column, options.prevalence)
             data = with_costs(data, recipe.objective.column, options.reading)
             return TrainingJob(InMemoryDataset(data), options, in_fit=True), recipe
         # Events are read as `train` reads them, from one table.

@@ -1,6 +1,7 @@
 """The contract, as one function for each rule. A failure says what to change."""
 
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
@@ -15,6 +16,7 @@ from imbtk.api.testing._subject import Outcome, Subject, dense, groups_of
 from imbtk.components.base import agree, described, describer
 from imbtk.components.encoders import fit_and_transform
 from imbtk.core.contract import KINDS, METHODS
+from imbtk.core.errors import ImbtkError
 from imbtk.core.registry import find
 from imbtk.data.io import ReadOptions
 from imbtk.data.schema import Roles, from_arrays
@@ -36,22 +38,14 @@ def interface(subject: Subject) -> None:
             "estimator" in subject.params,
             "It declares a learner, but cannot receive it. Add the parameter `estimator`, with the default None.",
         )
-    try:
+    with _failing("It cannot be made", "Give every parameter a default, in __init__ or under `defaults`."):
         subject.build()
-    except Exception as error:
-        raise AssertionError(
-            f"{error} Give every parameter a default, in the constructor or under `defaults`."
-        ) from error
 
 
 def cloning(subject: Subject) -> None:
-    try:
+    advice = "Inherit from BaseEstimator, and let the constructor store each argument unchanged under its own name."
+    with _failing("sklearn.base.clone fails", advice):
         clone(subject.build()).set_params()
-    except Exception as error:
-        raise AssertionError(
-            f"sklearn.base.clone fails: {error} Inherit from BaseEstimator, and let the constructor store "
-            "each argument unchanged under its own name."
-        ) from error
 
 
 def output(subject: Subject) -> None:
@@ -107,27 +101,21 @@ def sample_indices(subject: Subject) -> None:
 def new_values(subject: Subject) -> None:
     X = subject.rows()[0][:2].copy()
     if subject.declaration.encodes in (None, "category", "text"):
-        X.iloc[0] = -2 if "categories" in subject.declaration.accepts else "never seen"
+        X.iloc[0] = -2 if subject.takes_codes else "never seen"
     X.iloc[1] = "" if subject.declaration.encodes == "text" else None
-    try:
+    with _failing("It fails on a new or missing value", "Give such rows a neutral answer."):
         width = subject.apply(subject.plain.fitted, X).shape[1]
-    except Exception as error:
-        raise AssertionError(
-            f"It fails on a new value or a gap: {error} Give such rows a neutral answer."
-        ) from error
-    _require(width == subject.plain.output[0].shape[1], "Its columns depend on the rows. Settle them in fit.")
+    _require(width == subject.plain.output[0].shape[1], "Its columns depend on the rows. Choose them in fit.")
 
 
 def no_leak(subject: Subject) -> None:
-    """With only two rows to a value, anything that tells of a random label was taken from it."""
+    """With only two rows for each value, a feature that predicts a random label must have been made from that label."""
     if subject.declaration.encodes not in (None, "category", "text") or subject.declaration.stateless:
         return
     X, y = subject.rows()
     y, pairs = np.random.default_rng(1).permutation(y), np.arange(N_ROWS) // 2
-    values = (
-        pairs if "categories" in subject.declaration.accepts else np.char.mod("word%d", pairs).astype(object)
-    )
-    X = X.assign(**dict.fromkeys(X, values))
+    words = np.char.mod("word%d", pairs).astype(object)
+    X = X.assign(**dict.fromkeys(X, pairs if subject.takes_codes else words))
     made = dense(fit_and_transform(subject.build(), X, y, lambda _: {})).astype(float)
     told = [abs(np.corrcoef(column, y)[0, 1]) for column in np.nan_to_num(made).T]
     _require(
@@ -141,12 +129,8 @@ def stateless(subject: Subject) -> None:
     if not subject.declaration.stateless:
         return
     X, advice = subject.rows()[0], "Remove `stateless`, or let a value alone decide its numbers."
-    try:
+    with _failing("It declares `stateless`, but fails on a few rows with no y", advice):
         other = subject.apply(subject.build().fit(subject.rows(new=True)[0][:5], None), X)
-    except Exception as error:
-        raise AssertionError(
-            f"It declares `stateless`, but fails on a few rows with no y: {error} {advice}"
-        ) from error
     _require(
         _same(other, subject.plain.output[0]), f"It declares `stateless`, but learns from its rows. {advice}"
     )
@@ -163,15 +147,9 @@ def rows_independent(subject: Subject) -> None:
 
 def saving(subject: Subject) -> None:
     fitted, advice = subject.plain.fitted, "Keep what it learns as arrays, plain values and estimators"
-    with TemporaryDirectory() as scratch:
-        try:
-            loaded = _reloaded(subject, fitted, Path(scratch))
-            result = subject.apply(loaded, subject.rows()[0])
-        except Exception as error:
-            raise AssertionError(
-                f"It cannot be saved and loaded: {error!r}. {advice}, with no lambdas, open files or torch "
-                "modules, and define its class at the top level of a module."
-            ) from error
+    more = "with no lambdas, open files or torch modules, and define its class at the top level of a module."
+    with TemporaryDirectory() as scratch, _failing("It cannot be saved and loaded", f"{advice}, {more}"):
+        result = subject.apply(_reloaded(subject, fitted, Path(scratch)), subject.rows()[0])
     _require(
         _same(result, subject.apply(fitted, subject.rows()[0])),
         f"It gives other results after saving and loading. {advice}, in attributes of the object.",
@@ -180,26 +158,20 @@ def saving(subject: Subject) -> None:
 
 def abilities(subject: Subject) -> None:
     for ability in sorted(subject.declaration.accepts):
-        try:
+        advice = f"Remove {ability!r} from `accepts`, and imbtk prepares the rows for it."
+        with _failing(f"It declares that it accepts {ability!r}, but fails on such rows", advice):
             _check_output(subject, subject.outcome(ability), missing=ability == "missing")
-        except Exception as error:
-            raise AssertionError(
-                f"It declares that it accepts {ability!r}, but fails on such rows: {error} "
-                f"Remove {ability!r} from `accepts`, and imbtk prepares the rows for it."
-            ) from error
 
 
 def nodes(subject: Subject) -> None:
-    """Training drops nodes that disagree without a word, and sees only its own rows."""
+    """Training silently drops nodes that disagree with their component, and compares them only on its own rows."""
     declared = subject.declaration
     is_own = declared.nodes or "to_nodes" in vars(subject.component.cls)
     if describer(subject.plain.fitted) is None or (declared.contract < 2 and not is_own):
         return
     advice = "Mend the nodes, or return None in their place for settings that they cannot describe."
-    try:
+    with _failing("Its nodes fail", advice):
         wrong = next((rows for rows, same in _agreement(subject) if not same), None)
-    except Exception as error:
-        raise AssertionError(f"Its nodes fail: {error!r}. {advice}") from error
     _require(wrong is None, f"Its nodes give other results than it does on {wrong}. {advice}")
 
 
@@ -213,12 +185,8 @@ def search_space(subject: Subject) -> None:
     ends = {name: values.choices or (values.low, values.high) for name, values in space.items()}
     for turn in range(max(map(len, ends.values()), default=0)):
         params = {name: values[turn % len(values)] for name, values in ends.items()}
-        try:
+        with _failing(f"It fails with {params}, from its search space", "Narrow the range."):
             _check_output(subject, subject.use(**params))
-        except Exception as error:
-            raise AssertionError(
-                f"It fails with {params}, from its search space: {error} Narrow the range."
-            ) from error
 
 
 #: Each check, in order, with the kinds to which it applies.
@@ -261,11 +229,10 @@ def _agreement(subject: Subject) -> Iterator[tuple[str, bool]]:
         except Exception:  # `abilities` has reported it
             continue
         if node := described(fitted, subject.output):
+            form = f" of the form {ability!r}" if ability else ""
             for is_new in (False, True):
                 X = subject.rows(ability, is_new)[0]
-                rows = f"{'new' if is_new else 'its training'} rows" + (
-                    f" of the form {ability!r}" if ability else ""
-                )
+                rows = ("new rows" if is_new else "its training rows") + form
                 yield rows, agree(node(X), Opaque(fitted, subject.output)(X))
 
 
@@ -275,7 +242,7 @@ def _check_output(subject: Subject, outcome: Outcome, missing: bool = False) -> 
     elif subject.kind == "splitter":
         _check_folds(outcome)
     elif subject.kind in ("extractor", "encoder"):
-        missing |= subject.kind == "encoder"  # its gaps are imputed afterwards
+        missing |= subject.kind == "encoder"  # its missing values are imputed afterwards
         (features,) = outcome.output
         _require(
             features.ndim == 2 and len(features) == N_ROWS and features.shape[1] > 0,
@@ -362,6 +329,16 @@ def _reloaded(subject: Subject, fitted: Any, folder: Path) -> Any:
 
 def _same(first: np.ndarray, second: np.ndarray, tolerance: float = 1e-6) -> bool:
     return first.shape == second.shape and np.allclose(first, second, tolerance, tolerance, equal_nan=True)
+
+
+@contextmanager
+def _failing(what: str, advice: str) -> Iterator[None]:
+    """Turn any error into a failed check that says what failed and what to change."""
+    try:
+        yield
+    except Exception as error:
+        cause = str(error) if isinstance(error, AssertionError | ImbtkError) else f"{error!r}."
+        raise AssertionError(f"{what}: {cause} {advice}") from error
 
 
 def _require(holds: Any, message: str) -> None:

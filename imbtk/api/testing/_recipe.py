@@ -1,4 +1,4 @@
-"""Trains a small recipe with a component, and works out by another way what it should score on new rows."""
+"""Trains a small recipe with a component, and works out independently what it should score on new rows."""
 
 from typing import Any
 
@@ -54,10 +54,9 @@ def _by_encoder(subject: Subject, model: Any, X: Any, new: Any, params: Any, _: 
     if isinstance(first, MatrixPreprocessor):  # it declined every column
         return model.scores(typed)
     names = [name for place, name in enumerate(names) if place in first.dropped]
-    if "categories" in subject.declaration.accepts:  # only the model knows its codes
-        X, new = (
-            subject.encoding(encoder).frame(model.schema.transform(x).block("category")) for x in (X, new)
-        )
+    if subject.takes_codes:  # only the model knows its codes
+        as_codes = subject.encoding(encoder).frame
+        X, new = (as_codes(model.schema.transform(rows).block("category")) for rows in (X, new))
     fit_and_transform(encoder, X[names], _samples.numbers()[1], lambda _: {})
     made = as_features(encoder.transform(new[names]))
     return chain(*rest)(first.with_features(typed, made))

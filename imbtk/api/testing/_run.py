@@ -63,9 +63,8 @@ def check_component(kind: str, component: str | type, *, end_to_end: bool = True
     >>> from imbtk.testing import check_component
     >>> check_component("sampler", "smote")
     """
-    if problems := [
-        result for result in run_checks(kind, component, end_to_end=end_to_end) if result.status != "passed"
-    ]:
+    results = run_checks(kind, component, end_to_end=end_to_end)
+    if problems := [result for result in results if result.status != "passed"]:
         lines = "".join(f"\n- {result.check}: {result.message}" for result in problems)
         raise AssertionError(f"The {kind} {problems[0].component} does not pass:{lines}")
 
@@ -107,10 +106,8 @@ def check_distribution(distribution: str) -> list[CheckResult]:
 def _run(entries: list[registry.Entry], end_to_end: bool) -> list[CheckResult]:
     results = [_contract(entry) for entry in entries]
     # After any other failure, the last two checks would only repeat it.
-    sound = [
-        at for at, own in enumerate(results) if end_to_end and all(each.status == "passed" for each in own)
-    ]
-    for at, more in zip(sound, _end_to_end([entries[at] for at in sound]), strict=True):
+    passed = [at for at, own in enumerate(results) if end_to_end and all(r.status == "passed" for r in own)]
+    for at, more in zip(passed, _end_to_end([entries[at] for at in passed]), strict=True):
         results[at] += more
     return [result for own in results for result in own]
 
@@ -155,9 +152,8 @@ def _contract(entry: registry.Entry) -> list[CheckResult]:
 
 
 def _result(entry: registry.Entry, check: str, failure: str, remark: str = "") -> CheckResult:
-    return CheckResult(
-        entry.kind, entry.qualified_name, check, "failed" if failure else "passed", failure or remark
-    )
+    names = entry.kind, entry.qualified_name, check
+    return CheckResult(*names, "failed" if failure else "passed", failure or remark)
 
 
 def _training_failure(subject: Subject, folder: Path) -> str:
@@ -172,13 +168,9 @@ def _training_failure(subject: Subject, folder: Path) -> str:
 
 def _is_importable(cls: type) -> bool:
     """Whether a new process can find the class, as it cannot in a script, a notebook, a function or a test."""
-    name = cls.__module__.rpartition(".")[2]
+    is_script = re.fullmatch(r"__main__|conftest|test_.*|.*_test", cls.__module__.rpartition(".")[2])
     has_file = hasattr(sys.modules.get(cls.__module__), "__file__")
-    return (
-        has_file
-        and "<" not in cls.__qualname__
-        and not re.fullmatch(r"__main__|conftest|test_.*|.*_test", name)
-    )
+    return has_file and "<" not in cls.__qualname__ and not is_script
 
 
 def _failure(check: Callable[[Subject], None], subject: Subject) -> str:

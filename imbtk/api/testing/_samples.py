@@ -20,41 +20,35 @@ def numbers(new: bool = False) -> tuple[np.ndarray, np.ndarray, np.random.Genera
 
 
 def table(kind: str, declaration: Declaration, new: bool = False) -> pd.DataFrame:
-    """Raw values with gaps: for an encoder those of its type, and for other kinds a mixture."""
+    """Make raw columns with missing values: for an encoder those of its type, and for other kinds a mixture."""
     X, _, rng = numbers(new)
     frame = pd.DataFrame(X.astype(float), columns=list("abcdef"))
     pair = frame[["a", "b"]].mask(rng.random((len(X), 2)) < (0.15 if new else 0.05))
     given = declaration.examples
+    holds_back = kind == "encoder" and not new  # a quarter of an encoder's examples appear only in new rows
     texts = {
-        # A quarter of an encoder's examples are kept for the new rows.
-        name: rng.choice(
-            np.array(values if new or kind != "encoder" else values[len(values) // 4 :], object), len(X)
-        )
+        name: rng.choice(np.array(values[len(values) // 4 :] if holds_back else values, object), len(X))
         for name, values in (given if isinstance(given, Mapping) else {"text": given}).items()
         if values
     }
     if kind != "encoder":
-        frame = frame.assign(**pair, f=_codes(frame[["f"]] / 4)["f"])
+        frame = frame.assign(**pair, f=_categories(frame[["f"]] / 4)["f"])
         return frame.assign(e=_dates(frame[["e"]])["e"], **texts) if declaration.table else frame
     if declaration.encodes in ("date", "number"):
         return _dates(pair) if declaration.encodes == "date" else pair
-    gap = "" if declaration.encodes == "text" else None
     if texts:
-        values = np.where(pair["a"].isna(), np.array(gap), next(iter(texts.values())))
-        return pd.DataFrame(
-            {"a": values} | ({"b": values[::-1]} if declaration.encodes else {}), dtype=object
-        )
+        missing = np.array("" if declaration.encodes == "text" else None)
+        a = np.where(pair["a"].isna(), missing, next(iter(texts.values())))
+        return pd.DataFrame({"a": a, "b": a[::-1]} if declaration.encodes else {"a": a}, dtype=object)
     if declaration.encodes == "text":
         return pair.map(lambda x: "" if np.isnan(x) else f"level {round(x)} or about {round(4 * x)}")
-    return _codes(pair)
+    return _categories(pair)
 
 
 def _dates(frame: pd.DataFrame) -> pd.DataFrame:
-    return frame.apply(lambda x: pd.to_datetime((x * 100 + 19_000).round(), unit="D")).astype(
-        "datetime64[ms]"
-    )
+    return (frame * 100 + 19_000).round().apply(pd.to_datetime, unit="D").astype("datetime64[ms]")
 
 
-def _codes(frame: pd.DataFrame) -> pd.DataFrame:
+def _categories(frame: pd.DataFrame) -> pd.DataFrame:
     codes = frame.map(lambda x: f"{'ABC'[round(x) % 3]}{round(4 * x) + 70}", na_action="ignore")
     return codes.astype(object).where(frame.notna(), None)

@@ -24,16 +24,11 @@ def store(folder: Path, model: Any, rows: pd.DataFrame, expected: np.ndarray) ->
 
 
 def failures_in_new_process(folders: list[Path]) -> list[str]:
-    """The `failure` of each. One process serves all, since starting it takes longer than they do."""
+    """Return the `failure` of each model. One process loads them all, since starting it takes longer than they do."""
     if not folders:
         return []
     settings = os.environ | {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
-    command = [
-        sys.executable,
-        "-c",
-        f"import sys, {__name__} as own; own.main(sys.argv[1:])",
-        *map(str, folders),
-    ]
+    command = [sys.executable, "-c", f"import {__name__} as own; own.main()", *map(str, folders)]
     done = subprocess.run(command, env=settings, capture_output=True, text=True, errors="replace")
     ended = f"A new process ended with the status {done.returncode} before it scored: {done.stderr[-500:]}"
     files = (folder / "failure.txt" for folder in folders)
@@ -45,11 +40,11 @@ def failure(folder: Path) -> str:
     rows, expected = pd.read_pickle(folder / "rows.pickle")
     try:
         for way, scores in _scores(read_model(folder / "model"), rows):
-            gaps = np.abs(scores - expected[: len(scores)])
-            if (wrong := ~(gaps <= _TOLERANCE)).any():
+            errors = np.abs(scores - expected[: len(scores)])
+            if (wrong := ~(errors <= _TOLERANCE)).any():
                 return (
                     f"Through {way}, the stored model scores {wrong.sum()} of {len(scores)} new rows otherwise than "
-                    f"the component does on their values, by up to {gaps.max():.2g}. One is "
+                    f"the component does on their values, by up to {errors.max():.2g}. One is "
                     f"{rows[: len(scores)][wrong].to_dict('records')[0]}. Let a row's result depend only on its "
                     "values and on attributes that fit sets. If it does, report this as a fault of imbtk."
                 )
@@ -60,10 +55,8 @@ def failure(folder: Path) -> str:
 
 def _scores(model: Any, rows: pd.DataFrame) -> Iterator[tuple[str, np.ndarray]]:
     yield "a batch", model.predict_frame(rows)["score"].to_numpy()
-    yield (
-        "one row",
-        np.array([model.predict_one(row)["score"] for row in rows[:_SINGLE_ROWS].to_dict("records")]),
-    )
+    records = rows[:_SINGLE_ROWS].to_dict("records")
+    yield "one row", np.array([model.predict_one(row)["score"] for row in records])
     if not (find_spec("onnx") and find_spec("onnxruntime")):
         return
     from imbtk.onnx import convert, run_file
@@ -82,7 +75,7 @@ def _for_onnx(values: pd.Series) -> np.ndarray:
     return values.to_numpy(float) if values.dtype.kind == "f" else values.fillna("").to_numpy(object)
 
 
-def main(folders: list[str]) -> None:
+def main() -> None:
     warnings.simplefilter("ignore")
-    for folder in map(Path, folders):
+    for folder in map(Path, sys.argv[1:]):
         (folder / "failure.txt").write_text(failure(folder), "utf-8")

@@ -37,6 +37,8 @@ class Subject:
     def __init__(self, component: Component) -> None:
         self.component = component
         self.kind, self.declaration = component.kind, component.declaration
+        #: Whether it takes categories as their numbers.
+        self.takes_codes = "categories" in self.declaration.accepts
         #: The outcome for each form of X, which several checks share.
         self.outcome = cache(self.use)
         encodes, has_examples = self.declaration.encodes, bool(self.declaration.examples)
@@ -44,9 +46,8 @@ class Subject:
         self.encoded = encodes or ("a" if has_examples else "category")
         self.reading: dict[str, Any] = {_FORCED[self.encoded]: ["a", "b"]} if self.encoded in _FORCED else {}
         #: What a recipe reads from it, as for `Opaque`.
-        self.output = (
-            "vote" if self.declaration.votes else "features" if self.kind == "extractor" else "probability"
-        )
+        output = "features" if self.kind == "extractor" else "probability"
+        self.output = "vote" if self.declaration.votes else output
 
     @cached_property
     def params(self) -> dict[str, Any]:
@@ -80,24 +81,16 @@ class Subject:
         return self.declaration.table and hasattr(self.component.cls, "make_groups")
 
     def encoding(self, encoder: Any) -> Encoding:
-        coded, no_text = "categories" in self.declaration.accepts, None if self.encoded == "a" else ""
-        return Encoding(self.encoded, encoder, coded, no_text=no_text)
+        return Encoding(self.encoded, encoder, self.takes_codes, no_text=None if self.encoded == "a" else "")
 
     def rows(self, ability: str | None = None, new: bool = False) -> tuple[Any, np.ndarray]:
         """Rows in the form that a recipe gives, made harder in the way that `ability` names."""
         X, y, rng = _samples.numbers(new)
         if self.kind == "encoder" or self.declaration.table:
             frame = _samples.table(self.kind, self.declaration, new)
-            if (
-                self.kind == "encoder"
-                and self.encoded == "category"
-                and "categories" in self.declaration.accepts
-            ):
-                frame = (
-                    (4 * pd.DataFrame(X[:, :2].astype(float), columns=["a", "b"]) + 20)
-                    .round()
-                    .where(frame.notna())
-                )
+            if (self.kind, self.encoded) == ("encoder", "category") and self.takes_codes:
+                codes = pd.DataFrame(4 * X[:, :2].astype(float) + 20, columns=["a", "b"]).round()
+                frame = codes.where(frame.notna())
             return frame, y
         if self._gets_categories(ability):
             X[:, _CATEGORY_COLUMN] = rng.integers(4, size=len(X))
@@ -121,10 +114,8 @@ class Subject:
             # The ability is the ensembler's claim, so the learner must not be what fails.
             if ability in ("missing", "sparse") and ability not in learner.declaration.accepts:
                 learner = find("learner", "imbtk:lightgbm")
-            own = learner.default_params()
-            supplied["estimator"] = learner.create(
-                **{name: value for name, value in (("random_state", 0), ("n_jobs", 1)) if name in own}
-            )
+            own, fixed = learner.default_params(), {"random_state": 0, "n_jobs": 1}
+            supplied["estimator"] = learner.create(**{name: fixed[name] for name in fixed if name in own})
         return self.component.create(**supplied | params)
 
     def use(self, ability: str | None = None, **params: Any) -> Outcome:
@@ -133,9 +124,8 @@ class Subject:
             return Outcome(made, X, y, [dense(part) for part in made.fit_resample(X, y)])
         if self.kind == "splitter":
             roles = {"groups": groups_of(made, X)} if self.derives_groups else self.roles
-            return Outcome(
-                made, X, y, [np.asarray(side) for fold in _folds(made, X, y, roles) for side in fold]
-            )
+            sides = [np.asarray(side) for fold in _folds(made, X, y, roles) for side in fold]
+            return Outcome(made, X, y, sides)
         if made.fit(X, y) is not made:
             raise AssertionError("fit did not return the object itself. End it with `return self`.")
         return Outcome(made, X, y, [self.apply(made, X)])
@@ -153,7 +143,7 @@ class Subject:
 
     def _gets_categories(self, ability: str | None) -> bool:
         # Some components work on nothing else, so one that asks where they are always gets some.
-        asks = "categories" in self.declaration.accepts and "categorical_features" in self.params
+        asks = self.takes_codes and "categorical_features" in self.params
         return asks or ability == "categories"
 
 

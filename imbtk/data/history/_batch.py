@@ -1,4 +1,4 @@
-"""The history columns of many rows at once."""
+"""Makes the history columns of a whole table."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -18,7 +18,7 @@ from imbtk.data.history._events import (
     TIME,
     InMemory,
     Opened,
-    Survey,
+    TableSummary,
     as_number,
     joint_key,
     options_for,
@@ -30,7 +30,7 @@ from imbtk.data.history._lengths import length_in_words, time_in_words, unit_of
 from imbtk.data.io import ReadOptions, Table, advising_own_options, is_index_name, read_table
 from imbtk.data.schema import Column, Keys, quantities, value_hash
 
-#: Gives a table's events, or those in one partition of the values of a key. The index numbers the table's rows.
+#: Given a table's name and key columns, returns its events, or one partition of them. The index has the row numbers.
 EventsOf = Callable[[str, tuple[str, ...]], pd.DataFrame]
 
 
@@ -39,7 +39,7 @@ def keys_of(events: pd.DataFrame, key: Sequence[str]) -> np.ndarray:
 
 
 def counted_once(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
-    """All the events. Those that two tables share count once, with a label if either has one."""
+    """Join tables of events. An event that is in two of them counts once, with a label if either has one."""
     events, *others = tables
     for other in others:
         if IDENTITY in events and len(other) and len(events):
@@ -59,7 +59,7 @@ def counted_once(tables: Sequence[pd.DataFrame]) -> pd.DataFrame:
 def kernel_rows(
     track: Track, events: pd.DataFrame, positions: np.ndarray, chosen: np.ndarray, n_values: int
 ) -> np.ndarray:
-    """The `chosen` events as the kernel takes them, given their keys' positions."""
+    """Lay out the `chosen` events for the kernel: the position of each one's key, its time, and its values."""
     rows = np.empty((len(chosen), 2 + n_values))
     rows[:, 0], rows[:, 1] = positions[chosen], events[TIME].to_numpy()[chosen]
     for at, (column, equals) in enumerate(track.values[:n_values]):
@@ -69,7 +69,7 @@ def kernel_rows(
 
 
 def updates_of(history: History, track: Track, events: pd.DataFrame) -> tuple[pd.Index, np.ndarray]:
-    """The keys that the events have, and the events as updates in order of time."""
+    """Return the distinct keys of the events, and the events as the kernel's updates, in order of time."""
     keys = keys_of(events, track.by)
     positions, distinct = pd.factorize(keys)
     chosen = np.flatnonzero((keys != 0) & (events[LABEL].notna().to_numpy() if track.labels else True))
@@ -85,10 +85,8 @@ def updates_of(history: History, track: Track, events: pd.DataFrame) -> tuple[pd
 
 
 def _features(history: History, track: Track, rows: pd.DataFrame, events: pd.DataFrame) -> np.ndarray:
-    from imbtk.data.history._kernel import (  # loading a model does not wait for the compiler
-        summary_width,
-        sweep,
-    )
+    """Compute one track's features for the `rows`. The result has one row for each feature."""
+    from imbtk.data.history._kernel import summary_width, sweep  # importing Numba is slow
 
     distinct, updates = updates_of(history, track, events)
     keys, order = keys_of(rows, track.key), np.argsort(rows[TIME].to_numpy(), kind="stable")
@@ -99,10 +97,8 @@ def _features(history: History, track: Track, rows: pd.DataFrame, events: pd.Dat
     out, settings = np.empty((len(track.features), len(rows)), np.float32), history.settings(track)
     codes = [category_codes(history.category(track, feature)) for feature in track.features]
     for start in range(0, len(rows), step := 1 + 2**18 // len(track.features)):
-        part = np.empty((len(queries[start : start + step]), len(out)))
-        updates = updates[
-            sweep(summaries, updates, queries[start : start + step], track.plan, settings, part) :
-        ]
+        part = np.empty((len(chunk := queries[start : start + step]), len(out)))
+        updates = updates[sweep(summaries, updates, chunk, track.plan, settings, part) :]
         for at, known in enumerate(codes):
             if known:
                 part[:, at] = pd.Series(part[:, at]).map(known)
@@ -111,17 +107,15 @@ def _features(history: History, track: Track, rows: pd.DataFrame, events: pd.Dat
 
 
 def category_codes(column: Column | None) -> dict[float, int]:
-    """Each category's position, by the number that stands for it."""
-    categories, keep_case = (column.categories, column.keep_case) if column else ((), False)
-    return {
-        float(as_number(value_hash(category, keep_case))): code for code, category in enumerate(categories)
-    }
+    """Map the number that the kernel has for each category to the category's position in the column."""
+    hashes = [value_hash(category, column.keep_case) for category in column.categories] if column else []
+    return {float(as_number(each)): code for code, each in enumerate(hashes)}
 
 
 def _next_outcomes(history: History, rows: pd.DataFrame, outcomes: pd.DataFrame) -> np.ndarray:
-    """For each row, the time to the first outcome within its horizon, and a number that names this outcome.
+    """For each row, the time to the first outcome within its horizon, and a number that identifies that outcome.
 
-    Where each entity has its own clock, the time is infinite if the horizon runs past all that is known of the entity.
+    Where each entity has its own clock, the time is infinite if the horizon runs past the entity's last row.
     """
     assert history.outcomes
     key = [column.name for column in history.outcomes.source.keys]
@@ -143,7 +137,7 @@ def _next_outcomes(history: History, rows: pd.DataFrame, outcomes: pd.DataFrame)
 
 @dataclass(frozen=True)
 class Step:
-    """The history step for one set of tables. It needs them only as events, and those only by partitions of keys."""
+    """Makes the history columns from one set of tables. It can work on one partition of their entities at a time."""
 
     history: History
     tables: tuple[str, ...]
@@ -161,7 +155,7 @@ class Step:
         return events
 
     def keys(self, name: str) -> set[tuple[str, ...]]:
-        """Those by which that table's events are asked for."""
+        """The sets of entity columns by which this table's events are looked up."""
         history, source = self.history, self.history.source(name)
         keys = {track.by for track in history.tracks if track.table == source.name}
         if name == ROWS:
@@ -177,6 +171,7 @@ class Step:
         return [*tracks, *[(tuple(OUTCOME_COLUMNS), np.float64)] * (OUTCOMES in self.tables)]
 
     def makes(self, names: Collection[str]) -> bool:
+        """Whether the step makes any of these columns."""
         return not {*self.history.names, OUTCOMES in self.tables and self.history.target}.isdisjoint(names)
 
     def all_events(self, events_of: EventsOf, track: Track) -> pd.DataFrame:
@@ -184,7 +179,7 @@ class Step:
         return counted_once([events_of(name, track.by) for name in names])
 
     def columns(self, events_of: EventsOf) -> Iterator[tuple[pd.Index, list[str], np.ndarray]]:
-        """Groups of columns: the rows that they are for, their names, and a row of values for each name."""
+        """Yield each group of columns: the numbers of its rows, its names, and one array of values for each name."""
         history, last = self.history, None
         for track in history.tracks:
             rows = events_of(ROWS, track.key)
@@ -197,7 +192,7 @@ class Step:
             yield rows.index, [*OUTCOME_COLUMNS], _next_outcomes(history, rows, events_of(OUTCOMES, key))
 
     def added(self, table: Table, options: ReadOptions, columns: dict[str, Any]) -> Table:
-        """The rows, or a piece of them, with their `columns` and with those that need no other row."""
+        """Add `columns` to the rows, or to a piece of them. Also add the hour, the weekday and a label from outcomes."""
         history, time = self.history, times(table, self.history.clock, options)
         for track in history.tracks:
             for feature in track.features:
@@ -216,26 +211,29 @@ class Step:
         return self.due(table.with_columns(columns), options)
 
     def due(self, table: Table, options: ReadOptions) -> Table:
+        """Keep the rows whose label is due."""
         due = self.latest == np.inf or times(table, self.history.clock, options) <= self.latest
         return table if np.all(due) else table.take(due)
 
     def in_memory(self, opened: Mapping[str, Opened]) -> Table:
         events = cache(lambda name: self.events(name, opened[name].head, opened[name].options))
-        groups = self.columns(lambda name, _: events(name))
-        columns = {
-            name: column for _, names, values in groups for name, column in zip(names, values, strict=True)
-        }
+        columns: dict[str, Any] = {}
+        for _, names, values in self.columns(lambda name, _: events(name)):
+            columns.update(zip(names, values, strict=True))
         return self.added(opened[ROWS].head, opened[ROWS].options, columns)
 
 
-def shared_identity(history: History, opened: Mapping[str, Opened], spans: Sequence[Survey]) -> Keys | None:
-    """An event is known by its id or else by all the columns that the tables share, except the label."""
+def shared_identity(
+    history: History, opened: Mapping[str, Opened], spans: Sequence[TableSummary]
+) -> Keys | None:
+    """The columns that identify an event, or None if the rows and the past do not overlap in time.
+
+    They are its id and entities, or else all the columns that the tables share, except the label.
+    """
     ordered = sorted(spans, key=lambda span: span.first)
     if all(earlier.last < later.first for earlier, later in pairwise(ordered)):
         return None
-    heads = [
-        each.head for name, each in opened.items() if history.source(name).name == ROWS and len(each.head)
-    ]
+    heads = [each.head for name, each in opened.items() if name.startswith((ROWS, PAST)) and len(each.head)]
     made = {heads[0].find(name) for name in (history.target, *history.names, *OUTCOME_COLUMNS) if name}
     names = [name for at, name in enumerate(heads[0].columns) if at not in made and not is_index_name(name)]
     names = [name for name in names if all(head.find(name) is not None for head in heads)]
@@ -254,7 +252,7 @@ def check_related(history: History, given: Collection[str]) -> None:
 def scoring_tables(
     history: History, head: Table, past: Any, related: Any, outcomes: Any = None
 ) -> dict[str, Any]:
-    """The other tables that scoring needs, by name. Several pasts come as a tuple."""
+    """Return the other tables that scoring needs, by name. `past` may be a tuple of several tables."""
     check_related(history, given := related_tables(related))
     if past is None and history.needs_past and not history.own_clocks:
         raise InputError(
@@ -263,9 +261,8 @@ def scoring_tables(
         )
     tables = {name: given[name] for name in history.related}
     if past is not None and history.needs_past:
-        tables |= {
-            PAST + "=" * at: each for at, each in enumerate(past if isinstance(past, tuple) else [past])
-        }
+        pasts = past if isinstance(past, tuple) else [past]
+        tables |= {PAST + "=" * at: each for at, each in enumerate(pasts)}
     if history.outcomes and head.find(history.target) is None:
         outcomes = given.get(history.outcomes.name) if outcomes is None else outcomes
         tables |= {} if outcomes is None else {OUTCOMES: outcomes}
@@ -273,7 +270,7 @@ def scoring_tables(
 
 
 def check_columns(history: History, opened: dict[str, Opened]) -> None:
-    """Refuse a table that lacks a column. One in memory is given those that it implies."""
+    """Refuse a table that lacks a column. A table in memory first gets the columns that it implies."""
     for name, each in opened.items():
         source, table = history.source(name), each.head
         needed = [column.name for column in (source.clock, *source.keys, *source.columns) if column]
@@ -281,39 +278,39 @@ def check_columns(history: History, opened: dict[str, Opened]) -> None:
         if isinstance(each, InMemory):
             opened[name] = replace(each, head=(table := table.with_implied(needed)))
         if absent := [column for column in needed if table.find(column) is None]:
-            given = (
-                "" if name == ROWS else f", given with `{name.rstrip('=') if '=' in name else 'related'}=`,"
-            )
+            option = name.rstrip("=") if "=" in name else "related"
+            given = "" if name == ROWS else f", given with `{option}=`,"
             raise InputError(
                 f"{table.name}{given} lacks {listing(absent)}, which the history needs.{table.suggestion(absent[0])}"
             )
 
 
 def scoring_step(history: History, opened: dict[str, Opened]) -> tuple[Step, list[Note]]:
-    """With warnings on a past that falls short."""
+    """Return the step for new rows, with warnings if earlier events or labels seem to be missing."""
     check_columns(history, opened)
     clock, warnings = history.clock, []
-    spans = [Survey.of(each, clock) for name, each in opened.items() if history.source(name).name == ROWS]
+    spans = [TableSummary.of(each, clock) for name, each in opened.items() if name.startswith((ROWS, PAST))]
     rows, past_end = spans[0], max((span.last for span in spans[1:]), default=-np.inf)
     if history.own_clocks and len(spans) == 1 and history.needs_past:
         past_end = history.start
     if np.isfinite(past_end) and np.inf > rows.first - past_end > history.longest_pause:
         text = (
             f"The known past ends at {time_in_words(past_end, clock)}, which is "
-            f"{length_in_words(rows.first - past_end, clock)} before the first new row. The model takes that for a "
-            "time without events, so its scores may be wrong. Give the events in between with `past=`."
+            f"{length_in_words(rows.first - past_end, clock)} before the first new row. The model assumes that nothing "
+            "happened in that time, so its scores may be wrong. Give the events in between with `past=`."
         )
         warnings.append(Note("stale-past", text))
     unlabelled = history.uses_labels and opened[ROWS].head.find(history.target) is None
     if unlabelled and rows.last - max(rows.first, past_end) > history.label_delay + history.longest_pause:
         text = (
             f"The new rows span {length_in_words(rows.last - rows.first, clock)}, but have no column "
-            f"{history.target!r}. The later ones are scored without the labels that were due by then."
+            f"{history.target!r}. The later ones are scored without the labels that were due by then, so their "
+            "scores may be worse. Add that column, and leave it empty where the label is not known."
         )
         warnings.append(Note("labels-not-given", text))
     latest = np.inf
     if history.outcomes and OUTCOMES in opened:
-        last = Survey.of(opened[OUTCOMES], history.outcomes.source.clock).last
+        last = TableSummary.of(opened[OUTCOMES], history.outcomes.source.clock).last
         latest = np.inf if history.own_clocks else max(last, rows.last) - history.outcomes.horizon
     step = Step(history, tuple(opened), shared_identity(history, opened, spans), labelled_until=latest)
     return step, warnings
@@ -329,7 +326,10 @@ def open_in_memory(tables: Mapping[str, Any], options: ReadOptions) -> dict[str,
 
 
 def needs_no_step(history: History | None, head: Table | None, **given: Any) -> tuple[bool, list[Note]]:
-    """Whether new rows are scored as they are, as they have no history or have its columns already; and warnings."""
+    """Whether new rows can be scored as they are: the model has no history, or the rows have its columns already.
+
+    The warnings are about tables that were `given` to a model without history.
+    """
     given["related"] = related_tables(given["related"]) or None
     named = [name for name, source in given.items() if source is not None]
     if history is None or head is None:
@@ -341,7 +341,7 @@ def needs_no_step(history: History | None, head: Table | None, **given: Any) -> 
 def add_history(
     history: History | None, table: Table, options: ReadOptions, past: Any, related: Any
 ) -> tuple[Table, list[Note]]:
-    """New rows in memory with their history columns, and warnings."""
+    """Add the history columns to new rows in memory. Also return warnings."""
     is_ready, warnings = needs_no_step(history, table, past=past, related=related)
     if is_ready or history is None:
         return table, warnings

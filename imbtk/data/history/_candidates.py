@@ -1,6 +1,7 @@
-"""The features that are tried, and their names."""
+"""The candidate history features, and their names."""
 
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from imbtk.data.cells import key
 from imbtk.data.history._definition import ROWS, Feature, History, Source, Track, Value
@@ -8,8 +9,8 @@ from imbtk.data.history._events import as_number
 from imbtk.data.history._lengths import length_in_words
 from imbtk.data.schema import Labels, value_hash
 
-# Each is a statistic, its name, and the half-lives that it is tried with. The name has the table's {events}, the
-# value {x}, the unit of {time}, and the {span} of the half-life.
+# Each entry has a statistic, a template for its name, and the half-lives that it is tried with. In a template, {events}
+# is the table, {x} is the value, {time} is the unit of time, and {span} is the half-life.
 _EACH, _LONGER, _ONCE = (1, 2, 3), (2, 3), (0,)
 _ACTIVITY = [
     ("COUNT", "{events} so far", _ONCE),
@@ -55,7 +56,7 @@ _KIND_OF_EVENT = [
 ]
 _LOOKUP = [("LAST", "{x} in {events}", _ONCE)]
 _DATE = [("SINCE_DATE", "{time} since {x} in {events}", _ONCE)]
-#: So many of a column's commonest categories are each followed by themselves.
+#: How many of a column's commonest categories get features of their own, in the rows and in a related table.
 _OWN_CATEGORIES, _KINDS_OF_EVENTS = 6, 12
 _Family = Sequence[tuple[str, str, Sequence[int]]]
 
@@ -63,24 +64,31 @@ _Family = Sequence[tuple[str, str, Sequence[int]]]
 def candidate_tracks(
     history: History, expiries: dict[str, float], alike: Sequence[tuple[str, str]]
 ) -> Iterator[Track]:
-    """For a definition that lacks only its tracks. `expiries` has that of each table.
+    """Yield the tracks of a definition that has none yet. `expiries` has the expiry of each table's keys.
 
     Entity columns that are `alike` hold the same things, as a sender and a receiver do. Each gets the other's history too.
     """
     for source in history.sources:
-        names, expiry = [column.name for column in source.keys], expiries[source.name]
-        keys = [(name,) for name in names] + [tuple(names)] * (len(names) > 1 and source.name != ROWS)
-        pairs = [(joint, joint) for joint in (keys if source.clock else keys[-1:])]
-        for joint, by in pairs + [((ours,), (theirs,)) for ours, theirs in alike if source.name == ROWS]:
+        keys = [(key, key) for key in _keys(source, history.own_clocks)]
+        keys += [((ours,), (theirs,)) for ours, theirs in alike if source.name == ROWS]
+        for joint, by in keys:
             subject = " and ".join(joint) + f" as {by[0]}" * (by != joint)
-            yield Track(
-                source.name, joint, by, expiry, _features(history, source, subject, _families(source))
-            )
+            track = partial(Track, source.name, joint, by, expiries[source.name])
+            if features := _features(history, source, subject, _families(source)):
+                yield track(features)
             if source.name == ROWS and history.labels:
                 families = _label_families(history.labels, str(history.target))
-                yield Track(
-                    ROWS, joint, by, expiry, _features(history, source, subject, families), labels=True
-                )
+                yield track(_features(history, source, subject, families), labels=True)
+
+
+def _keys(source: Source, own_clocks: bool) -> list[tuple[str, ...]]:
+    """The sets of entity columns by which a table's events are summarised."""
+    names = tuple(column.name for column in source.keys)
+    if source.clock is None:
+        return [names]
+    # Ages can be compared only within one entity of the first kind. A younger entity's rows may lie in the future.
+    keys = [(names[0], name) if own_clocks and name != names[0] else (name,) for name in names]
+    return keys if source.name == ROWS or names in keys else [*keys, names]
 
 
 def _families(source: Source) -> Iterator[tuple[_Family, Value | None, str]]:

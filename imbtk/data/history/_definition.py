@@ -1,4 +1,4 @@
-"""What a model stores of its history step. It is plain data, and holds no event."""
+"""The definition of the history columns, which a model stores. It is plain data, and holds no events."""
 
 import json
 from collections.abc import Collection, Mapping
@@ -14,7 +14,7 @@ from imbtk.data.schema import ClassLabels, Column, Labels
 
 #: The names of the tables that are not related ones. A related table's name has no "=".
 ROWS, PAST, OUTCOMES = "data=", "past=", "outcomes="
-#: The time of a lookup table's rows, and the expiry of its keys.
+#: A finite stand-in for infinity. A lookup table's rows have the time -ALWAYS, and its keys never expire.
 ALWAYS = 1e300
 #: The columns that come with a label made from outcomes, and their roles.
 OUTCOME_COLUMNS = {"time to the next outcome": "lead", "next outcome": "outcome"}
@@ -37,7 +37,7 @@ class Feature(NamedTuple):
 
 @dataclass(frozen=True)
 class Source:
-    """How a table is read: its time, unless it is a lookup table; its entities; and the columns that are summed up."""
+    """The columns of one table: its time (None for a lookup table), its entities, and the values that are summarised."""
 
     name: str
     clock: Column | None
@@ -47,10 +47,10 @@ class Source:
 
 @dataclass(frozen=True)
 class Track:
-    """One summary for each value of a key, of the events of one table, and the features that are read from it."""
+    """A running summary of one table's events for each entity, and the features that are read from it."""
 
     table: str
-    #: The entity columns in which a row has its key, and those in which the events have it.
+    #: The entity columns to match: those of the scored row, and those of the events.
     key: tuple[str, ...]
     by: tuple[str, ...]
     #: A key that has been idle for longer than this is forgotten.
@@ -65,16 +65,14 @@ class Track:
 
     @cached_property
     def plan(self) -> np.ndarray:
-        """The features, as the kernel takes them."""
-        places = {value: at for at, value in enumerate(self.values)}
-        rows = [
-            (Statistic[f.statistic], places[f.value] if f.value else 0, f.half_life) for f in self.features
-        ]
+        """The features as the kernel takes them: each one's statistic, value and half-life."""
+        places: dict[Value | None, int] = {value: at for at, value in enumerate(self.values)}
+        rows = [(Statistic[f.statistic], places.get(f.value, 0), f.half_life) for f in self.features]
         return np.array(rows, np.int64)
 
     @property
     def compares(self) -> bool:
-        """Whether a row has values of its own to set against the summary."""
+        """Whether a row has values of its own to compare with the summary."""
         return self.table == ROWS and not self.labels
 
 
@@ -163,16 +161,16 @@ class History:
         return self.sources[0] if name.startswith(PAST) else next(s for s in self.sources if s.name == name)
 
     def category(self, track: Track, feature: Feature) -> Column | None:
-        """The column that has the values of a feature that is a category. None for a number."""
+        """The column whose categories a feature takes as its values. None if the feature is a number."""
         columns = self.source(track.table).columns if feature.statistic == "LAST" else ()
         return next((c for c in columns if c.categories and feature.value == Value(c.name)), None)
 
     def settings(self, track: Track) -> np.ndarray:
-        """As the kernel takes them."""
+        """The expiry, the unit of time and the half-lives, as the kernel takes them."""
         return np.array([track.expiry, unit_of(self.clock), *self.half_lives])
 
     def only(self, names: Collection[str]) -> "History":
-        """With just those features, and just the tables and columns that they need."""
+        """Keep only these features, and the tables and columns that they need."""
         tracks = [replace(t, features=tuple(f for f in t.features if f.name in names)) for t in self.tracks]
         tracks = [track for track in tracks if track.features]
         read = {(track.table, value.column) for track in tracks for value in track.values}
@@ -185,34 +183,31 @@ class History:
         return replace(self, sources=sources, tracks=tuple(tracks), calendar=calendar)
 
     def describe(self) -> dict[str, Any]:
-        """As JSON can hold it. The names of the fields are the stored format."""
+        """Return the definition as JSON values. The names of the fields are part of the stored format."""
         return json.loads(json.dumps(asdict(self)))
 
     @classmethod
     def restore(cls, stored: Mapping[str, Any]) -> "History":
-        def fields(record: Mapping[str, Any], **parts: Any) -> dict[str, Any]:
-            return {
-                name: tuple(value) if isinstance(value, list) else value
-                for name, value in {**record, **parts}.items()
-            }
-
         def source(record: Mapping[str, Any]) -> Source:
-            keys, columns = (tuple(Column(**fields(c)) for c in record[name]) for name in ("keys", "columns"))
+            keys, columns = (tuple(Column(**with_tuples(c)) for c in record[k]) for k in ("keys", "columns"))
             return Source(
-                record["name"], record["clock"] and Column(**fields(record["clock"])), keys, columns
+                record["name"], record["clock"] and Column(**with_tuples(record["clock"])), keys, columns
             )
 
         def track(record: Mapping[str, Any]) -> Track:
-            features = (
-                Feature(name, s, value and Value(*value), h) for name, s, value, h in record["features"]
-            )
-            return Track(**fields(record, features=tuple(features)))
+            features = [Feature(name, s, v and Value(*v), h) for name, s, v, h in record["features"]]
+            return Track(**with_tuples({**record, "features": features}))
 
         labels, outcomes = stored["labels"], stored["outcomes"]
         parts = {
             "sources": tuple(map(source, stored["sources"])),
             "tracks": tuple(map(track, stored["tracks"])),
-            "labels": labels and (ClassLabels if labels["classes"] else Labels)(**fields(labels)),
+            "labels": labels and (ClassLabels if labels["classes"] else Labels)(**with_tuples(labels)),
             "outcomes": outcomes and Outcomes(**outcomes | {"source": source(outcomes["source"])}),
         }
-        return cls(**fields(stored, **parts))
+        return cls(**with_tuples(stored) | parts)
+
+
+def with_tuples(record: Mapping[str, Any]) -> dict[str, Any]:
+    """Turn the lists of a record from JSON back into the tuples that frozen dataclasses hold."""
+    return {name: tuple(value) if isinstance(value, list) else value for name, value in record.items()}

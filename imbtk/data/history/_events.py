@@ -19,7 +19,7 @@ from imbtk.data.history._lengths import on_clock
 from imbtk.data.io import ReadOptions, Table, is_database, options_beside, own_options
 from imbtk.data.schema import Column, identifiers, quantities, required_times
 
-#: The columns of events that are not the user's. A table's own names are never padded.
+#: The columns that reading adds to the events. They start with a space, which no name of the user's does.
 TIME, LABEL, IDENTITY = " time", " label", " identity"
 SAMPLE_SIZE = 1000
 
@@ -34,7 +34,7 @@ class Opened(Protocol):
     def options(self) -> ReadOptions: ...
 
     def total(self, step: Callable[[Table], tuple[Any, ...]], only: Sequence[str]) -> tuple[Any, ...]:
-        """The sum of what `step` gives for each piece. It needs `only` those columns."""
+        """Call `step` on each piece, and add up the results. It reads `only` those columns."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ class InMemory:
 
 
 def table_name(source: Any) -> str | None:
-    """A file's name without its suffixes, or that of the table or sheet that follows it."""
+    """The name of a source's database table or sheet, or else its file's name without suffixes."""
     source, own = own_options(source)
     if own.table or own.sheet:
         return own.table or own.sheet
@@ -56,17 +56,13 @@ def table_name(source: Any) -> str | None:
 
 
 def related_tables(given: Any) -> dict[str, Any]:
-    """By name, from a dict of tables, or from paths that may each start with NAME=."""
+    """Return the related tables by name, given a dict of tables or paths that may each start with NAME=."""
     if isinstance(given, Mapping):
         pairs = [(str(name), source) for name, source in given.items()]
     else:
-        pairs = []
-        for source in given if isinstance(given, list | tuple) else [] if given is None else [given]:
-            name, named, path = source.partition("=") if isinstance(source, str) else ("", "", "")
-            if named and not {"/", "#"} & set(name) and not Path(source).exists():
-                pairs.append((name.strip(), path))
-            else:
-                pairs.append((table_name(source) or "", source))
+        pairs = list(
+            map(_named, given if isinstance(given, list | tuple) else [] if given is None else [given])
+        )
     names = [name for name, _ in pairs]
     if not all(names) or any("=" in name for name in names) or len(set(names)) < len(names):
         raise InputError(
@@ -76,8 +72,15 @@ def related_tables(given: Any) -> dict[str, Any]:
     return dict(pairs)
 
 
+def _named(source: Any) -> tuple[str, Any]:
+    name, is_named, path = source.partition("=") if isinstance(source, str) else ("", "", "")
+    if is_named and not {"/", "#"} & set(name) and not Path(source).exists():
+        return name.strip(), path
+    return table_name(source) or "", source
+
+
 def options_for(name: str, source: Any, options: ReadOptions) -> tuple[Any, ReadOptions]:
-    """A past is written like the rows. Of any other table, only the way of writing values is taken to be the same."""
+    """Choose how a table is read. A past takes the options of the rows, and any other table only those for values."""
     if name == ROWS:
         return source, options
     if name.startswith(PAST):
@@ -87,18 +90,19 @@ def options_for(name: str, source: Any, options: ReadOptions) -> tuple[Any, Read
 
 
 def times(table: Table, clock: Column | None, options: ReadOptions) -> np.ndarray:
+    """Each row's time, as history counts it. The rows of a lookup table, which has no `clock`, come before all others."""
     if clock is None or not len(table):
         return np.full(len(table), -ALWAYS)
     return on_clock(required_times(table, clock, options), clock)
 
 
 def as_number(hashes: Any) -> Any:
-    """A category is summed up as a number, which is as much of its hash as a float holds."""
+    """Turn the hashes of categories into numbers that a float holds exactly, since the kernel takes only floats."""
     return hashes >> 11
 
 
 def read_events(history: History, source: Source, table: Table, options: ReadOptions) -> pd.DataFrame:
-    """Keys are hashes, with 0 for a missing one. A missing value, or a missing `LABEL`, is NaN."""
+    """Read a table as numbers. An entity is a hash, or 0 if it is missing. A missing value or `LABEL` is NaN."""
     events = {TIME: times(table, source.clock, options)}
     for column in source.keys:
         hashes, absent = identifiers(table, column)
@@ -118,7 +122,7 @@ def read_events(history: History, source: Source, table: Table, options: ReadOpt
 
 
 def joint_key(hashes: Sequence[Any]) -> Any:
-    """One key of several entities' hashes, which are arrays or single numbers. It is 0 if any of them is."""
+    """Combine several entities' hashes, as arrays or single numbers, into one key. It is 0 if any of them is."""
     key = hashes[0]
     for more in hashes[1:]:
         key = ((key * 0x9E3779B97F4A7C15 + more) & (2**64 - 1)) * ((key != 0) & (more != 0))
@@ -126,12 +130,12 @@ def joint_key(hashes: Sequence[Any]) -> Any:
 
 
 @dataclass(frozen=True, eq=False)
-class Survey:
-    """What a table's pieces add up to, whatever their order."""
+class TableSummary:
+    """The times and values of a table. The summaries of its pieces can be added in any order."""
 
     first: float
     last: float
-    #: Its distinct times or, of too many, those with the lowest hashes.
+    #: The distinct times, or a sample of them that is chosen by their hashes.
     times: np.ndarray
     #: By column: how often each value occurs, and such a sample of the entities' hashes.
     counts: dict[str, Counter[Any]]
@@ -140,14 +144,14 @@ class Survey:
     @classmethod
     def of(
         cls, opened: Opened, clock: Column | None, counted: Sequence[str] = (), keys: Sequence[Column] = ()
-    ) -> "Survey":
+    ) -> "TableSummary":
         only = [*(column.name for column in (clock, *keys) if column), *counted]
         only = [opened.head.columns[opened.head.position(name)] for name in only]
-        step = partial(_survey, clock, counted, keys, opened.options)
+        step = partial(_summarize, clock, counted, keys, opened.options)
         return opened.total(step, only)[0] if len(opened.head) else step(opened.head)[0]
 
-    def __add__(self, other: "Survey") -> "Survey":
-        return Survey(
+    def __add__(self, other: "TableSummary") -> "TableSummary":
+        return TableSummary(
             min(self.first, other.first),
             max(self.last, other.last),
             _sampled(np.append(self.times, other.times)),
@@ -156,20 +160,22 @@ class Survey:
         )
 
     def alike(self) -> list[tuple[str, str]]:
-        """The pairs of entity columns that have most of their values in common."""
+        """The pairs of entity columns that have most of their values in common, such as sender and receiver."""
         pairs = permutations(self.entities.items(), 2)
         return [(a, b) for (a, x), (b, y) in pairs if np.isin(x, y).sum() > 0.55 * max(len(x), len(y))]
 
 
-def _survey(
+def _summarize(
     clock: Column | None, counted: Sequence[str], keys: Sequence[Column], options: ReadOptions, table: Table
-) -> tuple[Survey]:
+) -> tuple[TableSummary]:
     time, counts = times(table, clock, options) + 0.0, {}
     for name in counted:
         cells = Cells.of(table.values(table.position(name)))
         counts[name] = Counter(dict(zip(cells.values, cells.counts().tolist(), strict=True)))
     entities = {column.name: _sampled(identifiers(table, column)[0]) for column in keys if len(keys) > 1}
-    return (Survey(time.min(initial=np.inf), time.max(initial=-np.inf), _sampled(time), counts, entities),)
+    return (
+        TableSummary(time.min(initial=np.inf), time.max(initial=-np.inf), _sampled(time), counts, entities),
+    )
 
 
 def _sampled(values: np.ndarray) -> np.ndarray:

@@ -19,17 +19,17 @@ _LENGTH = re.compile(r"(\d+\.?\d*|\.\d+) ?(w|weeks?|d|days?|h|hours?|min|minutes
 
 
 def unit_of(clock: Column) -> float:
-    """How many steps of the history's clock make one of the column's own, which for dates is a day."""
+    """The microseconds in a day if the time holds dates, and otherwise 1."""
     return float(_SECONDS["day"] * _SECOND) if clock.kind == "date" else 1.0
 
 
 def on_clock(time: Any, clock: Column) -> Any:
-    """From days, or from the column's own numbers."""
+    """Convert days to microseconds. Times that are plain numbers stay as they are."""
     return np.rint(time * unit_of(clock)) if clock.kind == "date" else time
 
 
 def parse_length(given: Any, kind: str, option: str) -> float:
-    """Days if the time is of the `kind` "date", and otherwise the number itself."""
+    """Read a length such as "7d" as days. Where the time's `kind` is not "date", read a plain number."""
     length = None
     if kind != "date":
         length = None if isinstance(given, bool) else parse_number(given, ".")
@@ -39,25 +39,22 @@ def parse_length(given: Any, kind: str, option: str) -> float:
     elif (duration := 0.0 if given in (0, "0") else parse_duration(given)) is not None:
         length = duration / _SECONDS["day"]
     if length is None or not 0 <= length < np.inf:
-        form = (
-            "dates, so it must be like 30s, 15min, 6h, 7d or 2w"
-            if kind == "date"
-            else "numbers, so it must be one too"
-        )
+        form = "like 30s, 15min, 6h, 7d or 2w" if kind == "date" else "a number too"
         raise InputError(
-            f"`{option}={given!r}` is not a length of time of zero or more. The time holds {form}."
+            f"`{option}={given!r}` is not a length of zero or more. The time holds {kind}s, so it must be {form}."
         )
     return float(length)
 
 
 def parse_time(given: Any, clock: Column, option: str) -> float:
-    """A moment on the history's clock. One without a zone is in local time."""
-    time = parse_number(given, ".") if clock.kind != "date" else None
-    if clock.kind == "date":
-        with suppress(Unreadable):
-            time = CellParser(DEFAULT_OPTIONS).date(
-                given, replace(clock, zoned=None) if clock.zoned else clock
-            )
+    """Read the moment that an option gives. One without a time zone is in the column's local time."""
+    time, column = None, replace(clock, zoned=None) if clock.zoned else clock
+    with suppress(Unreadable):
+        time = (
+            CellParser(DEFAULT_OPTIONS).date(given, column)
+            if clock.kind == "date"
+            else parse_number(given, ".")
+        )
     if time is None or not np.isfinite(time):
         form = "dates, so write it like 2024-12-31" if clock.kind == "date" else "numbers, so give a number"
         raise InputError(f"`{option}={given!r}` is not a time. Column {clock.name!r} holds {form}.")
@@ -65,7 +62,7 @@ def parse_time(given: Any, clock: Column, option: str) -> float:
 
 
 def local_time(time: Any, clock: Column, inverse: bool = False) -> Any:
-    """From the history's clock to the local one, or back."""
+    """Convert from UTC to the column's local time or, with `inverse`, back."""
     if not clock.zones:
         return time
     moments, zone = pd.DatetimeIndex(np.atleast_1d(time).astype("datetime64[us]")), zone_named(clock.zones[0])
@@ -85,7 +82,7 @@ def _in_units(length: float, clock: Column) -> tuple[float, float, str]:
 
 
 def rounded(length: float, clock: Column) -> float:
-    """To one digit, which reads well and seldom changes when a model is retrained."""
+    """Round to one significant digit, which reads well and seldom changes when a model is retrained."""
     number, size, _ = _in_units(length, clock)
     return float(f"{number:.1g}") * size
 
@@ -99,8 +96,5 @@ def length_in_words(length: float, clock: Column) -> str:
 def time_in_words(time: float, clock: Column) -> str:
     if clock.kind != "date":
         return f"{time:.15g}"
-    return (
-        str(np.datetime64(int(local_time(time, clock) // _SECOND), "s"))
-        .replace("T", " ")
-        .removesuffix(" 00:00:00")
-    )
+    moment = np.datetime64(int(local_time(time, clock) // _SECOND), "s")
+    return str(moment).replace("T", " ").removesuffix(" 00:00:00")

@@ -29,12 +29,12 @@ class TrainingRowIndex:
     calibration: "TrainingRowIndex | None" = None
 
     @classmethod
-    def of(cls, rows: Rows, subset: np.ndarray) -> "TrainingRowIndex":
+    def of(cls, rows: Rows, subset: np.ndarray, sampled: bool = False) -> "TrainingRowIndex":
         return cls(
             np.empty(0, np.uint64) if rows.hashes is None else np.unique(rows.hashes[subset]),
             None if rows.groups is None else np.unique(rows.groups[subset]),
             None if rows.time is None else float(rows.time[subset].max()),
-            rows.sampling_weight is not None and bool((rows.sampling_weight > 1).any()),
+            sampled,
             None if rows.value_hashes is None else np.sort(_keys(rows.value_hashes, rows.y)[subset]),
         )
 

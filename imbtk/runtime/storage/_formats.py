@@ -11,16 +11,12 @@ Description = dict[str, Any]
 
 
 def model_to_2(model: dict[str, Any]) -> dict[str, Any]:
-    """A pipeline lists its stages, the probes say what they are, the recipe is its file's text, and the
-    schema names its encoding.
-    """
+    """In format 2, a pipeline lists its stages, the probes are a dict, the recipe is YAML and the schema has `encoding`."""
     objects = model["objects"]
     scorer = objects["scorer"]
     for pipeline in scorer["params"].get("members", [scorer]):
         params = pipeline["params"]
-        params["stages"] = [
-            node for name in ("encoder", "extractor", "recoder") if (node := params.pop(name))
-        ]
+        params["stages"] = list(filter(None, map(params.pop, ("encoder", "extractor", "recoder"))))
     objects["profile"] = None
     objects["probes"] = {"type": "dict", "items": [["matrix", objects["probes"]]]}
     model = {"settings": {}, "guarantee": None} | model
@@ -28,7 +24,7 @@ def model_to_2(model: dict[str, Any]) -> dict[str, Any]:
 
 
 def model_to_3(model: dict[str, Any]) -> dict[str, Any]:
-    """The scorer is made of nodes. An older one is marked: its components are rebuilt, and describe themselves."""
+    """In format 3, the scorer is made of nodes. An older scorer is marked, so that loading converts its components."""
     objects = model["objects"]
     objects["scorer"] = {"type": "components", "scorer": objects["scorer"]}
     objects["training_rows"] = objects.pop("lineage")
@@ -38,12 +34,12 @@ def model_to_3(model: dict[str, Any]) -> dict[str, Any]:
 
 
 def recipe_to_2(recipe: dict[str, Any]) -> dict[str, Any]:
-    """A recipe says by which rules columns become features, unless by today's."""
+    """In format 2, `encoding` says which release's rules turn columns into features."""
     return recipe | {"encoding": 1}
 
 
 def recipe_to_3(recipe: dict[str, Any]) -> dict[str, Any]:
-    """A recipe has no `encoding`. Encoding 1 made no columns from pairs, which is now an ordinary setting."""
+    """Format 3 has no `encoding`. Encoding 1 made no columns from pairs, which is now an ordinary setting."""
     encoding, pinned = recipe.get("encoding", 2), recipe.get("pinned", {})
     if type(encoding) is not int or encoding not in (1, 2):
         return recipe  # The reader refuses it.
@@ -54,7 +50,7 @@ def recipe_to_3(recipe: dict[str, Any]) -> dict[str, Any]:
 
 @dataclass
 class Format:
-    """Reading is bytes → description → `current` → objects. Appending a migration raises the number."""
+    """One stored format and its migrations. Appending a migration raises the format's number."""
 
     error: type[Exception]
     #: The first turns a description of format 1 into one of format 2, and so on.
@@ -68,7 +64,7 @@ class Format:
         return {"format": self.number, **description}
 
     def current(self, stored: Mapping[str, Any], what: str) -> Description:
-        """The description in today's format, without its number. `what` names it in a refusal."""
+        """Migrate a description to today's format, and drop its number. `what` names it in an error."""
         description = dict(stored)
         number = description.pop("format", None)
         if type(number) is not int or not 1 <= number <= self.number:

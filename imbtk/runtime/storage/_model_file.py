@@ -5,6 +5,7 @@ import json
 import os
 import platform
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import partial
 from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
@@ -23,25 +24,17 @@ from imbtk.runtime.storage._yaml import dump_recipe, load_yaml
 
 _MANIFEST = "model.json"
 _AS_JSON = ("threshold", "components", "evaluation", "guarantee", "settings", "card")
-_AS_OBJECTS = (
-    "calibration",
-    "offsets",
-    "out_of_fold",
-    "timeline",
-    "training_rows",
-    "probes",
-    "profile",
-    "background",
-)
+_AS_OBJECTS = ["calibration", "offsets", "out_of_fold", "timeline", "training_rows", "probes", "profile"]
+_AS_OBJECTS += ["background"]
 _LIBRARIES = ["imbtk", "numpy", "scipy", "pandas", "numba", "scikit-learn", "imbalanced-learn", "skops"]
 _LIBRARIES += ["lightgbm", "xgboost", "xgboost-cpu", "torch", "optuna", "mlflow"]
-#: Another processor may change the last digits of a float32 sum, and nothing more.
+#: How far a probe row's score may move. Another processor can change the last digits of a float32 sum.
 _TOLERANCE = 1e-4
 _URI_FORMS = "models:/NAME@ALIAS, models:/NAME/VERSION, models:/m-ID, runs:/RUN_ID/model, or a model's folder"
 
 
 def write_model(model: Model, folder: Path) -> set[str]:
-    """Write into a new folder. Gives the top-level modules that the stored components need."""
+    """Write a model into a new folder. Return the top-level modules that its stored components need."""
     folder.mkdir(parents=True)
     manifest, packer = _described(model)
     modules = packer.write(folder)
@@ -56,10 +49,8 @@ def read_model(folder: Path) -> Model:
         holds_components = manifest["objects"]["scorer"]["type"] == "components"
     except (OSError, ValueError, KeyError, TypeError, RecursionError) as error:
         raise ModelError(f"{folder} holds no readable imbtk model: {error}") from error
-    if holds_components:
-        from imbtk.components.migration import (
-            ComponentUnpacker,  # before format 3, a model held its components
-        )
+    if holds_components:  # as models did before format 3
+        from imbtk.components.migration import ComponentUnpacker
 
         return _restored(manifest, partial(ComponentUnpacker.read, folder))
     return _restored(manifest, partial(Unpacker.read, folder))
@@ -101,7 +92,7 @@ def _restored(manifest: dict[str, Any], open_objects: Callable[[], Unpacker]) ->
             schema=schema,
             scorer=unpacker.scorer(manifest["objects"]["scorer"], schema, objects["probes"]),
             recipe=load_yaml(manifest["recipe"], limited=False),
-            **{name: manifest[name] for name in _AS_JSON if name in manifest},
+            **{name: manifest[name] for name in _AS_JSON},
             **objects,
         )
         if "offsets" in manifest:  # where format 2 had them
@@ -119,7 +110,7 @@ def _restored(manifest: dict[str, Any], open_objects: Callable[[], Unpacker]) ->
 
 
 def _with_known_missing(model: Model) -> Schema:
-    """Format 1 did not list the columns that had gaps, but a first stage that imputed them shows which."""
+    """Format 1 did not list the columns with missing values, so take them from the stage that imputed those."""
     schema, pipelines = model.schema, model.scorer.pipelines()[1]
     found = [known for pipeline in pipelines if (known := pipeline.steps[0].known_missing()) is not None]
     if schema.sparse:
@@ -134,10 +125,8 @@ def environment(distributions: Iterable[str] = ()) -> dict[str, str]:
     """The versions of Python, and of those libraries and `distributions` that are installed."""
     versions = {"python": platform.python_version()}
     for name in (*_LIBRARIES, *distributions):
-        try:
+        with suppress(PackageNotFoundError):
             versions[name] = version(name)
-        except PackageNotFoundError:
-            continue
     return versions
 
 
@@ -152,7 +141,7 @@ def _made_with(manifest: dict[str, Any]) -> str:
 
 
 def load_folder(folder: Path, uri: str) -> Model:
-    """`uri` is what the user gave, for messages."""
+    """Load the model in a folder of imbtk's or of MLflow's. `uri` is what the user gave, and is used in messages."""
     own = folder / "data" / "imbtk_model" if (folder / "MLmodel").is_file() else folder
     if not (own / "model.json").is_file():
         raise no_model(f"at {uri!r}" if own == folder else f"that imbtk logged at {uri!r}")

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import fields
 from pathlib import Path
 from typing import Any, Self
+from zipfile import ZIP_DEFLATED
 
 import numpy as np
 from scipy import sparse
@@ -15,7 +16,7 @@ from imbtk.metrics import Calibration, ClassCalibration, Ranking
 from imbtk.runtime.model import Profile, TrainingRowIndex
 from imbtk.runtime.nodes import KINDS, Node
 
-#: Dataclasses that are no nodes, by their stored name. Renaming one of their fields needs a migration.
+#: Dataclasses that are not nodes, by their stored name. Renaming one of their fields needs a migration.
 RECORDS: dict[str, type] = {
     "lineage": TrainingRowIndex,
     "profile": Profile,
@@ -27,7 +28,7 @@ _ARRAYS, _FOREIGN = "arrays.npz", "objects.skops"
 
 
 class Packer:
-    """`encode` gives JSON that points into `arrays` and `foreign`."""
+    """Encodes objects as JSON. Arrays go into `arrays` and other libraries' objects into `foreign`, for JSON to refer to."""
 
     def __init__(self) -> None:
         self.arrays: dict[str, Any] = {}
@@ -52,14 +53,8 @@ class Packer:
             return {"type": "texts", "items": value.tolist()}
         if sparse.issparse(value):
             rows = value.tocsr()
-            return {
-                "type": "csr",
-                "parts": self.encode([rows.data, rows.indices, rows.indptr]),
-                "shape": rows.shape,
-            }
-        return self._encode_object(value)
-
-    def _encode_object(self, value: Any) -> dict[str, Any]:
+            parts = self.encode([rows.data, rows.indices, rows.indptr])
+            return {"type": "csr", "parts": parts, "shape": rows.shape}
         cls = type(value)
         if isinstance(value, Node):
             return {"type": self._names[cls], "state": self._named(value.to_state())}
@@ -77,12 +72,10 @@ class Packer:
         return {name: self.encode(value) for name, value in values.items()}
 
     def write(self, folder: Path) -> set[str]:
-        """Gives the top-level modules that loading will import."""
+        """Write the arrays and the foreign objects. Return the top-level modules that loading them will import."""
         np.savez_compressed(folder / _ARRAYS, **self.arrays)
         if not self.foreign:
             return set()
-        from zipfile import ZIP_DEFLATED
-
         import skops.io
 
         try:
@@ -96,10 +89,8 @@ class Packer:
                 "A component must keep what it learned as arrays, plain values and estimators."
             ) from error
         types = skops.io.get_untrusted_types(file=folder / _FOREIGN)
-        return {
-            name.partition(".")[0]
-            for name in ("skops", *types, *(type(item).__module__ for item in self.foreign))
-        }
+        modules = [type(item).__module__ for item in self.foreign]
+        return {name.partition(".")[0] for name in ("skops", *types, *modules)}
 
 
 class Unpacker:
@@ -119,7 +110,7 @@ class Unpacker:
             return cls(dict(arrays), foreign)
 
     def scorer(self, stored: Any, schema: Schema, probes: dict[str, Any]) -> Any:
-        """An older format needs the schema and the probe rows to make nodes of it."""
+        """Decode the scorer. The subclass for older formats needs the schema and the probe rows to turn it into nodes."""
         return self.decode(stored)
 
     def decode(self, stored: Any) -> Any:
@@ -140,10 +131,8 @@ class Unpacker:
                 return sparse.csr_matrix(tuple(self.decode(stored["parts"])), shape=stored["shape"])
             case "skops":
                 return self.foreign[stored["index"]]
-        params, state = (
-            {k: self.decode(v) for k, v in stored.get(part, {}).items()} for part in ("params", "state")
-        )
-        return self.build(stored, params, state)
+        parts = ({k: self.decode(v) for k, v in stored.get(part, {}).items()} for part in ("params", "state"))
+        return self.build(stored, *parts)
 
     def build(self, stored: dict[str, Any], params: dict[str, Any], state: dict[str, Any]) -> Any:
         if stored["type"] in KINDS:

@@ -1,4 +1,4 @@
-"""The one way from Python values to what JSON and YAML hold."""
+"""Converts Python values to those that JSON and YAML can hold."""
 
 import math
 from collections.abc import Mapping
@@ -11,12 +11,12 @@ import numpy as np
 NOT_IN_JSON = {"json": False}
 #: Marks one that is left out when it is None.
 OPTIONAL = {"optional": True}
-#: The only key of what stands for an object. Whatever reads values back must refuse it.
+#: An object that cannot be stored becomes a dict with only this key. Code that reads values back must refuse it.
 NOT_STORED = "not_stored"
 
 
 def plain(value: Any, finite: bool = True) -> Any:
-    """Dicts, lists and single values. With `finite`, as JSON needs, a figure that is not a number is None."""
+    """Convert to dicts, lists and single values. With `finite`, which JSON needs, NaN and infinity become None."""
     if is_dataclass(value) and not isinstance(value, type) and not hasattr(value, "get_params"):
         return {
             item.name: plain(getattr(value, item.name))
@@ -31,6 +31,4 @@ def plain(value: Any, finite: bool = True) -> Any:
     value = value.item() if isinstance(value, np.generic) else value
     if finite and isinstance(value, float) and not math.isfinite(value):
         return None
-    return (
-        value if value is None or isinstance(value, bool | int | float | str) else {NOT_STORED: repr(value)}
-    )
+    return value if isinstance(value, int | float | str | None) else {NOT_STORED: repr(value)}

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from imbtk.data.history import History
+from imbtk.data.history import History, with_tuples
 from imbtk.data.io import ReadOptions
 from imbtk.data.schema import ClassLabels, Column, Labels, Roles, Schema
 from imbtk.runtime.storage._plain import plain
@@ -12,19 +12,8 @@ _COLUMN = ["name", "kind", "role", "categories", "keep_case", "decimal", "date_o
 _COLUMN += ["fit_metadata", "unit", "offset", "complete", "optional", "derived"]
 _COLUMN += ["date_format", "years", "zones", "zoned", "missing", "missing_code"]
 _LABELS = ("positive", "negative", "others", "keep_case", "merged", "classes")
-_ROLES = (
-    "target",
-    "positive",
-    "negative",
-    "drop",
-    "id",
-    "group",
-    "time",
-    "weight",
-    "text",
-    "entity",
-    "label_delay",
-)
+_ROLES = ["target", "positive", "negative", "drop", "id", "group", "time", "weight", "text", "entity"]
+_ROLES += ["label_delay"]
 _OPTIONS = ("decimal", "date_order", "keep_case", "categorical", "date_format", "time_zone", "missing")
 
 
@@ -33,6 +22,7 @@ def describe_schema(schema: Schema) -> dict[str, Any]:
         values = {name: getattr(record, name) for name in names}
         return plain({k: v for k, v in values.items() if v not in (None, (), getattr(blank, k, None))})
 
+    sparse = {"sparse_offsets": plain(schema.sparse_offsets), "sparse_gaps": plain(schema.sparse_gaps)}
     return {
         "columns": [given(column, _COLUMN, Column) for column in schema.columns],
         "labels": given(schema.labels, _LABELS),
@@ -42,23 +32,16 @@ def describe_schema(schema: Schema) -> dict[str, Any]:
         "by_position": schema.by_position,
         "encoding": schema.encoding,
         **({"respelled": True} if schema.respelled else {}),
-        **(
-            {"sparse_offsets": plain(schema.sparse_offsets), "sparse_gaps": plain(schema.sparse_gaps)}
-            if schema.sparse
-            else {}
-        ),
+        **(sparse if schema.sparse else {}),
         **given(schema, ["cost"]),
         **({"history": schema.history.describe()} if schema.history else {}),
     }
 
 
 def restore_schema(stored: Mapping[str, Any]) -> Schema:
-    columns: list[dict[str, Any]] = [
-        {k: tuple(v) if isinstance(v, list) else v for k, v in each.items()} for each in stored["columns"]
-    ]
-    labels: dict[str, Any] = {k: tuple(v) if isinstance(v, list) else v for k, v in stored["labels"].items()}
+    labels = with_tuples(stored["labels"])
     return Schema(
-        tuple(Column(**column) for column in columns),
+        tuple(Column(**with_tuples(column)) for column in stored["columns"]),
         ClassLabels(None, None, **labels) if "classes" in labels else Labels(**labels),
         Roles(**stored["roles"]),
         ReadOptions(**stored["options"]),

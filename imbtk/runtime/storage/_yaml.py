@@ -23,11 +23,10 @@ def check_extent(root: Any) -> None:
         count += 1 + (len(value) // 100 if isinstance(value, str) else 0)
         if depth > MAX_DEPTH or count > MAX_VALUES:
             raise InputError(_TOO_DEEP if depth > MAX_DEPTH else _TOO_LARGE)
-        for item in (
-            value.items() if isinstance(value, Mapping) else value if isinstance(value, list | tuple) else ()
-        ):
-            # A mapping's pairs are no level of their own.
-            is_pair = isinstance(value, Mapping) or (isinstance(root, yaml.Node) and isinstance(item, tuple))
+        value = [*value, *value.values()] if isinstance(value, Mapping) else value
+        for item in value if isinstance(value, list | tuple) else ():
+            # A YAML mapping is a list of pairs, which do not count as a level of their own.
+            is_pair = isinstance(root, yaml.Node) and isinstance(item, tuple)
             pending += [(part, depth + 1) for part in (item if is_pair else [item])]
 
 
@@ -36,7 +35,7 @@ class _Loader(yaml.SafeLoader):
 
 
 class _LimitedLoader(_Loader):
-    """PyYAML recurses for each level, and copies what an alias merges."""
+    """Limits the depth and the size, since PyYAML recurses for each level and copies what an alias merges."""
 
     _depth = _count = 0
 

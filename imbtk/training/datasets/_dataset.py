@@ -1,4 +1,4 @@
-"""What training and evaluation ask of a labelled table, and how a table in memory answers."""
+"""The interface of a labelled table for training and evaluation, and its implementation in memory."""
 
 from abc import ABC, abstractmethod
 from typing import Any
@@ -7,7 +7,7 @@ import numpy as np
 
 from imbtk.core.errors import Note
 from imbtk.data.io import Table
-from imbtk.data.schema import Labelled, Roles, Schema
+from imbtk.data.schema import Labelled, Schema
 from imbtk.metrics import Scored
 from imbtk.runtime.model import Model
 from imbtk.runtime.tasks import task_of
@@ -18,9 +18,10 @@ from imbtk.training.validation import split_holdout
 class Dataset(ABC):
     """A labelled table that splits itself, gives its training rows, and scores a model."""
 
-    #: The rows that are held in memory, and whether they are only a weighted sample of the table.
+    #: The rows that are held in memory.
     labelled: Labelled
-    streamed: bool
+    #: Whether the table is read out of core, and whether `labelled` then lacks some of its rows.
+    streamed = sampled = False
     schema: Schema
     #: The first rows as they were written, or all of them.
     head: Table
@@ -28,11 +29,6 @@ class Dataset(ABC):
     @property
     def name(self) -> str:
         return self.head.name
-
-    @property
-    def roles(self) -> Roles:
-        """The names of the columns that are not features: the label, the weight, the group and the time."""
-        return self.schema.roles
 
     @property
     @abstractmethod
@@ -45,7 +41,7 @@ class Dataset(ABC):
 
     @abstractmethod
     def sizes(self, n_training: int) -> tuple[np.ndarray, dict[str, int]]:
-        """The table's rows of each class, and the size of the training part, of which so many are in memory."""
+        """Count the whole table's rows of each class, and its training rows. `n_training` of those are in memory."""
 
     @abstractmethod
     def score(self, model: Model) -> Scoring:
@@ -64,7 +60,7 @@ class Dataset(ABC):
         return {
             "name": self.name,
             "digest": self.digest,
-            "target": self.roles.target,
+            "target": self.schema.roles.target,
             "n_rows": int(counts.sum()),
             **task_of(self.schema.labels).describe(counts.tolist()),
             "n_columns": len(self.schema.inputs),
@@ -73,8 +69,6 @@ class Dataset(ABC):
 
 
 class InMemoryDataset(Dataset):
-    streamed = False
-
     def __init__(self, labelled: Labelled, holdout: float | None = None) -> None:
         self.labelled, self._holdout = labelled, holdout
         self.schema, self.head = labelled.schema, labelled.table

@@ -1,4 +1,4 @@
-"""Tells whether two runs have the same data and settings. Runs store it, so the same job must give the same one for good."""
+"""Tells whether two runs have the same data and settings. Runs store the fingerprint, so it must never change."""
 
 import hashlib
 from collections.abc import Collection, Mapping
@@ -18,15 +18,14 @@ _SEARCHED_LATER = {"imbtk:bagging_rusboost": ("ensembler.n_rounds", "ensembler.l
 
 
 def encoding_to_use(begun: Mapping[str, str] | None) -> int:
-    """A job that was `begun` earlier, with that fingerprint, reads and splits its rows as it did then."""
+    """Choose the rules for reading and splitting rows. A job that is resumed keeps those in its fingerprint, `begun`."""
     stated = str(ENCODING) if begun is None else begun.get("encoding", "1")
-    return (
-        2 if len(stated) == 12 else min(ENCODING, int(stated))
-    )  # a comparison of 0.2 has only a digest of it
+    is_digest = len(stated) == 12  # a comparison of 0.2 stored only a digest of it
+    return 2 if is_digest else min(ENCODING, int(stated))
 
 
 def describe_recipe(recipe: Recipe) -> dict[str, Any]:
-    """The recipe as fingerprints have it. The number of its format must not change the digest."""
+    """Describe a recipe for a fingerprint. A new number of the recipe's format must not change the digest."""
     return recipe.to_dict() | {"format": 2}
 
 
@@ -55,22 +54,17 @@ def fingerprint(job: TrainingJob, recipe: Recipe, stated: Collection[str] = ()) 
 
 
 def _tidied(value: Any) -> Any:
-    """imbtk 0.1 and 0.2 normalised names, categories and labels."""
+    """Normalise names, categories and labels, as imbtk 0.1 and 0.2 did."""
     if isinstance(value, dict):
         return {name: _tidied(each) for name, each in value.items()}
-    return (
-        [*map(_tidied, value)]
-        if isinstance(value, list)
-        else tidy(value)
-        if isinstance(value, str)
-        else value
-    )
+    if isinstance(value, list):
+        return [*map(_tidied, value)]
+    return tidy(value) if isinstance(value, str) else value
 
 
 def _first_schema(schema: dict[str, Any]) -> dict[str, Any]:
-    columns = [
-        {k: v for k, v in column.items() if k in _FIRST_COLUMN.split()} for column in schema["columns"]
-    ]
+    """The schema with only the fields that imbtk 0.1 had."""
+    columns = [{k: v for k, v in each.items() if k in _FIRST_COLUMN.split()} for each in schema["columns"]]
     return {name: schema[name] for name in _FIRST_SCHEMA.split()} | {"columns": columns}
 
 

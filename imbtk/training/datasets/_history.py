@@ -1,4 +1,4 @@
-"""The history step, between a source and its dataset."""
+"""Adds the history columns to a source, before it becomes a dataset."""
 
 from dataclasses import replace
 from typing import Any
@@ -32,21 +32,19 @@ def with_history(
     outcomes: Any = None,
     first: ReadOptions | None = None,
 ) -> tuple[Any, list[Note], list[Note]]:
-    """The rows to be scored with the model's history columns, as a `Table` or a `Scan`; notes; and warnings.
+    """Add the model's history columns to the rows to be scored. Return them as a `Table` or a `Scan`, notes and warnings.
 
-    Where the rows are a second table, the past and the related tables follow the options of the `first`.
+    If the rows are a second table, such as test data, the past and the related tables take the options of the `first`.
     """
     history: History | None = schema.history
     opened = open_tables({ROWS: data} if history else {}, reading, resources)
     rows = opened.get(ROWS)
-    is_ready, warnings = needs_no_step(
-        history, rows.head if rows else None, past=past, related=related, outcomes=outcomes
-    )
+    head = rows.head if rows else None
+    is_ready, warnings = needs_no_step(history, head, past=past, related=related, outcomes=outcomes)
     if is_ready or history is None or rows is None:
         return data if rows is None else rows.scan if isinstance(rows, InPieces) else rows.head, [], warnings
-    opened |= open_tables(
-        scoring_tables(history, rows.head, past, related, outcomes), first or reading, resources
-    )
+    others = scoring_tables(history, rows.head, past, related, outcomes)
+    opened |= open_tables(others, first or reading, resources)
     step, warnings = scoring_step(history, opened)
     return run_step(step, data, opened, resources), [], warnings
 
@@ -54,9 +52,9 @@ def with_history(
 def for_training(
     source: Any, options: TrainingOptions
 ) -> tuple[Any, TrainingOptions, History | None, list[Note]]:
-    """The rows whose label is due, with every history column that may help, and the options for that table.
+    """Return the rows whose label is due with every candidate column, the options for that table, its history and notes.
 
-    In those options, the past is what test data would have.
+    In those options, `past` is the past of any test data: the training table, and the past that was given with it.
     """
     events = options.events
     if not events.given:
@@ -71,16 +69,16 @@ def for_training(
 
 
 def with_room_for_folds(dataset: Dataset, options: TrainingOptions) -> Dataset:
-    """A table that is about as short as the label delay is split without a gap, if its past or its test lies elsewhere."""
+    """Split a table without a gap if it is too short for one, provided that it has a past or needs no holdout."""
     data, delay = dataset.labelled, options.roles.label_delay
     has_past = isinstance(options.events.past, tuple) and len(options.events.past) > 1
     if dataset.streamed or not delay or options.outer_folds or (options.fraction and not has_past):
         return dataset
     if data.rows.time is not None and np.ptp(data.rows.time) < 1.5 * delay:
         text = (
-            "The labelled rows span too short a time to leave a gap for `label_delay=` in their splits. The history "
-            "still waits for each label, but the threshold and the figures from those splits may be optimistic. "
-            "Only those on `test_data=` are not affected."
+            "The labelled rows span too short a time to leave a gap for `label_delay=` in their splits, so they were "
+            "split without one. The threshold and the metrics from those splits may be optimistic. The history columns "
+            "and the metrics on `test_data=` are not affected. For a gap, train on rows from a longer time."
         )
         warnings = [*data.warnings, Note("no-room-for-gap", text)]
         dataset.labelled = replace(data, rows=replace(data.rows, known=None), warnings=warnings)

@@ -60,8 +60,8 @@ class TrainingJob:
     """A dataset that is split for training, and the way in which its models are evaluated."""
 
     def __init__(self, dataset: Dataset, options: TrainingOptions, in_fit: bool = False) -> None:
-        """`in_fit` is for an estimator's `fit`, which evaluates nothing, and has other remedies to suggest."""
-        if not dataset.streamed:  # a streamed one has done so, and is split already
+        """`in_fit` is for an estimator's `fit`, which holds no rows out, and whose messages suggest other remedies."""
+        if not dataset.streamed:  # a streamed dataset has done this already
             dataset.labelled = with_repeats_told_apart(dataset.labelled)
         data = dataset.labelled = at_prevalence(dataset.labelled, options.true_prevalence)
         self.dataset, self.options, self.progress = dataset, options, options.resources.advance
@@ -92,6 +92,7 @@ class TrainingJob:
         options = options.for_recipes(configs)
         source, options, history, notes = for_training(source, options)
         dataset = training_dataset(source, options, encoding, objective, refusal)
+        objective.check_budget(dataset.schema.time_column, options.prevalence)
         dataset.labelled.notes[:0] = notes
         dataset = with_room_for_folds(dataset, options)
         if history:
@@ -105,10 +106,9 @@ class TrainingJob:
     def check(self, recipe: Recipe) -> None:
         """Refuse a recipe that cannot work on these rows."""
         check_nested(recipe, self.fitter, self.scheme.folds)
-        recipe.objective.check_budget(self.dataset.schema.time_column, self.options.prevalence)
 
     def every_row(self, recipe: Recipe | None = None) -> str:
-        """The sentence that advises to score every row, if that would work."""
+        """Return a sentence that suggests scoring every row by cross-validation, or nothing if that would fail too."""
         options, data = self.options, self.dataset.labelled
         if self.dataset.streamed or (options.outer_folds is not None and not options.comparing):
             return ""
@@ -132,9 +132,8 @@ class TrainingJob:
         self, recipe: Recipe, backend: Backend, budget: Budget, observer: Observer | None = None
     ) -> Fitted:
         """Select, assemble, score the unseen rows once, refit if that was asked for, and profile."""
-        recipe.objective.check_budget(self.dataset.schema.time_column, self.options.prevalence)
         selection = select(recipe, backend, budget, observer=observer)
-        model = with_background(selection.model, self.rows)
+        model = self._completed(selection.model, self.rows)
         sampled = self.scheme.score(model, selection, backend, budget)
         scoring = self.scheme.score_all(model, sampled)
         if self.options.prevalence is not None and (scored := scoring.scored) is not sampled:
@@ -144,22 +143,19 @@ class TrainingJob:
             final = self._refit(selection, sampled)
         else:
             final = profiled(model, self.rows, self.scheme.usual_scores(selection, sampled))
-        # Under `prevalence=`, rows stand for others and yet are the whole table.
-        if not self.dataset.streamed:
-            final.training_rows = replace(final.training_rows, sampled=False)
         final.settings = {"seed": self.fitter.seed}
         if self.options.prevalence is not None:
             final.settings["prevalence"] = self.options.true_prevalence
         made = model.encoding_notes()
         cautions = [note for note in made if note.code == "encoder-warning"]
-        notes = [
-            *self.notes,
-            *scoring.notes,
-            *(note for note in made if note not in cautions),
-            *selection.notes,
-        ]
+        notes = [*self.notes, *scoring.notes, *(n for n in made if n not in cautions), *selection.notes]
         warnings = [*self.warnings, *cautions, *scoring.warnings, *selection.warnings]
         return Fitted(selection, model, final, scoring.scored, sampled, notes, warnings)
+
+    def _completed(self, model: Model, rows: Rows) -> Model:
+        """Add the background for reasons, and whether the training rows are only a sample of the table."""
+        index = replace(model.training_rows, sampled=self.dataset.sampled)
+        return with_background(replace(model, training_rows=index), rows)
 
     def _refit(self, selection: Selection, sampled: Scored) -> Model:
         self.progress("Refitting", 0, 1)
@@ -167,7 +163,7 @@ class TrainingJob:
         with self.backend(FoldFitter(rows, self.fitter.schema, self.fitter.seed)) as backend:
             refit = selection.refitted(backend, self.positions, self.held, sampled.score)
         held = refit.out_of_fold.take(np.arange(len(selection.tested), len(refit.tested)))
-        return profiled(with_background(refit.model, rows), rows, self.scheme.usual_scores(refit, held))
+        return profiled(self._completed(refit.model, rows), rows, self.scheme.usual_scores(refit, held))
 
     def _scheme(self, held: np.ndarray) -> Scheme:
         if (n_folds := self.options.outer_folds) is not None:
@@ -185,9 +181,8 @@ class TrainingJob:
             larger = " Use a larger `holdout=`." if min(np.bincount(data.rows.y)) > 2 else " Collect more."
             _check_classes(unseen, labels, "The holdout would have", count + larger + self.every_row())
         _check_classes(unseen, labels, "The holdout would have")
-        _check_classes(
-            self.rows, labels, "The training part would have", f"{count} Use a smaller `holdout=`."
-        )
+        smaller = f"{count} Use a smaller `holdout=`."
+        _check_classes(self.rows, labels, "The training part would have", smaller)
         return Holdout(data.table.take(held), self.options.fraction, unseen=unseen, dataset=self.dataset)
 
     def _test_data(self) -> TestData:
@@ -203,14 +198,9 @@ class TrainingJob:
             dataset = InMemoryDataset(for_splitter(dataset.labelled, self.options.table_splitter, reading))
         test = at_prevalence(dataset.labelled, self.options.true_prevalence)
         if not dataset.streamed:
-            training_rows = replace(
-                TrainingRowIndex.of(self.rows, self.positions), sampled=self.dataset.streamed
-            )
+            trained = TrainingRowIndex.of(self.rows, self.positions, self.dataset.sampled)
             self.notes += test.notes
-            self.warnings += [
-                *test.warnings,
-                *training_rows.overlap(training_rows.shared(test.rows), dataset.name),
-            ]
+            self.warnings += [*test.warnings, *trained.overlap(trained.shared(test.rows), dataset.name)]
         _check_classes(test.rows, schema.labels, f"{dataset.name} has")
         return TestData(test.table, dataset.digest, unseen=test.rows, dataset=dataset)
 

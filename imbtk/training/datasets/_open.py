@@ -20,18 +20,14 @@ def training_dataset(
     objective: Objective,
     refusal: Callable[[], str | None],
 ) -> Dataset:
-    """A dataset whose schema is inferred. `refusal` gives the reason why the job cannot work out of core, if any."""
+    """Open a training table and infer its schema. `refusal` says why the job cannot work out of core, if it cannot."""
     table = open_source(source, options.reading, options.resources)
     if not isinstance(table, Scan):
         data = read_training(table, options.roles, options.reading, encoding)
-        data = for_splitter(
-            with_costs(data, objective.column, options.reading), options.table_splitter, options.reading
-        )
-        return InMemoryDataset(data, options.fraction)
+        data = with_costs(data, objective.column, options.reading)
+        return InMemoryDataset(for_splitter(data, options.table_splitter, options.reading), options.fraction)
     if options.table_splitter is not None:
-        raise table.refuse(
-            "The splitter needs the whole table at once. Give its groups as a column, with `group=`"
-        )
+        raise table.refuse("The splitter needs the whole table at once. Give its groups with `group=`")
     if options.outer_folds is not None:
         raise table.refuse(
             "The outer folds would hold every row. Give `holdout=0.2`"
@@ -44,7 +40,7 @@ def training_dataset(
 
 
 def scoring_dataset(source: Any, schema: Schema, reading: ReadOptions, resources: Resources) -> Dataset:
-    """A dataset that is read by a schema from training."""
+    """Open a labelled table, and read it by the schema from training."""
     table = open_source(source, reading, resources)
     if isinstance(table, Scan):
         return StreamedDataset(table, schema)

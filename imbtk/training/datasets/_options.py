@@ -1,4 +1,4 @@
-"""What the user says about the rows of a training job and about its limits."""
+"""The user's options for a training job, apart from the recipe."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -40,7 +40,7 @@ class TrainingOptions:
     events: EventOptions = field(default_factory=EventOptions)
 
     def for_recipes(self, configs: Sequence[RecipeConfig]) -> "TrainingOptions":
-        """With what their components need of the table."""
+        """Add what the encoders and splitters of these recipes need from the table."""
         roles = replace(self.roles, encoded=column_encoders(configs))
         return replace(self, roles=roles, table_splitter=table_splitter(configs))
 
@@ -57,7 +57,7 @@ class TrainingOptions:
 
     @property
     def every_row(self) -> str:
-        """The option that does without a holdout."""
+        """The option that turns the holdout off, for messages."""
         return "`holdout=False`" if self.comparing else "`outer_folds=5`"
 
     def check(self, objective: Objective) -> None:
@@ -70,7 +70,7 @@ class TrainingOptions:
             )
         if self.refit and objective.confidence:
             raise InputError(
-                f"`refit=` would fit on the rows that vouch for {objective.text}, and so void the guarantee. "
+                f"`refit=` would fit on the certification rows of {objective.text}, which would void its guarantee. "
                 f"To do without a holdout, use {self.every_row}."
             )
         if self.prevalence is not None:
@@ -78,6 +78,6 @@ class TrainingOptions:
         check_number("`seed=`", self.seed, 0, 2**31 - 1, whole=True)
         if self.holdout is not None and not 0 < self.holdout < 1:
             raise InputError(
-                f"`holdout=` must be a share between 0 and 1; got {self.holdout}. "
+                f"`holdout=` must be a fraction between 0 and 1; got {self.holdout}. "
                 f"To train on all rows, use {self.every_row}."
             )

@@ -1,4 +1,4 @@
-"""Weights a table that was sampled by class, so that its rows stand for the population."""
+"""Weights a table that was sampled by class, so that its rows represent the population."""
 
 from dataclasses import replace
 
@@ -13,14 +13,12 @@ from imbtk.runtime.tasks import task_of
 def parse_prevalence(given: str | float) -> float:
     prevalence = parse_fraction(given)
     if not 0 < prevalence < 1:
-        raise InputError(
-            f"`prevalence=` is a fraction between 0 and 1, such as 0.001 or 0.1%; got {given!r}."
-        )
+        raise InputError(f"`prevalence=` is a fraction between 0 and 1, like 0.001 or 0.1%; got {given!r}.")
     return prevalence
 
 
 def at_prevalence(data: Labelled, prevalence: float | None) -> Labelled:
-    """The positives keep their weights, and the negatives' change by one factor, which no learner sees."""
+    """Multiply the negatives' weights by the one factor that gives this prevalence. No learner sees that factor."""
     if prevalence is None:
         return data
     task_of(data.schema.labels).require("prevalence", "`prevalence=`")

@@ -19,13 +19,13 @@ from imbtk.training.validation import Fold
 
 @dataclass
 class Scheme:
-    """A way of evaluating. This one, an estimator's, keeps no rows unseen and has only the out-of-fold scores."""
+    """A way of evaluating a model. This base class is an estimator's: it holds no rows out, and uses out-of-fold scores."""
 
     #: The rows that are scored, as they were written.
     written: Table
     #: For the fingerprint: the fraction that is held out, the test data's digest or the number of outer folds.
     setting: Any = None
-    #: The rows that the model never sees, as far as they are in memory.
+    #: The rows that the model never learns from. Of a streamed table, only those in the sample.
     unseen: Rows | None = None
     #: The outer folds, in each of which a recipe is selected anew.
     folds: Sequence[Fold] = ()
@@ -91,9 +91,9 @@ class NestedCV(Scheme):
     kind = "nested_cv"
 
     def score(self, model: Model, selection: Selection, backend: Backend, budget: Budget) -> Scored:
-        return (
-            self.scored or nested_scores(selection.asked, backend, budget, self.folds, self.on_fold).by_fold()
-        )
+        if self.scored:
+            return self.scored
+        return nested_scores(selection.asked, backend, budget, self.folds, self.on_fold).by_fold()
 
     def score_recipe(self, recipe: Recipe, backend: Backend, budget: Budget) -> Scored:
         return nested_scores(recipe, backend, budget, self.folds).by_fold()

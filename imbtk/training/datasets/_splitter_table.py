@@ -24,7 +24,7 @@ class _TableRows:
 
 
 def for_splitter(data: Labelled, splitter: Any, reading: ReadOptions) -> Labelled:
-    """With the table beside the rows, and with the splitter's groups if it has `make_groups`."""
+    """Attach the table to the rows, for the splitter to see. If it has `make_groups`, also attach its groups."""
     if splitter is None:
         return data
     name, frame = type(splitter).__name__, data.schema.frame(data.table, reading)
@@ -32,9 +32,7 @@ def for_splitter(data: Labelled, splitter: Any, reading: ReadOptions) -> Labelle
     if not hasattr(splitter, "make_groups"):
         return replace(data, rows=rows)
     if rows.groups is not None:
-        raise InputError(
-            f"The splitter {name} derives the groups itself. Leave out `group=`, or the splitter."
-        )
+        raise InputError(f"The splitter {name} derives the groups itself, so leave out `group=`.")
     try:
         groups = pd.Series(np.asarray(splitter.make_groups(frame.copy()), object))
     except ImbtkError:
@@ -43,6 +41,6 @@ def for_splitter(data: Labelled, splitter: Any, reading: ReadOptions) -> Labelle
         raise InputError(f"The splitter {name} cannot group these rows: {error}") from error
     if len(groups) != len(frame) or groups.isna().any():
         raise InputError(f"The splitter {name} must give one group for each of the {len(frame):,} rows.")
-    text = f"The splitter {name} puts the rows of {data.table.name} into {groups.nunique():,} groups, and none is split."
+    text = f"The splitter {name} puts the rows of {data.table.name} into {groups.nunique():,} groups, and splits none."
     rows = replace(rows, groups=value_hashes("group " + groups.astype(str), keep_case=True)[0])
     return replace(data, rows=rows, notes=[*data.notes, Note("derived-groups", text)])

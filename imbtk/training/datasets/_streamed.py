@@ -1,4 +1,4 @@
-"""A table that does not fit in memory: a weighted sample is trained on, and passes over the table score it."""
+"""A table that does not fit in memory. Training uses a weighted sample, and scoring reads the table piece by piece."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -55,11 +55,12 @@ class StreamedDataset(Dataset):
         data = with_costs(data, objective.column, options.reading)
         dataset = cls(scan, data.schema)
         dataset.sample, dataset.labelled = sample, data
+        dataset.sampled = bool((sample.drawn < sample.counts)[[TRAINING, HELD]].any())
         return dataset
 
     @cached_property
     def sample(self) -> Sample:
-        """Under a schema that is known, the sample is only drawn if it is needed."""
+        """Where the schema comes from a model, the sample is drawn only when it is needed."""
         schema, reading = self.schema, self.scan.options
         dropped = tuple(name for name in schema.roles.drop if self.head.find(name) is not None)
         roles = Roles(target=label_name(schema, self.head, reading), drop=dropped)
@@ -81,10 +82,8 @@ class StreamedDataset(Dataset):
 
     def sizes(self, n_training: int) -> tuple[np.ndarray, dict[str, int]]:
         counts = self.sample.counts
-        return counts.sum(axis=0), {
-            "n_training_rows": int(counts[TRAINING].sum()),
-            "n_sampled_rows": n_training,
-        }
+        sizes = {"n_training_rows": int(counts[TRAINING].sum()), "n_sampled_rows": n_training}
+        return counts.sum(axis=0), sizes
 
     def score(self, model: Model) -> Scoring:
         return score_all(model, self.scan)
@@ -97,8 +96,8 @@ class StreamedDataset(Dataset):
             return []
         flagged = int((out_of_fold.flagged & (out_of_fold.y == 0)).sum())
         text = (
-            f"Only {flagged} of the sampled negatives are above the threshold, so it is set coarsely. The figures "
-            "on unseen rows are exact; more `memory=` may allow a larger sample."
+            f"Only {flagged} of the sampled negatives are above the threshold, so the threshold is imprecise. The "
+            "metrics on unseen rows are still exact. More `memory=` may allow a larger sample."
         )
         coarse = flagged < _FEWEST_FLAGGED and self.sample.draw.rates[0] <= 0.5
         return [Note("coarse-threshold", text)] if coarse else []
@@ -106,18 +105,16 @@ class StreamedDataset(Dataset):
 
 def _sample_notes(sample: Sample) -> Iterator[Note]:
     sizes = zip(sample.drawn[TRAINING], sample.counts[TRAINING], strict=True)
-    kept = task_of(sample.split.labels).in_words(
-        [f"all {n:,}" if k == n else f"{k:,} of the {n:,}" for k, n in sizes]
+    kept = [f"all {n:,}" if k == n else f"{k:,} of the {n:,}" for k, n in sizes]
+    text = (
+        f"{sample.scan.reason}, so it was read piece by piece. Training used {task_of(sample.split.labels).in_words(kept)}"
+        ". They are weighted, so the threshold and the probabilities hold for the whole table."
     )
-    yield Note(
-        "out-of-core",
-        f"{sample.scan.reason}, so it was read in passes. For training, these kept {kept}. The decisions and the "
-        "probabilities are for the whole table.",
-    )
+    yield Note("out-of-core", text)
     if n_neither := sample.counts[NEITHER].sum():
-        yield Note(
-            "groups-across-holdout",
-            "A group with rows before and after the holdout's start serves only one side, which leaves "
-            f"{n_neither:,} rows in neither part.",
+        text = (
+            f"{n_neither:,} rows are neither trained on nor held out. Their groups have rows before and after the "
+            "holdout's start, and each group is kept on one side."
         )
+        yield Note("groups-across-holdout", text)
     yield from sample.scan.memory_notes()

@@ -1,4 +1,4 @@
-"""Folds and the holdout, checks on what would make their scores mislead, and the profile of the training rows."""
+"""The folds and the holdout, checks for what would make their metrics mislead, and the profile of the training rows."""
 
 from imbtk.training.validation._flag_rate import flag_rate_warnings
 from imbtk.training.validation._folds import Fold, make_folds, pinned_folds

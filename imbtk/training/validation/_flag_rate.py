@@ -1,4 +1,4 @@
-"""Warns if a model flags another fraction of unseen rows than its threshold was set for."""
+"""Warns if a model flags a different fraction of unseen rows than its threshold was set for."""
 
 import numpy as np
 import pandas as pd
@@ -14,16 +14,14 @@ def flag_rate_warnings(out_of_fold: Scored, unseen: Scored) -> list[Note]:
     expected, found = (float(_fractions(side) @ side.flagged) for side in sides)
     both = np.average([expected, found], weights=[len(side.y) for side in sides])
     # A few large groups or weights make a rate far less certain than its number of rows suggests.
-    noise = np.sqrt(
-        both * (1 - both) * max(map(_design_effect, sides)) * sum((_fractions(s) ** 2).sum() for s in sides)
-    )
-    if abs(found - expected) <= _LEAST_Z * noise or max(found, expected) <= _LEAST_RATIO * min(
-        found, expected
-    ):
+    variance = both * (1 - both) * sum((_fractions(side) ** 2).sum() for side in sides)
+    noise = np.sqrt(variance * max(map(_design_effect, sides)))
+    low, high = sorted((expected, found))
+    if high - low <= _LEAST_Z * noise or high <= _LEAST_RATIO * low:
         return []
     text = (
-        f"The model flags {found:.1%} of the unseen rows, but {expected:.1%} out of fold. "
-        "The threshold may not carry over; check it on more data with imbtk evaluate."
+        f"The model flags {found:.1%} of the unseen rows, but {expected:.1%} in cross-validation. "
+        "Its threshold may not suit new rows, so check it on more data with imbtk evaluate."
     )
     return [Note("flag-rate-shift", text)]
 
@@ -34,7 +32,7 @@ def _fractions(side: Scored) -> np.ndarray:
 
 
 def _design_effect(side: Scored) -> float:
-    """How many times larger the rate's variance is because the rows of a group fare alike."""
+    """The factor by which the rate's variance grows because the rows of a group tend to get the same decision."""
     residual = _fractions(side) * (side.flagged - _fractions(side) @ side.flagged)
     if side.groups is None or not residual.any():
         return 1.0

@@ -1,4 +1,4 @@
-"""Labels that arrive late: the gap that they need before scored rows, and the signs that a table needs one."""
+"""Checks for labels that arrive late: whether a split has room for their gap, and whether a table needs one."""
 
 from dataclasses import replace
 
@@ -9,19 +9,13 @@ from imbtk.components.encoders import TargetRateEncoder
 from imbtk.core.errors import InputError, Note
 from imbtk.data.schema import Labelled, Rows
 from imbtk.runtime.tasks import Task, task_of
-from imbtk.training.validation._quick_model import (
-    FEWEST_OF_A_CLASS,
-    Part,
-    compared,
-    fit_and_score,
-    sample_size,
-)
+from imbtk.training.validation._quick_model import MIN_PER_CLASS, Part, compared, fit_and_score, sample_size
 from imbtk.training.validation._sample import class_sample
 
 _N_PERIODS, _FALSE_ALARM_RATE = 40, 0.002
 #: The gap that is tried, and the scored rows after it, each hold this fraction of the training rows.
 _SMALL_GAP = 0.1
-#: Of average precision. Both models score the same rows, so a smaller loss is clear than between two splits.
+#: The fraction of average precision that the gap must cost. Both models score the same rows, so a small loss is clear.
 _LEAST_LOSS = 0.1
 
 
@@ -36,7 +30,7 @@ def check_gap(scored: str, y: np.ndarray, task: Task, way_out: str) -> None:
 
 
 def holdout_gap(data: Labelled, training: np.ndarray, held: np.ndarray) -> list[Note]:
-    """A note on the rows that the label delay keeps out of training. It refuses a gap that leaves too few."""
+    """Count the rows that the label delay keeps out of training. Refuse a gap that leaves too few."""
     rows = data.rows
     if rows.known is None or rows.time is None or not len(held):
         return []
@@ -48,13 +42,13 @@ def holdout_gap(data: Labelled, training: np.ndarray, held: np.ndarray) -> list[
     count = waiting.sum() if rows.sampling_weight is None else rows.sampling_weight[waiting].sum()
     text = (
         f"The labels of {count:,.0f} rows were not yet known when the holdout began, so the evaluated model does not "
-        "learn from them. The folds leave such a gap too. `refit=` adds these rows and the holdout's to the model."
+        "learn from them. Cross-validation leaves such gaps too. With `refit=`, the final model learns from all rows."
     )
     return [Note("label-delay-gap", text)]
 
 
 def delay_warnings(rows: Rows, training: np.ndarray, entities: list[np.ndarray]) -> list[Note]:
-    """Signs that labels arrive late, in rows that have a time and no label delay. `entities` are inputs like a card."""
+    """Look for signs of late labels in rows with a time but no label delay. `entities` are inputs such as a card."""
     return [*_few_recent_positives(rows), *_gap_lowers_score(rows, training, entities)]
 
 
@@ -66,7 +60,7 @@ def _rows_before(rows: Rows) -> np.ndarray:
 
 
 def _few_recent_positives(rows: Rows) -> list[Note]:
-    """The newest rows must have a lower rate than any earlier stretch as long, which rules out seasons and lulls."""
+    """Warn if the newest rows have fewer positives than any earlier stretch as long, which rules out seasons and lulls."""
     period = np.unique((_N_PERIODS * _rows_before(rows) + 1e-9).astype(int), return_inverse=True)[1]
     sizes, positives = np.bincount(period, rows.sampling_weight), np.bincount(period, rows.y)
     found = []
@@ -90,7 +84,7 @@ def _few_recent_positives(rows: Rows) -> list[Note]:
 
 
 def _gap_lowers_score(rows: Rows, training: np.ndarray, entities: list[np.ndarray]) -> list[Note]:
-    """Two models learn from equally many rows, one up to the scored rows and one up to a gap before them."""
+    """Compare two models with equally many training rows. Those of one end at the scored rows, the others at a gap."""
     if rows.X.sparse or not rows.X.shape[1]:
         return []
     trained = rows.take(training, features=False)
@@ -113,19 +107,17 @@ def _gap_lowers_score(rows: Rows, training: np.ndarray, entities: list[np.ndarra
     # Nearly every table passes at the first cut, after two fits.
     for start in (1 - _SMALL_GAP, 1 - 2 * _SMALL_GAP):
         test = (start <= before) & (before < start + _SMALL_GAP)
-        if np.bincount(sample.y[test[chosen]], minlength=2).min() < FEWEST_OF_A_CLASS:
+        if np.bincount(sample.y[test[chosen]], minlength=2).min() < MIN_PER_CLASS:
             return []
         fresh += scored((before >= _SMALL_GAP) & (before < start), test)
         stale += scored(before < start - _SMALL_GAP, test)
-        if (
-            not fresh
-            or len(fresh) != len(stale)
-            or not (fall := compared(sample, fresh, stale, _LEAST_LOSS)).clear
-        ):
+        if not 0 < len(fresh) == len(stale):
             return []
-    figures = fall.in_words("after a gap of a tenth of the rows", "directly after its training rows")
+        if not (drop := compared(sample, fresh, stale, _LEAST_LOSS)).clear:
+            return []
+    metrics = drop.in_words("after a gap of a tenth of the rows", "directly after its training rows")
     text = (
-        f"The metrics depend on the very latest labels. In a check with a quick model, {figures}. If labels arrive late, "
-        "the model will not have them in use: `label_delay=` leaves that gap in every split."
+        f"The metrics depend on the very latest labels. {metrics} If labels arrive late, the model will not "
+        "have those when it is used. `label_delay=` leaves a gap for them in every split."
     )
     return [Note("gap-lowers-score", text)]

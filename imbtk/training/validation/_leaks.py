@@ -22,14 +22,14 @@ _MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 20_000, 400, 2_000_000
 _NEAR_MCC, _NEAR_BALANCED_ACCURACY = 0.85, 0.975
 #: An upper bound on the chance that a table of noise gets a warning.
 _FALSE_ALARM_RATE = 0.001
-#: A number with no more values than this may be a code, whose order means nothing.
+#: A number with no more values than this may be a category, whose order means nothing.
 _FEW_VALUES = 64
 _MOST_NAMED = 5
 
 
 @dataclass(frozen=True)
 class _ColumnRules:
-    """Rules on one column: the sampled rows of each class that each picks."""
+    """Rules on one column, with the number of sampled positives (`tp`) and negatives (`fp`) that each picks."""
 
     how: str
     tp: np.ndarray
@@ -52,22 +52,22 @@ def leak_warnings(rows: Rows, schema: Schema) -> list[Note]:
     sampled = int(y.sum()), int((~y).sum())
     scale = totals[1] / sampled[0], totals[0] / sampled[1]
 
-    leaks, honest = dict[str, tuple[float, str]](), _from_earlier_events(schema)
+    leaks, exempt = dict[str, tuple[float, str]](), _from_earlier_events(schema)
     for position, values in _columns(rows.X[chosen].matrix(np.float64), y):
         feature = None if schema.sparse else rows.X.features[position]
         name = feature.source if feature else f"x{position}"
-        if name in honest:
+        if name in exempt:
             continue
         for rules in _rules(values, y, bool(feature and feature.n_categories)):
             best = _best_rule(rules, sampled, scale, width)
             # Of equally good rules, the first is the easiest to check by eye.
             if best and best[0] > leaks.get(name, (0.0,))[0]:
-                leaks[name] = (
-                    best[0],
+                text = (
                     f"The column '{name}' is a likely leak: {rules.how} picks out {percent(best[1])} "
                     f"of the '{schema.labels.positive}' rows and {percent(best[2])} of the others. If it is "
-                    "not known at the time of prediction, leave it out with `drop=`.",
+                    "not known at the time of prediction, leave it out with `drop=`."
                 )
+                leaks[name] = best[0], text
     messages = [message for _, message in sorted(leaks.values(), key=lambda leak: -leak[0])]
     if len(messages) > _MOST_NAMED:
         messages[_MOST_NAMED:] = [f"In all, {len(leaks):,} columns each nearly give away the label."]
@@ -75,7 +75,7 @@ def leak_warnings(rows: Rows, schema: Schema) -> list[Note]:
 
 
 def _distinct(rows: Rows) -> np.ndarray:
-    """The rows that count as evidence: of copies, and of a group with one label throughout, one at random."""
+    """Choose the rows that are independent evidence. Copies, and a group with a single label, give one row each."""
     units = rows.hashes if rows.units is None else rows.units
     if units is None:
         return np.arange(len(rows))
@@ -87,7 +87,7 @@ def _distinct(rows: Rows) -> np.ndarray:
 
 
 def _from_earlier_events(schema: Schema) -> set[str]:
-    """The history columns, which cannot leak however strong they are. Those of a lookup table can."""
+    """The history columns that are made from earlier events, which cannot leak. Those of a lookup table can."""
     tracks = schema.history.tracks if schema.history else ()
     return {f.name for track in tracks if schema.history.source(track.table).clock for f in track.features}
 
@@ -138,24 +138,22 @@ def _rules(values: np.ndarray, y: np.ndarray, is_category: bool) -> Iterator[_Co
 def _best_rule(
     rules: _ColumnRules, sampled: tuple[int, int], scale: tuple[float, float], n_columns: int
 ) -> tuple[float, float, float] | None:
-    """The strength of the best rule that counts, with the share of each class that it picks."""
+    """Return the balanced accuracy of the best rule that counts, and the fraction of each class that it picks."""
     n_positive, n_negative = sampled
-    # Either criterion needs the two shares to differ by more than this, which is cheap to check.
+    # Either criterion needs the two fractions to differ by more than this, which is cheap to check.
     near = np.flatnonzero(rules.tp / n_positive - rules.fp / n_negative > 0.7)
     if not len(near):
         return None
     tp, fp = rules.tp[near], rules.fp[near]
     c = Confusion(tp * scale[0], fp * scale[1], (n_positive - tp) * scale[0], (n_negative - fp) * scale[1])
     mcc, balanced = RATES["mcc"](c), RATES["balanced_accuracy"](c)
-    # The hypergeometric term; this far out, it is nearly all of the tail.
-    log_chance = (
-        _log_choose(n_positive, tp) + _log_choose(n_negative, fp) - _log_choose(sum(sampled), tp + fp)
-    )
+    # The hypergeometric probability of these counts. This far out, it is nearly the whole tail.
+    log_ways = _log_choose(n_positive, tp) + _log_choose(n_negative, fp)
+    log_chance = log_ways - _log_choose(sum(sampled), tp + fp)
     log_tried = np.broadcast_to(rules.log_tried, rules.tp.shape)[near] + np.log(3 * n_columns)
-    counts = (log_chance + log_tried < np.log(_FALSE_ALARM_RATE)) & (
-        (mcc >= _NEAR_MCC)
-        | ((balanced >= _NEAR_BALANCED_ACCURACY) & np.broadcast_to(rules.short, rules.tp.shape)[near])
-    )
+    short = np.broadcast_to(rules.short, rules.tp.shape)[near]
+    separates = (mcc >= _NEAR_MCC) | ((balanced >= _NEAR_BALANCED_ACCURACY) & short)
+    counts = separates & (log_chance + log_tried < np.log(_FALSE_ALARM_RATE))
     if not counts.any():
         return None
     best = np.argmax(np.where(counts, balanced, -1))

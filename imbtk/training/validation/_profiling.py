@@ -1,4 +1,4 @@
-"""Makes a model's profile from the rows that it learned from."""
+"""Makes a model's profile: the summary of its training rows that monitoring compares new rows with."""
 
 import math
 from collections.abc import Mapping
@@ -21,7 +21,7 @@ from imbtk.runtime.model import (
     column_values,
     weighted_shares,
 )
-from imbtk.training.validation._sample import class_sample, even_sample, true_rows, true_to_table
+from imbtk.training.validation._sample import class_sample, even_sample, unweighted_sample
 from imbtk.training.validation._seasons import Windows, clock_of
 from imbtk.training.validation._shuffling import scoring_budget, shortlist, shuffled_scores
 
@@ -30,25 +30,23 @@ _MOST_ROWS, _MOST_CELLS = 50_000, 2_000_000
 _MOST_SCORES = 20_000
 _BACKGROUND_ROWS, _FEWEST_BACKGROUND_ROWS = 2_000, 200
 _QUANTILES = np.array([0.01, *np.arange(1, 10) / 10, 0.99])
-#: A category has a bin of its own from this many rows and this share of all rows, or that share of the positives.
+#: A category gets its own bin if it has this many rows and this fraction of all rows, or that fraction of the positives.
 _COMMON_ROWS, _COMMON_FRACTION, _POSITIVE_FRACTION = 10, 0.01, 0.05
-#: Every fit pays for the reliance, so it gets a fifth of the work that the report's importances get.
+#: Every fit measures how much the model relies on each column, with a fifth of the work of the report's importances.
 _WORK_FRACTION, _FEWEST_SHUFFLED, _MOST_SHUFFLED = 0.2, 100, 500
 
 
 def profiled(model: Model, rows: Rows, usual: Scored, new: Mapping[int, np.ndarray] | None = None) -> Model:
-    """The model with a profile of `rows`. `usual` holds scores of rows that it did not learn from.
+    """Return the model with a profile of `rows`. `usual` holds its scores of rows that it did not learn from.
 
     `new` marks the rows with a category that the model does not know, by the column's place.
     """
     clock, time = clock_of(model.schema, rows)
-    weight, sampling = (
-        np.ones(len(rows)) if own is None else own for own in (rows.weight, rows.sampling_weight)
-    )
+    weight, sampling = (np.ones(len(rows)) if w is None else w for w in (rows.weight, rows.sampling_weight))
     whole = replace(rows, y=rows.y.astype(np.intp), weight=weight, time=time)
-    # Thinning takes the place of the sampling weights, and the user's own weights remain.
+    # Thinning the rows replaces the sampling weights, so only the user's own weights remain.
     rows = replace(whole, y=(whole.y != model.usual_class).astype(np.int8), weight=weight / sampling)
-    kept = np.intersect1d(true_to_table(rows), np.flatnonzero(weight))
+    kept = np.intersect1d(unweighted_sample(rows), np.flatnonzero(weight))
     rows = replace(rows.take(kept), sampling_weight=None)
     chosen, budget = even_sample(rows, _MOST_ROWS), scoring_budget(model, rows)
     places, reliance, raw = _reliance(model, rows.take(chosen), budget)
@@ -66,14 +64,14 @@ def profiled(model: Model, rows: Rows, usual: Scored, new: Mapping[int, np.ndarr
         if new and places[i] in new:
             found[new[places[i]][kept[chosen]]] = NEW
         shares[i] = np.bincount(found, weight, N_BINS) / weight.sum()
-        likeness[i] = _likeness(found, sample.units)
+        likeness[i] = _intraclass(found, sample.units)
 
     profile = Profile(
         places,
         cuts,
         shares,
         reliance,
-        effective_count(weight, np.arange(len(weight))) / (1 + (group_size(sample.units) - 1) * likeness),
+        effective_count(weight, np.arange(len(weight))) / _design_effect(sample.units, likeness),
         likeness,
         group_size(rows.units) + (group_size(rows.units) - 1) * (sampling.sum() / len(rows) - 1),
         *_usual_scores(model, usual, len(whole)),
@@ -94,41 +92,36 @@ def profiled(model: Model, rows: Rows, usual: Scored, new: Mapping[int, np.ndarr
 def _usual_scores(
     model: Model, usual: Scored, n_rows: int
 ) -> tuple[np.ndarray, float, float, float, np.ndarray]:
-    """The profile's fields from `scores` to `class_shares`. Weights become repeats of the scores."""
+    """Return the profile's fields from `scores` to `class_shares`. A weighted score is stored as repeats of it."""
     weight = usual.weights()
     class_shares = weighted_shares(1 * usual.flagged, weight, len(model.task.names))[0]
     usual = model.as_binary(usual)
     size = _MOST_SCORES if usual.weight is not None else min(len(weight), _MOST_SCORES)
     scores = np.quantile(usual.score, (np.arange(size) + 0.5) / size, weights=weight, method="inverted_cdf")
-    levels = np.searchsorted(
-        probability_cuts(model.task.binary_probability(model, scores)), usual.probability
-    )
-    likeness = max(_likeness(found, usual.groups) for found in (levels, 1 * usual.flagged))
+    levels = probability_cuts(model.task.binary_probability(model, scores)).searchsorted(usual.probability)
+    likeness = max(_intraclass(found, usual.groups) for found in (levels, 1 * usual.flagged))
     # Repeated folds score a row several times.
-    n = (
-        effective_count(weight, np.arange(len(weight)))
-        * min(1, n_rows / len(weight))
-        / (1 + (group_size(usual.groups) - 1) * likeness)
-    )
+    n = effective_count(weight, np.arange(len(weight))) * min(1, n_rows / len(weight))
+    n /= _design_effect(usual.groups, likeness)
     return scores, float(np.average(usual.flagged, weights=weight)), min(size, n), likeness, class_shares
 
 
 def _rates(rows: Any, n_classes: int) -> np.ndarray:
     shares, n = weighted_shares(rows.y, rows.weight, n_classes)
-    likeness = np.array([_likeness(1 * (rows.y == code), rows.units) for code in range(n_classes)])
-    return np.column_stack([shares, n / (1 + (group_size(rows.units) - 1) * likeness), likeness])
+    likeness = np.array([_intraclass(1 * (rows.y == code), rows.units) for code in range(n_classes)])
+    return np.column_stack([shares, n / _design_effect(rows.units, likeness), likeness])
 
 
 def with_background(model: Model, rows: Rows) -> Model:
-    """The model with what its reasons set a row against, from the rows that it learned from."""
-    rows = true_rows(rows)
+    """Return the model with a sample of its training rows, which its reasons compare a row with."""
+    rows = rows if rows.sampling_weight is None else rows.take(unweighted_sample(rows))
     size = min(_BACKGROUND_ROWS, max(_FEWEST_BACKGROUND_ROWS, _MOST_CELLS // rows.X.row_cells))
     sample = rows.X[even_sample(rows, size)]
     return replace(model, background=background_of(model.scorer, model.schema, sample))
 
 
 def probability_cuts(usual: np.ndarray) -> np.ndarray:
-    """Bounds at multiples of the usual odds. All clearly safe rows share a bin, as their order does not matter."""
+    """The edges of the bins of probabilities, at multiples of the usual odds. All clearly safe rows share one bin."""
     return 1 / (1 + np.exp(-logit(usual.mean())) / np.array([1 / 4.5, 1 / 1.5, 1.5, 4.5, 13.5]))
 
 
@@ -139,8 +132,13 @@ def group_size(groups: np.ndarray | None) -> float:
     return float((np.unique(groups, return_counts=True)[1] ** 2).sum() / len(groups))
 
 
+def _design_effect(groups: np.ndarray | None, correlation: Any) -> Any:
+    """Kish's factor by which groups reduce the effective number of rows, given their intraclass correlation."""
+    return 1 + (group_size(groups) - 1) * correlation
+
+
 def _reliance(model: Model, rows: Rows, budget: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The places of the columns, the most relied on first; each one's share; and the places without history."""
+    """Return the columns' places, the most relied on first; each one's reliance; and the places of the raw ones."""
     allowed, n_columns = int(_WORK_FRACTION * budget), len(model.schema.inputs)
     size = min(len(rows), int(np.clip(allowed // (n_columns + 1), _FEWEST_SHUFFLED, _MOST_SHUFFLED)))
     n_tried = max(0, min(n_columns, allowed // size - 1))
@@ -161,7 +159,7 @@ def _reliance(model: Model, rows: Rows, budget: int) -> tuple[np.ndarray, np.nda
 
 
 def _cuts(values: np.ndarray, weight: np.ndarray) -> np.ndarray:
-    """Near the deciles and the outer hundredths, and far outside those.
+    """Choose the edges of a column's bins: near the deciles, near the 1st and 99th percentiles, and far outside those.
 
     A cut lies between two values, so it gives no row away, and float32 and float64 fall on the same side.
     """
@@ -188,7 +186,7 @@ def _common_codes(codes: np.ndarray, weight: np.ndarray, y: np.ndarray) -> np.nd
 
 
 def _lone_categories(rows: Rows, places: np.ndarray) -> dict[int, np.ndarray]:
-    """The codes that only one row, or one group, has. Their share is how often a new one is to be expected (Good-Turing)."""
+    """Find the categories of only one row or group. Their fraction is how often a new one is expected (Good-Turing)."""
     coded = [place for block in rows.X.blocks if block.kind == "category" for place in block.places]
     watched = np.flatnonzero(np.isin(places, coded))
     lone = {}
@@ -202,7 +200,7 @@ def _lone_categories(rows: Rows, places: np.ndarray) -> dict[int, np.ndarray]:
     return lone
 
 
-def _likeness(found: np.ndarray, groups: np.ndarray | None) -> float:
+def _intraclass(found: np.ndarray, groups: np.ndarray | None) -> float:
     """The larger of the intraclass correlations of the bins, and of the bins of the rows that have a value."""
     if groups is None:
         return 0.0

@@ -1,4 +1,4 @@
-"""A small model on a sample, which tells whether one way of splitting the rows scores clearly worse than another."""
+"""Fits a small model to a sample, to tell whether one way of splitting the rows scores clearly worse than another."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,29 +10,36 @@ from imbtk.metrics import Scored
 
 _MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 15_000, 1_000, 600_000
 _N_RESAMPLES = 40
-#: On each side of a cut in time.
-FEWEST_OF_A_CLASS = 15
-#: Clearly worse is by this much, and by this many standard errors.
-_LEAST_FALL, _LEAST_Z = 0.05, 2.5
-_MEASURES = {"roc_auc": "ROC AUC", "average_precision": "average precision"}
+#: The rows of each class that are needed on each side of a cut in time.
+MIN_PER_CLASS = 15
+#: A metric is clearly worse if it drops by this much, and by this many standard errors.
+_LEAST_DROP, _LEAST_Z = 0.05, 2.5
+_METRICS = ("ROC AUC", "average precision")
+_LIGHTGBM = {"objective": "binary", "num_leaves": 31, "learning_rate": 0.15, "min_data_in_leaf": 5}
+_LIGHTGBM |= {
+    "lambda_l2": 1,
+    "min_data_per_group": 5,
+    "num_threads": 1,
+    "force_col_wise": True,
+    "verbose": -1,
+}
 
-#: The rows that one quick model scored, and how.
+#: Which rows one quick model scored, and their scores.
 Part = tuple[np.ndarray, Scored]
 
 
 @dataclass(frozen=True)
-class Fall:
-    """A metric on a lenient split and on a strict one, and whether it is clearly worse on that."""
+class Drop:
+    """A metric on a lenient split and on a strict one, and whether it is clearly worse on the strict one."""
 
-    measure: str
+    metric: str
     lenient: float
     strict: float
     clear: bool
 
     def in_words(self, strict: str, lenient: str = "on a random split") -> str:
-        return (
-            f"its {_MEASURES[self.measure]} is {self.lenient:.3f} {lenient}, and {self.strict:.3f} {strict}"
-        )
+        values = f"{self.lenient:.3f} {lenient}, and {self.strict:.3f} {strict}"
+        return f"A quick model's {self.metric} is {values}."
 
 
 def sample_size(rows: Rows) -> int:
@@ -42,7 +49,7 @@ def sample_size(rows: Rows) -> int:
 def fit_and_score(
     sample: Rows, train: np.ndarray, tests: Sequence[np.ndarray], without: str | None = None
 ) -> list[Part] | None:
-    """None if a side lacks a class. The model does not see the column `without`."""
+    """Fit on `train` and score each of the `tests`, ignoring the column `without`. None if a side lacks a class."""
     import lightgbm  # slow to import, and most tables have no suspect
 
     if not all(0 < sample.y[side].sum() < side.sum() for side in (train, *tests)):
@@ -50,16 +57,8 @@ def fit_and_score(
     X = sample.X.matrix(np.float64)
     X = np.where([feature.source == without for feature in sample.X.features], 0, X)
     codes = [j for j, feature in enumerate(sample.X.features) if feature.n_categories]
-    settings = {
-        "objective": "binary",
-        "num_leaves": 31,
-        "learning_rate": 0.15,
-        "min_data_in_leaf": 5,
-        "lambda_l2": 1,
-    }
-    settings |= {"min_data_per_group": 5, "num_threads": 1, "force_col_wise": True, "verbosity": -1}
     booster = lightgbm.train(
-        settings, lightgbm.Dataset(X[train], sample.y[train], categorical_feature=codes), 40
+        _LIGHTGBM, lightgbm.Dataset(X[train], sample.y[train], categorical_feature=codes), 40
     )
     parts = []
     for test in tests:
@@ -69,26 +68,23 @@ def fit_and_score(
     return parts
 
 
-def compared(sample: Rows, lenient: list[Part], strict: list[Part], least_loss: float = 0.25) -> Fall:
-    """By the first measure that is clearly worse, or else by ROC AUC. Its error is from resampling whole units.
+def compared(sample: Rows, lenient: list[Part], strict: list[Part], least_loss: float = 0.25) -> Drop:
+    """Return the first metric that is clearly worse, or else ROC AUC. Standard errors come from resampling whole groups.
 
     Average precision must also lose the fraction `least_loss` of its value.
     """
-    unit = (
-        np.arange(len(sample)) if sample.groups is None else np.unique(sample.groups, return_inverse=True)[1]
-    )
+    groups = np.arange(len(sample)) if sample.groups is None else sample.groups
+    unit = np.unique(groups, return_inverse=True)[1]
 
     def values(counts: np.ndarray) -> np.ndarray:
-        sides = [
-            [scored.ranking_metrics(counts[rows]) for rows, scored in parts] for parts in (lenient, strict)
-        ]
+        sides = [[part.ranking_metrics(counts[rows]) for rows, part in side] for side in (lenient, strict)]
         return np.transpose([np.mean(side, axis=0) for side in sides])
 
     rng = np.random.default_rng(0)
     resampled = np.array([values(rng.exponential(size=unit.max() + 1)[unit]) for _ in range(_N_RESAMPLES)])
     errors = (resampled[:, :, 0] - resampled[:, :, 1]).std(axis=0)
-    falls = []
-    for name, (high, low), error in zip(_MEASURES, values(np.ones(len(unit))).tolist(), errors, strict=True):
-        least = max(_LEAST_FALL, _LEAST_Z * error, least_loss * high if name == "average_precision" else 0)
-        falls.append(Fall(name, high, low, bool(high - low >= least)))
-    return next((fall for fall in falls if fall.clear), falls[0])
+    drops = []
+    for name, (high, low), error in zip(_METRICS, values(np.ones(len(unit))).tolist(), errors, strict=True):
+        least = max(_LEAST_DROP, _LEAST_Z * error, least_loss * high if name == "average precision" else 0)
+        drops.append(Drop(name, high, low, bool(high - low >= least)))
+    return next((drop for drop in drops if drop.clear), drops[0])

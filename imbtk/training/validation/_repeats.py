@@ -21,11 +21,11 @@ _TOLERANCE = 2
 
 
 def with_repeats_told_apart(data: Labelled) -> Labelled:
-    """Gives each row that could be equal to another by chance an identity of its own, as an id would."""
+    """Give each row that could equal another by chance an identity of its own, as an id would."""
     rows, schema = data.rows, data.schema
     if schema.encoding < 3 or schema.roles.id or rows.groups is not None or rows.hashes is None:
         return data
-    if not (natural := _natural(rows, rows.hashes)).any():
+    if not (by_chance := _chance_repeats(rows, rows.hashes)).any():
         return data
     key = pd.util.hash_array(rows.hashes) + rows.y.astype(np.uint64)
     own = pd.util.hash_array(pd.util.hash_array(key) + occurrences(key).astype(np.uint64))
@@ -33,15 +33,15 @@ def with_repeats_told_apart(data: Labelled) -> Labelled:
         "Equal rows in this table look like chance and not like copies of one record, so they are split like any others. "
         "If equal rows are one record, name a column that says so with `id=` or `group=`."
     )
-    rows = replace(rows, hashes=np.where(natural, own, rows.hashes), value_hashes=rows.hashes)
+    rows = replace(rows, hashes=np.where(by_chance, own, rows.hashes), value_hashes=rows.hashes)
     return replace(data, rows=rows, notes=[*data.notes, Note("equal-rows-split", text)])
 
 
-def _natural(rows: Rows, hashes: np.ndarray) -> np.ndarray:
-    """Which rows are in a band whose repeats look like chance. None are, unless some of them repeat."""
-    natural, same = np.zeros(len(rows), bool), pd.factorize(hashes)[0]
+def _chance_repeats(rows: Rows, hashes: np.ndarray) -> np.ndarray:
+    """Mark the rows of each band whose repeats look like chance. If none of those rows repeats, mark none."""
+    by_chance, same = np.zeros(len(rows), bool), pd.factorize(hashes)[0]
     if same.max() + 1 == len(rows):
-        return natural
+        return by_chance
     weight = np.ones(len(rows)) if rows.sampling_weight is None else rows.sampling_weight
     pattern, expected = _patterns(rows, same, weight)
     band = np.digitize(expected, _BANDS)
@@ -52,12 +52,12 @@ def _natural(rows: Rows, hashes: np.ndarray) -> np.ndarray:
         expected = np.zeros(len(rows))
     rare = rows.y != np.bincount(rows.y, weight).argmax()
     for members in (np.flatnonzero(band == number) for number in np.unique(band)):
-        natural[members] = _by_chance(*(each[members] for each in (same, rows.y, rare, weight, expected)))
-    return natural & (np.bincount(same[natural], minlength=1).max() > 1)
+        by_chance[members] = _by_chance(*(each[members] for each in (same, rows.y, rare, weight, expected)))
+    return by_chance & (np.bincount(same[by_chance], minlength=1).max() > 1)
 
 
 def _patterns(rows: Rows, same: np.ndarray, weight: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Numbers the distinct rows of features, and gives each row the number of equal ones that chance would give.
+    """Number the distinct rows of features, and give each row the number of equal ones that chance would give.
 
     That is the number of rows times the product of its values' frequencies, in which its own repeats do not count.
     """
@@ -79,12 +79,12 @@ def _patterns(rows: Rows, same: np.ndarray, weight: np.ndarray) -> tuple[np.ndar
 def _by_chance(
     same: np.ndarray, y: np.ndarray, rare: np.ndarray, weight: np.ndarray, expected: np.ndarray
 ) -> bool:
-    """Whether equal rows often differ in their label, which copies never do, or are no more than is expected."""
+    """Whether equal rows often differ in their label, which copies never do, or are no more frequent than expected."""
     alike = _crossed(same, y)
     if _has_favoured_size(same) or _has_favoured_size(alike[rare]):
         return False
     others, agreeing = (np.bincount(sets, weight)[sets] - weight for sets in (same, alike))
-    # No single large set decides.
+    # Rows of large sets count for less, so that no single set decides.
     vote = 1 / np.maximum(1, np.bincount(same)[same] / ALWAYS_TOGETHER)
     mixed = rare & (others > agreeing + 0.5)
     if (
@@ -108,5 +108,5 @@ def _has_favoured_size(sets: np.ndarray) -> bool:
 
 
 def _crossed(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    """Numbers the distinct pairs."""
+    """Number the distinct pairs."""
     return pd.factorize(first * (int(second.max()) + 1) + second)[0]

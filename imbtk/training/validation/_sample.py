@@ -1,14 +1,12 @@
 """Samples of bounded size."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from imbtk.data.schema import Rows
 
 
 def class_sample(rows: Rows, size: int) -> tuple[np.ndarray, np.ndarray]:
-    """At most `size` positions, up to half of them of the rarer class, and how many rows each stands for."""
+    """Choose at most `size` rows, up to half from the rarer class. Return their positions and sampling weights."""
     rng = np.random.default_rng(0)
     rare, common = sorted((np.flatnonzero(rows.y == 1), np.flatnonzero(rows.y != 1)), key=len)
     n_rare = min(len(rare), size // 2)
@@ -22,27 +20,15 @@ def class_sample(rows: Rows, size: int) -> tuple[np.ndarray, np.ndarray]:
 
 def even_sample(rows: Rows, size: int) -> np.ndarray:
     """At most `size` positions, evenly spaced by hash, so that the rows' order does not matter."""
-    order = (
-        np.random.default_rng(0).permutation(len(rows))
-        if rows.hashes is None
-        else np.argsort(rows.hashes, kind="stable")
-    )
+    rng = np.random.default_rng(0)
+    order = rng.permutation(len(rows)) if rows.hashes is None else np.argsort(rows.hashes, kind="stable")
     return order[np.linspace(0, len(rows) - 1, min(size, len(rows))).astype(np.intp)]
 
 
-def true_to_table(rows: Rows) -> np.ndarray:
-    """The positions of a sample's rows that have the classes in their table's ratio."""
+def unweighted_sample(rows: Rows) -> np.ndarray:
+    """Thin a weighted sample so that its classes have the table's ratio without weights. Return the positions."""
     if rows.sampling_weight is None:
         return np.arange(len(rows))
-    reached = np.floor(np.cumsum(rows.sampling_weight / rows.sampling_weight.max() * (rows.y == 1)) + 0.5)
-    others = np.floor(np.cumsum(rows.sampling_weight / rows.sampling_weight.max() * (rows.y != 1)) + 0.5)
-    return np.flatnonzero(np.diff(reached + others, prepend=0))
-
-
-def true_rows(rows: Rows) -> Rows:
-    """Rows that need no weights to stand for their table."""
-    return (
-        rows
-        if rows.sampling_weight is None
-        else replace(rows.take(true_to_table(rows)), sampling_weight=None)
-    )
+    chance = rows.sampling_weight / rows.sampling_weight.max()
+    kept = sum(np.floor(np.cumsum(chance * side) + 0.5) for side in (rows.y == 1, rows.y != 1))
+    return np.flatnonzero(np.diff(kept, prepend=0))

@@ -1,4 +1,4 @@
-"""Measures how far shares moved by themselves within the training period, as they do with the seasons."""
+"""Measures how far each bin's fraction of the rows varied within the training period, as it does with the seasons."""
 
 from typing import Any
 
@@ -11,14 +11,14 @@ from imbtk.runtime.model import MISSING, N_VALUES, NEW, Model, column_values, we
 
 #: Time is cut into cells of equally many rows, and a window is a run of cells.
 _MOST_CELLS, _FEWEST_ROWS = 2048, 8
-#: The chance that a share which stands still is taken to move, for each length of window.
+#: The chance that a constant fraction is taken to vary, for each length of window.
 _LEVEL = 0.01
-#: Later periods may go this many times as far from the usual share as the furthest one in training.
+#: Later periods may go this many times as far from the usual fraction as the furthest one in training.
 _MARGIN = 1.5
 
 
 def clock_of(schema: Schema, rows: Rows) -> tuple[str | None, np.ndarray | None]:
-    """The rows' times. Without any, the date column that spans the least time serves, and its name is given too."""
+    """Return the rows' times. If they have none, return the name and the values of the date column with the least spread."""
     if rows.time is not None:
         return None, rows.time
     places = [place for block in rows.X.blocks if block.kind == "date" for place in block.places]
@@ -55,11 +55,9 @@ class Windows:
     def of_outcomes(
         self, model: Model, rows: Rows, scored: Scored, cuts: np.ndarray
     ) -> dict[tuple[str, int], np.ndarray]:
-        """Those of the labels of all `rows`, and of the scores of some. A rate is the first of two bins."""
+        """The `Profile.ranges` of the labels of all `rows`, and of the scores of some. A rate is the first of two bins."""
         binary = model.as_binary(scored)
-        ranges = {
-            ("scores", 0): self._ranges(scored, np.searchsorted(cuts, binary.probability), len(cuts) + 1)
-        }
+        ranges = {("scores", 0): self._ranges(scored, cuts.searchsorted(binary.probability), len(cuts) + 1)}
         ranges["flagged_rate", 0] = self._ranges(scored, ~binary.flagged)
         for code in range(len(model.task.names) == 2, len(model.task.names)):
             true, predicted = scored.y == code, scored.flagged == code
@@ -70,16 +68,11 @@ class Windows:
         return ranges
 
     def _ranges(self, rows: Any, found: np.ndarray, n_bins: int = 2) -> np.ndarray:
-        """Each bin's lowest and highest share, as (lengths, 2, bins); NaN where sampling alone explains its moves."""
+        """Each bin's lowest and highest fraction, as (lengths, 2, bins); NaN where sampling alone explains its moves."""
         kept = ~np.isnan(rows.time) & (found < n_bins) & (rows.weight > 0)
-        cell, found, weight = (
-            np.searchsorted(self._edges, rows.time[kept], "right"),
-            found[kept],
-            rows.weight[kept],
-        )
-        table = np.bincount(cell * n_bins + found, weight, (len(self._edges) + 1) * n_bins).reshape(
-            -1, n_bins
-        )
+        found, weight, n_cells = found[kept], rows.weight[kept], len(self._edges) + 1
+        cell = np.searchsorted(self._edges, rows.time[kept], "right")
+        table = np.bincount(cell * n_bins + found, weight, n_cells * n_bins).reshape(n_cells, n_bins)
         ends = np.full((len(self._widths), 2, n_bins), np.nan)
         if len(np.unique(found)) < 2:
             return ends
@@ -97,10 +90,10 @@ class Windows:
                 moves *= np.sqrt(variance / (variance + noise))
                 real = dispersion * dof > chdtri(dof, _LEVEL)
                 ends[i] = np.where(real, [moves.min(axis=0, initial=0), moves.max(axis=0, initial=0)], np.nan)
-        # The margin is on the scale of angles, on which a share near 0 varies as much as one near a half.
-        centre, reach = (np.arcsin(np.sqrt(np.clip(share, 0, 1))) for share in (usual, usual + ends))
+        # The margin is added on the arcsine scale, on which a fraction near 0 varies as much as one near a half.
+        centre, reach = (np.arcsin(np.sqrt(np.clip(fraction, 0, 1))) for fraction in (usual, usual + ends))
         ends = np.sin(np.clip(centre + _MARGIN * (reach - centre), 0, np.pi / 2)) ** 2
-        # The unseen rows may be of one season, so a share that moves may also be what the whole period had.
+        # The unseen rows may be of one season, so a fraction that moves may also be what the whole period had.
         ends[0] = np.where(np.isnan(ends[0]) & ~np.isnan(ends).all(axis=0), usual, ends[0])
         # What a long window showed, a short one may show too.
         return np.stack([np.fmin.accumulate(ends[:, 0]), np.fmax.accumulate(ends[:, 1])], axis=1)

@@ -10,7 +10,7 @@ from imbtk.data.schema import Columns, Rows, Schema
 from imbtk.runtime.model import Model
 from imbtk.training.validation._sample import class_sample
 
-#: The rows that the model scores in all, and their cells.
+#: The most rows that the model scores in all, and the most cells.
 _MOST_SCORED, _MOST_CELLS = 60_000, 30_000_000
 #: For a model that compares a row with every training row: scored rows times training cells.
 _MOST_COMPARISONS = 3_000_000_000
@@ -32,7 +32,7 @@ def shuffled_scores(
 
 
 def scoring_budget(model: Model, training: Rows) -> int:
-    """How many rows the model may score. It follows the recipe, not the clock, so a seed gives one report."""
+    """How many rows the model may score. That depends on the recipe and not on timings, so one seed gives one report."""
     allowed = min(_MOST_SCORED, _MOST_CELLS // training.X.row_cells)
     scoring = [c for c in model.components if c["kind"] in ("extractor", "learner", "ensembler")]
     # Nothing is known of a plugin's cost, so it counts as the costliest built-in.
@@ -42,19 +42,22 @@ def scoring_budget(model: Model, training: Rows) -> int:
 
 
 def shortlist(training: Rows, schema: Schema, most: int, or_up_to: int = 0) -> dict[str, int]:
-    """The places of the user's columns. Of more than `most`, that many (`or_up_to` more), by how far the classes differ."""
+    """Return the places of the user's columns, by name.
+
+    If there are more than `most`, return the `max(most, or_up_to)` in which the classes differ most.
+    """
     places = {name: place for place, name in enumerate(schema.inputs)}
     if len(places) <= most:
         return places
     names = schema.inputs if schema.sparse else [feature.source for feature in training.X.features]
-    # Free text is not in the matrix, so nothing speaks against it.
+    # Free text is not in the matrix and cannot be ranked, so it comes first.
     ranked = dict.fromkeys(sorted(places.keys() - set(names), key=places.__getitem__))
-    gaps = _class_gaps(training) if 0 < training.y.sum() < len(training) else np.zeros(len(names))
-    ranked |= dict.fromkeys(names[position] for position in np.argsort(-gaps, kind="stable"))
+    distances = _class_distances(training) if 0 < training.y.sum() < len(training) else np.zeros(len(names))
+    ranked |= dict.fromkeys(names[position] for position in np.argsort(-distances, kind="stable"))
     return {name: places[name] for name in list(ranked)[: max(most, or_up_to)]}
 
 
-def _class_gaps(training: Rows) -> np.ndarray:
+def _class_distances(training: Rows) -> np.ndarray:
     """How far apart the classes lie in each feature, in standard deviations."""
     size = int(np.clip(_CELLS_AT_ONCE // training.X.row_cells, 300, 2_000))
     chosen, _ = class_sample(training, size)
@@ -62,17 +65,17 @@ def _class_gaps(training: Rows) -> np.ndarray:
     if sparse.issparse(X):
         X = sparse.csr_array(X)
         X.data = np.nan_to_num(X.data)
-        return _standard_gap(X, y)
+        return _distance(X, y)
     missing = ~np.isfinite(X)
     for position, feature in enumerate(training.X.features):
         if feature.n_categories:
-            # Codes have no order, so each becomes the share of positives among its other rows.
+            # Categories have no order, so each becomes the fraction of positives among its other rows.
             level = np.unique(X[:, position], return_inverse=True)[1]
             X[:, position] = (np.bincount(level, y)[level] - y + y.mean()) / np.bincount(level)[level]
     means = np.where(missing, 0, X).sum(axis=0) / np.maximum(1, (~missing).sum(axis=0))
-    return np.maximum(_standard_gap(np.where(missing, 0, X - means), y), _standard_gap(1.0 * missing, y))
+    return np.maximum(_distance(np.where(missing, 0, X - means), y), _distance(1.0 * missing, y))
 
 
-def _standard_gap(X: Any, y: np.ndarray) -> np.ndarray:
+def _distance(X: Any, y: np.ndarray) -> np.ndarray:
     spread = np.sqrt(np.maximum((X * X).mean(axis=0) - X.mean(axis=0) ** 2, 0))
     return np.abs(X[y].mean(axis=0) - X[~y].mean(axis=0)) / (spread + 1e-12)

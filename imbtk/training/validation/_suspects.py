@@ -12,13 +12,13 @@ from imbtk.training.validation._sample import class_sample
 
 _MOST_ROWS, _FEWEST_ROWS, _MOST_CELLS = 100_000, 2_000, 4_000_000
 _FEWEST_VALUES, _DEFAULT_FRACTION = 20, 0.2
-#: As groups, fewer could not fill a holdout and five folds.
+#: Fewer values with positives could not, as groups, fill a holdout and five folds.
 _FEWEST_WITH_POSITIVES = 7
 #: An entity's positives must share their value with other positives by this much more than is usual, and
 #: by this many standard errors.
 _LEAST_EXCESS, _LEAST_Z = 0.05, 2.0
 _MOST_OF_A_KIND = 2
-#: 2024, 202412, 20241231, and seconds and milliseconds since 1970.
+#: The ranges of numbers such as 2024, 202412 and 20241231, and of seconds and milliseconds since 1970.
 _CALENDARS = ((1950, 2100), (1950e2, 2100e2), (1950e4, 2100e4), (6e8, 2.6e9), (6e11, 2.6e12))
 _TIME_NAME = re.compile(r"(time.?)?(period|step|stamp)|time|week|year|.*[\W_]year", re.IGNORECASE)
 _AGE_NAME = re.compile(r"birth|born|dob|built", re.IGNORECASE)
@@ -29,7 +29,7 @@ class Suspect:
     column: Column
     #: "entity", "calendar" or "counter".
     kind: str
-    #: One for each row, with NaN for a gap.
+    #: One for each row, with NaN for a missing value.
     values: np.ndarray
 
 
@@ -69,38 +69,34 @@ def find_suspects(data: Labelled, positions: np.ndarray) -> list[Suspect]:
         return next(column_values(rows.X, [source]))[2] if isinstance(source, int) else source
 
     found.sort(key=lambda item: -item[1])
-    entities, times = (
-        [item for item in found if (item[0] == "entity") == wanted] for wanted in (True, False)
-    )
-    return [
-        Suspect(column, kind, whole(source))
-        for kind, _, column, source in entities[:_MOST_OF_A_KIND] + times[:_MOST_OF_A_KIND]
-    ]
+    entities = [item for item in found if item[0] == "entity"][:_MOST_OF_A_KIND]
+    times = [item for item in found if item[0] != "entity"][:_MOST_OF_A_KIND]
+    return [Suspect(column, kind, whole(source)) for kind, _, column, source in entities + times]
 
 
 def _clock(column: Column, values: np.ndarray) -> str | None:
+    """Return "calendar" if a column looks like a time, and "counter" if it looks like a running number."""
     if column.kind not in ("number", "date") or _AGE_NAME.search(column.name):
         return None
     if column.kind == "date":
         return "calendar"
     is_whole, low, high = (values == np.floor(values)).all(), values.min(), values.max()
-    if is_whole and (
-        _TIME_NAME.fullmatch(column.name) or any(a <= low and high <= b for a, b in _CALENDARS[:3])
-    ):
+    within = [first <= low and high <= last for first, last in _CALENDARS]
+    if is_whole and (_TIME_NAME.fullmatch(column.name) or any(within[:3])):
         return "calendar"
     n_values, steps = len(np.unique(values)), np.diff(values)
     if n_values < _FEWEST_VALUES:
         return None
-    if n_values > len(values) / 2 and any(a <= low and high <= b for a, b in _CALENDARS[3:]):
+    if n_values > len(values) / 2 and any(within[3:]):
         return "calendar"
     numbers_rows = column.role != "feature" and n_values == len(values)
     return "counter" if is_whole and (numbers_rows or (steps >= 0).all() or (steps <= 0).all()) else None
 
 
 def _entity_excess(column: Column, values: np.ndarray, y: np.ndarray) -> float:
-    """How far a positive row foretells the labels of the others with its value; 0 unless it clearly does.
+    """How well a positive row predicts the labels of other rows with its value. It is 0 unless that is clear.
 
-    For a number that is an input, that counts only beyond what it foretells of the neighbouring values.
+    For a number that is an input, that counts only beyond what it predicts of the neighbouring values.
     """
     if column.kind == "number" and (values != np.floor(values)).any():
         return 0.0
@@ -120,8 +116,6 @@ def _entity_excess(column: Column, values: np.ndarray, y: np.ndarray) -> float:
     excess = (positives * ((positives - 1) / np.maximum(sizes - 1, 1) - usual))[repeated]
     # Each value counts for at most a few rows, so that no single large one decides.
     votes = excess / np.maximum(1, positives[repeated] / 3)
-    if excess.sum() <= _LEAST_EXCESS * positives[repeated].sum() or votes.sum() <= _LEAST_Z * np.sqrt(
-        (votes**2).sum()
-    ):
-        return 0.0
-    return float(excess.sum() / y.sum())
+    is_large = excess.sum() > _LEAST_EXCESS * positives[repeated].sum()
+    is_clear = votes.sum() > _LEAST_Z * np.sqrt((votes**2).sum())
+    return float(excess.sum() / y.sum()) if is_large and is_clear else 0.0

@@ -36,7 +36,7 @@ def test_both_describe_the_whole_table(jobs):
     for name in ("name", "target", "n_rows", "n_positive", "n_columns", "n_training_rows"):
         assert whole.describe()[name] == streamed.describe()[name]
     for job in jobs:
-        assert (job.scheme.kind, job.dataset.roles.time, job.dataset.roles.weight) == (
+        assert (job.scheme.kind, job.dataset.schema.roles.time, job.dataset.schema.roles.weight) == (
             "holdout",
             "on",
             "stake",

@@ -131,5 +131,5 @@ def test_an_unfit_recipe_is_refused_before_the_first_pass(given, reason, folder,
 
 def test_a_threshold_on_few_sampled_negatives_is_warned_of(folder, quick, trained):
     result = imbtk.train(folder, **quick, objective="top=0.05%", refit=True)
-    assert any("set coarsely" in warning for warning in result.warnings) and not trained.warnings
+    assert any("threshold is imprecise" in warning for warning in result.warnings) and not trained.warnings
     assert len(result.model.training_rows.rows) == pytest.approx(20_000, abs=500)

@@ -81,7 +81,7 @@ def test_a_pattern_that_changes_is_named(form, roles, option):
 def test_suspects_that_do_no_harm_bring_no_warning(seed):
     assert cautions(patients(own_risk=0, seed=seed)) == cautions(claims(changes=False, seed=seed)) == ([], [])
     (note,), warnings = cautions(dated(claims(changes=False, seed=seed)))
-    assert "does not do clearly worse" in note and not warnings
+    assert "would not score clearly worse" in note and not warnings
 
 
 def test_dates_that_cannot_be_checked_bring_a_plain_warning():

@@ -15,7 +15,7 @@ from imbtk.tracking._store import failures_explained
 _TAG, _SCORES = "imbtk.contender", "scores.npz"
 
 
-class Contenders:
+class RecipeRuns:
     def __init__(self, parent: Run, resumed: bool) -> None:
         self.parent = parent
         self._runs: dict[tuple[int, str], Run] = {}
@@ -36,22 +36,18 @@ class Contenders:
         return self._runs[table, recipe]
 
     def scores(self, table: int, recipe: str) -> dict[str, np.ndarray] | None:
-        """What an earlier attempt gave to `finish`, if it got that far."""
+        """The scores that an earlier attempt stored with `finish`, if it got that far."""
         if (table, recipe) not in self._finished:
             return None
         run = self._runs[table, recipe]
-        with (
-            failures_explained(f"The scores of the run {run.id} cannot be read"),
-            TemporaryDirectory() as folder,
-        ):
+        with failures_explained(f"The scores of run {run.id} cannot be read"), TemporaryDirectory() as folder:
             path = run.store.client.download_artifacts(run.id, _SCORES, folder)
             with np.load(path, allow_pickle=False) as arrays:
                 return dict(arrays)
 
     @staticmethod
     def finish(run: Run, scores: Mapping[str, Any]) -> None:
-        """The status comes last, so a finished run has all of its scores."""
-        file = BytesIO()
-        np.savez(file, **scores)
+        """Store the scores and end the run. The status comes last, so a finished run has all of its scores."""
+        np.savez(file := BytesIO(), **scores)
         run.log_files({_SCORES: file.getvalue()})
         run.end()
