@@ -5,10 +5,9 @@ from imbtk.data.history._batch import (
     add_history,
     check_related,
     keys_of,
-    needs_no_step,
     open_in_memory,
     scoring_step,
-    scoring_tables,
+    unused_tables,
 )
 from imbtk.data.history._definition import OUTCOMES, PAST, ROWS, History, with_tuples
 from imbtk.data.history._events import InMemory, Opened, options_for, read_events, related_tables, times

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from itertools import pairwise
 from typing import Any
 
@@ -249,9 +249,7 @@ def check_related(history: History, given: Collection[str]) -> None:
         )
 
 
-def scoring_tables(
-    history: History, head: Table, past: Any, related: Any, outcomes: Any = None
-) -> dict[str, Any]:
+def _scoring_tables(history: History, head: Table, past: Any, related: Any, outcomes: Any) -> dict[str, Any]:
     """Return the other tables that scoring needs, by name. `past` may be a tuple of several tables."""
     check_related(history, given := related_tables(related))
     if past is None and history.needs_past and not history.own_clocks:
@@ -285,8 +283,17 @@ def check_columns(history: History, opened: dict[str, Opened]) -> None:
             )
 
 
-def scoring_step(history: History, opened: dict[str, Opened]) -> tuple[Step, list[Note]]:
-    """Return the step for new rows, with warnings if earlier events or labels seem to be missing."""
+def scoring_step(
+    history: History, opened: dict[str, Opened], open_all: Callable[..., Any], past: Any, related: Any, outcomes: Any
+) -> tuple[Step | None, list[Note]]:
+    """Return the step for the `opened` rows, and warnings if earlier events or labels seem to be missing.
+
+    The other tables that the step needs are added to `opened`. There is no step if the rows have its columns already.
+    """
+    head, is_alone = opened[ROWS].head, past is None and outcomes is None and not related_tables(related)
+    if is_alone and all(head.find(name) is not None for name in history.names):
+        return None, []
+    opened |= open_all(_scoring_tables(history, head, past, related, outcomes))
     check_columns(history, opened)
     clock, warnings = history.clock, []
     spans = [TableSummary.of(each, clock) for name, each in opened.items() if name.startswith((ROWS, PAST))]
@@ -300,7 +307,7 @@ def scoring_step(history: History, opened: dict[str, Opened]) -> tuple[Step, lis
             "happened in that time, so its scores may be wrong. Give the events in between with `past=`."
         )
         warnings.append(Note("stale-past", text))
-    unlabelled = history.uses_labels and opened[ROWS].head.find(history.target) is None
+    unlabelled = history.uses_labels and head.find(history.target) is None
     if unlabelled and rows.last - max(rows.first, past_end) > history.label_delay + history.longest_pause:
         text = (
             f"The new rows span {length_in_words(rows.last - rows.first, clock)}, but have no column "
@@ -325,27 +332,19 @@ def open_in_memory(tables: Mapping[str, Any], options: ReadOptions) -> dict[str,
     return opened
 
 
-def needs_no_step(history: History | None, head: Table | None, **given: Any) -> tuple[bool, list[Note]]:
-    """Whether new rows can be scored as they are: the model has no history, or the rows have its columns already.
-
-    The warnings are about tables that were `given` to a model without history.
-    """
-    given["related"] = related_tables(given["related"]) or None
-    named = [name for name, source in given.items() if source is not None]
-    if history is None or head is None:
-        text = "This model was trained without `entity=`, so it makes no use of `{}=`."
-        return True, [Note("history-unused", text.format(name)) for name in named]
-    return not named and all(head.find(name) is not None for name in history.names), []
+def unused_tables(past: Any, related: Any, outcomes: Any = None) -> list[Note]:
+    """Warn of each of these tables that is given to a model without history."""
+    given = {"past": past, "related": related_tables(related) or None, "outcomes": outcomes}
+    text = "This model was trained without `entity=`, so it makes no use of `{}=`."
+    return [Note("history-unused", text.format(name)) for name in given if given[name] is not None]
 
 
 def add_history(
     history: History | None, table: Table, options: ReadOptions, past: Any, related: Any
 ) -> tuple[Table, list[Note]]:
     """Add the history columns to new rows in memory. Also return warnings."""
-    is_ready, warnings = needs_no_step(history, table, past=past, related=related)
-    if is_ready or history is None:
-        return table, warnings
-    tables = scoring_tables(replace(history, outcomes=None), table, past, related)
-    opened = open_in_memory({ROWS: table, **tables}, options)
-    step, warnings = scoring_step(history, opened)
-    return step.in_memory(opened), warnings
+    if history is None:
+        return table, unused_tables(past, related)
+    opened, open_all = open_in_memory({ROWS: table}, options), partial(open_in_memory, options=options)
+    step, warnings = scoring_step(replace(history, outcomes=None), opened, open_all, past, related, None)
+    return step.in_memory(opened) if step else table, warnings

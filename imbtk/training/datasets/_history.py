@@ -1,20 +1,13 @@
 """Adds the history columns to a source, before it becomes a dataset."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from imbtk.core.errors import Note
-from imbtk.data.history import (
-    PAST,
-    ROWS,
-    History,
-    needs_no_step,
-    scoring_step,
-    scoring_tables,
-    training_step,
-)
+from imbtk.data.history import PAST, ROWS, History, scoring_step, training_step, unused_tables
 from imbtk.data.io import ReadOptions
 from imbtk.data.schema import Schema
 from imbtk.training.datasets._dataset import Dataset
@@ -31,22 +24,19 @@ def with_history(
     related: Any = (),
     outcomes: Any = None,
     first: ReadOptions | None = None,
-) -> tuple[Any, list[Note], list[Note]]:
-    """Add the model's history columns to the rows to be scored. Return them as a `Table` or a `Scan`, notes and warnings.
+) -> tuple[Any, list[Note]]:
+    """Add the model's history columns to the rows to be scored. Return them as a `Table` or a `Scan`, with warnings.
 
     If the rows are a second table, such as test data, the past and the related tables take the options of the `first`.
     """
-    history: History | None = schema.history
-    opened = open_tables({ROWS: data} if history else {}, reading, resources)
-    rows = opened.get(ROWS)
-    head = rows.head if rows else None
-    is_ready, warnings = needs_no_step(history, head, past=past, related=related, outcomes=outcomes)
-    if is_ready or history is None or rows is None:
-        return data if rows is None else rows.scan if isinstance(rows, InPieces) else rows.head, [], warnings
-    others = scoring_tables(history, rows.head, past, related, outcomes)
-    opened |= open_tables(others, first or reading, resources)
-    step, warnings = scoring_step(history, opened)
-    return run_step(step, data, opened, resources), [], warnings
+    if schema.history is None:
+        return data, unused_tables(past, related, outcomes)
+    opened = open_tables({ROWS: data}, reading, resources)
+    open_all, rows = partial(open_tables, options=first or reading, resources=resources), opened[ROWS]
+    step, warnings = scoring_step(schema.history, opened, open_all, past, related, outcomes)
+    if step is None:
+        return rows.scan if isinstance(rows, InPieces) else rows.head, warnings
+    return run_step(step, data, opened, resources), warnings
 
 
 def for_training(
