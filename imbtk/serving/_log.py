@@ -95,17 +95,25 @@ class Log:
         for part in reversed(self._parts()):
             if not len(waiting) or not {id, target} <= set(parquet.read_schema(part).names):
                 break
-            ids = pc.utf8_trim_whitespace(parquet.read_table(part, columns=[id])[id])
-            if (at := pc.index_in(ids, waiting["id"])).null_count < len(ids):
+            ids = _comparable(parquet.read_table(part, columns=[id])[id], schema)
+            if (at := pc.index_in(ids, wanted := _comparable(waiting["id"], schema))).null_count < len(ids):
                 rows = parquet.read_table(part)
                 new = _labels(waiting["label"].take(at).to_pylist(), schema.labels).cast(rows[target].type)
                 labels = pc.coalesce(new, rows[target])
                 _write(rows.set_column(rows.column_names.index(target), target, labels), part)
-                waiting = waiting.filter(pc.invert(pc.is_in(waiting["id"], ids)))
+                waiting = waiting.filter(pc.invert(pc.is_in(wanted, ids)))
         if len(waiting := waiting.filter(pc.field("at") > time.time() - _LABEL_PATIENCE)):
             _write(waiting[::-1], self._unmatched)
         else:
             self._unmatched.unlink()
+
+
+def _comparable(ids: pa.ChunkedArray, schema: Schema) -> pa.ChunkedArray:
+    """Drop the padding, letter case and leading zeros of ids. `key` does that too, but is too slow for a long log."""
+    ids = pc.utf8_trim_whitespace(ids)
+    if any(column.keep_case for column in schema.columns if column.role == "id"):
+        return ids
+    return pc.replace_substring_regex(pc.utf8_lower(ids), r"^0+(\d+)$", r"\1")
 
 
 def _write(rows: pa.Table, path: Path) -> None:

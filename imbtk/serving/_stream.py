@@ -26,8 +26,8 @@ from pyarrow import parquet
 
 from imbtk.core.errors import ImbtkError, InputError, Note, redacted, warn
 from imbtk.data.cells import counted, key, listing, spelling
-from imbtk.data.history import PAST, LiveHistory, read_events, related_tables
-from imbtk.data.io import DEFAULT_OPTIONS, Table, own_options, read_table, write_table
+from imbtk.data.history import PAST, LiveHistory, related_tables
+from imbtk.data.io import Table, read_table, write_table
 from imbtk.runtime.model import Model
 from imbtk.runtime.requests import JSON_TYPES, READING_PARAMS, Record, answer, cell, checked_label
 from imbtk.serving._state import State
@@ -49,7 +49,7 @@ class Stream:
         self._id_keeps_case = any(column.keep_case for column in model.schema.columns if column.role == "id")
         given = related_tables(related) | ({} if past is None else {PAST: past})
         try:
-            self._open({name: self._read(name, source) for name, source in given.items()})
+            self._open({name: read_table(source) for name, source in given.items()})
         except self._store.error as error:
             raise self._unusable(error) from error
 
@@ -164,18 +164,6 @@ class Stream:
             return self._state.apply(kind, row, detail)
         except InputError as error:
             raise InputError(f"Row {at + 1} is refused. {error}" if at else str(error)) from error
-
-    def _read(self, name: str, source: Any) -> Table:
-        """Read a table to start from. Options after its name must not change its values, since the store keeps none."""
-        table, options, history = read_table(source), own_options(source)[1], self._model.history
-        if history and options != DEFAULT_OPTIONS and name in (PAST, *history.related):
-            read = partial(read_events, history, history.source(name), table)
-            if not read(options).equals(read(DEFAULT_OPTIONS)):
-                raise InputError(
-                    f"A stream reads values as training did, and the options after the name of {table.name} would read "
-                    "them differently. Save that table with plain numbers, ISO dates and empty cells for missing values."
-                )
-        return table
 
     def _open(self, given: dict[str, Table]) -> None:
         """Build the first state. A store that has events keeps the tables that it began with, since they follow those."""

@@ -222,6 +222,16 @@ def test_a_related_table_that_matches_no_row_is_warned_of(payments):
     assert job.dataset.schema.history.related == ()
 
 
+def test_a_related_table_with_dates_but_no_times_of_day_is_noted(payments):
+    def is_noted(called):
+        calls = payments[["card"]].assign(time=called)[::20]
+        notes = for_training(payments, options_of(entity="card", related={"calls": calls}))[3]
+        return "related-dates-only" in codes(notes)
+
+    midnight = payments["time"].dt.floor("D")
+    assert is_noted(midnight) and not is_noted(midnight + pd.Timedelta("6h"))
+
+
 def test_the_estimator_takes_its_training_rows_as_the_past(payments):
     X, y = payments.drop(columns=["fraud", "payment_id"]), payments["fraud"]
     roles = {"entity": ["card", "terminal"], "label_delay": "3d", "time": "time"}

@@ -271,6 +271,15 @@ def test_labels_keep_their_type_in_the_log(names, in_process):
     assert log["y"].equals(table["y"]) and log["prediction"].tolist() == first.predict(table).tolist()
 
 
+def test_a_label_finds_its_row_however_the_id_is_spelled(model, in_process):
+    server, ids = in_process(model, log="log"), {" N1": "N1", "N2": "n2", "003": 3, "N4": "N5"}
+    server.scores([RECORDS[0] | {"payment_id": sent} for sent in ids])
+    server.rows("/labels", [{"payment_id": id, "fraud": "yes"} for id in ids.values()])
+    server.service.flush()
+    log = pd.read_parquet("log")
+    assert log["payment_id"].tolist() == list(ids) and log["fraud"].fillna("").tolist() == ["yes"] * 3 + [""]
+
+
 def test_rows_wait_while_the_log_cannot_be_written(model, in_process):
     server = in_process(model, log="log")
     Path("log/part-00000000.parquet").mkdir()

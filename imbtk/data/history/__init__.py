@@ -10,7 +10,7 @@ from imbtk.data.history._batch import (
     unused_tables,
 )
 from imbtk.data.history._definition import OUTCOMES, PAST, ROWS, History, with_tuples
-from imbtk.data.history._events import InMemory, Opened, options_for, read_events, related_tables, times
+from imbtk.data.history._events import InMemory, Opened, options_for, related_tables, times
 from imbtk.data.history._infer import EventOptions, training_step
 from imbtk.data.history._lengths import local_time, on_clock, parse_length, parse_time, time_in_words, unit_of
 from imbtk.data.history._live import Event, LiveHistory

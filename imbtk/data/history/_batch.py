@@ -284,7 +284,12 @@ def check_columns(history: History, opened: dict[str, Opened]) -> None:
 
 
 def scoring_step(
-    history: History, opened: dict[str, Opened], open_all: Callable[..., Any], past: Any, related: Any, outcomes: Any
+    history: History,
+    opened: dict[str, Opened],
+    open_all: Callable[..., Any],
+    past: Any,
+    related: Any,
+    outcomes: Any,
 ) -> tuple[Step | None, list[Note]]:
     """Return the step for the `opened` rows, and warnings if earlier events or labels seem to be missing.
 

@@ -227,6 +227,18 @@ def test_each_entity_with_a_clock_of_its_own_needs_no_past():
     )
 
 
+def test_with_an_age_no_entity_sees_the_rows_of_another():
+    # Engine 2 may have been built years after engine 1 reached cycle 3, so its cycles 1 and 2 are not earlier.
+    rows = pd.DataFrame({"engine": [1, 1, 2, 2], "site": "north", "cycle": [3, 4, 1, 2]})
+    step = HistoryFeatures(["engine", "site"], age="cycle", label_delay=0)
+    made = step.fit_transform(rows, pd.Series([0, 0, 1, 1], name="y"))
+    assert made.filter(like="count of y so far").to_numpy().T.tolist() == [[0, 0, 0, 1]] * 2
+    with pytest.raises(InputError, match="needs the column 'engine'"):
+        step.set_params(related={"storms": pd.DataFrame({"site": ["north"], "cycle": 2})}).fit(
+            rows, [0, 0, 1, 1]
+        )
+
+
 def test_the_transformer_serves_in_a_pipeline_and_remembers_its_rows():
     rows = imbtk.demo_table(1500, events=True).drop(columns="payment_id")
     y, step = rows.pop("fraud"), HistoryFeatures("card,terminal", "time", label_delay="2d", keep_keys=False)
