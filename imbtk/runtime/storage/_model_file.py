@@ -92,7 +92,7 @@ def _restored(manifest: dict[str, Any], open_objects: Callable[[], Unpacker]) ->
             schema=schema,
             scorer=unpacker.scorer(manifest["objects"]["scorer"], schema, objects["probes"]),
             recipe=load_yaml(manifest["recipe"], limited=False),
-            **{name: manifest[name] for name in _AS_JSON},
+            **{name: manifest[name] for name in _AS_JSON if name in manifest},
             **objects,
         )
         if "offsets" in manifest:  # where format 2 had them
