@@ -9,7 +9,7 @@ SMALL_PLUGINS := $(filter-out $(LARGE_PLUGINS),$(PLUGINS))
 export PATH := $(BIN):$(PATH)
 export MLFLOW_DISABLE_TELEMETRY := true
 
-.PHONY: install run kernels test test-system test-manual refresh-docs test-oldest test-spark lint
+.PHONY: install run kernels test test-system test-manual docs refresh-docs test-oldest test-spark lint
 
 # Python compiles the few modules that are imported, and must keep them; pip would compile them all.
 unexport PYTHONDONTWRITEBYTECODE
@@ -48,8 +48,17 @@ test-system: install
 test-manual: install
 	"$(BIN)/pytest" $(IN_PARALLEL) tests/manual
 
-# Writes what the examples print into the pages. PAGE=training.md picks one.
+$(VENV)/.with-docs: $(VENV)/.installed
+	$(PIP_INSTALL) --editable ".[docs]"
+	touch "$@"
+
+docs: $(VENV)/.with-docs
+	"$(BIN)/python" docs/sphinx/build.py
+	@echo "Open build/site/index.html in a browser."
+
+# Writes the generated reference, and what the examples print into the pages. PAGE=training.md picks one page.
 refresh-docs: install
+	"$(BIN)/python" docs/sphinx/reference.py
 	"$(BIN)/pytest" $(IN_PARALLEL) tests/manual --rewrite -k "$(PAGE)"
 
 # Needs Java 17 or later. Spark is 450 MB, so nothing else installs it.

@@ -45,7 +45,7 @@ paths:
           description: model_version is null for a model that does not come from the registry.
           content:
             application/json:
-              example: {model_version: 3, model_uri: "models:/fraud@champion", imbtk_version: 0.2.0}
+              example: {model_version: 3, model_uri: "models:/fraud@champion", imbtk_version: 0.3.0}
   /metrics:
     get:
       summary: Get metrics for Prometheus
