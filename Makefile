@@ -56,7 +56,7 @@ docs: $(VENV)/.with-docs
 	"$(BIN)/python" docs/sphinx/build.py
 	@echo "Open build/site/index.html in a browser."
 
-# Writes the generated reference, and what the examples print into the pages. PAGE=training.md picks one page.
+# Writes the generated reference, and what the examples print into the pages. PAGE=training picks one page.
 refresh-docs: install
 	"$(BIN)/python" docs/sphinx/reference.py
 	"$(BIN)/pytest" $(IN_PARALLEL) tests/manual --rewrite -k "$(PAGE)"

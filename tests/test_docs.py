@@ -17,7 +17,7 @@ from imbtk.core import registry
 from imbtk.training.recipe import RecipeConfig, resolve_recipe
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").glob("*.md"))]
 DOCUMENTED = ast.Module | ast.ClassDef | ast.FunctionDef
 SOURCES = {
     module.name: Path(module.module_finder.path, module.name.rpartition(".")[2] + ".py")

@@ -58,7 +58,7 @@ def commands_page():
         groups = [(group.title, group._group_actions) for group in parser._action_groups]
         groups[:2] = [("", [action for _, actions in groups[:2] for action in actions if action.dest != "help"])]
         for heading, actions in groups:
-            rows = tuple((f"`{spelled(a)}`", default(name, a), described(name, a)) for a in actions)
+            rows = tuple((f"`{spelled(a)}`", *default_and_meaning(name, a)) for a in actions)
             label = f"**{heading[:1].upper()}{cell(heading[1:])}.**" if heading else ""
             if heading and first_seen.setdefault(rows, name) != name and len(rows) > 3:
                 flags = ", ".join(f"`{action.option_strings[0]}`" for action in actions)
@@ -83,18 +83,15 @@ def spelled(action):
     return " ".join([*action.option_strings[:1], value + "..." * (action.nargs == "+")]).strip()
 
 
-def default(command, action):
-    """The parser leaves the defaults to the functions, so they come from the declared options."""
+def default_and_meaning(command, action):
+    """The parser leaves the defaults to the functions, so they come from the declared options or from the help."""
+    text = action.help.replace("%%", "%")
     if action.required or action.nargs == 0:
-        return "required" if action.required else "off"
+        return "required" if action.required else "off", cell(text)
     value = next(option.default for option in COMMANDS[command].options if option.flag in action.option_strings)
-    return "not set" if value in (None, ()) else f"`{value}`"
-
-
-def described(command, action):
-    """The default has a column of its own."""
-    repeated = f" The default is {default(command, action).strip('`')}."
-    return cell(action.help.removesuffix(repeated).replace("%%", "%"))
+    stated = re.search(r" The default is (.+?)\.(?= |$)", text)
+    default = f"`{value}`" if value not in (None, ()) else cell(stated[1]) if stated else "not set"
+    return default, cell(text.replace(stated[0], "") if stated else text)
 
 
 def public_names():

@@ -1,7 +1,7 @@
 """Every command and every option, declared once.
 
 The flags, `--help`, the documentation of the functions' parameters and the switches of `mlflow run` are made from
-these tables. Tests hold the functions' signatures, MLproject and docs/reference.md to them. This module imports
+these tables. Tests hold the functions' signatures, MLproject and docs/commands.md to them. This module imports
 no library, so that `imbtk --help` is quick.
 """
 
@@ -150,10 +150,10 @@ _RECIPE = [
     Option("search", "dict", "KEY=LOW..HIGH",
            "The values to try for a parameter: a range, or choices (KEY=A,B,C). In Python, (low, high) or a list."),
     Option("objective", "str", "O",
-           "What to optimise: g_mean (the default), f1, f2, balanced_accuracy, mcc, average_precision, roc_auc, "
+           "What to optimise: g_mean, f1, f2, balanced_accuracy, mcc, average_precision, roc_auc, "
            "'recall>=0.9', 'precision>=0.5', either with a confidence as in 'recall>=0.9@95%', cost=50:1, cost=COL:5, "
            "top=2%, or top=100/1d for so many alerts a day. With `multiclass=True`: "
-           "balanced_accuracy (the default), macro_f1 or g_mean."),
+           "balanced_accuracy, macro_f1 or g_mean. The default is g_mean, or balanced_accuracy with `multiclass=True`."),
 ]
 _RUNNING = [
     Option("timeout", "float", "S", "The seconds allowed for tuning or, with the ensembler auto, for the whole fit."),

@@ -20,21 +20,21 @@ def add_commands(commands: Any) -> None:
     listing.set_defaults(run=_list)
 
     show = actions.add_parser("show", help="show a component's parameters and search space")
-    show.add_argument("kind", metavar="KIND", choices=KINDS, help=", ".join(KINDS))
-    show.add_argument("name", metavar="NAME", help="its name, or distribution:name")
+    show.add_argument("kind", metavar="KIND", choices=KINDS, help=f"One of {', '.join(KINDS)}.")
+    show.add_argument("name", metavar="NAME", help="The component's name, or distribution:name.")
     show.set_defaults(run=_show)
 
     check = actions.add_parser("check", help="check a distribution's components; exits with 1 if one fails")
-    check.add_argument("distribution", metavar="DISTRIBUTION", help="the name under which it is installed")
+    check.add_argument("distribution", metavar="DISTRIBUTION", help="The name under which it is installed.")
     check.set_defaults(run=_check)
 
     new = actions.add_parser("new", help="write a package with one working component")
-    new.add_argument("folder", metavar="NAME", help="the new folder, which also names the package")
-    new.add_argument("--kind", required=True, choices=KINDS, help="the kind of component")
+    new.add_argument("folder", metavar="NAME", help="The new folder, which also names the package.")
+    new.add_argument("--kind", required=True, choices=KINDS, help="The kind of component.")
     new.set_defaults(run=_new)
 
     for action in (listing, show, check):
-        action.add_argument("--json", action="store_true", help="print one JSON object")
+        action.add_argument("--json", action="store_true", help="Print one JSON object, and nothing else.")
 
 
 def _list(args: argparse.Namespace) -> None:

@@ -1,4 +1,4 @@
-"""The signatures, the docstrings, MLproject and the manual all agree with the declared options."""
+"""The signatures, the docstrings and MLproject all agree with the declared options."""
 
 import inspect
 import json
@@ -49,16 +49,6 @@ def test_help_describes_every_flag(name, capsys):
         option.flag in text for group in COMMANDS[name].groups.values() for option in group if option.flag
     )
     assert not re.search(r"`\w+=", text)
-
-
-def test_the_reference_names_every_command_and_only_real_flags():
-    reference = (ROOT / "docs" / "reference.md").read_text()
-    flags = {
-        option.flag for command in COMMANDS.values() for group in command.groups.values() for option in group
-    } - {None}
-    named = set(re.findall(r"--[a-z][a-z-]+", reference))
-    assert named - {"--help", "--json"} == flags
-    assert all(f"`{name} " in reference for name in COMMANDS)
 
 
 def test_mlproject_passes_what_each_command_requires():

@@ -16,7 +16,7 @@ import imbtk
 from imbtk.cli import build_parser
 
 ROOT = Path(__file__).parents[2]
-#: As docs/reference.md lists them.
+#: As the releases' references listed them.
 NAMES = {
     "imbtk": "ImbalancedClassifier train retrain compare predict evaluate monitor rethreshold export promote "
     "rollback history log_model load_model create register demo_table",
