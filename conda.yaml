@@ -1,6 +1,6 @@
 # MLflow reuses an environment for as long as this file stays the same. The digest of the files that
 # decide what is installed makes it change with them; a test says when it is out of date.
-# digest: 45b21a61c4b494b7
+# digest: 17713bac41b0c95f
 name: imbtk
 channels:
   - conda-forge

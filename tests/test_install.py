@@ -37,7 +37,17 @@ def from_wheel(source):
 def from_git(source):
     run("git", "init", cwd=source)
     run("git", "add", ".", cwd=source)
-    run("git", "-c", "user.name=test", "-c", "user.email=test@example.invalid", "commit", "-m", "Copy", cwd=source)
+    run(
+        "git",
+        "-c",
+        "user.name=test",
+        "-c",
+        "user.email=test@example.invalid",
+        "commit",
+        "-m",
+        "Copy",
+        cwd=source,
+    )
     return f"imbtk @ git+{source.as_uri()}"
 
 
@@ -55,7 +65,16 @@ def test_an_installed_copy_trains_logs_and_loads_a_model(requirement, options, t
         shutil.copy(ROOT / file, source)
     venv.create(programs.parent, symlinks=True)
     (packages,) = programs.parent.glob("lib/python*/site-packages")
-    run(sys.executable, "-m", "pip", "--python", programs / "python", "install", "--no-deps", requirement(source))
+    run(
+        sys.executable,
+        "-m",
+        "pip",
+        "--python",
+        programs / "python",
+        "install",
+        "--no-deps",
+        requirement(source),
+    )
     assert files_of(packages / "imbtk") == files_of(ROOT / "imbtk")
     shutil.rmtree(source)
 
@@ -63,4 +82,7 @@ def test_an_installed_copy_trains_logs_and_loads_a_model(requirement, options, t
     (packages / "libraries.pth").write_text("\n".join(site.getsitepackages()))
     run(programs / "imbtk", "demo", "demo.csv", "--rows=600")
     run(programs / "imbtk", "train", "demo.csv", "--target=fraud", "--trials=0", "--register=fraud", *options)
-    assert run(programs / "python", "-c", LOAD).splitlines() == [str(packages / "imbtk" / "__init__.py"), "600"]
+    assert run(programs / "python", "-c", LOAD).splitlines() == [
+        str(packages / "imbtk" / "__init__.py"),
+        "600",
+    ]

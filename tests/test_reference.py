@@ -33,7 +33,9 @@ def row_of(name, section, others):
 @pytest.mark.parametrize("page", ["commands.md", "python.md"])
 def test_the_page_is_up_to_date(page):
     fresh = runpy.run_path(str(DOCS / "sphinx" / "reference.py"))["PAGES"][page]()
-    assert (DOCS / page).read_text().splitlines() == fresh.splitlines(), "Run `python docs/sphinx/reference.py`."
+    assert (DOCS / page).read_text().splitlines() == fresh.splitlines(), (
+        "Run `python docs/sphinx/reference.py`."
+    )
 
 
 @pytest.mark.parametrize("command", COMMANDS)

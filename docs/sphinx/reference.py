@@ -14,9 +14,17 @@ from imbtk.runtime.model import Model
 DOCS = Path(__file__).parents[1]
 NOTICE = "<!-- `make refresh-docs` writes this page with docs/sphinx/reference.py. Edit {} instead. -->"
 #: `Model` has more members, which only imbtk itself uses.
-MODEL_MEMBERS = (
-    "predict_frame predict_one predict predict_proba explain stream classes_ positive_label history"
-).split()
+MODEL_MEMBERS = [
+    "predict_frame",
+    "predict_one",
+    "predict",
+    "predict_proba",
+    "explain",
+    "stream",
+    "classes_",
+    "positive_label",
+    "history",
+]
 #: scikit-learn and imbtk call these; users do not.
 HOOKS = re.compile(r"set_\w+_request|get_metadata_routing|to_nodes|takes|made|nodes_give_vote")
 
@@ -49,20 +57,27 @@ def commands_page():
         "the commands return.",
         table(
             ["command", "what it does"],
-            ([f"[`{name}`](#{name.replace(' ', '-')})", cell(summary)] for name, (_, summary) in parsers.items()),
+            (
+                [f"[`{name}`](#{name.replace(' ', '-')})", cell(summary)]
+                for name, (_, summary) in parsers.items()
+            ),
         ),
     ]
     for name, (parser, summary) in parsers.items():
         arguments = " ".join(spelled(action) for action in parser._actions if action.required)
         blocks += [f"## {name}", f"`imbtk {name} {arguments}".strip() + "`", cell(summary)]
         groups = [(group.title, group._group_actions) for group in parser._action_groups]
-        groups[:2] = [("", [action for _, actions in groups[:2] for action in actions if action.dest != "help"])]
+        groups[:2] = [
+            ("", [action for _, actions in groups[:2] for action in actions if action.dest != "help"])
+        ]
         for heading, actions in groups:
             rows = tuple((f"`{spelled(a)}`", *default_and_meaning(name, a)) for a in actions)
             label = f"**{heading[:1].upper()}{cell(heading[1:])}.**" if heading else ""
             if heading and first_seen.setdefault(rows, name) != name and len(rows) > 3:
                 flags = ", ".join(f"`{action.option_strings[0]}`" for action in actions)
-                blocks.append(f"{label} These are as for [`{first_seen[rows]}`](#{first_seen[rows]}): {flags}.")
+                blocks.append(
+                    f"{label} These are as for [`{first_seen[rows]}`](#{first_seen[rows]}): {flags}."
+                )
             elif rows:
                 blocks += [label, table(["option", "default", "meaning"], rows)]
     return "\n\n".join(filter(None, blocks)) + "\n"
@@ -88,7 +103,9 @@ def default_and_meaning(command, action):
     text = action.help.replace("%%", "%")
     if action.required or action.nargs == 0:
         return "required" if action.required else "off", cell(text)
-    value = next(option.default for option in COMMANDS[command].options if option.flag in action.option_strings)
+    value = next(
+        option.default for option in COMMANDS[command].options if option.flag in action.option_strings
+    )
     stated = re.search(r" The default is (.+?)\.(?= |$)", text)
     default = f"`{value}`" if value not in (None, ()) else cell(stated[1]) if stated else "not set"
     return default, cell(text.replace(stated[0], "") if stated else text)
@@ -103,7 +120,9 @@ def public_names():
 def python_page():
     names = public_names()
     links = {
-        module: ", ".join(f"[`{name}`](#{module.__name__.replace('.', '')}{name.lower()})" for name in objects)
+        module: ", ".join(
+            f"[`{name}`](#{module.__name__.replace('.', '')}{name.lower()})" for name in objects
+        )
         for module, objects in names.items()
     }
     blocks = [
@@ -120,7 +139,10 @@ def python_page():
             blocks += [f"### {module.__name__}.{name}", signature(name, item), *docstring(item)]
             if inspect.isclass(item):
                 blocks += members(item, own_members(item))
-    blocks += ["## The model", "`imbtk.load_model`, a training result's `model` and a classifier's `model_` are of this kind."]
+    blocks += [
+        "## The model",
+        "`imbtk.load_model` returns one. So do a training result's `model` and a classifier's `model_`.",
+    ]
     return "\n\n".join(filter(None, [*blocks, *docstring(Model), *members(Model, MODEL_MEMBERS)])) + "\n"
 
 
@@ -164,7 +186,9 @@ def sections(text):
 def entries(section):
     """List the names, the type and the description of each entry of a section."""
     found = re.findall(r"^(\S.*?)(?: : (.*))?$((?:\n    .*)*)", section, re.MULTILINE)
-    return [(names.split(", "), re.sub(", (optional|default=.*)$", "", kind), text) for names, kind, text in found]
+    return [
+        (names.split(", "), re.sub(", (optional|default=.*)$", "", kind), text) for names, kind, text in found
+    ]
 
 
 def docstring(item):
@@ -174,7 +198,10 @@ def docstring(item):
         if heading == "Parameters":
             yield from parameter_table(item)
         elif heading == "Attributes":
-            rows = ([", ".join(f"`{n}`" for n in names), cell(kind), cell(what)] for names, kind, what in entries(text))
+            rows = (
+                [", ".join(f"`{n}`" for n in names), cell(kind), cell(what)]
+                for names, kind, what in entries(text)
+            )
             yield table(["attribute", "type", "meaning"], rows)
         elif heading == "Examples":
             yield f"```pycon\n{text}\n```"

@@ -28,14 +28,18 @@ def check_page(empty_store, monkeypatch, pytestconfig):
 def _check(page, reader, rewrite):
     """Run a page's examples, and compare or replace the output that it shows."""
     examples, stale = list(EXAMPLE.finditer(page.read_text())), []
-    last = max((number for number, example in enumerate(examples) if example["shown"] is not None), default=-1)
+    last = max(
+        (number for number, example in enumerate(examples) if example["shown"] is not None), default=-1
+    )
     with reader:
         for number, example in enumerate(examples[: last + 1] if rewrite else examples):
             printed = reader.run(example)
             if example["shown"] is None or matches(shown := example["shown"].splitlines(), printed):
                 continue
             fresh = "".join(f"{line}\n" for line in rewritten(shown, printed))
-            stale.append(f"{example['code']}--- {page.name} shows:\n{example['shown']}--- It prints:\n{fresh}")
+            stale.append(
+                f"{example['code']}--- {page.name} shows:\n{example['shown']}--- It prints:\n{fresh}"
+            )
             if rewrite:
                 text = page.read_text()
                 start, end = list(EXAMPLE.finditer(text))[number].span("shown")

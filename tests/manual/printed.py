@@ -38,9 +38,13 @@ def line_matches(shown, printed):
 def _is_close(shown, printed):
     if shown.lastgroup == "time":
         return shown[0] == printed or abs((date.today() - date.fromisoformat(printed[:10])).days) <= 1
-    digits, _, exponent = shown[0].partition(".")[2].partition("e")
-    last_digit = 10.0 ** (int(exponent or 0) - len(digits))
-    return abs(float(shown[0]) - float(printed)) <= max(1.5 * last_digit, 1e-4 * abs(float(printed)))
+    allowed = _last_digit(shown[0]) / 2 + _last_digit(printed)
+    return abs(float(shown[0]) - float(printed)) <= max(allowed, 1e-4 * abs(float(printed)))
+
+
+def _last_digit(number):
+    digits, _, exponent = number.partition(".")[2].partition("e")
+    return 10.0 ** (int(exponent or 0) - len(digits))
 
 
 def matches(shown, printed):
@@ -77,8 +81,8 @@ def rewritten(shown, printed):
 
 
 def _shortened(shown, printed):
-    """Keep a line that is still right. Cut a new one where the old one was cut."""
-    if line_matches(shown, printed):
+    """Keep a shortened line that is still right. Cut a new one where the old one was cut."""
+    if OMITTED in shown and line_matches(shown, printed):
         return shown
     words = len(shown.split()) - 1
     start = re.match(rf"(\s*\S+){{{words}}}(?=\s)", printed) if shown.endswith(f" {OMITTED}") else None

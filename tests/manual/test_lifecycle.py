@@ -39,7 +39,9 @@ def test_a_model_is_served_monitored_retrained_promoted_and_switched(check_page,
     reader = PatientReader(missing)
     check_page(ROOT / "docs" / "lifecycle.md", reader)
     unchanged, unlabelled, labelled = (
-        re.findall("Alert: (.*)", text) for command, text in reader.said if command.startswith("imbtk monitor")
+        re.findall("Alert: (.*)", text)
+        for command, text in reader.said
+        if command.startswith("imbtk monitor")
     )
     assert not unchanged and "'wallet'" in unlabelled[0]
     assert not any(alert.startswith("Recall") for alert in unlabelled)

@@ -6,7 +6,13 @@ import pytest
 
 from .printed import matches, rewritten
 
-PRINTED = ["Data  2,000 rows", "", "  recall     0.840", "  precision  0.255", "Note: Left out 'id'. [left-out]"]
+PRINTED = [
+    "Data  2,000 rows",
+    "",
+    "  recall     0.840",
+    "  precision  0.255",
+    "Note: Left out 'id'. [left-out]",
+]
 
 
 @pytest.mark.parametrize(
@@ -15,6 +21,7 @@ PRINTED = ["Data  2,000 rows", "", "  recall     0.840", "  precision  0.255", "
         ("recall 0.840", "  recall    0.841", True),
         ("recall 0.84", "recall 0.8437", True),
         ("recall 0.840", "recall 0.843", False),
+        ("recall 0.9", "recall 0.840", False),
         ("gain -0.010", "gain 0.010", False),
         ("Finds 84 of 100", "Finds 85 of 100", False),
         ("the control has 0.8", "the baseline has 0.8", False),
