@@ -1,8 +1,10 @@
+import logging
 import shutil
 import tempfile
 from functools import partial
 from pathlib import Path
 
+import mlflow
 import pytest
 
 from imbtk.core import registry
@@ -19,6 +21,8 @@ def pytest_addoption(parser):
 def check_page(empty_store, monkeypatch, pytestconfig):
     """Call it with a page and a `Reader`. Unlike pytest's own folders, its folder can be given to PostgreSQL's user."""
     monkeypatch.setattr(registry, "_registered", {})
+    # The command does this before it imports MLflow, which is already imported here.
+    logging.getLogger(mlflow.__name__).setLevel(logging.ERROR)
     with tempfile.TemporaryDirectory() as name, monkeypatch.context() as patch:
         patch.chdir(name)
         patch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{shutil.copy(empty_store, Path.cwd())}")
