@@ -40,7 +40,7 @@ _CHANGES_THE_SHELL = re.compile(
 _SERVER = re.compile(r"(?:mlflow (?:models serve|ui) .*(?:-p|--port)|imbtk serve .*--port) (\d+)")
 _PORT = re.compile(r"(127\.0\.0\.1:|-p |--port |port=)(\d{4,5})\b")
 #: A terminal shows a bar in place of these lines, and removes it at the end.
-_PROGRESS = re.compile(r"[^:]+: \d+/\d+")
+_PROGRESS = re.compile(r"[^:]+: \d+/\d+(?:[ ,].*)?")
 _PRELUDE = """
 set -o pipefail
 server=
