@@ -1,4 +1,4 @@
-"""Files and other sources to tables of raw values, and back."""
+"""Reads files, databases and frames as tables of raw values, and writes tables."""
 
 from imbtk.data.io._atomic import atomic_path, is_filled
 from imbtk.data.io._limits import GIB, MAX_CATEGORIES, check_size, memory_bytes

@@ -1,7 +1,4 @@
-"""Weka's ARFF, and KEEL's dialect of it.
-
-SciPy's reader takes neither KEEL, strings, sparse rows nor text beyond ASCII.
-"""
+"""Reads Weka's ARFF and its dialect KEEL. SciPy's reader supports neither KEEL, strings, sparse rows nor Unicode."""
 
 import re
 from collections.abc import Iterator
@@ -30,19 +27,11 @@ _ATTRIBUTE = re.compile(
 _VALUE = re.compile(rf" *+((?:\d++\s++)?(?:{_QUOTED})|[^,\t%]*+) *+(?:(\s*+,\s*+|\t++)(?!%)|%.*|$)")
 _SPECIAL = re.compile(r"""['"%\t]""")
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
+_NUMERIC = ("numeric", "real", "integer")
 _MISSING = ("?", "<null>", "")
-# Java's patterns, in which ARFF declares how dates are written.
-_DATE_FIELDS = {
-    "yyyy": "%Y",
-    "yy": "%y",
-    "MMM": "%b",
-    "MM": "%m",
-    "dd": "%d",
-    "HH": "%H",
-    "mm": "%M",
-    "ss": "%S",
-}
-_DATE_FIELDS |= {"SSS": "%f", "'": ""}
+# ARFF declares a date's format in Java's codes. These are Python's for them.
+_DATE_FIELDS = {"yyyy": "%Y", "yy": "%y", "MMM": "%b", "MM": "%m", "dd": "%d"}
+_DATE_FIELDS |= {"HH": "%H", "mm": "%M", "ss": "%S", "SSS": "%f", "'": ""}
 _BYTES_PER_VALUE = 60
 
 
@@ -50,8 +39,8 @@ _BYTES_PER_VALUE = 60
 class _Attribute:
     name: str
     kind: str
-    levels: tuple[str, ...] = ()
-    date_format: str = ""
+    levels: tuple[str, ...]
+    date_format: str
 
 
 def _unquoted(text: str) -> str:
@@ -94,7 +83,7 @@ def _header(name: str, lines: Iterator[tuple[int, str]]) -> tuple[list[_Attribut
 
 
 def _row(text: str, omitted: list[str | None]) -> list[str | None] | None:
-    """The values of a dense or a sparse row; None if they do not fit the attributes."""
+    """The values of a dense or a sparse row, or None if they do not fit the attributes."""
     if not text.startswith("{"):
         row = [None if value in _MISSING else _unquoted(value) for value in _split(text)]
         return row if len(row) == len(omitted) else None
@@ -108,7 +97,7 @@ def _row(text: str, omitted: list[str | None]) -> list[str | None] | None:
 
 
 def _column(attribute: _Attribute, values: list[str | None]) -> pd.Series:
-    """The declared type. Values that do not have it stay text, and are refused later, with their line."""
+    """Convert values to their declared type. If that fails they stay text, and the schema later names the bad line."""
     text = pa.array(values, pa.large_string())
     if attribute.kind == "nominal":
         return series_of_arrow(text.dictionary_encode())
@@ -116,7 +105,7 @@ def _column(attribute: _Attribute, values: list[str | None]) -> pd.Series:
         pattern = re.sub("|".join(_DATE_FIELDS), lambda found: _DATE_FIELDS[found[0]], attribute.date_format)
         with suppress(ValueError, re.error):
             return pd.to_datetime(series_of_arrow(text), format=pattern)
-    if attribute.kind in ("numeric", "real", "integer"):
+    if attribute.kind in _NUMERIC:
         for number in (pa.int64(), pa.float64()):
             with suppress(pa.ArrowInvalid):
                 return series_of_arrow(text.cast(number))
@@ -128,10 +117,8 @@ def read_arff(path: Path, options: ReadOptions) -> Table:
     lines = ((line, text) for line, raw in numbered_lines(path, options) if (text := raw.strip())[0] != "%")
     attributes, outputs = _header(path.name, lines)
     check_size(path.name, 0, len(attributes))
-    # What a sparse row leaves out is a zero, or the first of the declared values.
-    omitted = [
-        {"nominal": a.levels[0], "string": "", "date": ""}.get(a.kind, "0") or None for a in attributes
-    ]
+    # A value that a sparse row leaves out is zero, or the first category. For text and dates it is missing.
+    omitted = [(a.levels[0] or None) if a.kind not in _NUMERIC else "0" for a in attributes]
     for line, text in lines:
         if (row := _row(text, omitted)) is None:
             problem = f"does not have one value for each of the {len(attributes)} attributes"
@@ -140,9 +127,8 @@ def read_arff(path: Path, options: ReadOptions) -> Table:
         numbers.append(line)
         n_bytes += len(text) + 8 * len(row) + _BYTES_PER_VALUE * text.count(",")
         check_held(path.name, n_bytes, len(rows))
-    # The label is expected last.
+    # KEEL's output goes last, because the last column is the default label.
     order = sorted(range(len(attributes)), key=lambda i: attributes[i].name in outputs)
     frame = pd.DataFrame({i: _column(attributes[i], [row[i] for row in rows]) for i in order}, copy=False)
-    return Table(
-        path.name, frame, header=[attributes[i].name for i in order], lines=np.array(numbers, np.int64)
-    )
+    header = [attributes[i].name for i in order]
+    return Table(path.name, frame, header=header, places=np.array(numbers, np.int64), has_lines=True)

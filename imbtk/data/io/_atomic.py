@@ -12,9 +12,9 @@ from pathlib import Path
 
 from imbtk.core.errors import InputError
 from imbtk.core.interrupts import interrupts_deferred
-from imbtk.data.io._remote import Location, Remote, bare_path, is_remote, refusing
+from imbtk.data.io._remote import Location, Remote, as_input_error, bare_path, is_remote
 
-#: How the names of unfinished work begin. Readers of Parquet pass over them.
+#: The prefix of unfinished files. Readers of Parquet ignore names that begin with a dot.
 UNFINISHED = ".imbtk-"
 
 
@@ -28,11 +28,11 @@ def taken(shown: object) -> InputError:
 
 @contextmanager
 def atomic_path(path: str | os.PathLike) -> Iterator[Path]:
-    """An unused path with the same suffix. The file or local folder made there becomes `path` if the block succeeds."""
+    """Give a temporary path with the same suffix. If the block succeeds, what it wrote there becomes `path`."""
     if is_remote(path):
         with tempfile.TemporaryDirectory() as folder:
             yield (temporary := Path(folder, bare_path(path).name))
-            with refusing(f"{path} cannot be written"):
+            with as_input_error(f"{path} cannot be written"):
                 Remote.of(str(path)).upload(temporary)
         return
     final = Path(path).expanduser().resolve()
@@ -47,7 +47,7 @@ def atomic_path(path: str | os.PathLike) -> Iterator[Path]:
             yield temporary
             _put_in_place(temporary, final)
     except OSError as error:
-        if UNFINISHED not in str(error.filename or UNFINISHED):  # it concerns another file
+        if UNFINISHED not in str(error.filename or UNFINISHED):  # The error is about another file.
             raise
         reason = os.strerror(error.errno) if error.errno else str(error)
         raise OSError(error.errno or errno.EIO, reason, os.fspath(path)) from error
@@ -55,8 +55,8 @@ def atomic_path(path: str | os.PathLike) -> Iterator[Path]:
 
 @contextmanager
 def _alone(home: Path, stem: str, shown: object) -> Iterator[None]:
-    """Holds a lock that ends with the process. So what else has this `stem` was left by a killed writer."""
-    from filelock import FileLock, Timeout  # a command that only prints does not wait for it
+    """Hold a lock that ends with the process, and remove the files with this `stem` that a killed writer left."""
+    from filelock import FileLock, Timeout  # It is slow to import, and many commands write no file.
 
     def clear() -> None:
         for left in home.glob(f"{stem}-*"):
@@ -85,7 +85,7 @@ def _put_in_place(temporary: Path, final: Path) -> None:
     for written in [*temporary.rglob("*"), temporary]:
         if not written.is_dir():
             with written.open("r+b") as file:
-                os.fsync(file.fileno())  # Or a power cut could leave the new name on an empty file.
+                os.fsync(file.fileno())  # Otherwise a power cut could leave the new name on an empty file.
     if temporary.parent != final:
         if final.exists():
             temporary.chmod(final.stat().st_mode)

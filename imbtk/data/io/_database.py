@@ -1,4 +1,4 @@
-"""A table or a query of any database that SQLAlchemy reaches."""
+"""Reads a table or a query from any database that SQLAlchemy supports."""
 
 import re
 import sqlite3
@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from importlib.util import find_spec
 from pathlib import Path
-from sys import getsizeof
+from sys import getsizeof, maxsize
 from typing import Any, cast
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import sqlalchemy as sa
@@ -28,9 +29,9 @@ _ARROW_TYPES = {
     str: pa.large_string(),
     type(None): pa.null(),
 }
-#: For a URL that names no driver. SQLAlchemy's own choice depends on its version, and may not be installed.
+#: The drivers for a URL that names none. SQLAlchemy's own choice depends on its version, and may not be installed.
 _DRIVERS = {"postgresql": "psycopg", "mysql": "pymysql", "mariadb": "pymysql"}
-#: These make a session give rows in one order, only read, and wait for a slow reader.
+#: These settings make a session read-only, keep the order of rows fixed, and let the server wait for a slow reader.
 _POSTGRES_SESSION = (
     "select set_config(name, '0', true) from pg_settings "
     "where name in ('synchronize_seqscans', 'idle_in_transaction_session_timeout')"
@@ -48,28 +49,18 @@ def _url(source: Any) -> sa.URL:
     try:
         url = sa.make_url(source)
     except (sa.exc.ArgumentError, ValueError):
-        raise InputError(
-            "The database URL is not of the form dialect://user:password@host:port/database."
-        ) from None
+        raise InputError("The database URL is not of the form dialect://user:password@host/name.") from None
     name = "postgresql" if url.drivername == "postgres" else url.drivername
-    return url.set(
-        drivername=f"{name}+{_DRIVERS[name]}" if name in _DRIVERS and find_spec(_DRIVERS[name]) else name
-    )
+    has_driver = name in _DRIVERS and find_spec(_DRIVERS[name])
+    return url.set(drivername=f"{name}+{_DRIVERS[name]}" if has_driver else name)
 
 
 def _engine(url: sa.URL) -> sa.Engine:
     if url.get_backend_name() != "sqlite":
-        only_read = (
-            {"read_only": True}
-            if url.get_backend_name() == "duckdb" and url.database not in (None, "", ":memory:")
-            else {}
-        )
-        return sa.create_engine(
-            url,
-            poolclass=sa.NullPool,
-            connect_args=only_read,
-            execution_options={"postgresql_readonly": True},
-        )
+        is_duckdb_file = url.get_backend_name() == "duckdb" and url.database not in (None, "", ":memory:")
+        arguments = {"read_only": True} if is_duckdb_file else {}
+        engine = sa.create_engine(url, poolclass=sa.NullPool, connect_args=arguments)
+        return engine.execution_options(postgresql_readonly=True)
     path = Path((url.database or "").removeprefix("file:")).expanduser()
     if not path.is_file():
         raise InputError(f"There is no SQLite file {url.database or ''!r} (looked in {Path.cwd()}).")
@@ -83,21 +74,17 @@ def _engine(url: sa.URL) -> sa.Engine:
 
 
 def _select(connection: sa.Connection, database: str, given: str | None) -> sa.Select:
-    """All of a table, in the order of its primary key. `schema.table` is tried if no table has that name."""
+    """Select all of a table, in the order of its primary key. If no table has the name, it is tried as `schema.table`."""
     inspector = sa.inspect(connection)
     prefix, _, last = (given or "").partition(".")
     for schema, name in ((None, given), (prefix, last)):
-        if (
-            name
-            and (
-                schema is None or schema in {each.rpartition(".")[2] for each in inspector.get_schema_names()}
-            )
-            and inspector.has_table(name, schema)
-        ):
+        if name and schema and all(s.rpartition(".")[2] != schema for s in inspector.get_schema_names()):
+            break
+        if name and inspector.has_table(name, schema):
             # DuckDB keeps the order of insertion, and its dialect cannot tell the key.
             has_key = connection.dialect.name != "duckdb"
             key = inspector.get_pk_constraint(name, schema)["constrained_columns"] if has_key else []
-            # Columns without types, so that values come as the driver gives them, with every digit.
+            # The columns get no types, so that values come as the driver gives them, with every digit.
             rows = sa.select(sa.text("*")).select_from(sa.table(name, schema=schema))
             return rows.order_by(*map(sa.column, key))
     names = sorted(inspector.get_table_names() + inspector.get_view_names())
@@ -127,23 +114,22 @@ def _prepare_postgres(connection: sa.Connection) -> None:
 
 
 def _prepare_mysql(connection: sa.Connection) -> Callable[[], None]:
-    """Gives a function that stops the session's query. Without that, the server sends every row to the end."""
+    """Prepare the session, and return a function that stops its query. Otherwise the server sends every row."""
     for statement in _MYSQL_SESSION:
         connection.exec_driver_sql(statement)
     session, host = connection.exec_driver_sql("select connection_id(), @@hostname").one()
 
     def stop() -> None:
         with suppress(sa.exc.DBAPIError), connection.engine.connect() as other:
-            if (
-                other.exec_driver_sql("select @@hostname").scalar() == host
-            ):  # A balancer may choose another server.
+            # A load balancer may have chosen another server, where that number is someone else's session.
+            if other.exec_driver_sql("select @@hostname").scalar() == host:
                 other.exec_driver_sql(f"kill query {int(session)}")
 
     return stop
 
 
 def _from_mysql(values: Sequence[Any], column: Sequence[Any]) -> Sequence[Any]:
-    """Its drivers give BIT as bytes, and the date 0000-00-00, which stands for none, as text."""
+    """Convert BIT, which MySQL's drivers give as bytes, and the missing date 0000-00-00, which they give as text."""
     _, kind, _, n_bits, *_ = column
     if kind == _MYSQL_BIT:
         convert = bool if n_bits == 1 else int
@@ -152,7 +138,7 @@ def _from_mysql(values: Sequence[Any], column: Sequence[Any]) -> Sequence[Any]:
 
 
 def _packed(values: Sequence[Any]) -> pa.Array | Sequence[Any]:
-    """Values of one plain type in Arrow's memory. SQLite mixes types in a column, and those stay as they are."""
+    """Store values of one plain type as an Arrow array. SQLite may mix types in a column, and those stay a list."""
     types = set(map(type, values)) - {type(None)} or {type(None)}
     try:
         return pa.array(values, _ARROW_TYPES[types.pop()]) if len(types) == 1 else values
@@ -176,9 +162,7 @@ def _tables(name: str, result: sa.CursorResult, rows: int | None, is_mysql: bool
         columns: list[list[Any]] = [[] for _ in header]
         n_rows = n_bytes = 0
         is_full = False
-        while not is_full and (
-            batch := result.fetchmany(min(_BATCH_ROWS, rows - n_rows) if rows else _BATCH_ROWS)
-        ):
+        while not is_full and (batch := result.fetchmany(min(_BATCH_ROWS, (rows or maxsize) - n_rows))):
             for parts, values, column in zip(columns, zip(*batch, strict=True), described, strict=True):
                 parts.append(_packed(_from_mysql(values, column) if is_mysql else values))
                 n_bytes += getattr(parts[-1], "nbytes", 0) or sum(map(getsizeof, values))
@@ -187,38 +171,36 @@ def _tables(name: str, result: sa.CursorResult, rows: int | None, is_mysql: bool
             is_full = n_rows == rows or (bool(rows) and n_bytes > piece_bytes(len(header)))
         if n_rows or first_row == 1:
             frame = pd.DataFrame(dict(enumerate(map(_series, columns))), copy=False)
-            yield Table(name, frame, header=header, first_row=first_row)
+            yield Table(name, frame, header=header, places=first_row + np.arange(n_rows))
         if not is_full:
             return
         first_row += n_rows
 
 
 def read_database(source: Any, options: ReadOptions, rows: int | None) -> Iterator[Table]:
-    """Tables of up to `rows` rows, or one table. Nothing is committed."""
+    """Tables of up to `rows` rows, or one table if `rows` is None. Nothing is committed."""
     url = _url(source)
     # The name is logged and shown, so it has no part of the URL that can hold a secret.
     database = Path(url.database or "").name or url.get_backend_name()
+    name = f"{options.table or 'the query'} in {database}"
     try:
         with _engine(url).connect() as connection:
             if connection.dialect.name == "postgresql":
                 _prepare_postgres(connection)
             stop = _prepare_mysql(connection) if connection.dialect.name in ("mysql", "mariadb") else None
-            # On the statement alone: SQLAlchemy's own questions to the database cannot be streamed.
+            # Only this statement is streamed, because SQLAlchemy's own queries cannot be.
             streamed = {"stream_results": True, "max_row_buffer": _BATCH_ROWS}
             if options.query:
                 as_typed = streamed | {"no_parameters": True}
                 result = connection.exec_driver_sql(options.query, execution_options=as_typed)
             else:
-                result = connection.execute(
-                    _select(connection, database, options.table), execution_options=streamed
-                )
+                select = _select(connection, database, options.table)
+                result = connection.execute(select, execution_options=streamed)
             with result:
                 if not result.returns_rows:
                     raise InputError("`query=` must be a statement that gives rows, such as SELECT.")
                 try:
-                    yield from _tables(
-                        f"{options.table or 'the query'} in {database}", result, rows, bool(stop)
-                    )
+                    yield from _tables(name, result, rows, is_mysql=bool(stop))
                 except BaseException:
                     if stop and result.cursor:
                         stop()
@@ -227,14 +209,12 @@ def read_database(source: Any, options: ReadOptions, rows: int | None) -> Iterat
                     raise
     except sa.exc.NoSuchModuleError:
         raise InputError(
-            f"SQLAlchemy knows no database {url.drivername!r}. Install its dialect or, if this is the address "
-            "of a file, download it first."
+            f"SQLAlchemy knows no database {url.drivername!r}. Install its dialect. If this is the address "
+            "of a file, download the file first."
         ) from None
     except ImportError as error:
-        extra = {"psycopg": "postgres", "pymysql": "mysql"}.get(
-            _DRIVERS.get(url.drivername) or error.name or ""
-        )
-        install = f"'imbtk[{extra}]'" if extra else error.name
+        extras = {"psycopg": "'imbtk[postgres]'", "pymysql": "'imbtk[mysql]'"}
+        install = extras.get(_DRIVERS.get(url.drivername) or error.name or "", error.name)
         raise InputError(f"Reading from {url.drivername} needs a driver: pip install {install}") from None
     except sa.exc.SQLAlchemyError as error:
         reason = redacted(" ".join(str(getattr(error, "orig", None) or error).split())).rstrip(".")

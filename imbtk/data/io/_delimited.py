@@ -1,4 +1,4 @@
-"""Delimited text. Arrow splits the cells; this file knows which line each row is on."""
+"""Reads delimited text. Arrow splits the cells, and this module keeps track of each row's line."""
 
 import csv
 import io
@@ -51,7 +51,7 @@ def _find_separator(head: list[str]) -> str:
         head and _NAMES_FROM_R.fullmatch(head[0])
     ):
         return " "
-    # A stray tab in a file of one column is no separator.
+    # A stray tab in a file of one column is not a separator.
     return best if scores[best][0] >= min(2, sum(1 for line in head if line.strip())) else ","
 
 
@@ -60,19 +60,19 @@ def _count_lines(text: str) -> int:
 
 
 def _blocks(name: str, start: str, text: TextIO, separator: str) -> Iterator[_Block]:
-    """Runs of whole records, each with the numbers of its lines, and without spaces before cells.
+    """Cut the text into blocks of whole records, with their line numbers and without spaces before cells.
 
-    Arrow would let a stray quote take in the lines below it. Such a cell shows by not ending at a separator.
+    Arrow would let a stray quote swallow the lines below it. Such a cell is found because it does not end at a separator.
     """
     inside = rf"[^{re.escape(separator)}\r\n]"
     quoted = r'"(?:[^"]++|"")*+"'
     padding = re.compile(rf"(?<!{inside})(?: *({quoted}?)| +)")
     piece = rf'[^"\r\n]++|(?<={inside})"|"(?:[^"\r\n]++|"")*+"|{quoted}(?= *(?!{inside}))'
     records = re.compile(rf"(?:(?:{piece})*+(?:\r?\n|\r(?!\Z)))*+")
-    # Most blocks are by the book, which Arrow's regular expressions confirm ten times as fast as Python's.
+    # Most blocks are well formed, which Arrow's regular expressions confirm ten times as fast as Python's.
     code = rf"\x{{{ord(separator):x}}}"
     unquoted = rf'[^ "{code}\r\n][^{code}\r\n]*' + ("" if separator == " " else "|")
-    by_the_book = rf'^(?:(?:"(?:[^"]|"")*"|{unquoted})(?:{code}|\r?\n))*$'
+    well_formed = rf'^(?:(?:"(?:[^"]|"")*"|{unquoted})(?:{code}|\r?\n))*$'
     # Each block costs time for every column, so long lines get long blocks.
     size = min(max(_BLOCK_CHARACTERS, 4 * len(start)), 2 * MAX_LINE_BYTES)
     line, rest, more = 1, start, True
@@ -80,10 +80,8 @@ def _blocks(name: str, start: str, text: TextIO, separator: str) -> Iterator[_Bl
         more = bool(read := text.read(size))
         rest += read or ("" if rest[-1:] in "\n" else "\n")
         end = rest.rfind("\n") + 1
-        if (
-            not end
-            or not pc.match_substring_regex(pa.scalar(rest[:end], pa.large_string()), by_the_book).as_py()
-        ):
+        whole_lines = pa.scalar(rest[:end], pa.large_string())
+        if not end or not pc.match_substring_regex(whole_lines, well_formed).as_py():
             rest = padding.sub(r"\1", rest) if " " in rest else rest
             end = records.match(rest).end()  # type: ignore[union-attr]
         block, rest = rest[:end], rest[end:]
@@ -95,7 +93,7 @@ def _blocks(name: str, start: str, text: TextIO, separator: str) -> Iterator[_Bl
 
 
 def _one_ahead(blocks: Iterator[_Block], reader: Executor) -> Iterator[_Block]:
-    """The next block is read and checked while Arrow splits this one."""
+    """Read and check the next block in a thread, while Arrow splits this one."""
     block = next(blocks, None)
     while block:
         coming = reader.submit(next, blocks, None)
@@ -117,8 +115,8 @@ def _parse(grid: Grid, numbers: range, block: str, separator: str) -> pa.Table:
     first, n_lines = numbers.start, len(numbers)
     misfits: dict[int, str] = {}
     names = [str(i) for i in range(len(grid.header))]
-    if not separator.isascii():  # Arrow splits at one byte.
-        return _mended(grid, _records([(first, block)], separator))
+    if not separator.isascii():  # Arrow needs a separator of one byte.
+        return _fitted(grid, _records([(first, block)], separator))
     if n_lines * len(names) > len(block):  # Arrow fills each blank line with cells.
         check_size(grid.name, n_lines, len(names))
     data = block.encode()
@@ -143,7 +141,7 @@ def _parse(grid: Grid, numbers: range, block: str, separator: str) -> pa.Table:
     if spans.max() > 2:
         _note_rows_in_cells(grid, table, lines[fitting], separator)
     table = table.append_column("line", pa.array(lines[fitting]))
-    # The grid judges the few rows that may be something other than data.
+    # The few rows that may be empty or repeat the header are checked one by one.
     plain = grid.in_body(lines[fitting])
     doubtful = np.flatnonzero(plain)
     for name, cells in zip(grid.header, table, strict=False):
@@ -151,13 +149,13 @@ def _parse(grid: Grid, numbers: range, block: str, separator: str) -> pa.Table:
             cells = pc.utf8_trim_whitespace(cells.take(doubtful))
             doubtful = doubtful[pc.is_in(cells, pa.array(["", name.strip()], cells.type)).to_numpy()]
     plain[doubtful] = False
-    if len(doubtful) and len(names) > 1:  # A blank line is no record.
+    if len(doubtful) and len(names) > 1:  # A blank line is not a record.
         has_text = np.array(list(map(bool, re.split(_LINE_BREAK, block))))
         doubtful = doubtful[has_text[lines[fitting][doubtful] - first]]
     odd = _as_lines(table.take(doubtful)) if len(doubtful) else []
     odd += _records(((int(lines[i]), text) for i, text in misfits.items()), separator)
     table = table if plain.all() else table.filter(plain)
-    return pa.concat_tables([table, _mended(grid, sorted(odd))]).sort_by("line") if odd else table
+    return pa.concat_tables([table, _fitted(grid, sorted(odd))]).sort_by("line") if odd else table
 
 
 def _long_cell(name: str) -> InputError:
@@ -166,16 +164,16 @@ def _long_cell(name: str) -> InputError:
 
 def _refuse_long_cells(name: str, table: pa.Table) -> None:
     for cells in table.columns:
-        may_be_long = (
-            cells.get_total_buffer_size() > MAX_CELL_CHARACTERS
-            and pc.max(pc.binary_length(cells)).as_py() > MAX_CELL_CHARACTERS
-        )
-        if may_be_long and pc.max(pc.utf8_length(cells)).as_py() > MAX_CELL_CHARACTERS:
+        # Counting bytes is much faster than counting characters, so it comes first.
+        longest = (pc.max(length(cells)).as_py() for length in (pc.binary_length, pc.utf8_length))
+        if cells.get_total_buffer_size() > MAX_CELL_CHARACTERS and all(
+            n > MAX_CELL_CHARACTERS for n in longest
+        ):
             raise _long_cell(name)
 
 
 def _note_rows_in_cells(grid: Grid, table: pa.Table, lines: np.ndarray, separator: str) -> None:
-    """Two stray quotes can make a valid cell of the rows between them. Prose seldom has their shape."""
+    """Note a cell that looks like several rows. Two stray quotes make a valid cell of the rows between them."""
     code = rf"\x{{{ord(separator):x}}}"
     row = rf"[^{code}\n]*(?:{code}[^{code}\n]*){{{table.num_columns - 1}}}\n"
     for cells in table.columns if 2 < table.num_columns < 1000 else []:
@@ -190,38 +188,36 @@ def _note_rows_in_cells(grid: Grid, table: pa.Table, lines: np.ndarray, separato
                 return
 
 
-def _mended(grid: Grid, records: Iterable[Line]) -> pa.Table:
+def _fitted(grid: Grid, records: Iterable[Line]) -> pa.Table:
+    """The data rows among these records, each as wide as the header, in the form that `_parse` gives."""
     rows = list(grid.rows(records))
-    columns = {
-        str(i): pa.array([row[i] for _, row in rows], pa.large_string()) for i in range(len(grid.header))
-    }
+    width = len(grid.header)
+    columns = {str(i): pa.array([row[i] for _, row in rows], pa.large_string()) for i in range(width)}
     return pa.table(columns | {"line": pa.array([line for line, _ in rows], pa.int64())})
 
 
 def read_delimited(path: Location, options: ReadOptions, rows: int | None) -> Iterator[Table]:
-    """Tables of up to `rows` rows, or one table. Cells stay text, so chunks cannot differ in type."""
+    """Tables of up to `rows` rows, or one table. Cells stay text, so that all tables have the same types."""
     try:
         with open_text(path, options) as text, ThreadPoolExecutor(1) as reader:
             start = (options.header_line or 1) - 1
-            head: list[str] = []
-            n_characters = 0
+            head, n_characters, separator = list[str](), 0, options.separator
             while (
                 len(head) < start + HEAD_LINES and n_characters < MAX_LINE_BYTES and (read := text.readline())
             ):
                 head.append(read)
                 n_characters += len(read)
-            separator = options.separator
             if head and (declared := _EXCEL_SEPARATOR_LINE.fullmatch(head[0])):
                 separator, head[0] = separator or declared[1], "\n"
             separator = separator or _find_separator(head[start:])
             blocks, top = tee(_blocks(path.name, "".join(head), text, separator))
             records = _records(((lines.start, block) for lines, block in top), separator)
-            # R quotes its row names. Beside commas, an unquoted cell too many is more likely a decimal comma.
+            # R quotes its row names. In a file with commas, an extra unquoted cell more likely comes from a decimal comma.
             row_names = separator in " \t" or any(line.startswith('"') for line in head[1:2])
             grid = Grid(path.name, records, options, separator, row_names)
             header = next(csv.reader(head[max(grid.header_line - 1, 0) :], delimiter=separator), [])
             grid.padded = {name.strip(' "') for name in header if name.startswith(" ")}
-            del top, records  # Or they would keep every block.
+            del top, records  # Otherwise they would keep every block in memory.
             parts: list[pa.Table] = []
             n_rows = n_bytes = 0
             for lines, block in _one_ahead(blocks, reader):
@@ -229,7 +225,7 @@ def read_delimited(path: Location, options: ReadOptions, rows: int | None) -> It
                 n_rows, n_bytes = n_rows + len(parts[-1]), n_bytes + parts[-1].get_total_buffer_size()
                 check_size(path.name, n_rows, len(grid.header))
                 check_held(path.name, n_bytes, n_rows)
-                # A row is held back, so that a fault in the last line surfaces before the last chunk is used.
+                # A row is held back, so that a final row of totals is refused before it is used.
                 while rows and n_rows > (rows if n_bytes < piece_bytes(len(grid.header)) else 1):
                     held, count = pa.concat_tables(parts), min(rows, n_rows - 1)
                     yield _table(grid, held[:count])
@@ -248,9 +244,5 @@ def _as_lines(data: pa.Table) -> list[Line]:
 
 def _table(grid: Grid, data: pa.Table) -> Table:
     *columns, lines = data.columns
-    kept = {
-        i: cells
-        for i, cells in enumerate(columns)
-        if grid.used(i, ()) or grid.used(i, cells.unique().tolist())
-    }
-    return grid.table({i: pd.array(cells, dtype="str") for i, cells in kept.items()}, lines.to_numpy())
+    kept = (i for i, cells in enumerate(columns) if grid.used(i, ()) or grid.used(i, cells.unique().tolist()))
+    return grid.table({i: pd.array(columns[i], dtype="str") for i in kept}, lines.to_numpy())

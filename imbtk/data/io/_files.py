@@ -11,7 +11,6 @@ from pathlib import Path, PurePath
 from tempfile import TemporaryDirectory
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
 from imbtk.core.errors import InputError
@@ -25,9 +24,9 @@ from imbtk.data.io._libsvm import read_libsvm
 from imbtk.data.io._limits import check_bytes
 from imbtk.data.io._options import ReadOptions
 from imbtk.data.io._parquet import RowGroups, parquet_partitions, read_parquet
-from imbtk.data.io._picked import Picked, joined
-from imbtk.data.io._remote import Location, Remote, locate, refusing, size_of
-from imbtk.data.io._table import Table, is_index_name
+from imbtk.data.io._picked import as_one
+from imbtk.data.io._remote import Location, Remote, as_input_error, locate
+from imbtk.data.io._table import Table
 from imbtk.data.io._text import open_text
 
 _COMPRESSIONS = (".gz", ".bz2", ".xz", ".zst", ".zip")
@@ -48,7 +47,7 @@ _LIBSVM_LINE = re.compile(r"[+-]?\d[\d.eE+-]*+(?:[ \t]++(?:\d++|qid):[\w.+-]++)+
 
 
 def _format_of_content(path: Location, options: ReadOptions) -> str:
-    """Hive gives its files no suffix, and KEEL and LIBSVM have none of their own: .dat, .txt, .t or none."""
+    """Tell the format from a file's first lines. Hive's files have no suffix, and KEEL and LIBSVM have no fixed one."""
     with path.open("rb") as file:
         if file.read(4) == b"PAR1":
             return ".parquet"
@@ -65,7 +64,7 @@ def _format_of_content(path: Location, options: ReadOptions) -> str:
 
 
 def _suffix(name: str) -> str:
-    """Of a compressed file, that of what it holds."""
+    """The file's suffix, without that of any compression."""
     path = PurePath(name.lower())
     return path.with_suffix("").suffix if path.suffix in _COMPRESSIONS else path.suffix
 
@@ -75,34 +74,30 @@ def _named_format(name: str) -> str | None:
 
 
 def _format(file: DataFile, options: ReadOptions) -> str:
-    """As a suffix. Delimited text is ".csv"."""
+    """The file's format, as its usual suffix. All delimited text is ".csv"."""
     if (suffix := _suffix(file.path.name)) in _OTHER_FORMATS:
         raise InputError(
-            f"{file.name}: {suffix} files cannot be read. Save it as CSV, Parquet, .xlsx, JSON Lines or .npz or, "
-            "if it is one of these, name it with `format=`."
+            f"{file.name}: {suffix} files cannot be read. Save it as CSV, Parquet, .xlsx, JSON Lines or .npz. "
+            "If it is one of those already, give its format with `format=`."
         )
-    # A pipe can be read only once.
-    return _named_format(file.path.name) or (
-        _format_of_content(file.path, options) if file.path.is_file() else ".csv"
-    )
+    # A pipe can be read only once, so its content is not inspected.
+    named = _named_format(file.path.name)
+    return named or (_format_of_content(file.path, options) if file.path.is_file() else ".csv")
 
 
 def _files(path: Location, options: ReadOptions) -> tuple[str, list[DataFile]]:
-    """The format, and the files that have it."""
+    """The format of a file or folder, and the files to read."""
     if not (files := data_files(path.absolute() if isinstance(path, Path) else path)):
         raise InputError(f"The folder {path} holds no file with rows.")
     if options.format:
         if not (kind := _named_format(f"_.{options.format.lstrip('.')}")):
             names = listing(kind[1:] for kind in _SUFFIXES)
-            raise InputError(
-                f"`format=` must be one of {names}, or such as 'csv.gz'; got {options.format!r}."
-            )
+            raise InputError(f"`format=` must be one of {names}, or like 'csv.gz'; got {options.format!r}.")
         suffixes = {_suffix(file.path.name) for file in files if _named_format(file.path.name) == kind}
         return kind, [file for file in files if not suffixes or _suffix(file.path.name) in suffixes]
     examples = {_suffix(file.path.name): file for file in reversed(files)}
-    (kind, file), *others = sorted(
-        {_format(file, options): file for file in examples.values()}.items(), reverse=True
-    )
+    by_format = {_format(file, options): file for file in examples.values()}
+    (kind, file), *others = sorted(by_format.items(), reverse=True)
     if others:
         raise InputError(
             f"{others[0][1].name} has another format than {file.name}. Move one of them out of the folder, or name "
@@ -113,42 +108,29 @@ def _files(path: Location, options: ReadOptions) -> tuple[str, list[DataFile]]:
 
 @dataclass(frozen=True)
 class WholeFile:
-    """A file that is one partition: where a row of text begins shows only to one who reads from the top."""
+    """A file that is one partition. Text cannot be split, because a quoted cell may span lines."""
 
     file: DataFile
     kind: str
     options: ReadOptions
-    #: Those of its folder's first file.
+    #: The columns of its folder's first file, which it must have too.
     columns: tuple[str, ...] = ()
 
     @property
-    def n_bytes(self) -> int:
-        return size_of(self.file.path)
-
-    @property
     def compressed(self) -> bool:
-        return any(
-            name.lower().endswith(_COMPRESSIONS) for name in (self.file.name, self.options.format or "")
-        )
+        return any(n.lower().endswith(_COMPRESSIONS) for n in (self.file.name, self.options.format or ""))
 
     def tables(self, rows: int | None, only: Collection[str] = ()) -> Iterator[Table]:
-        path, options = self.file.path, self.options
-        with refusing(f"{path} cannot be read"):
-            tables = (
-                read_delimited(path, options, rows)
-                if self.kind == ".csv"
-                else [_read_whole(path, self.kind, options)]
-            )
-            for table in tables:
-                if keys := {key: value for key, value in self.file.keys.items() if table.find(key) is None}:
-                    table = table.with_columns(
-                        {k: series_of_arrow(pa.repeat(v, len(table))) for k, v in keys.items()}
-                    )
-                uneven = set(self.columns or table.columns) ^ set(table.columns)
-                if differing := sorted(column for column in uneven if not is_index_name(column)):
-                    raise InputError(
-                        f"{self.file.name} and the first file of its folder have different columns: {listing(differing)}."
-                    )
+        path = self.file.path
+        with as_input_error(f"{path} cannot be read"):
+            for table in _read_file(path, self.kind, self.options, rows):
+                keys = {
+                    k: pa.repeat(v, len(table)) for k, v in self.file.keys.items() if table.find(k) is None
+                }
+                table = table.with_columns({k: series_of_arrow(keys[k]) for k in keys}) if keys else table
+                self.file.check_columns(
+                    table.columns, self.columns or table.columns, "the folder's first file"
+                )
                 table.implied = self.file.implied
                 yield table
 
@@ -156,15 +138,13 @@ class WholeFile:
 def _whole_files(kind: str, files: list[DataFile], options: ReadOptions) -> list[WholeFile]:
     first, *others = (WholeFile(file, kind, options) for file in files)
     if others and kind not in (".csv", ".jsonl"):
-        raise InputError(
-            f"{first.file.name} cannot be part of a folder's table. Give one such file at a time."
-        )
+        raise InputError(f"{first.file.name} cannot be read as part of a folder. Give one file at a time.")
     columns = tuple(next(first.tables(100)).columns) if others else ()
     return [first, *(replace(other, columns=columns) for other in others)]
 
 
 def file_partitions(path: Location, options: ReadOptions) -> list[RowGroups] | list[WholeFile]:
-    """Empty for a format that is read whole, or for a pipe."""
+    """The partitions of Parquet or delimited text. Any other format, or a pipe, has none and must be read whole."""
     kind, files = _files(path, options)
     if kind == ".parquet":
         return parquet_partitions(path.name, files)
@@ -172,7 +152,7 @@ def file_partitions(path: Location, options: ReadOptions) -> list[RowGroups] | l
 
 
 def read_path(source: str | os.PathLike, options: ReadOptions, rows: int | None) -> Iterator[Table]:
-    with refusing(f"{source} cannot be read"):
+    with as_input_error(f"{source} cannot be read"):
         kind, files = _files(path := locate(source), options)
         if kind == ".parquet":
             yield from read_parquet(path.name, files, rows)
@@ -181,34 +161,22 @@ def read_path(source: str | os.PathLike, options: ReadOptions, rows: int | None)
             yield from tables if rows or not path.is_dir() else [as_one(path.name, list(tables))]
 
 
-def as_one(name: str, tables: list[Table]) -> Table:
-    """Consecutive tables of one source. Those of a folder are numbered by row, since each file has its own lines."""
-    if len(tables) == 1 and tables[0].name == name:
-        return tables[0]
-    pieces, notes = list(map(Picked.of, tables)), [note for table in tables for note in table.notes]
-    if tables[0].name == name:
-        return joined(tables[0], pieces, notes)
-    starts = np.cumsum([1, *map(len, tables)])
-    pieces = [Picked(piece.columns, np.arange(*starts[i : i + 2])) for i, piece in enumerate(pieces)]
-    like = Table(name, pd.DataFrame(), separator=tables[0].separator, n_unnamed=tables[0].n_unnamed)
-    like.repeated, like.respelled, like.implied = tables[0].repeated, tables[0].respelled, tables[0].implied
-    like.not_in_frame = tables[0].not_in_frame
-    return joined(like, pieces, notes)
-
-
-def _read_whole(path: Location, kind: str, options: ReadOptions) -> Table:
-    if isinstance(path, Remote):
+def _read_file(path: Location, kind: str, options: ReadOptions, rows: int | None) -> Iterator[Table]:
+    if kind == ".csv":
+        yield from read_delimited(path, options, rows)
+    elif isinstance(path, Remote):
         with TemporaryDirectory() as folder:
-            with path.open() as file, Path(folder, path.name).open("wb") as copy:
-                shutil.copyfileobj(file, copy)
-            return _read_whole(Path(folder, path.name), kind, options)
-    if kind == ".xlsx":
-        from imbtk.data.io._workbook import read_workbook  # Slow to import, and most runs read no workbook.
+            with path.open() as file, (copy := Path(folder, path.name)).open("wb") as written:
+                shutil.copyfileobj(file, written)
+            yield from _read_file(copy, kind, options, rows)
+    elif kind == ".xlsx":
+        from imbtk.data.io._workbook import read_workbook  # It is slow to import, and seldom needed.
 
-        return read_workbook(path, options)
-    if kind == ".npz":
-        return _read_npz(path)
-    return {".jsonl": read_json_lines, ".arff": read_arff, ".libsvm": read_libsvm}[kind](path, options)
+        yield read_workbook(path, options)
+    elif kind == ".npz":
+        yield _read_npz(path)
+    else:
+        yield {".jsonl": read_json_lines, ".arff": read_arff, ".libsvm": read_libsvm}[kind](path, options)
 
 
 def _read_npz(path: Path) -> Table:
@@ -217,8 +185,7 @@ def _read_npz(path: Path) -> Table:
             check_bytes(path.name, sum(part.file_size for part in archive.infolist()), "its arrays")
         with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
             names = {name.lower(): name for name in arrays.files}
-            X = arrays[names["x"]] if "x" in names else None
-            y = arrays[names["y"]] if "y" in names else None
+            X, y = (arrays[names[name]] if name in names else None for name in "xy")
     except InputError:
         raise
     except (ValueError, EOFError, zipfile.BadZipFile) as error:
@@ -226,7 +193,5 @@ def _read_npz(path: Path) -> Table:
             f"{path.name} is not an .npz file of numbers or text; pickled objects are never loaded ({error})."
         ) from error
     if X is None:
-        raise InputError(
-            f"{path.name} must hold an array X, and may hold y. It has {listing(names.values())}."
-        )
+        raise InputError(f"{path.name} must hold an array X, but it has only {listing(names.values())}.")
     return from_array(path.name, X, y)

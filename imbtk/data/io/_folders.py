@@ -1,4 +1,4 @@
-"""Which files of a folder hold its live rows, in what order, and what their folders' names add to them."""
+"""Lists the files of a folder that hold its current rows, with the columns that folder names such as `year=2024` add."""
 
 import json
 import re
@@ -14,32 +14,41 @@ import pyarrow as pa
 from pyarrow import fs
 
 from imbtk.core.errors import InputError
-from imbtk.data.io._remote import Location, Remote, refusing
+from imbtk.data.cells import listing
+from imbtk.data.io._remote import Location, Remote, as_input_error
+from imbtk.data.io._table import is_index_name
 
-# In these, only a log tells which files hold the live rows.
+#: The transaction logs of table formats. Only the log says which of their files hold current rows.
 _LOGS = {
     "_delta_log/*": "a Delta table",
     ".hoodie/*": "a Hudi table",
     "metadata/*.metadata.json": "an Iceberg table",
     "_spark_metadata/*": "a Spark stream's output",
 }
+_HIDDEN = re.compile(r"(^|/)(\.|_[^=/]*(/|$))")
+_WHOLE = re.compile(r"0|-?[1-9][0-9]{0,8}")
 _NO_VALUE = "__HIVE_DEFAULT_PARTITION__"
 
 
 @dataclass(frozen=True)
 class DataFile:
     path: Location
-    #: For messages: from the folder that was given, down.
+    #: Its name in messages, which starts with the folder that the user gave.
     name: str
     #: The values that folders such as `year=2024` give its rows.
     keys: dict[str, pa.Scalar] = field(default_factory=dict)
-    #: That of a Delta table, whose older files lack the columns that were added later.
+    #: The schema of a Delta table, whose older files lack the columns that were added later.
     schema: pa.Schema | None = None
 
     @property
     def implied(self) -> dict[str, str | None]:
-        """The keys of all folders just above it, such as `region` where only `lake/region=eu` is read."""
+        """The keys of all the folders just above the file, such as `region` if only `lake/region=eu` is read."""
         return _keys(re.split(r"/[^/=]*(?=/)", f"{PurePosixPath(str(self.path)).parent}/")[-1])
+
+    def check_columns(self, own: Collection[str], expected: Collection[str], source: str) -> None:
+        """Refuse a file whose columns differ from those of `source`, other than in an unnamed index."""
+        if differing := sorted(name for name in set(own) ^ set(expected) if not is_index_name(name)):
+            raise InputError(f"{self.name} and {source} have different columns: {listing(differing)}.")
 
 
 def _keys(folders: str) -> dict[str, str | None]:
@@ -48,41 +57,34 @@ def _keys(folders: str) -> dict[str, str | None]:
 
 
 def _system(path: Location) -> tuple[Any, str]:
-    return (
-        (path.system, path.path) if isinstance(path, Remote) else (fs.LocalFileSystem(), str(path.resolve()))
-    )
+    if isinstance(path, Remote):
+        return path.system, path.path
+    return fs.LocalFileSystem(), str(path.resolve())
 
 
-def stamps(path: Location) -> dict[str, tuple[int, int]]:
-    """The size and the time of a file, or of each file at any depth in a folder, by its name there."""
+def file_stamps(path: Location) -> dict[str, tuple[int, int]]:
+    """The size and the modification time of a file, or of every file in a folder by its relative name."""
     system, root = _system(path)
     found = system.get_file_info(fs.FileSelector(root, recursive=True) if path.is_dir() else [root])
     return {info.path[len(root) :].lstrip("/"): (info.size, info.mtime_ns) for info in found if info.is_file}
 
 
 def data_files(path: Location) -> list[DataFile]:
-    """In order of name, in which part.2 comes before part.10."""
+    """The files to read, in order of name. part.2 comes before part.10."""
     if not path.is_dir():
         return [DataFile(path, path.name)]
-    listed = stamps(path)
+    listed = file_stamps(path)
     if delta := _table_with_log(path, listed):
         return _delta_files(path, delta)
-    # As in Spark, empty files and names that begin with a dot or an underscore are no data.
-    names = [
-        name for name, (size, _) in listed.items() if size and not re.search(r"(^|/)(\.|_[^=/]*(/|$))", name)
-    ]
+    # As in Spark, empty files and names that begin with a dot or an underscore are not data.
+    names = [name for name, (size, _) in listed.items() if size and not _HIDDEN.search(name)]
     names.sort(key=lambda name: (re.sub(r"\d+", lambda digits: digits[0].zfill(30), name), name))
     keys = {name: _keys(name.rpartition("/")[0]) for name in _committed(path, names, listed)}
-    # A key such as 007 is no number, since it would come out as 7.
-    texts = {
-        k
-        for own in keys.values()
-        for k, v in own.items()
-        if not re.fullmatch(r"0|-?[1-9][0-9]{0,8}", v or "0")
-    }
+    # A key with a value such as 007 stays text, since as a number it would become 7.
+    text_keys = {k for own in keys.values() for k, v in own.items() if not _WHOLE.fullmatch(v or "0")}
 
     def typed(key: str, value: str | None) -> pa.Scalar:
-        return pa.scalar(value, pa.string()).cast(pa.string() if key in texts else pa.int32())
+        return pa.scalar(value, pa.string()).cast(pa.string() if key in text_keys else pa.int32())
 
     return [
         DataFile(path / name, f"{path.name}/{name}", {key: typed(key, value) for key, value in own.items()})
@@ -91,12 +93,12 @@ def data_files(path: Location) -> list[DataFile]:
 
 
 def _table_with_log(path: Location, listed: Collection[str]) -> str | None:
-    """The Delta table that the folder is, or is part of. It refuses any other table that has a log."""
+    """The Delta table that the folder is or belongs to, if any. Other tables with a transaction log are refused."""
     system, root = _system(path)
     files = [PurePosixPath(root, name) for name in listed]
     for folder in (parent for parent in PurePosixPath(root).parents if parent.name):
         for log in (str(folder / pattern.partition("/")[0]) for pattern in _LOGS):
-            with suppress(OSError):  # Credentials may reach no further up.
+            with suppress(OSError):  # The credentials may not allow reading a parent folder.
                 inside = system.get_file_info(fs.FileSelector(log, allow_not_found=True))
                 files += [PurePosixPath(info.path) for info in inside]
     logs = {(str(f.parents[1]), kind) for pattern, kind in _LOGS.items() for f in files if f.match(pattern)}
@@ -105,13 +107,13 @@ def _table_with_log(path: Location, listed: Collection[str]) -> str | None:
             return table
         raise InputError(
             f"{path.name} has files of {kind}, {table}, and these may include deleted or replaced rows. "
-            + ("Give that table's own folder." if "Delta" in kind else "Export its live rows first.")
+            + ("Give that table's own folder." if "Delta" in kind else "Export its current rows first.")
         )
     return None
 
 
 def _committed(path: Location, names: list[str], listed: Collection[str]) -> list[str]:
-    """Without the files that a later job replaced. It refuses the work of a job that has not finished."""
+    """Leave out the files that a later job replaced, and refuse those of a job that has not finished."""
     added, removed, jobs, unfinished = set[str](), set[str](), set(), []
     for name in listed:
         if "_temporary" in name.split("/"):
@@ -119,15 +121,13 @@ def _committed(path: Location, names: list[str], listed: Collection[str]) -> lis
         elif mark := re.fullmatch(r"(.*/|)_(started|committed)_(\w+)", name):  # Databricks writes these.
             jobs.add(mark[3])
             if mark[2] == "committed":
-                with (
-                    refusing(f"{path.name}/{name} cannot be read", ValueError),
-                    (path / name).open("rb") as file,
-                ):
+                problem = f"{path.name}/{name} cannot be read"
+                with as_input_error(problem, ValueError), (path / name).open("rb") as file:
                     commit = json.load(file)
                 added |= {mark[1] + part for part in commit.get("added", ())}
                 removed |= {mark[1] + part for part in commit.get("removed", ())}
     live = [name for name in names if name not in removed]
-    # The marks of old jobs are cleared away, so a file of a job that has none is live.
+    # Databricks removes the markers of old jobs, so a file whose job has no marker is committed.
     begun = (name for name in live if not (job := re.search(r"-tid-(\d+)-", name)) or job[1] in jobs)
     for name in unfinished + [name for name in begun if jobs and name not in added]:
         raise InputError(
@@ -145,22 +145,17 @@ def _delta_files(path: Location, table: str) -> list[DataFile]:
         from deltalake import DeltaTable
         from deltalake.exceptions import DeltaError
     except ImportError:
-        raise InputError(
-            f"Reading the Delta table {table} needs an extra: pip install 'imbtk[delta]'"
-        ) from None
+        raise InputError(f"To read the Delta table {table}, run: pip install 'imbtk[delta]'") from None
     system, root = _system(path)
-    # On a copy of the log, so that deltalake needs no credentials of its own.
-    with TemporaryDirectory() as copy, refusing(f"The Delta table {table} cannot be read", DeltaError):
+    # deltalake reads a copy of the log, so that it needs no credentials of its own.
+    with TemporaryDirectory() as copy, as_input_error(f"The Delta table {table} cannot be read", DeltaError):
         (log := Path(copy, "_delta_log")).mkdir()
         fs.copy_files(f"{table}/_delta_log", str(log), source_filesystem=system)
         delta = DeltaTable(copy)
         dataset, keyed = delta.to_pyarrow_dataset(), delta.metadata().partition_columns
         actions = pa.table(delta.get_add_actions()).select(["path", "modification_time"]).to_pydict()
-    times, schema, files = (
-        dict(zip(map(unquote, actions["path"]), actions["modification_time"], strict=True)),
-        dataset.schema,
-        [],
-    )
+    times = dict(zip(map(unquote, actions["path"]), actions["modification_time"], strict=True))
+    schema, files = dataset.schema, []
     for fragment in sorted(dataset.get_fragments(), key=lambda each: (times[each.path], each.path)):
         if (file := PurePosixPath(table, fragment.path)).is_relative_to(root):
             name, values = str(file.relative_to(root)), ds.get_partition_keys(fragment.partition_expression)

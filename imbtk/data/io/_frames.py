@@ -1,4 +1,4 @@
-"""Tables of what is in memory: frames, records, arrays and Arrow data."""
+"""Makes tables of data that is already in memory: frames, records, arrays and Arrow tables."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -25,9 +25,8 @@ def from_memory(source: Any) -> Table:
         return from_arrow("the table", source)
     if hasattr(source, "to_arrow") and hasattr(source, "columns"):
         return _from_polars(source)
-    if (isinstance(source, Mapping) and not sparse.issparse(source)) or (
-        isinstance(source, list | tuple) and (not source or isinstance(source[0], Mapping))
-    ):
+    is_records = isinstance(source, list | tuple) and (not source or isinstance(source[0], Mapping))
+    if is_records or (isinstance(source, Mapping) and not sparse.issparse(source)):
         return _from_records(source)
     return from_array("the array", source)
 
@@ -42,9 +41,8 @@ def _from_polars(frame: Any) -> Table:
             fits = (digits.str.len_bytes().max() or 0) <= 38
             frame = frame.with_columns(digits.cast(pl.Decimal(38, 0)) if fits else digits)
         elif dtype == pl.Object:
-            frame = frame.with_columns(
-                pl.Series(name, [v if v is None else str(v) for v in frame[name]], pl.String)
-            )
+            written = [v if v is None else str(v) for v in frame[name]]
+            frame = frame.with_columns(pl.Series(name, written, pl.String))
     return from_arrow("the data frame", frame.to_arrow())
 
 
@@ -58,9 +56,9 @@ def series_of_arrow(array: Any) -> pd.Series:
 
 
 def from_arrow(name: str, data: Any, first_row: int = 1) -> Table:
-    """A table of an Arrow table or batch."""
+    """Convert an Arrow table or record batch, whose rows are numbered from `first_row`."""
     names = data.schema.names
-    # pandas stores its index last, where the label is expected.
+    # pandas stores its index last. It is moved to the front, because the last column is the default label.
     index = [n for n in (data.schema.pandas_metadata or {}).get("index_columns", []) if isinstance(n, str)]
     order = sorted(range(len(names)), key=lambda i: names[i] not in index)
     arrays = dict(enumerate(data.columns))
@@ -72,8 +70,8 @@ def from_arrow(name: str, data: Any, first_row: int = 1) -> Table:
         for position, (i, dtype) in enumerate(zip(order, frame.dtypes, strict=True))
         if pa.types.is_date(types[i]) or (dtype == np.dtype(object) and not pa.types.is_null(types[i]))
     }
-    table = Table(name, frame, header=[names[i] for i in order], first_row=first_row, stored_types=lost)
-    table.not_in_frame = set(table.columns[: len(index)])
+    table = Table(name, frame, header=[names[i] for i in order], places=first_row + np.arange(len(frame)))
+    table.stored_types, table.not_in_frame = lost, set(table.columns[: len(index)])
     return table
 
 
@@ -84,7 +82,7 @@ def _from_frame(frame: pd.DataFrame, records: Sequence[Mapping[Any, Any]] = ()) 
     numbered = frame.columns.dtype.kind == "i" and frame.columns.equals(pd.RangeIndex(frame.shape[1]))
     # The shallow copy keeps the user's later edits out, and costs nothing until they make one.
     table = Table(
-        "the data frame", frame.copy(deep=False), n_unnamed=frame.shape[1] if numbered else 0, records=records
+        "the data frame", frame.copy(deep=False), n_unnamed=frame.shape[1] * numbered, records=records
     )
     table.not_in_frame = set(table.columns) - set(frame.columns[len(named) :])
     return table
@@ -98,10 +96,8 @@ def _from_records(source: Any) -> Table:
         frame = pd.DataFrame(records)
     except (ValueError, TypeError, AttributeError) as error:
         raise InputError(f"These records do not form a table: {error}.") from error
-    # Beside a gap or a fraction, pandas makes floats of whole numbers, and long ones lose digits.
-    if long := [
-        name for name, column in frame.items() if column.dtype.kind == "f" and column.abs().max() >= 2**53
-    ]:
+    # In a column with a missing value or a fraction, pandas makes whole numbers floats, and long ones lose digits.
+    if long := [name for name, c in frame.items() if c.dtype.kind == "f" and c.abs().max() >= 2**53]:
         frame[long] = pd.DataFrame(records, dtype=object)[long]
     return _from_frame(frame, () if isinstance(records, Mapping) else records)
 
@@ -120,9 +116,7 @@ def from_array(name: str, source: Any, labels: np.ndarray | None = None) -> Tabl
         array = array.reshape(array.shape[0], int(np.prod(image_shape)))
     n_rows, width = array.shape
     if labels is not None and labels.shape not in ((n_rows,), (n_rows, 1)):
-        raise InputError(
-            f"In {name}, X has {n_rows:,} rows, so y must have one label each, not {labels.shape}."
-        )
+        raise InputError(f"In {name}, X has {n_rows:,} rows, but y has the shape {labels.shape}.")
     extra = {} if labels is None else {"y": labels.ravel()}
     if sparse.issparse(array):
         array = sparse.csr_matrix(array)

@@ -34,7 +34,7 @@ def _extent(row: list[Any]) -> int:
 
 
 def _header_index(head: list[Line]) -> int:
-    """Titles and export details fill few cells, so the header is the first row to fill over half."""
+    """The position of the header, which is the first row to fill over half the columns. Titles fill fewer."""
     counts = [sum(map(_filled, row)) for _, row in head]
     lengths = Counter(len(row) for _, row in head)
     usual = max(lengths, key=lambda length: (lengths[length], length))
@@ -47,8 +47,8 @@ def _header_index(head: list[Line]) -> int:
 
 
 def _is_data(header: list[Any], body: list[Line], missing: Iterable[str]) -> bool:
-    """Whether every column of numbers is headed by a number too or, with no such column, most names recur below."""
-    names, n_recurring, n_gaps, marks = [], 0, 0, set(map(caseless, missing))
+    """Whether the header looks like data: every column of numbers starts with one, or else most names recur below."""
+    names, n_recurring, n_missing, marks = [], 0, 0, set(map(caseless, missing))
 
     def has_value(cell: Any) -> bool:
         return _filled(cell) and not is_missing_mark(cell) and caseless(str(cell)) not in marks
@@ -57,16 +57,16 @@ def _is_data(header: list[Any], body: list[Line], missing: Iterable[str]) -> boo
     for i, name in enumerate(header):
         below = list(islice((row[i] for row in rows if i < len(row) and has_value(row[i])), 5))
         if not has_value(name):
-            n_gaps += _filled(name)
+            n_missing += _filled(name)
         elif not all(map(looks_like_number, below)):
             n_recurring += any(row[i : i + 1] == [name] for row in rows)
         elif looks_like_number(name):
             names.append(parse_number(name) or 0.0)
         elif below:
             return False
-    # Rising numbers are names: pandas' 0, 1, 2, years, wavelengths.
+    # Rising numbers are likely to be names, such as pandas' 0, 1, 2, or years, or wavelengths.
     rising = all(a < b for a, b in pairwise(names)) and (len(names) > 3 or names[:2] == [0, 1])
-    return (bool(n_gaps) or not rising) if names else 2 * n_recurring > max(len(header), 2)
+    return (bool(n_missing) or not rising) if names else 2 * n_recurring > max(len(header), 2)
 
 
 def _has_row_names(header: list[Any], body: list[Line]) -> bool:
@@ -76,15 +76,12 @@ def _has_row_names(header: list[Any], body: list[Line]) -> bool:
 
 
 def _is_unit(cell: Any) -> bool:
-    return (
-        isinstance(cell, str)
-        and (cell.strip() == "-" or parse_number(cell) is None)
-        and not looks_like_number(cell)
-    )
+    is_word = isinstance(cell, str) and not looks_like_number(cell)
+    return is_word and (cell.strip() == "-" or parse_number(cell) is None)
 
 
 class Grid:
-    """Finds the header among the first of `lines`, and then tells the data rows from the others."""
+    """Finds the header among the first `lines`, and then separates the data rows from the others."""
 
     def __init__(
         self,
@@ -94,12 +91,11 @@ class Grid:
         separator: str | None = None,
         row_names: bool = False,
     ) -> None:
-        self.name = name
-        self._separator = separator
+        self.name, self._separator, self._skip = name, separator, set(options.skip_lines)
         self.notes: list[Note] = []
-        self._n_empty = 0
-        self._skip = set(options.skip_lines)
-        head = list(islice(self._wanted(lines, options.header_line or 1), HEAD_LINES))
+        self._n_empty, first = 0, options.header_line or 1
+        wanted = ((n, row) for n, row in lines if n >= first and n not in self._skip and _any_filled(row))
+        head = list(islice(wanted, HEAD_LINES))
         if options.header_line is not None and (not head or head[0][0] != options.header_line):
             raise InputError(f"`header_line=` is {options.header_line}, but that line of {name} is empty.")
         if not head:
@@ -130,15 +126,10 @@ class Grid:
         if index:
             text = (
                 f"Took line {self.header_line} of {self.name} as the header and skipped the lines above it. "
-                "`header_line=` names another."
+                "To use another line, pass `header_line=`."
             )
             self.notes.append(Note("lines-above-header", text))
         self._refuse_units()
-
-    def _wanted(self, lines: Iterable[Line], first: int) -> Iterator[Line]:
-        for line, row in lines:
-            if line >= first and line not in self._skip and _any_filled(row):
-                yield line, row
 
     def in_body(self, lines: np.ndarray) -> np.ndarray:
         return (lines > self.header_line) & ~np.isin(lines, list(self._skip))
@@ -169,12 +160,12 @@ class Grid:
         model = f"the header on line {self.header_line}" if self.header_line else "the first row"
         raise InputError(
             f"Line {line} of {self.name} has {len(row)} values where {model} "
-            f"has {width}: {listing(row, 4)}. Correct it or pass `skip_lines=[{line}]`. If the table was "
-            "misread, `header_line=` and `separator=` settle that."
+            f"has {width}: {listing(row, 4)}. Correct it or pass `skip_lines=[{line}]`. If the header or the "
+            "separator was misread, pass `header_line=` or `separator=`."
         )
 
     def _refuse_units(self) -> None:
-        """A first row such as `(kg), -, (%)` has no number in any of the columns of numbers."""
+        """Refuse a first row such as `(kg), -, (%)`, which has no number in any column of numbers."""
         if len(self._head) < 4:
             return
         (line, row), below = self._head[0], [other for _, other in self._head[1:4]]
@@ -183,7 +174,7 @@ class Grid:
             for i, cell in enumerate(row)
             if _filled(cell) and all(i < len(other) and looks_like_number(other[i]) for other in below)
         ]
-        # Beside other values, a dash is a missing number.
+        # In a row with other values, a dash is a missing number.
         only_dashes = all(cell == "-" for cell in row if _filled(cell))
         if len(cells) > 1 and all(map(_is_unit, cells)) and (only_dashes or set(cells) != {"-"}):
             raise InputError(
@@ -192,13 +183,12 @@ class Grid:
             )
 
     def finish(self, last: Line | None) -> None:
-        """To be called with the last data row, before the last table is made."""
+        """Check the last data row, and count the empty rows. Call it before the last table is made."""
         if last and len(self._head) > 1:
             self._refuse_totals(*last)
         if self._n_empty:
-            self.notes.append(
-                Note("empty-rows", f"Skipped {counted(self._n_empty, 'empty row')} of {self.name}.")
-            )
+            text = f"Skipped {counted(self._n_empty, 'empty row')} of {self.name}."
+            self.notes.append(Note("empty-rows", text))
 
     def _refuse_totals(self, line: int, row: list[Any]) -> None:
         position = next((i for i, cell in enumerate(row) if _filled(cell)), 0)
@@ -217,16 +207,9 @@ class Grid:
         return _filled(self.header[position]) or any(map(_filled, values))
 
     def table(self, columns: dict[int, Any], lines: np.ndarray) -> Table:
-        """The columns, given by position, with the notes that no earlier table had."""
-        notes, self.notes = self.notes, []
-        table = Table(
-            self.name,
-            pd.DataFrame(columns, copy=False),
-            header=[self.header[i] for i in columns],
-            notes=notes,
-            lines=lines,
-            separator=self._separator,
-            n_unnamed=0 if self.header_line else len(columns),
-        )
-        table.not_in_frame = self.padded
+        """Make a table of the columns, which are given by position. It gets the notes made since the last table."""
+        frame, header = pd.DataFrame(columns, copy=False), [self.header[i] for i in columns]
+        table = Table(self.name, frame, header=header, notes=self.notes, places=lines, has_lines=True)
+        table.separator, table.not_in_frame = self._separator, self.padded
+        table.n_unnamed, self.notes = 0 if self.header_line else len(columns), []
         return table

@@ -1,4 +1,4 @@
-"""JSON Lines."""
+"""Reads JSON Lines."""
 
 import json
 import re
@@ -33,7 +33,7 @@ def read_json_lines(path: Path, options: ReadOptions) -> Table:
             record = json.loads(content)
         except ValueError:
             record = None
-        if record == []:  # So JSON writes no records.
+        if record == []:  # Some programs write this when there are no records.
             continue
         if not isinstance(record, dict):
             raise faulty_line(path.name, line, "is not one JSON object, as JSON Lines requires")
@@ -42,7 +42,6 @@ def read_json_lines(path: Path, options: ReadOptions) -> Table:
         n_bytes += len(content) + _BYTES_PER_VALUE * len(record)
         check_held(path.name, n_bytes, len(records))
     check_size(path.name, len(records), len(set().union(*records)))
-    # As objects, whole numbers beside a null keep all their digits.
-    return Table(
-        path.name, pd.DataFrame(records, dtype=object), lines=np.array(lines, np.int64), records=records
-    )
+    # As objects, whole numbers keep all their digits even in a column with nulls.
+    frame = pd.DataFrame(records, dtype=object)
+    return Table(path.name, frame, places=np.array(lines, np.int64), has_lines=True, records=records)

@@ -1,4 +1,4 @@
-"""LIBSVM files, which stay sparse."""
+"""Reads LIBSVM files as sparse matrices."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -18,7 +18,7 @@ _BYTES_PER_COLUMN = 100
 
 
 class _Lines:
-    """What scikit-learn takes for a file. It knows the line that was read last."""
+    """A file object for scikit-learn's reader. It records the line numbers, so that an error can name its line."""
 
     def __init__(self, path: Path, options: ReadOptions) -> None:
         self._path, self._options = path, options
@@ -53,6 +53,8 @@ def read_libsvm(path: Path, options: ReadOptions) -> Table:
         raise InputError(f"{path.name} is empty.")
     check_bytes(path.name, _BYTES_PER_COLUMN * X.shape[1], f"its {X.shape[1]:,} columns")
     labels = pd.DataFrame({"y": y.astype(int) if (y % 1 == 0).all() else y})
-    # Built anew, it has the 32-bit indices that most learners require.
+    # Rebuilding the matrix gives it the 32-bit indices that most learners require.
     matrix = sparse.csr_matrix((X.data, X.indices, X.indptr), X.shape)
-    return Table(path.name, labels, matrix=matrix, lines=np.array(lines.numbers), open_width=True)
+    return Table(
+        path.name, labels, matrix=matrix, places=np.array(lines.numbers), has_lines=True, open_width=True
+    )

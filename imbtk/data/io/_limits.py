@@ -1,4 +1,4 @@
-"""The sizes past which a table is refused."""
+"""The limits on a table's size."""
 
 import re
 from collections.abc import Iterator
@@ -15,7 +15,7 @@ MAX_CATEGORIES = 500_000
 MAX_CELL_CHARACTERS = 131_072
 MAX_LINE_BYTES = 2**24
 MAX_DEPTH = 100
-#: Tables shrink to about a tenth. Past `FREE_EXPANSION_BYTES`, a file may not have shrunk more than this.
+#: A compressed table expands about tenfold. Beyond `FREE_EXPANSION_BYTES`, a higher factor than this is refused.
 MAX_EXPANSION = 100
 FREE_EXPANSION_BYTES = 2**27
 GIB = 2**30
@@ -24,11 +24,9 @@ _PIECE_BYTES = 2**24
 
 def _cgroup_limits(root: Path) -> Iterator[Path]:
     """The files that may limit the process's control group, or any above it, in cgroup v2 and v1."""
-    groups = ["/"]
+    groups, of_memory = ["/"], r"(?m)^\d+:(?:[^:]*\bmemory\b[^:]*)?:(/.*)"
     with suppress(OSError):
-        groups += re.findall(
-            r"(?m)^\d+:(?:[^:]*\bmemory\b[^:]*)?:(/.*)", (root / "proc/self/cgroup").read_text()
-        )
+        groups += re.findall(of_memory, (root / "proc/self/cgroup").read_text())
     for group in {str(each)[1:] for own in map(PurePosixPath, groups) for each in (own, *own.parents)}:
         yield root / "sys/fs/cgroup" / group / "memory.max"
         yield root / "sys/fs/cgroup/memory" / group / "memory.limit_in_bytes"
@@ -36,7 +34,7 @@ def _cgroup_limits(root: Path) -> Iterator[Path]:
 
 @cache
 def memory_bytes(root: Path = Path("/")) -> int:
-    """The least of what the machine has, and what the container, the job and the process are allowed."""
+    """The memory that may be used: the least of the machine's, the container's or job's, and the process's limit."""
     bounds = [psutil.virtual_memory().total]
     for file in _cgroup_limits(root):
         with suppress(ValueError, OSError):
@@ -48,7 +46,7 @@ def memory_bytes(root: Path = Path("/")) -> int:
 
 
 def piece_bytes(n_columns: int) -> int:
-    """The most that one piece of a source holds. A piece costs time for each column, so wide ones are larger."""
+    """The most bytes in one piece of a source. Each piece costs time per column, so wide tables get more."""
     return _PIECE_BYTES * min(1 + n_columns // 1000, 8)
 
 
@@ -71,7 +69,7 @@ def check_bytes(name: str, needed: int, what: str) -> None:
 
 
 def check_held(name: str, n_bytes: int, n_rows: int) -> None:
-    """Refuse, while reading, values that leave no room to be converted."""
+    """Refuse a table while it is being read, once its values leave no room to convert them."""
     check_bytes(name, 2 * n_bytes, f"its first {n_rows:,} rows")
 
 

@@ -1,9 +1,10 @@
-"""What the user says about how to read a table."""
+"""The user's options for reading a table."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import InitVar, dataclass
 from datetime import UTC, datetime
+from functools import partial
 from typing import Any
 
 from imbtk.core.errors import InputError
@@ -13,17 +14,34 @@ from imbtk.data.cells import COUNTED_DATES, parse_moment, spelling, zone_named
 _TYPES = dict.fromkeys(["encoding", "separator", "query", "table", "format", "time_zone"], "str")
 _TYPES |= dict.fromkeys(["skip_lines", "keep_case", "categorical", "missing"], "a value or a list of values")
 _SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
+#: For each option, a test of its value and the words for what is allowed.
+_RULES: dict[str, tuple[Callable[[Any], Any], str]] = {
+    "time_zone": (zone_named, "like Asia/Tokyo, UTC or +09:00"),
+    "encoding": ("a".encode, "a known encoding of text, such as cp1252 or utf-16"),
+    "separator": (lambda text: len(text) == 1 and text not in '"\r\n', "one character or 'tab'"),
+    "decimal": (lambda mark: mark in (".", ","), "'.' or ','"),
+    "date_order": (lambda order: order in ("dmy", "mdy", "ymd"), "dmy, mdy or ymd"),
+    "header_line": (lambda line: isinstance(line, int) and line > 0, "a line number from 1 up"),
+    "skip_lines": (lambda lines: all(isinstance(n, int) and n > 0 for n in lines), "line numbers from 1 up"),
+}
+
+
+def _holds(test: Callable[[Any], Any], value: Any) -> bool:
+    try:
+        return bool(test(value))
+    except (LookupError, ValueError, OSError):
+        return False
 
 
 def as_tuple(value: Any) -> tuple:
-    # JSON gives lists, and a lone name must not be taken letter by letter.
+    # JSON gives lists, and a single name must not be split into letters.
     if value is None:
         return ()
     return (value,) if isinstance(value, str) or not isinstance(value, Iterable) else tuple(value)
 
 
 def _date_formats(given: Any) -> tuple[tuple[str, str], ...]:
-    """From a dict, from pairs, or from texts such as born=%Y%m%d."""
+    """Pairs of a column and its date format, from a dict, from pairs, or from texts such as born=%Y%m%d."""
     formats = {}
     for entry in given.items() if isinstance(given, Mapping) else as_tuple(given):
         try:
@@ -44,7 +62,7 @@ def _date_formats(given: Any) -> tuple[tuple[str, str], ...]:
 @constructor_checks_names
 @dataclass(frozen=True)
 class ReadOptions:
-    """Settles what a file leaves open. Lines count from 1, as an editor shows them."""
+    """Says how to read what is ambiguous in a file. Lines count from 1, as in an editor."""
 
     encoding: str | None = None
     separator: str | None = None
@@ -72,45 +90,23 @@ class ReadOptions:
             raise InputError(
                 f"header must be True or False, not {header!r}. Pass `no_header=True`, or a line as `header_line=`."
             )
-        object.__setattr__(self, "no_header", bool(self.no_header) or header is False or None)
+        update = partial(object.__setattr__, self)
+        update("no_header", bool(self.no_header) or header is False or None)
         if self.no_header and self.header_line is not None:
             raise InputError("Give only one of `no_header=` and `header_line=`.")
         if self.query is not None and self.table is not None:
             raise InputError("Give only one of `query=` and `table=`.")
         for name in ("skip_lines", "keep_case", "categorical"):
-            object.__setattr__(self, name, as_tuple(getattr(self, name)))
-        object.__setattr__(self, "date_format", _date_formats(self.date_format))
-        object.__setattr__(self, "missing", tuple(dict.fromkeys(map(spelling, as_tuple(self.missing)))))
-        if self.time_zone is not None:
-            object.__setattr__(self, "time_zone", str(self.time_zone))
-            try:
-                zone_named(self.time_zone)
-            except (KeyError, ValueError, OSError):
-                raise InputError(
-                    f"`time_zone=` must be like Asia/Tokyo, UTC or +09:00, not {self.time_zone!r}."
-                ) from None
-        if self.encoding is not None:
-            try:
-                "".encode(self.encoding)  # Refuses codecs such as "hex", which are not for text.
-            except LookupError:
-                raise InputError(
-                    f"`encoding={self.encoding!r}` is not a known encoding; try cp1252 or utf-16."
-                ) from None
+            update(name, as_tuple(getattr(self, name)))
+        update("date_format", _date_formats(self.date_format))
+        update("missing", tuple(dict.fromkeys(map(spelling, as_tuple(self.missing)))))
         if self.separator is not None:
-            separator = _SEPARATOR_NAMES.get(self.separator.lower(), self.separator)
-            if len(separator) != 1 or separator in '"\r\n':
-                raise InputError(f"`separator=` must be one character or 'tab', not {self.separator!r}.")
-            object.__setattr__(self, "separator", separator)
-        if self.decimal not in (None, ".", ","):
-            raise InputError(f"`decimal=` must be '.' or ',', not {self.decimal!r}.")
-        if self.date_order not in (None, "dmy", "mdy", "ymd"):
-            raise InputError(f"`date_order=` must be dmy, mdy or ymd, not {self.date_order!r}.")
-        lines = [("skip_lines", line) for line in self.skip_lines]
-        if self.header_line is not None:
-            lines.append(("header_line", self.header_line))
-        for option, line in lines:
-            if not isinstance(line, int) or line < 1:
-                raise InputError(f"`{option}=` must be a line number from 1 up, not {line!r}.")
+            update("separator", _SEPARATOR_NAMES.get(self.separator.lower(), self.separator))
+        if self.time_zone is not None:
+            update("time_zone", str(self.time_zone))
+        for name, (is_valid, allowed) in _RULES.items():
+            if (value := getattr(self, name)) is not None and not _holds(is_valid, value):
+                raise InputError(f"`{name}=` must be {allowed}, not {value!r}.")
 
 
 DEFAULT_OPTIONS = ReadOptions()

@@ -2,7 +2,6 @@
 
 import gzip
 import io
-import json
 import os
 import pickle
 import re
@@ -21,7 +20,7 @@ import pyarrow as pa
 from imbtk.core.errors import InputError
 from imbtk.data.cells import is_numeric
 from imbtk.data.io._atomic import atomic_path
-from imbtk.data.io._output_values import as_text, json_value, records
+from imbtk.data.io._output_values import as_text, python_values, records
 from imbtk.data.io._output_workbook import write_workbook
 from imbtk.data.io._remote import bare_path, is_remote
 
@@ -49,9 +48,8 @@ def check_apart(path: str | os.PathLike, inputs: Iterable[Any]) -> None:
         if is_remote(path) and is_remote(source):
             clash = output.is_relative_to(given)
         else:
-            clash = given.exists() and any(
-                p.exists() and p.samefile(given) for p in (resolved, *resolved.parents)
-            )
+            existing = (p for p in (resolved, *resolved.parents) if p.exists())
+            clash = given.exists() and any(p.samefile(given) for p in existing)
         if clash:
             relation = "would overwrite" if given.is_file() or output == given else "lies inside"
             raise InputError(f"The output {output} {relation} the input {given}. Choose another path.")
@@ -78,7 +76,7 @@ def check_output(
 
 @contextmanager
 def spooled(frames: Iterable[_Part], folder: Path | None = None) -> Iterator[Callable[[], Iterator[_Part]]]:
-    """Parts of a table put aside on disk, and a function that goes through them, as often as it is called."""
+    """Store the parts of a table on disk, and give a function that iterates over them, as often as needed."""
     # The file has no name, so only this process can have written what is unpickled.
     with tempfile.TemporaryFile(dir=folder) as file:
         count = 0
@@ -95,7 +93,7 @@ def spooled(frames: Iterable[_Part], folder: Path | None = None) -> Iterator[Cal
 
 @contextmanager
 def _standard_output() -> Iterator[TextIO]:
-    """In UTF-8, whatever the terminal's encoding. A notebook's output takes text, and has none."""
+    """Standard output in UTF-8, whatever the terminal's encoding. A notebook's output needs no encoding."""
     if not isinstance(sys.stdout, io.TextIOWrapper):
         yield sys.stdout
         return
@@ -112,9 +110,9 @@ def write_table(
     path: str | os.PathLike | None = None,
     shown: Mapping[str, str] | None = None,
 ) -> None:
-    """Write frames one after another in the format that the suffix names, or as CSV to standard output.
+    """Write frames one after another, in the format that the suffix names, or as CSV to standard output.
 
-    `shown` has a workbook's number formats, by column.
+    `shown` gives a workbook's number formats, by column.
     """
     parts = iter([frames] if isinstance(frames, pd.DataFrame) else frames)
     if path is None:
@@ -138,6 +136,7 @@ def write_table(
 
 
 def _defused(value: Any) -> Any:
+    """The value for a CSV cell. Text that a spreadsheet would run as a formula gets a leading apostrophe."""
     if isinstance(value, bytes | Decimal | np.ndarray | list | dict):
         value = as_text(value)
     if not isinstance(value, str):
@@ -161,9 +160,7 @@ def _write_json_lines(frames: Iterator[pd.DataFrame], file: TextIO) -> None:
     for frame in frames:
         names = [str(name) for name in frame.columns]
         for row in records(frame):
-            file.write(
-                json.dumps(dict(zip(names, row, strict=True)), ensure_ascii=False, default=json_value) + "\n"
-            )
+            file.write(as_text(dict(zip(names, row, strict=True))) + "\n")
 
 
 def _arrow_array(column: pd.Series) -> pa.Array:
@@ -172,7 +169,7 @@ def _arrow_array(column: pd.Series) -> pa.Array:
         array = pa.array(column, from_pandas=True)
         if pa.types.is_dictionary(array.type):
             return array.cast(array.type.value_type)
-        # Of mixed objects, Arrow would make text into bytes, and times into dates.
+        # In a column of mixed types, Arrow would turn text into bytes, and times into dates.
         types = set(map(type, column.dropna())) if column.dtype == object else set()
         if (len(types) < 2 or types == {int, float}) and not (types and pa.types.is_nested(array.type)):
             return array
@@ -182,17 +179,15 @@ def _arrow_array(column: pd.Series) -> pa.Array:
 
 
 def _text_array(column: pd.Series) -> pa.Array:
-    values = zip(column.tolist(), column.isna(), strict=True)
-    return pa.array([None if absent else as_text(value) for value, absent in values], pa.large_string())
+    return pa.array([v if v is None else as_text(v) for v in python_values(column)], pa.large_string())
 
 
 def _common_type(types: set[pa.DataType]) -> pa.DataType:
     types = types - {pa.null()} or {pa.large_string()}
     if not types & {pa.binary(), pa.string()}:
         with suppress(pa.ArrowException):
-            return pa.unify_schemas(
-                [pa.schema([("", t)]) for t in types], promote_options="permissive"
-            ).types[0]
+            schemas = [pa.schema([("", each)]) for each in types]
+            return pa.unify_schemas(schemas, promote_options="permissive").types[0]
     return pa.binary() if types == {pa.binary()} else pa.large_string()
 
 
@@ -204,7 +199,7 @@ def _cast(column: pd.Series, wanted: pa.DataType) -> pa.Array:
 def _write_parquet(frames: Iterator[pd.DataFrame], path: Path) -> None:
     import pyarrow.parquet as pq
 
-    # A later part may be the first with a value, or have a longer decimal, so the types are settled first.
+    # A later part may be the first with a value, or have a longer decimal, so the types are found in a first pass.
     with spooled(frames, path.parent) as parts:
         types: dict[Any, set[pa.DataType]] = {}
         for frame in parts():
@@ -214,9 +209,7 @@ def _write_parquet(frames: Iterator[pd.DataFrame], path: Path) -> None:
         with pq.ParquetWriter(path, schema) as writer:
             for frame in parts():
                 try:
-                    arrays = [
-                        _cast(frame[name], wanted) for name, wanted in zip(types, schema.types, strict=True)
-                    ]
+                    arrays = list(map(_cast, (frame[name] for name in types), schema.types))
                 except pa.ArrowException as error:
                     raise InputError(f"A column changes its type part of the way down: {error}") from error
                 writer.write_table(pa.Table.from_arrays(arrays, schema=schema))

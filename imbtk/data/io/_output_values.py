@@ -1,4 +1,4 @@
-"""Values as the formats that have few types take them."""
+"""Converts values for output formats that have few types."""
 
 import json
 from collections.abc import Iterator
@@ -10,24 +10,24 @@ import pandas as pd
 
 
 def as_text(value: Any) -> str:
-    """A value for which the format has no type, with nothing of it lost."""
+    """The value as text that loses nothing, for a format that has no type for it."""
     if isinstance(value, bytes):
         return value.hex()
     if isinstance(value, np.ndarray | list | dict):
-        return json.dumps(value, ensure_ascii=False, default=json_value)
+        return json.dumps(value, ensure_ascii=False, default=_json_value)
     return format(value, "f") if isinstance(value, Decimal) else str(value)
 
 
-def json_value(value: Any) -> Any:
+def _json_value(value: Any) -> Any:
     return value.tolist() if isinstance(value, np.ndarray | np.generic) else as_text(value)
+
+
+def python_values(column: pd.Series) -> list[Any]:
+    return [None if absent else value for value, absent in zip(column.tolist(), column.isna(), strict=True)]
 
 
 def records(frame: pd.DataFrame) -> Iterator[list[Any]]:
     """Rows of Python values, with None for what neither JSON nor a workbook can hold."""
-    columns = [
-        [None if absent else value for value, absent in zip(column.tolist(), column.isna(), strict=True)]
-        for _, column in frame.items()
-    ]
-    for row in zip(*columns, strict=True):
+    for row in zip(*(python_values(column) for _, column in frame.items()), strict=True):
         values = [value.item() if isinstance(value, np.generic) else value for value in row]
         yield [None if isinstance(value, float) and not np.isfinite(value) else value for value in values]

@@ -17,9 +17,9 @@ _MEASURED_ROWS, _WIDEST = 1000, 50
 
 
 def _width(name: str, column: pd.Series) -> int:
-    """In characters, with room for the filter's button. A spreadsheet rounds a float to fit."""
-    texts = (f"{value:,.2f}" if isinstance(value, float) else as_text(value) for value in column.tolist())
-    return min(_WIDEST, 2 + max([len(name) + 3, *map(len, texts)]))
+    """A column's width in characters, with room for the filter's button. A spreadsheet rounds a float to fit."""
+    written = (f"{value:,.2f}" if isinstance(value, float) else as_text(value) for value in column.tolist())
+    return min(_WIDEST, 2 + max([len(name) + 3, *map(len, written)]))
 
 
 def _fits_a_sheet(value: Any) -> bool:
@@ -32,7 +32,7 @@ def _fits_a_sheet(value: Any) -> bool:
 
 
 def write_workbook(frames: Iterator[pd.DataFrame], path: Path, shown: Mapping[str, str]) -> None:
-    """One sheet, whose header stays in view and filters. `shown` has number formats, by column."""
+    """Write one sheet, with a frozen header that has filters. `shown` gives number formats, by column."""
     import openpyxl  # Slow to import, and most runs write no workbook.
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE, KNOWN_TYPES, WriteOnlyCell
     from openpyxl.styles import Font, PatternFill

@@ -1,4 +1,4 @@
-"""Options that hold for one table alone, and follow its name: `test.csv#skip-line=5`."""
+"""Options that apply to one table only, and follow its name, as in `test.csv#skip-line=5`."""
 
 import os
 import re
@@ -10,7 +10,7 @@ from typing import Any
 from imbtk.core.errors import OPTION, InputError, redacted
 from imbtk.data.io._options import DEFAULT_OPTIONS, ReadOptions
 
-#: These say how values are written. The others say where the rows are.
+#: The options that say how values are written. The others say where the rows are.
 VALUE_OPTIONS = ("decimal", "date_order", "date_format", "time_zone", "missing")
 _NAMES = {field.name for field in fields(ReadOptions)} - {"keep_case", "categorical"}
 _OWN = re.compile(rf"#({'|'.join(sorted(_NAMES)).replace('_', '[-_]')}|skip[-_]line)(?:=|(?=#)|$)")
@@ -18,7 +18,7 @@ _RIVALS = {"table": "query", "query": "table", "header_line": "no_header", "no_h
 
 
 def own_options(source: Any, options: ReadOptions = DEFAULT_OPTIONS) -> tuple[Any, ReadOptions]:
-    """The source without the options in its name, and `options` with those in force. An empty one is unset."""
+    """Split the options off a source's name, and apply them to `options`. An empty value unsets an option."""
     name, *pairs = _OWN.split(os.fspath(source)) if isinstance(source, str | os.PathLike) else [source]
     if not pairs or os.path.exists(source):  # noqa: PTH110, since `Path.exists` fails on a long query
         return source, options
@@ -37,7 +37,7 @@ def own_options(source: Any, options: ReadOptions = DEFAULT_OPTIONS) -> tuple[An
 
 @contextmanager
 def advising_own_options(source: Any) -> Iterator[None]:
-    """Where a second table is refused for want of an option, say how to give it to that table alone."""
+    """If an error about a second table advises an option, add how to give it to that table alone."""
     try:
         yield
     except InputError as error:

@@ -1,4 +1,4 @@
-"""Parquet files and folders."""
+"""Reads Parquet files and folders."""
 
 from collections.abc import Collection, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -13,13 +13,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from imbtk.core.errors import InputError
-from imbtk.data.cells import listing
 from imbtk.data.io._folders import DataFile
 from imbtk.data.io._frames import from_arrow
 from imbtk.data.io._limits import check_size, piece_bytes
-from imbtk.data.io._remote import REMOTE_READ_BYTES, Remote, refusing
-from imbtk.data.io._table import Table, is_index_name
+from imbtk.data.io._remote import REMOTE_READ_BYTES, Remote, as_input_error
+from imbtk.data.io._table import Table
 
 _BUFFER_BYTES, _REQUESTS_AT_ONCE = 2**16, 16
 #: A partition ends with the row group that brings it to this many rows.
@@ -34,16 +32,9 @@ _LAST_SECOND_IN_NANOSECONDS = 2**63 // 10**9 - 1
 @contextmanager
 def _open(file: DataFile, unit: str) -> Iterator[pq.ParquetFile]:
     system = file.path.system if isinstance(file.path, Remote) else None
-    with (
-        _as_parquet(file.name),
-        pq.ParquetFile(
-            str(file.path),
-            filesystem=system,
-            pre_buffer=False,
-            buffer_size=_BUFFER_BYTES if system is None else REMOTE_READ_BYTES,
-            coerce_int96_timestamp_unit=unit,
-        ) as reader,
-    ):
+    size = _BUFFER_BYTES if system is None else REMOTE_READ_BYTES
+    settings = {"pre_buffer": False, "buffer_size": size, "coerce_int96_timestamp_unit": unit}
+    with _as_parquet(file.name), pq.ParquetFile(str(file.path), filesystem=system, **settings) as reader:
         yield reader
 
 
@@ -56,7 +47,7 @@ class _Footer(NamedTuple):
 
 
 def _int96_unit(files: list[DataFile]) -> Literal["ns", "us"]:
-    """Nanoseconds, unless a date such as 9999-12-31 would wrap around in them."""
+    """The unit for old INT96 timestamps. It is nanoseconds, unless a date such as 9999-12-31 would overflow in them."""
     for file in files:
         with _open(file, "s") as reader:
             names = [column.path for column in reader.schema if column.physical_type == "INT96"]
@@ -74,16 +65,14 @@ def _plain(field: pa.Field) -> pa.Field:
 
 
 def _common_schema(footers: list[_Footer]) -> pa.Schema:
-    """Parts may differ in an unnamed index, in the order of columns, and in how a type is stored."""
+    """One schema for all files. They may differ in an unnamed index, in column order, and in how a type is stored."""
     first, name = footers[0].schema, footers[0].file.name
     if footers[0].file.schema or all(footer.schema == first for footer in footers):
         return footers[0].file.schema or first
     common = {field.name: field for field in first}
     for file, schema, *_ in footers:
-        uneven = set(first.names) ^ set(schema.names)
-        if differing := sorted(column for column in uneven if not is_index_name(column)):
-            raise InputError(f"{file.name} and {name} have different columns: {listing(differing)}.")
-        common = {column: field for column, field in common.items() if column not in uneven}
+        file.check_columns(schema.names, first.names, name)
+        common = {column: common[column] for column in common if schema.get_all_field_indices(column)}
     for column in common:
         fields = [footer.schema.field(column) for footer in footers]
         if len({field.type for field in fields}) > 1:
@@ -96,7 +85,7 @@ def _common_schema(footers: list[_Footer]) -> pa.Schema:
             fields = list(map(_plain, fields))
         merged = pa.schema(fields[:1])
         for footer, field in zip(footers, fields, strict=True):
-            with refusing(f"{footer.file.name} does not fit the parts before it", pa.ArrowException):
+            with as_input_error(f"{footer.file.name} does not fit the parts before it", pa.ArrowException):
                 merged = pa.unify_schemas([merged, pa.schema([field])], promote_options="permissive")
         common[column] = merged[0]
     return pa.schema(common.values(), first.metadata)
@@ -129,11 +118,11 @@ class RowGroups:
     groups: range
     first_row: int
     n_rows: int
-    #: The memory that reading may take beside the rows.
+    #: The memory that reading may take in addition to the rows.
     spare_bytes: float = inf
 
     def tables(self, rows: int, only: Collection[str] = ()) -> Iterator[Table]:
-        """With `only`, other columns may be left unread."""
+        """Tables of up to `rows` rows. Columns that are not in `only` may be left unread."""
         first_row, schema, columns = self.first_row, self.schema, None
         if only and all(schema.names.count(name) == 1 for name in only):
             columns = list(dict.fromkeys(only))
@@ -145,16 +134,15 @@ class RowGroups:
         with _open(self.file, self.unit) as reader:
             batches = self._batches(reader, rows // n_steps, columns)
             while held := _some(islice(batches, n_steps), most):
-                table = from_arrow(
-                    self.name, _conformed(pa.Table.from_batches(held), self.file, schema), first_row
-                )
+                data = _conformed(pa.Table.from_batches(held), self.file, schema)
+                table = from_arrow(self.name, data, first_row)
                 table.implied, first_row = self.file.implied, first_row + len(table)
                 yield table
 
     def _batches(
         self, reader: pq.ParquetFile, rows: int, columns: list[str] | None
     ) -> Iterator[pa.RecordBatch]:
-        """Arrow holds pages of each column that it reads. Where those would not fit, columns take turns."""
+        """Read record batches. If Arrow's pages for all columns would not fit in memory, read a few columns at a time."""
         stored, first = reader.schema_arrow, reader.metadata.row_group(self.groups[0])
         names = [name for name in columns or stored.names if name in stored.names]
         width = self.spare_bytes / (_PAGES * min(_PAGE_BYTES, 1 + first.total_byte_size / first.num_columns))
@@ -177,6 +165,7 @@ class RowGroups:
 
 
 def _some(batches: Iterator[pa.RecordBatch], most_bytes: int) -> list[pa.RecordBatch]:
+    """The next batches, as far as they fit in `most_bytes`. There is always one, unless none is left."""
     held = []
     for batch in batches:
         held.append(batch)
@@ -186,11 +175,11 @@ def _some(batches: Iterator[pa.RecordBatch], most_bytes: int) -> list[pa.RecordB
 
 
 def _as_parquet(name: str) -> AbstractContextManager[None]:
-    return refusing(f"{name} cannot be read as Parquet", pa.ArrowException)
+    return as_input_error(f"{name} cannot be read as Parquet", pa.ArrowException)
 
 
 def _survey(files: list[DataFile]) -> tuple[list[_Footer], str, pa.Schema]:
-    """The footers of the files that have rows, their unit of time, and their schema."""
+    """The footers of the files that have rows, the unit of their timestamps, and their common schema."""
     footers = _footers(files, "ns")
     unit = _int96_unit([footer.file for footer in footers if footer.has_int96])
     footers = footers if unit == "ns" else _footers(files, unit)
@@ -203,12 +192,9 @@ def _footers(files: list[DataFile], unit: str) -> list[_Footer]:
         with _open(file, unit) as reader:
             schema = reader.schema_arrow
             keys = [pa.field(key, value.type) for key, value in file.keys.items() if key not in schema.names]
-            return _Footer(
-                file,
-                pa.schema([*schema, *keys], schema.metadata),
-                [reader.metadata.row_group(i).num_rows for i in range(reader.num_row_groups)],
-                any(column.physical_type == "INT96" for column in reader.schema),
-            )
+            sizes = [reader.metadata.row_group(i).num_rows for i in range(reader.num_row_groups)]
+            has_int96 = any(column.physical_type == "INT96" for column in reader.schema)
+            return _Footer(file, pa.schema([*schema, *keys], schema.metadata), sizes, has_int96)
 
     if not isinstance(files[0].path, Remote):
         return list(map(footer, files))

@@ -1,4 +1,4 @@
-"""A source as partitions, each of which any process can read by itself, again and again."""
+"""Divides a source into partitions, each of which any process can read by itself, as often as needed."""
 
 import os
 import re
@@ -10,20 +10,22 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from imbtk.core.errors import InputError
-from imbtk.data.io._folders import stamps
+from imbtk.data.io._folders import file_stamps
 from imbtk.data.io._options import ReadOptions
-from imbtk.data.io._remote import Location, locate, refusing
-from imbtk.data.io._sources import is_database, iter_tables, located
+from imbtk.data.io._picked import as_one
+from imbtk.data.io._remote import Location, as_input_error, locate, size_of
+from imbtk.data.io._sources import is_database, iter_tables, with_own_options
 from imbtk.data.io._table import Table
 
 _HEAD_ROWS, _HEAD_CELLS, _HEAD_BYTES = 20_000, 1_000_000, 2**25
 #: Text in a compressed file is taken to be at most this many times as long.
 _EXPANSION = 20
+_RELATIVE_SQLITE = re.compile(r"(sqlite[\w+]*:///)(?!file:)([^/~].*)")
 
 
 class Partition(Protocol):
     def tables(self, rows: int, only: Collection[str] = ()) -> Iterator[Table]:
-        """Tables of up to `rows` rows. With `only`, other columns may be left unread."""
+        """Tables of up to `rows` rows. Columns that are not in `only` may be left unread."""
 
 
 @dataclass(frozen=True)
@@ -54,9 +56,7 @@ class _Counted:
 
 
 def source_changed(name: str, how: str) -> InputError:
-    return InputError(
-        f"{name} changed between the passes over it: {how}. Run again on a copy that stays as it is."
-    )
+    return InputError(f"{name} changed while it was being read: {how}. Run again on a copy of it.")
 
 
 @dataclass(frozen=True)
@@ -64,8 +64,7 @@ class Partitions:
     parts: list[Partition]
     #: The name of a folder of text files, whose tables have their files' names.
     folder: str | None = None
-    #: As far as they are known without reading: the rows of Parquet, the bytes of plain text, and a bound on
-    #: those of compressed text.
+    #: The sizes known without reading: the rows of Parquet, the bytes of plain text, and an upper bound for any text.
     n_rows: int | None = None
     n_bytes: int | None = None
     most_bytes: int | None = None
@@ -75,16 +74,16 @@ class Partitions:
 
     @classmethod
     def of(cls, source: Any, options: ReadOptions, spare_bytes: float = inf) -> "Partitions | None":
-        """For Parquet, delimited text and databases; None for any other source. Reading may take `spare_bytes`."""
-        source, options = located(source, options)
+        """Partition Parquet, delimited text or a database. Other sources give None. Reading may take `spare_bytes`."""
+        source, options = with_own_options(source, options)
         if is_database(source):
             return cls([_Query(_from_anywhere(source), options)])
         if options.query or options.table or not isinstance(source, str | os.PathLike):
             return None
         from imbtk.data.io._files import WholeFile, file_partitions
 
-        with refusing(f"{source} cannot be read"):
-            before = stamps(path := locate(source))
+        with as_input_error(f"{source} cannot be read"):
+            before = file_stamps(path := locate(source))
             parts: Any = file_partitions(path, options)
         if not parts:
             return None
@@ -93,20 +92,20 @@ class Partitions:
         if not isinstance(parts[0], WholeFile):
             parts = [replace(part, spare_bytes=spare_bytes) for part in parts]
             return replace(found, parts=parts, n_rows=sum(part.n_rows for part in parts))
-        most = sum(part.n_bytes * (_EXPANSION if part.compressed else 1) for part in parts)
+        most = sum(size_of(part.file.path) * (_EXPANSION if part.compressed else 1) for part in parts)
         n_bytes = None if any(part.compressed for part in parts) else most
         return replace(found, folder=path.name if len(parts) > 1 else None, n_bytes=n_bytes, most_bytes=most)
 
     def hold_to(self, sizes: Mapping[int, int]) -> None:
-        """From now on, refuse a partition whose rows are not as many as these."""
+        """From now on, refuse any partition whose number of rows differs from its entry in `sizes`."""
         for number, part in enumerate(self.parts):
             if not isinstance(part, _Counted):
                 self.parts[number] = _Counted(part, self.head.name, sizes.get(number, 0))
 
     def check_unchanged(self) -> None:
-        """Refuse a file that was rewritten. One that was added to a folder is never read, and so does no harm."""
-        with refusing(f"{self.path} cannot be read"):
-            now = stamps(self.path) if self.path else {}
+        """Refuse a file that was rewritten. A file that was added to a folder is never read, and so does no harm."""
+        with as_input_error(f"{self.path} cannot be read"):
+            now = file_stamps(self.path) if self.path else {}
         for name in (name for name, stamp in self.stamps.items() if now.get(name) != stamp):
             raise source_changed(self.head.name, f"{name or 'the file'} was rewritten or removed")
 
@@ -115,13 +114,11 @@ class Partitions:
             yield from part.tables(rows)
 
     def joined(self, tables: list[Table]) -> Table:
-        from imbtk.data.io._files import as_one
-
         return as_one(self.folder or tables[0].name, tables)
 
     @cached_property
     def head(self) -> Table:
-        """The first rows. Unless they are very long, they are the same however the files are cut."""
+        """The first rows. Unless rows are very long, they do not depend on how the source is split into files."""
         tables: list[Table] = []
         left, n_bytes = _HEAD_ROWS, 0
         for table in self.tables(_HEAD_ROWS // 10):
@@ -133,10 +130,8 @@ class Partitions:
 
 
 def _from_anywhere(database: Any) -> Any:
-    """A worker has a working directory of its own."""
-    if isinstance(database, str) and (
-        relative := re.fullmatch(r"(sqlite[\w+]*:///)(?!file:)([^/~].*)", database)
-    ):
+    """Make a SQLite path absolute, because a worker has a working directory of its own."""
+    if isinstance(database, str) and (relative := _RELATIVE_SQLITE.fullmatch(database)):
         return relative[1] + str(Path(relative[2]).absolute())
     is_path = isinstance(database, os.PathLike) or (isinstance(database, str) and "://" not in database)
     return Path(database).expanduser().absolute() if is_path else database

@@ -1,4 +1,4 @@
-"""A folder of Parquet files, which several processes can write side by side."""
+"""Writes a folder of Parquet files, on which several processes can work at once."""
 
 import os
 import secrets
@@ -14,15 +14,15 @@ import pandas as pd
 from imbtk.core.errors import InputError, redacted
 from imbtk.data.io._atomic import UNFINISHED, atomic_path, is_filled, taken
 from imbtk.data.io._output import check_apart, write_table
-from imbtk.data.io._remote import Location, Remote, bare_path, is_remote, refusing
+from imbtk.data.io._remote import Location, Remote, as_input_error, bare_path, is_remote
 
 _PART_ROWS = 1_000_000
-#: Spark's name for the mark of a complete folder. Readers of Parquet pass over it.
+#: Spark's marker of a complete folder. Readers of Parquet ignore it.
 _DONE = "_SUCCESS"
 
 
 def names_folder(output: str | os.PathLike) -> bool:
-    """It ends in a slash, has no suffix, or is a folder already."""
+    """Whether the output is a folder: it ends in a slash, has no suffix, or is an existing folder."""
     text, path = os.fspath(output), bare_path(output)
     return bool(text) and (text.endswith(("/", os.sep)) or not path.suffix or path.is_dir())
 
@@ -46,14 +46,12 @@ class Parts:
                     "new folder; for one file, give it a suffix such as .csv."
                 )
         if isinstance(folder, Path) and not folder.parent.is_dir():
-            raise InputError(
-                f"The folder {folder.parent} does not exist. Create it, or choose another output."
-            )
+            raise InputError(f"The folder {folder.parent} does not exist. Create it first.")
         return parts
 
     @contextmanager
     def filling(self) -> Iterator[None]:
-        """The parts appear, with the mark of a complete folder, only if the block succeeds."""
+        """Parts written in this block appear, with the file `_SUCCESS`, only if the block succeeds."""
         if is_remote(self.address):
             with self._filling_remote(Remote.of(self.address)):
                 yield
@@ -66,7 +64,7 @@ class Parts:
 
     @contextmanager
     def _filling_remote(self, folder: Remote) -> Iterator[None]:
-        """Object storage has no locks. So a writer leaves a claim and then looks: of two, at least one steps back."""
+        """Object storage has no locks. So a writer leaves a claim, and gives up if it then finds another."""
         own = folder / (UNFINISHED + secrets.token_hex(8))
         claim, copied = folder / f"{own.name}.claim", list[Remote]()
         self.unfinished = _inside(self.address, own.name)
@@ -82,7 +80,7 @@ class Parts:
                     folder.system.copy_file(part.path, copied[-1].path)
                 (folder / _DONE).touch()
             copied = []
-            for left in found:  # with what killed writers have left
+            for left in found:  # This includes what killed writers have left.
                 with suppress(OSError):
                     if left.name.startswith(UNFINISHED):
                         folder.system.delete_dir(left.path)
@@ -94,7 +92,7 @@ class Parts:
                 folder.system.delete_dir(own.path)
 
     def write(self, number: int, frames: Iterable[pd.DataFrame]) -> None:
-        """One part, whole or not at all. Writing it again replaces it."""
+        """Write one part, whole or not at all. Writing it again replaces it."""
         if not is_remote(self.address) and not Path(self.unfinished).is_dir():
             raise InputError(
                 f"A worker cannot see the folder {self.address}. Write to a file system that all machines share, or to S3."
@@ -102,7 +100,7 @@ class Parts:
         write_table(frames, _inside(self.unfinished, f"part-{number:06}.parquet"))
 
     def write_all(self, frames: Iterable[pd.DataFrame]) -> None:
-        """In parts of about a million rows."""
+        """Write all frames, in parts of about a million rows."""
         n_rows = 0
 
         def part_of(frame: pd.DataFrame) -> int:
@@ -117,7 +115,7 @@ class Parts:
         return Remote.of(self.address) if is_remote(self.address) else Path(self.address)
 
     def _writing(self) -> AbstractContextManager[None]:
-        return refusing(f"{self.address} cannot be written")
+        return as_input_error(f"{self.address} cannot be written")
 
 
 def _inside(address: str, name: str) -> str:

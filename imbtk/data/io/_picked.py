@@ -1,4 +1,4 @@
-"""Rows that are kept from a source while it is read in pieces."""
+"""Keeps rows from a source that is read in pieces, and joins them into one table."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ from imbtk.data.io._table import Table
 
 @dataclass(frozen=True, eq=False)
 class Picked:
-    """Values that hold on to nothing else of their table."""
+    """A copy of some rows, which keeps no other part of their table in memory."""
 
     columns: dict[str, pd.Series]
     places: np.ndarray
@@ -29,36 +29,41 @@ class Picked:
 
     @classmethod
     def together(cls, pieces: Sequence["Picked"], order: Any = slice(None)) -> "Picked":
-        """The pieces' rows, in that `order`."""
+        """The rows of all pieces, in the given `order`."""
         columns = {}
         for name in dict.fromkeys(name for piece in pieces for name in piece.columns):
-            parts = [
-                piece.columns[name]
-                if name in piece.columns
-                else pd.Series(None, range(len(piece.places)), object)
-                for piece in pieces
-            ]
+            parts = [piece._column(name) for piece in pieces]
             columns[name] = _concatenated(parts).iloc[order].reset_index(drop=True)
         return cls(columns, np.concatenate([piece.places for piece in pieces])[order])
+
+    def _column(self, name: str) -> pd.Series:
+        return (
+            self.columns[name] if name in self.columns else pd.Series(None, range(len(self.places)), object)
+        )
 
 
 def joined(
     like: Table, pieces: Sequence[Picked], notes: Sequence[Note] = (), order: Any = slice(None), of: int = 0
 ) -> Table:
-    """One table, written `like` that one, of the pieces' rows in that `order`. They are some `of` so many."""
+    """One table of the pieces' rows, in the given `order`. It is from the same source as `like`, which has `of` rows."""
     rows = Picked.together(pieces, order)
-    table = Table(
-        like.name,
-        pd.DataFrame(rows.columns, copy=False),
-        notes=list(dict.fromkeys(notes)),
-        lines=rows.places if len(like) and like.line(0) else None,
-        separator=like.separator,
-        n_unnamed=like.n_unnamed,
-        numbers=rows.places,
-        picked_from=of,
-    )
-    table.repeated, table.respelled, table.implied = like.repeated, like.respelled, like.implied
-    table.not_in_frame = like.not_in_frame
+    frame, notes = pd.DataFrame(rows.columns, copy=False), list(dict.fromkeys(notes))
+    table = Table(like.name, frame, notes=notes, places=rows.places)
+    for name in ("has_lines", "separator", "n_unnamed", "repeated", "respelled", "implied", "not_in_frame"):
+        setattr(table, name, getattr(like, name))
+    table.n_source_rows = of or len(table)
+    return table
+
+
+def as_one(name: str, tables: list[Table]) -> Table:
+    """Join consecutive tables of one source, which is called `name`."""
+    if len(tables) == 1 and tables[0].name == name:
+        return tables[0]
+    table = joined(tables[0], list(map(Picked.of, tables)), [note for each in tables for note in each.notes])
+    if (
+        table.name != name
+    ):  # Each file of a folder has its own lines, so the folder's rows are counted instead.
+        table.name, table.has_lines, table._places = name, False, None
     return table
 
 
@@ -67,7 +72,7 @@ def _concatenated(parts: list[pd.Series]) -> pd.Series:
         filled = [part for part in parts if len(part.cat.categories)] or parts
         categories = filled[0].cat.categories.append([part.cat.categories for part in filled[1:]]).unique()
         return pd.concat([part.cat.set_categories(categories) for part in parts], ignore_index=True)
-    # A piece without values has no type, and would make objects of the others' values.
+    # A piece without values has the type object, which pandas would then give to the whole column.
     blank = [part.dtype == object and bool(part.isna().all()) for part in parts]
     if any(blank) and not all(blank):
         dtype = parts[blank.index(False)].dtype

@@ -12,17 +12,18 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import pyarrow as pa
+from pyarrow import fs
 
 from imbtk.core.errors import InputError, redacted
 
 _URI = re.compile(r"(s3a?|gs|gcs|abfss?|hdfs|viewfs|file|fsspec\+\w+)://", re.IGNORECASE)
-#: Each read is a request, so reads are long.
+#: Each read is a network request, so it fetches many bytes.
 REMOTE_READ_BYTES = 2**23
 
 
 @contextmanager
-def refusing(problem: str, also: type[Exception] = OSError) -> Iterator[None]:
-    """Turns an OSError, or an `also`, into an InputError that states the `problem` and shows no secret."""
+def as_input_error(problem: str, also: type[Exception] = OSError) -> Iterator[None]:
+    """Turn an OSError, or an error of type `also`, into an InputError that states the `problem` without secrets."""
     try:
         yield
     except (OSError, also) as error:
@@ -35,7 +36,7 @@ def is_remote(source: Any) -> bool:
 
 
 def bare_path(source: str | os.PathLike) -> Path:
-    """A local path or, of a URI, the bucket and the key, without credentials and options."""
+    """A local path, or the bucket and the key of a URI without its credentials and options."""
     if not is_remote(source):
         return Path(source).expanduser()
     parts = urlsplit(str(source))
@@ -44,15 +45,13 @@ def bare_path(source: str | os.PathLike) -> Path:
 
 @dataclass(frozen=True)
 class Remote:
-    """A file or folder, with as much of `Path` as imbtk uses."""
+    """A remote file or folder, with those methods of `Path` that imbtk uses."""
 
     system: Any
     path: str
 
     @classmethod
     def of(cls, uri: str) -> "Remote":
-        from pyarrow import fs
-
         scheme, _, rest = uri.partition("://")
         endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
         try:
@@ -88,8 +87,6 @@ class Remote:
         return Remote(self.system, f"{self.path}/{name}")
 
     def iterdir(self) -> list["Remote"]:
-        from pyarrow import fs
-
         found = self.system.get_file_info(fs.FileSelector(self.path, allow_not_found=True))
         return [Remote(self.system, info.path) for info in found]
 
@@ -100,10 +97,8 @@ class Remote:
         self.system.delete_file(self.path)
 
     def upload(self, file: Path) -> None:
-        from pyarrow import fs
-
         target = self.path
-        # A store of objects has no folders to make, and shows an object only when it is whole.
+        # Object storage has no folders to make, and shows an object only when it is whole.
         if self.system.type_name not in ("s3", "gcs", "abfs"):
             self.system.create_dir(folder := str(PurePosixPath(self.path).parent))
             target = f"{folder}/.imbtk-{secrets.token_hex(4)}"
@@ -116,7 +111,7 @@ Location = Path | Remote
 
 
 def locate(source: str | os.PathLike) -> Location:
-    """An existing file or folder."""
+    """The file or folder that a name refers to. It must exist."""
     path = Remote.of(str(source)) if is_remote(source) else Path(source).expanduser()
     if not os.fspath(source) or not path.exists():
         where = "" if isinstance(path, Remote) else f" (looked in {Path.cwd()})"

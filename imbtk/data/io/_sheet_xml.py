@@ -1,8 +1,8 @@
-"""A copy of a workbook in which calamine loses nothing.
+"""Makes a copy of a workbook that the library calamine can read without losing anything.
 
-It reads errors and formulas without a saved result as blanks, and long whole numbers as floats. It also holds
-the whole rectangle that the cells span, which one stray cell makes vast. So the first three become marked
-text, and the columns that are in use are moved together.
+calamine reads errors and formulas without a saved result as blanks, and long whole numbers as floats. The copy has
+these as marked text. calamine also allocates the whole rectangle that the cells span, which one stray cell can make
+huge. So the copy has the used columns moved together.
 """
 
 import re
@@ -78,9 +78,7 @@ def _moves(name: str, runs: Iterator[bytes]) -> dict[bytes, bytes]:
     check_bytes(name, _BYTES_PER_CELL * last_row * (n_fixed + len(far)), f"cells down to row {last_row:,}")
     if not far or far[-1][0] <= n_fixed + len(far) + _FEW_COLUMNS:
         return {}
-    return {
-        letters: b' r="' + get_column_letter(n_fixed + i).encode() for i, (_, letters) in enumerate(far, 1)
-    }
+    return {old: b' r="' + get_column_letter(i).encode() for i, (_, old) in enumerate(far, n_fixed + 1)}
 
 
 def copy_for_calamine(path: Path, target: IO[bytes]) -> bool:
@@ -99,11 +97,11 @@ def copy_for_calamine(path: Path, target: IO[bytes]) -> bool:
                 sheet.seek(0)
                 for run in _runs_of_rows(path.name, sheet):
                     with_point = with_point or b".0</v>" in run
-                    written.write(_mended(run, moves))
+                    written.write(_rewritten(run, moves))
     return with_point
 
 
-def _mended(run: bytes, moves: dict[bytes, bytes]) -> bytes:
+def _rewritten(run: bytes, moves: dict[bytes, bytes]) -> bytes:
     run = run.replace(b' t="e"', b' t="str"')
     if b"<f" in run or b":f" in run:
         run = _NO_RESULT.sub(_mark_formula, run)

@@ -27,20 +27,18 @@ def read_table(source: Any, options: ReadOptions = DEFAULT_OPTIONS) -> Table:
 def iter_tables(
     source: Any, options: ReadOptions = DEFAULT_OPTIONS, rows: int | None = 100_000
 ) -> Iterator[Table]:
-    """Parquet, delimited text and databases in tables of up to `rows` rows; any other source as one table."""
+    """Read Parquet, delimited text or a database in tables of up to `rows` rows, and any other source whole."""
     if rows is not None and rows < 1:
         raise InputError(f"rows must be at least 1, not {rows}.")
-    source, options = located(source, options)
-    # The readers are imported when they are needed: a served model lacks their libraries.
+    source, options = with_own_options(source, options)
+    # The readers are imported only when needed, because a served model may lack their libraries.
     try:
         if (database := _database(source)) is not None:
             from imbtk.data.io._database import read_database
 
             yield from read_database(database, options, rows)
         elif (options.query or options.table) and not isinstance(source, Table):
-            raise InputError(
-                "`query=` and `table=` need a database as the data, such as sqlite:///payments.db."
-            )
+            raise InputError("`query=` and `table=` need a database, such as sqlite:///payments.db.")
         elif isinstance(source, str | os.PathLike):
             from imbtk.data.io._files import read_path
 
@@ -51,8 +49,8 @@ def iter_tables(
         raise InputError("The data does not fit in memory. Use fewer rows or columns.") from None
 
 
-def located(source: Any, options: ReadOptions) -> tuple[Any, ReadOptions]:
-    """As `own_options`, for a reader, which cannot pass on how the values are written."""
+def with_own_options(source: Any, options: ReadOptions) -> tuple[Any, ReadOptions]:
+    """Apply `own_options`, but refuse those about values, since a `Table` cannot pass them on to the schema."""
     source, own = own_options(source, options)
     for name in (name for name in VALUE_OPTIONS if getattr(own, name) != getattr(options, name)):
         raise InputError(f"`{name}=` cannot follow the name of this table. Give it as an ordinary option.")
@@ -64,9 +62,9 @@ def is_database(source: Any) -> bool:
 
 
 def options_beside(source: Any, options: ReadOptions, first_line: int | None = 0) -> tuple[Any, ReadOptions]:
-    """A second table, such as test data, and its options: its own, and otherwise those of the first table.
+    """The name and the options of a second table, such as test data. Its own options override the first table's.
 
-    Skipped lines hold for both only above the first table's rows, which begin on `first_line`.
+    Of the skipped lines, it takes only those above the first table's rows, which begin on `first_line`.
     """
     above = tuple(line for line in options.skip_lines if line < (first_line or 0))
     options = replace(options, format=None, skip_lines=above)
@@ -74,7 +72,7 @@ def options_beside(source: Any, options: ReadOptions, first_line: int | None = 0
 
 
 def _database(source: Any) -> Any:
-    """The URL, as text or as SQLAlchemy's object, or the path of a SQLite file; None for any other source."""
+    """The database's URL, as text or as SQLAlchemy's object, or the path of a SQLite file. Other sources give None."""
     if is_remote(source):
         return None
     if (isinstance(source, str) and _URL.match(source)) or hasattr(type(source), "render_as_string"):

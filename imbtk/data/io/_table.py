@@ -31,7 +31,7 @@ def row_blocks(n_rows: int, n_columns: int, cells: int = BLOCK_CELLS) -> Iterato
 
 
 def _distinct_names(given: Sequence[Any]) -> tuple[list[str], dict[str, list[str]]]:
-    """Names as pandas would make them, so that a file and its frame agree; and the repeated ones."""
+    """The names made distinct as pandas makes them, and for each repeated name, all its copies."""
     wanted = [("" if name is None else spelling(name)) or f"Unnamed: {i}" for i, name in enumerate(given)]
     taken = set(wanted)
     copies: dict[str, list[str]] = {}
@@ -50,11 +50,9 @@ def _distinct_names(given: Sequence[Any]) -> tuple[list[str], dict[str, list[str
 class Table:
     """Named columns of raw values. `read_table` makes one.
 
-    The leading columns may be one matrix, dense or sparse, which is then never taken apart; `frame` holds
-    the others. `lines` gives each row's line in its file, and `separator` is set for delimited text.
-    A matrix of `open_width` goes on with zeros past its last column. `stored_types` has, by position, the
-    Arrow types that pandas could not keep. `records` are the mappings from which `frame` was made.
-    Rows that were picked from a source of `picked_from` rows have their `numbers` in it.
+    The leading columns may be one dense or sparse `matrix`, which is never taken apart. `frame` holds the others.
+    A matrix of `open_width` counts as having zeros past its last column. `records` are the dicts that `frame` was made from.
+    `places` gives each row's number in its source, or its line if `has_lines`. `separator` is set for delimited text.
     """
 
     def __init__(
@@ -65,50 +63,42 @@ class Table:
         matrix: Any = None,
         header: Sequence[Any] | None = None,
         notes: Sequence[Note] = (),
-        lines: np.ndarray | None = None,
-        first_row: int = 1,
+        places: np.ndarray | None = None,
+        has_lines: bool = False,
         separator: str | None = None,
         n_unnamed: int = 0,
         image_shape: tuple[int, ...] | None = None,
         open_width: bool = False,
-        stored_types: Mapping[int, pa.DataType] | None = None,
         records: Sequence[Mapping[Any, Any]] = (),
-        numbers: np.ndarray | None = None,
-        picked_from: int = 0,
     ) -> None:
-        self.name = name
-        self.notes = list(notes)
-        self.separator = separator
-        self.image_shape = image_shape
+        self.name, self.notes, self.has_lines = name, list(notes), has_lines
+        self.separator, self.image_shape = separator, image_shape
+        self._frame, self._matrix, self._open_width, self._places = frame, matrix, open_width, places
+        self._selection: np.ndarray | None = None
         self.n_matrix_columns: int = 0 if matrix is None else matrix.shape[1]
-        # The leading columns whose names were made up, and which are therefore taken by position.
+        #: The number of leading columns whose names are made up, and which are therefore taken by position.
         self.n_unnamed = n_unnamed or self.n_matrix_columns
-        self._matrix = matrix
-        self._open_width = open_width
-        self._stored_types = stored_types or {}
-        self._frame = frame
-        # In the frame, a key that a record lacks looks like a missing value.
-        partial = [(row, record) for row, record in enumerate(records) if len(record) < self._frame.shape[1]]
+        #: The number of rows in the source, of which this table may hold only some.
+        self.n_source_rows = len(frame)
+        #: The Arrow types that pandas could not keep, by position.
+        self.stored_types: Mapping[int, pa.DataType] = {}
+        #: The columns that pandas would put in the index, or give another name, if it read the same source.
+        self.not_in_frame: set[str] = set()
+        #: The values of columns that the table lacks, such as `region` for the files in the folder `region=eu`.
+        self.implied: Mapping[str, Any] = {}
+        # In the frame, a key that a record lacks looks like a missing value, so its rows are listed here.
+        partial = [(row, record) for row, record in enumerate(records) if len(record) < frame.shape[1]]
         self._lacking: dict[int, np.ndarray] = {
             position: rows
-            for position, key in enumerate(self._frame.columns if partial else ())
+            for position, key in enumerate(frame.columns if partial else ())
             if len(rows := np.fromiter((row for row, record in partial if key not in record), np.int32))
         }
-        self._lines = lines
-        self._first_row, self._numbers, self._picked_from = first_row, numbers, picked_from
-        #: The columns that pandas' frame of the source has in its index, or under another name.
-        self.not_in_frame: set[str] = set()
-        self._selection: np.ndarray | None = None
-        #: The values of columns that it lacks, as the folder `region=eu` gives them to the files in it.
-        self.implied: Mapping[str, Any] = {}
-        given = self._frame.columns.tolist() if header is None else list(header)
+        given = frame.columns.tolist() if header is None else list(header)
         self._names, self.repeated = _distinct_names(given)
-        #: Whether tidying changes a name, as it does that of `area m²`.
-        self.respelled = any(
-            tidy(name) != written for name, written in zip(self._names, given, strict=True) if written
-        )
+        #: Whether `tidy` changes a name, as it does `area m²`.
+        self.respelled = any(tidy(own) != was for own, was in zip(self._names, given, strict=True) if was)
         if self.repeated:
-            text = f"Columns that share a name are told apart as {listing(self.repeated)}."
+            text = f"Some columns have the same name, so they are called {listing(self.repeated)}."
             self.notes.append(Note("duplicate-column-names", text))
 
     def __len__(self) -> int:
@@ -122,13 +112,8 @@ class Table:
         return self.n_matrix_columns + len(self._names)
 
     @property
-    def n_source_rows(self) -> int:
-        """The rows that were read, before any `take`."""
-        return self._picked_from or len(self._frame)
-
-    @property
     def n_bytes(self) -> int:
-        """What the columns beside the matrix hold, before any `take`."""
+        """The memory of the columns outside the matrix, before any `take`."""
         return int(self._frame.memory_usage(index=False, deep=True).sum())
 
     @property
@@ -155,12 +140,17 @@ class Table:
         return found
 
     def tidied(self) -> "Table":
-        """With the names normalised, as they are in the models and the digests of imbtk 0.1 and 0.2."""
+        """The table with its names normalised, as the models and digests of imbtk 0.1 and 0.2 have them."""
         if not self.respelled:
             return self
+        return self._renamed(_distinct_names([*map(tidy, self._names)])[0])
+
+    def _renamed(self, names: list[str]) -> "Table":
+        """A shallow copy with other names, and with nothing cached."""
         table = copy.copy(self)
-        table.__dict__ = {k: v for k, v in vars(self).items() if k not in ("columns", "_exact", "_folded")}
-        table._names = _distinct_names([*map(tidy, self._names)])[0]
+        for cached in ("columns", "dtypes", "_exact", "_folded", "digest"):
+            vars(table).pop(cached, None)
+        table._names = names
         return table
 
     def find(self, name: Any) -> int | None:
@@ -180,7 +170,7 @@ class Table:
         return position
 
     def names(self, given: Iterable[Any], option: str | None = None) -> list[str]:
-        """The columns that an option names. Commas part names, unless a column has them in its name."""
+        """The columns that an option names. Commas separate names, unless a column has them in its name."""
         found = []
         for entry in given:
             parts = [entry] if self.find(entry) is not None else str(entry).split(",")
@@ -203,8 +193,8 @@ class Table:
         return self.values(position).rename(self.columns[position]).reset_index(drop=True)
 
     def as_stored(self, name: str) -> pd.Series:
-        """A column to be written out again: a decimal, a date or bytes have the type that they came with."""
-        column, stored = self.column(name), self._stored_types.get(self.position(name))
+        """A column to be written out again. Decimals, dates and bytes get back the Arrow type that they came with."""
+        column, stored = self.column(name), self.stored_types.get(self.position(name))
         if stored is None:
             return column
         array = pa.array(column, None if column.dtype.kind == "M" else stored, from_pandas=True).cast(stored)
@@ -230,49 +220,45 @@ class Table:
         return int(rows[0]) if rows is not None and len(rows) else None
 
     def with_implied(self, names: Iterable[str]) -> "Table":
-        """With those of these columns that it lacks, but implies. An empty list of records implies any column."""
+        """Add those of these columns whose values are `implied`. An empty list of records implies every column."""
         if not self.implied and (len(self) or self.n_columns):
             return self
         implied = {caseless(name): value for name, value in self.implied.items()}
         absent = [name for name in names if self.find(name) is None]
-        columns = {
-            n: implied.get(caseless(n)) for n in absent if caseless(n) in implied or not self.n_columns
-        }
-        return self.with_columns(columns) if columns else self
+        added = {n: implied.get(caseless(n)) for n in absent if caseless(n) in implied or not self.n_columns}
+        return self.with_columns(added) if added else self
 
     def with_columns(self, columns: Mapping[str, Any]) -> "Table":
-        """With further columns. One whose name is taken replaces the column that has it."""
+        """Add columns. One with an existing name replaces that column."""
         added = pd.DataFrame(columns, pd.RangeIndex(len(self)), copy=False)
-        wider = copy.copy(self)
-        for cached in ("columns", "dtypes", "_exact", "_folded", "digest"):
-            wider.__dict__.pop(cached, None)
         frame = self._frame if self._selection is None else self._frame.iloc[self._selection]
         frame = frame.reset_index(drop=True).set_axis(self._names, axis=1)
         taken = added.columns.intersection(frame.columns)
         frame[taken] = added[taken]
-        wider._frame = pd.concat([frame, added.drop(columns=taken)], axis=1)
-        wider._names = wider._frame.columns.tolist()
+        frame = pd.concat([frame, added.drop(columns=taken)], axis=1)
+        wider = self._renamed(frame.columns.tolist())
+        wider._frame = frame
         if (chosen := self._selection) is not None:
             wider._lacking = {at: np.flatnonzero(np.isin(chosen, rows)) for at, rows in self._lacking.items()}
-            wider._matrix, wider._selection = None if self._matrix is None else self.matrix(), None
-            wider._lines = None if self._lines is None else self.places()
-            wider._numbers, wider._picked_from = self.places(), self.n_source_rows
+            wider._matrix = None if self._matrix is None else self.matrix()
+            wider._places, wider._selection = self.places(), None
         return wider
 
     def with_width(self, width: int) -> "Table":
-        """A LIBSVM file's rows for a model of `width` sparse columns. Any other table stays as it is."""
+        """Fit a LIBSVM file's matrix to a model with `width` sparse columns. Any other table stays as it is."""
         if not self._open_width or width in (0, self.n_matrix_columns):
             return self
         matrix = self._matrix.copy()
         matrix.resize(matrix.shape[0], width)
         if n_left_out := self._matrix.nnz - matrix.nnz:
-            text = f"Left out {n_left_out:,} values of {self.name} with an index over training's {width - 1}."
+            text = f"Left out {n_left_out:,} values of {self.name} whose index is over training's highest, {width - 1}."
             warn(Note("unknown-sparse-index", text))
-        table = Table(self.name, self._frame, matrix=matrix, notes=self.notes, lines=self._lines)
-        return table if self._selection is None else table.take(self._selection)
+        table = self._renamed(self._names)
+        table._matrix, table.n_matrix_columns, table.n_unnamed = matrix, width, width
+        return table
 
     def numeric_blocks(self, positions: list[int]) -> Iterator[tuple[slice, np.ndarray]]:
-        """Columns of numeric type as float64, some rows at a time, so that no second full copy is made."""
+        """Numeric columns as float64, some rows at a time, so that no second full copy is made."""
         if self._matrix is None:
             frame = self._frame.take(positions, axis=1)
             # Each slice of a frame costs time for every column, so blocks are long.
@@ -296,19 +282,15 @@ class Table:
         return taken
 
     def line(self, row: int) -> int | None:
-        if self._lines is None:
-            return None
-        return int(self._lines[row if self._selection is None else self._selection[row]])
+        return int(self.places()[row]) if self.has_lines else None
 
     def places(self) -> np.ndarray:
-        """Where the user finds each row: its line in a file that has lines, else its number from 1."""
-        known = self._numbers if self._lines is None else self._lines
-        return (self._first_row + np.arange(len(self._frame)) if known is None else known)[
-            self._chosen(slice(None))
-        ]
+        """Where the user finds each row: its line if the file has lines, or else its number, counting from 1."""
+        places = np.arange(1, len(self._frame) + 1) if self._places is None else self._places
+        return places[self._chosen(slice(None))]
 
     def place(self, row: int) -> str:
-        return f"{'row' if self._lines is None else 'line'} {self.places()[row]}"
+        return f"{'line' if self.has_lines else 'row'} {self.places()[row]}"
 
     @cached_property
     def digest(self) -> str:

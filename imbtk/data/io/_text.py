@@ -1,4 +1,4 @@
-"""Opens text files, plain or compressed, and holds them to the limits on bytes."""
+"""Opens text files, plain or compressed, and enforces the limits on their size."""
 
 import codecs
 import io
@@ -33,8 +33,7 @@ class _Bounded(io.RawIOBase):
     """Passes on the content of a file until a line is too long, or it has expanded too far."""
 
     def __init__(self, name: str, size: int, file: BinaryIO, content: BinaryIO) -> None:
-        self._name, self._file, self._content = name, file, content
-        self._size = size
+        self._name, self._size, self._file, self._content = name, size, file, content
         self._n_bytes = self._line_bytes = 0
 
     def readable(self) -> bool:
@@ -48,7 +47,7 @@ class _Bounded(io.RawIOBase):
         if self._line_bytes > MAX_LINE_BYTES:
             raise InputError(f"{self._name} has a line of over {MAX_LINE_BYTES:,} bytes, which is the limit.")
         if self._content is not self._file and self._n_bytes > _SAMPLE_BYTES and self._size:
-            # At the rate so far, so that a refusal does not wait for the limit to be reached.
+            # The full size is estimated from the rate so far, so that such a file is refused early.
             expected = self._n_bytes * self._size // self._file.tell()
             check_expansion(self._name, self._size, expected, "unpack it first")
         buffer[: len(data)] = data
@@ -91,7 +90,7 @@ def open_text(path: Location, options: ReadOptions) -> Iterator[io.TextIOWrapper
 
 
 def numbered_lines(path: Location, options: ReadOptions) -> Iterator[tuple[int, str]]:
-    """Each line with its number, but for those that are blank or in `skip_lines`."""
+    """Each line with its number, except those that are blank or in `skip_lines`."""
     skipped = set(options.skip_lines)
     with open_text(path, options) as file:
         yield from ((line, text) for line, text in enumerate(file, 1) if line not in skipped and text.strip())

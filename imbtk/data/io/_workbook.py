@@ -1,4 +1,4 @@
-"""Excel workbooks."""
+"""Reads Excel workbooks."""
 
 import tempfile
 import zipfile
@@ -31,9 +31,7 @@ def _choose_sheet(name: str, book: CalamineWorkbook, wanted: str | None) -> Cala
                 return book.get_sheet_by_name(sheet.name)
         titles = listing(sheet.name for sheet in sheets)
         raise InputError(f"{name} has no sheet {wanted!r}, given with `sheet=`. Its sheets are {titles}.")
-    visible = [
-        book.get_sheet_by_name(sheet.name) for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible
-    ]
+    visible = [book.get_sheet_by_name(s.name) for s in sheets if s.visible == SheetVisibleEnum.Visible]
     filled = [sheet for sheet in visible if sheet.start is not None]
     if len(filled) > 1:
         titles = listing(sheet.name for sheet in filled)
@@ -50,7 +48,7 @@ def _value(cell: Any) -> Any:
 
 
 def _cells(sheet: CalamineSheet, with_point: bool) -> tuple[np.ndarray, np.ndarray]:
-    """The values as the file spells them, from line 1 on, and which of them are numbers."""
+    """The sheet's values as the file spells them, starting at line 1, and a mask of those that are numbers."""
     cells = np.fromiter(chain.from_iterable(sheet.iter_rows() if sheet.start else []), object)
     filled = np.flatnonzero(cells != "")
     values, is_number = np.full(len(cells), None), np.zeros(len(cells), bool)
@@ -81,10 +79,9 @@ def read_workbook(path: Path, options: ReadOptions) -> Table:
     cells, is_number = _cells(sheet, with_point)
     grid = Grid(path.name, enumerate(map(np.ndarray.tolist, cells), 1), options)
     lines = np.arange(1, len(cells) + 1)
-    # The grid judges the rows that may be something other than data.
-    is_data = (
-        grid.in_body(lines) & is_number.any(axis=1) & (cells != np.array(grid.header, object)).any(axis=1)
-    )
+    # A row with a number is data, unless it repeats the header. The other rows are checked one by one.
+    is_header = (cells == np.array(grid.header, object)).all(axis=1)
+    is_data = grid.in_body(lines) & is_number.any(axis=1) & ~is_header
     for line, _ in grid.rows((line, cells[line - 1].tolist()) for line in lines[~is_data].tolist()):
         is_data[line - 1] = True
     for row, column in np.argwhere(cells == UNSAVED):
@@ -96,6 +93,5 @@ def read_workbook(path: Path, options: ReadOptions) -> Table:
             )
     body, lines = cells[is_data], lines[is_data]
     grid.finish((lines[-1], body[-1].tolist()) if len(body) else None)
-    return grid.table(
-        {i: pd.Series(values, dtype=object) for i, values in enumerate(body.T) if grid.used(i, values)}, lines
-    )
+    columns = {i: pd.Series(values, dtype=object) for i, values in enumerate(body.T) if grid.used(i, values)}
+    return grid.table(columns, lines)

@@ -38,8 +38,8 @@ def infer_any_labels(
     spellings = {found: own for found, own in spellings.items() if found not in marks or marks[found] in kept}
     notes = merge_note(name, spellings)
     if kept:
-        text = f"Column {name!r} keeps {listing(kept)} as a class. If it means no label, pass `missing={kept[0]!r}`."
-        notes.append(Note("class-or-missing", text))
+        text = f"In column {name!r}, imbtk kept {listing(kept)} as a class."
+        notes.append(Note("class-or-missing", f"{text} If it means no label, pass `missing={kept[0]!r}`."))
     if left := [mark for mark in doubtful if mark not in kept]:
         text = f"In column {name!r}, imbtk read {listing(left)} as no label. If it is a class, pass `keep_case={name!r}`."
         notes.append(Note("class-or-missing", text))

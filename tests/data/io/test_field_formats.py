@@ -97,7 +97,7 @@ def test_a_libsvm_index_means_one_column_in_every_file(save):
     assert labelled.table.matrix().toarray().tolist() == [[0] * 5, [0, 0.5, 0, 0, 2], [0, 0, 7, 0, 0]]
     narrow, wide = read_table(save("0 2:7\n", "a1a.t")), read_table(save("1 4:1 9:3\n", "b.t"))
     assert narrow.with_width(5).matrix().toarray().tolist() == [[0, 0, 7, 0, 0]]
-    with pytest.warns(ImbtkWarning, match="1 values .* over training's 4"):
+    with pytest.warns(ImbtkWarning, match="1 values .* over training's highest, 4"):
         assert labelled.schema.labelled(wide).table.matrix().toarray().tolist() == [[0, 0, 0, 0, 1]]
 
 

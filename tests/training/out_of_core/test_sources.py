@@ -29,7 +29,7 @@ def test_a_source_that_is_cut_or_grows_stops_the_run(payments, quick, name, n_ro
         if (stage, done) == ("Sampling", 0):
             write(payments[:n_rows], name)
 
-    with pytest.raises(InputError, match="changed between the passes"):
+    with pytest.raises(InputError, match="changed while it was being read"):
         imbtk.train(write(payments[:2000], name), **quick | {"memory": "100kB"}, progress=change)
 
 
