@@ -1,7 +1,9 @@
 """Makes each command's parser from its declaration, and runs the command's function with what was given."""
 
 import argparse
+import gc
 import re
+import sys
 from collections.abc import Callable
 from contextlib import nullcontext
 from functools import partial
@@ -103,13 +105,25 @@ def _run(name: str, args: argparse.Namespace) -> int:
         compiling_ahead() if fits and args.jobs != 1 else nullcontext(),
         progress_bar() if fits else nullcontext() as progress,
     ):
-        function: Any = _models.log if name == "log" else getattr(imbtk, name)
+        function: Any = _models.log if name == "log" else _imported(name)
         result = function(**given, **({"progress": progress} if progress else {}))
     if args.json:
         print_json(result.to_dict())
     else:
         _SHOW[name](result)
     return result.exit_status
+
+
+def _imported(name: str) -> Any:
+    """Import a command's function. Its libraries make a million lasting objects, which the collector need never visit."""
+    if f"imbtk.api.{name}" not in sys.modules:
+        gc.disable()
+        try:
+            getattr(imbtk, name)
+        finally:
+            gc.freeze()
+            gc.enable()
+    return getattr(imbtk, name)
 
 
 def settings(text: str) -> list[tuple[str, Any]]:

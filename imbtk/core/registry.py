@@ -221,11 +221,9 @@ def _declared_describer(cls: type, registered: tuple[Entry, ...]) -> Callable[..
     own = Declaration(nodes=vars(cls).get("imbtk_declaration", {}).get("nodes"))
     part = Declaration(nodes=PARTS.get(f"{cls.__module__.partition('.')[0]}:{cls.__name__}"))
     # Any plugin may describe another library's class, but they are imported only if nothing nearer does.
+    searches = [False] if cls.__module__.startswith("imbtk.") else [False, True]
     named = (
-        each.declaration
-        for wide in (False, True)
-        for kind in KINDS
-        for each in _components_of(kind, cls, wide)
+        each.declaration for wide in searches for kind in KINDS for each in _components_of(kind, cls, wide)
     )
     return next(filter(None, (each.function("nodes") for each in chain([own, part], named))), None)
 

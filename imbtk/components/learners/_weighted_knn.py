@@ -7,7 +7,6 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics.pairwise import euclidean_distances
-from sklearn.neighbors import KDTree
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
@@ -112,6 +111,8 @@ def distance_term(distances: np.ndarray, weights: str) -> np.ndarray:
 
 def _nearest(rows: np.ndarray, X: np.ndarray, k: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
     """The distances and indices of the k nearest `rows`, for one chunk of X after another."""
+    from sklearn.neighbors import KDTree  # The other learners do not wait for it.
+
     rows = rows.astype(np.float64, copy=False)
     tree = KDTree(rows) if rows.shape[1] <= _TREE_COLUMNS else None
     norms = np.einsum("ij,ij->i", rows, rows)
