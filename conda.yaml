@@ -1,6 +1,6 @@
 # MLflow reuses an environment for as long as this file stays the same. The digest of the files that
 # decide what is installed makes it change with them; a test says when it is out of date.
-# digest: 17713bac41b0c95f
+# digest: e6d5151ebf16be05
 name: imbtk
 channels:
   - conda-forge

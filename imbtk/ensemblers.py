@@ -1,6 +1,7 @@
 """imbtk's own ensemblers: classifiers over a learner."""
 
 from imbtk.components.ensemblers import (
+    AdditiveClassifier,
     BaggingRUSBoostClassifier,
     HistoryRUSBoostClassifier,
     SelfPacedClassifier,
@@ -9,6 +10,7 @@ from imbtk.components.ensemblers import (
 )
 
 __all__ = [
+    "AdditiveClassifier",
     "BaggingRUSBoostClassifier",
     "HistoryRUSBoostClassifier",
     "SelfPacedClassifier",

@@ -267,8 +267,8 @@ COMMANDS = {
         replace(_REGISTER, help="The registered model that gets the copy. The default is the one that the URI names."),
         _EXPERIMENT,
     ], "for a model with history": [_PAST, _RELATED, _OUTCOMES]} | _READING),
-    "export": Command("write a model as one ONNX file", [
-        _MODEL, Option("path", "path", "FILE.onnx", "The file to write. Its name ends in .onnx.", REQUIRED),
+    "export": Command("write a model as one ONNX file, or an additive model as a scorecard", [
+        _MODEL, Option("path", "path", "FILE", "The file to write: FILE.onnx, or FILE.csv for a scorecard.", REQUIRED),
     ], {}),
     "monitor": Command("look for drift in new rows; exits with 3 on an alert", [_MODEL, _DATA], {"monitoring": [
         Option("labels", _TABLE, "FILE", "A table of ids and their labels. By default, labels in the data are used."),

@@ -1,17 +1,21 @@
 """`imbtk export`."""
 
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
+
+import numpy as np
+from scipy.special import logit
 
 from imbtk.api._command import command
 from imbtk.api._result import Result
 from imbtk.api.loading import as_model
 from imbtk.core.errors import ComponentError, Note
 from imbtk.data.cells import listing
-from imbtk.data.io import atomic_path, check_output
+from imbtk.data.io import atomic_path, check_output, write_table
+from imbtk.runtime.model import Model
 
 _TYPES = {"O": "string", "f": "double", "i": "int64", "b": "bool"}
 
@@ -20,20 +24,24 @@ _TYPES = {"O": "string", "f": "double", "i": "int64", "b": "bool"}
 class ExportResult(Result):
     path: str
     n_bytes: int
-    #: Each input's `name`, its `column`, its `type`, and what it `holds`.
-    inputs: list[dict[str, str]]
-    #: Each output's `name` and `type`.
-    outputs: list[dict[str, str]]
-    #: The made-up rows on which the file was compared with the model, and how far a probability or score differed.
-    n_checked: int
-    largest_difference: float
-    notes: list[str]
-    warnings: list[str]
+    #: Of an ONNX file: each input's `name`, `column`, `type` and what it `holds`, and each output's `name` and `type`.
+    inputs: list[dict[str, str]] = field(default_factory=list)
+    outputs: list[dict[str, str]] = field(default_factory=list)
+    #: The number of synthetic rows on which an ONNX file was compared with the model, and the largest difference on them.
+    n_checked: int = 0
+    largest_difference: float = 0.0
+    notes: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    #: Of a scorecard: the total of points above which a row is flagged. None if that depends on a column of costs.
+    cutoff: float | None = None
 
 
 @command
 def export(model: Any, path: str | os.PathLike[str]) -> ExportResult:
-    """Write a model's whole recipe as one ONNX file, if ONNX Runtime gives the model's answers with it.
+    """Write a model as one ONNX file or, if it is an additive model, as a CSV scorecard.
+
+    The ONNX file holds the whole recipe, and is written only if ONNX Runtime gives the model's answers with it. The
+    scorecard has the rows of ``model.shapes()``, and a last row with the cut-off.
 
     Raises
     ------
@@ -50,7 +58,9 @@ def export(model: Any, path: str | os.PathLike[str]) -> ExportResult:
     >>> imbtk.export(classifier, "fraud.onnx").largest_difference < 1e-6
     True
     """
-    check_output(path, suffixes=(".onnx",))
+    check_output(path, suffixes=(".onnx", ".csv"))
+    if os.fspath(path).lower().endswith(".csv"):
+        return _scorecard(as_model(model), path)
     if absent := [name for name in ("onnx", "onnxruntime") if find_spec(name) is None]:
         raise ComponentError(
             f"Exporting needs {' and '.join(absent)}. Install imbtk's extra: pip install '.[onnx]'."
@@ -63,6 +73,22 @@ def export(model: Any, path: str | os.PathLike[str]) -> ExportResult:
     with atomic_path(path) as temporary:
         temporary.write_bytes(converted.content)
     return _result(converted, str(Path(path).expanduser()), n_checked, difference)
+
+
+def _scorecard(model: Model, path: str | os.PathLike[str]) -> ExportResult:
+    table, cutoff = model.shapes(), None
+    if model.schema.cost is None:
+        cutoff = float(logit(np.clip(model.threshold, 1e-16, 1 - 1e-16)))
+        table.loc[len(table)] = {
+            "column": "",
+            "kind": "cut-off",
+            "lower": cutoff,
+            "upper": np.inf,
+            "value": "",
+        }
+    write_table(table, path)
+    written = Path(path).expanduser()
+    return ExportResult(str(written), written.stat().st_size, cutoff=cutoff)
 
 
 def _result(converted: Any, path: str, n_checked: int, difference: float) -> ExportResult:

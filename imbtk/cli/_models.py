@@ -70,6 +70,13 @@ def show_threshold(result: Any) -> None:
 
 
 def show_exported(result: Any) -> None:
+    if not result.inputs:
+        say(
+            f"Wrote the scorecard {result.path}. Add up the points of the intercept and of one row for each column."
+        )
+        if result.cutoff is not None:
+            say(f"The model flags a total above {result.cutoff:.4f}.")
+        return
     shown = result.inputs[:_MOST_SHOWN]
     show_table(("input", "type", "holds"), [(each["name"], each["type"], each["holds"]) for each in shown])
     if more := len(result.inputs) - len(shown):

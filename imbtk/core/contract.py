@@ -113,6 +113,8 @@ class Declaration:
     #: An ensembler does the same, or has True if its score never falls when a learner's probability rises. An encoder has
     #: True if it has nodes.
     monotone: Any = None
+    #: An ensembler gets each column by itself: no pairs are made, categories are not encoded, and text is refused.
+    by_column: bool = False
     #: An encoder learns nothing from rows, so it is run once for each distinct value.
     stateless: bool = False
     #: The function that says whether some values of a column are of the kind that an encoder reads, or its `module:name`.

@@ -3,3 +3,4 @@
 from imbtk.explain._background import background_of
 from imbtk.explain._explainer import Explainer
 from imbtk.explain._parts import FeatureGroups, TreesPart
+from imbtk.explain._shapes import shapes_of

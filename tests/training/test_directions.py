@@ -38,6 +38,7 @@ RECIPES = {
     "xgboost": {"ensembler": "single", "learner": "xgboost", "pinned": FEW_TREES},
     "logistic": {"ensembler": "single", "learner": "logistic"},
     "smote_nc": {"sampler": "smote_nc", "learner": "logistic"},
+    "additive": {"ensembler": "additive"},
     "auto": {"ensembler": "auto", "pinned": {"ensembler.members": "logistic,smooth_lightgbm"}},
 }
 

@@ -315,6 +315,11 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
         history = self._history(past)
         return self.model_.explain(X, **history)
 
+    def shapes(self) -> pd.DataFrame:
+        """Return the table of points of a model that was fitted with ``ensembler="additive"`` (see docs/additive.md)."""
+        check_is_fitted(self)
+        return self.model_.shapes()
+
     def predict(self, X: Any, *, past: Any = None) -> np.ndarray:
         """Predict the label of each row, at the tuned threshold."""
         history = self._history(past)

@@ -1,6 +1,7 @@
 """imbtk's own ensemblers: classifiers over a learner."""
 
 from imbtk.components.base import publish
+from imbtk.components.ensemblers._additive import AdditiveClassifier
 from imbtk.components.ensemblers._bagging import BaggingRUSBoostClassifier
 from imbtk.components.ensemblers._rusboost import HistoryRUSBoostClassifier, VotingBooster
 from imbtk.components.ensemblers._self_paced import SelfPacedClassifier
@@ -9,6 +10,7 @@ from imbtk.components.ensemblers._under_bagging import UnderBaggingClassifier
 
 publish(
     "imbtk.ensemblers",
+    AdditiveClassifier,
     BaggingRUSBoostClassifier,
     HistoryRUSBoostClassifier,
     SelfPacedClassifier,

@@ -14,3 +14,4 @@ from imbtk.components.trees._growth import (
 )
 from imbtk.components.trees._routing import Tiles, export_trees, leaf_values_of_tiles, tiles_of
 from imbtk.components.trees._shapley import TreeSum, expected_value, node_counts, shapley_values
+from imbtk.components.trees._steps import StepRules, StepSample, boost_steps

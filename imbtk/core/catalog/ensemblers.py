@@ -64,6 +64,18 @@ SELF_PACED = {
     "learner": "tree",
     "search_space": {"n_bins": {"low": 2, "high": 20, "log": True}},
 }
+ADDITIVE = {
+    "class": "imbtk.ensemblers:AdditiveClassifier",
+    "summary": "A sum of one step function for each column, which can be read as a table of points.",
+    "accepts": ["missing", "categories", "unscaled"],
+    "monotone": "monotonic_cst",
+    "by_column": True,
+    "refuses": {
+        "learner": "it boosts its own step functions",
+        "sampler": "it undersamples by itself, and the rows that it stops early on must be real",
+        "extractor": "its functions are of the table's own columns",
+    },
+}
 EASY_ENSEMBLE = {
     "class": "imblearn.ensemble:EasyEnsembleClassifier",
     "nodes": "imbtk.components.libraries:easy_ensemble_nodes",

@@ -179,6 +179,22 @@ class Model(Decision):
         columns = self.schema.transform(self._table(X, options, past, related), options)
         return _indexed_as(X, self.explainer.effects(columns))
 
+    def shapes(self) -> pd.DataFrame:
+        """Return an additive model's table of points, which has one row for each step of each column's function.
+
+        Add up the `points` of the intercept and of one step for each `column`. The `score` is 1 / (1 + exp(-total)).
+        The `kind` of a step is "range" (`lower` < value <= `upper`), "category" (the `value`), "other" (any category that
+        is not listed) or "missing". `fraction` is the fraction of the training rows in the step.
+
+        Raises
+        ------
+        imbtk.errors.InputError
+            The model was not trained with ``ensembler="additive"``, or has more than two classes.
+        """
+        from imbtk.explain import shapes_of
+
+        return shapes_of(self)
+
     def _table(self, X: Any, options: ReadOptions, past: Any, related: Any) -> Table:
         """The rows, with their history."""
         table, cautions = add_history(self.history, read_table(X, options), options, past, related)

@@ -47,6 +47,7 @@ class MulticlassTask(Task):
     unsupported: ClassVar[Mapping[str, str]] = {
         "threshold": f"{_FOR_TWO} For a rule of your own, use the columns probability_LABEL.",
         "prevalence": f"{_FOR_TWO} Give each class's rows their weight in a column, with `weight=`.",
+        "shapes": f"{_FOR_TWO} To train on one class, use `positive=` and `negative='rest'`.",
         "directions": f"{_FOR_TWO} To train on one class, use `positive=` and `negative='rest'`.",
         "top": f"{_FOR_TWO} The first rows of `worklist=True` are the most urgent.",
         "rethreshold": f"{_FOR_TWO} To set its offsets for another objective, use retrain with `objective=`. "

@@ -103,7 +103,8 @@ class Recipe:
     @property
     def n_pairs(self) -> int:
         # An extractor makes its own features, and may rely on the number of columns, as with images.
-        return self.pinned.get(PAIRS, 0 if "extractor" in self.slots or self.by_position() else _N_PAIRS)
+        as_given = "extractor" in self.slots or self.declaration.by_column or self.by_position()
+        return self.pinned.get(PAIRS, 0 if as_given else _N_PAIRS)
 
     def by_position(self) -> list[str]:
         """The keys of the parameters that the user has set, and that refer to columns by their position."""

@@ -13,11 +13,12 @@ from imbtk.components.encoders import FEW_VALUES
 from imbtk.core.contract import COLUMN_TYPES, METHODS, Range
 from imbtk.core.errors import InputError, Note
 from imbtk.core.registry import component_of, find, suggestion
+from imbtk.data.cells import listing
 from imbtk.data.schema import Labelled, Rows
 from imbtk.metrics import Objective
 from imbtk.runtime.storage import NOT_STORED
 from imbtk.runtime.tasks import OF_CLASS, BinaryTask, task_of
-from imbtk.training.recipe._config import SLOTS, RecipeConfig, encoded_columns, split_key
+from imbtk.training.recipe._config import SLOTS, RecipeConfig, encoded_columns, is_encoder_slot, split_key
 from imbtk.training.recipe._directions import with_directions
 from imbtk.training.recipe._recipe import PAIRS, PER_MEMBER, THRESHOLD, WIRING, Recipe, Slot
 
@@ -35,7 +36,8 @@ def resolve_recipe(recipe_config: RecipeConfig, data: Labelled | None = None) ->
     if "splitter" not in slots:
         slots["splitter"] = _slot("splitter", default_splitter(data.rows if data else None))
     for kind, name in _default_encoders(data, encoded_columns(slots)).items() if data else ():
-        slots.setdefault(f"{kind}_encoder", _slot(f"{kind}_encoder", name))
+        if not (kind == "category" and ensembler.declaration.by_column):
+            slots.setdefault(f"{kind}_encoder", _slot(f"{kind}_encoder", name))
     slots = {kind: slots[kind] for kind in (*SLOTS, *sorted(slots)) if kind in slots}
 
     for kind, slot in slots.items():
@@ -57,6 +59,8 @@ def resolve_recipe(recipe_config: RecipeConfig, data: Labelled | None = None) ->
         task.own_parameters(recipe_config.found) if task else recipe_config.found,
     )
     _check_combination(recipe)
+    if ensembler.declaration.by_column:
+        _check_by_column(recipe, data)
     for key in dict.fromkeys([*recipe.pinned, *recipe.search, *recipe.found]):
         notes += _check_key(recipe, key)
     recipe = replace(recipe, notes=tuple(notes))
@@ -223,6 +227,29 @@ def _check_combination(recipe: Recipe) -> None:
             raise InputError(
                 f"The threshold of {recipe.label} must be a number from {low} to 1; got {value!r}."
             )
+
+
+def _check_by_column(recipe: Recipe, data: Labelled | None) -> None:
+    """Refuse whatever would hide a column's own values from an ensembler that shows a function of them."""
+    subject = f"The ensembler {recipe.slots['ensembler'].component.name} has one function for each column's own values"
+    if texts := [
+        column.name for column in (data.schema.input_columns if data else ()) if column.kind == "text"
+    ]:
+        raise InputError(
+            f"{subject}, so it takes no free text. Leave out {listing(texts)} with `drop=`, or use `categorical=` "
+            "if the same texts recur."
+        )
+    for name, slot in recipe.slots.items():
+        if is_encoder_slot(name) and slot.component.qualified_name not in (
+            "imbtk:date_parts",
+            "imbtk:recentre",
+        ):
+            setting = {name.removesuffix("_encoder"): "none"}
+            raise InputError(
+                f"{subject}, so it takes no encoder {slot.component.name}. Use `encoders={setting}`."
+            )
+    if recipe.n_pairs:
+        raise InputError(f"{subject}, so it takes no pairs of columns. Use `pinned={{'{PAIRS}': 0}}`.")
 
 
 def _check_key(recipe: Recipe, key: str) -> list[Note]:
