@@ -78,6 +78,7 @@ def test_the_command_writes_one_file_with_the_card_and_every_section(trained, sh
     ]
     parts += ["calibration slope is", "Decision curve", "Segments"]
     assert re.search(".*".join(map(re.escape, parts)), text_of(page))
+    assert page.count("clear gap") == sum(gap["clear"] for gap in imbtk.evaluate(trained.model, payments(1)).segment_gaps)
     assert "Wrote v.html." in capsys.readouterr().out
     assert not re.search("<script|<i>pay|<b>channel|https?:", page)
 
