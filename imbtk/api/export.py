@@ -118,14 +118,14 @@ def _warnings(converted: Any) -> list[str]:
         found.append(Note("onnx-history-inputs", text))
     if long := [c.name for each in converted.inputs if (c := each.column).kind == "number" and c.offset]:
         text = (
-            f"The numbers in {listing(long)} have more digits than a double holds. The model reads them all, and "
-            "the file does not, so it may score such rows otherwise."
+            f"The numbers in {listing(long)} have more digits than a 64-bit float holds. The model reads them all, and "
+            "the file does not, so it may score such rows differently."
         )
         found.append(Note("onnx-long-numbers", text))
     if converted.float32_features:
         text = (
             "The last digits of principal components depend on the library that sums them. Now and then that "
-            "sends a row to the other side of a tree's split, and the file scores it a little otherwise."
+            "sends a row to the other side of a tree's split, and the file gives it a slightly different score."
         )
         found.append(Note("onnx-rounding", text))
     return found

@@ -207,7 +207,9 @@ def load(entry: Entry) -> Component:
 
 def component_of(kind: str, instance: Any) -> Component:
     """The registered component of an object's class, or else one that describes the bare class."""
-    return _component_of(kind, type(instance))
+    cls = type(instance)
+    bare = Entry(kind, cls.__name__, LOCAL, "", cls.__module__, lambda: cls)
+    return next(_components_of(kind, cls), None) or load(bare)
 
 
 def declared_describer(cls: type) -> Callable[..., Any] | None:
@@ -233,11 +235,6 @@ def loadable(kind: str) -> Iterator[Component]:
     for entry in entries(kind):
         with suppress(ComponentError):
             yield load(entry)
-
-
-def _component_of(kind: str, cls: type) -> Component:
-    bare = Entry(kind, cls.__name__, LOCAL, "", cls.__module__, lambda: cls)
-    return next(_components_of(kind, cls), None) or load(bare)
 
 
 def _components_of(kind: str, cls: type, of_any_plugin: bool = False) -> Iterator[Component]:

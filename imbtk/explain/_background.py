@@ -1,4 +1,4 @@
-"""What a row is set against."""
+"""The summary of typical rows with which an explained row is compared."""
 
 from itertools import takewhile
 from typing import Any
@@ -11,13 +11,13 @@ from imbtk.explain._decompose import Decomposition, NoExactForm
 from imbtk.explain._parts import FeatureGroups
 from imbtk.runtime.nodes import Chain, Encoded, MatrixPreprocessor, Stack, chain
 
-_N_MADE_UP = 16
+_N_SYNTHETIC = 16
 
 
 def background_of(scorer: Chain, schema: Schema, X: Columns) -> dict[str, Any]:
-    """What a model stores of usual rows, such as X, to set a row against. It holds none of them."""
+    """Summarise the typical rows X, for the model to store. The summary holds none of those rows."""
     shared, members = scorer.pipelines()
-    background = {"made_up": made_up_rows(schema, X)}
+    background = {"made_up": synthetic_rows(schema, X)}
     if scorer(X[:1]).ndim > 1:
         return background | {
             "members": [
@@ -58,14 +58,14 @@ def column_means(matrix: Any) -> np.ndarray:
     return np.asarray(matrix.astype(np.float64).mean(axis=0)).ravel()
 
 
-def made_up_rows(schema: Schema, X: Columns | None = None) -> dict[str, Any]:
-    """Rows as `Schema.typed` takes them: each column's quantiles in X, in an order of its own, and no text."""
+def synthetic_rows(schema: Schema, X: Columns | None = None) -> dict[str, Any]:
+    """Make rows for `Schema.typed`, with each column's quantiles in X, shuffled separately. Their text is empty."""
     if schema.sparse:
         return {"number": sparse.csr_matrix((1, schema.sparse_width), dtype=np.float32)}
     if X is None:
-        values = schema.probes(_N_MADE_UP)
+        values = schema.probes(_N_SYNTHETIC)
     else:
         rng = np.random.default_rng(0)
-        ranks = ((np.arange(_N_MADE_UP) + 0.5) / _N_MADE_UP * len(X)).astype(int)
+        ranks = ((np.arange(_N_SYNTHETIC) + 0.5) / _N_SYNTHETIC * len(X)).astype(int)
         values = {b.kind: rng.permuted(np.sort(b.read(), axis=0)[ranks], axis=0) for b in X.blocks}
     return values | ({"text": np.full(values["text"].shape, "", object)} if "text" in values else {})

@@ -11,6 +11,7 @@ from imbtk.data.io import row_blocks
 from imbtk.data.schema import Columns
 from imbtk.explain._attribution import Attribution
 from imbtk.explain._background import of_each_class
+from imbtk.explain._fractions import adding_up
 from imbtk.explain._sampling import Sampled
 from imbtk.runtime.model import Model
 from imbtk.runtime.nodes import Sum
@@ -28,13 +29,13 @@ class ClassAttribution:
         self._model, self._n_inputs, (blend,) = model, len(model.schema.inputs), model.scorer.steps
         self._per_class: list[tuple[float, int, Attribution]] = []
         joint, self._base = Sum([], []), np.zeros(len(model.classes_))
-        for share, member, usual in zip(blend.weights, blend.parts, background["members"], strict=True):
+        for weight, member, usual in zip(blend.weights, blend.parts, background["members"], strict=True):
             if not usual:
-                joint = Sum([*joint.parts, member], [*joint.weights, share])
+                joint = Sum([*joint.parts, member], [*joint.weights, weight])
             for code, (pipeline, own) in enumerate(zip(of_each_class(member), usual, strict=True)):
                 part = Attribution(pipeline, model.schema, own)
-                self._per_class.append((share, code, part))
-                self._base[code] += share * part.baseline
+                self._per_class.append((weight, code, part))
+                self._base[code] += weight * part.baseline
         self._sampled = None
         if joint.parts:
             self._sampled = Sampled(
@@ -43,7 +44,7 @@ class ClassAttribution:
             self._base += self._sampled.start_scores.mean(axis=0)
 
     def baselines(self, X: Columns) -> np.ndarray:
-        """For each row, what its predicted class gets before any column is known."""
+        """For each row, the probability of its predicted class before any column is known."""
         return self._model.calibration.probability(self._base)[self._chosen(self._model.scores(X))]
 
     def pieces(self, X: Columns) -> Iterator[tuple[slice, np.ndarray, pd.DataFrame | None]]:
@@ -64,9 +65,9 @@ class ClassAttribution:
         shape = len(X), self._n_inputs, len(self._base)
         effects = np.zeros(shape) if self._sampled is None else self._sampled.effects(X)
         found = []
-        for place, (share, code, part) in enumerate(self._per_class):
+        for place, (weight, code, part) in enumerate(self._per_class):
             for rows, own, words in part.pieces(X):
-                effects[rows, :, code] += share * own
+                effects[rows, :, code] += weight * own
                 # All members read the text alike, so the first one's words serve.
                 if words is not None and place < len(self._base):
                     words = words.assign(row=words["row"] + rows.start)
@@ -84,6 +85,4 @@ class ClassAttribution:
             p = softmax(start + (node + 1) / 2 * way, axis=1)
             gradient += weight / 2 * p[rows, chosen, None] * (is_chosen - p)
         own = (effects * (gradient * secant)[:, None, :]).sum(axis=2)
-        # What the quadrature has lost goes back in proportion, so that a zero stays a zero.
-        lost = softmax(start + way, axis=1)[rows, chosen] - softmax(start)[chosen] - own.sum(axis=1)
-        return own + np.abs(own) * (lost / np.maximum(np.abs(own).sum(axis=1), 1e-300))[:, None]
+        return adding_up(own, softmax(start + way, axis=1)[rows, chosen] - softmax(start)[chosen])

@@ -16,9 +16,9 @@ class NoExactForm(Exception):
 @dataclass
 class Decomposition:
     groups: FeatureGroups
-    #: The usual value of each column of the matrix.
+    #: The mean of each column of the matrix.
     means: np.ndarray
-    #: The usual rows at each node of `trees`, end to end, if they were counted.
+    #: The number of typical rows at each node of `trees`, end to end, if they were counted.
     counts: Any = ()
     trees: list[TreesPart] = field(default_factory=list)
 

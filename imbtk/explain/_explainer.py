@@ -18,7 +18,7 @@ from imbtk.runtime.nodes import calibrated
 
 _MOST_WORDS = 5
 _LONGEST_VALUE = 200
-#: For a history column, which the user did not write.
+#: A history column's value is rounded to so many decimals. The user's own values are shown as they were written.
 _DECIMALS = 4
 
 
@@ -55,7 +55,7 @@ class Explainer:
     ) -> pd.DataFrame:
         """The n columns that raise each row's probability most, and blanks where fewer raise it.
 
-        `table` holds the same rows as they were written. `advance` hears how many more are done.
+        `table` holds the same rows as they were written. `advance` is called with the number of rows that were just finished.
         """
         names = np.array(self.schema.inputs, object)
         made = {column.name for column in self.schema.columns if column.derived}

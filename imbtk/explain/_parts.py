@@ -27,7 +27,7 @@ class Part(Protocol):
 
 
 class FeatureGroups(NamedTuple):
-    """Who gets the credit for each column of a matrix: one of the user's columns, or several together."""
+    """The group that each column of a matrix counts for: one of the user's columns, or several together."""
 
     of_column: np.ndarray
     n: int
@@ -51,8 +51,8 @@ def row_sums(effects: np.ndarray) -> np.ndarray:
 class TreesPart:
     node: Trees
     groups: FeatureGroups
-    #: The usual rows at each node. Without them, a tree that was grown on a balanced draw would take every second
-    #: usual row for a positive.
+    #: The number of typical rows at each node. Without these counts, a tree that was grown on a balanced sample would
+    #: assume that half of all rows are positive.
     counts: Any = ()
 
     @cached_property
@@ -151,7 +151,7 @@ class Rescaled:
 
 @dataclass
 class Staged:
-    """A part that takes what `steps` makes of its input."""
+    """A part whose input first goes through `steps`."""
 
     steps: Callable[[Any], Any]
     part: Part

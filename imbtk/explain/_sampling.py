@@ -10,27 +10,27 @@ from scipy import sparse
 from imbtk.data.io import row_blocks
 from imbtk.data.schema import Columns
 
-#: A row is scored about twice this often, but from no fewer made-up rows than `_FEWEST_STARTS`.
+#: A row is scored about twice this often, but from no fewer synthetic rows than `_FEWEST_STARTS`.
 _STEPS, _FEWEST_STARTS = 512, 4
 _CELLS_AT_ONCE = 2**22
 
 
 @dataclass
 class Sampled:
-    """Turns a made-up row into the real one, column by column, and credits each with the score's move.
+    """Turns a synthetic row into the real one, column by column, and counts each change in the score for that column.
 
-    Each made-up row has one order, walked both ways, which is exact for interactions of two columns. The rows
-    and the orders are the same for every real row, so its neighbours cannot matter.
+    Each synthetic row has one order, walked both ways, which is exact for interactions of two columns. The rows
+    and the orders are the same for every real row, so a row's effects do not depend on the other rows.
     """
 
     score: Callable[[Columns], np.ndarray]
-    made_up: Columns
+    synthetic: Columns
     n_inputs: int
     n_groups: int
 
     @cached_property
     def _starts(self) -> Columns:
-        return self.made_up[: max(_FEWEST_STARTS, _STEPS // self.n_inputs)]
+        return self.synthetic[: max(_FEWEST_STARTS, _STEPS // self.n_inputs)]
 
     @cached_property
     def start_scores(self) -> np.ndarray:
@@ -46,7 +46,7 @@ class Sampled:
         total, rng = np.zeros((len(X), self.n_groups, *several)), np.random.default_rng(0)
         for k, first_score in enumerate(self.start_scores):
             order, start = rng.permutation(self.n_inputs), self._starts[k : k + 1]
-            # Where a row is like the made-up one, as in most of a sparse matrix, there is no step to score.
+            # Where a row is like the synthetic one, as in most of a sparse matrix, there is no step to score.
             differs = self._differs(X, start)
             for way in (order, order[::-1]):
                 row, step = np.nonzero(differs[:, way])
@@ -72,7 +72,7 @@ def _partly(X: Columns, start: Columns, turn: np.ndarray, step: np.ndarray) -> C
     blocks = []
     for own, other in zip(X.blocks, start.blocks, strict=True):
         values = own.read()
-        if sparse.issparse(values):  # its made-up row is empty
+        if sparse.issparse(values):  # its synthetic row is empty
             values = values.copy()
             values.data[turn[values.indices] > np.repeat(step, np.diff(values.indptr))] = 0
             values.eliminate_zeros()

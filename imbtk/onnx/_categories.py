@@ -1,4 +1,4 @@
-"""Text to category codes, by the rules of `cells.key`.
+"""Finds the category of a text in ONNX, by the rules of `cells.key`.
 
 ONNX can neither trim text nor fold its case without a system locale, but it has regular expressions. Each category's
 spellings are one pattern, and one expression for each bit of the code tells which pattern a value fits.

@@ -14,19 +14,19 @@ from imbtk.runtime.model import Model
 
 _N_ROWS = 496
 _TOLERANCE, _FLOAT32_TOLERANCE = 1e-6, 1e-4
-#: The share of rows that the rounding of a feature may send to the other side of a split.
+#: The fraction of the rows that the rounding of a feature may send to the other side of a split.
 _STRAY_FRACTION = 0.01
 
 
 def check_file(converted: Converted, model: Model) -> tuple[int, float]:
-    """The number of made-up rows, and the largest difference in their probabilities and scores."""
+    """Compare them on synthetic rows. Return the number of rows, and the largest difference in a probability or score."""
     values, feed = _rows(converted, model)
     score = model.scores(model.schema.typed(values))
     amount = next((feed[i.name][:, 0] for i in converted.inputs if i.column.name == model.schema.cost), None)
     its_labels, *its_answers = run_file(converted, feed)
     _, *answers = model.answers(score, amount)
     moves = np.abs(np.subtract(its_answers, answers)).max(axis=0)
-    # A row within rounding of the border between two decisions may fall on either side.
+    # A row within rounding of the boundary between two decisions may fall on either side.
     its = dict(zip(converted.outputs[1:], its_answers, strict=True))
     its_probability = np.column_stack(its_answers[1:]) if score.ndim > 1 else its["probability"]
     wrong = (
@@ -35,7 +35,7 @@ def check_file(converted: Converted, model: Model) -> tuple[int, float]:
     wrong |= ~(moves <= (_FLOAT32_TOLERANCE if converted.float32_sums else _TOLERANCE))
     if wrong.mean() > _STRAY_FRACTION * converted.float32_features:
         raise ModelError(
-            f"The ONNX file would answer otherwise than the model on {wrong.sum()} of {len(wrong)} made-up rows, "
+            f"The ONNX file would predict differently from the model on {wrong.sum()} of {len(wrong)} synthetic rows, "
             f"by up to {moves.max():.2g}, so it was not written."
         )
     return len(score), float(moves.max())
@@ -53,7 +53,7 @@ def run_file(converted: Converted, feed: dict[str, np.ndarray]) -> list[np.ndarr
 
 
 def _rows(converted: Converted, model: Model) -> tuple[dict[str, Any], dict[str, np.ndarray]]:
-    """The probe rows, and more with gaps, zeros and new categories: as typed columns, and as the file's inputs."""
+    """The probe rows, and more with missing values, zeros and new categories, as typed columns and as the file's inputs."""
     rng, values = np.random.default_rng(0), {}
     for kind, drawn in model.schema.probes(_N_ROWS).items():
         odd = rng.choice([MISSING, NEW] if kind == "category" else [np.nan, 0], drawn.shape)

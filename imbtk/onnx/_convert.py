@@ -1,4 +1,4 @@
-"""A model's whole way, from raw values to the label, as the bytes of an ONNX file."""
+"""Converts a whole model, from raw values to the label, to the bytes of an ONNX file."""
 
 import json
 from dataclasses import dataclass

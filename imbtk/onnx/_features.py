@@ -1,4 +1,4 @@
-"""The graph's form of the nodes that make features: from the user's columns to the matrix."""
+"""Converts the nodes that lead from the user's columns to the matrix of features."""
 
 from collections.abc import Sequence
 from typing import Any

@@ -1,4 +1,4 @@
-"""The graph's form of a whole scorer, node by node."""
+"""Converts a scorer to ONNX, node by node."""
 
 from typing import Any
 
@@ -52,8 +52,8 @@ def tensor(node: nodes.Node, X: Any) -> Any:
     kind = "extractor" if getattr(node, "output", "") == "features" else "classifier"
     raise NotExportable(
         f"The {kind} {type(getattr(node, 'component', node)).__name__}",
-        "The built-in ensemblers can, after pca and over trees, logistic or kernel_svm, but not weighted_knn. "
-        "LightGBM and XGBoost can with their usual objective, and with ordinary trees that split on numbers.",
+        "You can export the built-in ensemblers, the extractor pca, and every built-in learner but weighted_knn. "
+        "LightGBM and XGBoost need their default objective, and ordinary trees that split on numbers.",
     )
 
 

@@ -1,4 +1,4 @@
-"""The file's inputs, and the typed columns that they give: the graph's form of `Schema.transform` and `Columns`."""
+"""The file's inputs, and the typed columns that they give. This does in ONNX what `Schema.transform` and `Columns` do."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

@@ -342,7 +342,7 @@ class Timid(Calibration):
 def test_a_file_that_would_answer_otherwise_is_not_written():
     model = replace(default_model(), calibration=Timid(**vars(default_model().calibration)))
     Path("model.onnx").write_text("the last export")
-    with pytest.raises(ModelError, match="answer otherwise than the model"):
+    with pytest.raises(ModelError, match="predict differently from the model"):
         imbtk.export(model, "model.onnx")
     assert Path("model.onnx").read_text() == "the last export"
 

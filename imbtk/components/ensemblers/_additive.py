@@ -9,8 +9,9 @@ from scipy.special import expit
 from imbtk.components.base import BinaryClassifier, check_directions, check_number, member_seeds
 from imbtk.runtime.nodes import Link, Node, Trees, chain
 
-#: A member gets so many negatives for each positive, but of each class no fewer and no more than these numbers of rows.
-_NEGATIVES_EACH, _FEWEST_ROWS, _MOST_ROWS = 5, 1000, 30_000
+#: A member gets five negatives for each positive, within these limits, but no fewer negatives than positives.
+_FEWEST_NEGATIVES, _MOST_NEGATIVES = 1000, 4000
+_MOST_ROWS_OF_A_CLASS = 30_000
 _LARGEST = np.finfo(np.float32).max
 
 
@@ -127,7 +128,8 @@ class AdditiveClassifier(BinaryClassifier):
 
         rng, n_members = np.random.default_rng(member_seeds(self.random_state, 1)), self.n_estimators
         classes = [rng.permutation(np.flatnonzero(rows)) for rows in (y, ~y)]
-        size = np.clip(_NEGATIVES_EACH * min(map(len, classes)), _FEWEST_ROWS, _MOST_ROWS)
+        n_rare = min(map(len, classes))
+        size = np.clip(np.clip(5 * n_rare, _FEWEST_NEGATIVES, _MOST_NEGATIVES), n_rare, _MOST_ROWS_OF_A_CLASS)
         left_out_by = np.argsort(np.concatenate(classes)) % n_members
         if groups is not None:
             left_out_by = np.unique(groups, return_inverse=True)[1] % n_members

@@ -67,7 +67,7 @@ class SelfPacedClassifier(Ensembler):
             if i > 0:
                 missed += np.abs(positive_probability(self.estimators_[-1], X) - labels)[common]
             chances = draw_chances(missed / max(i, 1), pace(i, self.n_estimators), self.n_bins)
-            # With replacement, so that a bin of a few hard rows still gets its whole share.
+            # With replacement, so that a bin of a few hard rows still gets its whole fraction of the sample.
             drawn = np.random.default_rng(seed).choice(common, len(rare), p=chances)
             rows = np.concatenate([rare, drawn])
             weights = None if weight is None else weight[rows]
@@ -92,7 +92,7 @@ def pace(i: int, n_members: int) -> float:
 
 
 def draw_chances(hardness: np.ndarray, a: float, n_bins: int) -> np.ndarray:
-    """Each row's chance, such that a bin's share is proportional to 1/(its mean hardness + a)."""
+    """Each row's chance, such that a bin's fraction of the sample is proportional to 1/(its mean hardness + a)."""
     low, width = hardness.min(), np.ptp(hardness)
     if width == 0:
         return np.full(len(hardness), 1 / len(hardness))

@@ -83,7 +83,7 @@ class UnderBaggingKFold(BaseCrossValidator):
 
     def _check_sizes(self, classes: list[np.ndarray]) -> None:
         if not isinstance(self.test_size, float | np.floating) or not 0 < self.test_size < 1:
-            raise InputError(f"test_size must be a share between 0 and 1; got {self.test_size!r}.")
+            raise InputError(f"test_size must be a fraction between 0 and 1; got {self.test_size!r}.")
         if len(classes) < 2:
             raise InputError("y needs at least two classes to be undersampled; got one class.")
         rarest = min(map(len, classes))

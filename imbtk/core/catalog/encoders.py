@@ -2,7 +2,7 @@
 
 TARGET_RATE = {
     "class": "imbtk.encoders:TargetRateEncoder",
-    "summary": "Each code's cross-fitted rate of positives, and its frequency.",
+    "summary": "Each category's cross-fitted rate of positives, and its frequency.",
     "encodes": "category",
     "accepts": ["categories"],
     "search_space": {"shrinkage": {"choices": [1.0, 0.3, 3.0]}},
@@ -28,7 +28,7 @@ DATE_PARTS = {
 }
 RECENTRE = {
     "class": "imbtk.encoders:RecentringEncoder",
-    "summary": "Numbers as they are, less any offset that would blur them as float32.",
+    "summary": "Subtracts the median from large numbers that float32 could not tell apart.",
     "encodes": "number",
     "monotone": True,
 }

@@ -26,7 +26,7 @@ BAGGING_RUSBOOST = {
 }
 RUSBOOST = {
     "class": "imbtk.ensemblers:HistoryRUSBoostClassifier",
-    "summary": "RUSBoost in which a row's weight follows its record over all rounds.",
+    "summary": "RUSBoost in which a row's weight depends on its errors in all earlier rounds.",
     "search_space": _BOOSTING_SPACE | {"n_rounds": {"low": 25, "high": 300, "log": True}},
     **_BOOSTING,
 }
@@ -39,7 +39,7 @@ SINGLE = {
 }
 AUTO = {
     "class": "imbtk.api.estimator:ImbalancedClassifier",
-    "summary": "Blends a portfolio of unlike recipes by their out-of-fold scores.",
+    "summary": "Blends several different recipes by their out-of-fold scores.",
     "defaults": {"ensembler": "auto"},
     "selects": True,
     "accepts": _ANYTHING,
@@ -48,7 +48,7 @@ AUTO = {
 }
 UNDER_BAGGING = {
     "class": "imbtk.ensemblers:UnderBaggingClassifier",
-    "summary": "The mean of members on balanced draws, with early stopping for LightGBM and XGBoost.",
+    "summary": "The mean of members on balanced samples, with early stopping for LightGBM and XGBoost.",
     "accepts": _ANYTHING,
     "monotone": True,
     "learner": "lightgbm",
@@ -58,7 +58,7 @@ UNDER_BAGGING = {
 }
 SELF_PACED = {
     "class": "imbtk.ensemblers:SelfPacedClassifier",
-    "summary": "Members on balanced draws that move from easy majority rows to hard ones.",
+    "summary": "Members on balanced samples that move from easy majority rows to hard ones.",
     "accepts": _ANYTHING,
     "monotone": True,
     "learner": "tree",
@@ -79,14 +79,14 @@ ADDITIVE = {
 EASY_ENSEMBLE = {
     "class": "imblearn.ensemble:EasyEnsembleClassifier",
     "nodes": "imbtk.components.libraries:easy_ensemble_nodes",
-    "summary": "imbalanced-learn's bag of AdaBoost members on balanced draws.",
+    "summary": "imbalanced-learn's bag of AdaBoost members on balanced samples.",
     "accepts": ["sparse", "unscaled"],
     "search_space": {"n_estimators": {"low": 5, "high": 20}},
 }
 BALANCED_RANDOM_FOREST = {
     "class": "imblearn.ensemble:BalancedRandomForestClassifier",
     "nodes": "imbtk.components.libraries:forest_nodes",
-    "summary": "imbalanced-learn's random forest, with a balanced draw for each tree.",
+    "summary": "imbalanced-learn's random forest, with a balanced sample for each tree.",
     "accepts": ["sparse", "unscaled"],
     "search_space": {
         "min_samples_leaf": {"low": 1, "high": 10, "log": True},
@@ -97,7 +97,7 @@ BALANCED_RANDOM_FOREST = {
 CLASSIC_RUSBOOST = {
     "class": "imblearn.ensemble:RUSBoostClassifier",
     "nodes": "imbtk.components.libraries:adaboost_nodes",
-    "summary": "imbalanced-learn's RUSBoost, which ends at its first bad round.",
+    "summary": "imbalanced-learn's RUSBoost, which stops at the first round that is no better than chance.",
     "accepts": ["sparse", "unscaled"],
     "search_space": {
         "n_estimators": {"low": 25, "high": 200, "log": True},

@@ -15,7 +15,7 @@ DIVERGENCE_AUTOENCODER = {
 PCA = {
     "class": "sklearn.decomposition:PCA",
     "nodes": "imbtk.components.libraries:pca_nodes",
-    "summary": "Principal components that keep a share of the variance.",
+    "summary": "Principal components that keep a given fraction of the variance.",
     "defaults": {"n_components": 0.95},
     "search_space": {"n_components": {"low": 0.7, "high": 0.999}},
 }

@@ -33,7 +33,7 @@ WEIGHTED_KNN = {
 }
 KERNEL_SVM = {
     "class": "imbtk.learners:KernelSVMClassifier",
-    "summary": "A support vector machine on random Fourier features, for smooth borders.",
+    "summary": "A support vector machine on random Fourier features, for smooth decision boundaries.",
     "search_space": {
         "C": {"low": 0.3, "high": 100.0, "log": True},
         "width": {"low": 0.25, "high": 4.0, "log": True},

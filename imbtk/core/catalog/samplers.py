@@ -50,7 +50,7 @@ ADASYN = _over(
 )
 BORDERLINE_SMOTE = _over(
     "BorderlineSMOTE",
-    "SMOTE from the minority rows at the border between the classes.",
+    "SMOTE from the minority rows near the decision boundary.",
     search_space=_DANGER_SPACE | {"kind": {"choices": ["borderline-1", "borderline-2"]}},
 )
 # The library's own default wants a cluster that is half minority, which a rare class seldom has.
@@ -65,7 +65,7 @@ KMEANS_SMOTE = _over(
 )
 SVM_SMOTE = _over("SVMSMOTE", "SMOTE from the minority's support vectors.", search_space=_DANGER_SPACE)
 SMOTE_ENN = _both("SMOTEENN", "SMOTE, then drops the rows that their neighbours disagree with.")
-SMOTE_TOMEK = _both("SMOTETomek", "SMOTE, then drops pairs of nearest neighbours with unlike labels.")
+SMOTE_TOMEK = _both("SMOTETomek", "SMOTE, then drops pairs of nearest neighbours with different labels.")
 CLUSTER_CENTROIDS = _under(
     "ClusterCentroids", "Replaces the majority by the centres of its k-means clusters."
 )
@@ -98,12 +98,12 @@ NEAR_MISS = _under(
 )
 NEIGHBOURHOOD_CLEANING_RULE = _under(
     "NeighbourhoodCleaningRule",
-    "Drops the majority rows that are misjudged, or that outvote a minority row.",
+    "Drops the majority rows that their neighbours misclassify, or that outvote a minority row.",
     search_space={"n_neighbors": _FEW_NEIGHBOURS},
 )
 ONE_SIDED_SELECTION = _under(
-    "OneSidedSelection", "Drops majority rows far from the border, and then those in Tomek links."
+    "OneSidedSelection", "Drops majority rows far from the decision boundary, and then those in Tomek links."
 )
 TOMEK_LINKS = _under(
-    "TomekLinks", "Drops the majority row of each pair of nearest neighbours with unlike labels."
+    "TomekLinks", "Drops the majority row of each pair of nearest neighbours with different labels."
 )

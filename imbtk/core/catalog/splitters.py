@@ -20,5 +20,5 @@ TIME = {
 }
 UNDER_BAGGING = {
     "class": "imbtk.splitters:UnderBaggingKFold",
-    "summary": "Folds that undersample while they split: a way to train, not to estimate.",
+    "summary": "Folds that each have a balanced sample. They serve for training, not for estimating a metric.",
 }

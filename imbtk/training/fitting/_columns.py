@@ -9,11 +9,13 @@ from imbtk.components.base import direction_of
 from imbtk.components.ensemblers import VotingBooster
 from imbtk.core.errors import InputError
 from imbtk.data.schema import Rows, Schema
-from imbtk.runtime.nodes import Input, Node, matrix_features
+from imbtk.runtime.nodes import Encoded, Input, Node, matrix_features
 from imbtk.training.recipe import Recipe
 
 #: A fitted model's directions are checked on so many rows, each with so many values in the column.
 _CHECKED_ROWS, _CHECKED_VALUES = 64, 17
+#: The user would count these columns, although imbtk leaves all but the first kind out.
+_WITHOUT_A_ROLE = ("feature", "id-like", "copy", "constant", "empty")
 
 
 def matrix_directions(recipe: Recipe, schema: Schema, steps: Sequence[Node]) -> np.ndarray:
@@ -24,8 +26,7 @@ def matrix_directions(recipe: Recipe, schema: Schema, steps: Sequence[Node]) -> 
 
 def constrain(ensembler: Any, recipe: Recipe, schema: Schema, steps: Sequence[Node], rows: Rows) -> Any:
     """The unfitted ensembler with the recipe's directions, once its parameters by position are known to be right."""
-    for key in recipe.by_position():
-        _check_positions(key, recipe, schema, steps)
+    check_positions(recipe, schema, steps)
     if not recipe.directions.by_place:
         return ensembler
     directions = matrix_directions(recipe, schema, steps)
@@ -38,25 +39,22 @@ def constrain(ensembler: Any, recipe: Recipe, schema: Schema, steps: Sequence[No
     return ensembler.set_params(estimator=learner)
 
 
-def _check_positions(key: str, recipe: Recipe, schema: Schema, steps: Sequence[Node]) -> None:
-    if key.startswith("sampler.") and "extractor" not in recipe.slots:
-        steps = steps[: 1 + next(at for at, step in enumerate(steps) if hasattr(step, "sources"))]
-    given = [c.name for c in schema.columns if c.role in ("feature", "id-like", "copy", "constant", "empty")]
-    if "extractor" not in recipe.slots:
-        found = [
-            schema.inputs[f.place] if isinstance(f, Input) else None for f in matrix_features(schema, steps)
-        ]
-        if found == (given or schema.inputs):
-            return
-    way_out = "Leave it out, or give a table of numbers only, so that no column is moved."
-    if "monoton" in key or key.endswith(".mc"):
-        way_out = "Name the columns with `increasing=` and `decreasing=` instead."
-    elif ".cat" in key:
-        way_out = "Name the columns with `categorical=` instead."
-    raise InputError(
-        f"{key} refers to columns by position, but the {key.partition('.')[0]} does not get the table's columns in "
-        f"their order: some are left out, encoded or added on the way. {way_out}"
-    )
+def check_positions(recipe: Recipe, schema: Schema, steps: Sequence[Node]) -> None:
+    """Refuse a parameter that refers to columns by position, unless its component gets the user's columns in their order."""
+    for key in recipe.by_position():
+        kind = key.partition(".")[0]
+        first_matrix = 1 + sum(isinstance(step, Encoded) for step in steps)
+        features = matrix_features(schema, steps[:first_matrix] if kind == "sampler" else steps)
+        found = [schema.inputs[each.place] if isinstance(each, Input) else None for each in features]
+        given = [column.name for column in schema.columns if column.role in _WITHOUT_A_ROLE] or schema.inputs
+        if found != given or "extractor" in recipe.slots:
+            way_out = "Leave it out, or give a table that has only numbers."
+            if "monoton" in key:
+                way_out = "Name the columns with `increasing=` and `decreasing=` instead."
+            raise InputError(
+                f"{key} refers to columns by position, but the {kind} does not get the table's columns in their "
+                f"order, because some are left out, encoded or added on the way. {way_out}"
+            )
 
 
 def check_kept(scorer: Node, directions: np.ndarray, X: np.ndarray) -> None:

@@ -27,7 +27,7 @@ from imbtk.runtime.nodes import (
     in_blocks,
 )
 from imbtk.runtime.tasks import task_of
-from imbtk.training.fitting._columns import check_kept, constrain, matrix_directions
+from imbtk.training.fitting._columns import check_kept, check_positions, constrain, matrix_directions
 from imbtk.training.fitting._stages import Stage, stages
 from imbtk.training.recipe import Recipe
 from imbtk.training.validation import Fold
@@ -135,6 +135,7 @@ class FoldFitter:
         branches, matrices, known = list[Node](), list[Any](), set[bytes]()
         for problem in range(len(self.problems)):
             steps, rows, _ = self._encode(replace(recipe, problem=problem), params, fold)
+            check_positions(recipe, self.schema, steps)
             if sparse.issparse(X := rows.X):  # no encoder learns from the labels of such a matrix
                 break
             digests = [sha256(np.ascontiguousarray(column).data).digest() for column in X.T]

@@ -1,6 +1,5 @@
 """The columns with which the probability may only rise or only fall, and the recipes that can promise that."""
 
-from collections.abc import Mapping
 from dataclasses import replace
 
 from imbtk.core.errors import InputError, Note
@@ -9,6 +8,12 @@ from imbtk.data.schema import LEFT_OUT, Column, Labelled
 from imbtk.runtime.tasks import task_of
 from imbtk.training.recipe._config import DIRECTIONS, RecipeConfig
 from imbtk.training.recipe._recipe import Directions, Recipe
+
+_WAYS_OUT = {
+    "extractor": "It mixes the columns, so leave out `extractor=`.",
+    "ensembler": "Use bagging_rusboost, rusboost, under_bagging, self_paced, single, additive or auto.",
+    "learner": "Use tree, lightgbm, xgboost or logistic.",
+}
 
 
 def with_directions(recipe: Recipe, config: RecipeConfig, data: Labelled) -> Recipe:
@@ -29,11 +34,11 @@ def with_directions(recipe: Recipe, config: RecipeConfig, data: Labelled) -> Rec
                         f"The column {each!r} would have to be both `increasing=` and `decreasing=`. Choose one."
                     )
     by_place = {place: signs[name] for place, name in enumerate(schema.inputs) if name in signs}
-    verbs = {"increasing": "falls", "decreasing": "rises"}
-    promise = " and ".join(
-        f"never {verbs[option]} with {listing(names, 30)}" for option, names in named.items()
+    verbs = {"increasing": "lowers", "decreasing": "raises"}
+    text = " ".join(
+        f"A higher value in {listing(names, 30)} never {verbs[option]} the probability."
+        for option, names in named.items()
     )
-    text = f"While the other columns stay the same, the probability {promise}."
     if unused := [name for names in named.values() for name in names if name not in schema.inputs]:
         text += f" The model does not use {listing(unused, 30)} as a feature."
     notes = (*recipe.notes, Note("directions", text))
@@ -68,27 +73,16 @@ def check_directions(recipe: Recipe) -> None:
     """Refuse a recipe whose components cannot keep its directions."""
     if not recipe.directions.named or recipe.declaration.selects:
         return
-    kinds = ["ensembler", "learner"] if recipe.declaration.monotone is True else ["ensembler"]
-    components = {kind: slot.component for kind, slot in recipe.slots.items()}
-    for kind in ("extractor", *kinds):
-        if kind in components and (kind == "extractor" or not components[kind].declaration.monotone):
-            raise InputError(
-                f"The {kind} {components[kind].name} cannot keep the directions of `increasing=` and "
-                f"`decreasing=`. {_WAYS_OUT[kind]}"
-            )
+    kind = "learner" if recipe.declaration.monotone is True and "learner" in recipe.slots else "ensembler"
+    kind = "extractor" if "extractor" in recipe.slots else kind
+    component = recipe.slots[kind].component
+    if kind == "extractor" or component.declaration.monotone in (None, False, True):
+        raise InputError(
+            f"The {kind} {component.name} cannot keep the directions of `increasing=` and `decreasing=`. "
+            + _WAYS_OUT[kind]
+        )
     if own := [key for key in recipe.by_position() if "monoton" in key or key.endswith(".mc")]:
         raise InputError(
             f"Give directions with `increasing=` and `decreasing=` or with {own[0]}, not with both."
         )
-    if kinds[-1] not in components:
-        raise InputError(
-            f"To keep directions, the ensembler {components['ensembler'].name} needs a `learner=`."
-        )
-    recipe.constrained(kinds[-1], recipe.build(kinds[-1], recipe.start()), ())  # it may refuse a setting
-
-
-_WAYS_OUT: Mapping[str, str] = {
-    "extractor": "It mixes the columns, so leave out `extractor=`.",
-    "ensembler": "Use bagging_rusboost, rusboost, under_bagging, self_paced, single, additive or auto.",
-    "learner": "Use tree, lightgbm, xgboost or logistic.",
-}
+    recipe.constrained(kind, recipe.build(kind, recipe.start()), ())  # the component may refuse a setting

@@ -1,4 +1,4 @@
-"""Ways to part rows: by time, by group, and by undersampling."""
+"""Ways to divide rows: by time, by group, and by undersampling."""
 
 import numpy as np
 import pandas as pd
@@ -14,10 +14,10 @@ def moments(time: np.ndarray) -> np.ndarray:
     return np.unique(time, return_inverse=True)[1]
 
 
-def nearest_cuts(moment: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """For each share, the first moment after the cut that leaves most nearly that share of rows before it."""
+def nearest_cuts(moment: np.ndarray, fractions: np.ndarray) -> np.ndarray:
+    """For each fraction, the first moment after the cut that comes closest to leaving that fraction of the rows before it."""
     sizes = np.bincount(moment)
-    cuts = np.searchsorted(np.cumsum(sizes) - sizes / 2, shares * len(moment))
+    cuts = np.searchsorted(np.cumsum(sizes) - sizes / 2, fractions * len(moment))
     return np.clip(cuts, 1, max(1, len(sizes) - 1))
 
 
