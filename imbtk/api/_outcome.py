@@ -1,6 +1,7 @@
-"""From a fitted model to what is logged and returned: its evaluation, the control and the report."""
+"""From a fitted model to what is logged and returned: its evaluation, the baseline and the report."""
 
 import json
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -38,7 +39,7 @@ SEGMENTS_ON_SAMPLE = Note(
 
 @dataclass
 class TrainResult(WithPlots, Breakdown, Result):
-    """What `train` found. A process that leaves a shared study's final fit to another has no model."""
+    """What `train` found. It has no model if another process of a shared study does the final fit."""
 
     run_id: str
     positive_label: Any
@@ -50,21 +51,21 @@ class TrainResult(WithPlots, Breakdown, Result):
     objective: str
     model_uri: str | None = None
     best_params: dict[str, Any] = field(default_factory=dict)
-    #: On unseen rows.
+    #: Measured on rows that the model has not seen.
     metrics: dict[str, float] = field(default_factory=dict)
     evaluation: dict[str, Any] = field(default_factory=dict)
-    #: Optimistic: these rows served for selection.
+    #: These are optimistic, because the same rows chose the parameters.
     out_of_fold_metrics: dict[str, float] = field(default_factory=dict)
     n_trials: int = 0
     summary: str = ""
     control: dict[str, Any] | None = None
-    #: Under a floor with a confidence.
+    #: Whether a minimum recall or precision is certified, if the objective has a confidence.
     guarantee: dict[str, Any] | None = None
     notes: list[Note] = field(default_factory=list)
     warnings: list[Note] = field(default_factory=list)
     #: The model's recall, precision and flagged rate on the unseen rows, and those under a few other objectives.
     operating_points: list[dict[str, Any]] = field(default_factory=list)
-    #: Of many classes, by label.
+    #: With many classes, each label's offset.
     offsets: dict[Any, float] | None = field(default=None, metadata=OPTIONAL)
     version: int | None = field(default=None, metadata=OPTIONAL)
     model: Model | None = field(default=None, repr=False, metadata=NOT_IN_JSON)
@@ -80,7 +81,7 @@ class TrainResult(WithPlots, Breakdown, Result):
 def finish(
     run: Run, job: TrainingJob, fitted: Fitted, backend: Backend, recording: Recording, with_baseline: bool
 ) -> TrainResult:
-    """Evaluate the model, hold it against the control, and log everything."""
+    """Evaluate the model, compare it with the baseline, and log everything."""
     evaluation = _evaluate(job, fitted)
     control = _fit_baseline(job, fitted, backend) if with_baseline else None
     job.progress("Logging", 0, 1)
@@ -94,16 +95,30 @@ def finish(
     add_breakdown(result, findings.breakdown, recording.segments)
     record = _record(job, result, fitted.final, recording)
     if recording.report:
-        try:
-            record.files |= render(findings)
-        except Exception as error:  # no fault in drawing is worth a fitted model
-            result.warnings.append(Note("report-failed", f"The report could not be made: {error!r}"))
+        record.files |= report_files(result, lambda: render(findings))
     published = publish(run, record)
     return replace(result, model_uri=published.model_uri, version=published.version)
 
 
+def report_files(result: Any, draw: Callable[[], dict[str, bytes]]) -> dict[str, bytes]:
+    """Draw a report. A failure only adds a warning to the result, so that it costs no model, alert or metric."""
+    try:
+        return draw()
+    except Exception as error:
+        result.warnings.append(Note("report-failed", f"The report could not be made: {error!r}"))
+        return {}
+
+
+def end_run(run: Run, result: Any, draw: Callable[[Any], dict[str, bytes]] | None) -> None:
+    """Log the segments, the report and the JSON of a result that has no model, and end the run."""
+    files = report_files(result, lambda: draw(vars(result))) if draw else {}
+    run.log(metrics=logged_metrics(result))
+    run.log_files(files | {"result.json": _json(result.to_dict())})
+    run.end()
+
+
 def _evaluate(job: TrainingJob, fitted: Fitted) -> Evaluation:
-    """The metrics on the unseen rows. What they give cause to warn of is added to `fitted`."""
+    """Measure the model on the unseen rows, and add any warnings about the result to `fitted`."""
     model, out_of_fold = fitted.model, fitted.selection.out_of_fold
     evaluation = evaluated(model, job.scheme.kind, fitted.scored, _class_variance(job))
     evaluation = replace(evaluation, refitted=job.options.refit)
@@ -140,11 +155,18 @@ def _break_down(job: TrainingJob, fitted: Fitted, columns: SegmentColumns) -> Br
         both = job.dataset.labelled.table.take(np.append(job.held, job.positions[tested]))
         searched = Scored.joined([scored, selection.out_of_fold.take(first)]), both
     fitted.notes += [SEGMENTS_ON_SAMPLE] * (bool(columns.edges) and scored is not fitted.scored)
-    return break_down(model, columns, scored, table, model.objective, searched)
+    found = break_down(model, columns, scored, table, model.objective, searched)
+    if searched and found.weak_slices:
+        text = (
+            "The holdout is too small to search for weak slices by itself. So they were found and measured on "
+            f"{len(searched[1]):,} rows: the holdout, and the training rows as cross-validation scored them."
+        )
+        fitted.notes.append(Note("slices-include-training-rows", text))
+    return found
 
 
 def _class_variance(job: TrainingJob) -> float:
-    """A stratified holdout has the whole table's shares of the classes, which vary less than its own would."""
+    """A stratified holdout has the whole table's fractions of the classes, which vary less than its own would."""
     if job.options.prevalence is not None:
         return 0.0
     stratified = job.rows.time is None and not job.dataset.streamed
@@ -152,22 +174,22 @@ def _class_variance(job: TrainingJob) -> float:
 
 
 def _fit_baseline(job: TrainingJob, fitted: Fitted, backend: Backend) -> Baseline | None:
-    job.progress("Fitting the control", 0, 1)
+    job.progress("Fitting the baseline", 0, 1)
     control = None
     try:
         control = against_untuned(baseline_recipe(fitted.selection.asked, job.rows), job, fitted, backend)
         fitted.notes += tuning_gain(job, fitted, backend)
         if fitted.sampled is not fitted.scored:
             n_rows = len(fitted.sampled.y)
-            text = f"The control's difference from the model is measured on {n_rows:,} of the unseen rows."
+            text = f"The model is compared with the baseline on a sample of {n_rows:,} of the unseen rows."
             fitted.notes.append(Note("control-on-sample", text))
     except ImbtkError as error:
-        fitted.warnings.append(Note("control-failed", f"The control could not be fitted: {error}"))
+        fitted.warnings.append(Note("control-failed", f"The baseline could not be fitted: {error}"))
     return control
 
 
 def _settings(job: TrainingJob, recording: Recording) -> dict[str, Any]:
-    """What `retrain` repeats, as far as neither the recipe nor the schema holds it."""
+    """The options that `retrain` needs, and that neither the recipe nor the schema holds."""
     reading, carried = job.options.reading, job.dataset.schema.options
     # A line further down, such as one of totals, would be a row of data in the next file.
     above = [line for line in reading.skip_lines if line < (job.dataset.head.line(0) or 0)]
@@ -242,7 +264,7 @@ def model_record(model: Model, register: str | None) -> Record:
 
 
 def best_as_logged(best_params: dict[str, Any], model: Model) -> dict[str, Any]:
-    """A label may hold what MLflow refuses in a key, so a class goes by its number there."""
+    """The best parameters under MLflow's keys. A key cannot hold every label, so classes are numbered."""
     logged = {key: value for key, value in best_params.items() if not key.startswith(OF_CLASS)}
     for code, (label, offset) in enumerate(_offsets_by_label(model).items()):
         prefix = f"{OF_CLASS}{label}]."

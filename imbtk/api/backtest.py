@@ -1,6 +1,5 @@
 """`imbtk backtest`."""
 
-import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
@@ -9,12 +8,12 @@ import numpy as np
 
 from imbtk.api._command import command
 from imbtk.api._options import Origin, overridden, training_options
-from imbtk.api._outcome import evaluated
+from imbtk.api._outcome import end_run, evaluated
 from imbtk.api._result import Progress, Result
 from imbtk.core.errors import InputError, Note
 from imbtk.data.cells import Period
 from imbtk.lifecycle.backtest import MOST_AGE, Replay, ScoredPeriod
-from imbtk.lifecycle.segments import Breakdown, SegmentColumns, add_breakdown, break_down, logged_metrics
+from imbtk.lifecycle.segments import Breakdown, SegmentColumns, add_breakdown, break_down
 from imbtk.metrics import Objective, Scored, bootstrap_values, interval
 from imbtk.report import decay_summary, render_backtest, summary
 from imbtk.runtime.tasks import Task, task_type
@@ -32,7 +31,7 @@ class BacktestResult(Breakdown, Result):
     #: None for many classes.
     positive_label: Any
     objective: str
-    #: Of all the scored rows together, each scored by the model of its own period.
+    #: Measured on all the scored rows together, each scored by the model of its own period.
     metrics: dict[str, float]
     evaluation: dict[str, Any]
     #: Each has its `period`, `n_training_rows`, `metrics`, the fields of `evaluation`, and `not_retrained`.
@@ -127,9 +126,7 @@ def backtest(
     """
     arguments = dict(locals())
     if time is None or age is not None:
-        instead = " With `age=` each entity has its own clock, so there are no common periods." * (
-            age is not None
-        )
+        instead = " With `age=` each entity has its own clock, so there are no common periods." * bool(age)
         raise InputError(f"A backtest needs `time=`, the column that `every=` divides into periods.{instead}")
     length, origin, kind = Period.parse(every), Origin.of(config), task_type(multiclass)
     recipe_config = overridden(RecipeConfig.read(origin.recipe), arguments)
@@ -155,7 +152,7 @@ def backtest(
             goal.text,
             evaluation.metrics,
             evaluation.summary(),
-            [_figures(period, model.task, goal) for period in periods],
+            [_period_result(period, model.task, goal) for period in periods],
             decay,
             f"{summary(evaluation, label)} {decay_summary(decay, goal.measure)}".strip(),
             [*origin.notes, *replay.notes, *(note for note in last.notes if note.code == "columns-left-out")],
@@ -164,14 +161,16 @@ def backtest(
         rows = rows.take(np.concatenate([period.rows for period in periods]))
         add_breakdown(result, break_down(model, columns, pooled, rows, goal), columns)
         params = {"run.every": every, "run.objective": goal.text, "run.trials": trials, "run.seed": seed}
-        run.log(
-            params | {"data.name": name, "run.start": periods[0].name, "run.recipe": result.data["recipe"]}
-        )
-        _log(run, result, report)
+        params |= {"data.name": name, "run.start": periods[0].name, "run.recipe": result.data["recipe"]}
+        steps = {
+            f"period_{name}": [each["metrics"][name] for each in result.periods] for name in result.metrics
+        }
+        run.log(params, {f"backtest_{name}": value for name, value in result.metrics.items()} | steps)
+        end_run(run, result, render_backtest if report else None)
     return result
 
 
-def _figures(period: ScoredPeriod, task: Task, objective: Objective) -> dict[str, Any]:
+def _period_result(period: ScoredPeriod, task: Task, objective: Objective) -> dict[str, Any]:
     first = period.by_age[max(period.by_age)]
     return {
         "period": period.name,
@@ -198,19 +197,3 @@ def _decay(periods: list[ScoredPeriod], objective: Objective) -> list[dict[str, 
             }
             found.append({"age": age, "n_periods": len(both), **values})
     return found
-
-
-def _log(run: Run, result: BacktestResult, report: bool) -> None:
-    try:
-        files = render_backtest(vars(result)) if report else {}
-    except Exception as error:  # no fault in drawing should lose the figures
-        files = {}
-        result.warnings.append(Note("report-failed", f"The report could not be made: {error!r}"))
-    steps = {f"period_{name}": [each["metrics"][name] for each in result.periods] for name in result.metrics}
-    run.log(
-        metrics={f"backtest_{name}": value for name, value in result.metrics.items()}
-        | steps
-        | logged_metrics(result)
-    )
-    run.log_files(files | {"result.json": json.dumps(result.to_dict(), indent=1).encode()})
-    run.end()

@@ -26,7 +26,7 @@ from imbtk.tracking import Run, launched_run_id, open_store, running
 from imbtk.training.datasets import Dataset, scoring_dataset, with_history
 from imbtk.training.out_of_core import Resources, Scan, Scoring, open_source, unlabelled_sums
 
-#: With the objective's own measure, these are watched. The others follow from them.
+#: These and the objective are compared with the stored metrics. The others follow from them.
 _WATCHED = ("recall", "precision", "roc_auc", "average_precision", "macro_average_precision")
 
 
@@ -38,9 +38,9 @@ class EvaluateResult(WithPlots, Breakdown, Result):
     objective: str
     metrics: dict[str, float]
     evaluation: dict[str, Any]
-    #: Precision and average precision as multiples of what chance gets; also `top` for such an objective.
+    #: Precision and average precision as multiples of those of a random choice; also `top` for such an objective.
     lift: dict[str, float]
-    #: The evaluation that was stored with the model, if any, and the figures that are now outside its intervals.
+    #: The evaluation that was stored with the model, if any, and the metrics that are now outside its intervals.
     stored: dict[str, Any] | None
     outside: list[str]
     #: How many of the rows the model was trained on; None if the columns that identify a row are missing.
@@ -144,7 +144,7 @@ def _score(
     scoring = dataset.score(model)
     if not isinstance(source, Scan):
         return dataset, replace(scoring, unlabelled=unlabelled_sums(model, source, options))
-    note = Note("out-of-core", f"{source.reason}, so it was read in passes.")
+    note = Note("out-of-core", f"{source.reason}, so it was read in pieces (out of core).")
     return dataset, replace(scoring, notes=[*scoring.notes, *[note] * (not resources.scheduler)])
 
 
@@ -167,11 +167,11 @@ def _result(model: Model, scoring: Scoring, evaluation: Evaluation, data_name: s
     notes, warnings = [*scoring.notes, *stored_notes(model.evaluation)], list(scoring.warnings)
     n_seen = int(scoring.shared[1]) if scoring.identified else None
     if n_seen is None:
-        text = "Some of the columns that identify a row are missing, so training rows cannot be told apart."
+        text = "Some columns that identify a row are missing, so imbtk cannot tell whether these are training rows."
         warnings.append(Note("training-rows-unknown", text))
     elif not n_seen:
         notes.append(
-            Note("no-training-rows", f"The model was trained on 0 of these {evaluation.n_rows:,} rows.")
+            Note("no-training-rows", f"The model was trained on none of these {evaluation.n_rows:,} rows.")
         )
     warnings += model.training_rows.overlap(scoring.shared, data_name)
     warnings += [unfair] if unfair else []
@@ -194,34 +194,36 @@ def _result(model: Model, scoring: Scoring, evaluation: Evaluation, data_name: s
 
 
 def stored_notes(stored: dict[str, Any] | None) -> list[Note]:
-    """Why the stored figures cannot be set beside new ones as they are."""
+    """Say so if the stored metrics cannot be compared directly with new ones."""
     if stored is None:
-        return [
-            Note("no-stored-metrics", "The model has no stored figures on unseen rows to set these beside.")
-        ]
-    text = "The model was refitted, so its stored figures describe the procedure, not this very model."
+        return [Note("no-stored-metrics", "The model has no stored metrics to compare these with.")]
+    text = "The stored metrics were measured before the model was refitted on all rows."
     return [Note("stored-metrics-before-refit", text)] if stored.get("refitted") else []
 
 
 def outside_stored(stored: dict[str, Any] | None, now: Evaluation | ClassEvaluation) -> dict[str, Note]:
-    """For each figure that is outside the stored interval, whether the noise of both samples explains that."""
+    """A note for each metric that is outside its stored interval, which says whether chance can explain that."""
     if stored is None or not now.is_like(stored):
         return {}
-    then, figures, found = _figures(stored), _figures(vars(now)), {}
-    # Bonferroni's correction: the figures together raise a false alarm in at most 5% of runs.
+    then, figures, found = _compared(stored), _compared(vars(now)), {}
+    # Bonferroni's correction: the metrics together raise a false alarm in at most 5% of runs.
     widening = ndtri(0.025 / len(figures)) / ndtri(0.025)
     for name, (value, (least, most)) in figures.items():
         was, (low, high) = then.get(name, (None, (None, None)))
         if low is None or high is None or not (value < low or value > high):
             continue
         own, theirs = (most - value, was - low) if value < low else (value - least, high - was)
-        # Earlier releases stored intervals that are too narrow, so these rows' own noise sets a floor.
+        # Earlier releases stored intervals that are too narrow, so the noise of these rows is a lower limit.
         theirs = max(theirs, own * np.sqrt(now.n_rows / stored["n_rows"]) * ("class_variance" not in stored))
+        is_clear = abs(value - was) > widening * np.hypot(own, theirs)
+        if name.startswith("minus "):
+            value, was, low, high = -value, -was, -high, -low
         text = (
-            f"On these rows, {measure_name(name)} is {figure(value)}, {'below' if value < low else 'above'} "
-            f"the stored interval of {figure(low)} to {figure(high)} (it was {figure(was)})."
+            f"On these rows, {measure_name(name.removeprefix('minus '))} is {figure(value)}, "
+            f"{'below' if value < low else 'above'} the stored interval of {figure(low)} to {figure(high)} "
+            f"(it was {figure(was)})."
         )
-        if abs(value - was) > widening * np.hypot(own, theirs):
+        if is_clear:
             found[name] = Note("outside-stored-interval", text)
         else:
             found[name] = Note("within-chance", f"{text} Both samples are noisy, so that may be chance.")
@@ -229,7 +231,7 @@ def outside_stored(stored: dict[str, Any] | None, now: Evaluation | ClassEvaluat
 
 
 def _sampled_by_class(model: Model, scored: Scored) -> Note | None:
-    """Whether the rows clearly have over twice the share of positives that the model's `prevalence=` gave."""
+    """Warn if the rows clearly have over twice the fraction of positives that the model's `prevalence=` gave."""
     prevalence, n_positive = model.settings.get("prevalence"), scored.sizes() @ (scored.y == 1)
     if not prevalence or not (total := scored.weights() @ (scored.y == 1)):
         return None
@@ -249,12 +251,12 @@ def missed_minimum(objective: Objective, now: Evaluation) -> list[Note]:
     if not objective.minimum or not now.n_positive or not now.intervals[objective.kind][1] < objective.level:
         return []
     value = figure(now.metrics[objective.kind])
-    text = f"These rows clearly miss the model's floor, {objective.text}: its {objective.kind} is {value}."
+    text = f"These rows clearly miss the model's minimum, {objective.text}: its {objective.kind} is {value}."
     return [Note("minimum-missed", text)]
 
 
-def _figures(evaluation: dict[str, Any]) -> dict[str, tuple[Any, Any]]:
-    """Each watched figure with its interval. A format-1 model has stored no figure for its objective."""
+def _compared(evaluation: dict[str, Any]) -> dict[str, tuple[Any, Any]]:
+    """Each compared metric with its interval. A model of format 1 has not stored its objective's value."""
     metrics, intervals, own = evaluation["metrics"], evaluation["intervals"], evaluation.get("objective")
     names = [name for name in _WATCHED if name in metrics] if own else metrics
     figures = {name: (metrics[name], intervals[name]) for name in names}

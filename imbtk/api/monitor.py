@@ -1,6 +1,5 @@
 """`imbtk monitor`."""
 
-import json
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from functools import partial
@@ -8,9 +7,10 @@ from os import PathLike
 from typing import Any
 
 from imbtk.api._command import command, record_of
+from imbtk.api._outcome import end_run
 from imbtk.api._result import Result
 from imbtk.api.loading import as_model
-from imbtk.core.errors import InputError, Note, redacted
+from imbtk.core.errors import InputError, redacted
 from imbtk.data.cells import Period
 from imbtk.data.io import (
     ReadOptions,
@@ -29,7 +29,7 @@ from imbtk.lifecycle.monitoring import (
     ignored_columns,
     reference_profile,
 )
-from imbtk.lifecycle.segments import Breakdown, add_breakdown, logged_metrics
+from imbtk.lifecycle.segments import Breakdown, add_breakdown
 from imbtk.report import render_monitoring
 from imbtk.runtime.model import Model, Profile
 from imbtk.tracking import Run, open_store, running
@@ -40,7 +40,7 @@ from imbtk.training.out_of_core import Resources, Scan, open_source
 @dataclass
 class MonitorResult(Findings, Breakdown, Result):
     run_id: str
-    #: None for a model that was given loaded.
+    #: None if the model was given as an object.
     model_uri: str | None
     store: str
     viewer: str
@@ -104,12 +104,14 @@ def monitor(
     options = record_of(ReadOptions, locals())
     periods = None if every is None else Period.parse(every)
     if id is not None and labels is None:
-        raise InputError("`id=` names the column for `labels=`, which are not given.")
+        raise InputError(
+            "`id=` names the column that joins `labels=` to the rows. Give `labels=` too, or leave it out."
+        )
     uri = redacted(str(model)) if isinstance(model, str | PathLike) else None
-    beside, model = getattr(model, "beside_", ()), as_model(model)
+    fit_metadata, model = getattr(model, "beside_", ()), as_model(model)
     # A classifier knows the names of the label, the groups, the times and the weights that it was fitted with.
-    beside = tuple(column for column in beside if column.name not in model.schema.inputs)
-    model = replace(model, schema=model.schema.with_fit_metadata(beside)) if beside else model
+    fit_metadata = tuple(column for column in fit_metadata if column.name not in model.schema.inputs)
+    model = replace(model, schema=model.schema.with_fit_metadata(fit_metadata)) if fit_metadata else model
     if (history := model.history) and history.labels and history.labels.classes:  # a new class is an alert
         history = replace(history, labels=replace(history.labels, others="skipped"))
         model = replace(model, schema=replace(model.schema, history=history))
@@ -118,7 +120,7 @@ def monitor(
     add_history = partial(with_history, model.schema, past=past, related=related)
     with advising_own_options(reference):
         profile = _profile(model, reference, data, options, time, add_history)
-    # The labels come from elsewhere, so what says where the rows are in the data does not hold for them.
+    # The labels are another file, so options such as `sheet=` and `skip_lines=` do not apply to them.
     file, own = own_options(
         labels, ReadOptions(encoding=options.encoding, keep_case=options.keep_case, missing=options.missing)
     )
@@ -143,7 +145,9 @@ def monitor(
         )
         columns = stream.segment_columns
         add_breakdown(result, stream.seen.segment_rows.breakdown(model, columns), columns)
-        _log(run, result, report)
+        params = {f"data.{name}": result.data[name] for name in ("name", "n_rows")} | {"run.source": uri}
+        run.log(params, _metrics(result), {"imbtk.monitor": "alert" if result.alerts else "ok"})
+        end_run(run, result, render_monitoring if report else None)
     return result
 
 
@@ -157,27 +161,14 @@ def _profile(
         return reference_profile(model, table, own, time)
     if model.profile is None:
         raise InputError(
-            "This model is from an imbtk that stored no profile of the training data. "
+            "This model is from imbtk 0.1, which stored no profile of the training data. "
             "Give that data, or other rows to compare with, as `reference=`."
         )
     return model.profile
 
 
-def _log(run: Run, result: MonitorResult, report: bool) -> None:
-    try:
-        files = render_monitoring(vars(result)) if report else {}
-    except Exception as error:  # no fault in drawing should hide an alert
-        files = {}
-        result.warnings.append(Note("report-failed", f"The report could not be made: {error!r}"))
-    params = {f"data.{name}": result.data[name] for name in ("name", "n_rows")}
-    tags = {"imbtk.monitor": "alert" if result.alerts else "ok"}
-    run.log(params | {"run.source": result.model_uri}, _metrics(result) | logged_metrics(result), tags)
-    run.log_files(files | {"result.json": json.dumps(result.to_dict(), indent=1).encode()})
-    run.end()
-
-
 def _metrics(result: MonitorResult) -> dict[str, Any]:
-    """Those of all rows and, with one step for each period, the same under `period_`."""
+    """The metrics to log for all rows, and the same with the prefix `period_` and one step for each period."""
 
     def figures(part: dict[str, Any], sizes: dict[str, Any]) -> dict[str, float]:
         return {

@@ -144,7 +144,7 @@ def promote(
 def _decide(
     registered: RegisteredModel, unchanged: PromotionResult, request: Callable[[], PromotionRequest]
 ) -> PromotionResult:
-    """Judge the candidate against the champion and record it, again if the champion changed meanwhile."""
+    """Compare the candidate with the champion, and record the decision. Start again if the champion has changed."""
     name, dry_run, run_id = unchanged.name, unchanged.dry_run, launched_run_id()
     notes: list[str] = []
     for _ in range(_ATTEMPTS):
@@ -205,9 +205,7 @@ def rollback(name: str, *, reason: str | None = None) -> PromotionResult:
         if version == snapshot.champion:
             continue
         if version not in registered.versions():
-            notes.append(
-                Note("version-deleted", f"Version {version} has been deleted, so it was passed over.")
-            )
+            notes.append(Note("version-deleted", f"Version {version} has been deleted, so it was skipped."))
             continue
         load_model(registered.uri(version))  # A champion that cannot be loaded must not be restored.
         decision = Decision("rollback", "rolled_back", version, snapshot.champion, reason=reason)
@@ -265,8 +263,8 @@ def _alias_left(registered: RegisteredModel, decision: Decision) -> list[str]:
     if not decision.moves or registered.snapshot().aliases.get("challenger") != decision.version:
         return []
     text = (
-        f"Version {decision.version} stays `challenger` too: this user may not delete an alias, which needs "
-        "MANAGE rights. The next registered version takes it over."
+        f"Version {decision.version} keeps the alias `challenger` too, because deleting an alias needs the "
+        "MANAGE permission. The next registered version will take that alias."
     )
     return [Note("challenger-alias-kept", text)]
 
@@ -286,7 +284,7 @@ def _checked_reason(reason: Any, option: str) -> str:
     # `mlflow run -P force=false` must not force.
     if not 0 < len(text) <= _LONGEST_REASON or text.lower() in _SWITCH_WORDS:
         raise InputError(
-            f"`{option}=` needs a reason for the record, in words, of up to {_LONGEST_REASON} characters; "
+            f"`{option}=` needs a reason in words, which is recorded, of up to {_LONGEST_REASON} characters; "
             f"got {redacted(repr(reason))[:60]}."
         )
     return redacted(text)

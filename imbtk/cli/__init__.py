@@ -17,7 +17,7 @@ from imbtk.core.errors import ImbtkError, ImbtkWarning, InputError
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    """Run a command. Gives 0 when done, 2 for bad input, 3 for a refused promotion or an alert, and otherwise 1."""
+    """Run a command, and return its exit status: 0, or 2 for bad input, 3 for a refusal or an alert, and 1 otherwise."""
     if argv is None:
         own_the_process()
     args = build_parser().parse_args(argv)
@@ -43,7 +43,7 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def own_the_process() -> None:
-    """Spare the collector its walks over a million imported objects, which took a quarter of a short run."""
+    """Run the garbage collector less often. Its walks over imported objects can take a quarter of a short run."""
     gc.set_threshold(20_000)
     atexit.register(gc.freeze)
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from imbtk.cli._output import figure, say, show_table, span
 
-#: A wider matrix would wrap. The report and the JSON have it.
+#: A wider confusion matrix would wrap, so only the report and the JSON have it.
 _MOST_IN_MATRIX = 15
 
 
@@ -32,7 +32,7 @@ def show_classes(evaluation: dict[str, Any]) -> None:
 
 
 def show_class_settings(result: Any) -> None:
-    """A line for each class: its offset, and its own model's parameters."""
+    """Print a line for each class, with its offset and the parameters of its own model."""
     own: dict[Any, dict[str, Any]] = {label: {} for label in result.offsets}
     for label, params in own.items():
         prefix = f"class[{label}]."
@@ -52,6 +52,14 @@ def show_class_settings(result: Any) -> None:
 def show_monitored_classes(classes: list[dict[str, Any]]) -> None:
     names = "predicted_share", "usual_share", "expected_recall", "estimated_recall", "recall", "precision"
     show_table(
-        ("class", "predicted", "before", "recall in training", "estimated", "on labelled rows", "precision"),
+        (
+            "class",
+            "predicted",
+            "in training",
+            "recall in training",
+            "estimated",
+            "on labelled rows",
+            "precision",
+        ),
         [(each["label"], *(figure(each[name]) for name in names)) for each in classes],
     )

@@ -44,12 +44,11 @@ def show_logged(result: Any) -> None:
 
 def show_evaluated(result: Any) -> None:
     show_evaluation(result, result.stored)
-    names = {"precision": "precision", "average_precision": "average precision", "top": "recall at the top"}
-    names |= {key: key.replace("_", " ") for key in ("balanced_accuracy", "macro_average_precision")}
+    names = {key: key.replace("_", " ") for key in result.lift} | {"top": "recall at the top"}
     if lifts := [
-        f"{value:.1f} times in {names[key]}" for key, value in result.lift.items() if value == value
+        f"{names[key]} is {value:.1f} times as high" for key, value in result.lift.items() if value == value
     ]:
-        say(f"Lift over chance: {', '.join(lifts)}.")
+        say(f"Compared with choosing rows at random, {', '.join(lifts)}.")
     show_segments(result)
     show_remarks(result)
     if result.report:
@@ -78,13 +77,15 @@ def show_exported(result: Any) -> None:
             say(f"The model flags a total above {result.cutoff:.4f}.")
         return
     shown = result.inputs[:_MOST_SHOWN]
-    show_table(("input", "type", "holds"), [(each["name"], each["type"], each["holds"]) for each in shown])
+    show_table(("input", "type", "content"), [(each["name"], each["type"], each["holds"]) for each in shown])
     if more := len(result.inputs) - len(shown):
         say(f"And {more:,} more, which --json lists.")
-    say("Each has the shape [N, 1]. A gap is NaN, or empty text.")
+    say(
+        "Each input has the shape [N, 1]. Send a missing number as NaN, and a missing category as an empty string."
+    )
     say("Outputs: " + ", ".join(f"{each['name']} ({each['type']})" for each in result.outputs) + ".")
     show_remarks(result)
     say(
-        f"Wrote {result.path} ({result.n_bytes / 1e6:.2f} MB). On {result.n_checked} made-up rows, ONNX Runtime "
+        f"Wrote {result.path} ({result.n_bytes / 1e6:.2f} MB). On {result.n_checked} synthetic rows, ONNX Runtime "
         f"differs from the model by at most {result.largest_difference:.1g}."
     )

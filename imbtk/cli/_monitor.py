@@ -3,9 +3,8 @@
 from typing import Any
 
 from imbtk.cli._classes import show_monitored_classes
-from imbtk.cli._output import figure, say, show_table
-from imbtk.cli._segments import show_segments
-from imbtk.cli._summary import show_remarks, show_run
+from imbtk.cli._output import figure, say, show_periods, show_table
+from imbtk.cli._summary import show_ending
 
 _MOST_COLUMNS, _MOST_PERIODS = 10, 12
 
@@ -24,12 +23,9 @@ def show_monitoring(result: Any) -> None:
     if result.periods:
         say()
         _show_periods(result.periods)
-    show_segments(result)
     say()
     say(result.assumption)
-    show_remarks(result)
-    say()
-    show_run(result)
+    show_ending(result)
 
 
 def _show_columns(result: Any) -> None:
@@ -37,7 +33,7 @@ def _show_columns(result: Any) -> None:
     shown = [c for i, c in enumerate(result.columns) if i < _MOST_COLUMNS or c["name"] in alerted]
     names = "reliance", "drift", "gaps", "usual_gaps", "new"
     show_table(
-        ("column", "reliance", "drift (PSI)", "gaps", "before", "new categories", ""),
+        ("column", "reliance", "drift (PSI)", "missing", "missing in training", "new categories", ""),
         [(c["name"], *(figure(c[name]) for name in names), "alert" * (c["name"] in alerted)) for c in shown],
     )
     if rest := len(result.columns) - len(shown):
@@ -62,7 +58,7 @@ def _show_metrics(result: Any) -> None:
 
 
 def _show_periods(periods: list[dict[str, Any]]) -> None:
-    header = (
+    header = [
         "period",
         "rows",
         "flagged",
@@ -71,8 +67,7 @@ def _show_periods(periods: list[dict[str, Any]]) -> None:
         "precision",
         "recall",
         "unlabelled",
-        "alerts",
-    )
+    ]
     rows = [
         (
             period["period"],
@@ -82,12 +77,10 @@ def _show_periods(periods: list[dict[str, Any]]) -> None:
             f"{period['unlabelled_share']:.0%}",
             len(period["alerts"]),
         )
-        for period in periods[-_MOST_PERIODS:]
+        for period in periods
     ]
-    show_table(header, rows)
-    if len(periods) > _MOST_PERIODS:
-        say(f"  These are the last {_MOST_PERIODS} of {len(periods):,} periods.")
+    show_periods([*header, "alerts"], rows, _MOST_PERIODS)
 
 
 def _figure(figures: dict[str, float] | None, name: str) -> str:
-    return figure((figures or {}).get(name, float("nan")))
+    return figure((figures or {}).get(name))

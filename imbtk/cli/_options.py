@@ -58,7 +58,7 @@ def add_commands(commands: Any) -> None:
 
 
 def _add_flag(group: Any, option: Option, flag: str) -> None:
-    """A flag that is not given is None, and is left to the function's own default."""
+    """Add an option's flag. If it is not given, it is None, and the function's own default applies."""
     add, text = partial(group.add_argument, flag, dest=option.name), _help(option)
     if option.type == "bool":
         turns_off = flag.startswith("--no-") and not option.name.startswith("no_")
@@ -127,12 +127,12 @@ def _imported(name: str) -> Any:
 
 
 def settings(text: str) -> list[tuple[str, Any]]:
-    """`KEY=VALUE`, or several with commas or spaces between them."""
+    """Parse `KEY=VALUE`, or several with commas or spaces between them."""
     return [(key, _value(value)) for key, value in pairs(text)]
 
 
 def ranges(text: str) -> list[tuple[str, Any]]:
-    """`KEY=LOW..HIGH` or `KEY=A,B,C`."""
+    """Parse `KEY=LOW..HIGH` or `KEY=A,B,C`."""
     return [
         (key, tuple(map(_value, v.split(".."))) if ".." in v else list(map(_value, v.split(","))))
         for key, v in pairs(text)
@@ -140,7 +140,7 @@ def ranges(text: str) -> list[tuple[str, Any]]:
 
 
 def choices(text: str) -> list[tuple[str, list[str]]]:
-    """`KIND=A,B,C`."""
+    """Parse `KIND=A,B,C`."""
     return [(key, [name.strip() for name in value.split(",") if name.strip()]) for key, value in pairs(text)]
 
 

@@ -1,4 +1,4 @@
-"""Printing. The user's text is never taken for markup."""
+"""Prints lines, tables and progress. The user's text is never interpreted as markup."""
 
 import ast
 import json
@@ -29,12 +29,12 @@ def say(text: str = "") -> None:
 
 
 def with_code(text: str) -> str:
-    """A note or a warning, followed by its code. A Python warning's message has the code already."""
+    """Append the code of a note or a warning. The message of a Python warning has its code already."""
     return f"{text} [{code}]" if (code := getattr(text, "code", None)) else text
 
 
 def warn(message: str) -> None:
-    """On standard error, once."""
+    """Print a warning on standard error, unless it was printed before."""
     message = with_code(message)
     if message not in _warned:
         _warned.add(message)
@@ -50,7 +50,7 @@ def print_json(value: Any) -> None:
 
 
 def _spelled(value: Any, key: str = "") -> Any:
-    """With flags in the fields that are messages."""
+    """Write options as flags in those fields of a result that are messages."""
     if isinstance(value, dict):
         return {name: _spelled(item, name) for name, item in value.items()}
     if isinstance(value, list):
@@ -63,16 +63,22 @@ def _spelled(value: Any, key: str = "") -> Any:
 
 
 def show_table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    """Columns as wide as their content, so that nothing is cut or wrapped."""
+    """Print a table whose columns are as wide as their content, so that nothing is cut or wrapped."""
     from tabulate import tabulate
 
     lines = [[with_flags(str(cell)) for cell in row] for row in rows]
     say(indent(tabulate(lines, header, tablefmt="plain", disable_numparse=True), "  "))
 
 
+def show_periods(header: Sequence[str], rows: Sequence[Sequence[Any]], most: int) -> None:
+    show_table(header, rows[-most:])
+    if len(rows) > most:
+        say(f"  These are the last {most} of {len(rows):,} periods.")
+
+
 @contextmanager
 def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
-    """A bar on standard error or, in a log, a line now and then. What libraries print goes there too."""
+    """Show a bar on standard error, or an occasional line if that is a log. What libraries print goes there too."""
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
@@ -93,7 +99,7 @@ def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
 
 
 class RowCounter:
-    """On standard error, once a job has run for a while: a line that is renewed or, in a log, one now and then.
+    """Shows the number of rows on standard error, once a job has run for a while.
 
     Unlike `progress_bar`, it leaves standard output to the rows, and a short job imports nothing for it.
     """
@@ -125,7 +131,7 @@ class RowCounter:
 
 
 def _printable(text: str) -> str:
-    """Without control characters, and in whatever encoding the terminal has."""
+    """Replace control characters, and those that the terminal's encoding lacks."""
     encoding = sys.stdout.encoding or "utf-8"
     return (
         re.sub(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]", "?", with_flags(text))
@@ -134,14 +140,20 @@ def _printable(text: str) -> str:
     )
 
 
-def figure(value: float | None) -> str:
+def measure_and_sign(measure: str) -> tuple[str, int]:
+    """The printed name of an objective's measure, and the factor for its values. Results hold a cost as a negative."""
+    return ("cost per row", -1) if measure == "minus the cost per row" else (measure, 1)
+
+
+def figure(value: float | None, sign: int = 1) -> str:
     if value is None or value != value:
         return "-"
+    value = sign * value + 0.0  # not -0.0
     return f"{value:#.2g}" if 0 < abs(value) < 0.01 else f"{value:.3f}"
 
 
-def span(ends: list[float]) -> str:
-    low, high = map(figure, ends)
+def span(ends: list[float], sign: int = 1) -> str:
+    low, high = (figure(end, sign) for end in ends[::sign])
     return "-" if low == high == "-" else f"{low} to {high}"
 
 

@@ -74,7 +74,7 @@ def _show(args: argparse.Namespace) -> None:
     if found["table"]:
         say("It gets the whole table as a data frame.")
     if found["has_nodes"]:
-        say("It describes itself as nodes.")
+        say("It describes itself as nodes, so it supports exact reasons, ONNX and quick scoring of one row.")
     if found["learner"]:
         say(f"Default learner: {found['learner']}")
     defaults, space = found["parameters"], found["search_space"]

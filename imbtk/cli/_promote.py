@@ -2,13 +2,22 @@
 
 from typing import Any
 
-from imbtk.cli._output import say, show_table, warn, with_code
+from imbtk.cli._output import measure_and_sign, say, show_table, warn, with_code
 from imbtk.cli._segments import show_segments
 
 
 def show_history(result: Any) -> None:
     if result.decisions:
-        header = "time (UTC)", "user", "outcome", "version", "against", "difference", "data", "why"
+        header = (
+            "time (UTC)",
+            "user",
+            "outcome",
+            "version",
+            "previous champion",
+            "difference",
+            "data",
+            "reason",
+        )
         show_table(header, map(_history_row, result.decisions))
     else:
         say("No decisions are recorded.")
@@ -22,6 +31,7 @@ def show_history(result: Any) -> None:
 def _history_row(decision: dict[str, Any]) -> tuple[Any, ...]:
     figures, data = decision["figures"] or {}, decision["data"]
     failed = dict.fromkeys(gate["name"] for gate in decision["gates"] if gate["verdict"] == "failed")
+    measure, sign = measure_and_sign(figures.get("measure", ""))
     why = [f"failed: {', '.join(failed)}" if failed else "", " ".join((decision["reason"] or "").split())]
     return (
         decision["time"][:19].replace("T", " "),
@@ -29,7 +39,7 @@ def _history_row(decision: dict[str, Any]) -> tuple[Any, ...]:
         decision["outcome"].replace("_", " ") + " (forced)" * decision["forced"],
         decision["version"],
         decision["champion"] or "-",
-        "-" if figures.get("difference") is None else f"{figures['difference']:+.4f} {figures['measure']}",
+        "-" if figures.get("difference") is None else f"{sign * figures['difference']:+.4f} {measure}",
         f"{data['name']} {data['digest']}" if data else "-",
         "; ".join(filter(None, why)),
     )
@@ -53,26 +63,23 @@ def show_decision(result: Any) -> None:
 
 def _show_metrics(result: Any) -> None:
     figures, data = result.figures, result.data
-    kind = "outside the commonest class" if "log_loss" in figures["candidate"] else "positive"
+    kind = "outside the most common class" if "log_loss" in figures["candidate"] else "positive"
     say(f"Scored {data['n_scored']:,} rows of {data['name']}, {data['n_positive']:,} of them {kind}.\n")
     models = {
         f"{role} (version {version})": figures[role]
         for role, version in (("champion", result.champion), ("candidate", result.version))
         if figures[role]
     }
-    labels = {"objective": f"objective: {figures['measure']}"}
-    show_table(
-        ("metric", *models),
-        (
-            (labels.get(metric, metric), *(f"{values[metric]:.4f}" for values in models.values()))
-            for metric in figures["candidate"]
-        ),
-    )
+    measure, sign = measure_and_sign(figures["measure"])
+    rows = [[f"{measure} (objective)", *(f"{sign * own['objective']:.4f}" for own in models.values())]]
+    names = [name for name in figures["candidate"] if name != "objective"]
+    rows += [[name, *(f"{own[name]:.4f}" for own in models.values())] for name in names]
+    show_table(("metric", *models), rows)
     if figures["interval"]:
-        low, high = figures["interval"]
+        low, high = sorted(sign * end for end in figures["interval"])
         say(
-            f"\nCandidate less champion, in {figures['measure']}: {figures['difference']:+.4f} "
-            f"(95% interval {low:+.4f} to {high:+.4f})."
+            f"\nDifference in {measure} (candidate minus champion): {sign * figures['difference']:+.4f}, "
+            f"with a 95% interval of {low:+.4f} to {high:+.4f}."
         )
 
 

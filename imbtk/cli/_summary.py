@@ -3,7 +3,7 @@
 from typing import Any
 
 from imbtk.cli._classes import show_class_settings, show_classes
-from imbtk.cli._output import figure, say, show_table, span, warn, with_code
+from imbtk.cli._output import figure, measure_and_sign, say, show_table, span, warn, with_code
 from imbtk.cli._segments import show_segments
 
 _KINDS = {"holdout": "Holdout", "test_data": "Test data", "nested_cv": "Nested cross-validation"}
@@ -23,8 +23,7 @@ def show_training(result: Any) -> None:
         say(
             f"Positive  {data['target']} = {result.positive_label}: {data['n_positive']:,} rows ({fraction:.1%})"
         )
-    trials = f", best of {result.n_trials} trials" if result.n_trials else ""
-    trials = trials.replace("best of", "after") if classes else trials
+    trials = f", {'after' if classes else 'best of'} {result.n_trials} trials" * bool(result.n_trials)
     say(f"Recipe    {result.recipe}, for {result.objective}{trials}")
     for key, value in ((k, v) for k, v in result.best_params.items() if not k.startswith("class[")):
         say(f"{'':12}{key}{_SYMBOLS.get(key, '')} = {f'{value:.4g}' if isinstance(value, float) else value}")
@@ -37,22 +36,30 @@ def show_training(result: Any) -> None:
         say(result.control["summary"])
     if result.operating_points:
         _show_trade_off(result.operating_points)
-    show_segments(result)
-    say()
-    show_remarks(result)
-    say()
-    show_run(result, with_model=bool(result.model_uri))
+    show_ending(result, with_model=bool(result.model_uri))
 
 
 def _show_trade_off(points: list[dict[str, Any]]) -> None:
     say()
-    say("The same scores under other objectives, which imbtk rethreshold sets without a new fit:")
+    say(
+        "The same model with its threshold set for other objectives (imbtk rethreshold does that without training):"
+    )
     rows = [
         [p["objective"], figure(p["recall"]), figure(p["precision"]), f"{p['flagged_rate']:.2%}"]
         for p in points
     ]
     rows[0][0] += " (this model)"
     show_table(("--objective", "recall", "precision", "flagged"), rows)
+
+
+def show_ending(result: Any, with_model: bool = False) -> None:
+    """Print what follows a command's own tables: segments, weak slices, notes, warnings and where the run is."""
+    show_segments(result)
+    if result.notes:
+        say()
+    show_remarks(result)
+    say()
+    show_run(result, with_model)
 
 
 def show_run(result: Any, with_model: bool = False) -> None:
@@ -67,16 +74,18 @@ def show_model(result: Any) -> None:
 
 
 def show_evaluation(result: Any, stored: dict[str, Any] | None = None) -> None:
-    """The figures, and beside them any that were `stored` with the model."""
+    """Print the metrics, and beside them any that were `stored` with the model."""
     evaluation, counts = result.evaluation, result.evaluation["confusion"]
     many = "classes" in evaluation
     positives = "" if many else f", {evaluation['n_positive']:,} positive"
     say(f"{_KINDS[evaluation['kind']]}: {evaluation['n_rows']:,} rows{positives}")
-    now, then = _figures(evaluation | {"metrics": result.metrics}), _figures(stored) if stored else {}
+    now, then = _cells(evaluation | {"metrics": result.metrics}), _cells(stored) if stored else {}
     names = dict.fromkeys([evaluation["objective"]["measure"], *(result.metrics if many else _SHOWN.split())])
     rows = [(name, *now[name], *then.get(name, ("-", "-") if stored else ())) for name in names]
-    rows[0] = (f"{rows[0][0]} (objective)", *rows[0][1:])
-    show_table(("metric", "value", "95% interval", *(("stored", "its interval") if stored else ())), rows)
+    rows[0] = (f"{measure_and_sign(rows[0][0])[0]} (objective)", *rows[0][1:])
+    show_table(
+        ("metric", "value", "95% interval", *(("in training", "95% interval") if stored else ())), rows
+    )
     say()
     if many:
         show_classes(evaluation)
@@ -87,11 +96,12 @@ def show_evaluation(result: Any, stored: dict[str, Any] | None = None) -> None:
     say(result.summary)
 
 
-def _figures(evaluation: dict[str, Any]) -> dict[str, tuple[str, str]]:
+def _cells(evaluation: dict[str, Any]) -> dict[str, tuple[str, str]]:
     values, intervals = dict(evaluation["metrics"]), dict(evaluation["intervals"])
     if own := evaluation.get("objective"):
         values[own["measure"]], intervals[own["measure"]] = own["value"], own["interval"]
-    return {name: (figure(value), span(intervals[name])) for name, value in values.items()}
+    signs = {name: measure_and_sign(name)[1] for name in values}
+    return {name: (figure(values[name], sign), span(intervals[name], sign)) for name, sign in signs.items()}
 
 
 def show_remarks(result: Any) -> None:

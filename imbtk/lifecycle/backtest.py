@@ -32,7 +32,7 @@ from imbtk.training.datasets import Fitted, TrainingJob, TrainingOptions, at_pre
 from imbtk.training.out_of_core import InPieces, open_tables
 from imbtk.training.recipe import RecipeConfig, resolve_recipe
 
-#: Every model also scores so many later periods, which shows its decay. The first model scores all of them.
+#: Every model also scores this many later periods, which shows its decay. The first model scores all of them.
 MOST_AGE = 8
 
 
@@ -40,13 +40,13 @@ MOST_AGE = 8
 class ScoredPeriod:
     number: int
     name: str
-    #: On the history's clock.
+    #: The period's bounds, in the units of the history's time.
     start: float
     end: float
     #: The positions of its scored rows in `Replay.data`.
     rows: np.ndarray
     n_training_rows: int = 0
-    #: Its rows as each model scored them, by the periods since that model was trained. The oldest model is first.
+    #: Each model's scores for its rows, by the model's age in periods. The oldest model is first.
     by_age: dict[int, Scored] = field(default_factory=dict)
 
 
@@ -91,7 +91,7 @@ class Replay:
         self.options, self.objective = replace(options, evaluated=False), objective
 
     def run(self, every: Period, start: Any) -> tuple[list[ScoredPeriod], Fitted]:
-        """The scored periods, and the last fit."""
+        """Train and score each period in turn. Return the scored periods and the last fit."""
         (periods, numbers), fitted, first = self._periods(every, start), None, 0
         for at, period in enumerate(periods):
             self.options.resources.advance("Backtesting", at, len(periods))
@@ -109,10 +109,8 @@ class Replay:
                     continue
             ahead = [each for each in periods[at:] if at == first or each.number - period.number <= MOST_AGE]
             chosen = np.flatnonzero((numbers >= period.number) & (numbers <= ahead[-1].number))
-            scored, period.n_training_rows = (
-                self._score(fitted.final, chosen, period.start, ahead[-1].end),
-                n_rows,
-            )
+            scored = self._score(fitted.final, chosen, period.start, ahead[-1].end)
+            period.n_training_rows = n_rows
             for each in ahead:
                 each.by_age[each.number - period.number] = scored.take(numbers[chosen] == each.number)
         self.options.resources.advance("Backtesting", len(periods), len(periods))
@@ -120,7 +118,7 @@ class Replay:
         return periods[first:], fitted
 
     def _periods(self, every: Period, start: Any) -> tuple[list[ScoredPeriod], np.ndarray]:
-        """Those with rows to score, and each labelled row's period. That is NaN for a row that is not scored."""
+        """The periods that have rows to score, and each labelled row's period, which is NaN if it is not scored."""
         every.check(self.clock.name, self.clock.kind)
         rows, time, first = self.data.rows, self.times[ROWS][self.positions], -np.inf
         if start is not None:
@@ -131,10 +129,8 @@ class Replay:
                 raise InputError(
                     f"The labelled rows begin at {began}, so none is before `start={start!r}` to train on."
                 )
-        numbers, periods = (
-            every.numbers(local_time(time, self.clock) / unit_of(self.clock)),
-            list[ScoredPeriod](),
-        )
+        numbers = every.numbers(local_time(time, self.clock) / unit_of(self.clock))
+        periods: list[ScoredPeriod] = []
         numbers[time < first] = np.nan
         if rows.groups is not None:
             group_known = pd.Series(time + self.delay).groupby(rows.groups).transform("min").to_numpy()
@@ -175,7 +171,7 @@ class Replay:
         return InMemory(table.head.take((start <= time) & (time < end)), table.options)
 
     def _train(self, start: float) -> tuple[Fitted, int]:
-        """As `train` would have, just before `start`. Later outcomes label no row that was due by then."""
+        """Train as `train` would have just before `start`. Later outcomes change no label that was due by then."""
         known = {name: self._between(name, -np.inf, start) for name in self.opened if name != OUTCOMES}
         rows, past = known.pop(ROWS), known.pop(PAST, None)
         as_of: Any = start - 1e-12 * max(abs(start), self.delay, 1)
@@ -193,7 +189,7 @@ class Replay:
             return job.fit(recipe, backend, options.budget), len(job.rows)
 
     def _score(self, model: Model, chosen: np.ndarray, start: float, end: float) -> Scored:
-        """The `chosen` rows of `data`, which lie from `start` to `end`."""
+        """Score the `chosen` rows of `data`, which lie from `start` to `end`."""
         schema, reading, time = model.schema, self.options.reading, self.times[ROWS]
         table: Any = self._between(ROWS, start, end).head
         if history := schema.history:
@@ -201,10 +197,7 @@ class Replay:
                 schema = replace(
                     schema, history=replace(history, labels=replace(history.labels, others="skipped"))
                 )
-            past = (
-                self._between(ROWS, -np.inf, start),
-                *(each for name, each in self.opened.items() if name == PAST),
-            )
+            past = self._between(ROWS, -np.inf, start), *filter(None, [self.opened.get(PAST)])
             related = {name: self.opened[name] for name in history.related}
             table = with_history(schema, table, reading, self.options.resources, past, related)[0]
         table = table.take(

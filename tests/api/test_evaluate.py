@@ -29,7 +29,7 @@ def test_the_objective_the_lift_and_the_stored_figures(capsys):
     assert main(["evaluate", trained.model_uri, "changed.csv"]) == 0
     printed = capsys.readouterr()
     line = next(line for line in printed.out.splitlines() if "recall in the top 5% (objective)" in line)
-    assert f"{trained.evaluation['objective']['value']:.3f}" in line and "Lift over chance" in printed.out
+    assert f"{trained.evaluation['objective']['value']:.3f}" in line and "choosing rows at random" in printed.out
     assert "recall in the top 5% is 0.0" in printed.err and "below the stored interval" in printed.err
     assert "may be chance" not in printed.err
 
@@ -38,7 +38,7 @@ def test_a_floor_that_is_clearly_missed_is_named():
     model = imbtk.train(imbtk.demo_table(), "fraud", objective="recall>=0.9", **QUICK).model
     new = imbtk.demo_table(2000, 1)
     warnings = imbtk.evaluate(model, new.assign(amount=new["amount"] / 100, failed_attempts=0)).warnings
-    assert any("clearly miss the model's floor" in warning for warning in warnings)
+    assert any("clearly miss the model's minimum" in warning for warning in warnings)
 
 
 def test_format_1_models(capsys):

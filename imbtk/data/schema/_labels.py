@@ -50,8 +50,7 @@ class Labels:
         return with_truth_words(codes) if self.others == "refused" else codes
 
     def in_words(self) -> str:
-        """What a model with these labels tells apart, to complete a sentence that ends in "tells"."""
-        return f"{self.positive!r} from {self.negative!r}"
+        return f"the classes {self.positive!r} and {self.negative!r}"
 
     def _expected(self) -> str:
         return f"neither {self.positive!r} nor {self.negative!r}"
@@ -117,7 +116,7 @@ class ClassLabels(Labels):
         return {key(label, keep_case): code for code, label in enumerate(self.classes)}
 
     def in_words(self) -> str:
-        return f"the classes {listing(self.classes, 12)} apart"
+        return f"the classes {listing(self.classes, 12)}"
 
     def _expected(self) -> str:
         return f"none of {listing(self.classes, 12)}"

@@ -1,4 +1,4 @@
-"""Monitoring a model of many classes: each class's share of the predictions, and its recall and precision."""
+"""Monitoring a model of many classes: each class's fraction of the predictions, and its recall and precision."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -21,7 +21,7 @@ def mean_rates(matrix: np.ndarray) -> dict[str, float]:
 
 
 class ClassJudge(Judge):
-    """A row is flagged when it is predicted as any but the commonest class, and scored by the chance of that."""
+    """For many classes. A row counts as flagged when it is predicted as any class but the most common one."""
 
     assumption = Judge.assumption.replace("a positive", "each class")
 
@@ -53,7 +53,7 @@ class ClassJudge(Judge):
 
     @cached_property
     def _promises(self) -> list[dict[str, Sample]]:
-        """For each class. The stored figures are weighted, which the matrix is not."""
+        """Each class's recall and precision in training. The stored metrics are weighted, but the matrix is not."""
         stored = (self._model.evaluation or {}).get("classes")
         sizes = {"recall": self._then.sum(axis=1), "precision": self._then.sum(axis=0)}
         return [
@@ -87,7 +87,7 @@ class ClassJudge(Judge):
         now, then = self._scores(tally)
         labels, usual = self._model.task.names, np.asarray(self._profile.class_shares)
         moved = [
-            f"{labels[c]!r} for {percent(share)} of the rows, against {percent(usual[c])} before"
+            f"{labels[c]!r} for {percent(share)} of the rows, against {percent(usual[c])} {self.before}"
             for c, share in enumerate(tally.predicted / tally.size)
             if self._changed(
                 ("class_shares", c), tally, Sample.rate(share, now.n), Sample.rate(usual[c], then.n)

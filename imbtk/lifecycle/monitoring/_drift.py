@@ -1,4 +1,4 @@
-"""How large a change is, whether chance could have made it, and the names of a column's bins."""
+"""Measures and tests the change between two distributions, and names a column's bins."""
 
 from dataclasses import dataclass
 
@@ -8,26 +8,26 @@ from scipy.special import chdtrc, xlogy
 from imbtk.data.schema import Schema
 from imbtk.runtime.model import MISSING, N_CUTS, N_VALUES, NEW, span
 
-#: The usual bound between a moderate and a major shift.
+#: The conventional boundary between a moderate and a major shift.
 LARGE_PSI = 0.2
 #: The factor by which the odds of a single bin must change.
 _MANYFOLD = 2.5
-#: An empty bin counts as this share, or the index would be infinite.
+#: An empty bin counts as this fraction, because the index would otherwise be infinite.
 _LEAST_FRACTION = 0.001
-#: The chance that a whole run on unchanged data alerts, at most.
+#: The highest probability that a whole run on unchanged data raises an alert.
 FALSE_ALARM_RATE = 0.01
 
 
 @dataclass(frozen=True)
 class Sample:
-    """Shares that sum to 1, unless there are no rows, and how many independent rows they are worth."""
+    """The fraction of the rows in each bin, and the effective sample size."""
 
     shares: np.ndarray
     n: float
 
     @classmethod
     def of(cls, amounts: np.ndarray, worth: float) -> "Sample":
-        """From counts or shares, each unit of which is worth that many rows."""
+        """Make one from counts or fractions. `worth` is the effective number of rows for each unit of them."""
         total = float(np.sum(amounts))
         return cls(np.asarray(amounts) / (total or 1), total * worth)
 
@@ -36,7 +36,7 @@ class Sample:
         return cls(np.array([fraction, 1 - fraction]), n)
 
     def only(self, i: int) -> "Sample":
-        """One bin against the rest."""
+        """Merge all the bins but one."""
         return self.rate(self.shares[i], self.n)
 
 
@@ -49,7 +49,7 @@ def psi(now: Sample, then: Sample) -> float:
 
 
 def p_value(now: Sample, then: Sample) -> float:
-    """Of the two-sample G-test."""
+    """The p-value of the two-sample G-test."""
     table = np.clip([now.shares * now.n, then.shares * then.n], 0, None)
     table = table[:, table.sum(axis=0) > 0]
     if not (now.n and then.n) or table.shape[1] < 2:
@@ -59,25 +59,25 @@ def p_value(now: Sample, then: Sample) -> float:
 
 
 def odds_differ(now: float, then: float, factor: float) -> bool:
-    """Whether the odds of one share are at least `factor` times those of the other."""
+    """Whether the odds of one fraction are at least `factor` times those of the other."""
     one, other = now * (1 - then), then * (1 - now)
     return now != then and max(one, other) >= factor * min(one, other)
 
 
 def rare_moves(now: Sample, then: Sample, least: float) -> list[int]:
-    """The bins whose odds changed manyfold and that hold, or held, the share `least`. The index overlooks small ones."""
+    """The bins whose odds changed greatly, among those with the fraction `least` now or before. PSI misses small bins."""
     pairs = enumerate(zip(now.shares, then.shares, strict=True))
     return [i for i, pair in pairs if max(pair) >= least and odds_differ(*pair, _MANYFOLD)]
 
 
 def category_names(schema: Schema, name: str, cuts: np.ndarray) -> list[str]:
-    """Those that have a bin of their own."""
+    """The categories that have a bin of their own."""
     column = next(column for column in schema.columns if column.name == name)
     return [column.categories[int(code)] for code in cuts[np.isfinite(cuts)]]
 
 
 def bin_names(cuts: np.ndarray, shares: np.ndarray) -> list[str]:
-    """Those of a number's bins. The outermost bins with rows are shown as open."""
+    """The names of a number's bins. The outermost bins that have rows are shown as open-ended."""
     bounds, filled = cuts[np.isfinite(cuts)], np.flatnonzero(shares[:N_VALUES]).tolist()
     return [
         span(bounds, i * (i not in filled[:1]), len(bounds) + 1 if i in filled[-1:] else i + 1)
@@ -88,7 +88,7 @@ def bin_names(cuts: np.ndarray, shares: np.ndarray) -> list[str]:
 def histogram(
     schema: Schema, name: str, kind: str, cuts: np.ndarray, now: np.ndarray, then: np.ndarray
 ) -> list[tuple[str, float, float]]:
-    """The name of each bin that has rows, with its share now and before."""
+    """The name of each bin that has rows, with its fraction of the rows now and before."""
     if kind == "category":
         names = category_names(schema, name, cuts)
     elif kind == "date":

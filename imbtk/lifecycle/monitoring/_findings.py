@@ -34,7 +34,7 @@ _NAMES = {
     "positive_rate": "the rate of positives",
     "new_classes": "new classes",
     "class_shares": "the predicted classes",
-    "flagged_rate": "the flagged share",
+    "flagged_rate": "the flagged rate",
     "scores": "the scores",
 }
 _MOST_HISTOGRAMS = 6
@@ -48,13 +48,13 @@ class Findings:
     data: dict[str, Any]
     #: Each has `kind`, `column`, `message` and `periods`. Those on the columns that the model relies on most are first.
     alerts: list[dict[str, Any]]
-    #: What the probabilities imply, under the `assumption`.
+    #: The metrics that the probabilities imply, under the `assumption`.
     estimated: dict[str, float]
     assumption: str
-    #: On the labelled rows; None without any.
+    #: Measured on the labelled rows. None if there are none.
     metrics: dict[str, float] | None
     evaluation: dict[str, Any] | None
-    #: The `recall`, `precision` and `flagged_rate` that training led one to expect.
+    #: The `recall`, `precision` and `flagged_rate` that were measured in training.
     expected: dict[str, float]
     score_drift: float
     columns: list[dict[str, Any]]
@@ -62,14 +62,14 @@ class Findings:
     summary: str
     notes: list[Note]
     warnings: list[Note]
-    #: For the columns that changed most: each bin's name, and its share now and before.
+    #: For the columns that changed most: each bin's name, and its fraction of the rows now and before.
     histograms: dict[str, list[tuple[str, float, float]]] = field(repr=False, metadata=NOT_IN_JSON)
-    #: Of many classes, each one's figures. `recall` and `precision` elsewhere are then means over the classes.
+    #: With many classes, each one's metrics. `recall` and `precision` elsewhere are then means over the classes.
     classes: list[dict[str, Any]] | None = field(default=None, kw_only=True, metadata=OPTIONAL)
 
 
 def ignored_columns(model: Model, names: Sequence[str]) -> set[str]:
-    """As the model spells them. One name may hold several, with commas."""
+    """The columns that `ignore=` names, as the model spells them. Commas may separate several."""
     inputs = {caseless(name): name for name in model.schema.inputs} if names else {}
     parts = [
         part.strip() for name in names for part in ([name] if caseless(name) in inputs else name.split(","))
@@ -89,7 +89,7 @@ def find(stream: Stream, ignored: set[str]) -> Findings:
     columns = [_column(stream, judge, total, i) for i in range(len(judge.columns))]
     notes = list(stream.seen.notes)
     if len(stream.profile.places) < len(stream.model.schema.inputs):
-        text = f"Only the {len(columns)} columns in which the classes differ most are watched."
+        text = f"The model has very many columns, so only the {len(columns)} in which the classes differ most are monitored."
         notes.append(Note("columns-not-watched", text))
     if scored and (n_early := len(scored.y) - len(stream.due(scored).y)):
         text = (
@@ -128,13 +128,13 @@ def _new_classes(stream: Stream) -> list[Change]:
 
 
 def _alerts(judge: Judge, overall: list[Change], by_period: dict[str, list[Change]]) -> list[dict[str, Any]]:
-    """One for each kind and column, in the words of the latest period that has it, or else of all rows."""
+    """One alert for each kind and column. Its message is that of the latest period that has it, or else of all rows."""
     found = {(c.kind, c.column): {**vars(c), "periods": []} for c in overall}
     for period, changes in by_period.items():
         for change in changes:
             alert = found.setdefault((change.kind, change.column), {**vars(change), "periods": []})
             earlier = len(alert["periods"])
-            also = f", and it is so in {earlier} earlier one{'s' * (earlier > 1)} too" * bool(earlier)
+            also = f", and also in {counted(earlier, 'earlier period')}" * bool(earlier)
             alert["message"] = f"{change.message} That is in the period from {period}{also}."
             alert["periods"].append(period)
     rank = {name: i for i, (name, _) in enumerate(judge.columns)}
@@ -189,7 +189,7 @@ def _summary(alerts: list[dict[str, Any]], total: Tally) -> str:
     subjects = list(
         dict.fromkeys(repr(a["column"]) if a["column"] else _NAMES.get(a["kind"], a["kind"]) for a in alerts)
     )
-    return f"{len(alerts)} alert{'s' * (len(alerts) > 1)} on {total.n_rows:,} rows, for {_listed(subjects)}."
+    return f"{counted(len(alerts), 'alert')} on {total.n_rows:,} rows, for {_listed(subjects)}."
 
 
 def _listed(subjects: list[str]) -> str:
@@ -200,13 +200,13 @@ def _listed(subjects: list[str]) -> str:
 def _season_notes(stream: Stream, judge: Judge, alerts: list[dict[str, Any]]) -> list[Note]:
     if stream.profile.spreads is None and any(len(alert["periods"]) > 1 for alert in alerts):
         text = (
-            "The profile has no times, so a change of season raises an alert too. Train with `time=`, or give the "
+            "The model was trained without times, so seasonal changes raise alerts too. Train with `time=`, or give the "
             "training rows as `reference=`."
         )
         return [Note("seasons-unknown", text)]
     names = {place: repr(name) for place, (name, _) in zip(stream.profile.judged, judge.columns, strict=True)}
     excused = {names[at] if kind in _KINDS[:3] else _NAMES.get(kind, kind) for kind, at in judge.excused}
-    text = f"Changes in {_listed(sorted(excused))} raised no alert where the training period had such changes too."
+    text = f"Changes in {_listed(sorted(excused))} raised no alert, because the training period had similar changes."
     return [Note("usual-variation", text)] * bool(excused)
 
 
@@ -216,13 +216,11 @@ def _label_warnings(
     if scored is None:
         if stream.labels is None or not len(stream.labels.ids):
             return []
-        text = f"None of the labels is for a row of {stream.name}. Are the ids written alike?"
+        text = f"None of the labels is for a row of {stream.name}. Check that both tables write the ids in the same way."
         return [Note("labels-unmatched", text)]
     found = []
     if stream.seen.n_trained_on:
-        text = (
-            f"The model was trained on {stream.seen.n_trained_on:,} of the labelled rows, which flatters it."
-        )
+        text = f"The model was trained on {stream.seen.n_trained_on:,} of the labelled rows, so the metrics are too good."
         found.append(Note("training-rows-scored", text))
     # Periods that have no labels yet say nothing of how rows are chosen for one.
     tally = reduce(add, (own for own in stream.seen.tallies.values() if own.labelled))
@@ -238,7 +236,7 @@ def _label_warnings(
 def _histograms(
     stream: Stream, total: Tally, columns: list[dict[str, Any]], alerts: list[dict[str, Any]]
 ) -> dict[str, list[tuple[str, float, float]]]:
-    """Of the columns with an alert, in its latest period; or else of those that the model relies on most."""
+    """The histograms of the columns with an alert, in its latest period, or else of the most relied-on columns."""
     latest: dict[str, Tally] = {}
     for alert in alerts:
         if alert["column"]:

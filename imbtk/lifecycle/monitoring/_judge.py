@@ -1,4 +1,4 @@
-"""Holds a tally to the profile: the figures, and the changes that deserve an alert.
+"""Compares a tally with the model's profile, and finds the changes that deserve an alert.
 
 A change must be large, beyond chance, and beyond what the training period showed. None is enough alone: a million
 rows make any change significant, a hundred make a large one by chance, and the seasons make both.
@@ -39,13 +39,13 @@ from imbtk.metrics import (
 )
 from imbtk.runtime.model import MISSING, N_VALUES, NEW, label_bias, largest_move, watched
 
-#: A share has changed when its odds have by this factor. Gaps and new categories must also move by these points.
+#: A fraction has changed when its odds change by this factor. Missing values and new categories must also move this far.
 _LARGE_ODDS, _LARGE_POINTS = 1.5, 0.05
-#: A column has gone blank when this much of its filled share is left.
+#: A column has become blank when only this fraction of its usual values is left.
 _BLANK = 0.1
 #: Recall or precision has fallen when it has lost this much of its value.
 _LARGE_FALL = 0.15
-#: A rare value matters from this share of the rows, or from this fraction of the rate of positives if that is less.
+#: A rare value matters once it has this fraction of the rows, or this fraction of the prevalence if that is less.
 _LEAST_SHARE, _LEAST_OF_RATE = 0.005, 0.1
 RATES_BY_CLASS = {"recall": recalls, "precision": precisions}
 
@@ -60,21 +60,22 @@ class Change:
 
 
 class Judge:
-    """For two classes."""
+    """Finds the changes for a model of two classes."""
 
     assumption = (
-        "The estimates take the calibrated probabilities as right: the inputs may have shifted, but not the chance of "
-        "a positive given the inputs. Only labels can show a change in that."
+        "The estimates assume that the probabilities are still calibrated. The inputs may shift, but the chance of "
+        "a positive for given inputs must stay the same. Only labels can confirm that."
     )
 
     def __init__(self, stream: Stream, ignored: set[str]) -> None:
         self._stream, self._model, self._profile = stream, stream.model, stream.profile
         self._ignored = ignored
+        self.before = "in training" if stream.profile is stream.model.profile else "in the reference"
         self.columns = watched(self._model.schema, self._profile.judged)
         n_tests = (6 * (len(self.columns) + len(self._model.task.names)) + 4) * (len(stream.periods) + 1)
         self._least = min(_LEAST_SHARE, _LEAST_OF_RATE * stream.usual_probability.mean())
         self._level = FALSE_ALARM_RATE / n_tests
-        #: The keys of `Profile.ranges` that have excused a change.
+        #: The keys of `Profile.ranges` for changes that raised no alert, because training had similar ones.
         self.excused: set[tuple[str, int]] = set()
 
     @cached_property
@@ -108,7 +109,7 @@ class Judge:
         return float((self._profile.scores > self._model.threshold).mean())
 
     def estimated(self, tally: Tally) -> dict[str, float]:
-        """What the probabilities imply, under the `assumption`."""
+        """Estimate the metrics from the probabilities, under the `assumption`."""
         (tn, fp), (fn, tp) = tally.expected
         c = Confusion(tp, fp, fn, tn)
         return {
@@ -134,11 +135,11 @@ class Judge:
                 "Every label is positive, so precision means nothing. Give the negative rows their label too."
             )
             return [Note("only-positive-labels", text)]
-        text = f"Only {evaluation.n_positive} of the labelled rows are positive: read the intervals, not the single figures."
+        text = f"Only {evaluation.n_positive} of the labelled rows are positive: read the intervals, not the single values."
         return [Note("few-positives", text)] * (evaluation.n_positive < FEW_POSITIVES)
 
     def drift(self, tally: Tally, i: int) -> float:
-        """The stability index of a column's values. A date's always move on, so it has none."""
+        """The population stability index of a column. A date has none, since dates always move on."""
         return np.nan if self._moves_on(i) else psi(*self._values(tally, i))
 
     def score_drift(self, tally: Tally) -> float:
@@ -162,7 +163,7 @@ class Judge:
         return kind == "date" or caseless(name) == caseless(self._stream.time or "")
 
     def _worth(self, tally: Tally, likeness: float) -> float:
-        """How many independent rows a unit of weight is worth, given the design effect of the groups."""
+        """The effective number of rows for each unit of weight, given the design effect of the groups."""
         effect = 1 + (tally.group_size(self._profile.group_size) - 1) * likeness
         return tally.size / (tally.squares or 1) / effect
 
@@ -191,7 +192,7 @@ class Judge:
         return self._large(kind, now, then) and p_value(now, then) < self._level
 
     def _rare_change(self, now: Sample, then: Sample) -> int | None:
-        """The smallest bin that has one beyond chance, if any."""
+        """The smallest bin whose odds changed greatly and beyond chance, if there is one."""
         moved = sorted(rare_moves(now, then, self._least), key=(now.shares + then.shares).__getitem__)
         return next((i for i in moved if p_value(now.only(i), then.only(i)) < self._level / N_VALUES), None)
 
@@ -214,7 +215,7 @@ class Judge:
             pair = Sample.rate(now, n), Sample.rate(then, profile.n_rows[i])
             if (which == NEW and now < then) or not self._changed((key, place), tally, *pair):
                 continue
-            shares = f"in {percent(now)} of the rows, against {percent(then)} before"
+            shares = f"in {percent(now)} of the rows, against {percent(then)} {self.before}"
             if which == MISSING:
                 yield Change(key, name, f"Column {name!r} is missing {shares}.")
             else:
@@ -236,24 +237,24 @@ class Judge:
             what = repr(names[most]) if most < len(names) else "among a few of its rare categories"
         else:
             what = bin_names(cuts, now.shares + then.shares)[most]
-        return f"{percent(now.shares[most])} of its {noun} are {what}, against {percent(then.shares[most])} before"
+        return f"{percent(now.shares[most])} of its {noun} are {what}, against {percent(then.shares[most])} {self.before}"
 
     def _score_changes(self, tally: Tally) -> Iterator[Change]:
         now, then = self._scores(tally)
         rate, usual = tally.flagged / tally.size, self.usual_flagged_rate
         if self._changed(("flagged_rate", 0), tally, Sample.rate(rate, now.n), Sample.rate(usual, then.n)):
-            text = f"The model flags {percent(rate)} of the rows, against {percent(usual)} before."
+            text = f"The model flags {percent(rate)} of the rows, against {percent(usual)} {self.before}."
             yield Change("flagged_rate", None, text)
         if self._changed(("scores", 0), tally, now, then):
             most = int(np.argmax(np.abs(np.cumsum(now.shares - then.shares)[:-1])))
-            above, before = (percent(side.shares[most + 1 :].sum()) for side in (now, then))
+            above, usual_above = (percent(side.shares[most + 1 :].sum()) for side in (now, then))
             cut = percent(self._stream.cuts[most])
-            text = f"{above} of the rows have a probability above {cut}, against {before} before"
+            text = f"{above} of the rows have a probability above {cut}, against {usual_above} {self.before}"
             yield Change("scores", None, f"The scores have drifted: {text}.")
 
     @cached_property
     def _usual_rates(self) -> list[tuple[Sample, float]]:
-        """`Profile.rates`. For an older profile, the out-of-fold counts serve."""
+        """Each class's usual rate and correlation within groups. For an older profile they come from out-of-fold counts."""
         if (rates := self._profile.rates) is not None:
             return [(Sample.rate(share, n), likeness) for share, n, likeness in rates]
         seen = self._model.out_of_fold
@@ -263,7 +264,7 @@ class Judge:
 
     def _rate_changes(self, tally: Tally, scored: Scored) -> Iterator[Change]:
         due, usual_class, moved = self._stream.due(scored), self._model.usual_class, []
-        # The rate of an unfair sample says nothing of the rest, and a warning says so.
+        # The rate of an unfair sample says nothing about the other rows, and gets a warning instead.
         unfair = getattr(self.label_bias(tally, due), "code", None) == "labels-not-a-fair-sample"
         names, size = self._model.task.names, tally.group_size(self._profile.group_size)
         for code in range(len(names) == 2, len(names)):

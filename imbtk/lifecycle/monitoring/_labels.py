@@ -50,20 +50,19 @@ class LateLabels:
         assert column is not None
         distinct, first, entry = np.unique(np.concatenate(ids), return_index=True, return_inverse=True)
         given = np.concatenate(classes)
-        if len(torn := np.unique(entry[given[first][entry] != given])):
-            raise _conflict(source, column, distinct[torn], options)
+        if len(conflicting := np.unique(entry[given[first][entry] != given])):
+            raise _conflict(source, column, distinct[conflicting], options)
         return cls(column, distinct, given[first], np.concatenate(weights)[first] if weights else None, new)
 
     def of(self, table: Table) -> tuple[np.ndarray, np.ndarray | None]:
-        """1, 0, or -1 for each row whose label has not come; and the labels' weights."""
+        """Each row's class, which is -1 if its label has not arrived, and the weights of the labels."""
         hashes, absent = identifiers(table, self.column)
         if not len(self.ids):
             return np.full(len(table), -1, np.int8), None if self.weight is None else np.zeros(len(table))
         at = np.minimum(np.searchsorted(self.ids, hashes), len(self.ids) - 1)
         found = (self.ids[at] == hashes) & ~absent
-        return np.where(found, self.y[at], -1).astype(np.int8), None if self.weight is None else self.weight[
-            at
-        ] * found
+        weight = None if self.weight is None else self.weight[at] * found
+        return np.where(found, self.y[at], -1).astype(np.int8), weight
 
     def added_to(self, table: Table, schema: Schema) -> Table:
         """The table with these labels in the model's label column."""
@@ -74,7 +73,7 @@ class LateLabels:
 
 
 def read_labels(labels: Labels, table: Table, position: int) -> tuple[np.ndarray, Counter[Any]]:
-    """Each row's class and, under many classes, the rows of each new one, which count as unlabelled."""
+    """Each row's class, and the number of rows of each class that the model does not know. Those count as unlabelled."""
     if not labels.classes:
         return labels.encode(table, position)[0], Counter()
     y = replace(labels, others="skipped").encode(table, position)[0]
@@ -82,7 +81,7 @@ def read_labels(labels: Labels, table: Table, position: int) -> tuple[np.ndarray
 
 
 def label_column(table: Table, model: Model, taken: list[str | None]) -> tuple[str | None, list[Note]]:
-    """Where the model has no name for its label: "y", or else the only unknown column that holds nothing but labels."""
+    """Find the label if the model has no name for it. It is "y", or the only unknown column that holds only labels."""
     schema, found = model.schema, []
     if schema.roles.target is not None and table.find(schema.roles.target) is not None:
         return None, []
@@ -103,7 +102,7 @@ def label_column(table: Table, model: Model, taken: list[str | None]) -> tuple[s
 
 
 def _label_position(table: Table, schema: Schema, others: list[str | None]) -> int:
-    """The model's label column or, beside the id and the weight alone, the other one."""
+    """The position of the model's label column, or else of the only column besides the id and the weight."""
     target = schema.roles.target
     rest = set(range(table.n_columns)) - {table.find(name) for name in others if name}
     if len(rest) == 1 and (target is None or table.find(target) is None):
@@ -115,13 +114,14 @@ def _label_position(table: Table, schema: Schema, others: list[str | None]) -> i
     return table.position(target)
 
 
-def _conflict(source: Any, column: Column, torn: np.ndarray, options: ReadOptions) -> InputError:
-    """Only hashes were kept, so the file is read again for an id to name."""
+def _conflict(source: Any, column: Column, conflicting: np.ndarray, options: ReadOptions) -> InputError:
+    """The error for ids that have two labels. Only hashes were kept, so the file is read again to find an example."""
     example = ""
     for table in iter_tables(source, options):
-        if (found := np.isin(identifiers(table, column)[0], torn)).any():
+        if (found := np.isin(identifiers(table, column)[0], conflicting)).any():
             example = f", such as {table.column(column.name).tolist()[int(np.argmax(found))]!r}"
             break
     return InputError(
-        f"The labels give both classes for {len(torn):,} of the values of {column.name!r}{example}. Keep one label for each."
+        f"The labels give more than one class for {len(conflicting):,} of the values of {column.name!r}{example}. "
+        "Keep one label for each."
     )

@@ -1,4 +1,4 @@
-"""A profile from a table, for a model that has none or that should be held to other rows."""
+"""Makes a profile from a table, for a model that has none or that is to be compared with other rows."""
 
 from dataclasses import replace
 
@@ -18,7 +18,7 @@ _OF_LABELS = "positive_rate", "recall", "precision"
 
 
 def reference_profile(model: Model, table: Table, options: ReadOptions, time: str | None = None) -> Profile:
-    """The rows need no labels. `time` names their time column, if that is not the model's."""
+    """Profile the rows, which need no labels. `time` names their time column, if that is not the model's."""
     if len(table) < _FEWEST_ROWS:
         raise InputError(
             f"`reference=` needs {_FEWEST_ROWS} rows or more, and {table.name} has {len(table)}."
@@ -31,7 +31,7 @@ def reference_profile(model: Model, table: Table, options: ReadOptions, time: st
         clock = named_column(model.schema, table, time, "time", options)
         rows = replace(rows, time=quantities(table, clock, options, strict=False))
     scored, seen = model.scored(rows), model.training_rows.seen_rows(rows)
-    # A model scores its own training rows otherwise than new ones. Without hashes, they may all be such.
+    # A model scores its training rows differently from new ones. Without hashes, any row may be a training row.
     unseen = np.zeros(len(rows), bool) if seen is None else ~(seen | model.training_rows.training_side(rows))
     has_unseen = unseen.sum() >= _FEWEST_ROWS
     has_scores = isinstance(model.out_of_fold, Ranking)
@@ -44,12 +44,12 @@ def reference_profile(model: Model, table: Table, options: ReadOptions, time: st
     ).profile
     assert profile is not None
     profile = replace(profile, clock=profile.clock or time)
-    if not labelled:  # what is usual of the labels stays as training found it
+    if not labelled:  # keep what training found about the labels
         stored = model.profile.ranges if model.profile else {}
         ranges = {key: ends for key, ends in profile.ranges.items() if key[0] not in _OF_LABELS}
         ranges |= {key: ends[-1:] for key, ends in stored.items() if key[0] in _OF_LABELS}
         profile = replace(profile, rates=getattr(model.profile, "rates", None), ranges=ranges)
-    if not (has_scores or has_unseen):  # what is usual of the scores stays as training found it
+    if not (has_scores or has_unseen):  # keep what training found about the scores
         own = "scores", "flagged_rate", "n_scores", "score_likeness", "class_shares"
         return replace(profile, **{name: getattr(model.profile, name) for name in own})
     if model.schema.cost:  # the stored scores do not say which rows were flagged

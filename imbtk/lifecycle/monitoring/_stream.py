@@ -28,11 +28,11 @@ _MOST_PERIODS = 1_000
 
 @dataclass(frozen=True)
 class Seen:
-    """What is kept of some rows. It adds up."""
+    """What is kept of some rows. Adding two of these gives what would be kept of all their rows."""
 
-    #: By period; under None, the rows that have none.
+    #: A tally for each period. The rows without a period are under None.
     tallies: dict[float | None, Tally] = field(default_factory=dict)
-    #: By the column's place.
+    #: The counts of new categories, by the column's position among the inputs.
     new_categories: dict[int, Counter[str]] = field(default_factory=dict)
     #: How many of the labelled rows the model was trained on.
     n_trained_on: int = 0
@@ -61,13 +61,13 @@ class Seen:
         )
 
     def new_values(self, place: int, n: int) -> list[str]:
-        """A column's commonest new categories."""
+        """A column's most common new categories."""
         return [value for value, _ in self.new_categories.get(place, Counter()).most_common(n)]
 
 
 @dataclass
 class Stream:
-    """Feed it tables with `read`, or partitions with `scan`. `time` names the column by which `every` parts the rows."""
+    """Scores and tallies the tables given to `read`, or the partitions given to `scan`. `every` divides `time`."""
 
     model: Model
     profile: Profile
@@ -89,12 +89,14 @@ class Stream:
     def __post_init__(self) -> None:
         schema = self.model.schema
         if self.time is not None and self.every is None:
-            raise InputError("`time=` names the column for `every=`, which is not given.")
+            raise InputError(
+                "`time=` names the column that `every=` divides into periods. Give `every=` too."
+            )
         self.time = self.time or schema.roles.time
         if self.every is not None and self.time is None:
             dates = [column.name for column in schema.columns if column.kind == "date"]
             raise InputError(
-                "`every=` needs to know when each row arose, and the model has no time column. Name one"
+                "`every=` needs each row's time, and the model has no time column. Name one"
                 + (f", as in `time={dates[0]!r}`." if dates else " with `time=`.")
             )
         self.cuts = probability_cuts(self.usual_probability)
@@ -103,20 +105,20 @@ class Stream:
         for table in tables:
             self._begin(table)
             self.seen += Seen(notes=table.notes)
-            # A frame in memory comes whole, and its typed copy need not.
+            # A data frame arrives whole, so it is divided to keep its typed copy small.
             for rows in row_blocks(len(table), 1, 200_000):
                 self.seen += self._see(table if rows.stop - rows.start == len(table) else table.take(rows))
         return self._ended()
 
     def scan(self, scan: Scan) -> "Stream":
-        """Workers read and tally the partitions."""
+        """Have the workers read and tally the partitions."""
         self._begin(scan.head)
         self.seen = sum(scan.run("Scoring", replace(self, model=portable(self.model))._on_piece), self.seen)
         return self._ended()
 
     @property
     def usual_probability(self) -> np.ndarray:
-        """Of being positive or, of many classes, of being any but the commonest."""
+        """The profile's probabilities of being positive or, with many classes, of being outside the most common one."""
         return self.model.task.binary_probability(self.model, self.profile.scores)
 
     @property

@@ -11,7 +11,7 @@ import pandas as pd
 from imbtk.metrics import Scored
 from imbtk.runtime.model import Model, score_sums
 
-#: The groups with the lowest hashes stand for all, and the commonest new categories are named.
+#: A tally keeps this many groups, as a sample that is chosen by their hashes, and this many new categories.
 _MOST_GROUPS, _MOST_NEW = 2_000, 100
 
 
@@ -57,7 +57,7 @@ class Tally:
         cuts: np.ndarray,
         time: np.ndarray,
     ) -> "Tally":
-        """`scored.y` is -1 where there is no label. The labelled rows keep their own weights."""
+        """Tally scored rows. `scored.y` is -1 where there is no label. The labelled rows keep their own weights."""
         binary, expected = model.as_binary(scored), replace(scored, weight=weight).expected_confusion()
         return cls(
             len(scored.y),
@@ -75,7 +75,7 @@ class Tally:
 
     @property
     def size(self) -> float:
-        """The total weight, to divide by."""
+        """The total weight, or 1 if that is zero."""
         return float(self.levels.sum()) or 1.0
 
     @property

@@ -129,8 +129,8 @@ def same_labels(candidate: Model, champion: Model | None) -> Gate:
         return Gate("labels", "skipped", "There is no champion.")
     ours, theirs = (model.schema.labels.in_words() for model in (candidate, champion))
     if candidate.schema.labels.agrees_with(champion.schema.labels):
-        return Gate("labels", "passed", f"Both tell {ours}.")
-    return Gate("labels", "failed", f"The candidate tells {ours}, and the champion {theirs}.")
+        return Gate("labels", "passed", f"Both models have {ours}.")
+    return Gate("labels", "failed", f"The candidate has {ours}, but the champion has {theirs}.")
 
 
 def no_new_columns(candidate: Model, champion: Model | None, criteria: Criteria) -> Gate:
@@ -175,7 +175,7 @@ def measured_gates(
         else:
             gates += _segment_gates(bound, paired.segments, criteria.min_positives)
     if objective.minimum:
-        gates.append(_floor(paired.candidate, objective, criteria))
+        gates.append(_minimum(paired.candidate, objective, criteria))
     if paired.champion:
         return [
             *gates,
@@ -186,8 +186,8 @@ def measured_gates(
     if criteria.require:
         return [*gates, Gate("better", "skipped", "There is no champion, so `require=` decides.")]
     detail = (
-        "There is no champion to compare with. If this is the right store, set the bar with `require=`, "
-        f'such as "{paired.model.task.example_metric}>=0.8", or give a reason with `force=`.'
+        "There is no champion to compare with. If this is the right store, say what the first one must reach with "
+        f'`require=`, such as "{paired.model.task.example_metric}>=0.8", or give a reason with `force=`.'
     )
     return [*gates, Gate("better", "failed", detail)]
 
@@ -229,12 +229,12 @@ def _enough_positives(paired: PairedScores | None, criteria: Criteria) -> Gate:
     return Gate(
         "positives",
         "failed",
-        f"{detail}; deciding needs {criteria.min_positives:,} positives (`min_positives=`) and some negatives. "
+        f"{detail}; a decision needs {criteria.min_positives:,} positives (`min_positives=`) and some negatives. "
         "Give more rows that were not trained on.",
     )
 
 
-def _floor(candidate: Scored, objective: Objective, criteria: Criteria) -> Gate:
+def _minimum(candidate: Scored, objective: Objective, criteria: Criteria) -> Gate:
     fraction, _, bound = _rate_and_bounds(candidate, objective.kind, criteria.confidence)
     return Gate.of(
         "floor",
@@ -252,14 +252,12 @@ def _better(
             _rate_and_bounds(m, objective.kind, criteria.confidence) for m in (candidate, champion)
         )
         if theirs.upper < objective.level:
-            # A champion that gave up the floor would otherwise win for ever on what it got in exchange.
+            # Otherwise a champion that misses the minimum would always win on the other metric.
             why = f" The champion clearly misses {objective.text}, so that metric is compared."
             objective = Objective.parse(f"{objective.measure}>=1")
         elif ours.lower < objective.level:
-            # Its lead may have been bought with the floor, by a threshold alone. No margin excuses that.
-            why = (
-                f" It is not shown to meet {objective.text}, so it must also lead at equal {objective.kind}."
-            )
+            # It may lead only because its threshold gives up the minimum. The margin does not allow that.
+            why = f" The candidate is not shown to meet {objective.text}, so it must also lead at equal {objective.kind}."
             tests.append(
                 (criteria.margin * (ours.value >= min(objective.level, theirs.value)), SWAPS_AT_MINIMUM)
             )
@@ -269,12 +267,13 @@ def _better(
     for margin, way in tests:
         if p_value <= alpha:
             p_value = max(p_value, permutation_p_value(objective, candidate, champion, margin, n_swaps, way))
+    measure = objective.measure.removeprefix("minus the ")
     claim = f"worse by less than {criteria.margin:g}, or better," if criteria.margin else "better"
     return Gate.of(
         "better",
         p_value <= alpha,
-        f"The candidate is {'' if p_value <= alpha else 'not '}shown to be {claim} in {objective.measure}: "
-        f"p = {p_value:.3g}, and {_percent(criteria)} confidence needs at most {alpha:g}.{why}",
+        f"The candidate is {'' if p_value <= alpha else 'not '}shown to be {claim} in {measure}: "
+        f"p = {p_value:.3g}, and the limit for {_percent(criteria)} confidence is {alpha:g}.{why}",
     )
 
 
@@ -299,7 +298,9 @@ def _rate_and_bounds(model: Scored, metric: str, confidence: float) -> _Rate:
         variance = (np.bincount(group, weight * (hit - fraction)) ** 2).sum() / weight.sum() ** 2
         n = min(n, fraction * (1 - fraction) / variance if variance > 0 else group.max() + 1)
     upper = 1.0 if fraction == 1 else betaincinv(n * fraction + 1, n * (1 - fraction), confidence)
-    n = min(n, weight.sum() / model.weights().max())  # an audit's heavy rows may hold no error by chance
+    n = min(
+        n, weight.sum() / model.weights().max()
+    )  # by chance, an audit's heavily weighted rows may hold no error
     lower = betaincinv(n * fraction, n * (1 - fraction) + 1, 1 - confidence) if fraction else 0.0
     return _Rate(fraction, float(lower), float(upper))
 

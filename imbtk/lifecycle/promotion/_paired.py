@@ -16,7 +16,7 @@ from imbtk.training.datasets import for_splitter, with_history
 from imbtk.training.out_of_core import Resources, unlabelled_sums
 from imbtk.training.recipe import RecipeConfig, table_splitter
 
-_KEEP = "`keep_seen_rows=True` scores every row, trained on or not."
+_KEEP = "`keep_seen_rows=True` scores every row, even if a model was trained on it."
 
 
 @dataclass
@@ -28,14 +28,14 @@ class PairedScores(Breakdown):
 
     candidate: Scored
     champion: Scored | None
-    #: The rows that either model was trained on, and the other rows of groups that it was.
+    #: The number of rows that either model was trained on, and of other rows in the groups that it was trained on.
     n_seen_rows: int
     n_in_seen_groups: int
     notes: list[Note]
     warnings: list[Note]
     #: The candidate.
     model: Model
-    #: A few of the scored rows' hashes, by which a later decision knows the same rows in any order or format.
+    #: A few of the scored rows' hashes, by which a later decision recognises the same rows in any order or format.
     sketch: str | None = None
     #: The scored rows as they were written.
     table: Table | None = None
@@ -45,7 +45,7 @@ class PairedScores(Breakdown):
         return any(map(_is_certain, self.warnings))
 
     def count(self, label: int) -> int:
-        """The rows of a class that carry any weight."""
+        """Count the rows of a class whose weight is above zero."""
         rows = self.model.as_binary(self.candidate)
         return int(((rows.y == label) & (rows.weights() > 0)).sum())
 
@@ -77,7 +77,7 @@ class DifferentLabels(InputError):
 
 @dataclass(frozen=True)
 class PromotionData:
-    """The labelled rows, and what the options say of them."""
+    """The labelled rows, with the options for reading and weighting them."""
 
     table: Table
     options: ReadOptions
@@ -98,7 +98,7 @@ def score_pair(
 ) -> PairedScores:
     models = {"champion": champion, "candidate": candidate} if champion else {"candidate": candidate}
     table, options = data.table, data.options
-    # Each model has its own history columns. Tables that one of them needs are not wasted on the other.
+    # Each model has its own history columns. A model without history is not given the other's tables.
     made = {role: data.with_history(model) for role, model in models.items() if model.history}
     made = made or {"candidate": data.with_history(candidate)}
     tables = {role: made[role][0] if role in made else table for role in models}
@@ -107,7 +107,7 @@ def score_pair(
     notes += [note for labelled in read.values() for note in labelled.notes]
     cautions += [caution for labelled in read.values() for caution in labelled.warnings]
 
-    seen, in_seen_group, beside = np.zeros((3, len(read["candidate"].rows)), bool)
+    seen, in_seen_group, training_side = np.zeros((3, len(read["candidate"].rows)), bool)
     for role, model in models.items():
         derived = model.training_rows.groups is not None and not model.schema.roles.group
         if derived:
@@ -123,22 +123,23 @@ def score_pair(
             cautions.append(Note("training-rows-unknown", problem))
         seen |= False if rows is None else rows
         in_seen_group |= False if groups is None else groups
-        beside |= model.training_rows.training_side(read[role].rows)
+        training_side |= model.training_rows.training_side(read[role].rows)
     in_seen_group &= ~seen
-    beside &= ~(seen | in_seen_group)
-    kept = np.flatnonzero(~(seen | in_seen_group | beside) | keep_seen_rows)
-    counted = (
-        f"{seen.sum():,} of {len(seen):,} rows that {'either' if champion else 'the'} model was trained on"
-    )
+    training_side &= ~(seen | in_seen_group)
+    kept = np.flatnonzero(~(seen | in_seen_group | training_side) | keep_seen_rows)
+    counted = f"{seen.sum():,} of the {len(seen):,} rows, because {'a' if champion else 'the'} model was trained on them"
     if in_seen_group.any():
-        counted += f", and {in_seen_group.sum():,} more rows of groups that it was trained on"
-    if beside.any():
-        counted += f", and {beside.sum():,} more on the side of the split that its sample was drawn from"
+        counted += f", and {in_seen_group.sum():,} more that belong to groups that it was trained on"
+    if training_side.any():
+        counted += f", and {training_side.sum():,} more from the part of the table that its training rows were sampled from"
     if not keep_seen_rows:
-        notes.append(Note("training-rows-left-out", f"Left out {counted}."))
+        unseen = f"{'Neither model was' if champion else 'The model was not'} trained on any of the {len(seen):,} rows."
+        notes.append(
+            Note("training-rows-left-out", f"Left out {counted}." if len(kept) < len(seen) else unseen)
+        )
     elif (seen | in_seen_group).any():
-        text = f"Kept {counted}. They flatter the model that saw them."
-        cautions.append(Note("training-rows-scored", text))
+        text = f"Kept {(seen | in_seen_group).sum():,} rows that a model was trained on, or whose group it was trained on."
+        cautions.append(Note("training-rows-scored", f"{text} They make that model look better than it is."))
 
     for role, model in models.items():
         time, last = read[role].rows.time, model.training_rows.last_time
@@ -164,12 +165,12 @@ def score_pair(
     }
     classes = enumerate(candidate.schema.labels.classes)
     if absent := [label for code, label in classes if not (scored["candidate"].y == code).any()]:
-        text = f"No scored row is {listing(absent)}, so the decision says nothing of finding those."
+        text = f"No scored row is {listing(absent)}, so the decision does not show how well those classes are found."
         cautions.append(Note("class-not-scored", text))
     first = next(iter(models))
     unlabelled = {first: _unlabelled(replace(data, table=tables[first]), models[first], read[first])}
     found = [label_bias(model, scored[role], unlabelled.get(role)) for role, model in models.items()]
-    # Rows that suit the champion are fair, even to a candidate that flags all of them.
+    # If the sample looks fair to the champion, it is fair, even if the candidate flags every row.
     bias = max(filter(None, found), key=_is_certain) if found[0] else None
     prevalence = next(filter(None, (model.settings.get("prevalence") for model in models.values())), None)
     if prevalence and data.weight is None and not (bias and _is_certain(bias)):
@@ -203,21 +204,21 @@ def _unlabelled(data: PromotionData, model: Model, read: Labelled) -> np.ndarray
 
 
 def _at_prevalence(scored: dict[str, Scored], prevalence: float) -> tuple[dict[str, Scored], Note] | None:
-    """Rows that were plainly sampled by class, as the model's training rows were, weighted to the population."""
+    """Weight the rows to the population's prevalence, if they were clearly sampled by class."""
     positive, weight = scored["candidate"].y == 1, scored["candidate"].weights()
-    share = weight @ positive / (weight.sum() or 1)
-    if not 2 * prevalence < share < 1:
+    fraction = weight @ positive / (weight.sum() or 1)
+    if not 2 * prevalence < fraction < 1:
         return None
-    weight = weight * np.where(positive, 1, share / (1 - share) * (1 - prevalence) / prevalence)
+    weight = weight * np.where(positive, 1, fraction / (1 - fraction) * (1 - prevalence) / prevalence)
     text = (
-        f"{percent(share)} of these rows are positive, but the model is for a prevalence of {percent(prevalence)}, so "
+        f"{percent(fraction)} of these rows are positive, but the model is for a prevalence of {percent(prevalence)}, so "
         "the negatives were weighted to that. To weight the rows otherwise, give `weight=`."
     )
     return {role: replace(own, weight=weight) for role, own in scored.items()}, Note("sampled-by-class", text)
 
 
 def _sketch(hashes: np.ndarray | None, kept: np.ndarray) -> str | None:
-    """The ends of the lowest hashes. Where equal rows are common, other rows would give the same."""
+    """The last digits of the lowest row hashes. None if equal rows are common, as other rows would give the same."""
     distinct = np.unique([] if hashes is None else hashes[kept])
     return (
         " ".join(f"{value:016x}"[-4:] for value in distinct[:8]) if len(distinct) > 0.9 * len(kept) else None
@@ -248,7 +249,7 @@ def _same_rows(
 def _with_derived_groups(
     data: Labelled, options: ReadOptions, role: str, model: Model, cautions: list[Note]
 ) -> Labelled:
-    """The rows, grouped by the model's splitter. A model does not hold that, so it may not be here."""
+    """Group the rows with the model's splitter. A model does not store its splitter, so that may not be installed."""
     config = RecipeConfig({"splitter": model.recipe["splitter"]}, pinned=model.recipe["pinned"])
     try:
         return for_splitter(data, table_splitter([config]), options)

@@ -81,7 +81,7 @@ class PromotionRequest:
         return decision, paired
 
     def _load(self, champion_version: int | None) -> tuple[Model | None, list[Gate]]:
-        """The champion; or, since a broken one must be replaceable by force, the gate that says so."""
+        """Load the champion. If that fails under `force=`, return a failed gate, so that it can still be replaced."""
         if champion_version is None:
             return None, []
         try:
@@ -112,7 +112,7 @@ def _failed(gates: list[Gate]) -> bool:
 
 
 def rows_used_before(decision: Decision, earlier: Iterable[Decision], confidence: float) -> list[Note]:
-    """Each candidate that is tested on the same rows has its own chance to pass by luck."""
+    """Warn if other candidates were tested on the same rows, since each has its own chance to pass by luck."""
 
     def tested(other: Decision) -> bool:
         return other.figures is not None and other.figures["difference"] is not None
@@ -128,7 +128,7 @@ def rows_used_before(decision: Decision, earlier: Iterable[Decision], confidence
     } - {decision.version}
     n = len(tried) + 1
     text = (
-        f"These rows, or many of them, were used before to judge {counted(n - 1, 'other candidate')}. Of {n} "
+        f"These rows, or many of them, were used before to judge {counted(n - 1, 'other candidate')}. Among {n} "
         f"candidates that are no better, one passes by luck in up to {1 - confidence**n:.0%} of cases. Use new rows, "
         f"or `confidence={min(1 - (1 - confidence) / n, 0.999):.3f}`."
     )

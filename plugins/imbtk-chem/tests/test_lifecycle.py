@@ -91,7 +91,7 @@ def test_a_champion_gives_the_same_scores_from_a_new_environment(assay, store, t
     analogues = table.assign(smiles="C" + table["smiles"])[table["smiles"].str.startswith("Oc")]
     decision = imbtk.promote("assay", 1, pd.concat([new, analogues]), require="g_mean>=0.9")
     assert decision.outcome == "promoted"
-    assert any("and 24 more rows of groups that it was trained on" in note for note in decision.notes)
+    assert any("and 24 more that belong to groups that it was trained on" in note for note in decision.notes)
     rows = pd.DataFrame({"smiles": [*new["smiles"][:12], "C1CC", None]})
     with pytest.warns(ImbtkWarning, match="not valid SMILES"):
         expected = imbtk.load_model(result["model_uri"]).predict_frame(rows)
