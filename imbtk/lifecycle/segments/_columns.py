@@ -107,7 +107,7 @@ def _band_edges(schema: Schema, table: Table, column: Column, options: ReadOptio
 def read_numbers(table: Table, column: Column, options: ReadOptions) -> np.ndarray:
     """Numbers, or dates as whole days, with NaN for a missing value."""
     numbers = quantities(table, column, options, strict=False, local=True)
-    return np.where(np.isfinite(numbers), np.floor(numbers) if column.kind == "date" else numbers, np.nan)
+    return np.where(np.abs(numbers) < 1e39, np.floor(numbers) if column.kind == "date" else numbers, np.nan)
 
 
 def round_quantiles(numbers: np.ndarray, fractions: Sequence[float]) -> np.ndarray:
