@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parent.parent
+PIP = (sys.executable, "-m", "pip")
 LOAD = """
 import imbtk
 print(imbtk.__file__)
@@ -30,7 +31,7 @@ def files_of(package):
 
 
 def from_wheel(source):
-    run(sys.executable, "-m", "pip", "wheel", "--no-deps", ".", cwd=source)
+    run(*PIP, "wheel", "--no-deps", ".", cwd=source)
     return next(source.glob("imbtk-*.whl"))
 
 
@@ -48,7 +49,7 @@ def from_git(source):
         "Copy",
         cwd=source,
     )
-    return f"imbtk @ git+{source.as_uri()}"
+    return f"git+{source.as_uri()}"
 
 
 @pytest.mark.system
@@ -65,16 +66,7 @@ def test_an_installed_copy_trains_logs_and_loads_a_model(requirement, options, t
         shutil.copy(ROOT / file, source)
     venv.create(programs.parent, symlinks=True)
     (packages,) = programs.parent.glob("lib/python*/site-packages")
-    run(
-        sys.executable,
-        "-m",
-        "pip",
-        "--python",
-        programs / "python",
-        "install",
-        "--no-deps",
-        requirement(source),
-    )
+    run(*PIP, "--python", programs / "python", "install", "--no-deps", requirement(source))
     assert files_of(packages / "imbtk") == files_of(ROOT / "imbtk")
     shutil.rmtree(source)
 
