@@ -101,9 +101,9 @@ def evaluate(
     fit_metadata, model = getattr(model, "beside_", ()), as_model(model)
     schema = model.schema.with_fit_metadata(fit_metadata).with_weight(weight)
     source = Scan.on_cluster(data, options, resources) if resources.scheduler else data
-    source, notes, warnings = with_history(schema, source, options, resources, past, related, outcomes)
+    source, warnings = with_history(schema, source, options, resources, past, related, outcomes)
     dataset, scoring = _score(replace(model, schema=schema), source, options, resources, weight)
-    scoring = replace(scoring, notes=[*notes, *scoring.notes], warnings=[*warnings, *scoring.warnings])
+    scoring = replace(scoring, warnings=[*warnings, *scoring.warnings])
     scored, objective = scoring.scored, model.objective
     evaluation = evaluated(model, "test_data", scored)
     result = _result(model, scoring, evaluation, dataset.name)

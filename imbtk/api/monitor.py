@@ -129,14 +129,13 @@ def monitor(
     stream = Stream(model, profile, options, periods, time, late, weight, segment)
     if late and model.history and not isinstance(data := open_source(data, options, resources), Scan):
         data = late.added_to(read_table(data, options), model.schema)  # they are history for the later rows
-    source, notes, warnings = add_history(data, options, resources)
+    source, warnings = add_history(data, options, resources)
     if scheduler is not None and not model.history:
         source = Scan.on_cluster(data, options, resources)
     findings = find(
         stream.scan(source) if isinstance(source, Scan) else stream.read(iter_tables(source, options)),
         ignored,
     )
-    findings.notes += notes
     findings.warnings += warnings
 
     with running(lambda: Run.start(store, f"monitor on {findings.data['name']}", experiment)) as run:

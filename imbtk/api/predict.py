@@ -155,7 +155,7 @@ def _opened(predictor: Predictor, data: Any, scheduler: str | None, past: Any, r
 
     options, resources = predictor.options, Resources(scheduler=scheduler)
     source = data if scheduler is None else Scan.on_cluster(data, options, resources)
-    source, _, cautions = with_history(predictor.model.schema, source, options, resources, past, related)
+    source, cautions = with_history(predictor.model.schema, source, options, resources, past, related)
     for note in cautions:
         warn(note, stacklevel=4)
     return source

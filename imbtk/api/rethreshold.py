@@ -105,7 +105,7 @@ def rethreshold(
         population = fraction and f"a stated prevalence of {percent(fraction)}"
     else:
         schema, resources = source.schema.with_weight(weight), Resources()
-        rows, _, warnings = with_history(schema, data, options, resources, past, related, outcomes)
+        rows, warnings = with_history(schema, data, options, resources, past, related, outcomes)
         dataset = scoring_dataset(rows, schema, options, resources)
         if weight is not None:
             dataset.head.position(weight, "weight")

@@ -1,13 +1,11 @@
 """The results of a comparison as tables."""
 
 from collections.abc import Mapping
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import pandas as pd
 
-from imbtk.data.io import write_table
+from imbtk.data.io import table_bytes
 
 
 def csv_files(result: Mapping[str, Any], folds: pd.DataFrame) -> dict[str, bytes]:
@@ -22,11 +20,4 @@ def csv_files(result: Mapping[str, Any], folds: pd.DataFrame) -> dict[str, bytes
         for pair in result["pairs"]
     )
     frames = {"folds.csv": folds, "figures.csv": by_table, "pairs.csv": pairs}
-    return {name: _csv(frame) for name, frame in frames.items() if len(frame)}
-
-
-def _csv(frame: pd.DataFrame) -> bytes:
-    """Write CSV with `write_table`, which keeps a spreadsheet from running a name as a formula."""
-    with TemporaryDirectory() as folder:
-        write_table([frame], path := Path(folder, "table.csv"))
-        return path.read_bytes()
+    return {name: table_bytes(frame, ".csv") for name, frame in frames.items() if len(frame)}

@@ -16,8 +16,6 @@ from hashlib import sha256
 from io import BytesIO
 from itertools import chain, repeat
 from math import inf
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -27,7 +25,7 @@ from pyarrow import parquet
 from imbtk.core.errors import ImbtkError, InputError, Note, redacted, warn
 from imbtk.data.cells import counted, key, listing, spelling
 from imbtk.data.history import PAST, LiveHistory, related_tables
-from imbtk.data.io import Table, read_table, write_table
+from imbtk.data.io import Table, read_table, table_bytes
 from imbtk.runtime.model import Model
 from imbtk.runtime.requests import JSON_TYPES, READING_PARAMS, Record, answer, cell, checked_label
 from imbtk.serving._state import State
@@ -245,10 +243,7 @@ class Stream:
 
 
 def _as_parquet(table: Table) -> bytes:
-    frame = pd.DataFrame({name: table.as_stored(name) for name in table.columns})
-    with TemporaryDirectory() as folder:
-        write_table([frame], path := Path(folder, "table.parquet"))
-        return path.read_bytes()
+    return table_bytes(pd.DataFrame({name: table.as_stored(name) for name in table.columns}), ".parquet")
 
 
 def _plain(row: Any) -> Record:

@@ -3,7 +3,7 @@
 from imbtk.data.io._atomic import atomic_path, is_filled
 from imbtk.data.io._limits import GIB, MAX_CATEGORIES, check_size, memory_bytes
 from imbtk.data.io._options import DEFAULT_OPTIONS, ReadOptions, as_tuple
-from imbtk.data.io._output import TABLE_SUFFIXES, check_output, spooled, write_table
+from imbtk.data.io._output import TABLE_SUFFIXES, check_output, spooled, table_bytes, write_table
 from imbtk.data.io._own_options import VALUE_OPTIONS, advising_own_options, own_options
 from imbtk.data.io._partitions import Partition, Partitions, source_changed
 from imbtk.data.io._parts import Parts, names_folder

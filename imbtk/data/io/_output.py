@@ -105,6 +105,13 @@ def _standard_output() -> Iterator[TextIO]:
         stream.reconfigure(encoding=encoding, errors=errors)
 
 
+def table_bytes(frame: pd.DataFrame, suffix: str) -> bytes:
+    """Return the content of the file that `write_table` makes of a frame."""
+    with tempfile.TemporaryDirectory() as folder:
+        write_table([frame], path := Path(folder, f"table{suffix}"))
+        return path.read_bytes()
+
+
 def write_table(
     frames: Iterable[pd.DataFrame],
     path: str | os.PathLike | None = None,

@@ -88,7 +88,7 @@ class PromotionData:
     outcomes: Any = None
     segment: Any = ()
 
-    def with_history(self, model: Model) -> tuple[Any, list[Note], list[Note]]:
+    def with_history(self, model: Model) -> tuple[Any, list[Note]]:
         tables = self.past, self.related, self.outcomes
         return with_history(model.schema, self.table, self.options, Resources(), *tables)
 
@@ -103,8 +103,8 @@ def score_pair(
     made = made or {"candidate": data.with_history(candidate)}
     tables = {role: made[role][0] if role in made else table for role in models}
     read = _same_rows(tables, options, models)
-    notes, cautions = ([note for each in made.values() for note in each[i]] for i in (1, 2))
-    notes += [note for labelled in read.values() for note in labelled.notes]
+    cautions = [caution for _, own in made.values() for caution in own]
+    notes = [note for labelled in read.values() for note in labelled.notes]
     cautions += [caution for labelled in read.values() for caution in labelled.warnings]
 
     seen, in_seen_group, training_side = np.zeros((3, len(read["candidate"].rows)), bool)

@@ -24,19 +24,19 @@ def with_history(
     related: Any = (),
     outcomes: Any = None,
     first: ReadOptions | None = None,
-) -> tuple[Any, list[Note], list[Note]]:
-    """Add the model's history columns to the rows to be scored. Return them as a `Table` or a `Scan`, notes and warnings.
+) -> tuple[Any, list[Note]]:
+    """Add the model's history columns to the rows to be scored. Return them as a `Table` or a `Scan`, with warnings.
 
     If the rows are a second table, such as test data, the past and the related tables take the options of the `first`.
     """
     if schema.history is None:
-        return data, [], unused_tables(past, related, outcomes)
+        return data, unused_tables(past, related, outcomes)
     opened = open_tables({ROWS: data}, reading, resources)
     open_all, rows = partial(open_tables, options=first or reading, resources=resources), opened[ROWS]
     step, warnings = scoring_step(schema.history, opened, open_all, past, related, outcomes)
     if step is None:
-        return rows.scan if isinstance(rows, InPieces) else rows.head, [], warnings
-    return run_step(step, data, opened, resources), [], warnings
+        return rows.scan if isinstance(rows, InPieces) else rows.head, warnings
+    return run_step(step, data, opened, resources), warnings
 
 
 def for_training(

@@ -191,7 +191,7 @@ class TrainingJob:
         if schema.history:
             events, resources = self.options.events, self.options.resources
             given = events.past, events.related, events.outcomes, first
-            source, _, warnings = with_history(schema, source, reading, resources, *given)
+            source, warnings = with_history(schema, source, reading, resources, *given)
             self.warnings += warnings
         dataset = scoring_dataset(source, schema, reading, self.options.resources)
         if not dataset.streamed:
