@@ -3,10 +3,10 @@
 import numpy as np
 from scipy.special import expit
 
-#: The pull toward the prior shares, against a loss that is summed over rows. It decides when positives
+#: The pull toward the prior weights, against a loss that is summed over rows. It decides when positives
 #: are few, and fades as they grow.
 _PULL = 10.0
-#: A member below this share is not worth its time and size.
+#: A member below this weight is not worth its time and size.
 _LEAST_FRACTION = 0.02
 
 
@@ -15,7 +15,7 @@ def blend_weights(
 ) -> np.ndarray:
     """Shares for the members' calibrated log-odds (members, rows), by a logistic fit with no negative weight.
 
-    The log loss is used whatever the objective: it is far steadier than a metric of a few top rows. The `prior` shares
+    The log loss is used whatever the objective: it is far steadier than a metric of a few top rows. The `prior` weights
     are equal unless given.
     """
     from scipy.optimize import minimize  # scoring does not wait for it

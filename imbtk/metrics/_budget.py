@@ -44,7 +44,7 @@ def within_budget(own: Confusion, inner: Confusion, drawn: Confusion) -> Confusi
 
 
 def timeline_of(rows: Any, score: np.ndarray) -> dict[str, Any] | None:
-    """What `as_share` needs of `Rows` that have times, from the highest score down. A model stores it."""
+    """The times and entities of `Rows`, from the highest score down. A model stores them for `as_share`."""
     if rows.time is None:
         return None
     order, times = np.argsort(-score), np.unique(rows.time)
@@ -73,7 +73,7 @@ def as_share(budget: Objective, timeline: dict[str, Any]) -> Objective:
 
 
 def _count_periods(period: Period, times: np.ndarray) -> float:
-    """Those with any of the sorted, distinct times. The first and the last count as far as the times reach."""
+    """Count the periods that hold any of the sorted, distinct times. The first and the last may count in part."""
     numbers, step = np.unique(period.numbers(times)), np.median(np.diff(times)) if len(times) > 1 else np.inf
     (start, second), (last, end) = ([period.start(n), period.start(n + 1)] for n in numbers[[0, -1]])
     before = (times[0] - start) / (second - start) * (step < second - start)

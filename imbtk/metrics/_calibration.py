@@ -60,9 +60,8 @@ class Calibration:
         start = np.append(_LEAST_SLOPE * spread + 0.1, logit((weight * target).sum()))
         theta = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-12).x
         a, b, c = (theta[:3] / spread).tolist()
-        return cls(
-            scale, (a, b, c), float(theta[3] - np.dot([a, b, c], centre[:, 0]) + shifts[1] - shifts[0])
-        )
+        intercept = theta[3] - np.dot([a, b, c], centre[:, 0]) + shifts[1] - shifts[0]
+        return cls(scale, (a, b, c), float(intercept))
 
     def log_odds(self, scores: np.ndarray) -> np.ndarray:
         (a, b, c), terms = self.slopes, _terms(scores, self.scale)
@@ -77,8 +76,8 @@ def supported_weights(
 ) -> tuple[np.ndarray, np.ndarray]:
     """Weights to fit with, and for each class the logarithm of the factor that was taken out of its weights.
 
-    Where each control stands for thousands, the few with the highest scores would decide a fit. So a class outweighs
-    the lightest one only as far as that has rows to bear it. The rest is a known shift of the log-odds.
+    Where each negative stands for thousands, the few with the highest scores would decide a fit. So the ratio of
+    the classes' weights is limited by the lightest class's number of rows. The rest is a known shift of the log-odds.
     """
     if weight is None or not weight.any():
         return np.ones(len(y)), np.zeros(n_classes)

@@ -1,4 +1,4 @@
-"""The figures of a model of many classes on unseen rows, with their intervals."""
+"""The metrics of a model of many classes on unseen rows, with their intervals."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -28,7 +28,7 @@ class ClassEvaluation:
     confusion: list[list[int]]
     #: The objective's `text` and `measure`, with the `value` and `interval` of that.
     objective: dict[str, Any]
-    #: Whether the model was then fitted again with these rows, so that the figures describe its procedure.
+    #: Whether the model was then fitted again with these rows, so that the metrics describe its procedure.
     refitted: bool = False
     #: As for two classes.
     class_variance: float = 1.0
@@ -53,26 +53,23 @@ class ClassEvaluation:
             spans = {name: [np.nan, np.nan] if np.isnan(own[name]) else found[name] for name in own}
             classes.append({"label": label, "n_rows": int(rows[code].sum()), **own, "intervals": spans})
         measure = objective.measure
-        aim = {"text": objective.text, "measure": measure, "value": metrics[measure]}
+        aim = {
+            "text": objective.text,
+            "measure": measure,
+            "value": metrics[measure],
+            "interval": intervals[measure],
+        }
         return cls(
-            kind,
-            int(rows.sum()),
-            metrics,
-            intervals,
-            classes,
-            rows.tolist(),
-            aim | {"interval": intervals[measure]},
-            class_variance=class_variance,
+            kind, int(rows.sum()), metrics, intervals, classes, rows.tolist(), aim, False, class_variance
         )
 
     def summary(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "metrics"}
 
     def is_like(self, stored: dict[str, Any]) -> bool:
-        """Whether its metrics can be set beside a stored evaluation's. A mean over other classes cannot."""
-        return [each["n_rows"] > 0 for each in self.classes] == [
-            each["n_rows"] > 0 for each in stored["classes"]
-        ]
+        """Whether its metrics can be compared with those of a stored evaluation, which needs the same classes."""
+        now, then = ([each["n_rows"] > 0 for each in side] for side in (self.classes, stored["classes"]))
+        return now == then
 
     def warnings(self, advice: str = "") -> list[Note]:
         found = []

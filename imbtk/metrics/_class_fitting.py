@@ -1,4 +1,4 @@
-"""From out-of-fold probabilities of many classes to a blend's shares, a calibration and the decision's offsets."""
+"""From out-of-fold probabilities of many classes to a blend's weights, a calibration and the decision's offsets."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -13,12 +13,12 @@ from imbtk.metrics._objectives import Objective
 
 #: Added to a probability before its logarithm is taken, since a forest gives exact zeros.
 LEAST_CLASS_PROBABILITY = 1e-5
-#: A class with more rows than this is stood for by an even sample of them.
+#: A class with more rows than this is represented by an even sample of them.
 _MOST_OF_A_CLASS = 3_000
-#: The pulls toward equal shares and toward no recalibration, against losses that are summed over rows.
+#: The pulls toward equal weights and toward no recalibration, against losses that are summed over rows.
 _WEIGHT_PULL, _CALIBRATION_PULL = 10.0, 1.0
 _LEAST_FRACTION, _LEAST_SLOPE = 0.03, 0.05
-#: Decisions are softened over this range of log-probability, so that no offset hangs on a single row.
+#: Decisions are softened over this range of log-probability, so that no offset depends on a single row.
 _SOFTNESS = 0.3
 #: What moving an offset by 1 must gain, in rows of its class.
 _OFFSET_PULL = 0.5
@@ -94,7 +94,7 @@ def class_offsets(
     """The offsets that serve the objective. The lowest is 0.
 
     They start from −τ ln(prior), where τ = 1 is Bayes' rule for balanced accuracy, and macro F1 has its τ searched.
-    Each then moves as far as its class has rows to show a gain.
+    Each offset then moves only as far as its class has enough rows to show a gain.
     """
     known = np.bincount(y, minlength=probability.shape[1]) >= _FEWEST_FOR_OFFSET
     if 1 < known.sum() < len(known):

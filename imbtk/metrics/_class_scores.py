@@ -13,7 +13,7 @@ from imbtk.metrics._scored import Scored
 _LEAST_PROBABILITY = 1e-15
 
 
-def _share(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
+def _ratio(part: np.ndarray, whole: np.ndarray) -> np.ndarray:
     return part / np.where(whole > 0, whole, np.nan)
 
 
@@ -23,22 +23,22 @@ def _hits(matrix: np.ndarray) -> np.ndarray:
 
 def recalls(matrix: np.ndarray) -> np.ndarray:
     """From (..., true class, predicted class). NaN for a class without rows."""
-    return _share(_hits(matrix), matrix.sum(axis=-1))
+    return _ratio(_hits(matrix), matrix.sum(axis=-1))
 
 
 def precisions(matrix: np.ndarray) -> np.ndarray:
     """NaN for a class that is never predicted."""
-    return _share(_hits(matrix), matrix.sum(axis=-2))
+    return _ratio(_hits(matrix), matrix.sum(axis=-2))
 
 
 def f1_scores(matrix: np.ndarray) -> np.ndarray:
     """NaN for a class that is neither there nor predicted."""
-    return _share(2 * _hits(matrix), matrix.sum(axis=-1) + matrix.sum(axis=-2))
+    return _ratio(2 * _hits(matrix), matrix.sum(axis=-1) + matrix.sum(axis=-2))
 
 
 def known_mean(values: np.ndarray) -> np.ndarray:
-    """Over the classes for which the figure exists."""
-    return _share(np.nansum(values, axis=-1), (~np.isnan(values)).sum(axis=-1))
+    """The mean over the classes for which the metric exists."""
+    return _ratio(np.nansum(values, axis=-1), (~np.isnan(values)).sum(axis=-1))
 
 
 def _g_mean(matrix: np.ndarray) -> np.ndarray:
@@ -63,7 +63,7 @@ class ClassScores(Scored):
 
     @classmethod
     def of(cls, scored: Scored) -> "ClassScores":
-        """Of rows that a model of many classes scored, and that were since joined or parted as any `Scored`."""
+        """Restore the type of scored rows of many classes, after they were joined or split as a plain `Scored`."""
         return cls(**{item.name: getattr(scored, item.name) for item in fields(Scored)})
 
     @property
@@ -74,7 +74,7 @@ class ClassScores(Scored):
         return rarity(self.y)
 
     def matrix(self, counts: np.ndarray | None = None, weighted: bool = True) -> np.ndarray:
-        """The confusion matrix: a line for each true class."""
+        """The confusion matrix, with a row for each true class."""
         n, weight = self.n_classes, self._weight(counts) if weighted else self.count
         return np.bincount(self.cells(), weight, n * n).reshape(n, n).astype(float)
 
@@ -110,15 +110,9 @@ class ClassScores(Scored):
         """Every class against the rest."""
         return [
             Scored(
-                1 * (self.y == code),
-                own,
-                own,
-                self.flagged == code,
-                self.weight,
-                self.groups,
-                count=self.count,
+                1 * (self.y == code), p, p, self.flagged == code, self.weight, self.groups, count=self.count
             )
-            for code, own in enumerate(self.probability.T)
+            for code, p in enumerate(self.probability.T)
         ]
 
     def against(self, usual: int) -> Scored:

@@ -39,7 +39,7 @@ class Folded(Scored):
     def _mean(
         self, figures: Callable[[Scored, Any], Sequence[float]], counts: np.ndarray | None
     ) -> list[float]:
-        """Over the folds that have the figures: a resample can leave one without a class."""
+        """The mean over the folds that have the metrics. A resample can leave one without a class."""
         ends = np.cumsum([len(part.y) for part in self.parts])[:-1]
         drawn = np.split(np.ones(len(self.y)) if counts is None else counts, ends)
         values = np.array([figures(part, own) for part, own in zip(self.parts, drawn, strict=True)])
@@ -62,7 +62,7 @@ def bootstrap_fold_means(
     """(resamples, models): the objective's mean over the folds, on the same resamples of the rows.
 
     `tested` has each fold's row numbers. A row that is scored in several repeats is drawn once for all of
-    them, so repeats do not pass for more rows. A fold that a resample leaves without a class is passed over.
+    them, so repeats do not count as more rows. A fold that a resample leaves without a class is skipped.
     """
     folds = models[0]
     _, first, row = np.unique(np.concatenate(tested), return_index=True, return_inverse=True)

@@ -1,4 +1,4 @@
-"""Bootstrap intervals for figures on unseen rows."""
+"""Bootstrap intervals for metrics on unseen rows."""
 
 import warnings
 from collections.abc import Callable, Sequence
@@ -31,15 +31,15 @@ class Evaluation:
     n_positive: int
     metrics: dict[str, float]
     intervals: dict[str, list[float]]
-    #: Rows, not weights: tp, fp, fn, tn. Under a budget with entities, each entity in each period.
+    #: tp, fp, fn and tn, unweighted. Under a budget with entities, each entity counts once in each period.
     confusion: dict[str, int]
-    #: Whether the model was then fitted again with these rows, so that the figures describe its procedure.
+    #: Whether the model was then fitted again with these rows, so that the metrics describe its procedure.
     refitted: bool = False
     #: The objective's `text`, and its `measure` in words, with the `value` and `interval` of that.
     objective: dict[str, Any] | None = None
     #: Under a cost objective: the total, those of flagging nobody and everybody, and the savings against them.
     costs: dict[str, float] = field(default_factory=dict)
-    #: The variance of the classes' shares that the intervals allow for, as a fraction of that in a random sample.
+    #: The variance of the classes' fractions that the intervals allow for, as a fraction of that in a random sample.
     #: It is less for a stratified holdout, and 0 where the weights give a known prevalence.
     class_variance: float = 1.0
     #: From `outcome_metrics`, where outcomes made the label.
@@ -77,7 +77,7 @@ class Evaluation:
     def _under_budget(
         cls, kind: str, scored: Scored, budget: Objective, class_variance: float
     ) -> "Evaluation":
-        """The decisions are each period's top. The ranking and the probabilities are judged on the rows."""
+        """The rates are for the highest scores of each period. The other metrics are for the rows as they are."""
         alerts, _, settled = scored.under_budget(budget)
 
         def rates(drawn: Scored, counts: np.ndarray | None) -> dict[str, float]:
@@ -96,7 +96,7 @@ class Evaluation:
         return {name: value for name, value in vars(self).items() if name != "metrics"}
 
     def is_like(self, stored: dict[str, Any]) -> bool:
-        """Whether its metrics can be set beside a stored evaluation's."""
+        """Whether its metrics can be compared with those of a stored evaluation."""
         return 0 < self.n_positive < self.n_rows
 
     def warnings(self, advice: str = "") -> list[Note]:
@@ -127,14 +127,13 @@ def intervals_of(
     rows, draws = with_added_rows(coarse, class_variance, most)
     samples = np.array([list(figures(rows, counts).values()) for counts in draws])
     centres, found = np.array(list(figures(coarse, None).values())), {}
-    # Pooled rows give coarser figures, which move as the exact ones. A mean over small folds runs high, and stays.
+    # Pooled rows give approximate metrics, so their resamples are shifted to center on the exact values.
     shifts = (list(exact.values()) - centres) * (scored.count is not None)
     for (name, value), centre, own in zip(exact.items(), centres + shifts, (samples + shifts).T, strict=True):
-        # For a recall, the outer ends of these two are Clopper and Pearson's interval.
+        # Even and odd resamples have different added rows. For a recall, their outer ends are Clopper and Pearson's.
         ends = np.array([value, *interval(own[::2]), *interval(own[1::2])])
-        if name.endswith(
-            "average_precision"
-        ):  # each positive raises its own precision, so few bias it upward
+        # Each positive raises its own precision, so with few positives this metric is biased upward.
+        if name.endswith("average_precision"):
             ends[ends.argmin()] -= max(0, own.mean() - centre)
         found[name] = np.clip([ends.min(), ends.max()], *_RANGES.get(name, (0, 1))).tolist()
     if scored.weight is None and scored.groups is None and "recall" in found and (n := np.sum(scored.y == 1)):
@@ -145,7 +144,7 @@ def intervals_of(
 
 
 def bootstrap_values(objective: Objective, models: Sequence[Scored]) -> np.ndarray:
-    """(resamples, models): the objective of several models on the same resamples of the same rows."""
+    """Each model's objective on the same resamples of the same rows, as an array of (resamples, models)."""
     return np.array(
         [[model.value(objective, counts) for model in models] for counts in resamples(models[0], objective)]
     )

@@ -100,5 +100,6 @@ class Ranking:
         return float(_ratio(wins, self.positives.sum() * self.negatives.sum(), np.nan))
 
     def average_precision(self) -> float:
-        precision = RATES["precision"](self.confusions())[1:]
+        found = self.positives.cumsum()
+        precision = found / np.maximum(found + self.negatives.cumsum(), 1e-300)
         return float(_ratio((self.positives * precision).sum(), self.positives.sum(), np.nan))

@@ -1,4 +1,4 @@
-"""Thresholds at which recall or precision is above a floor, with a stated confidence (see docs/methods.md)."""
+"""Thresholds at which recall or precision is above a minimum, with a stated confidence (see docs/methods.md)."""
 
 import math
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ _ROUNDING = 1e-9
 
 @dataclass(frozen=True)
 class Guarantee:
-    """What rows that a model never learned from show of its recall or precision on new rows."""
+    """A lower bound on a model's recall or precision on new rows, from rows that it did not learn from."""
 
     metric: str
     level: float
@@ -43,7 +43,7 @@ class Guarantee:
 
 
 def refutation(guarantee: dict[str, Any] | None, evaluation: Any) -> list[Note]:
-    """A warning if a guarantee was given, and the whole interval of its metric on unseen rows is below the floor."""
+    """A warning if a guarantee was given, and the whole interval of its metric on unseen rows is below the minimum."""
     if not guarantee or not guarantee["met"]:
         return []
     metric, level = guarantee["metric"], guarantee["level"]
@@ -57,7 +57,7 @@ def refutation(guarantee: dict[str, Any] | None, evaluation: Any) -> list[Note]:
 
 
 def successes_needed(objective: Objective) -> int:
-    """The fewest that vouch for a floor: n in a row happen by chance with probability level^n."""
+    """The fewest successes that can certify a minimum: n in a row happen by chance with probability level^n."""
     assert objective.confidence is not None
     return math.ceil(math.log(1 - objective.confidence) / math.log(objective.level) - _ROUNDING)
 
@@ -93,7 +93,7 @@ def guaranteed_threshold(objective: Objective, certifying: Scored, pilot: Scored
 
 
 def plain_minimum_note(objective: Objective, out_of_fold: Scored | None = None) -> Note:
-    """What a floor without a confidence does and does not promise."""
+    """What a minimum without a confidence does and does not promise."""
     note = f"{objective.text} is only just met on the rows that set the threshold, so new rows miss it about half the time."
     if out_of_fold is not None:
         counted = out_of_fold.take(out_of_fold.y == 1 if objective.kind == "recall" else out_of_fold.flagged)
@@ -111,7 +111,7 @@ def plain_minimum_note(objective: Objective, out_of_fold: Scored | None = None) 
 def _lower_bounds(
     metric: str, scored: Scored, confidence: float, size: float = 1.0
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Every threshold from the highest down, the share of rows that it flags, and the metric's lower bound.
+    """Every threshold from the highest down, the fraction of rows that it flags, and the metric's lower bound.
 
     The bound is that of a sample `size` times as large.
     """
@@ -134,7 +134,7 @@ def _lower_bounds(
 
 
 def _lower_bound(fraction: np.ndarray | float, n: np.ndarray | float, confidence: float) -> np.ndarray:
-    """Clopper and Pearson's, for a share of n trials; n need not be whole."""
+    """Clopper and Pearson's, for a fraction of n trials; n need not be whole."""
     hits = np.minimum(fraction, 1) * n
     return np.where(hits > 0, betaincinv(np.where(hits > 0, hits, 1), n - hits + 1, 1 - confidence), 0.0)
 

@@ -14,7 +14,7 @@ from imbtk.metrics._metrics import RATES, Confusion, Ranking
 _PLAIN = ("g_mean", "f1", "f2", "balanced_accuracy", "mcc", "macro_f1")
 #: Objectives on the ranking, each with the metric for which its threshold is set.
 _RANKING = {"average_precision": "f1", "roc_auc": "g_mean"}
-#: Floors, each with the metric that is maximised above it.
+#: Minimums, each with the metric that is maximised above it.
 _MINIMUMS = {"recall": "precision", "precision": "recall"}
 _EXAMPLES = "recall>=0.9 recall>=0.9@95% precision>=0.5 cost=50:1 cost=COLUMN:5 top=2% top=100/1d"
 _NUMBER = r"\d+\.?\d*|\.\d+"
@@ -25,9 +25,9 @@ _ROUNDING = 1e-12
 @dataclass(frozen=True)
 class OperatingPoint:
     threshold: float
-    #: The objective's value; where its floor is missed, minus the gap, so that any success ranks higher.
+    #: The objective's value; if its minimum is missed, the negative shortfall, so that any success ranks higher.
     value: float
-    #: Where the floor is missed: the best value of the floor's metric that can be reached.
+    #: Where the minimum is missed: the best value of the minimum's metric that can be reached.
     reachable: float | None = None
 
 
@@ -36,12 +36,12 @@ class Objective:
     """An objective, such as `g_mean`, `recall>=0.9`, `recall>=0.9@95%`, `cost=50:1`, `cost=amount:5` or `top=2%`."""
 
     text: str
-    #: A metric's name, "cost", "top" for a share of the rows, or "budget" for a number of alerts in each period.
+    #: A metric's name, "cost", "top" for a fraction of the rows, or "budget" for a number of alerts in each period.
     kind: str
-    #: The floor of `kind`, that share or number, or the cost of a miss (for each unit of `column`).
+    #: The minimum of `kind`, that fraction or number, or the cost of a miss (for each unit of `column`).
     level: float = 0.0
     false_alarm_cost: float = 0.0
-    #: With which the floor must hold on new rows.
+    #: The confidence with which the minimum must hold on new rows.
     confidence: float | None = None
     #: The column that holds the cost of missing each row.
     column: str | None = None
@@ -54,15 +54,15 @@ class Objective:
         if text in _PLAIN or text in _RANKING:
             return cls(text, text)
         if match := re.fullmatch(rf"top={_FRACTION}", text):
-            return cls(text, "top", _share(match[1], given, whole=False))
+            return cls(text, "top", _fraction(match[1], given, whole=False))
         if match := re.fullmatch(r"top=([^/]*)/(.*)", text):
             if not re.fullmatch(r"[1-9]\d*", match[1]):
                 raise InputError(f"The objective {given!r} needs a whole number of alerts, as in top=100/1d.")
             period = Period.parse(match[2], f"The period of the objective {given!r}")
             return cls(text, "budget", int(match[1]), period=period)
         if match := re.fullmatch(rf"(recall|precision)>={_FRACTION}(?:@{_FRACTION})?", text):
-            level = _share(match[2], given, whole=not match[3])
-            confidence = _share(match[3], given, whole=False) if match[3] else None
+            level = _fraction(match[2], given, whole=not match[3])
+            confidence = _fraction(match[3], given, whole=False) if match[3] else None
             if confidence is not None and confidence < 0.5:
                 raise InputError(f"The objective {given!r} needs a confidence of 50% or more, such as @95%.")
             return cls(text, match[1], level, confidence=confidence)
@@ -104,13 +104,9 @@ class Objective:
     def check_budget(self, time: Any, prevalence: Any) -> None:
         """Refuse a budget that cannot be counted. `time` is the time's `Column`, if there is one."""
         if self.period and (time is None or prevalence is not None):
-            lack = (
-                "a model that is trained with `time=`"
-                if time is None
-                else "every row of each period, not `prevalence=`"
-            )
+            lack = "every row of each period, not `prevalence=`" if time else "a model trained with `time=`"
             raise InputError(
-                f"The objective {self.text} needs {lack}. For a share of the rows, use one like top=2%."
+                f"The objective {self.text} needs {lack}. For a fraction of the rows, use one like top=2%."
             )
         if self.period:
             self.period.check(time.name, time.kind, f"top={self.level:g}/{{}}")
@@ -118,7 +114,7 @@ class Objective:
     def flags(self, score: np.ndarray, threshold: float, probability: np.ndarray, amount: Any) -> np.ndarray:
         """Which rows are flagged. With a `column`, those that are expected to cost less that way.
 
-        The threshold then serves the rows whose `amount` is missing.
+        The threshold is then used for the rows whose `amount` is missing.
         """
         if self.column is None:
             return score > threshold
@@ -131,7 +127,7 @@ class Objective:
         return ranking.roc_auc() if balanced else ranking.average_precision()
 
     def value(self, ranking: Ranking, confusion: Confusion) -> float:
-        """The maximised quantity for given decisions, whether or not a floor holds for them."""
+        """The maximised quantity for given decisions, whether or not a minimum holds for them."""
         if self.kind == "average_precision":
             return ranking.average_precision()
         if self.kind == "roc_auc":
@@ -179,11 +175,11 @@ def parse_fraction(given: str | float) -> float:
         return np.nan
 
 
-def _share(text: str, objective: str, whole: bool) -> float:
+def _fraction(text: str, objective: str, whole: bool) -> float:
     """`whole` allows the fraction 1, which no sample can certify."""
     fraction = parse_fraction(text)
     if not 0 < fraction <= 1 or (fraction == 1 and not whole):
         raise InputError(
-            f"The objective {objective!r} needs a share between 0 and 1, or a percentage with %."
+            f"The objective {objective!r} needs a fraction between 0 and 1, or a percentage with %."
         )
     return fraction

@@ -22,10 +22,8 @@ def outcome_metrics(scored: Scored, objective: Objective, unit: str) -> dict[str
     leads = leads.groupby([rows.entity[positive], rows.outcome[positive]]).max()
     caught, entity = leads.notna().to_numpy(), leads.index.get_level_values(0).to_numpy()
     each = Scored(np.ones(len(caught), np.int8), 1.0 * caught, 1.0 * caught, caught, groups=entity)
-    n_entities, n_false = (
-        len(np.unique(rows.entity)),
-        int(alerts.sizes() @ (alerts.flagged & (alerts.y == 0))),
-    )
+    n_entities = len(np.unique(rows.entity))
+    n_false = int(alerts.sizes() @ (alerts.flagged & (alerts.y == 0)))
     return {
         "n_outcomes": len(caught),
         "n_caught": int(caught.sum()),

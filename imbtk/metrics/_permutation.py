@@ -18,9 +18,9 @@ _BLOCK = 2**21
 
 
 class Form(NamedTuple):
-    """Two models in a form free of their scales, in which rows can change sides."""
+    """Two models' answers in a form that does not depend on their scales, so that a row's answers can be swapped."""
 
-    #: (rows, cells) for each model: the share of each row that counts in each cell.
+    #: (rows, cells) for each model: the fraction of each row that counts in each cell.
     candidate: sparse.csr_array
     champion: sparse.csr_array
     #: The objective for each line of an array of weighted cell counts.

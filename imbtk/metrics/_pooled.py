@@ -1,4 +1,4 @@
-"""Any number of scored rows in bounded memory, with the figures that the rows themselves would give."""
+"""Sums up any number of scored rows in bounded memory, so that they give the same metrics as the rows would."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -74,8 +74,8 @@ class Pooled(Scored):
 class Pool:
     """Sums over scored rows. Pools with the same marks add up.
 
-    No figure depends on the order of the negatives between two positives. So with every positive's score among
-    the marks, the figures are exact.
+    No metric depends on the order of the negatives between two positives. So with every positive's score among
+    the marks, the metrics are exact. Only the calibration slope is approximate.
     """
 
     #: By sum, and by level, label and flag.
@@ -133,7 +133,7 @@ class Pool:
 
 
 def _kept(parts: list[Scored], objective: Objective | None) -> Scored | None:
-    """What a budget and outcomes need: the positives, the top of each period, and a row of each entity."""
+    """The rows that a budget and outcomes need: the positives, the top of each period, and a row of each entity."""
     if objective is None or (objective.period is None and parts[0].outcome is None):
         return None
     rows = Scored.joined(parts)

@@ -15,7 +15,7 @@ _CANDIDATES = 25
 
 
 def resamples(scored: Scored, objective: Objective) -> Iterator[np.ndarray]:
-    """Whole units, drawn with replacement, to compare models on.
+    """Draw whole units with replacement, to compare models on.
 
     Where the objective does not depend on the prevalence, the classes are drawn apart, so that none is lost.
     """
@@ -126,11 +126,11 @@ def _cell_weights(scored: Scored, n: int) -> np.ndarray:
 
 
 def _design_effect(scored: Scored, code: int) -> float:
-    """How many rows of a class fare alike because they share a group."""
+    """The design effect: how many rows of a class count as one, because they are in the same group."""
     unit, own = scored.units(), scored.sizes() * (scored.y == code)
     sizes, hits = np.bincount(unit, own), np.bincount(unit, own * (scored.flagged == code))
     if 0 < (rate := hits.sum() / (sizes.sum() or 1)) < 1:
         return max(1.0, ((hits - rate * sizes) ** 2).sum() / (sizes.sum() * rate * (1 - rate)))
-    # Nothing shows how alike they fare. All of a group's positives may, and as many of its other rows.
+    # The rows do not show how alike a group is. Assume that its positives all go together, and as many other rows.
     rare = np.bincount(unit, scored.sizes() * (scored.strata() == 0))
     return max(1.0, min(float(each @ each / (each.sum() or 1)) for each in (sizes, rare)))

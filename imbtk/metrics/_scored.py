@@ -19,7 +19,7 @@ _OF_ENTITIES = ("y", "score", "probability", "lead", "outcome")
 
 
 def score_levels(marks: np.ndarray, scores: np.ndarray) -> np.ndarray:
-    """From 0 for the highest: each of the sorted marks is a level, and so is each gap beside one."""
+    """Number the scores' levels, from 0 for the highest. Each sorted mark is a level, and so is each range between marks."""
     below = np.searchsorted(marks, scores)
     return 2 * (len(marks) - below) - (np.append(marks, np.nan)[below] == scores)
 
@@ -51,31 +51,27 @@ class Scored:
 
     @classmethod
     def of_rows(cls, rows: Any, score: np.ndarray, probability: np.ndarray, flagged: np.ndarray) -> Self:
-        """With what the `Rows` know. Their groups, or else their entities, are the `groups`."""
+        """Take the labels, weights and times from `Rows`. Their groups, or else their entities, are the `groups`."""
         known = {name: getattr(rows, name) for name in _OF_ROWS}
         return cls(rows.y, score, probability, flagged, groups=rows.units, **known)
 
     @staticmethod
     def joined(parts: Sequence["Scored"]) -> "Scored":
-        """One after another. An array that some part lacks is left out."""
+        """Concatenate the parts. An array that some part lacks is left out."""
         arrays = {item.name: [getattr(part, item.name) for part in parts] for item in fields(Scored)}
-        whole: Any = {
-            name: np.concatenate(own) for name, own in arrays.items() if all(a is not None for a in own)
-        }
+        whole: Any = {k: np.concatenate(own) for k, own in arrays.items() if all(a is not None for a in own)}
         return type(parts[0])(**whole)
 
     def take(self, rows: np.ndarray) -> "Scored":
         arrays = {item.name: getattr(self, item.name) for item in fields(self)}
-        return type(self)(
-            **{name: array[rows] for name, array in arrays.items() if isinstance(array, np.ndarray)}
-        )
+        return type(self)(**{k: own[rows] for k, own in arrays.items() if isinstance(own, np.ndarray)})
 
     def with_class_weights(self, factors: np.ndarray) -> Self:
-        """With each weight multiplied by its class's factor."""
+        """Multiply each weight by its class's factor."""
         return replace(self, weight=self.weights() * factors[self.y])
 
     def sizes(self) -> np.ndarray:
-        """The rows in each entry."""
+        """The number of rows that each entry stands for."""
         return np.ones(len(self.y)) if self.count is None else self.count
 
     def weights(self) -> np.ndarray:
@@ -105,7 +101,7 @@ class Scored:
         return Scored.joined([own, replace(more, made_up=np.ones(len(more.y), bool))])
 
     def class_probabilities(self) -> np.ndarray:
-        """A line for each class."""
+        """The probabilities as an array of (classes, rows)."""
         p = self.probability
         return np.array([1 - p, p]) if p.ndim == 1 else p.T
 
@@ -114,7 +110,7 @@ class Scored:
         return (self.y != 1).astype(np.intp)
 
     def expected_confusion(self) -> np.ndarray:
-        """A line for each true class, with each row's probabilities in place of its label."""
+        """The confusion matrix, by true class, that the probabilities lead one to expect."""
         chances, weight = self.class_probabilities(), self.weights()
         return np.array([np.bincount(self.flagged, weight * own, len(chances)) for own in chances])
 
@@ -171,7 +167,7 @@ class Scored:
     def under_budget(
         self, budget: Objective
     ) -> tuple["Scored", np.ndarray, Callable[[Confusion], Confusion]]:
-        """The `alerts`, the first row of each, and what holds a resample of them to the budget."""
+        """The `alerts`, the first row of each, and a function that keeps a resample of them within the budget."""
         if budget not in self._budgets:  # every resample asks again
             alerts, first = self._rank(budget)
             inner = self._rank(replace(budget, level=int(0.75 * budget.level)))[0].confusion()
@@ -201,7 +197,7 @@ class Scored:
         return np.where(self.y == 1, ~flagged * miss, flagged * objective.false_alarm_cost)
 
     def costs(self, objective: Objective) -> dict[str, float]:
-        """Totals over the rows, beside those of having no model; nothing unless the objective is a cost."""
+        """The total cost, and those of flagging no rows and all rows. Empty unless the objective is a cost."""
         if objective.kind != "cost":
             return {}
         own, nobody, everybody = (
@@ -223,8 +219,8 @@ class Scored:
     def _tally(self, weight: np.ndarray) -> tuple[Ranking, Confusion]:
         cell, n_levels = self._cells
         sums = np.bincount(cell, weight, minlength=4 * n_levels).reshape(n_levels, 2, 2).astype(float)
-        (tn, fp), (fn, tp) = sums.sum(axis=0)
-        negatives, positives = sums.sum(axis=2).T
+        (tn, fp), (fn, tp) = np.einsum("lyf->yf", sums)  # several times as quick as `sum` on short axes
+        negatives, positives = (sums[:, :, 0] + sums[:, :, 1]).T
         return Ranking(-np.arange(n_levels), positives, negatives), Confusion(tp, fp, fn, tn)
 
     @cached_property

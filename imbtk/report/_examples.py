@@ -22,7 +22,7 @@ class Example:
 
 
 def flagged_examples(findings: Findings) -> list[Example]:
-    """Evenly spaced from the highest score to the lowest that is flagged, so that they are not all clear cases."""
+    """Choose flagged rows evenly from the highest score to the lowest, so that they are not all clear cases."""
     if findings.written is None:
         return []
     model, rows, table = findings.model, findings.rows, findings.written

@@ -42,12 +42,8 @@ def column_importance(findings: Findings) -> Importance | None:
     def quality(score: np.ndarray) -> float:
         return Ranking.of(sample.y, score, sample.weight).roc_auc()
 
-    shuffled = [
-        quality(score) for score in shuffled_scores(model, sample.X, rows.X, columns.values(), repeats)
-    ]
-    drops = np.nan_to_num(
-        (quality(model.scores(sample.X)) - np.reshape(shuffled, (-1, repeats))).mean(axis=1)
-    )
+    shuffled = list(map(quality, shuffled_scores(model, sample.X, rows.X, columns.values(), repeats)))
+    drops = np.nan_to_num(quality(model.scores(sample.X)) - np.reshape(shuffled, (-1, repeats)).mean(axis=1))
     ranked = sorted(zip(columns, drops.tolist(), strict=True), key=lambda item: -item[1])
     return Importance(dict(ranked), "unseen" if rows is unseen else "training", size, n_columns)
 

@@ -22,7 +22,7 @@ _Fields = Mapping[str, Any]
 
 
 def render_latex(result: _Fields) -> str:
-    """The figures and the pairs, from the fields of a comparison's result."""
+    """The metrics and the pairs, from the fields of a comparison's result."""
     measure = _text(measure_name(result["measure"]))
     figures, pairs = (_one_table, _intervals) if len(result["tables"]) == 1 else (_many_tables, _tests)
     parts = ["% Needs \\usepackage{booktabs}.", figures(result, measure)]
@@ -91,7 +91,7 @@ def _names(tables: Sequence[_Fields]) -> list[str]:
 
 
 def _minimum_note(result: _Fields) -> str:
-    return r" $\dagger$: misses the floor." * any(entry["misses_floor"] for entry in result["leaderboard"])
+    return r" $\dagger$: misses the minimum." * any(entry["misses_floor"] for entry in result["leaderboard"])
 
 
 def _pair(pair: _Fields) -> list[str]:

@@ -12,7 +12,7 @@ _ALTERNATIVES = {
     "recall>=0.95": "Miss almost none",
     "recall>=0.8": "Find most",
     "g_mean": "Treat both classes alike",
-    "f1": "Balance finds and false alarms",
+    "f1": "Balance recall and precision",
     "precision>=0.5": "Be right half the time",
     "precision>=0.9": "Be nearly sure",
     "top=1%": "Review few rows",
@@ -28,7 +28,7 @@ class Point:
     threshold: float
     probability: float
     rates: dict[str, float]
-    #: False when no threshold meets the objective's floor out of fold.
+    #: False when no threshold meets the objective's minimum out of fold.
     reached: bool = True
 
 
@@ -39,9 +39,8 @@ def operating_points(findings: Findings) -> list[Point]:
     def point(
         goal: str, objective: str, threshold: float, reached: bool = True, flagged: Any = None
     ) -> Point:
-        confusion = Confusion.of(
-            scored.y, scored.score > threshold if flagged is None else flagged, scored.weight
-        )
+        flagged = scored.score > threshold if flagged is None else flagged
+        confusion = Confusion.of(scored.y, flagged, scored.weight)
         with np.errstate(invalid="ignore"):  # rows that all weigh nothing
             rates = {name: float(rate(confusion)) for name, rate in RATES.items()}
         probability = float(model.calibration.probability(np.array([threshold]))[0])
@@ -74,7 +73,7 @@ def trade_off(findings: Findings) -> list[dict[str, Any]]:
 
 
 def _coarse(ranking: Ranking) -> Ranking:
-    """Runs of negatives merged, for quick sweeps. The best cuts lie just below a positive, and stay exact."""
+    """Merge runs of negatives, to make the sweeps quick. The best cuts lie just below a positive, and stay exact."""
     starts = ranking.positives > 0
     starts[1:] |= starts[:-1].copy()
     starts[:: 1 + len(starts) // _MOST_RUNS] = True

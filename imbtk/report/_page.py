@@ -112,6 +112,7 @@ def _environment() -> Environment:
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
+        optimized=False,  # each template is rendered once, so optimizing it costs more than it saves
     )
     words = (
         _words.aim,

@@ -172,10 +172,7 @@ def draw_backtest(
                 for p in periods
             ]
             axes.plot(
-                [period["not_retrained"][name] for period in periods],
-                color=ORANGE,
-                label="Not retrained",
-                **line,
+                [p["not_retrained"][name] for p in periods], color=ORANGE, label="Not retrained", **line
             )
             _banded(axes, range(len(periods)), own, "Retrained each period", line)
             plots[name] = with_legend(_with_period_names(axes, periods))
@@ -183,9 +180,8 @@ def draw_backtest(
             axes = new_axes("Periods since training", "Loss")
             axes.axhline(0, color=GREY, linewidth=1)
             losses = [[0, 0, 0], *([each["retrained"] - each["value"], *each["interval"]] for each in decay)]
-            _banded(
-                axes, [0, *(each["age"] for each in decay)], losses, f"Loss of {measure_name(measure)}", line
-            )
+            ages = [0, *(each["age"] for each in decay)]
+            _banded(axes, ages, losses, f"Loss of {measure_name(measure)}", line)
             axes.xaxis.set_major_locator(MaxNLocator(integer=True))
             plots["decay"] = with_legend(axes)
     return plots

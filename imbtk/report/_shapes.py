@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from imbtk.core.errors import ImbtkError
+from imbtk.core.errors import InputError
 from imbtk.runtime.model import Model
 
 #: The size of the drawing, in the units of the SVG, and the number of its bars of density.
@@ -17,7 +17,7 @@ def shape_drawings(model: Model) -> list[dict[str, Any]]:
     """One drawing for each column, the most influential first. A model that is not additive has none."""
     try:
         steps = model.shapes().query("kind != 'intercept' and (fraction > 0 or kind == 'range')")
-    except (ImbtkError, AttributeError):
+    except InputError:
         return []
     reach = float(steps["points"].abs().max()) or 1.0
     influence = (steps["fraction"] * steps["points"].abs()).groupby(steps["column"]).sum()

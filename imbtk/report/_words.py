@@ -8,8 +8,7 @@ from imbtk.data.cells import counted, percent
 from imbtk.metrics import ClassEvaluation, Evaluation, Objective
 
 MISSING = "–"
-_NAMES = {"g_mean": "G-mean", "roc_auc": "ROC AUC", "brier": "Brier score"}
-_NAMES |= {"macro_f1": "macro F1"}
+_NAMES = {"g_mean": "G-mean", "roc_auc": "ROC AUC", "brier": "Brier score", "macro_f1": "macro F1"}
 _NAMES |= {name: name.upper() for name in ("f1", "f2", "mcc", "npv")}
 _AIMS = {
     "g_mean": "G-mean, which is high only when both recall and specificity are",
@@ -61,9 +60,7 @@ def headline(evaluation: Evaluation | ClassEvaluation, positive_label: Any) -> s
 def _class_headline(evaluation: ClassEvaluation) -> str:
     """The result for many classes in one sentence: the mean recall, and the class that fares worst."""
     present = [
-        (each, evaluation.confusion[code][code])
-        for code, each in enumerate(evaluation.classes)
-        if each["n_rows"]
+        (each, evaluation.confusion[i][i]) for i, each in enumerate(evaluation.classes) if each["n_rows"]
     ]
     worst, found = min(present, key=lambda pair: (pair[1] / pair[0]["n_rows"], -pair[0]["n_rows"]))
     if found == worst["n_rows"]:
@@ -117,7 +114,7 @@ def _outcome_sentence(found: dict[str, Any]) -> str:
     lead = f", with a median lead time of {found['median_lead_time']:.3g} {found['unit']}"
     return (
         f"It catches {found['n_caught']:,} of {counted(found['n_outcomes'], 'outcome')}{lead * bool(found['n_caught'])}. "
-        f"The false alarms come to {found['false_alarms_per_entity']:,.2f} for each entity, over all of the scored time."
+        f"Over all of the scored time, it raises {found['false_alarms_per_entity']:,.2f} false alarms for each entity."
     )
 
 
@@ -137,17 +134,15 @@ def money(amount: float) -> str:
 
 def aim(objective: Objective) -> str:
     """What a model with this objective is tuned for."""
+    alarm = objective.false_alarm_cost
     if objective.column:
-        alarm = objective.false_alarm_cost
         return (
             f"the least cost, where a miss costs the row's {objective.column!r} and a false alarm {alarm:g}"
         )
     words = _AIMS.get(objective.kind, objective.text)
     if objective.confidence:
         words += f", with {100 * objective.confidence:g}% confidence"
-    return words.format(
-        percent=100 * objective.level, level=objective.level, alarm=objective.false_alarm_cost
-    )
+    return words.format(percent=100 * objective.level, level=objective.level, alarm=alarm)
 
 
 def measure_name(measure: str) -> str:

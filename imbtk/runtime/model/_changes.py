@@ -1,4 +1,4 @@
-"""Puts a change in a column into words, and finds those so gross that `predict` should warn."""
+"""Puts a change in a column into words, and finds changes so large that `predict` should warn."""
 
 import numpy as np
 
@@ -7,7 +7,7 @@ from imbtk.data.cells import percent
 from imbtk.data.schema import Columns, Schema
 from imbtk.runtime.model._profile import N_BINS, N_VALUES, NEW, Profile, watched
 
-#: A change is gross when this share of the rows is blank that was not, or of the values is in other bins.
+#: A warning needs this fraction of the rows to be newly missing, or that fraction of the values to be in other bins.
 _GROSS_MISSING, _GROSS_MOVE = 0.5, 0.6
 #: Fewer independent rows than this may be alike for any reason.
 _FEWEST_ROWS = 100
@@ -17,7 +17,7 @@ _CELLS_SEEN = 100_000
 
 
 class Watch:
-    """Sees the rows that a model scores, piece by piece, and says what looks more like a fault than like drift."""
+    """Counts the rows that a model scores, batch by batch, and warns of changes that look like a fault in the data."""
 
     def __init__(self, profile: Profile | None, schema: Schema) -> None:
         self._profile, self._schema = profile, schema
@@ -39,7 +39,7 @@ class Watch:
         return self._n_rows, self._counts
 
     def add(self, n_rows: int, counts: np.ndarray) -> None:
-        """What another has `seen`."""
+        """Add the counts that another watch has `seen` to this one."""
         self._n_rows += n_rows
         self._counts += counts
 
@@ -52,7 +52,9 @@ class Watch:
             found[_MOST_NAMED:] = [f"In all, {len(found):,} columns are unlike the training data."]
         for text in found:
             warn(
-                Note("unlike-training-data", f"{text} The scores may be wrong; imbtk monitor says more."),
+                Note(
+                    "unlike-training-data", f"{text} The scores may be wrong. Run imbtk monitor for details."
+                ),
                 stacklevel=3,
             )
 

@@ -36,7 +36,7 @@ def label_weights(table: Table, name: str, options: ReadOptions, labelled: np.nd
 
 
 def score_sums(model: Model, scored: Scored) -> np.ndarray:
-    """What `label_bias` needs of unlabelled rows. Those of several pieces add up.
+    """The sums over unlabelled rows that `label_bias` needs. Those of several batches can be added.
 
     The axes are: unweighted and weighted; the powers 0, 1 and 2; and the columns of `_indicators`.
     """
@@ -56,7 +56,7 @@ def label_bias(model: Model, labelled: Scored, unlabelled: np.ndarray | None = N
     if not found and unlabelled is not None and unlabelled.any():
         found = _unlike_the_rest(model, labelled, unlabelled, 1.05 if shift else _UNEVEN)
     if found:
-        text = f"The labelled rows are not a fair sample, so the metrics are biased: {found}. To mend that, {_WAY_OUT}"
+        text = f"The labelled rows are not a fair sample, so the metrics are biased: {found}. To correct that, {_WAY_OUT}"
         return Note("labels-not-a-fair-sample", text)
     text = f"{shift}. Either the data has changed, or some rows were likelier to get a label. If the latter, {_WAY_OUT}"
     return Note("labels-may-be-selected", text) if shift else None
@@ -69,13 +69,13 @@ def _indicators(model: Model, scored: Scored) -> np.ndarray:
 
 
 def _variance(rows: Scored, values: np.ndarray) -> float:
-    """Of the weighted sum of values whose mean is 0. The rows of a group vary together."""
+    """The variance of the weighted sum of values whose mean is 0. The rows of a group vary together."""
     by_unit = 0.0 if rows.groups is None else (np.bincount(rows.units(), rows.weights() * values) ** 2).sum()
     return float(max(rows.squared_weights() @ values**2, by_unit))
 
 
 def _typical_weight(rows: Scored, values: np.ndarray) -> float:
-    """Of one of the rows that carry these values, or of any row if none does."""
+    """The typical weight of the rows that carry these values, or of any row if none does."""
     values = values if rows.weights() @ values else np.ones(len(values))
     return float(rows.squared_weights() @ values / (rows.weights() @ values))
 
@@ -156,9 +156,8 @@ def _edge(rows: Scored, profile: Profile | None) -> str | None:
             return f"the model flags all of {name}"
     if profile is None:
         return None
-    place = np.searchsorted(profile.scores, rows.score) / len(
-        profile.scores
-    )  # uniform, for rows like training's
+    # For rows like the training rows, this is uniform from 0 to 1.
+    place = np.searchsorted(profile.scores, rows.score) / len(profile.scores)
     if not rows.flagged[counted].any() and _falls_off(rows, counted, 1 - place, rate):
         return "the model flags none of them, although many are just below its threshold"
     for cut in place[negative].min(initial=1), 1 - rate:

@@ -120,9 +120,7 @@ class Model(Decision):
     @cached_property
     def _class_order(self) -> list[int]:
         names = self.task.names
-        as_text = any(
-            isinstance(name, str) for name in names
-        )  # such labels as 1 and "not 1" have no other order
+        as_text = any(isinstance(name, str) for name in names)  # 1 and "not 1" have no other order
         return sorted(range(len(names)), key=lambda code: str(names[code]) if as_text else names[code])
 
     @property
@@ -280,12 +278,10 @@ class Model(Decision):
         probability = self.calibration.probability(score)
         if probability_threshold is not None:
             chosen = probability > probability_threshold
+        elif score_threshold is not None:
+            chosen = score > score_threshold
         else:
-            chosen = (
-                self.decide(score, probability, amount)
-                if score_threshold is None
-                else score > score_threshold
-            )
+            chosen = self.decide(score, probability, amount)
         return [chosen, *self.task.answers(score, probability, chosen)]
 
     def predict(self, X: Any, *, past: Any = None, related: Any = ()) -> np.ndarray:

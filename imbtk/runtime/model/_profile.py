@@ -1,4 +1,4 @@
-"""What a model remembers of its training data, as bins and shares, and how new rows fall into those bins."""
+"""What a model remembers of its training data, as bins and fractions, and how new rows fall into those bins."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -10,10 +10,10 @@ from scipy.special import expit, logit
 from imbtk.data.schema import Columns, Schema
 from imbtk.metrics import Calibration, effective_count
 
-#: Every column has the same row of bins: those for its values, then new categories, then gaps.
+#: Every column has the same row of bins: those for its values, then new categories, then missing values.
 N_CUTS, N_VALUES = 16, 24
 NEW, MISSING, N_BINS = N_VALUES, N_VALUES + 1, N_VALUES + 2
-#: New rows are held to the longest windows that span at most this many times as much time.
+#: New rows are compared with the longest windows that span at most this many times as much time.
 _LONGER = 1.2
 
 
@@ -26,28 +26,28 @@ class Profile:
     #: The bounds between a number's bins, or a text's lengths, or the codes of the common categories; then infinities.
     cuts: np.ndarray
     shares: np.ndarray
-    #: The column's share in how far shuffling columns moves the probabilities; NaN where it was not tried.
+    #: How far shuffling the column moves the probabilities, as a fraction of the total. NaN if it was not tried.
     reliance: np.ndarray
-    #: How many independent rows the shares are worth.
+    #: The effective number of independent rows behind the fractions.
     n_rows: np.ndarray
     #: How far the rows of one group fall into the same bin, from 0 to 1.
     likeness: np.ndarray
     #: The size of an average row's group.
     group_size: float
-    #: Of rows that the model had not seen: their scores, sorted and thinned, the share that was flagged, and
-    #: their own worth and likeness.
+    #: For rows that the model had not seen: a sorted sample of their scores, the fraction that was flagged,
+    #: their effective number, and how alike the scores within a group are.
     scores: np.ndarray
     flagged_rate: float
     n_scores: float
     score_likeness: float
-    #: The share of those rows that was predicted as each class. Format 2 has it only for many classes.
+    #: The fraction of those rows that was predicted as each class. Format 2 has it only for many classes.
     class_shares: np.ndarray | None = None
     #: Whether rows counted for their weights, as they did not in format 2.
     weighted: bool = False
-    #: Each class's share of the labels, the independent rows that it is worth, and its likeness. None in format 2.
+    #: Each class's fraction of the labels, its effective number of rows, and its `likeness`. None in format 2.
     rates: np.ndarray | None = None
-    #: How far shares moved by themselves, by the kind of alert and the column's place or the class. Each is
-    #: (lengths of window, lowest and highest, bins), with NaN for a bin that stood still.
+    #: How far fractions varied within the training period, by the kind of alert and the column's place or the class. Each is
+    #: (lengths of window, lowest and highest, bins), with NaN for a bin that did not vary.
     ranges: dict[tuple[str, int], np.ndarray] = field(default_factory=dict)
     #: The standard deviation of the times in a window of each length, the longest first. None without times.
     spreads: np.ndarray | None = None
@@ -66,7 +66,7 @@ class Profile:
     def nearest(
         self, key: tuple[str, int], now: np.ndarray, usual: np.ndarray, spread: float = 0
     ) -> np.ndarray:
-        """The shares nearest to `now` that a training period could have had, if its times had this `spread`."""
+        """The fractions nearest to `now` that a training period could have had, if its times had this `spread`."""
         if key not in self.ranges or self.spreads is None:
             return usual
         ends = self.ranges[key]
@@ -120,7 +120,7 @@ def _shifted(ranges: dict[Any, np.ndarray], key: tuple[str, int], shift: float) 
 
 
 def weighted_shares(found: np.ndarray, weight: np.ndarray, n_bins: int) -> tuple[np.ndarray, np.ndarray]:
-    """Each bin's share p of the weight, and the number n of unweighted rows for which p (1 − p) / n is its variance."""
+    """Each bin's fraction p of the weight, and the number n of unweighted rows for which p (1 − p) / n is its variance."""
     shares, squares = (np.bincount(found, (weight / weight.sum()) ** power, n_bins) for power in (1, 2))
     variance = squares * (1 - shares) ** 2 + (squares.sum() - squares) * shares**2
     n = np.full(n_bins, 1 / squares.sum())

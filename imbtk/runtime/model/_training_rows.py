@@ -21,7 +21,7 @@ class TrainingRowIndex:
     rows: np.ndarray
     groups: np.ndarray | None
     last_time: float | None
-    #: Whether the rows are a sample of a table's training part, with more than their share of the positives.
+    #: Whether the rows are a sample of a table's training part, in which positives are over-represented.
     sampled: bool = False
     #: Where rows are equal by chance: each training row's values and class as one number, sorted.
     repeats: np.ndarray | None = None
@@ -62,18 +62,14 @@ class TrainingRowIndex:
         return _among(rows.groups, self.groups) | (False if later is None else later)
 
     def training_side(self, rows: Rows) -> np.ndarray:
-        """Of a table that shares rows with a sample: those that the split would have given to training.
+        """If a table shares rows with the training sample, find all its rows that the split would have trained on.
 
         Leaving out only the sampled rows would take the positives and leave their negatives. The holdout had
         the latest times or the lowest hashes, so this goes by those.
         """
         seen = replace(self, calibration=None).seen_rows(rows) if self.sampled else None
         known = rows.y >= 0
-        if (
-            seen is None
-            or rows.hashes is None
-            or not (np.bincount(rows.y[known], seen[known] - 0.01) > 0).any()
-        ):
+        if seen is None or rows.hashes is None or (np.bincount(rows.y[known], seen[known] - 0.01) <= 0).all():
             return np.zeros(len(rows), bool)
         if rows.time is not None and self.last_time is not None:
             return rows.time <= self.last_time

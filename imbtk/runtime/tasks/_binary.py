@@ -29,10 +29,8 @@ from imbtk.runtime.nodes import Chain, Link, LogOdds, chain
 from imbtk.runtime.tasks._task import OF_CLASS, Decision, Problem, Task
 
 #: From this many rows in a fold, the quick members go first, since a fit cannot be stopped once it has begun.
-_LARGE, _QUICK = (
-    20_000,
-    ("shallow_lightgbm", "under_bagging", "logistic", "smooth_lightgbm", "bagging_rusboost"),
-)
+_LARGE = 20_000
+_QUICK = ("shallow_lightgbm", "under_bagging", "logistic", "smooth_lightgbm", "bagging_rusboost")
 #: A kernel member stores 4 kB for each column.
 _MOST_KERNEL_COLUMNS = 1000
 #: On sparse columns, forests are worth their time for longer.

@@ -32,7 +32,7 @@ from imbtk.runtime.tasks._task import OF_CLASS, Decision, Problem, Task
 _MOST_FOREST_CELLS = 150_000
 #: From fewer rows, a class is not learned at all; and it is learned mostly by luck.
 _FEWEST, _FEW = 2, 10
-_WAYS_OUT = "Collect more, or in the table give such rows a related label, or none, which leaves them out."
+_WAYS_OUT = "Collect more rows, merge the class into a related one, or blank its label to leave it out."
 _FOR_TWO = "{what} is for two classes, and this model has {n_classes}."
 
 
@@ -64,7 +64,7 @@ class MulticlassTask(Task):
         if objective.kind not in CLASS_RATES:
             raise InputError(
                 f"The objective {objective.text} is for two classes. With many, `objective=` is one of "
-                f"{', '.join(CLASS_RATES)}. For a floor, a cost or a top share of one class, train on that class "
+                f"{', '.join(CLASS_RATES)}. For any other objective, train on one class "
                 "with `positive=` and `negative='rest'`."
             )
 
@@ -157,12 +157,8 @@ class MulticlassTask(Task):
 
     def size_warnings(self, rows: Rows) -> list[Note]:
         named = self._smaller_than(_FEW, rows)
-        return [
-            Note(
-                "small-class",
-                f"{named}, which is too few to learn from. It may never be predicted. {_WAYS_OUT}",
-            )
-        ] * bool(named)
+        text = f"{named}, which is too few to learn from. It may never be predicted. {_WAYS_OUT}"
+        return [Note("small-class", text)] if named else []
 
     def _sizes(self, rows: Rows) -> pd.Series:
         """For each class, its distinct rows or, where there are groups, the groups that hold it."""
@@ -174,11 +170,9 @@ class MulticlassTask(Task):
         small = [
             f"{self.names[code]!r} has only {n}" for code, n in enumerate(self._sizes(rows)) if n < fewest
         ]
-        listed = ", ".join(small[:8]) + f" (and {len(small) - 8} more classes are as small)" * (
-            len(small) > 8
-        )
+        more = f" (and {len(small) - 8} more classes are as small)" if len(small) > 8 else ""
         noun = "distinct rows" if rows.groups is None else "groups"
-        return f"Of the {noun} to train on, the class {listed}" if small else ""
+        return f"Of the {noun} to train on, the class {', '.join(small[:8])}{more}" if small else ""
 
     def evaluate(
         self, kind: str, scored: Scored, objective: Objective, class_variance: float = 1.0
@@ -186,9 +180,8 @@ class MulticlassTask(Task):
         return ClassEvaluation.of(kind, ClassScores.of(scored), self.names, objective, class_variance)
 
     def lift(self, scored: Scored, metrics: dict[str, float], objective: Objective) -> dict[str, float]:
-        n_present = int(
-            (ClassScores.of(scored).matrix().sum(axis=1) > 0).sum()
-        )  # chance gets one over this, in both
+        # Guessing gets one over the number of classes, in both metrics.
+        n_present = int((ClassScores.of(scored).matrix().sum(axis=1) > 0).sum())
         return {name: n_present * metrics[name] for name in ("balanced_accuracy", "macro_average_precision")}
 
     def pooling(
@@ -197,11 +190,9 @@ class MulticlassTask(Task):
         return ClassPool.of
 
     def describe(self, counts: Sequence[int] | None = None) -> dict[str, Any]:
-        return {
-            "classes": [*map(str, self.names)]
-            if counts is None
-            else dict(zip(self.names, counts, strict=True))
-        }
+        if counts is None:
+            return {"classes": [*map(str, self.names)]}
+        return {"classes": dict(zip(self.names, counts, strict=True))}
 
     def flagged_in_words(self, decision: Decision) -> str:
         return f"Flagged, as not {self.names[self.usual_class(decision)]!r},"

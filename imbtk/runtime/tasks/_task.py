@@ -59,13 +59,13 @@ class Task(ABC):
     unsupported: ClassVar[Mapping[str, str]] = {}
 
     def require(self, feature: str, what: str = "") -> None:
-        """`what` is how the user asked for the feature."""
+        """Refuse a feature that this task lacks. `what` is how the user asked for it."""
         if feature in self.unsupported:
             raise InputError(self.unsupported[feature].format(what=what, n_classes=len(self.names)))
 
     @classmethod  # noqa: B027
     def check_objective(cls, objective: Objective) -> None:
-        """Refuse one that has no meaning here."""
+        """Refuse an objective that has no meaning for this task."""
 
     @cached_property
     def names(self) -> list[Any]:
@@ -93,11 +93,11 @@ class Task(ABC):
 
     @abstractmethod
     def by_class(self, probability: np.ndarray) -> np.ndarray:
-        """With a column for each class, by its number."""
+        """The probabilities with a column for each class, in the order of the classes' numbers."""
 
     @abstractmethod
     def usual_class(self, decision: Decision) -> int:
-        """A row that is predicted as any other class counts as flagged."""
+        """The class that is not flagged. A row that is predicted as any other counts as flagged."""
 
     @abstractmethod
     def urgency(self, decision: Decision, frame: Any) -> Any:
@@ -115,10 +115,10 @@ class Task(ABC):
 
     @abstractmethod
     def problems(self, rows: Rows) -> list[Problem]:
-        """A recipe is fitted once for each."""
+        """The two-class problems, for each of which the recipe is fitted once."""
 
     def one_problem(self, rows: Rows) -> Problem:
-        """For the checks that need just a rare and a common class."""
+        """One two-class problem, for the checks that need just a rare and a common class."""
         return Problem(rows, self.labels)
 
     def can_learn(self, y: np.ndarray) -> bool:
@@ -145,7 +145,7 @@ class Task(ABC):
 
     @abstractmethod
     def blend_weights(self, outputs: np.ndarray, tested: Rows, favoured: Sequence[bool]) -> np.ndarray:
-        """From what each `member` gave out of fold. A `favoured` one that is also the best starts with all."""
+        """Weigh the members by their out-of-fold outputs. The fit starts from the best one if that is `favoured`."""
 
     def after_blend(self) -> list[Link]:
         """From a blend's weighted sum to its score."""
@@ -155,7 +155,7 @@ class Task(ABC):
     def fit_decision(
         self, objective: Objective, tested: Rows, score: np.ndarray, scale: str, bounds: tuple[float, float]
     ) -> tuple[Decision, Scored, list[Note], list[Note]]:
-        """From out-of-fold scores. Also gives those rows as they are then decided, and notes and warnings."""
+        """Fit the calibration and the decision rule. Also return the rows as they are then decided, notes and warnings."""
 
     # Splitting
 
@@ -215,5 +215,5 @@ class Task(ABC):
         return "Flagged"
 
     def own_parameters(self, found: Mapping[str, Any]) -> dict[str, Any]:
-        """Of what an earlier study found, that which applies here."""
+        """Keep those parameters from an earlier study that apply to this task."""
         return dict(found)
