@@ -87,12 +87,12 @@ def finish(
     job.progress("Logging", 0, 1)
     fitted.final.evaluation = plain(evaluation)
     fitted.final.settings |= _settings(job, recording) | recording.segments.stored()
-    fitted.final.card = training_card(job, fitted, recording.real_example)
     findings = _findings(job, fitted, evaluation, control, recording)
     result = _result(TrainResult.begun(run, job, fitted.selection.asked), fitted, evaluation, control)
     result.operating_points = trade_off(findings)
     result._draw = partial(figures_of, replace(findings, rows=None, training=None, written=None))
     add_breakdown(result, findings.breakdown, recording.segments)
+    fitted.final.card = training_card(job, fitted, recording.real_example)
     record = _record(job, result, fitted.final, recording)
     if recording.report:
         record.files |= report_files(result, lambda: render(findings))

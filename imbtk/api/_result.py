@@ -95,4 +95,4 @@ class WithPlots:
 
 def _is_shown(name: str, value: Any) -> bool:
     """Whether a summary lists this field as one short value."""
-    return isinstance(value, str | int | float) and name not in ("summary", "store", "viewer")
+    return isinstance(value, str | int | float) and name not in ("summary", "assumption", "store", "viewer")

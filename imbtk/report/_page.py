@@ -48,6 +48,7 @@ def render(findings: Findings) -> dict[str, bytes]:
 def render_validation(findings: Findings, facts: dict[str, Any]) -> bytes:
     """The validation report. `facts` are what the model card says of this validation."""
     model, values, plots = findings.model, _shared_values(findings), _as_png(figures_of(findings))
+    values["warnings"] += [f"In training: {warning}" for warning in model.card.get("warnings", ())]
     if not values["many_classes"]:
         facts = facts | {"probability": float(model.calibration.probability(np.array(model.threshold)))}
     if "decision_curve" in plots:

@@ -51,8 +51,9 @@ def _step_line(ranges: pd.DataFrame, reach: float) -> dict[str, Any]:
     density = np.diff(np.interp(np.linspace(0, _WIDTH, _N_BARS + 1), edges, cumulative))
     ticks: list[tuple[float, str]] = []
     for at, cut in zip(x.round(1), cuts, strict=True):
-        if not ticks or at - ticks[-1][0] > _WIDTH / 5:
-            ticks.append((at, f"{cut:,.0f}" if 100 <= abs(cut) < 1e7 else f"{cut:.3g}"))
+        text = f"{cut:,.0f}" if 100 <= abs(cut) < 1e7 else f"{cut:.3g}"
+        if not ticks or at - ticks[-1][0] > 12 + 3.5 * len(text + ticks[-1][1]):  # the labels must not touch
+            ticks.append((at, text))
     return {
         "line": f"M0 {y[0]:.1f}"
         + "".join(f"V{height:.1f}H{end:.1f}" for height, end in zip(y, edges[1:], strict=True)),

@@ -24,7 +24,9 @@ def test_one_table_keeps_names_as_text_and_marks_what_failed_or_missed_the_floor
     assert name + r" & $\mathbf{0.500}$ & $0.400$ to $0.600$ \\" in lines
     assert name + r" & b & $-0.200$ & 0/1/4 & $-0.300$ to $-0.100$ \\" in lines
     assert r"b & $0.700^\dagger$ & -- \\" in lines and r"c & failed & -- \\" in lines
-    assert r"\caption{Mean recall in the top 2\% over 5 folds of a\_b. $\dagger$: misses the minimum.}" in lines
+    assert (
+        r"\caption{Mean recall in the top 2\% over 5 folds of a\_b. $\dagger$: misses the minimum.}" in lines
+    )
 
 
 def test_a_small_p_value_is_a_power_of_ten_and_endings_stay_where_they_tell_tables_apart():

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import mlflow
 import numpy as np
+import pandas as pd
 import pytest
 from matplotlib.figure import Figure
 from sklearn.metrics import confusion_matrix
@@ -15,6 +16,7 @@ from imbtk.cli import main
 from imbtk.errors import InputError
 from imbtk.metrics import Scored
 from imbtk.report._reliability import net_benefit
+from imbtk.report._shapes import _step_line
 
 PURPOSE = "Sends <i>payments</i> to review."
 QUICK = {"trials": 0, "control": False, "report": False}
@@ -78,7 +80,9 @@ def test_the_command_writes_one_file_with_the_card_and_every_section(trained, sh
     ]
     parts += ["calibration slope is", "Decision curve", "Segments"]
     assert re.search(".*".join(map(re.escape, parts)), text_of(page))
-    assert page.count("clear gap") == sum(gap["clear"] for gap in imbtk.evaluate(trained.model, payments(1)).segment_gaps)
+    assert page.count("clear gap") == sum(
+        gap["clear"] for gap in imbtk.evaluate(trained.model, payments(1)).segment_gaps
+    )
     assert "Wrote v.html." in capsys.readouterr().out
     assert not re.search("<script|<i>pay|<b>channel|https?:", page)
 
@@ -119,3 +123,21 @@ def test_a_notebook_shows_short_escaped_summaries(trained):
         assert f"roc_auc {trained.metrics['roc_auc']:.3g}" in text_of(page)
     assert len(repr(trained)) < 400 and trained.model_uri in repr(trained)
     assert len(repr(trained.model)) < 200 and "objective='g_mean'" in repr(trained.model)
+
+
+def test_an_additive_models_steps_are_drawn_with_the_density_of_its_rows():
+    steps = pd.DataFrame(
+        {"upper": [10, 20, np.inf], "points": [-1.0, 0.0, 2.0], "fraction": [0.08, 0.84, 0.08]}
+    )
+    drawn = _step_line(steps, reach=2.0)
+    assert drawn["line"] == "M0 75.0V75.0H19.2V50.0H220.8V0.0H240.0" and drawn["density"] == [26.0] * 24
+    assert drawn["ticks"] == [(19.2, "10"), (220.8, "20")]
+
+    rows = payments(0).assign(merchant=lambda table: "<u>" + table["merchant"])
+    model = imbtk.ImbalancedClassifier("additive", n_trials=0).fit(rows.drop(columns="fraud"), rows["fraud"])
+    imbtk.evaluate(model, rows, report="v.html")
+    section = Path("v.html").read_text("utf-8").partition('id="shapes"')[2].partition("</section>")[0]
+    assert set(map(html.unescape, re.findall("<bdi>(.*?)</bdi>", section))) == set(
+        model.model_.shapes()["column"][1:]
+    )
+    assert "&lt;u&gt;" in section and "<u>" not in section and "nan" not in section
