@@ -21,6 +21,7 @@ MODEL_MEMBERS = [
     "predict_proba",
     "explain",
     "stream",
+    "shapes",
     "classes_",
     "positive_label",
     "history",
@@ -141,7 +142,7 @@ def python_page():
                 blocks += members(item, own_members(item))
     blocks += [
         "## The model",
-        "`imbtk.load_model` returns one. So do a training result's `model` and a classifier's `model_`.",
+        "You get it from `imbtk.load_model`, or as a training result's `model` or a classifier's `model_`.",
     ]
     return "\n\n".join(filter(None, [*blocks, *docstring(Model), *members(Model, MODEL_MEMBERS)])) + "\n"
 
@@ -152,13 +153,13 @@ def own_members(cls):
 
 
 def members(cls, names):
-    rows = []
+    items = []
     for name in names:
         member = getattr(cls, name)
         if (callable(member) or isinstance(member, property)) and (text := inspect.getdoc(member)):
             call = f"({', '.join(parameters(member)[1:])})" if callable(member) else ""
-            rows.append([f"`{name}{call}`", cell(sections(text)[0])])
-    return [table(["method or property", "what it does"], rows)] if rows else []
+            items.append(f"- `{name}{call}`: {cell(sections(text)[0])}")
+    return ["**Methods and properties**", "\n".join(items)] if items else []
 
 
 def parameters(item):
