@@ -55,9 +55,8 @@ class Period:
 
     def starting_at(self, time: float) -> "Period":
         """Periods of this length, one of which starts at `time`, or at the start of its hour, day, month or year."""
-        return replace(
-            self, origin=float(Period(1, self.unit).numbers(np.array(time))) if self.unit else time
-        )
+        origin = float(Period(1, self.unit).numbers(np.array(time))) if self.unit else time
+        return replace(self, origin=origin)
 
     def numbers(self, time: np.ndarray) -> np.ndarray:
         """The number of each time's period, or NaN for a missing time. Dates are given as days since 1970."""
@@ -74,9 +73,8 @@ class Period:
         start = number * self.length + self.origin
         if self.unit is None:
             return start
-        return float(
-            np.array(int(start), f"datetime64[{self.unit}]").astype("datetime64[h]").astype(int) / 24
-        )
+        hours = np.array(int(start), f"datetime64[{self.unit}]").astype("datetime64[h]")
+        return float(hours.astype(int) / 24)
 
     def name(self, number: float) -> str:
         """The start of a period, as text."""

@@ -166,9 +166,8 @@ def _refuse_long_cells(name: str, table: pa.Table) -> None:
     for cells in table.columns:
         # Counting bytes is much faster than counting characters, so it comes first.
         longest = (pc.max(length(cells)).as_py() for length in (pc.binary_length, pc.utf8_length))
-        if cells.get_total_buffer_size() > MAX_CELL_CHARACTERS and all(
-            n > MAX_CELL_CHARACTERS for n in longest
-        ):
+        may_be_long = cells.get_total_buffer_size() > MAX_CELL_CHARACTERS
+        if may_be_long and all(n > MAX_CELL_CHARACTERS for n in longest):
             raise _long_cell(name)
 
 

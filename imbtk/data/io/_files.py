@@ -124,10 +124,9 @@ class WholeFile:
         path = self.file.path
         with as_input_error(f"{path} cannot be read"):
             for table in _read_file(path, self.kind, self.options, rows):
-                keys = {
-                    k: pa.repeat(v, len(table)) for k, v in self.file.keys.items() if table.find(k) is None
-                }
-                table = table.with_columns({k: series_of_arrow(keys[k]) for k in keys}) if keys else table
+                for key, value in self.file.keys.items():
+                    if table.find(key) is None:
+                        table = table.with_columns({key: series_of_arrow(pa.repeat(value, len(table)))})
                 self.file.check_columns(
                     table.columns, self.columns or table.columns, "the folder's first file"
                 )

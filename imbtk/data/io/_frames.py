@@ -81,9 +81,8 @@ def _from_frame(frame: pd.DataFrame, records: Sequence[Mapping[Any, Any]] = ()) 
         frame = frame.reset_index(named)  # As `to_csv` and `to_parquet` would write it.
     numbered = frame.columns.dtype.kind == "i" and frame.columns.equals(pd.RangeIndex(frame.shape[1]))
     # The shallow copy keeps the user's later edits out, and costs nothing until they make one.
-    table = Table(
-        "the data frame", frame.copy(deep=False), n_unnamed=frame.shape[1] * numbered, records=records
-    )
+    n_unnamed = frame.shape[1] if numbered else 0
+    table = Table("the data frame", frame.copy(deep=False), n_unnamed=n_unnamed, records=records)
     table.not_in_frame = set(table.columns) - set(frame.columns[len(named) :])
     return table
 

@@ -55,6 +55,5 @@ def read_libsvm(path: Path, options: ReadOptions) -> Table:
     labels = pd.DataFrame({"y": y.astype(int) if (y % 1 == 0).all() else y})
     # Rebuilding the matrix gives it the 32-bit indices that most learners require.
     matrix = sparse.csr_matrix((X.data, X.indices, X.indptr), X.shape)
-    return Table(
-        path.name, labels, matrix=matrix, places=np.array(lines.numbers), has_lines=True, open_width=True
-    )
+    places = np.array(lines.numbers)
+    return Table(path.name, labels, matrix=matrix, places=places, has_lines=True, open_width=True)

@@ -37,9 +37,8 @@ class Picked:
         return cls(columns, np.concatenate([piece.places for piece in pieces])[order])
 
     def _column(self, name: str) -> pd.Series:
-        return (
-            self.columns[name] if name in self.columns else pd.Series(None, range(len(self.places)), object)
-        )
+        own = self.columns.get(name)
+        return pd.Series(None, range(len(self.places)), object) if own is None else own
 
 
 def joined(
@@ -60,9 +59,8 @@ def as_one(name: str, tables: list[Table]) -> Table:
     if len(tables) == 1 and tables[0].name == name:
         return tables[0]
     table = joined(tables[0], list(map(Picked.of, tables)), [note for each in tables for note in each.notes])
-    if (
-        table.name != name
-    ):  # Each file of a folder has its own lines, so the folder's rows are counted instead.
+    # Each file of a folder has its own lines, so the folder's rows are counted instead.
+    if table.name != name:
         table.name, table.has_lines, table._places = name, False, None
     return table
 

@@ -132,9 +132,8 @@ class Column:
         if self.unit == DURATION:
             return "duration (seconds)"
         comma = "decimal comma" if self.decimal == "," else None
-        details = ", ".join(
-            filter(None, [self.unit, comma, self.date_format or self.date_order, *self.zones[:3]])
-        )
+        written = self.date_format or self.date_order
+        details = ", ".join(filter(None, [self.unit, comma, written, *self.zones[:3]]))
         return f"{self.kind} ({details})" if details else self.kind
 
     def calls_missing(self, value: Any) -> bool:

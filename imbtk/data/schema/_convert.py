@@ -12,7 +12,7 @@ from imbtk.core.errors import InputError, Note
 from imbtk.data.cells import is_missing_mark, is_numeric, listing, spelling, texts
 from imbtk.data.io import check_size, row_blocks
 from imbtk.data.schema._columns import Column
-from imbtk.data.schema._digits import EXACT_LIMIT, less_offset
+from imbtk.data.schema._digits import EXACT_LIMIT, canonical, less_offset
 from imbtk.data.schema._identity import (
     add_column,
     add_numbers,
@@ -26,11 +26,19 @@ from imbtk.data.schema._parser import Parser
 #: Each of the schema's columns that the table has, with its position there.
 Located = Sequence[tuple[Column, int]]
 NEW = "new categories"
+#: The field of `Rows` for each role.
+ROLE_FIELDS = {"weight": "weight", "group": "groups", "time": "time", "lead": "lead", "outcome": "outcome"}
 LARGEST = float(np.finfo(np.float32).max)
 
 
-def typed_values(parser: Parser, located: Located) -> dict[str, Any]:
+def typed_values(parser: Parser, located: Located, is_sparse: bool = False) -> dict[str, Any]:
     """One array for each kind of input column. The numbers still include their offsets."""
+    if is_sparse:
+        if parser.options.missing:
+            raise InputError("`missing=` does not apply to a sparse matrix. Write NaN for a missing value.")
+        table = parser.table
+        matrix = table.matrix() if table.n_matrix_columns else typed_values(parser, located)["number"]
+        return {"number": canonical(matrix)}
     check_size(parser.table.name, len(parser.table), len(located))
     values = {}
     for kind in dict.fromkeys(column.kind for column, _ in located if column.width):
@@ -107,6 +115,22 @@ def unseen_note(column: Column, values: Sequence[Any]) -> Note:
     )
 
 
+def missing_value_notes(complete: dict[str, bool | None], encoding: int) -> list[Note]:
+    """Warn of columns with missing values. `complete` says of each whether it had none in training."""
+    effect = unguarded = "may take them as a sign of either class. A newly trained model would not."
+    if encoding > 1:
+        effect = "reads them as values that do not raise the risk, so it may miss positives."
+    endings = {
+        True: f"where the training data had none. The model {effect}",
+        None: f"and the model does not record whether its training data had any. If not, it {unguarded}",
+    }
+    return [
+        Note("new-missing-values", f"There are missing values in {listing(names)}, {ending}")
+        for state, ending in endings.items()
+        if (names := [name for name in complete if complete[name] == state])
+    ]
+
+
 def _categories(parser: Parser, located: Located) -> dict[str, np.ndarray]:
     """The codes of the category columns. If some categories are new, their text is given under the key `NEW`."""
     found = {"category": np.empty((len(parser.table), len(located)), np.int32)}
@@ -155,9 +179,8 @@ def role_values(parser: Parser, position: int, column: Column) -> np.ndarray:
     def refuse_any(faulty: np.ndarray, problem: str) -> None:
         if faulty.any():
             in_all = f" ({faulty.sum():,} rows in all)" if faulty.sum() > 1 else ""
-            raise parser.refuse(
-                position, int(faulty.argmax()), f"{problem}, as `{column.role}=` needs{in_all}"
-            )
+            problem = f"{problem}, as `{column.role}=` needs{in_all}"
+            raise parser.refuse(position, int(faulty.argmax()), problem)
 
     if column.derived:
         return parser.numbers(position, column)
@@ -169,6 +192,10 @@ def role_values(parser: Parser, position: int, column: Column) -> np.ndarray:
     if column.role == "weight":
         refuse_any(values < 0, "is not a weight of zero or more")
     return values
+
+
+def role_arrays(parser: Parser, located: Located) -> dict[str, np.ndarray]:
+    return {ROLE_FIELDS[c.role]: role_values(parser, at, c) for c, at in located if c.role in ROLE_FIELDS}
 
 
 def entity_values(parser: Parser, position: int, column: Column, hashes: np.ndarray | None) -> np.ndarray:

@@ -1,6 +1,11 @@
-"""Makes up rows that fit a schema. Each column is drawn by itself, so no real row appears."""
+"""Draws synthetic rows that fit a schema. Each column is drawn by itself, so no real row appears."""
+
+from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
+import pandas as pd
+from scipy import sparse
 
 from imbtk.data.cells import CURRENCIES
 from imbtk.data.schema._columns import DURATION, Column
@@ -12,7 +17,20 @@ _WORDS = ("a", "the", "not", "new", "order", "call", "was", "sent", "again", "to
 _DAYS = (-719_000, 2_932_000)
 
 
-def draw_values(column: Column, n: int, rng: np.random.Generator) -> np.ndarray:
+def draw_sparse(n: int, width: int) -> Any:
+    return sparse.random(n, width, min(0.5, 200 / width), "csr", np.float32, np.random.default_rng(0))
+
+
+def draw_block(columns: Sequence[Column], n: int, rng: np.random.Generator) -> np.ndarray:
+    return np.column_stack([_draw(column, n, rng) for column in columns])
+
+
+def written_rows(columns: Sequence[Column], n: int, seed: int) -> pd.DataFrame:
+    rng = np.random.default_rng(seed)
+    return pd.DataFrame({column.name: _written(column, _draw(column, n, rng)) for column in columns})
+
+
+def _draw(column: Column, n: int, rng: np.random.Generator) -> np.ndarray:
     """Random values in the column's typical range, in the form that a `Block` holds."""
     if column.kind == "text":
         return np.array([" ".join(rng.choice(_WORDS, 6)) for _ in range(n)], object)
@@ -23,8 +41,8 @@ def draw_values(column: Column, n: int, rng: np.random.Generator) -> np.ndarray:
     return values.round() if column.whole else np.array([float(f"{value:.4g}") for value in values])
 
 
-def as_written(column: Column, values: np.ndarray) -> np.ndarray:
-    """The values of `draw_values` as a user would write them."""
+def _written(column: Column, values: np.ndarray) -> np.ndarray:
+    """The values of `_draw` as a user would write them."""
     if column.kind == "text":
         return values
     if column.kind == "category":

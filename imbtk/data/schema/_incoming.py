@@ -13,7 +13,7 @@ from imbtk.core.errors import InputError, Note, warn
 from imbtk.data.cells import spelling
 from imbtk.data.io import DEFAULT_OPTIONS, ReadOptions, Table
 from imbtk.data.schema._columns import Column
-from imbtk.data.schema._convert import category_code, role_values
+from imbtk.data.schema._convert import category_code, role_values, typed_values
 from imbtk.data.schema._identity import value_hash, value_hashes
 from imbtk.data.schema._infer import describe_column
 from imbtk.data.schema._parser import Parser, without_missing_words
@@ -48,7 +48,7 @@ class Incoming:
             with suppress(InputError):
                 rows = schema.rows(parser, located, y)
         if rows is None:
-            X = schema._features(parser, located, schema._values(parser, located))
+            X = schema._features(parser, located, typed_values(parser, located, schema.sparse))
             weight = role_values(parser, *self._by_role["weight"]) if "weight" in self._by_role else None
             rows = Rows(X, y, None, weight, self._groups())
         for note in self._notes:

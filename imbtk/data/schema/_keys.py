@@ -13,6 +13,7 @@ from imbtk.data.schema._convert import role_values, row_hashes
 from imbtk.data.schema._infer import describe_column
 from imbtk.data.schema._infer_labels import infer_any_labels
 from imbtk.data.schema._labels import Labels
+from imbtk.data.schema._locate import target_position
 from imbtk.data.schema._parser import Parser, without_missing_words
 from imbtk.data.schema._roles import Roles
 from imbtk.data.schema._schema import Schema
@@ -76,9 +77,8 @@ class Keys:
 
     def hashes(self, table: Table) -> np.ndarray:
         located = [(column, at) for column in self.columns if (at := table.find(column.name)) is not None]
-        return row_hashes(
-            Parser(without_missing_words(table, located), self.options), located, None, self.encoding
-        )
+        parser = Parser(without_missing_words(table, located), self.options)
+        return row_hashes(parser, located, None, self.encoding)
 
     def unreadable(self, table: Table) -> dict[str, int]:
         """For each column that began with numbers or dates, the first row that holds something else."""
@@ -105,4 +105,5 @@ class Keys:
 def label_name(schema: Schema, table: Table, options: ReadOptions) -> str:
     """The table's column with the labels. It refuses a table that the schema cannot read."""
     table = schema._table(table, options)
-    return table.columns[schema._target_position(table, schema._locate(table))]
+    position = target_position(table, schema._locate(table), schema.roles.target, schema.sparse_width)
+    return table.columns[position]

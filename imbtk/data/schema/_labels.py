@@ -52,8 +52,10 @@ class Labels:
     def in_words(self) -> str:
         return f"the classes {self.positive!r} and {self.negative!r}"
 
-    def _expected(self) -> str:
-        return f"neither {self.positive!r} nor {self.negative!r}"
+    def _refusal(self, value: Any) -> str:
+        two = f"neither {self.positive!r} nor {self.negative!r}"
+        expected = f"none of {listing(self.classes, 12)}" if self.classes else two
+        return f"label {value!r} is {expected}, the labels of the training data."
 
     @cached_property
     def _known(self) -> dict[str, int]:
@@ -62,25 +64,23 @@ class Labels:
     def _is_unknown(self, found: str) -> bool:
         return found not in self._known and found.casefold() not in NO_LABEL
 
-    def code(self, value: Any, where: str = "The") -> int:
-        """The `y` of one label, or -1 for a row to leave out. `where` begins the message if the label is refused."""
+    def code(self, value: Any) -> int:
+        """The `y` of one label, or -1 for a row to leave out."""
         found = "" if value is None or value is pd.NA else key(value, self.keep_case)
         if not self._is_unknown(found):
             return self._known.get(found, -1)
         if self.others == "refused":
-            raise InputError(
-                f"{where} label {value!r} is {self._expected()}, the labels of the training data."
-            )
+            raise InputError(f"The {self._refusal(value)}")
         return 0 if self.others == "negative" else -1
 
     def encode(self, table: Table, position: int, times: Any = None) -> tuple[np.ndarray, list[Note]]:
         """The `code` of each row, and notes that count the rows left out. Each row may occur several `times`."""
         cells, notes = Cells.of(table.values(position), times), []
         unknown = self.unknown(cells)
-        for value in list(unknown)[:1]:
-            self.code(
-                value, f"In {table.name}, {table.place(cells.first_row(cells.values.index(value)))}, the"
-            )
+        if unknown and self.others == "refused":
+            value = next(iter(unknown))
+            place = table.place(cells.first_row(cells.values.index(value)))
+            raise InputError(f"In {table.name}, {place}, the {self._refusal(value)}")
         y = cells.spread(list(map(self.code, cells.values)), -1, np.int8)
         n_skipped = 0 if self.others == "negative" else unknown.total()
         if n_unlabelled := int((y < 0).sum() if times is None else times[y < 0].sum()) - n_skipped:
@@ -117,6 +117,3 @@ class ClassLabels(Labels):
 
     def in_words(self) -> str:
         return f"the classes {listing(self.classes, 12)}"
-
-    def _expected(self) -> str:
-        return f"none of {listing(self.classes, 12)}"

@@ -73,3 +73,14 @@ def _wrong_width(columns: Sequence[Column], width: int) -> InputError:
     return InputError(
         f"X has {width} features, but ImbalancedClassifier is expecting {len(inputs)} features as input: {listing(inputs)}."
     )
+
+
+def target_position(table: Table, located: Located, target: str | None, sparse_width: int) -> int:
+    """The label's column. If training did not name it, it is the only column that is left over, or the last."""
+    for column, position in located:
+        if column.role == "target":
+            return position
+    others = sorted(set(range(sparse_width, table.n_columns)) - {at for _, at in located})
+    if target is None and (len(others) == 1 or table.n_columns - 1 in others):
+        return others[-1]
+    return table.position(target or "y", "target")

@@ -126,9 +126,8 @@ class Parser(CellParser):
         if not is_typed:
             quarters += 0.25 * values.str.endswith("Z", na=False).to_numpy(bool)
         _, first, quarter = np.unique(quarters, return_index=True, return_inverse=True)
-        moved = (
-            Parser(self.table.take(first), self.options)._read(position, column, read, strict) - days[first]
-        )
+        one_of_each = Parser(self.table.take(first), self.options)
+        moved = one_of_each._read(position, column, read, strict) - days[first]
         return (np.rint(days * 86_400e6) + 1e6 * np.rint(moved * 86_400)[quarter]) / 1e6 / 86_400
 
     def quantities(

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy import sparse
 
 from imbtk.core.errors import ImbtkWarning, InputError, Note, warn
 from imbtk.data.cells import listing
@@ -16,26 +15,26 @@ from imbtk.data.io import DEFAULT_OPTIONS, ReadOptions, Table, read_table
 from imbtk.data.schema._columns import ENCODING, LEFT_OUT, Column
 from imbtk.data.schema._convert import (
     NEW,
+    ROLE_FIELDS,
     Located,
     entity_values,
     miss_costs,
-    role_values,
+    missing_value_notes,
+    role_arrays,
     row_hashes,
     typed_frame,
     typed_values,
     without_offsets,
 )
-from imbtk.data.schema._digits import SparseOffset, canonical, sparse_features
-from imbtk.data.schema._examples import as_written, draw_values
+from imbtk.data.schema._digits import SparseOffset, sparse_features
+from imbtk.data.schema._examples import draw_block, draw_sparse, written_rows
 from imbtk.data.schema._identity import with_context
 from imbtk.data.schema._labels import Labels
-from imbtk.data.schema._locate import locate
+from imbtk.data.schema._locate import locate, target_position
 from imbtk.data.schema._parser import Parser, without_missing_words
 from imbtk.data.schema._roles import Roles
 from imbtk.data.schema._rows import Rows
 from imbtk.data.schema._typed import Block, Columns
-
-_ROLE_FIELDS = {"weight": "weight", "group": "groups", "time": "time", "lead": "lead", "outcome": "outcome"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -175,26 +174,18 @@ class Schema:
         ]
 
     def example(self, n: int = 5, seed: int = 0) -> pd.DataFrame:
-        """Made-up rows of the input columns, as a user would write them. No real row appears."""
+        """Synthetic rows of the input columns, as a user would write them. No real row appears."""
         if self.sparse:
-            numbers = self.probes(n)["number"].toarray().astype(float)
-            return pd.DataFrame(numbers.round(3), columns=self.inputs)
-        rng, columns = (
-            np.random.default_rng(seed),
-            [c for c in self.columns if c.width or c.name == self.cost],
-        )
-        return pd.DataFrame({c.name: as_written(c, draw_values(c, n, rng)) for c in columns})
+            numbers = draw_sparse(n, self.sparse_width).toarray()
+            return pd.DataFrame(numbers.astype(float).round(3), columns=self.inputs)
+        return written_rows([c for c in self.columns if c.width or c.name == self.cost], n, seed)
 
     def probes(self, n: int) -> dict[str, Any]:
-        """Made-up rows in the form that `typed` takes."""
-        rng = np.random.default_rng(0)
+        """Synthetic rows in the form that `typed` takes."""
         if self.sparse:
-            density = min(0.5, 200 / self.sparse_width)
-            return {"number": sparse.random(n, self.sparse_width, density, "csr", np.float32, rng)}
-        return {
-            kind: np.column_stack([draw_values(c, n, rng) for c in own])
-            for kind, (own, _) in self._by_kind.items()
-        }
+            return {"number": draw_sparse(n, self.sparse_width)}
+        rng = np.random.default_rng(0)
+        return {kind: draw_block(columns, n, rng) for kind, (columns, _) in self._by_kind.items()}
 
     def transform(
         self, source: Any, options: ReadOptions | None = None, on_warning: Callable[[Note], None] = warn
@@ -202,7 +193,7 @@ class Schema:
         """The input columns of new rows, read as the training rows were. Warnings go to `on_warning`."""
         notes: list[Note] = []
         parser, located = self._parser(self._table(source, options), options, notes)
-        X = self._features(parser, located, self._values(parser, located))
+        X = self._features(parser, located, typed_values(parser, located, self.sparse))
         for note in notes + self.missing_value_warnings(X.places_with_missing()):
             on_warning(note)
         return X
@@ -211,7 +202,8 @@ class Schema:
         """New rows with their labels, which may all be of one class."""
         table = self._table(source, options)
         located = self._locate(table)
-        y, notes = self.labels.encode(table, self._target_position(table, located))
+        target = target_position(table, located, self.roles.target, self.sparse_width)
+        y, notes = self.labels.encode(table, target)
         if not (has_label := y >= 0).any():
             raise InputError(f"{table.name} has no labelled rows.")
         if not has_label.all():
@@ -228,17 +220,13 @@ class Schema:
 
     def rows(self, parser: Parser, located: Located, y: np.ndarray) -> Rows:
         """The features, the row hashes and the columns with roles. Without a hashed column, there are no hashes."""
-        values, hashes = self._values(parser, located), None
-        arrays = {
-            _ROLE_FIELDS[c.role]: role_values(parser, at, c) for c, at in located if c.role in _ROLE_FIELDS
-        }
+        values, hashes = typed_values(parser, located, self.sparse), None
+        arrays = role_arrays(parser, located)
         if {column.name for column in self._hashed} <= {column.name for column, _ in located}:
             in_X = [(column, at) for column, at in located if not column.fit_metadata]
-            metadata = {
-                c.role: arrays.get(_ROLE_FIELDS.get(c.role, "")) for c, _ in located if c.fit_metadata
-            }
-            hashes = row_hashes(parser, in_X, values.get("number"), self.encoding)
-            hashes = with_context(hashes, metadata.get("group"), metadata.get("time"))
+            passed = {column.role for column, _ in located if column.fit_metadata}
+            context = (arrays[ROLE_FIELDS[role]] if role in passed else None for role in ("group", "time"))
+            hashes = with_context(row_hashes(parser, in_X, values.get("number"), self.encoding), *context)
         if self.roles.label_delay is not None and "time" in arrays:
             arrays["known"] = arrays["time"] + self.roles.label_delay
         for column, at in located:
@@ -264,10 +252,8 @@ class Schema:
     def _parser(
         self, table: Table, options: ReadOptions | None, notes: list[Note] | None = None
     ) -> tuple[Parser, Located]:
-        parser, located = (
-            Parser(table, options or DEFAULT_OPTIONS, self.usual_mark, notes),
-            self._locate(table),
-        )
+        parser = Parser(table, options or DEFAULT_OPTIONS, self.usual_mark, notes)
+        located = self._locate(table)
         if parser.options.missing or any(column.missing for column in self.columns):
             parser.table = without_missing_words(table, ((parser.with_missing(c), at) for c, at in located))
         return parser, located
@@ -277,15 +263,6 @@ class Schema:
         """The decimal mark of the input columns, if they have only one."""
         marks = {column.decimal for column in self.input_columns} - {None}
         return marks.pop() if len(marks) == 1 else None
-
-    def _values(self, parser: Parser, located: Located) -> dict[str, Any]:
-        if not self.sparse:
-            return typed_values(parser, located)
-        if parser.options.missing:
-            raise InputError("`missing=` does not apply to a sparse matrix. Write NaN for a missing value.")
-        table = parser.table
-        matrix = table.matrix() if table.n_matrix_columns else typed_values(parser, located)["number"]
-        return {"number": canonical(matrix)}
 
     def _features(self, parser: Parser, located: Located, values: dict[str, Any]) -> Columns:
         if self.sparse:
@@ -302,18 +279,7 @@ class Schema:
         else:
             columns = [self.input_columns[at] for at in places]
             complete = {column.name: column.complete for column in columns if not column.derived}
-        effect = unguarded = "may take them as a sign of either class. A newly trained model would not."
-        if self.encoding > 1:
-            effect = "reads them as values that do not raise the risk, so it may miss positives."
-        endings = {
-            True: f"where the training data had none. The model {effect}",
-            None: f"and the model does not record whether its training data had any. If not, it {unguarded}",
-        }
-        return [
-            Note("new-missing-values", f"There are missing values in {listing(names)}, {ending}")
-            for state, ending in endings.items()
-            if (names := [name for name in complete if complete[name] == state])
-        ]
+        return missing_value_notes(complete, self.encoding)
 
     def with_fit_metadata(self, fit_metadata: tuple[Column, ...], target: str | None = None) -> "Schema":
         """Add a column and a role for each argument of an estimator's `fit` other than X."""
@@ -329,7 +295,7 @@ class Schema:
         return replace(self, columns=(*self.columns, *by_role.values()), roles=replace(self.roles, **names))
 
     def with_weight(self, name: str | None) -> "Schema":
-        """Read each row's weight from this column, if one is named. It is no part of a row's identity."""
+        """Read each row's weight from this column, if one is named. It is not part of a row's identity."""
         if name is None or name == self.roles.weight:
             return self
         return self.with_fit_metadata((Column(name, "number", "weight", fit_metadata=True),))
@@ -351,12 +317,3 @@ class Schema:
             return replace(self, sparse_gaps=tuple(place for place in known if known[place]))
         complete = {self.inputs[place]: not has_missing for place, has_missing in known.items()}
         return replace(self, columns=tuple(replace(c, complete=complete.get(c.name)) for c in self.columns))
-
-    def _target_position(self, table: Table, located: Located) -> int:
-        for column, position in located:
-            if column.role == "target":
-                return position
-        others = sorted(set(range(self.sparse_width, table.n_columns)) - {at for _, at in located})
-        if self.roles.target is None and (len(others) == 1 or table.n_columns - 1 in others):
-            return others[-1]
-        return table.position(self.roles.target or "y", "target")

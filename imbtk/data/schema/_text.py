@@ -30,9 +30,7 @@ def is_free_text(values: pd.Series) -> bool:
 
 
 def _words(text: str) -> list[str]:
-    spaced = (
-        word for word in text.casefold().split() if not (word.isascii() and any(map(str.isdigit, word)))
-    )
+    spaced = (w for w in text.casefold().split() if not (w.isascii() and any(map(str.isdigit, w))))
     return [part for word in spaced for part in _UNSPACED.findall(word) or [word.strip(punctuation)] if part]
 
 

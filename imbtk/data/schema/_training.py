@@ -180,9 +180,8 @@ def role_copies(table: Table, assigned: dict[int, str]) -> set[int]:
         for other in range(table.n_matrix_columns, table.n_columns) if position >= table.n_unnamed else ():
             if other not in assigned and similar.fullmatch(table.columns[other]):
                 own = value_hashes(table.values(position, rows))[0]
-                theirs, absent = value_hashes(
-                    table.values(other, rows)
-                )  # An outer join leaves missing values.
+                theirs, absent = value_hashes(table.values(other, rows))
+                # After an outer join, the copy has missing values.
                 if table.columns[other] in second_ids or (
                     ((own == theirs) | absent).all() and not absent.all()
                 ):

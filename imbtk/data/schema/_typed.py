@@ -13,7 +13,7 @@ from imbtk.data.cells import date_part
 from imbtk.data.io import row_blocks
 from imbtk.data.schema._columns import Column, Feature
 
-_ENCODED = Column("", "number")
+_MADE = Column("", "number")
 
 
 @dataclass(frozen=True, eq=False)
@@ -114,9 +114,7 @@ class Columns:
                 made.data[np.isinf(made.data)] = np.nan
             else:
                 made = np.where(np.isinf(made := np.asarray(made, np.float32)), np.nan, made)
-        return Columns(
-            (*self.blocks, Block("made", made, [_ENCODED] * made.shape[1], [2**31] * made.shape[1]))
-        )
+        return Columns((*self.blocks, Block("made", made, [_MADE] * made.shape[1], [2**31] * made.shape[1])))
 
     @property
     def sparse(self) -> bool:
