@@ -148,7 +148,7 @@ def measure_and_sign(measure: str) -> tuple[str, int]:
 def figure(value: float | None, sign: int = 1) -> str:
     if value is None or value != value:
         return "-"
-    value = sign * value + 0.0  # not -0.0
+    value = round(sign * value, 12) + 0.0  # neither a rounding error such as 6e-33, nor -0.0
     return f"{value:#.2g}" if 0 < abs(value) < 0.01 else f"{value:.3f}"
 
 

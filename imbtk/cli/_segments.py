@@ -48,7 +48,7 @@ def _show_column(column: str, segments: list[Any], gaps: dict[str, Any]) -> None
         cells = (_cell(name, each["metrics"][name], *each["intervals"].get(name, ())) for name in shown)
         rows.append([each["value"], *sizes, *cells, "too small" * each["too_small"]])
         if champion := each.get("champion"):
-            rows.append(["  the champion", "", "", *(_cell(name, champion[name]) for name in shown)])
+            rows.append(["(champion)", "", "", *(_cell(name, champion[name]) for name in shown)])
     if gaps:
         cells = (
             _cell("gap", gaps[name]["difference"], *gaps[name]["interval"]) if name in gaps else ""

@@ -191,7 +191,7 @@ def test_the_classifier_measures_segments_out_of_fold_with_many_classes():
     assert {each["value"]: each["n_rows"] for each in classifier.segments_} == rows[
         "sex"
     ].value_counts().to_dict()
-    assert [gap["metric"] for gap in classifier.segment_gaps_] == ["balanced_accuracy"]
+    assert [gap["metric"] for gap in classifier.segment_gaps_] == ["balanced_accuracy", "macro_f1"]
     assert classifier.model_.settings["segments"] == {"sex": []}
 
 

@@ -15,7 +15,15 @@ from imbtk.lifecycle.segments._results import Breakdown, Gap, Segment
 from imbtk.metrics import FEW_POSITIVES, Objective, Scored
 from imbtk.runtime.model import Model
 
-_GAP_METRICS = ("recall", "specificity", "precision", "flagged_rate", "roc_auc", "balanced_accuracy")
+_GAP_METRICS = (
+    "recall",
+    "specificity",
+    "precision",
+    "flagged_rate",
+    "roc_auc",
+    "balanced_accuracy",
+    "macro_f1",
+)
 #: A gap in these gets a warning. The other metrics differ whenever one segment has more positives than another.
 _WARNED = {
     "recall": "recall",
