@@ -39,7 +39,8 @@ _ID_NAME = re.compile(
 _QUANTITY = re.compile(r"[<>~]? ?[+-]?\d[\d.,]* ?(?:[^\W\d]|[°/]){1,5}|[<>~] ?[\d.,]+|\d+:\d\d(?::\d\d)?")
 _DATE_LIKE = re.compile(r"(?=.*(?<!\d)\d\d?(?!\d)).*(?<!\d)(?:19|20)\d\d(?!\d)")
 _DATE_NAME = re.compile(
-    r"(.* )?(\w*(?<!up)(?<!candi)date|datetime|timestamp|dob|birthday|datum|fecha)( .*)?|.* (at|on|dt)"
+    r"(.* )?(\w*(?<!up)(?<!candi)date|datetime|timestamp|dob|birthday|datum|fecha)( .*)?|.* (at|on|dt)|"
+    r"born|created|opened|closed|modified|updated|joined|registered|started|ended|expires"
 )
 #: For each `date_format=` that writes a date as a number: the range of plausible values, and its name in a note.
 _NUMBERED_DATES = {

@@ -129,7 +129,7 @@ def test_a_time_in_utc_gets_a_warning_where_training_had_no_zone(form, n_rows):
 @pytest.mark.parametrize(
     ("name", "first", "codes"),
     [("order_date", 45_000, "excel"), ("DOB", 20_000, "excel"), ("paidAt", 1.7e9, "%s"), ("Date", 20240101, "%Y%m%d"),
-     ("salary", 45_000, None), ("update", 45_000, None), ("days_to_due_date", 30, None)],
+     ("salary", 45_000, None), ("update", 45_000, None), ("opened", 45_000, "excel"), ("days_to_due_date", 30, None)],
 )  # fmt: skip
 def test_numbers_that_seem_to_be_dates_get_a_note_whose_advice_works(name, first, codes):
     frame = pd.DataFrame({name: first + np.arange(40) % 9, "y": np.arange(40) < 4})
