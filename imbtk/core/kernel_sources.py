@@ -8,6 +8,7 @@ _PATTERNS = (
     "core/compiler.py",
     "data/history/_kernel.py",
     "data/history/_statistics.py",
+    "data/schema/_kernel.py",
     "runtime/kernels/*.py",
     "components/trees/*.py",
     "components/ensemblers/_boosting.py",

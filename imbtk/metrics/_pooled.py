@@ -104,7 +104,8 @@ class Pool:
         terms = None, weight, weight**2, weight * p, weight * (p - scored.y) ** 2, weight * amount
 
         def sums(level: np.ndarray, n_levels: int) -> np.ndarray:
-            return np.array([np.bincount(4 * level + kind, term, 4 * n_levels) for term in terms], float)
+            cell = 4 * level + kind
+            return np.array([np.bincount(cell, term, 4 * n_levels) for term in terms], float)
 
         # A score's last digits may depend on the rows that are scored with it, so a positive takes the nearest mark.
         score, positive = scored.score.astype(float), scored.y == 1

@@ -129,7 +129,8 @@ class RowGroups:
             schema = pa.schema(map(schema.field, columns))
         most = piece_bytes(len(schema))
         is_fixed = all(map(pa.types.is_primitive, schema.types))
-        n_steps = -(-rows // (max(1, most // (8 * len(schema) or 1)) if is_fixed else _MEASURED_ROWS))
+        bits = sum(max(kind.bit_width, 8) for kind in schema.types if is_fixed and kind != pa.null())
+        n_steps = -(-rows // (max(1, 8 * most // max(bits, 8)) if is_fixed else _MEASURED_ROWS))
         # Arrow's dataset scanner would read far ahead of a slow consumer.
         with _open(self.file, self.unit) as reader:
             batches = self._batches(reader, rows // n_steps, columns)

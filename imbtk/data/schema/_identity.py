@@ -37,6 +37,7 @@ from imbtk.data.schema._parser import Parser
 
 _MISSING = np.uint64(0x7FC00000)
 _MIX_ROUNDS = (30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)
+_ROWS_TO_COMPILE_FOR = 50_000
 _OFFSET = np.uint64(0x9E3779B97F4A7C15)
 _WHOLE = re.compile(r"-?[0-9]{1,18}")
 
@@ -172,8 +173,12 @@ def _is_absent(text: str) -> bool:
 def add_column(sums: np.ndarray, name: str, cells: np.ndarray) -> None:
     """Add one column's terms to the rows' sums."""
     salt = _salts([name])[0]
-    for rows in row_blocks(len(cells), 1):
-        sums[rows] += _mix(cells[rows] * salt)
+    if len(cells) < _ROWS_TO_COMPILE_FOR:
+        sums += _mix(cells * salt)
+        return
+    from imbtk.data.schema._kernel import add_mixed
+
+    add_mixed(sums, cells, salt)
 
 
 def add_numbers(sums: np.ndarray, names: Sequence[str], X: Any, rests: dict[int, Any], encoding: int) -> None:

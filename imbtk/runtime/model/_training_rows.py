@@ -31,8 +31,8 @@ class TrainingRowIndex:
     @classmethod
     def of(cls, rows: Rows, subset: np.ndarray, sampled: bool = False) -> "TrainingRowIndex":
         return cls(
-            np.empty(0, np.uint64) if rows.hashes is None else np.unique(rows.hashes[subset]),
-            None if rows.groups is None else np.unique(rows.groups[subset]),
+            np.empty(0, np.uint64) if rows.hashes is None else np.sort(pd.unique(rows.hashes[subset])),
+            None if rows.groups is None else np.sort(pd.unique(rows.groups[subset])),
             None if rows.time is None else float(rows.time[subset].max()),
             sampled,
             None if rows.value_hashes is None else np.sort(_keys(rows.value_hashes, rows.y)[subset]),

@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from imbtk.core.catalog import portfolios
 from imbtk.core.errors import InputError, Note
@@ -123,7 +124,7 @@ class BinaryTask(Task):
     ) -> None:
         holder, noun = (unit, "distinct rows") if rows.groups is None else (rows.groups, "groups")
         for code in (1, 0):
-            if (count := len(np.unique(holder[rows.y == code]))) < n_splits:
+            if (count := len(pd.unique(holder[rows.y == code]))) < n_splits:
                 way_out = f"The largest usable number of folds is {count}: use {option(count)}."
                 raise InputError(
                     f"The class {self.names[code]!r} has only {count} {noun} to train on, too few for {n_splits} folds. "

@@ -46,7 +46,7 @@ def profiled(model: Model, rows: Rows, usual: Scored, new: Mapping[int, np.ndarr
     whole = replace(rows, y=rows.y.astype(np.intp), weight=weight, time=time)
     # Thinning the rows replaces the sampling weights, so only the user's own weights remain.
     rows = replace(whole, y=(whole.y != model.usual_class).astype(np.int8), weight=weight / sampling)
-    kept = np.intersect1d(unweighted_sample(rows), np.flatnonzero(weight))
+    kept = np.intersect1d(unweighted_sample(rows), np.flatnonzero(weight), assume_unique=True)
     rows = replace(rows.take(kept), sampling_weight=None)
     chosen, budget = even_sample(rows, _MOST_ROWS), scoring_budget(model, rows)
     places, reliance, raw = _reliance(model, rows.take(chosen), budget)

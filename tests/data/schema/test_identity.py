@@ -10,6 +10,7 @@ from scipy import sparse
 from imbtk.data.demo import demo_table
 from imbtk.data.io import ReadOptions
 from imbtk.data.schema import Roles, from_arrays, read_training
+from imbtk.data.schema._identity import add_column
 
 
 def hashes(frame, options=None, **roles):
@@ -83,3 +84,13 @@ def test_sparse_equals_dense_and_context_counts():
     assert dense[0] == dense[2] and dense[1] != dense[3]
     assert len(set(from_arrays(X, y, groups=list("aabb")).rows.hashes)) == 4
     assert len(set(from_arrays(X, y, time=[0, 0, 1, 1]).rows.hashes)) == 4
+
+
+def test_a_long_column_is_hashed_as_its_pieces_are():
+    """A long one goes through compiled code."""
+    cells = np.random.default_rng(0).integers(2**64, size=60_000, dtype=np.uint64)
+    whole, pieces = np.ones((2, len(cells)), np.uint64)
+    add_column(whole, "amount", cells)
+    for rows in (slice(30_000), slice(30_000, None)):
+        add_column(pieces[rows], "amount", cells[rows])
+    np.testing.assert_array_equal(whole, pieces)
