@@ -21,7 +21,7 @@ def trained(subject: Subject) -> tuple[Any, pd.DataFrame, np.ndarray]:
     slot = f"{subject.encoded}_encoder" if kind == "encoder" else kind
     pinned = {f"{slot}.{name}": value for name, value in subject.small.items()} | {"pairs": 0}
     options: dict[str, Any] = {"ensembler": "imbtk:single", "learner": "imbtk:logistic", kind: given}
-    if kind == "splitter":  # the one ensembler beside which every splitter can stand
+    if kind == "splitter":  # this is the only ensembler that works with every splitter
         options["ensembler"], pinned["ensembler.n_estimators"] = "imbtk:under_bagging", 2
     else:
         pinned["splitter.n_splits"] = 2

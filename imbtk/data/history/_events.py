@@ -16,7 +16,7 @@ from imbtk.core.errors import InputError
 from imbtk.data.cells import Cells, listing
 from imbtk.data.history._definition import ALWAYS, PAST, ROWS, History, Source
 from imbtk.data.history._lengths import on_clock
-from imbtk.data.io import ReadOptions, Table, is_database, options_beside, own_options
+from imbtk.data.io import VALUE_OPTIONS, ReadOptions, Table, is_database, options_beside, own_options
 from imbtk.data.schema import Column, identifiers, quantities, required_times
 
 #: The columns that reading adds to the events. They start with a space, which no name of the user's does.
@@ -85,8 +85,7 @@ def options_for(name: str, source: Any, options: ReadOptions) -> tuple[Any, Read
         return source, options
     if name.startswith(PAST):
         return options_beside(source, options)
-    alike = ("encoding", "decimal", "date_order", "date_format", "time_zone", "missing")
-    return own_options(source, ReadOptions(**{name: getattr(options, name) for name in alike}))
+    return own_options(source, ReadOptions(**{k: getattr(options, k) for k in ("encoding", *VALUE_OPTIONS)}))
 
 
 def times(table: Table, clock: Column | None, options: ReadOptions) -> np.ndarray:

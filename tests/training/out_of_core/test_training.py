@@ -36,7 +36,7 @@ def test_figures_are_those_of_every_held_out_row(trained, payments):
     held = payments[read_training(payments, Roles(target="fraud")).rows.hashes < 0.2 * 2**64]
     assert trained.evaluation["n_rows"] == len(held) and trained.data["n_rows"] == 60_000
     assert_figures(trained, recomputed(trained.model, held))
-    assert "was read in passes" in trained.notes[0]
+    assert "was read piece by piece" in trained.notes[0]
 
 
 def test_the_threshold_and_probabilities_are_for_the_whole_table(trained, payments):
