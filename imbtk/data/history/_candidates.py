@@ -87,7 +87,8 @@ def _keys(source: Source, own_clocks: bool) -> list[tuple[str, ...]]:
     if source.clock is None:
         return [names]
     # Ages can be compared only within one entity of the first kind. A younger entity's rows may lie in the future.
-    keys = [(names[0], name) if own_clocks and name != names[0] else (name,) for name in names]
+    within = names[:1] if own_clocks else ()
+    keys = [(name,) if name in within else (*within, name) for name in names]
     return keys if source.name == ROWS or names in keys else [*keys, names]
 
 

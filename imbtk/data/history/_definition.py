@@ -199,7 +199,7 @@ class History:
             return Track(**with_tuples({**record, "features": features}))
 
         labels, outcomes = stored["labels"], stored["outcomes"]
-        parts = {
+        parts: dict[str, Any] = {
             "sources": tuple(map(source, stored["sources"])),
             "tracks": tuple(map(track, stored["tracks"])),
             "labels": labels and (ClassLabels if labels["classes"] else Labels)(**with_tuples(labels)),

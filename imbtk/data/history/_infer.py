@@ -207,9 +207,9 @@ def _own_source(opened: Opened, roles: Roles, asked: EventOptions, notes: list[N
     head, options = opened.head, opened.options
     entities = tuple(head.names(as_tuple(asked.entity), "entity"))
     role = "time" if asked.age is None else "age"
-    at, keep_case = head.position(asked.age or roles.time, role), head.names(options.keep_case, "keep_case")
-    parser = TrainingParser(head, options, roles={at: role})
-    clock = replace(describe_column(parser, at, "time", False), role=role)
+    time, keep_case = head.position(asked.age or roles.time, role), head.names(options.keep_case, "keep_case")
+    parser = TrainingParser(head, options, roles={time: role})
+    clock = replace(describe_column(parser, time, "time", False), role=role)
     for name, option in ((clock.name, role), (roles.target, "target")):
         if name in entities:
             raise InputError(f"Column {name!r} cannot serve as both `entity=` and `{option}=`.")
