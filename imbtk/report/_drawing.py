@@ -38,7 +38,7 @@ def new_axes(x_label: str, y_label: str, percent: str = "") -> Axes:
     # Margins, labels and the title have fixed places. Matplotlib would otherwise measure all text several times.
     axes = Figure(figsize=(4.8, 3.5)).add_axes((0.15, 0.14, 0.81, 0.76))
     axes.set(xlabel=x_label, ylabel=y_label)
-    for name, axis, place in (("x", axes.xaxis, (0.5, -0.1)), ("y", axes.yaxis, (-0.13, 0.5))):
+    for name, axis, place in (("x", axes.xaxis, (0.5, -0.1)), ("y", axes.yaxis, (-0.145, 0.5))):
         axis.set_label_coords(*place)
         axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
         if name in percent:
