@@ -4,10 +4,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pandas as pd
 from sklearn.base import BaseEstimator
 
 from imbtk.components.encoders._crossfit import crossfit_parts
-from imbtk.components.encoders._derived import Derived, Inputs, crossfit_deviations, deviations, usual_values
+from imbtk.components.encoders._derived import Derived, Inputs, crossfit_deviations, usual_values
 from imbtk.components.encoders._pair_search import Search
 from imbtk.components.encoders._target import TargetRateEncoder
 from imbtk.core.errors import Note
@@ -23,13 +24,22 @@ class Pairs(BaseEstimator):
     random_state: Any = None
     #: Those of the user's columns, by their places. No column is made that could not keep them.
     directions: Any = None
+    #: What `search` gave on other rows. Unless it is set, `fit_transform` searches.
+    found = None
+
+    def search(
+        self, X: Columns, y: np.ndarray, groups: Any = None, time: Any = None, known: Any = None
+    ) -> tuple[list[int], list[Derived]]:
+        """The whole numbers that behave like categories, and the derived columns that help."""
+        if X.sparse:
+            return [], []
+        search = Search(X, y == 1, groups, time, self.random_state, known, self.directions)
+        return search.coded, search.pairs(self.most)
 
     def fit_transform(
         self, X: Columns, y: np.ndarray, groups: Any = None, time: Any = None, known: Any = None
     ) -> Columns:
-        y = y == 1
-        search = None if X.sparse else Search(X, y, groups, time, self.random_state, known, self.directions)
-        self.coded_, found = (search.coded, search.pairs(self.most)) if search else ([], [])
+        y, (self.coded_, found) = y == 1, self.found or self.search(X, y, groups, time, known)
         inputs = Inputs.of(X, self.coded_)
         alone = range(len(inputs.categories) - len(self.coded_), len(inputs.categories))
         self.codes_ = [Derived(crossed=(at,)) for at in alone] + [
@@ -41,16 +51,16 @@ class Pairs(BaseEstimator):
         for derived in self.numbers_:
             values = derived.values(inputs)
             # A difference of two large numbers is often large itself.
-            within = np.zeros(len(y), int) if derived.within is None else inputs.category(derived.within)
-            self.usual_.append(usual_values(values, within))
             if derived.within is None:
-                columns.append(deviations(values, within, self.usual_[-1]))
+                self.usual_.append(np.nan_to_num(pd.Series(values).median()))
+                columns.append(values - self.usual_[-1])
             else:
-                columns.append(
-                    crossfit_deviations(
-                        values, within, crossfit_parts(y, groups, time, 10, self.random_state)
-                    )
+                within, parts = (
+                    inputs.category(derived.within),
+                    crossfit_parts(y, groups, time, 10, self.random_state),
                 )
+                self.usual_.append(usual_values(values, within))
+                columns.append(crossfit_deviations(values, within, parts))
         if self.codes_:
             self.rates_ = TargetRateEncoder(random_state=self.random_state)
             columns.append(
@@ -64,11 +74,11 @@ class Pairs(BaseEstimator):
     def to_node(self, X: Columns) -> Encoded | None:
         """Given the columns that it takes. None if nothing helps."""
         inputs, features = Inputs.of(X, self.coded_), list[Feature]()
-        for derived, (keys, usual) in zip(self.numbers_, self.usual_, strict=True):
+        for derived, usual in zip(self.numbers_, self.usual_, strict=True):
             if derived.within is None:
-                features.append(Shift(derived.feature(inputs), float(usual[0])))
+                features.append(Shift(derived.feature(inputs), float(usual)))
             else:
-                lookup = Lookup(inputs.category_input(derived.within), keys, usual)
+                lookup = Lookup(inputs.category_input(derived.within), *usual)
                 features.append(Difference(derived.feature(inputs), lookup))
         if self.rates_ is not None:
             features += self.rates_.to_nodes([derived.feature(inputs) for derived in self.codes_])

@@ -4,7 +4,6 @@ from collections.abc import Generator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
-import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from imbtk.runtime.nodes import Chain
@@ -33,9 +32,9 @@ class Backend:
     def fit(self, tasks: Sequence[Task]) -> list[Chain]:
         return list(self._map(self.fitter.fit, tasks))
 
-    def assemble(self, tuned_recipe: TunedRecipe, subset: np.ndarray, spared: np.ndarray) -> Chain:
-        """The scorer of a tuned recipe, fitted on a subset of the rows without the `spared` ones."""
-        whole, members = Fold(np.setdiff1d(subset, spared), spared[:0], spared), tuned_recipe.members
+    def assemble(self, tuned_recipe: TunedRecipe, whole: Fold) -> Chain:
+        """The scorer of a tuned recipe, fitted on the fold's training part."""
+        members = tuned_recipe.members
         scorers = self.fit([(*fit, whole) for member in members for fit in member.fits()])
         self.forget()
         return blended(self.fitter.task, members, scorers) if tuned_recipe.is_blend else scorers[0]

@@ -11,11 +11,12 @@ import numpy as np
 from scipy import sparse
 
 from imbtk.components.base import describe, fit_weighted, seeded_clone
-from imbtk.components.encoders import StatelessFits, gives_own_output, with_encoder_scores
+from imbtk.components.encoders import Pairs, StatelessFits, gives_own_output, with_encoder_scores
 from imbtk.core.errors import FitError, InputError
 from imbtk.data.schema import Columns, Rows, Schema
 from imbtk.runtime.nodes import (
     Chain,
+    Encoded,
     Linear,
     MatrixPreprocessor,
     Node,
@@ -31,6 +32,8 @@ from imbtk.training.fitting._columns import check_kept, check_positions, constra
 from imbtk.training.fitting._stages import Stage, stages
 from imbtk.training.recipe import Recipe
 from imbtk.training.validation import Fold
+
+_SMALL_CELLS = 2**21
 
 
 @dataclass(frozen=True)
@@ -62,6 +65,7 @@ class FoldFitter:
         self.task = task_of(self.schema.labels)
         self.problems = self.task.problems(self.rows)
         self._stateless = StatelessFits(self.rows.X)
+        self._found: dict[tuple[Any, ...], Any] = {}
 
     def score_fold(self, recipe: Recipe, params: Mapping[str, Any], fold: Fold, n_jobs: int) -> FoldScores:
         started = perf_counter()
@@ -69,8 +73,7 @@ class FoldFitter:
         scorer = self._blended(classifier, recipe, fold, steps, rows)
         fitted = perf_counter()
         with blaming(f"The recipe {recipe.label} failed to predict"):
-            steps, X = self._after_text(steps, fold, recipe.problem)
-            scores = in_blocks(chain(*steps, scorer), X)
+            scores = in_blocks(scorer, self._scored_rows(steps, fold, recipe.problem))
             if not np.isfinite(scores).all():
                 raise ValueError("some of its scores are not numbers")
         scores, reference = np.split(scores, [len(fold.test)])
@@ -123,9 +126,8 @@ class FoldFitter:
         ensembler = constrain(ensembler, recipe, self.schema, fitted, rows)
         cache = history and self._latest((history[0], "ensembler"), (history, type(ensembler)))
         with blaming(f"The recipe {recipe.label} failed to fit"):
-            fit_weighted(
-                ensembler, rows.X, rows.y, rows.weight, self.seed, **rows.context(ensembler.fit, cache=cache)
-            )
+            context = rows.context(ensembler.fit, cache=cache, n_members=fold.n_members)
+            fit_weighted(ensembler, rows.X, rows.y, rows.weight, self.seed, **context)
         return fitted, Opaque(ensembler, recipe.scale), rows
 
     def _fit_joint(
@@ -159,7 +161,7 @@ class FoldFitter:
         """The first half of `fit`: the fitted stages, the training rows as they leave them, and their history."""
         prefix = self.problems[problem := recipe.problem or 0].prefix
         rows, labels, _ = self.problems[self._learned(problem, fold)]
-        rows = rows if len(fold.train) == len(rows) else rows.take(fold.train)
+        every, rows = rows, rows if len(fold.train) == len(rows) else rows.take(fold.train)
         if rows.sampling_weight is not None:
             # Weighted back to the table, a sample would undo an ensembler's balancing. The calibration does that.
             own = rows.weight / rows.sampling_weight
@@ -173,6 +175,9 @@ class FoldFitter:
             with blaming(
                 f"{stage.name} failed on a fold with {rows.y.sum()} rows of the class {labels.positive!r}"
             ):
+                # After another encoder, the search would depend on what that has learned from this fold.
+                if isinstance(step, Pairs) and fold.searched and not fitted:
+                    step.found = self._found_pairs(step, every, fold.searched, problem)
                 node, rows = self._fit_stage(stage, step, rows, fitted, history)
             fitted += [node] * (node is not None)
         return fitted, rows, history
@@ -190,35 +195,46 @@ class FoldFitter:
             else {}
         )
 
-    def _after_text(self, steps: list[Any], fold: Fold, problem: int | None) -> tuple[list[Any], Any]:
-        """What is left to do to the test rows, and those rows. Reading their text again would take half of a trial."""
+    def _scored_rows(self, steps: list[Any], fold: Fold, problem: int | None) -> Any:
+        """The fold's test and reference rows after the steps. What an earlier trial made of them is used again."""
         scored = np.append(fold.test, fold.reference)
-        X, first = self.rows.X[scored], steps[0]
-        if not (text := X.block("text")) or getattr(first, "dropped", None) != list(text.places):
-            return steps, X
-        held = self._latest((fold.key, problem, "tested"), first)
-        if not np.array_equal(held.get("rows", ()), scored):
-            held.update(X=first(X), rows=scored, encoded=True)
-        return steps[1:], held["X"]
+        X = self.rows.X[scored]
+        for n, step in enumerate(steps, 1):
+            is_encoded = isinstance(step, Encoded)
+            held = self._latest((self._place(fold.key, is_encoded), problem, "tested", n), steps[:n])
+            if not np.array_equal(held.get("rows", ()), scored):
+                held.update(X=step(X), rows=scored, encoded=is_encoded)
+            X = held["X"]
+        return X
 
     def _fit_stage(
         self, stage: Stage, step: Any, rows: Rows, before: list[Any], history: tuple[str, ...] | None
     ) -> tuple[Any, Rows]:
-        """An earlier trial's work is used again. What `transform` cannot repeat is kept as well."""
-        own_output = gives_own_output(step)
-        held = (
-            {}
-            if history is None
-            else self._latest((history[0], len(history)) if own_output else history, history)
-        )
-        if done := held.get("done"):
-            node, X = done
-            return node, replace(rows, X=X if own_output else node(rows.X))
-        after = stage.fit(step, rows, before[-1] if before else None)
-        node = _node(step, rows.X) if stage.kept else None
-        held["done"] = node, after.X if own_output else None
-        held["encoded"] = own_output and isinstance(after.X, Columns)
-        return node, after
+        """An earlier trial's work is used again: the fitted stage, and the rows as they left it."""
+        fitted, output = {}, {}
+        if history is not None:
+            # What `transform` cannot repeat is kept for every fold, and the fitted stage only along with it.
+            own_output = gives_own_output(step)
+            output = self._latest((self._place(history[0], own_output), len(history)), history)
+            fitted = output if own_output else self._latest(history, history)
+        if "node" not in fitted:
+            after = stage.fit(step, rows, before[-1] if before else None)
+            output.update(X=after.X, encoded=isinstance(after.X, Columns))
+            fitted["node"] = _node(step, rows.X) if stage.kept else None
+            return fitted["node"], after
+        if "X" not in output:
+            output["X"] = fitted["node"](rows.X)
+        return fitted["node"], replace(rows, X=output["X"])
+
+    def _place(self, key: str, for_every_fold: bool) -> str | None:
+        """Where a fold's rows are kept. Of a large table, only the latest fold's matrix is."""
+        return key if for_every_fold or len(self.rows) * self.rows.X.row_cells <= _SMALL_CELLS else None
+
+    def _found_pairs(self, step: Pairs, rows: Rows, searched: Fold, problem: int) -> Any:
+        if (key := (searched.key, problem, str(step.get_params()))) not in self._found:
+            rows = rows.take(searched.train)
+            self._found[key] = step.search(rows.X, rows.y, **rows.context(step.search))
+        return self._found[key]
 
     def _latest(self, place: tuple[Any, ...], owner: Any) -> dict[Any, Any]:
         """The owner's store. Each place keeps only its latest owner's, as it can be large."""

@@ -1,15 +1,15 @@
 """Rows that no fit learns from, so that the folds' models and the final one can be compared on them.
 
-The final model has learned from more rows, and so scores on another scale. Only rows of the common class are spared,
-since a model hardly misses those. A fold's model scores those that belong to its training part. So it knows their
-group and their period as well as the final model does, and the two differ in nothing but their training rows.
+The final model has learned from more rows, and so scores on another scale. Only rows of the common class are left out,
+since a model loses little without those. A fold's model scores the ones that belong to its training part. So it knows
+their group and their period as well as the final model does, and the two differ in nothing but their training rows.
 """
 
 from collections.abc import Sequence
 from itertools import compress
 
 import numpy as np
-from pandas.util import hash_array
+import pandas as pd
 
 from imbtk.data.schema import Rows
 from imbtk.training.validation import Fold
@@ -18,8 +18,6 @@ from imbtk.training.validation import Fold
 _AS_IF_RARE, _LEAST_FRACTION, _MOST_FRACTION = 75, 0.03, 0.15
 #: With fewer, the comparison would add more noise than it removes.
 _FEWEST, _PLENTY = 50, 2000
-#: An early fold decides only while the later ones have scored fewer rare rows than this.
-_LIKE_THE_LARGEST, _RARE_TO_DECIDE = 0.75, 60
 
 
 def reference_rows(rows: Rows, subset: np.ndarray) -> np.ndarray:
@@ -33,20 +31,9 @@ def reference_rows(rows: Rows, subset: np.ndarray) -> np.ndarray:
     # In a sample, each common row stands for several, so fewer of them score as high as the rare rows do.
     each = 1 if rows.sampling_weight is None else rows.sampling_weight[common].mean()
     fraction = np.clip(_AS_IF_RARE * each / max(n_rare, 1), _LEAST_FRACTION, _MOST_FRACTION)
-    chosen = hash_array(keys) < fraction * 2.0**64
-    spared[common] = chosen & (len(np.unique(keys[chosen])) >= _FEWEST)
+    chosen = pd.util.hash_array(keys) < fraction * 2.0**64
+    spared[common] = chosen & (len(pd.unique(keys[chosen])) >= _FEWEST)
     return spared
-
-
-def deciding_folds(folds: Sequence[Fold], rows: Rows) -> np.ndarray:
-    """Which folds set the threshold and the calibration. Of folds in time, those most like the final fit."""
-    if rows.time is None:
-        return np.ones(len(folds), bool)
-    sizes = np.array([len(fold.train) for fold in folds])
-    rarest = np.argmin(np.bincount(rows.y))
-    n_rare = np.array([(rows.y[fold.test] == rarest).sum() for fold in folds])
-    in_larger_folds = (sizes > sizes[:, None]) @ n_rare
-    return (sizes >= _LIKE_THE_LARGEST * sizes.max()) | (in_larger_folds < _RARE_TO_DECIDE)
 
 
 def sparing(folds: Sequence[Fold], spared: np.ndarray, deciding: np.ndarray) -> list[Fold]:

@@ -25,10 +25,11 @@ from imbtk.training.selection._blending import (
     weights_in_words,
 )
 from imbtk.training.selection._certification import certification_split, independent_units
+from imbtk.training.selection._needed_folds import deciding_folds, needed_folds, with_one_search
 from imbtk.training.selection._problems import tune_each
-from imbtk.training.selection._reference_rows import deciding_folds, reference_rows, sparing
+from imbtk.training.selection._reference_rows import reference_rows, sparing
 from imbtk.training.tuning import Budget, Observer, Tuned
-from imbtk.training.validation import Fold, make_folds
+from imbtk.training.validation import Fold, make_folds, pinned_folds
 
 
 @dataclass
@@ -68,7 +69,7 @@ class Selection:
             self.tuned,
             backend,
             np.arange(len(rows)),
-            spared,
+            Fold(np.delete(np.arange(len(rows)), spared), spared[:0], spared),
             tested,
             spared,
             scores,
@@ -103,6 +104,19 @@ def _splitter(recipe: Recipe, fitter: FoldFitter, subset: np.ndarray | None) -> 
     return for_few_periods(splitter, fitter.rows, subset, fitter.seed)
 
 
+def _needed(recipe: Recipe, fitter: FoldFitter, folds: list[Fold]) -> tuple[list[Fold], list[Note]]:
+    """All folds are used where the user has set them, and in a run that an earlier release began."""
+    splitter, is_pinned = recipe.slots["splitter"], any(key.startswith("splitter.") for key in recipe.pinned)
+    if is_pinned or splitter.prototype is not None or fitter.schema.encoding < 3:
+        return folds, []
+    needed = needed_folds(folds, fitter.rows)
+    text = (
+        f"Cross-validation used {len(needed)} of its {len(folds)} folds, because that gives enough rows to tune and to "
+        f"set the threshold. To use all folds, give {pinned_folds(len(folds))}."
+    )
+    return needed, [Note("fewer-folds", text)] * (len(needed) < len(folds))
+
+
 def select(
     recipe: Recipe,
     backend: Backend,
@@ -117,8 +131,9 @@ def select(
     if objective.confidence:
         learned, certifying = certification_split(objective, fitter.rows, subset)
     warnings = fitter.task.size_warnings(fitter.rows.take(learned, features=False))
+    folds, fold_notes = _needed(recipe, fitter, folds)
     spared, deciding = reference_rows(fitter.rows, learned), deciding_folds(folds, fitter.rows)
-    folds = sparing(folds, spared, deciding)
+    folds = with_one_search(sparing(folds, spared, deciding))
     candidates, tuned, notes = _candidates(recipe, backend, folds, budget, observer or Observer())
     backend.forget()
     members = [each.member for each in candidates]
@@ -132,12 +147,12 @@ def select(
         tuned,
         backend,
         learned,
-        np.flatnonzero(spared),
+        Fold(learned[~spared[learned]], learned[:0], np.flatnonzero(spared), folds[0].searched),
         np.delete(tested, early),
         np.concatenate([fold.reference for fold in folds]),
         np.delete(scores, early, axis=0),
     )
-    selection.notes[:0] = [*recipe.notes, *notes, *_splitter(recipe, fitter, subset)[1]]
+    selection.notes[:0] = [*recipe.notes, *notes, *_splitter(recipe, fitter, subset)[1], *fold_notes]
     selection.warnings[:0] = warnings
     if certifying is not None:
         _certify(selection, fitter.rows, learned, certifying)
@@ -153,14 +168,14 @@ def _fitted(
     tuned: Tuned,
     backend: Backend,
     learned: np.ndarray,
-    spared: np.ndarray,
+    whole: Fold,
     tested: np.ndarray,
     reference: np.ndarray,
     scores: np.ndarray,
 ) -> Selection:
-    """Fit on the `learned` rows but the `spared`. Other models gave the `scores` of the `tested` and `reference` rows."""
+    """Fit on `whole`, a fold of the `learned` rows. Other models gave the `scores` of the `tested` and `reference` rows."""
     rows, task, started = backend.fitter.rows, backend.fitter.task, perf_counter()
-    scorer = backend.assemble(tuned_recipe, learned, spared)
+    scorer = backend.assemble(tuned_recipe, whole)
     seconds, scale = perf_counter() - started, "probability" if tuned_recipe.is_blend else asked.scale
     scores, theirs = np.split(scores, [len(tested)])
     if len(reference):
@@ -171,7 +186,9 @@ def _fitted(
     )
     tuned_recipe = tuned_recipe.with_threshold(decision.threshold)
     model = tuned_recipe.model(scorer, decision, backend.fitter, learned)
-    return Selection(asked, tuned_recipe, tuned, model, scored, tested, spared, seconds, notes, warnings)
+    return Selection(
+        asked, tuned_recipe, tuned, model, scored, tested, whole.reference, seconds, notes, warnings
+    )
 
 
 def _candidates(

@@ -29,6 +29,10 @@ class Fold:
     test: np.ndarray
     #: Rows that are scored too, only to compare the fold's model with the final one.
     reference: np.ndarray = field(default_factory=lambda: np.empty(0, int))
+    #: Rows of the training part on which pairs of columns are searched for, once for all folds that share them.
+    searched: "Fold | None" = None
+    #: If given, an ensembler that can do so fits only this many of its members.
+    n_members: int | None = None
 
     @cached_property
     def key(self) -> str:
