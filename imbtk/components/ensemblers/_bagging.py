@@ -93,11 +93,21 @@ class BaggingRUSBoostClassifier(VotingBooster):
     error_on: str = "all"
     member_weights: bool = True
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, cache: dict | None = None) -> Self:
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        cache: dict | None = None,
+        n_members: int | None = None,
+    ) -> Self:
         """Fit the members.
 
         `cache` is a dict that the caller keeps for this X and y. Later fits then reuse the binned columns,
         and the members' extractors while the bags stay the same.
+
+        `n_members` fits that many members in place of `n_estimators`. Each still gets as many rows as one
+        of `n_estimators` members would, so a few of them show how the whole ensemble would do.
         """
         self._rules()
         check_number("n_estimators", self.n_estimators, 1, whole=True)
@@ -106,15 +116,15 @@ class BaggingRUSBoostClassifier(VotingBooster):
         X, second, weight = self._check_training(X, y, sample_weight)
         minority = self._find_minority(second)
         cache = {} if cache is None else cache
-        seeds = member_seeds(self.random_state, self.n_estimators)
+        k, seeds = self.n_estimators, member_seeds(self.random_state, n_members or self.n_estimators)
 
         if self.extractor is None:
             bins, extractors = self._bins(X, minority, cache, self.n_jobs), [None] * len(seeds)
         else:
-            key = "extractors", joblib.hash((seeds, self.extractor))
+            key = "extractors", joblib.hash((k, seeds, self.extractor))
             if key not in cache:
                 cache[key] = Parallel(self.n_jobs, prefer="threads")(
-                    delayed(_fit_extractor)(self.extractor, X, minority, len(seeds), seed) for seed in seeds
+                    delayed(_fit_extractor)(self.extractor, X, minority, k, seed) for seed in seeds
                 )
             bins, extractors = None, cache[key]
 
@@ -123,7 +133,7 @@ class BaggingRUSBoostClassifier(VotingBooster):
             HistoryRUSBoostClassifier(**rules | {"random_state": seed, "threshold": 0.0}) for seed in seeds
         ]
         fitted = Parallel(self.n_jobs, prefer="threads")(
-            delayed(_fit_member)(member, extractor, X, bins, minority, weight, len(seeds))
+            delayed(_fit_member)(member, extractor, X, bins, minority, weight, k)
             for member, extractor in zip(members, extractors, strict=True)
         )
         recalls = np.array([max(recall, 1e-9) if self.member_weights else 1.0 for _, recall in fitted])

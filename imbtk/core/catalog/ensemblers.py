@@ -9,7 +9,7 @@ _BOOSTING = {
 }
 _BOOSTING_SPACE = {
     "sensitivity": {"low": 0.0, "high": 0.5},
-    "max_depth": {"low": 2, "high": 10, "learner": "tree"},
+    "max_depth": {"low": 2, "high": 12, "learner": "tree"},
 }
 
 BAGGING_RUSBOOST = {
@@ -17,7 +17,7 @@ BAGGING_RUSBOOST = {
     "summary": "A weighted bag of history-weighted RUSBoost members.",
     "search_space": _BOOSTING_SPACE
     | {
-        "n_estimators": {"low": 5, "high": 20},
+        "n_estimators": {"low": 5, "high": 20, "log": True},
         "n_rounds": {"low": 50, "high": 100, "learner": "tree"},
         "learning_rate": {"low": 0.15, "high": 0.5, "log": True, "learner": "tree"},
     },

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from hashlib import sha256
 from time import perf_counter
 from typing import Any
@@ -30,7 +31,7 @@ from imbtk.runtime.nodes import (
 from imbtk.runtime.tasks import task_of
 from imbtk.training.fitting._columns import check_kept, check_positions, constrain, matrix_directions
 from imbtk.training.fitting._stages import Stage, stages
-from imbtk.training.recipe import Recipe
+from imbtk.training.recipe import RUNNER_UP_MEMBERS, Recipe
 from imbtk.training.validation import Fold
 
 _SMALL_CELLS = 2**21
@@ -69,8 +70,8 @@ class FoldFitter:
 
     def score_fold(self, recipe: Recipe, params: Mapping[str, Any], fold: Fold, n_jobs: int) -> FoldScores:
         started = perf_counter()
-        steps, classifier, rows = self._fit(recipe, params, fold, n_jobs)
-        scorer = self._blended(classifier, recipe, fold, steps, rows)
+        steps, parts, rows = self._fit(recipe, params, fold, n_jobs)
+        scorer = self._blended(_joined(parts, parts), recipe, fold, steps, rows)
         fitted = perf_counter()
         with blaming(f"The recipe {recipe.label} failed to predict"):
             scores = in_blocks(scorer, self._scored_rows(steps, fold, recipe.problem))
@@ -81,11 +82,11 @@ class FoldFitter:
 
     def fit(self, recipe: Recipe, params: Mapping[str, Any], fold: Fold, n_jobs: int) -> Chain:
         """The fitted recipe, as nodes. A fold's model is used once, and so is not worth describing."""
-        steps, classifier, rows = self._fit(recipe, params, fold, n_jobs)
-        if recipe.directions.by_place:
-            check_kept(classifier, matrix_directions(recipe, self.schema, steps), rows.X)
+        steps, parts, rows = self._fit(recipe, params, fold, n_jobs)
+        for part in parts if recipe.directions.by_place else ():
+            check_kept(part, matrix_directions(recipe, self.schema, steps), rows.X)
         with blaming(f"The recipe {recipe.label} failed to predict"):
-            described = describe(classifier.component, classifier.output, rows.X)
+            described = _joined(parts, [describe(part.component, part.output, rows.X) for part in parts])
             return chain(*steps, self._blended(described, recipe, fold, steps, rows))
 
     def _blended(self, learner: Node, recipe: Recipe, fold: Fold, steps: list[Node], rows: Rows) -> Node:
@@ -105,34 +106,39 @@ class FoldFitter:
 
     def _fit(
         self, recipe: Recipe, params: Mapping[str, Any], fold: Fold, n_jobs: int
-    ) -> tuple[list[Node], Opaque, Rows]:
-        """Everything that learns from rows is fitted here, on the fold's training part alone."""
+    ) -> tuple[list[Node], list[Opaque], Rows]:
+        """Everything that learns from rows is fitted here, on the fold's training part alone.
+
+        It gives the fitted stages, the ensembler followed by those of any runners-up, and the rows that they got.
+        """
         if recipe.problem is None:
             return self._fit_joint(recipe, params, fold)
         fitted, rows, history = self._encode(recipe, params, fold)
-
-        def build(kind: str, **supplied: Any) -> Any:
-            return recipe.build(
-                kind, params, random_state=self.seed, categorical_features=_codes(fitted) or None, **supplied
+        parts = []
+        for number, own in enumerate([params, *recipe.runners_up(params)]):
+            seed = (self.seed + number) % 2**32
+            build = partial(
+                recipe.build, params=own, random_state=seed, categorical_features=_codes(fitted) or None
             )
-
-        ensembler = build("ensembler", n_jobs=n_jobs)
-        if "learner" in recipe.slots:
-            ensembler.set_params(estimator=build("learner"))
-        if recipe.per_member:
-            ensembler.set_params(extractor=build("extractor"))
-        if recipe.declaration.votes and hasattr(ensembler, "threshold"):
-            ensembler.set_params(threshold=0.0)  # the recipe's threshold is the only one
-        ensembler = constrain(ensembler, recipe, self.schema, fitted, rows)
-        cache = history and self._latest((history[0], "ensembler"), (history, type(ensembler)))
-        with blaming(f"The recipe {recipe.label} failed to fit"):
-            context = rows.context(ensembler.fit, cache=cache, n_members=fold.n_members)
-            fit_weighted(ensembler, rows.X, rows.y, rows.weight, self.seed, **context)
-        return fitted, Opaque(ensembler, recipe.scale), rows
+            ensembler = build("ensembler", n_jobs=n_jobs)
+            if "learner" in recipe.slots:
+                ensembler.set_params(estimator=build("learner"))
+            if recipe.per_member:
+                ensembler.set_params(extractor=build("extractor"))
+            if recipe.declaration.votes and hasattr(ensembler, "threshold"):
+                ensembler.set_params(threshold=0.0)  # the recipe's threshold is the only one
+            ensembler = constrain(ensembler, recipe, self.schema, fitted, rows)
+            cache = history and self._latest((history[0], "ensembler"), (history, type(ensembler)))
+            with blaming(f"The recipe {recipe.label} failed to fit"):
+                n_members = RUNNER_UP_MEMBERS if number else fold.n_members
+                context = rows.context(ensembler.fit, cache=cache, n_members=n_members)
+                fit_weighted(ensembler, rows.X, rows.y, rows.weight, seed, **context)
+            parts.append(Opaque(ensembler, recipe.scale))
+        return fitted, parts, rows
 
     def _fit_joint(
         self, recipe: Recipe, params: Mapping[str, Any], fold: Fold
-    ) -> tuple[list[Node], Opaque, Rows]:
+    ) -> tuple[list[Node], list[Opaque], Rows]:
         """One learner for all classes. Encoders see two, so it gets what each problem's encoders make of the columns."""
         branches, matrices, known = list[Node](), list[Any](), set[bytes]()
         for problem in range(len(self.problems)):
@@ -153,7 +159,7 @@ class FoldFitter:
         )
         with blaming(f"The learner {recipe.slots['learner'].component.name} failed to fit"):
             learner.fit(X, rows.y.astype(int), sample_weight=rows.weight)
-        return steps, Opaque(learner, "probabilities"), replace(rows, X=X)
+        return steps, [Opaque(learner, "probabilities")], replace(rows, X=X)
 
     def _encode(
         self, recipe: Recipe, params: Mapping[str, Any], fold: Fold
@@ -178,7 +184,7 @@ class FoldFitter:
                 # After another encoder, the search would depend on what that has learned from this fold.
                 if isinstance(step, Pairs) and fold.searched and not fitted:
                     step.found = self._found_pairs(step, every, fold.searched, problem)
-                node, rows = self._fit_stage(stage, step, rows, fitted, history)
+                node, rows = self._fit_stage(stage, step, rows, fitted, history, fold)
             fitted += [node] * (node is not None)
         return fitted, rows, history
 
@@ -201,21 +207,29 @@ class FoldFitter:
         X = self.rows.X[scored]
         for n, step in enumerate(steps, 1):
             is_encoded = isinstance(step, Encoded)
-            held = self._latest((self._place(fold.key, is_encoded), problem, "tested", n), steps[:n])
+            held = self._latest((self._place(fold, is_encoded), problem, "tested", n), steps[:n])
             if not np.array_equal(held.get("rows", ()), scored):
                 held.update(X=step(X), rows=scored, encoded=is_encoded)
             X = held["X"]
         return X
 
     def _fit_stage(
-        self, stage: Stage, step: Any, rows: Rows, before: list[Any], history: tuple[str, ...] | None
+        self,
+        stage: Stage,
+        step: Any,
+        rows: Rows,
+        before: list[Any],
+        history: tuple[str, ...] | None,
+        fold: Fold,
     ) -> tuple[Any, Rows]:
         """An earlier trial's work is used again: the fitted stage, and the rows as they left it."""
         fitted, output = {}, {}
         if history is not None:
             # What `transform` cannot repeat is kept for every fold, and the fitted stage only along with it.
             own_output = gives_own_output(step)
-            output = self._latest((self._place(history[0], own_output), len(history)), history)
+            output = self._latest(
+                (self._place(fold, own_output), history[0] * own_output, len(history)), history
+            )
             fitted = output if own_output else self._latest(history, history)
         if "node" not in fitted:
             after = stage.fit(step, rows, before[-1] if before else None)
@@ -226,9 +240,10 @@ class FoldFitter:
             output["X"] = fitted["node"](rows.X)
         return fitted["node"], replace(rows, X=output["X"])
 
-    def _place(self, key: str, for_every_fold: bool) -> str | None:
-        """Where a fold's rows are kept. Of a large table, only the latest fold's matrix is."""
-        return key if for_every_fold or len(self.rows) * self.rows.X.row_cells <= _SMALL_CELLS else None
+    def _place(self, fold: Fold, for_every_fold: bool) -> str | None:
+        """Where a fold's rows are kept. Of a large table with many folds, only the latest fold's matrix is."""
+        is_small = len(self.rows) * self.rows.X.row_cells <= _SMALL_CELLS
+        return fold.key if for_every_fold or is_small or fold.searched else None
 
     def _found_pairs(self, step: Pairs, rows: Rows, searched: Fold, problem: int) -> Any:
         if (key := (searched.key, problem, str(step.get_params()))) not in self._found:
@@ -242,6 +257,14 @@ class FoldFitter:
         if held is None or held[0] != owner:
             held = self._memo[place] = owner, {}
         return held[1]
+
+
+def _joined(parts: Sequence[Opaque], scorers: Sequence[Node]) -> Node:
+    """The mean of the parts' scorers, in which each member counts equally."""
+    if len(parts) == 1:
+        return scorers[0]
+    sizes = np.array([len(part.component.estimators_) for part in parts])
+    return Sum(list(scorers), (sizes / sizes.sum()).tolist())
 
 
 def _node(step: Any, X: Any) -> Node | None:

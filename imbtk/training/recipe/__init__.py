@@ -10,5 +10,5 @@ from imbtk.training.recipe._config import (
     is_encoder_slot,
 )
 from imbtk.training.recipe._directions import check_directions
-from imbtk.training.recipe._recipe import THRESHOLD, Recipe
+from imbtk.training.recipe._recipe import RUNNER_UP_MEMBERS, RUNNERS_UP, THRESHOLD, Recipe
 from imbtk.training.recipe._resolve import column_encoders, default_splitter, resolve_recipe, table_splitter

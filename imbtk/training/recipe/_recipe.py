@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone
+from sklearn.utils.validation import has_fit_parameter
 
 from imbtk.core.contract import ABILITIES, Declaration, Range
 from imbtk.core.errors import Note
@@ -19,6 +20,8 @@ from imbtk.training.recipe._config import ENCODER_SLOTS, SLOTS, RecipeConfig, is
 THRESHOLD = "threshold"
 #: Not a parameter of the extractor: it hands the extractor to the ensembler, which fits one for each member.
 PER_MEMBER = "extractor.per_member"
+#: Not a parameter of the ensembler: further settings, each of which adds so many members to the ensemble.
+RUNNERS_UP, RUNNER_UP_MEMBERS = "ensembler.runners_up", 3
 #: Parameters that the recipe fills itself.
 WIRING = ("estimator", "extractor", "n_jobs")
 #: The most columns that are made of pairs. With 0 there is no search, and whole numbers are never taken for codes.
@@ -169,7 +172,24 @@ class Recipe:
         own = [
             f"{k}.{name}" for k, slot in self.slots.items() for name in slot.defaults() if name not in WIRING
         ]
-        return [*own, THRESHOLD, PAIRS, *([PER_MEMBER] if "extractor" in self.slots else [])]
+        own += [PER_MEMBER] * ("extractor" in self.slots) + [RUNNERS_UP] * self.fits_some_members
+        return [*own, THRESHOLD, PAIRS]
+
+    @property
+    def fits_some_members(self) -> bool:
+        """Whether its ensembler can be asked to fit only a few of its members."""
+        return has_fit_parameter(self.slots["ensembler"].component.cls, "n_members")
+
+    def member_keys(self) -> list[str]:
+        """The parameters in which members may differ. There are none if the user has set the number of members."""
+        if "ensembler.n_estimators" in self.pinned:
+            return []
+        return [key for key in self.space() if split_key(key)[0] in ("ensembler", "learner")]
+
+    def runners_up(self, params: Mapping[str, Any]) -> list[dict[str, Any]]:
+        """For each runner-up, `params` with its own settings in their place."""
+        keys, listed = self.member_keys(), {**params, **self.pinned}.get(RUNNERS_UP) or ()
+        return [{**params, **{key: own[key] for key in keys if key in own}} for own in listed if keys]
 
     def space(self) -> dict[str, Range]:
         """What the study varies between fits: everything with a range that is not pinned, but the threshold."""
@@ -212,7 +232,7 @@ class Recipe:
         own = {
             key.removeprefix(f"{kind}."): value
             for key, value in {**params, **self.pinned}.items()
-            if key.startswith(f"{kind}.") and key != PER_MEMBER
+            if key.startswith(f"{kind}.") and key not in (PER_MEMBER, RUNNERS_UP)
         }
         return self.slots[kind].build(own, supplied)
 

@@ -20,7 +20,7 @@ from imbtk.runtime.storage import NOT_STORED
 from imbtk.runtime.tasks import OF_CLASS, BinaryTask, task_of
 from imbtk.training.recipe._config import SLOTS, RecipeConfig, encoded_columns, is_encoder_slot, split_key
 from imbtk.training.recipe._directions import with_directions
-from imbtk.training.recipe._recipe import PAIRS, PER_MEMBER, THRESHOLD, WIRING, Recipe, Slot
+from imbtk.training.recipe._recipe import PAIRS, PER_MEMBER, RUNNERS_UP, THRESHOLD, WIRING, Recipe, Slot
 
 
 def resolve_recipe(recipe_config: RecipeConfig, data: Labelled | None = None) -> Recipe:
@@ -219,6 +219,11 @@ def _check_combination(recipe: Recipe) -> None:
             f"{PER_MEMBER} needs an extractor, and an ensembler that takes one: bagging_rusboost."
         )
     check_number(PAIRS, recipe.n_pairs, 0, whole=True)
+    listed = {**recipe.found, **recipe.pinned}.get(RUNNERS_UP) or []
+    if RUNNERS_UP in recipe.search or not (
+        isinstance(listed, list) and all(isinstance(x, Mapping) for x in listed)
+    ):
+        raise InputError(f"{RUNNERS_UP} cannot be searched, and must be a list of settings or [] for none.")
     if PAIRS in recipe.search:
         raise InputError(f"{PAIRS} cannot be searched: only the pairs that help are kept, up to that number.")
     if THRESHOLD in recipe.pinned:

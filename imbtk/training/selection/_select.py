@@ -14,7 +14,7 @@ from imbtk.runtime.model import Model, TrainingRowIndex
 from imbtk.runtime.nodes import in_blocks
 from imbtk.training.execution import Backend
 from imbtk.training.fitting import FoldFitter, TunedRecipe, blaming, check_fit
-from imbtk.training.recipe import Recipe
+from imbtk.training.recipe import RUNNERS_UP, Recipe
 from imbtk.training.selection._auto import portfolio, select_blend
 from imbtk.training.selection._blending import (
     Candidate,
@@ -50,8 +50,9 @@ class Selection:
 
     @property
     def best_params(self) -> dict[str, Any]:
-        """What was tuned or pinned."""
-        return {**self.tuned_recipe.recipe.pinned, **self.tuned_recipe.recipe.found}
+        """What was pinned, and the best trial's parameters."""
+        params = {**self.tuned_recipe.recipe.pinned, **self.tuned_recipe.recipe.found}
+        return {key: value for key, value in params.items() if not key.endswith(RUNNERS_UP)}
 
     def refitted(
         self, backend: Backend, own: np.ndarray, held: np.ndarray, held_scores: np.ndarray

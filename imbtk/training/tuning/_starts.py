@@ -8,6 +8,7 @@ _LONG = {"ensembler.n_estimators": 5, "ensembler.n_rounds": 100}
 _STARTS: dict[str, list[dict[str, Any]]] = {
     "imbtk:bagging_rusboost": [
         # A sharp border: fewer members, which see more negatives and boost for longer.
+        _LONG | {"ensembler.max_depth": 11},
         _LONG,
         # Classes that overlap: shallow trees and small steps.
         _LONG | {"ensembler.max_depth": 3, "ensembler.learning_rate": 0.25},

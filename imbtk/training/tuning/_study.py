@@ -20,7 +20,8 @@ from imbtk.metrics import Ranking, operating_point
 from imbtk.runtime.storage import plain
 from imbtk.training.execution import Backend
 from imbtk.training.fitting import FoldScores
-from imbtk.training.recipe import THRESHOLD, Recipe
+from imbtk.training.recipe import RUNNERS_UP, THRESHOLD, Recipe
+from imbtk.training.tuning._fidelity import Steps
 from imbtk.training.tuning._quiet import quiet
 from imbtk.training.tuning._selection_score import FoldPruner, SelectionScore, discounted
 from imbtk.training.tuning._shared import SharedStudy
@@ -100,12 +101,15 @@ def tune(
         return Tuned(recipe.start(), [_scores(recipe, recipe.start(), backend, folds)])
     with quiet():
         study = observer.shared.study if observer.shared else optuna.create_study(direction="maximize")
-        study.pruner = FoldPruner(int(_rows(recipe, backend).y[folds[0].test].sum()))
         if not observer.shared:
             study.add_trials([trial.restored(recipe).frozen(recipe.space()) for trial in observer.earlier])
         merit = SelectionScore.of(recipe, _finished(study))
+        # The objective at a fixed threshold depends on the scale of the scores, and so needs the whole ensemble.
+        rows = _rows(recipe, backend)
+        steps = Steps.of(recipe, rows, folds) if merit.by_ranking else Steps([], list(folds))
+        study.pruner = FoldPruner(int(rows.y[folds[0].test].sum()), bool(steps.screening))
         objective = _Objective(
-            recipe, backend, folds, merit, observer.shared.worker if observer.shared else 0
+            recipe, backend, steps, merit, observer.shared.worker if observer.shared else 0
         )
         _run_trials(study, objective, budget, observer)
         study.pruner = optuna.pruners.NopPruner()  # a pickled study must name no class of ours
@@ -115,12 +119,15 @@ def tune(
     complete = [trial for trial in trials if trial.value is not None]
     if not complete:
         raise objective.first_error or FitError(f"Every trial failed. The first: {trials[0].reason}")
-    best = max(complete, key=lambda trial: (trial.maximised, trial.value))
+    ranked = sorted(complete, key=lambda trial: (trial.maximised, trial.value), reverse=True)
+    best = ranked[0]
     if best.merit is not None:
         study = _by_objective(study, best.merit)
     # A trial of an older release lacks the parameters that were not searched then.
-    params = recipe.start() | {key: value for key, value in best.params.items() if key != THRESHOLD}
-    if objective.best_number == best.number:
+    params = objective.start | {key: value for key, value in best.params.items() if key != THRESHOLD}
+    if RUNNERS_UP not in recipe.pinned and (others := steps.runners_up(recipe, ranked, len(trials))):
+        params[RUNNERS_UP] = others
+    if objective.best_number == best.number and not steps.n_members:
         return Tuned(params, [FoldScores.joined(objective.best_results)], trials, study)
     return Tuned(params, [_scores(recipe, params, backend, folds)], trials, study)
 
@@ -158,7 +165,7 @@ def _run_trials(study: optuna.Study, objective: "_Objective", budget: Budget, ob
     durations: list[float] = []
     while (begun := sum(t.state != TrialState.WAITING for t in study.get_trials(deepcopy=False))) < n_trials:
         started = monotonic()
-        if durations and started + max(durations[-3:]) > deadline:
+        if durations and started + max(durations[-3:]) + objective.final_seconds > deadline:
             return
         if study.get_trials(deepcopy=False, states=[TrialState.COMPLETE]):
             objective.deadline = deadline
@@ -189,13 +196,16 @@ class _Objective:
     """One trial: fits fold by fold, then sweeps the threshold on the scores, which needs no refit."""
 
     def __init__(
-        self, recipe: Recipe, backend: Backend, folds: Sequence[Fold], merit: SelectionScore, worker: int
+        self, recipe: Recipe, backend: Backend, steps: Steps, merit: SelectionScore, worker: int
     ) -> None:
-        self.recipe, self.backend, self.folds, self.worker = recipe, backend, folds, worker
-        self.space, self.start = recipe.space(), recipe.start()
+        self.recipe, self.backend, self.steps, self.worker = recipe, backend, steps, worker
+        self.folds, self.space = steps.folds, recipe.space()
+        self.start = {key: value for key, value in recipe.start().items() if key != RUNNERS_UP}
         self.starts = [{key: label(value) for key, value in each.items()} for each in starts(recipe)]
         self.merit = merit
         self.deadline = np.inf
+        #: The likely time that the folds take with the best trial's whole ensemble, if trials fit only a part of it.
+        self.final_seconds = 0.0
         #: Of the latest trial.
         self.number = -1
         self.first_error: ImbtkError | None = None
@@ -218,6 +228,11 @@ class _Objective:
             raise
         finally:
             trial.set_user_attr("seconds", monotonic() - started)
+        n_screens, is_pruned = (
+            len(self.steps.screening),
+            len(results) < len(self.steps.screening + self.folds),
+        )
+        results = results[n_screens:] or results  # the screening step scores the first fold's rows
         scores = [result.scores for result in results]
         tested = np.concatenate([fold.test for fold in self.folds[: len(scores)]])
         recipe, rows = self.recipe, _rows(self.recipe, self.backend).take(tested, features=False)
@@ -225,15 +240,16 @@ class _Objective:
             recipe.objective, rows, np.concatenate(scores), recipe.scale, recipe.threshold_range()
         )
         trial.suggest_float(THRESHOLD, point.threshold, point.threshold)
-        if len(scores) < len(self.folds):
+        if is_pruned:
             raise optuna.TrialPruned
         value = self._fold_mean(scores) if recipe.objective.ranks else point.value
         if self.merit.by_ranking:
             trial.set_user_attr("objective", value)
             first = trial.study.get_trials(deepcopy=False)[0]
-            value = discounted(qualities, first.user_attrs.get("fold_scores", ()))
+            value = discounted(qualities[n_screens:], first.user_attrs.get("fold_scores", [])[n_screens:])
         if value > self.best_value:
             self.best_number, self.best_value, self.best_results = trial.number, value, results
+            self.final_seconds = self.steps.final_work * sum(result.fit_seconds for result in results)
         return value
 
     def _fold_mean(self, scores: list[np.ndarray]) -> float:
@@ -244,15 +260,15 @@ class _Objective:
     def _fit_folds(self, trial: optuna.Trial, params: dict[str, Any]) -> tuple[list[FoldScores], list[float]]:
         done: list[FoldScores] = []
         qualities: list[float] = []
-        started = monotonic()
-        with closing(self.backend.score([(self.recipe, params, fold) for fold in self.folds])) as results:
-            for step, (fold, result) in enumerate(zip(self.folds, results, strict=True)):
+        started, folds = monotonic(), self.steps.screening + self.folds
+        with closing(self.backend.score([(self.recipe, params, fold) for fold in folds])) as results:
+            for step, (fold, result) in enumerate(zip(folds, results, strict=True)):
                 done.append(result)
                 qualities.append(self.merit.of_fold(self._ranking(fold.test, result.scores)))
                 trial.report(running_means(qualities)[-1], step)
                 # One trial can be many times slower than those before. If it wins, it needs one more fit.
-                ends = started + (monotonic() - started) / len(done) * (len(self.folds) + 1)
-                if len(done) < len(self.folds) and (ends > self.deadline or trial.should_prune()):
+                ends = started + (monotonic() - started) / len(done) * (len(folds) + 1)
+                if len(done) < len(folds) and (ends > self.deadline or trial.should_prune()):
                     break
         trial.set_user_attr("fold_scores", qualities)
         return done, qualities
