@@ -190,10 +190,9 @@ def _fit_member(
 
     unseen = ~minority
     unseen[bag] = False
-    recall = 0.0
     # Every bag holds the whole minority, so only the majority can be judged out of the bag.
-    for judged, label in ((bag[:n], True), (np.flatnonzero(unseen) if unseen.any() else bag[n:], False)):
-        judged = judged[:: 1 + len(judged) // _RECALL_ROWS]
-        right = (member._vote(_features(extractor, X[judged])) > 0) == label
-        recall += np.average(right, weights=None if weight is None else weight[judged]) / 2
-    return member, recall
+    classes = bag[:n], np.flatnonzero(unseen) if unseen.any() else bag[n:]
+    judged = np.concatenate([rows[:: 1 + len(rows) // _RECALL_ROWS] for rows in classes])
+    y, own = minority[judged], np.ones(len(judged)) if weight is None else weight[judged]
+    is_right = (member._vote(_features(extractor, X[judged])) > 0) == y
+    return member, float(np.mean(np.bincount(y, own * is_right) / np.bincount(y, own)))
