@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from imbtk import tracking
 from imbtk.api._command import command
@@ -20,7 +20,10 @@ from imbtk.tracking import Run, Store
 from imbtk.training.datasets import TrainingJob, encoding_to_use, fingerprint
 from imbtk.training.out_of_core import refusal
 from imbtk.training.recipe import Recipe, RecipeConfig, resolve_recipe
-from imbtk.training.tuning import Observer, SharedStudy, Trial
+from imbtk.training.tuning import LeftToAnother, Observer, Trial
+
+if TYPE_CHECKING:  # it imports Optuna, which an untuned run does not need
+    from imbtk.training.tuning.shared import SharedStudy
 
 
 @command
@@ -140,6 +143,8 @@ def train(
     store, settings = tracking.open_store(for_models=True), fingerprint(job, recipe, recipe_config.slots)
     shared = None
     if storage and study:
+        from imbtk.training.tuning.shared import SharedStudy
+
         shared = SharedStudy(storage, study, json.dumps(settings), takes_over=bool(resume))
     return _TrainingRun(job, recipe, store, recording, settings, origin.uri, resume, shared).train(control)
 
@@ -150,8 +155,11 @@ def _earlier_fingerprint(resume: str | None, storage: str | None, study: str | N
         tracking.open_store()  # first, so that a new database that both name is refused as MLflow's
     if resume and (settings := Run.settings(tracking.open_store(), resume)) is not None:
         return settings
-    stored = storage and study and SharedStudy.fingerprint(storage, study)
-    return json.loads(stored) if stored else None
+    if not (storage and study):
+        return None
+    from imbtk.training.tuning.shared import SharedStudy
+
+    return json.loads(SharedStudy.fingerprint(storage, study) or "null")
 
 
 @dataclass
@@ -166,7 +174,7 @@ class _TrainingRun:
     settings: dict[str, str]
     source: str | None
     resume: str | None
-    shared: SharedStudy | None
+    shared: "SharedStudy | None"
 
     def train(self, control: bool) -> TrainResult:
         job = self.job
@@ -176,7 +184,7 @@ class _TrainingRun:
             try:
                 fitted = job.fit(self.recipe, backend, job.options.budget, self._observer(run))
                 return finish(run, job, fitted, backend, self.recording, control)
-            except SharedStudy.LeftToAnother:
+            except LeftToAnother:
                 run.flush()
                 text = "The study's trials are done. Another process fits and logs the final model."
                 return replace(

@@ -89,7 +89,7 @@ def _run_rounds(
                 for k in range(len(drawn)):
                     drawn_rows[k] = rows[drawn[k]]
                 grow(bins, drawn_rows, n_minority, drawn_weights, growth, scratch, nodes, kept, rng)
-                leaf_values_of_tiles(tiles, len(bins.edges), nodes, kept, loss)
+                leaf_values_of_tiles(tiles, nodes, kept, loss)
             else:
                 _draw_from_python(weights, rules.uniform_draw, rng, drawn, drawn_weights)
                 fit_and_score(learners, kept, drawn, drawn_weights, rng, loss)

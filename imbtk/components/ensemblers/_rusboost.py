@@ -158,7 +158,7 @@ class HistoryRUSBoostClassifier(VotingBooster):
         else:
             growth = growth_of(tree, bins.codes.shape[1], self.max_depth, _RANDOM_CUTS)
             nodes = empty_nodes(rules.n_rounds, growth, 2 * n)
-            tiles, scratch = tiles_of(bins.codes, rows, nodes), scratch_for(bins, growth, 2 * n)
+            tiles, scratch = tiles_of(bins, rows, nodes), scratch_for(bins, growth, 2 * n)
             trees = TreeRounds(bins, rows, np.empty(2 * n, np.intp), tiles, growth, scratch, nodes)
             self.alphas_ = boost(trees, start, n, rules, rng)
             self.trees_ = export_trees(nodes, len(self.alphas_), bins.edges)

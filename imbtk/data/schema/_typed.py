@@ -165,9 +165,9 @@ class Columns:
         if self.sparse or (len(self.blocks) == 1 and first.kind == "number" and first.values.dtype == dtype):
             return first.read().astype(dtype, copy=False)
         out = np.empty(self.shape, dtype)
+        order = np.argsort(self._targets) if (np.diff(self._targets) < 0).any() else slice(None)
         for rows in row_blocks(*out.shape):
-            parts = [block.numbers(rows) for block in self.blocks]
-            out[rows, slice(None) if len(parts) == 1 else self._targets] = np.hstack(parts)
+            out[rows] = np.hstack([block.numbers(rows) for block in self.blocks], dtype=dtype)[:, order]
         return out
 
     def has_missing(self) -> dict[int, bool]:

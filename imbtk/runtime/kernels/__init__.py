@@ -3,7 +3,6 @@
 from imbtk.core.compiler import LARGEST, as_float32, compiled, inner
 from imbtk.runtime.kernels._lanes import (
     LANES,
-    TILE,
     add,
     aligned_zeros,
     as_doubles,
@@ -14,4 +13,11 @@ from imbtk.runtime.kernels._lanes import (
     store,
     where,
 )
-from imbtk.runtime.kernels._walk import BLOCK, add_leaves_by_blocks, add_leaves_by_rows
+from imbtk.runtime.kernels._walk import (
+    BITS,
+    BLOCK,
+    WORDS,
+    add_leaves_by_blocks,
+    add_leaves_by_rows,
+    number_groups,
+)

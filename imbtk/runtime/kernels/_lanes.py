@@ -17,14 +17,13 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 
 #: The columns that are worked on at once.
 LANES = 16
-#: The training rows that move down a new tree together.
-TILE = 128
 _ARITHMETIC = {
     operator.add: "add",
     operator.sub: "sub",
     operator.mul: "mul",
     operator.truediv: "div",
     operator.and_: "and_",
+    operator.or_: "or_",
 }
 _COMPARISONS = {operator.lt: "<", operator.le: "<=", operator.eq: "==", operator.ge: ">=", operator.gt: ">"}
 

@@ -10,16 +10,16 @@ import numpy as np
 from imbtk.core.compiler import as_float32, compiled, inner
 from imbtk.runtime.kernels._lanes import aligned_zeros, filled, load, store, where
 
-#: A set of rows is `_WORDS` words of `_BITS` bits. Row i is bit i // `_WORDS` of word i % `_WORDS`.
-_WORDS, _BITS = 32, 16
-BLOCK = _WORDS * _BITS
+#: A set of rows is `WORDS` words of `BITS` bits. Row i is bit i // `WORDS` of word i % `WORDS`.
+WORDS, BITS = 32, 16
+BLOCK = WORDS * BITS
 
 
 def add_leaves_by_blocks(X: np.ndarray, tables: tuple[np.ndarray, ...], total: np.ndarray) -> None:
     """Add each row's leaves to `total`, which has the shape (parts, outputs, rows)."""
     column, _, n_splits, *_ = tables
-    answers = aligned_zeros((len(column) + 1, _WORDS), np.uint16)
-    groups = aligned_zeros((n_splits.max() + 2, _WORDS), np.uint16)
+    answers = aligned_zeros((len(column) + 1, WORDS), np.uint16)
+    groups = aligned_zeros((n_splits.max() + 2, WORDS), np.uint16)
     line, leaves = aligned_zeros((BLOCK,), np.float32), aligned_zeros((BLOCK,), np.uint16)
     _add_blocks(as_float32(X), *tables, line, answers, groups, leaves, total)
 
@@ -49,18 +49,18 @@ def _add_blocks(
         for tree in range(len(n_splits)):
             start, end = end, end + n_splits[tree]
             # All rows begin in group 0. The kth split moves those that go right from its own group to group k.
-            store(groups, (0,), filled(2**_BITS - 1, np.uint16, _WORDS))
+            store(groups, (0,), filled(2**BITS - 1, np.uint16, WORDS))
             for k in range(start, end):
                 group, above, missing = (
                     splits[np.uint64(k), 0],
                     splits[np.uint64(k), 1],
                     splits[np.uint64(k), 2],
                 )
-                here = load(groups, (group,), _WORDS)
-                right = here & (load(answers, (above,), _WORDS) + load(answers, (missing,), _WORDS))
+                here = load(groups, (group,), WORDS)
+                right = here & (load(answers, (above,), WORDS) + load(answers, (missing,), WORDS))
                 store(groups, (group,), here - right)
                 store(groups, (k - start + 1,), right)
-            _number_groups(groups, end - start + 1, leaves)
+            number_groups(groups, end - start + 1, leaves)
             for output in range(len(value)):
                 sums, values = total[part[tree], output, first:], value[output, start + tree :]
                 for i in range(n):
@@ -70,32 +70,32 @@ def _add_blocks(
 @inner
 def _rows_above(line: np.ndarray, threshold: float) -> object:
     """The set of rows whose value exceeds the threshold or, if the threshold is NaN, whose value is missing."""
-    rows = filled(0, np.uint16, _WORDS)
-    for bit in range(_BITS):
-        values = load(line, (bit * _WORDS,), _WORDS)
+    rows = filled(0, np.uint16, WORDS)
+    for bit in range(BITS):
+        values = load(line, (bit * WORDS,), WORDS)
         if threshold == threshold:
-            rows = rows + where(values > threshold, filled(1 << bit, np.uint16, _WORDS), 0)
+            rows = rows + where(values > threshold, filled(1 << bit, np.uint16, WORDS), 0)
         else:
-            rows = rows + where(values == values, 0, filled(1 << bit, np.uint16, _WORDS))
+            rows = rows + where(values == values, 0, filled(1 << bit, np.uint16, WORDS))
     return rows
 
 
 @inner
-def _number_groups(groups: np.ndarray, n_groups: int, numbers: np.ndarray) -> None:
+def number_groups(groups: np.ndarray, n_groups: int, numbers: np.ndarray) -> None:
     """Write the number of each row's group. The odd groups hold the rows whose last binary digit is 1, and so on."""
-    none, digit = filled(0, np.uint16, _WORDS), 1
-    for bit in range(_BITS):
-        store(numbers, (bit * _WORDS,), none)
+    none, digit = filled(0, np.uint16, WORDS), 1
+    for bit in range(BITS):
+        store(numbers, (bit * WORDS,), none)
     while n_groups > 1:
         store(groups, (n_groups,), none)
         n_groups, odd = (n_groups + 1) // 2, none
         for k in range(n_groups):
-            second = load(groups, (2 * k + 1,), _WORDS)
-            store(groups, (k,), load(groups, (2 * k,), _WORDS) + second)
+            second = load(groups, (2 * k + 1,), WORDS)
+            store(groups, (k,), load(groups, (2 * k,), WORDS) + second)
             odd = odd + second
-        for bit in range(_BITS):
+        for bit in range(BITS):
             more = where(odd & (1 << bit) == 0, 0, none + digit)
-            store(numbers, (bit * _WORDS,), load(numbers, (bit * _WORDS,), _WORDS) + more)
+            store(numbers, (bit * WORDS,), load(numbers, (bit * WORDS,), WORDS) + more)
         digit *= 2
 
 

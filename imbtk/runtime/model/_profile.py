@@ -137,7 +137,8 @@ def watched(schema: Schema, places: np.ndarray) -> list[tuple[str, str]]:
 def column_values(X: Columns, places: Sequence[int] | np.ndarray) -> Iterator[tuple[int, str, np.ndarray]]:
     """For each place: its position in `places`, its kind, and its values as floats. Text gives its lengths."""
     for block in X.blocks:
-        own = np.flatnonzero(np.isin(places, block.places))
+        if not len(own := np.flatnonzero(np.isin(places, block.places))):
+            continue
         within, values = np.searchsorted(block.places, np.take(places, own)), block.read()
         if X.sparse:
             values, within = values[:, within].tocsc(), np.arange(len(own))

@@ -107,6 +107,15 @@ class MatrixPreprocessor(Node):
         return 4 * int(shape[0]) * int(shape[1]) <= GIB
 
     def fit(self, X: Any, y: Any = None) -> "MatrixPreprocessor":
+        self._fit(X, y)
+        return self
+
+    def fit_and_apply(self, X: Any, y: Any) -> Any:
+        """Fit, and transform the same rows. Typed columns become a matrix only once."""
+        matrix = self._fit(X, y)
+        return self.transform(matrix if self._sparse_part is None else X)
+
+    def _fit(self, X: Any, y: Any) -> Any:
         categories = self.categorical
         if isinstance(X, Columns):
             has_codes = "categories" in self.accepts and X.block("category") is not None
@@ -129,7 +138,7 @@ class MatrixPreprocessor(Node):
             self._fit_sparse(X)
         else:
             self._fit_dense(X)
-        return self
+        return X
 
     def _lay_out(self) -> None:
         coded = "categories" in self.accepts

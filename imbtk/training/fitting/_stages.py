@@ -36,7 +36,9 @@ def stages(
 ) -> Iterator[Stage]:
     def preprocessor(accepts: frozenset[str], guards_missing: bool = False) -> Stage:
         return Stage(
-            "Preparing the columns", lambda codes: MatrixPreprocessor(accepts, codes, guards_missing)
+            "Preparing the columns",
+            lambda codes: MatrixPreprocessor(accepts, codes, guards_missing),
+            lambda step, rows, _: replace(rows, X=step.fit_and_apply(rows.X, rows.y)),
         )
 
     def component(kind: str) -> Stage:

@@ -1,5 +1,4 @@
-"""The study. This is the only code that imports optuna."""
+"""The study. This is the only code that imports Optuna. The module `shared` has the study of several processes."""
 
-from imbtk.training.tuning._shared import SharedStudy
-from imbtk.training.tuning._study import Budget, Observer, Tuned, tune
 from imbtk.training.tuning._trial import Trial
+from imbtk.training.tuning._tune import Budget, LeftToAnother, Observer, Tuned, tune

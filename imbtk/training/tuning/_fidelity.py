@@ -12,8 +12,8 @@ from imbtk.training.validation import Fold
 _TRIAL_MEMBERS, _USUAL_MEMBERS = 3, 15
 #: With so many positives in a fold, the order of the trials is clear, and each fit is slow.
 _MANY_POSITIVES = 1000
-#: The first step has one in so many rows, and one trial in so many goes on from there.
-REDUCTION = 3
+#: The screening step has one in so many rows, and one trial in so many goes on from there.
+_ROWS_FOR_ONE, TRIALS_FOR_ONE = 3, 6
 #: One runner-up joins the best trial for every so many trials, up to a limit.
 _TRIALS_FOR_A_RUNNER_UP, _MOST_RUNNERS_UP = 6, 4
 
@@ -29,10 +29,10 @@ class Steps(NamedTuple):
     def of(cls, recipe: Recipe, rows: Rows, folds: Sequence[Fold]) -> "Steps":
         first, screening = folds[0], []
         is_large = rows.y[first.test].sum() >= _MANY_POSITIVES
-        if is_large and rows.y[sample := first.train[::REDUCTION]].sum() >= _MANY_POSITIVES / 2:
+        if is_large and rows.y[sample := first.train[::_ROWS_FOR_ONE]].sum() >= _MANY_POSITIVES / 2:
             screening = [replace(first, train=sample, reference=sample[:0], n_members=1)]
         if recipe.fits_some_members:
-            n_members = 1 if is_large else _TRIAL_MEMBERS
+            n_members = 2 if is_large else _TRIAL_MEMBERS
             folds = [replace(fold, reference=fold.reference[:0], n_members=n_members) for fold in folds]
         return cls(screening, list(folds))
 

@@ -10,7 +10,7 @@ from optuna.trial import FrozenTrial, TrialState
 
 from imbtk.metrics import Objective, Ranking
 from imbtk.training.recipe import Recipe
-from imbtk.training.tuning._fidelity import REDUCTION
+from imbtk.training.tuning._fidelity import TRIALS_FOR_ONE
 from imbtk.training.tuning._trial import Trial
 
 #: How many standard errors a trial's lead over the first one is cut by.
@@ -74,7 +74,7 @@ class FoldPruner(optuna.pruners.BasePruner):
         earlier = (rival.intermediate_values for rival in study.get_trials(deepcopy=False, states=states))
         rivals = [values[step] for values in earlier if step in values]
         if is_screening:
-            return sum(rival > score for rival in rivals) > len(rivals) // REDUCTION
+            return sum(rival > score for rival in rivals) > len(rivals) // TRIALS_FOR_ONE
         if self._positives >= _DECISIVE_POSITIVES:
             return any(score < rival for rival in rivals)
         return len(rivals) >= _LEAST_RIVALS and score < median(rivals)

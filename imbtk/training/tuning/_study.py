@@ -1,20 +1,17 @@
 """Runs the trials of one recipe on fixed folds."""
 
-from collections.abc import Callable, Sequence
-from contextlib import closing, suppress
-from dataclasses import dataclass, field, replace
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import replace
 from time import monotonic
 from typing import Any
 
 import numpy as np
 import optuna
-from optuna.distributions import FloatDistribution
 from optuna.exceptions import UpdateFinishedTrialError
-from optuna.importance import get_param_importances
-from optuna.trial import TrialState, create_trial
+from optuna.trial import TrialState
 
-from imbtk.components.base import check_number
-from imbtk.core.errors import FitError, ImbtkError, InputError
+from imbtk.core.errors import FitError, ImbtkError
 from imbtk.data.schema import Rows
 from imbtk.metrics import Ranking, operating_point
 from imbtk.runtime.storage import plain
@@ -22,87 +19,28 @@ from imbtk.training.execution import Backend
 from imbtk.training.fitting import FoldScores
 from imbtk.training.recipe import RUNNERS_UP, THRESHOLD, Recipe
 from imbtk.training.tuning._fidelity import Steps
+from imbtk.training.tuning._frozen import as_frozen, from_frozen, running_means, suggest
 from imbtk.training.tuning._quiet import quiet
 from imbtk.training.tuning._selection_score import FoldPruner, SelectionScore, discounted
-from imbtk.training.tuning._shared import SharedStudy
 from imbtk.training.tuning._starts import starts
-from imbtk.training.tuning._trial import Trial, label, running_means, suggest
+from imbtk.training.tuning._trial import Trial, label
+from imbtk.training.tuning._tune import Budget, Observer, Tuned
+from imbtk.training.tuning._views import by_objective
 from imbtk.training.validation import Fold
 
 _RANDOM_TRIALS = 8
 
 
-@dataclass(frozen=True)
-class Budget:
-    n_trials: int = 30
-    #: Seconds. No trial starts or goes on that would likely end later, but the first always runs.
-    timeout: float | None = None
-
-    def __post_init__(self) -> None:
-        check_number("The number of trials", self.n_trials, 0, whole=True)
-        if self.timeout is not None and not self.timeout > 0:
-            raise InputError(f"The timeout must be a number of seconds above 0; got {self.timeout!r}.")
-
-
-@dataclass
-class Observer:
-    """How a caller follows a study, and hands it the trials of an interrupted one."""
-
-    on_trial: Callable[[Trial], None] = lambda trial: None
-    earlier: Sequence[Trial] = ()
-    shared: SharedStudy | None = None
-
-
-@dataclass
-class Tuned:
-    #: The best parameters, without the threshold.
-    params: dict[str, Any]
-    #: Their scores for each problem, as `FoldScores.joined` gives them.
-    scores: list[np.ndarray]
-    trials: list[Trial] = field(default_factory=list)
-    study: optuna.Study | None = None
-
-    def study_with(self, threshold: float | None) -> optuna.Study | None:
-        """The study, with the best trial's threshold as it is on the final model's scale."""
-        if self.study is None or threshold is None:
-            return self.study
-        trials, best = self.study.trials, self.study.best_trial.number
-        trials[best].params |= {THRESHOLD: threshold}
-        trials[best].distributions |= {THRESHOLD: FloatDistribution(threshold, threshold)}
-        with quiet():
-            study = optuna.create_study(direction="maximize", pruner=optuna.pruners.NopPruner())
-        study.add_trials(trials)
-        return study
-
-    def importances(self) -> dict[str, float]:
-        """How much each parameter mattered; empty when the trials are too few to tell."""
-        if self.study is None or len(self.trials) < _RANDOM_TRIALS:
-            return {}
-        # Pruned trials say the most about what is bad, so all are judged on the folds that all reached.
-        scored = [t for t in self.study.trials if t.state in (TrialState.COMPLETE, TrialState.PRUNED)]
-        step = min(len(trial.intermediate_values) for trial in scored) - 1
-        with quiet(), suppress(ValueError, RuntimeError):
-            study = optuna.create_study(direction="maximize")
-            for trial in scored:
-                ranges = {key: values for key, values in trial.distributions.items() if key != THRESHOLD}
-                params = {key: trial.params[key] for key in ranges}
-                study.add_trial(
-                    create_trial(params=params, distributions=ranges, value=trial.intermediate_values[step])
-                )
-            return {key: float(fraction) for key, fraction in get_param_importances(study).items()}
-        return {}
-
-
-def tune(
+def run_study(
     recipe: Recipe, backend: Backend, folds: Sequence[Fold], budget: Budget, observer: Observer
 ) -> Tuned:
-    """The best parameters. With no trials, the starting ones."""
-    if budget.n_trials == 0:
-        return Tuned(recipe.start(), [_scores(recipe, recipe.start(), backend, folds)])
+    """The best parameters. Their scores are given only if the best trial has them for the whole ensemble."""
     with quiet():
         study = observer.shared.study if observer.shared else optuna.create_study(direction="maximize")
         if not observer.shared:
-            study.add_trials([trial.restored(recipe).frozen(recipe.space()) for trial in observer.earlier])
+            study.add_trials(
+                [as_frozen(trial.restored(recipe), recipe.space()) for trial in observer.earlier]
+            )
         merit = SelectionScore.of(recipe, _finished(study))
         # The objective at a fixed threshold depends on the scale of the scores, and so needs the whole ensemble.
         rows = _rows(recipe, backend)
@@ -122,14 +60,13 @@ def tune(
     ranked = sorted(complete, key=lambda trial: (trial.maximised, trial.value), reverse=True)
     best = ranked[0]
     if best.merit is not None:
-        study = _by_objective(study, best.merit)
+        study = by_objective(study, best.merit)
     # A trial of an older release lacks the parameters that were not searched then.
     params = objective.start | {key: value for key, value in best.params.items() if key != THRESHOLD}
     if RUNNERS_UP not in recipe.pinned and (others := steps.runners_up(recipe, ranked, len(trials))):
         params[RUNNERS_UP] = others
-    if objective.best_number == best.number and not steps.n_members:
-        return Tuned(params, [FoldScores.joined(objective.best_results)], trials, study)
-    return Tuned(params, [_scores(recipe, params, backend, folds)], trials, study)
+    has_scores = objective.best_number == best.number and not steps.n_members
+    return Tuned(params, [FoldScores.joined(objective.best_results)] * has_scores, trials, study)
 
 
 def _rows(recipe: Recipe, backend: Backend) -> Rows:
@@ -137,25 +74,7 @@ def _rows(recipe: Recipe, backend: Backend) -> Rows:
 
 
 def _finished(study: optuna.Study) -> list[Trial]:
-    return [Trial.of(frozen) for frozen in study.trials if frozen.state.is_finished()]
-
-
-def _by_objective(study: optuna.Study, best_score: float) -> optuna.Study:
-    """The study for callers: a trial's value is the objective, and only the one with the most merit is feasible."""
-    with quiet():
-        shown = optuna.create_study(direction="maximize")
-    for trial in study.trials:
-        if trial.state == TrialState.COMPLETE and trial.value is not None:
-            trial = create_trial(
-                value=trial.user_attrs["objective"],
-                params=trial.params,
-                distributions=trial.distributions,
-                user_attrs=trial.user_attrs | {"merit": trial.value},
-                intermediate_values=trial.intermediate_values,
-                constraints={"merit_short_of_the_best": best_score - trial.value},
-            )
-        shown.add_trial(trial)
-    return shown
+    return [from_frozen(frozen) for frozen in study.trials if frozen.state.is_finished()]
 
 
 def _run_trials(study: optuna.Study, objective: "_Objective", budget: Budget, observer: Observer) -> None:
@@ -188,7 +107,7 @@ def _run_trial(study: optuna.Study, objective: "_Objective") -> Trial:
         if isinstance(error, ValueError) and "Cannot tell" not in str(error):
             raise
         reason = "Its process was silent for too long, so another one took it for dead."
-    trial = Trial.of(study.get_trials(deepcopy=False)[objective.number])
+    trial = from_frozen(study.get_trials(deepcopy=False)[objective.number])
     return replace(trial, reason=reason or trial.reason).restored(objective.recipe)
 
 
@@ -276,7 +195,3 @@ class _Objective:
     def _ranking(self, tested: np.ndarray, scores: np.ndarray) -> Ranking:
         rows = _rows(self.recipe, self.backend)
         return Ranking.of(rows.y[tested], scores, None if rows.weight is None else rows.weight[tested])
-
-
-def _scores(recipe: Recipe, params: dict[str, Any], backend: Backend, folds: Sequence[Fold]) -> np.ndarray:
-    return FoldScores.joined(list(backend.score([(recipe, params, fold) for fold in folds])))

@@ -1,18 +1,11 @@
-"""A finished trial as plain data, which is how trials are stored, and its Optuna form."""
+"""A finished trial as plain data, which is how trials are stored."""
 
 import json
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from optuna.distributions import BaseDistribution, CategoricalDistribution, FloatDistribution, IntDistribution
-from optuna.trial import FrozenTrial, TrialState, create_trial
-
-from imbtk.core.contract import Range
 from imbtk.runtime.storage import plain
-from imbtk.training.recipe import THRESHOLD, Recipe
-
-_STATES = {TrialState.COMPLETE: "complete", TrialState.PRUNED: "pruned", TrialState.FAIL: "failed"}
+from imbtk.training.recipe import Recipe
 
 
 @dataclass(frozen=True)
@@ -36,22 +29,6 @@ class Trial:
     def maximised(self) -> float | None:
         return self.value if self.merit is None else self.merit
 
-    @classmethod
-    def of(cls, frozen: FrozenTrial) -> "Trial":
-        notes = frozen.user_attrs
-        maximised = frozen.value if frozen.state == TrialState.COMPLETE else None
-        has_selection_score = maximised is not None and notes.get("objective") is not None
-        return cls(
-            frozen.number,
-            _STATES[frozen.state],
-            frozen.params | notes.get("params", {}),
-            notes["objective"] if has_selection_score else maximised,
-            notes.get("fold_scores", []),
-            notes.get("seconds", 0.0),
-            notes.get("reason"),
-            maximised if has_selection_score else None,
-        )
-
     def restored(self, recipe: Recipe) -> "Trial":
         """With the recipe's own values for those that JSON has changed, such as a dict with numbers as keys."""
         start, space = recipe.start(), recipe.space()
@@ -62,26 +39,6 @@ class Trial:
 
         return replace(self, params={key: own(key, value) for key, value in self.params.items()})
 
-    def frozen(self, space: Mapping[str, Range]) -> FrozenTrial:
-        """For a study that goes on where an earlier one stopped."""
-        ranges = dict(space)
-        if THRESHOLD in self.params:
-            ranges[THRESHOLD] = Range(float(self.params[THRESHOLD]), float(self.params[THRESHOLD]))
-        params = {key: value for key, value in self.params.items() if key in ranges and value in ranges[key]}
-        return create_trial(
-            state=next(state for state, name in _STATES.items() if name == self.state),
-            value=self.maximised,
-            params={key: label(value) for key, value in params.items()},
-            distributions={key: _distribution(ranges[key]) for key in params},
-            intermediate_values=dict(enumerate(running_means(self.fold_scores))),
-            user_attrs={name: getattr(self, name) for name in ("params", "fold_scores", "seconds", "reason")}
-            | ({} if self.merit is None else {"objective": self.value}),
-        )
-
-
-def running_means(fold_scores: list[float]) -> list[float]:
-    return [sum(fold_scores[:n]) / n for n in range(1, len(fold_scores) + 1)]
-
 
 def label(value: Any) -> Any:
     """What stands for a value in Optuna, which stores only numbers and text faithfully."""
@@ -90,19 +47,3 @@ def label(value: Any) -> Any:
 
 def _in_json(value: Any) -> str:
     return json.dumps(plain(value))
-
-
-def suggest(trial: Any, key: str, values: Range) -> Any:
-    if values.choices:
-        labels = [label(choice) for choice in values.choices]
-        return values.choices[labels.index(trial.suggest_categorical(key, labels))]
-    method = trial.suggest_int if values.whole else trial.suggest_float
-    return method(key, values.low, values.high, log=values.log)
-
-
-def _distribution(values: Range) -> BaseDistribution:
-    if values.choices:
-        return CategoricalDistribution([label(choice) for choice in values.choices])
-    if values.whole:
-        return IntDistribution(int(values.low), int(values.high), log=values.log)
-    return FloatDistribution(values.low, values.high, log=values.log)

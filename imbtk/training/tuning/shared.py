@@ -16,6 +16,7 @@ from sqlalchemy import NullPool, create_engine, inspect
 
 from imbtk.core.errors import InputError, redacted
 from imbtk.training.tuning._quiet import quiet
+from imbtk.training.tuning._tune import LeftToAnother
 
 #: A trial whose process has been silent for three heartbeats is marked as failed.
 _HEARTBEAT_SECONDS = 10
@@ -24,9 +25,6 @@ _PATIENCE_SECONDS = 120
 
 class SharedStudy:
     """Joins the study `name`, or begins it. `fingerprint` stands for the data and the settings."""
-
-    class LeftToAnother(Exception):
-        """The trials are done, and another process fits the final model."""
 
     def __init__(self, url: str, name: str, fingerprint: str, *, takes_over: bool = False) -> None:
         self.worker = secrets.randbits(32)
@@ -76,7 +74,7 @@ class SharedStudy:
                 watched.add(number)
             optuna.storages.fail_stale_trials(self.study)
         if not self._win(f"{self._name}/final") and not self.takes_over:
-            raise self.LeftToAnother
+            raise LeftToAnother
 
     def _win(self, name: str) -> bool:
         try:

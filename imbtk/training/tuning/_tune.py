@@ -1,0 +1,87 @@
+"""What a study is given, and what it gives. Optuna is slow to import, so that waits until a trial runs."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from imbtk.components.base import check_number
+from imbtk.core.errors import InputError
+from imbtk.training.execution import Backend
+from imbtk.training.fitting import FoldScores
+from imbtk.training.recipe import Recipe
+from imbtk.training.tuning._trial import Trial
+from imbtk.training.validation import Fold
+
+if TYPE_CHECKING:
+    from optuna import Study
+
+    from imbtk.training.tuning.shared import SharedStudy
+
+
+class LeftToAnother(Exception):
+    """The trials of a shared study are done, and another process fits the final model."""
+
+
+@dataclass(frozen=True)
+class Budget:
+    n_trials: int = 30
+    #: Seconds. No trial starts or goes on that would likely end later, but the first always runs.
+    timeout: float | None = None
+
+    def __post_init__(self) -> None:
+        check_number("The number of trials", self.n_trials, 0, whole=True)
+        if self.timeout is not None and not self.timeout > 0:
+            raise InputError(f"The timeout must be a number of seconds above 0; got {self.timeout!r}.")
+
+
+@dataclass
+class Observer:
+    """How a caller follows a study, and hands it the trials of an interrupted one."""
+
+    on_trial: Callable[[Trial], None] = lambda trial: None
+    earlier: Sequence[Trial] = ()
+    shared: "SharedStudy | None" = None
+
+
+@dataclass
+class Tuned:
+    #: The best parameters, without the threshold.
+    params: dict[str, Any]
+    #: Their scores for each problem, as `FoldScores.joined` gives them.
+    scores: list[np.ndarray]
+    trials: list[Trial] = field(default_factory=list)
+    study: "Study | None" = None
+
+    def study_with(self, threshold: float | None) -> "Study | None":
+        """The study, with the best trial's threshold as it is on the final model's scale."""
+        if self.study is None or threshold is None:
+            return self.study
+        from imbtk.training.tuning._views import with_threshold
+
+        return with_threshold(self.study, threshold)
+
+    def importances(self) -> dict[str, float]:
+        """How much each parameter mattered. It is empty if the trials are too few to tell."""
+        if self.study is None:
+            return {}
+        from imbtk.training.tuning._views import importances
+
+        return importances(self.study)
+
+
+def tune(
+    recipe: Recipe, backend: Backend, folds: Sequence[Fold], budget: Budget, observer: Observer
+) -> Tuned:
+    """The best parameters with their out-of-fold scores. With no trials, those are the starting parameters."""
+    tuned = Tuned(recipe.start(), [])
+    if budget.n_trials:
+        from imbtk.training.tuning._study import run_study
+
+        tuned = run_study(recipe, backend, folds, budget, observer)
+    if not tuned.scores:
+        tuned.scores = [
+            FoldScores.joined(list(backend.score([(recipe, tuned.params, fold) for fold in folds])))
+        ]
+    return tuned
