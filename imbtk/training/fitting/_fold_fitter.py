@@ -115,7 +115,7 @@ class FoldFitter:
             return self._fit_joint(recipe, params, fold)
         fitted, rows, history = self._encode(recipe, params, fold)
         parts = []
-        for number, own in enumerate([params, *recipe.runners_up(params)]):
+        for number, own in enumerate([params, *([] if fold.n_members else recipe.runners_up(params))]):
             seed = (self.seed + number) % 2**32
             build = partial(
                 recipe.build, params=own, random_state=seed, categorical_features=_codes(fitted) or None

@@ -9,45 +9,50 @@ from imbtk.training.recipe import Recipe
 from imbtk.training.tuning._trial import Trial
 from imbtk.training.validation import Fold
 
-_TRIAL_MEMBERS, _USUAL_MEMBERS = 3, 15
+#: The members that a trial fits, on a small table and on a large one, and those of a usual tuned ensemble.
+_TRIAL_MEMBERS, _MEMBERS_IF_LARGE, _USUAL_MEMBERS = 3, 2, 15
 #: With so many positives in a fold, the order of the trials is clear, and each fit is slow.
 _MANY_POSITIVES = 1000
-#: The screening step has one in so many rows, and one trial in so many goes on from there.
-_ROWS_FOR_ONE, TRIALS_FOR_ONE = 3, 6
+#: The screening step learns from one in so many rows.
+_SCREENED = 5
 #: One runner-up joins the best trial for every so many trials, up to a limit.
 _TRIALS_FOR_A_RUNNER_UP, _MOST_RUNNERS_UP = 6, 4
 
 
 class Steps(NamedTuple):
-    """The fits of one trial."""
+    """The fits of one trial, and those that give the winner's out-of-fold scores."""
 
     #: At most one fit on a sample of the rows, which only decides whether the trial goes on.
     screening: list[Fold]
     folds: list[Fold]
+    final: list[Fold]
+
+    @classmethod
+    def whole(cls, folds: Sequence[Fold]) -> "Steps":
+        return cls([], same := list(folds), same)
 
     @classmethod
     def of(cls, recipe: Recipe, rows: Rows, folds: Sequence[Fold]) -> "Steps":
-        first, screening = folds[0], []
+        first, steps = folds[0], cls.whole(folds)
         is_large = rows.y[first.test].sum() >= _MANY_POSITIVES
-        if is_large and rows.y[sample := first.train[::_ROWS_FOR_ONE]].sum() >= _MANY_POSITIVES / 2:
-            screening = [replace(first, train=sample, reference=sample[:0], n_members=1)]
-        if recipe.fits_some_members:
-            n_members = 2 if is_large else _TRIAL_MEMBERS
-            folds = [replace(fold, reference=fold.reference[:0], n_members=n_members) for fold in folds]
-        return cls(screening, list(folds))
-
-    @property
-    def n_members(self) -> int | None:
-        return self.folds[0].n_members
+        if is_large and rows.y[sample := first.train[::_SCREENED]].sum() >= _MANY_POSITIVES / 2:
+            steps.screening.append(replace(first, train=sample, reference=sample[:0], n_members=1))
+        if not recipe.fits_some_members:
+            return steps
+        few = [replace(fold, n_members=_MEMBERS_IF_LARGE if is_large else _TRIAL_MEMBERS) for fold in folds]
+        # Plenty of reference rows bring the scores of a few members to the whole ensemble's scale.
+        if is_large and len(folds[-1].reference) and rows.sampling_weight is None:
+            return cls(steps.screening, few, few)
+        return steps._replace(folds=[replace(fold, reference=fold.reference[:0]) for fold in few])
 
     @property
     def final_work(self) -> float:
-        """The work of scoring the folds after the study, as a multiple of one trial's. Whole trials leave none."""
-        return _USUAL_MEMBERS / self.n_members if self.n_members else 0
+        """The work of the `final` fits, as a multiple of one trial's. It is 0 if the winner has done them already."""
+        return 0 if self.final is self.folds else _USUAL_MEMBERS / (self.folds[0].n_members or 1)
 
     def runners_up(self, recipe: Recipe, ranked: Sequence[Trial], n_trials: int) -> list[dict[str, Any]]:
         """The settings that add members to the best trial's. With few positives, any of them may be the true best."""
-        if self.n_members != _TRIAL_MEMBERS:
+        if self.folds[0].n_members != _TRIAL_MEMBERS:
             return []
         count, keys = min(n_trials // _TRIALS_FOR_A_RUNNER_UP, _MOST_RUNNERS_UP), recipe.member_keys()
         return [

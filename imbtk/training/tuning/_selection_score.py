@@ -10,7 +10,6 @@ from optuna.trial import FrozenTrial, TrialState
 
 from imbtk.metrics import Objective, Ranking
 from imbtk.training.recipe import Recipe
-from imbtk.training.tuning._fidelity import TRIALS_FOR_ONE
 from imbtk.training.tuning._trial import Trial
 
 #: How many standard errors a trial's lead over the first one is cut by.
@@ -57,24 +56,19 @@ class FoldPruner(optuna.pruners.BasePruner):
     """Stops a trial that has so far ranked rows worse than the complete ones did by then.
 
     The bar is their median or, where a fold has plenty of positives, their best. Optuna's MedianPruner
-    compares a trial's best step so far, so one easy first fold would spare every trial. After a screening step,
-    the bar is that of successive halving. Optuna's own pruner for that keeps a state that a resumed run would lose.
+    compares a trial's best step so far, so one easy first fold would spare every trial.
     """
 
-    def __init__(self, positives_in_fold: int, screens: bool = False) -> None:
-        self._positives, self._screens = positives_in_fold, screens
+    def __init__(self, positives_in_fold: int) -> None:
+        self._positives = positives_in_fold
 
     def prune(self, study: optuna.Study, trial: FrozenTrial) -> bool:
         step = trial.last_step
         if step is None or (step == 0 and self._positives < _TELLING_POSITIVES):
             return False
         score = trial.intermediate_values[step]
-        is_screening = self._screens and step == 0
-        states = [TrialState.COMPLETE, *[TrialState.PRUNED] * is_screening]
-        earlier = (rival.intermediate_values for rival in study.get_trials(deepcopy=False, states=states))
-        rivals = [values[step] for values in earlier if step in values]
-        if is_screening:
-            return sum(rival > score for rival in rivals) > len(rivals) // TRIALS_FOR_ONE
+        complete = study.get_trials(deepcopy=False, states=[TrialState.COMPLETE])
+        rivals = [rival.intermediate_values[step] for rival in complete]
         if self._positives >= _DECISIVE_POSITIVES:
             return any(score < rival for rival in rivals)
         return len(rivals) >= _LEAST_RIVALS and score < median(rivals)

@@ -1,6 +1,5 @@
 """Runs the trials of one recipe on fixed folds."""
 
-from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
 from time import monotonic
@@ -26,15 +25,12 @@ from imbtk.training.tuning._starts import starts
 from imbtk.training.tuning._trial import Trial, label
 from imbtk.training.tuning._tune import Budget, Observer, Tuned
 from imbtk.training.tuning._views import by_objective
-from imbtk.training.validation import Fold
 
 _RANDOM_TRIALS = 8
 
 
-def run_study(
-    recipe: Recipe, backend: Backend, folds: Sequence[Fold], budget: Budget, observer: Observer
-) -> Tuned:
-    """The best parameters. Their scores are given only if the best trial has them for the whole ensemble."""
+def run_study(recipe: Recipe, backend: Backend, steps: Steps, budget: Budget, observer: Observer) -> Tuned:
+    """The best parameters. Their scores are given only if the best trial has done the final fits of the folds."""
     with quiet():
         study = observer.shared.study if observer.shared else optuna.create_study(direction="maximize")
         if not observer.shared:
@@ -42,10 +38,9 @@ def run_study(
                 [as_frozen(trial.restored(recipe), recipe.space()) for trial in observer.earlier]
             )
         merit = SelectionScore.of(recipe, _finished(study))
-        # The objective at a fixed threshold depends on the scale of the scores, and so needs the whole ensemble.
-        rows = _rows(recipe, backend)
-        steps = Steps.of(recipe, rows, folds) if merit.by_ranking else Steps([], list(folds))
-        study.pruner = FoldPruner(int(rows.y[folds[0].test].sum()), bool(steps.screening))
+        if not merit.by_ranking:
+            steps = Steps.whole(steps.final)
+        study.pruner = FoldPruner(int(_rows(recipe, backend).y[steps.folds[0].test].sum()))
         objective = _Objective(
             recipe, backend, steps, merit, observer.shared.worker if observer.shared else 0
         )
@@ -65,7 +60,7 @@ def run_study(
     params = objective.start | {key: value for key, value in best.params.items() if key != THRESHOLD}
     if RUNNERS_UP not in recipe.pinned and (others := steps.runners_up(recipe, ranked, len(trials))):
         params[RUNNERS_UP] = others
-    has_scores = objective.best_number == best.number and not steps.n_members
+    has_scores = objective.best_number == best.number and not steps.final_work
     return Tuned(params, [FoldScores.joined(objective.best_results)] * has_scores, trials, study)
 
 

@@ -11,6 +11,7 @@ from imbtk.core.errors import InputError
 from imbtk.training.execution import Backend
 from imbtk.training.fitting import FoldScores
 from imbtk.training.recipe import Recipe
+from imbtk.training.tuning._fidelity import Steps
 from imbtk.training.tuning._trial import Trial
 from imbtk.training.validation import Fold
 
@@ -75,13 +76,15 @@ def tune(
     recipe: Recipe, backend: Backend, folds: Sequence[Fold], budget: Budget, observer: Observer
 ) -> Tuned:
     """The best parameters with their out-of-fold scores. With no trials, those are the starting parameters."""
-    tuned = Tuned(recipe.start(), [])
+    rows, tuned = backend.fitter.problems[recipe.problem or 0].rows, Tuned(recipe.start(), [])
+    # The objective at a fixed threshold depends on the scale of the scores, and so needs the whole ensemble.
+    steps = Steps.of(recipe, rows, folds) if recipe.threshold_is_free else Steps.whole(folds)
     if budget.n_trials:
         from imbtk.training.tuning._study import run_study
 
-        tuned = run_study(recipe, backend, folds, budget, observer)
+        tuned = run_study(recipe, backend, steps, budget, observer)
     if not tuned.scores:
         tuned.scores = [
-            FoldScores.joined(list(backend.score([(recipe, tuned.params, fold) for fold in folds])))
+            FoldScores.joined(list(backend.score([(recipe, tuned.params, fold) for fold in steps.final])))
         ]
     return tuned
