@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -219,7 +220,7 @@ class _TrainingRun:
             run.log_trial(asdict(trial))
             self.job.progress("Tuning", trial.number + 1, n_trials)
 
-        return Observer(on_trial, earlier, self.shared)
+        return Observer(on_trial, earlier, self.shared, partial(self.job.progress, "Fitting"))
 
 
 @dataclass

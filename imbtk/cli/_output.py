@@ -2,11 +2,13 @@
 
 import ast
 import json
+import math
 import re
 import shlex
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
+from datetime import timedelta
 from textwrap import indent
 from time import monotonic
 from typing import Any
@@ -15,6 +17,8 @@ from imbtk.api.commands import COMMANDS
 from imbtk.core.errors import OPTION, redacted
 
 _QUIET_SECONDS = 5
+#: A log names the time that is left only if it is longer than this.
+_LONG_SECONDS = 120
 _warned: set[str] = set()
 _RENAMED = {
     option.name: option.spelling
@@ -83,17 +87,30 @@ def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 
     console = Console(stderr=True)
-    columns = "{task.description}", BarColumn(), MofNCompleteColumn(), TimeElapsedColumn()
+    columns = (
+        "{task.description}",
+        BarColumn(),
+        MofNCompleteColumn(),
+        TimeElapsedColumn(),
+        "{task.fields[left]}",
+    )
     with (
         redirect_stdout(sys.stderr),
         Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as bar,
     ):
-        task = bar.add_task("Reading", total=None)
+        task, begun = bar.add_task("Reading", total=None, left=""), ("", 0, 0.0)
 
         def update(stage: str, done: int, total: int) -> None:
-            bar.update(task, description=stage, completed=done, total=total)
-            if not console.is_terminal and done and (done == total or done % max(1, total // 5) == 0):
-                print(f"{stage}: {done}/{total}", file=sys.stderr)
+            nonlocal begun
+            if stage != begun[0] or done <= begun[1]:
+                begun = stage, done, monotonic()
+            # From the mean pace of this stage. A resumed run begins with steps that took no time.
+            seconds = (monotonic() - begun[2]) * (total - done) / (done - begun[1] or math.inf)
+            left = f"about {timedelta(seconds=round(seconds))} left" if seconds >= 1 else ""
+            bar.update(task, description=stage, completed=done, total=total, left=left)
+            is_long, is_due = seconds > _LONG_SECONDS, done == total or done % max(1, total // 5) == 0
+            if not console.is_terminal and done and is_due and (is_long or stage != "Fitting"):
+                print(f"{stage}: {done}/{total}" + f", {left}" * is_long, file=sys.stderr)
 
         yield update
 

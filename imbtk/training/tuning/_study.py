@@ -61,7 +61,7 @@ def run_study(recipe: Recipe, backend: Backend, steps: Steps, budget: Budget, ob
     if RUNNERS_UP not in recipe.pinned and (others := steps.runners_up(recipe, ranked, len(trials))):
         params[RUNNERS_UP] = others
     has_scores = objective.best_number == best.number and not steps.final_work
-    return Tuned(params, [FoldScores.joined(objective.best_results)] * has_scores, trials, study)
+    return Tuned(params, [FoldScores.joined(objective.best_results)] if has_scores else [], trials, study)
 
 
 def _rows(recipe: Recipe, backend: Backend) -> Rows:

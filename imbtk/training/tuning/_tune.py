@@ -1,7 +1,7 @@
 """What a study is given, and what it gives. Optuna is slow to import, so that waits until a trial runs."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -44,6 +44,8 @@ class Observer:
     on_trial: Callable[[Trial], None] = lambda trial: None
     earlier: Sequence[Trial] = ()
     shared: "SharedStudy | None" = None
+    #: Called with the fits that are done and their number: one for each fold, and then the final one.
+    on_fit: Callable[[int, int], None] = lambda done, total: None
 
 
 @dataclass
@@ -83,8 +85,10 @@ def tune(
         from imbtk.training.tuning._study import run_study
 
         tuned = run_study(recipe, backend, steps, budget, observer)
-    if not tuned.scores:
-        tuned.scores = [
-            FoldScores.joined(list(backend.score([(recipe, tuned.params, fold) for fold in steps.final])))
-        ]
-    return tuned
+    results: list[FoldScores] = []
+    remaining = [] if tuned.scores else steps.final
+    observer.on_fit(0, len(remaining) + 1)
+    for result in backend.score([(recipe, tuned.params, fold) for fold in remaining]):
+        results.append(result)
+        observer.on_fit(len(results), len(remaining) + 1)
+    return replace(tuned, scores=tuned.scores or [FoldScores.joined(results)])

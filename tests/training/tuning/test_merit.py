@@ -58,12 +58,12 @@ def test_under_a_pinned_threshold_the_objective_decides(signal):
 
 
 def test_the_first_settings_keep_to_what_is_pinned():
-    assert len(starts(resolve_recipe(RecipeConfig()))) == 5
+    assert len(starts(resolve_recipe(RecipeConfig()))) == 6
     narrow = RecipeConfig(
         pinned={"ensembler.n_rounds": 20}, search={"ensembler.n_estimators": {"low": 8, "high": 12}}
     )
     tried = starts(resolve_recipe(narrow))
-    assert len(tried) == 4
+    assert len(tried) == 5
     assert all(each["ensembler.n_estimators"] == 10 and "ensembler.n_rounds" not in each for each in tried)
 
 

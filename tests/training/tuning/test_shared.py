@@ -10,7 +10,7 @@ from optuna.trial import TrialState
 
 import imbtk
 from imbtk.errors import InputError
-from imbtk.training.tuning import _shared
+from imbtk.training.tuning import shared
 
 STORAGE = "sqlite:///studies.db"
 SHARED = {"storage": STORAGE, "study": "s"}
@@ -53,7 +53,7 @@ def test_a_live_trial_that_is_taken_for_dead_is_dropped(monkeypatch):
 
 
 def test_a_trial_that_died_before_its_first_heartbeat_is_not_waited_for(monkeypatch):
-    monkeypatch.setattr(_shared, "_HEARTBEAT_SECONDS", 1)
+    monkeypatch.setattr(shared, "_HEARTBEAT_SECONDS", 1)
 
     def begin_one_and_vanish(stage, done, total):
         if (stage, done) == ("Tuning", 1):
