@@ -55,7 +55,7 @@ class Explainer:
     ) -> pd.DataFrame:
         """The n columns that raise each row's probability most, and blanks where fewer raise it.
 
-        `table` holds the same rows as they were written. `advance` is called with the number of rows that were just finished.
+        `table` holds the same rows as they were written. `advance` is called with each number of newly finished rows.
         """
         names = np.array(self.schema.inputs, object)
         made = {column.name for column in self.schema.columns if column.derived}

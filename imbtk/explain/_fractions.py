@@ -39,7 +39,7 @@ def _move(own: np.ndarray, others: np.ndarray) -> np.ndarray:
 
 
 def text_fractions(words: pd.DataFrame, places: Parents, effect: np.ndarray) -> np.ndarray:
-    """Each text column's fraction, by the weight of its words in the direction of the effect, or else in either direction."""
+    """Each text column's fraction, by the weight of its words in the effect's direction, or else in either direction."""
     pushes = np.zeros((len(effect), len(places)))
     np.add.at(pushes, (words["row"], np.searchsorted(places, words["column"])), words["weight"])
     along = np.maximum(pushes * np.sign(effect)[:, None], 0)

@@ -15,7 +15,7 @@ def moments(time: np.ndarray) -> np.ndarray:
 
 
 def nearest_cuts(moment: np.ndarray, fractions: np.ndarray) -> np.ndarray:
-    """For each fraction, the first moment after the cut that comes closest to leaving that fraction of the rows before it."""
+    """For each fraction, the first moment after the cut that most nearly leaves that fraction of the rows before it."""
     sizes = np.bincount(moment)
     cuts = np.searchsorted(np.cumsum(sizes) - sizes / 2, fractions * len(moment))
     return np.clip(cuts, 1, max(1, len(sizes) - 1))

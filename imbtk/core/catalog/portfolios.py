@@ -11,7 +11,7 @@ def _single(learner: str, **params: Any) -> dict[str, Any]:
 LINEAR = _single("logistic", C=0.3)
 _SMOOTH = {"min_child_samples": 5, "colsample_bytree": 0.7, "reg_lambda": 1.0}
 _SHALLOW = {"min_child_samples": 50, "colsample_bytree": 0.4, "reg_lambda": 20.0, "max_bin": 63}
-#: Without class weights, these are best where the classes are sharply divided. Where the classes overlap, the blend has other members.
+#: Without class weights, these suit sharply divided classes. For classes that overlap, the blend has other members.
 KERNELS = {
     "gaussian_svm": _single("kernel_svm", balance=0.0),
     "laplace_svm": _single("kernel_svm", balance=0.0, kernel="laplace", C=5.0),

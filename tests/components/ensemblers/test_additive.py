@@ -7,6 +7,7 @@ import pandas as pd
 import pytest
 from scipy.special import expit, logit
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import check_estimator
 
 import imbtk
 from imbtk import ImbalancedClassifier
@@ -166,3 +167,8 @@ def test_other_models_have_no_table(signal, tmp_path):
         imbtk.export(linear, tmp_path / "card.csv")
     with pytest.raises(InputError, match="A table of points is for two classes"):
         fitted(X[:, :2], np.digitize(X[:, 0], [-1, 1]), n_trials=0).shapes()
+
+
+def test_it_passes_scikit_learns_checks():
+    drawn = {"check_sample_weight_equivalence_on_dense_data": "rows are drawn at random"}
+    check_estimator(AdditiveClassifier(max_rounds=20), expected_failed_checks=drawn, on_skip=None)
