@@ -133,3 +133,12 @@ def test_a_threshold_on_few_sampled_negatives_is_warned_of(folder, quick, traine
     result = imbtk.train(folder, **quick, objective="top=0.05%", refit=True)
     assert any("threshold is imprecise" in warning for warning in result.warnings) and not trained.warnings
     assert len(result.model.training_rows.rows) == pytest.approx(20_000, abs=500)
+
+
+def test_segments_are_measured_on_a_weighted_sample(trained, folder, payments):
+    result = imbtk.evaluate(trained.model, folder, memory="10MB", segment="shop")
+    web = next(each for each in result.segments if each["value"] == "web")
+    expected = recomputed(trained.model, payments[payments["shop"] == "web"])
+    assert "segments-on-sample" in result.note_codes
+    assert web["metrics"]["recall"] == pytest.approx(expected["recall"])  # the sample has every positive
+    assert web["intervals"]["precision"][0] < expected["precision"] < web["intervals"]["precision"][1]
