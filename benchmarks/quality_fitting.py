@@ -102,6 +102,8 @@ class TunedLightGBM(Wrapped):
     timeout: float
     n_jobs: int
     random_state: int
+    #: If given, only so many of the folds are used.
+    used_folds: int | None = None
 
     def fit(self, X: np.ndarray, y: np.ndarray) -> None:
         import optuna
@@ -115,7 +117,7 @@ class TunedLightGBM(Wrapped):
 
         def objective(trial: optuna.Trial) -> float:
             params, values = self._suggest(trial), []
-            for train, test in folds:
+            for train, test in folds[: self.used_folds]:
                 started = time.perf_counter()
                 values.append(
                     score(LGBMClassifier(**params, **fixed).fit(X[train], y[train]), X[test], y[test])

@@ -1,228 +1,185 @@
-"""imbtk's speed as ratios to its peers, in one run, with the same threads and repeats on both sides.
+"""What a user waits for, as ratios to a peer in the same run, with the same threads on both sides.
 
-Needs a quiet machine, and about a quarter of an hour on two cores; `--parts defaults` takes three minutes.
-See docs/benchmarks.md.
+It needs a quiet machine, and about 45 minutes on two cores; `--parts` picks some of it. See docs/benchmarks.md.
 """
 
 import argparse
 import os
 import warnings
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Iterator
+from pathlib import Path
 from time import perf_counter, process_time
 from typing import Any, NamedTuple
 
 import lightgbm
 import numpy as np
-import optuna
-from imblearn.ensemble import EasyEnsembleClassifier
-from joblib import Parallel, delayed
+import pandas as pd
+import quality
+from passes import out_of_core_seconds
+from quality_fitting import TunedLightGBM
+from scoring import batch_seconds, small_job_seconds, text_row_seconds
 from sklearn.datasets import make_classification
-from sklearn.metrics import roc_auc_score, roc_curve
-from sklearn.model_selection import StratifiedKFold, cross_val_predict, train_test_split
-from speed_limits import extra_memory, reading_seconds
+from sklearn.metrics import average_precision_score, roc_auc_score
+from speed_limits import extra_memory
+from threadpoolctl import threadpool_limits
 
 import imbtk
 
-Line = tuple[str, str, float, float, str]
-MOST_MEMBERS = 20
+NEGATIVES_FOR_EACH_POSITIVE = 10
 
 
-class Setting(NamedTuple):
-    """What both sides of a line get."""
-
-    jobs: int
-    repeats: int
-    clock: Callable[[], float]
-
-    def race(self, *works: Callable[[], Any], slow: bool = False) -> tuple[list[float], list[Any]]:
-        """Each work's median time, and its result. They take turns, so that a slow spell falls on all.
-
-        If one of them is `slow`, all are run once.
-        """
-        times, results = [], []
-        for work in works * (1 if slow else self.repeats):
-            started = self.clock()
-            results = [*results, work()][-len(works) :]
-            times.append(self.clock() - started)
-        return np.median(np.reshape(times, (-1, len(works))), axis=0).tolist(), results
+class Table(NamedTuple):
+    X: Any
+    y: np.ndarray
+    new: Any
+    truth: np.ndarray
+    groups: Any = None
 
 
-def million_row_table(n_rows: int) -> tuple[np.ndarray, np.ndarray]:
-    shape = {"n_features": 80, "n_informative": 3, "n_redundant": 0, "n_clusters_per_class": 1}
-    X, y = make_classification(n_rows, **shape, weights=[0.99, 0.01], random_state=42)
-    return X.astype(np.float32), y
-
-
-def wide_table() -> list[np.ndarray]:
-    """2,000 rows of 1,000 columns to fit, and 20,000 to score."""
-    X, y = make_classification(22_000, 1000, n_informative=20, weights=[0.95, 0.05], random_state=42)
-    return train_test_split(X.astype(np.float32), y, train_size=2000, stratify=y, random_state=0)
-
-
-def bag(jobs: int, **params: Any) -> Any:
-    return imbtk.create("ensembler", "bagging_rusboost", n_jobs=jobs, random_state=0, **params)
-
-
-def gbm(jobs: int) -> Any:
-    return lightgbm.LGBMClassifier(n_jobs=jobs, verbose=-1)
-
-
-def under_sampled_gbm(X: np.ndarray, y: np.ndarray, seed: int, jobs: int) -> Any:
-    """On all positives and as many negatives."""
-    positives = np.flatnonzero(y == 1)
-    negatives = np.random.default_rng(seed).choice(np.flatnonzero(y == 0), len(positives), replace=False)
-    rows = np.concatenate([positives, negatives])
-    return gbm(jobs).fit(X[rows], y[rows])
-
-
-def aucs(models: list[Any], X: np.ndarray, y: np.ndarray) -> str:
-    return "AUC " + " / ".join(f"{roc_auc_score(y, model.predict_proba(X)[:, 1]):.4f}" for model in models)
-
-
-def against_lightgbm(table: list[np.ndarray], setting: Setting) -> tuple[Line, Any]:
-    (X, X_new, y, y_new), jobs = table, setting.jobs
-    times, models = setting.race(lambda: bag(jobs).fit(X, y), lambda: gbm(jobs).fit(X, y))
-    work = f"fit bagging_rusboost, all defaults, {len(X):,} × {X.shape[1]:,}"
-    return (work, "LGBMClassifier, defaults", *times, aucs(models, X_new, y_new)), models[0]
-
-
-def defaults(X: np.ndarray, y: np.ndarray, setting: Setting) -> list[Line]:
-    """The default method with nothing set."""
-    X, X_new, y, y_new = table = train_test_split(X, y, test_size=0.2, stratify=y, random_state=0)
-    (long, model), jobs = against_lightgbm(table, setting), setting.jobs
-    # The peer gets the fewest members that reach imbtk's AUC. Finding that number is not timed.
-    auc, total = roc_auc_score(y_new, model.decision_function(X_new)), 0
-    for n_members in range(1, MOST_MEMBERS + 1):
-        total = total + under_sampled_gbm(X, y, n_members - 1, jobs).predict_proba(X_new)[:, 1]
-        if (peer_auc := roc_auc_score(y_new, total)) >= auc:
-            break
-
-    def side_by_side() -> Any:
-        members = (delayed(under_sampled_gbm)(X, y, seed, 1) for seed in range(n_members))
-        return Parallel(jobs, prefer="threads")(members)
-
-    (ours, *theirs), _ = setting.race(
-        lambda: bag(jobs).fit(X, y),
-        lambda: [under_sampled_gbm(X, y, seed, jobs) for seed in range(n_members)],
-        side_by_side,  # the better of the two ways to use the threads counts
+def synthetic(n_rows: int, n_new: int, n_columns: int, n_informative: int, negative: float) -> Table:
+    X, y = make_classification(
+        n_rows + n_new, n_columns, n_informative=n_informative, weights=[negative], random_state=42
     )
-    peer = f"LightGBM on an under-sample, {n_members} members"
-    bagged = "the same", peer, ours, min(theirs), f"AUC {auc:.4f} / {peer_auc:.4f}"
-    return [long, bagged, against_lightgbm(wide_table(), setting)[0]]
+    X = X.astype(np.float32)
+    return Table(X[:n_rows], y[:n_rows], X[n_rows:], y[n_rows:])
 
 
-def fitting(X: np.ndarray, y: np.ndarray, setting: Setting) -> list[Line]:
-    """Threads, memory, and shallow trees against imbalanced-learn's stumps."""
-    (X, X_new, y, y_new), jobs = (
-        train_test_split(X, y, test_size=0.2, stratify=y, random_state=0),
-        setting.jobs,
+def long(_: Path) -> Table:
+    return synthetic(800_000, 200_000, 60, 12, 0.99)
+
+
+def sepsis(data: Path) -> Table:
+    old, new = (pd.read_csv(data / "raw" / "sepsis" / f"{part}.csv.gz") for part in ("train", "test"))
+    X, Z = (part.drop(columns=["SepsisLabel", "patient"]) for part in (old, new))
+    return Table(X, old["SepsisLabel"].to_numpy(), Z, new["SepsisLabel"].to_numpy(), old["patient"])
+
+
+def cards(data: Path) -> Table:
+    """Both sides get the same columns of history."""
+    old, new = (pd.read_csv(data / "events" / "cards" / f"{part}.csv.gz") for part in ("train", "test"))
+    events = pd.concat([old, new], ignore_index=True)
+    y = events.pop("fraud").to_numpy()
+    X = imbtk.HistoryFeatures(time="time", entity=["card", "terminal"], label_delay="7d").fit_transform(
+        events, y
     )
-    (together, alone), (model, _) = setting.race(lambda: bag(jobs).fit(X, y), lambda: bag(1).fit(X, y))
-    fits, models = setting.race(
-        lambda: bag(jobs, max_depth=3).fit(X, y),
-        lambda: EasyEnsembleClassifier(n_jobs=jobs, random_state=0).fit(X, y),
-        slow=True,
-    )
-    predictions, _ = setting.race(*(partial(each.predict_proba, X_new) for each in models))
-    memory = extra_memory(lambda: bag(jobs).fit(X, y)) / X.nbytes
-    print(f"Extra memory of a fit: {memory:.0%} of the table's size")
-    reading = reading_seconds(X, y, model.n_estimators, model.n_rounds)
-    print(f"On one thread, a fit takes {alone / reading:.1f} times as long as reading each bag in each round")
-    return [
-        (f"fit bagging_rusboost on {jobs} threads", "itself on 1 thread", together, alone, "the same model"),
-        ("fit it at depth 3", "EasyEnsembleClassifier", *fits, aucs(models, X_new, y_new)),
-        ("predict, at depth 3", "EasyEnsembleClassifier", *predictions, ""),
-    ]
+    X = X.drop(columns=["time", "card", "terminal"], errors="ignore").to_numpy(np.float32)
+    return Table(X[: len(old)], y[: len(old)], X[len(old) :], y[len(old) :])
 
 
-def under_bagging(X: np.ndarray, y: np.ndarray, setting: Setting) -> list[Line]:
-    jobs = setting.jobs
-
-    def ours() -> Any:
-        return imbtk.create("ensembler", "under_bagging", n_estimators=5, n_jobs=jobs, random_state=42)
-
-    def theirs() -> Any:
-        params = {"objective": "binary", "metric": "auc", "num_threads": jobs, "verbose": -1}
-        folds, stop = (
-            StratifiedKFold(5, shuffle=True, random_state=42),
-            lightgbm.early_stopping(10, verbose=False),
-        )
-        return lightgbm.cv(params, lightgbm.Dataset(X, y), 1000, folds=folds, callbacks=[stop])
-
-    (seconds, peer_seconds), (_, curve) = setting.race(lambda: ours().fit(X, y), theirs, slow=True)
-    X, X_new, y, y_new = train_test_split(X, y, test_size=0.2, stratify=y, random_state=0)
-    auc = roc_auc_score(y_new, ours().fit(X, y).predict_proba(X_new)[:, 1])
-    quality = f"AUC {auc:.4f} / {curve['valid auc-mean'][-1]:.4f}"
-    return [("under_bagging, 5 members", "lightgbm.cv, stratified", seconds, peer_seconds, quality)]
-
-
-def study(X: np.ndarray, y: np.ndarray, setting: Setting) -> list[Line]:
-    jobs = setting.jobs
-    pinned = {"ensembler.max_depth": 3, "learner.min_leaf_weight": 2.0}
-    pinned |= {"ensembler.n_rounds": 50, "ensembler.learning_rate": 0.5}
-    (seconds,), (ours,) = setting.race(
-        lambda: imbtk.ImbalancedClassifier(n_jobs=jobs, random_state=0, pinned=pinned).fit(X, y), slow=True
+def line(
+    work: str, peer: str, ours: float, theirs: float, at_most: float | None = None, remark: str = ""
+) -> None:
+    target = "" if at_most is None else f"{at_most:g}, {'met' if ours / theirs <= at_most else 'not met'}"
+    print(
+        f"| {work} | {peer} | {ours:.3g} | {theirs:.3g} | {ours / theirs:.2f} | {target} | {remark} |",
+        flush=True,
     )
 
-    def objective(trial: optuna.Trial) -> float:
-        sensitivity = trial.suggest_float("ensembler.sensitivity", 0, 0.5)
-        model = bag(
-            jobs,
-            max_depth=3,
-            sensitivity=sensitivity,
-            n_estimators=trial.suggest_int("ensembler.n_estimators", 2, 50),
-        )
-        folds = StratifiedKFold(5, shuffle=True, random_state=0)
-        false_alarms, recall, _ = roc_curve(
-            y, cross_val_predict(model, X, y, cv=folds, method="decision_function")
-        )
-        return np.sqrt(recall * (1 - false_alarms)).max()
 
-    optuna.logging.set_verbosity(optuna.logging.ERROR)
-    plain = optuna.create_study(direction="maximize")
-    for trial in ours.study_.trials:
-        plain.enqueue_trial({key: value for key, value in trial.params.items() if key != "threshold"})
-    (peer_seconds,), _ = setting.race(lambda: plain.optimize(objective, len(ours.study_.trials)), slow=True)
-    quality = f"G-mean {ours.study_.best_value:.4f} / {plain.best_value:.4f}"
-    return [
-        (
-            f"a 30-trial study, {len(y):,} rows",
-            "Optuna around cross_val_predict",
-            seconds,
-            peer_seconds,
-            quality,
+def fitting(name: str, table: Table, jobs: int, clock: Callable[[], float]) -> None:
+    X, y, new, truth, groups = table
+
+    def timed(model: Any, *rows: Any, **more: Any) -> tuple[float, float]:
+        started = clock()
+        model.fit(*rows, **more)
+        return clock() - started, average_precision_score(truth, model.predict_proba(new)[:, 1])
+
+    where, peer = f"{name}, {jobs} thread{'s' * (jobs > 1)}", lightgbm.LGBMClassifier(n_jobs=jobs, verbose=-1)
+    theirs, their_quality = timed(peer, X, y)
+    models = [imbtk.ImbalancedClassifier(n_trials=n, n_jobs=jobs, random_state=0) for n in (0, 30)]
+    for model, work, at_most in zip(models, ("untuned fit", "fit with 30 trials"), (0.33, 1.5), strict=True):
+        ours, our_quality = timed(model, X, y, groups=groups)
+        line(
+            f"{where}: {work}", "LightGBM", ours, theirs, at_most, f"{our_quality:.3f} / {their_quality:.3f}"
         )
-    ]
+
+    rng = np.random.default_rng(0)
+    kept = (y == 1) | (rng.random(len(y)) < NEGATIVES_FOR_EACH_POSITIVE * y.sum() / (y == 0).sum())
+    tuned, its_quality = timed(
+        TunedLightGBM("average_precision", 5, ours, jobs, 0, used_folds=1), X[kept], y[kept]
+    )
+    remark = f"{our_quality:.3f} / {its_quality:.3f}"
+    line(f"{where}: the same", "LightGBM, under-sampled and tuned", ours, tuned, remark=remark)
+    for model, kind in zip(models, ("untuned", "tuned"), strict=True):
+        line(f"{where}: predict_proba, {kind}", "LightGBM", *batch_seconds(model, peer, new, clock), 0.7)
+
+
+def growth(clock: Callable[[], float]) -> Iterator[tuple[float, float]]:
+    X, y, *_ = long(Path())
+    model = imbtk.ImbalancedClassifier(n_trials=0, random_state=0)
+    for n in (len(y), len(y) // 10):
+        started = clock()
+        model.fit(X[:n], y[:n])
+        yield clock() - started, extra_memory(lambda n=n: model.fit(X[:n], y[:n])) / 2**20
+
+
+def wide() -> None:
+    X, y, new, truth, _ = synthetic(2000, 20_000, 1000, 20, 0.95)
+    models = (
+        imbtk.ImbalancedClassifier(n_trials=0, random_state=0),
+        lightgbm.LGBMClassifier(n_jobs=1, verbose=-1),
+    )
+    ours, theirs = (roc_auc_score(truth, model.fit(X, y).predict_proba(new)[:, 1]) for model in models)
+    print(f"| 2,000 × 1,000, untuned: ROC AUC | LightGBM | {ours:.3f} | {theirs:.3f} | | | |")
+
+
+def tuning(data: Path) -> None:
+    output = Path(__file__).parent / "results"
+    options = {"methods": ["tuned", "untuned"], "sets": None, "jobs": 1, "seconds": 30, "repeats": 1}
+    folds = quality.run(argparse.Namespace(data=data, output=output, **options))
+    tuned, untuned = folds.groupby("method")["average_precision"].mean()[["tuned", "untuned"]]
+    verdict = f"+0.015, {'met' if tuned - untuned >= 0.015 else 'not met'}"
+    figures = f"{tuned:.3f} | {untuned:.3f} | {tuned - untuned:+.3f}"
+    print(f"| 14 sets: mean average precision | untuned | {figures} | {verdict} | |")
 
 
 def main() -> None:
-    parts = {"defaults": defaults, "fitting": fitting, "under_bagging": under_bagging, "study": study}
+    tables = {"long": long, "sepsis": sepsis, "cards": cards}
+    parts = [*tables, "one-row", "out-of-core", "small-job", "growth", "wide", "tuning"]
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--parts", nargs="+", choices=list(parts), default=list(parts))
-    parser.add_argument("--jobs", type=int, default=min(2, os.cpu_count() or 1))
-    parser.add_argument("--repeats", type=int, default=3, help="of each side, where both take seconds")
+    parser.add_argument("--parts", nargs="+", choices=parts, default=parts)
+    parser.add_argument("--jobs", type=int, nargs="+", default=[1, 2], help="threads, for the three tables")
     parser.add_argument("--cpu-time", action="store_true", help="for a busy machine; use it with --jobs 1")
-    parser.add_argument("--rows", type=int, default=1_000_000)
+    parser.add_argument("--rows", type=int, default=100_000_000, help="out of core")
     parser.add_argument(
-        "--study-rows", type=int, default=800_000, help="the study takes the first so many rows"
+        "--data", type=Path, default=os.environ.get("IMBTK_DATA_DIR"), help="default: IMBTK_DATA_DIR"
     )
     arguments = parser.parse_args()
+    parts, clock = arguments.parts, process_time if arguments.cpu_time else perf_counter
+    if arguments.data is None and {"sepsis", "cards", "tuning"} & set(parts):
+        parser.error("Set IMBTK_DATA_DIR or --data, or leave out the parts sepsis, cards and tuning.")
     warnings.simplefilter("ignore")
-    X, y = million_row_table(arguments.rows)
-    setting = Setting(arguments.jobs, arguments.repeats, process_time if arguments.cpu_time else perf_counter)
-    bag(1).fit(X[:5000], y[:5000]).predict(X[:10])  # compiling is not fitting
-    lines = []
-    for part in arguments.parts:
-        rows = slice(arguments.study_rows if part == "study" else None)
-        lines += parts[part](X[rows], y[rows], setting)
+    small = synthetic(2000, 0, 10, 3, 0.9)
+    imbtk.ImbalancedClassifier(n_trials=1).fit(small.X, small.y)  # importing and compiling are not fitting
+
     print(
-        "\n| work | peer | imbtk, s | peer, s | times as fast | quality, imbtk / peer |\n" + "|---" * 6 + "|"
+        "| work | peer | imbtk | peer | ratio | target | average precision, imbtk / peer |\n"
+        + "|---" * 7
+        + "|"
     )
-    for work, peer, seconds, peer_seconds, quality in lines:
-        print(
-            f"| {work} | {peer} | {seconds:.2f} | {peer_seconds:.2f} | {peer_seconds / seconds:.1f} | {quality} |"
+    for name in filter(tables.__contains__, parts):
+        table = tables[name](arguments.data)
+        for jobs in arguments.jobs:
+            with threadpool_limits(jobs):
+                fitting(name, table, jobs, clock)
+    if "one-row" in parts:
+        line("predict_one, with text, ms", "LightGBM", *np.multiply(text_row_seconds(clock), 1000), 0.5)
+    if "out-of-core" in parts:
+        line(
+            f"{arguments.rows:,} rows out of core",
+            "one streaming read",
+            *out_of_core_seconds(arguments.rows),
+            15,
         )
+    if "small-job" in parts:
+        line("imbtk train --trials 0, 5,000 rows", "importing MLflow and LightGBM", *small_job_seconds(), 1.7)
+    if "growth" in parts:
+        for unit, pair in zip(("seconds", "peak MB"), zip(*growth(clock), strict=True), strict=True):
+            line(f"untuned fit on 800,000 rows, {unit}", "on 80,000 rows", *pair, 10)
+    if "wide" in parts:
+        wide()
+    if "tuning" in parts:
+        tuning(arguments.data)
 
 
 if __name__ == "__main__":

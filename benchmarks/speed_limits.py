@@ -1,4 +1,4 @@
-"""What speed.py says about memory, and about the distance from the machine's limit."""
+"""What the speed benchmarks say about memory, and about the distance from the machine's limit."""
 
 import tracemalloc
 from collections.abc import Callable

@@ -22,6 +22,8 @@ from imbtk.training.recipe._config import SLOTS, RecipeConfig, encoded_columns, 
 from imbtk.training.recipe._directions import with_directions
 from imbtk.training.recipe._recipe import PAIRS, PER_MEMBER, RUNNERS_UP, THRESHOLD, WIRING, Recipe, Slot
 
+_WIDE = 400
+
 
 def resolve_recipe(recipe_config: RecipeConfig, data: Labelled | None = None) -> Recipe:
     """The default splitter, the encoders and an extractor's image shape follow the `data`."""
@@ -64,7 +66,34 @@ def resolve_recipe(recipe_config: RecipeConfig, data: Labelled | None = None) ->
     for key in dict.fromkeys([*recipe.pinned, *recipe.search, *recipe.found]):
         notes += _check_key(recipe, key)
     recipe = replace(recipe, notes=tuple(notes))
-    return with_directions(recipe, recipe_config, data) if data else recipe
+    return with_directions(_for_wide_table(recipe, data.rows), recipe_config, data) if data else recipe
+
+
+def _for_wide_table(recipe: Recipe, rows: Rows) -> Recipe:
+    """Start with larger leaves. A boosted tree sees few rows, and among so many columns one separates those by chance."""
+    key, numbers, n_rare = "learner.min_leaf_weight", rows.X.block("number"), int(np.bincount(rows.y).min())
+    is_open = (
+        recipe.declaration.votes and key in recipe.space() and key not in (*recipe.found, *recipe.search)
+    )
+    if (
+        not is_open
+        or "extractor" in recipe.slots
+        or rows.X.sparse
+        or not numbers
+        or len(numbers.places) < _WIDE
+    ):
+        return recipe
+    # Columns with few values, such as a fingerprint's bits, offer few chances.
+    sample = np.sort(numbers.read(slice(None, None, 1 + len(rows) // 200)), axis=0)
+    n_columns = int(((np.diff(sample, axis=0) > 0).sum(axis=0) > FEW_VALUES).sum())
+    if n_columns < max(_WIDE, n_rare):
+        return recipe
+    size = float(np.clip(n_rare // 5, 2, 15))
+    text = (
+        f"The table has {n_columns:,} columns of numbers and only {n_rare:,} rows of the rare class, so the trees start "
+        f"with at least {size:.0f} rows in a leaf, to fit less noise. To change that, give `pinned={{'{key}': 2}}`."
+    )
+    return replace(recipe, found={**recipe.found, key: size}, notes=(*recipe.notes, Note("wide-table", text)))
 
 
 def column_encoders(configs: Iterable[RecipeConfig]) -> tuple[tuple[str, str | None], ...]:

@@ -11,10 +11,11 @@ from imbtk.training.validation import Fold
 
 #: The members that a trial fits, on a small table and on a large one, and those of a usual tuned ensemble.
 _TRIAL_MEMBERS, _MEMBERS_IF_LARGE, _USUAL_MEMBERS = 3, 2, 15
-#: With so many positives in a fold, the order of the trials is clear, and each fit is slow.
-_MANY_POSITIVES = 1000
-#: The screening step learns from one in so many rows.
+#: A table is large if one fold scores so many. The order of the trials is then clear, and each fit is slow.
+_MANY_POSITIVES, _MANY_ROWS = 500, 10_000
+#: The screening step learns from one in so many rows, or from more if that leaves too few positives.
 _SCREENED = 5
+_PLENTY_OF_REFERENCE_ROWS = 5000
 #: One runner-up joins the best trial for every so many trials, up to a limit.
 _TRIALS_FOR_A_RUNNER_UP, _MOST_RUNNERS_UP = 6, 4
 
@@ -34,14 +35,16 @@ class Steps(NamedTuple):
     @classmethod
     def of(cls, recipe: Recipe, rows: Rows, folds: Sequence[Fold]) -> "Steps":
         first, steps = folds[0], cls.whole(folds)
-        is_large = rows.y[first.test].sum() >= _MANY_POSITIVES
-        if is_large and rows.y[sample := first.train[::_SCREENED]].sum() >= _MANY_POSITIVES / 2:
+        is_large = rows.y[first.test].sum() >= _MANY_POSITIVES and len(first.test) >= _MANY_ROWS
+        if is_large and (step := min(_SCREENED, rows.y[first.train].sum() // _MANY_POSITIVES)) > 1:
+            sample = first.train[::step]
             steps.screening.append(replace(first, train=sample, reference=sample[:0], n_members=1))
         if not recipe.fits_some_members:
             return steps
         few = [replace(fold, n_members=_MEMBERS_IF_LARGE if is_large else _TRIAL_MEMBERS) for fold in folds]
         # Plenty of reference rows bring the scores of a few members to the whole ensemble's scale.
-        if is_large and len(folds[-1].reference) and rows.sampling_weight is None:
+        is_plenty = sum(len(fold.reference) for fold in folds) >= _PLENTY_OF_REFERENCE_ROWS
+        if is_large and is_plenty and rows.sampling_weight is None:
             return cls(steps.screening, few, few)
         return steps._replace(folds=[replace(fold, reference=fold.reference[:0]) for fold in few])
 

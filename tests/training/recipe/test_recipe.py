@@ -1,11 +1,13 @@
 import json
 from contextlib import suppress
 
+import numpy as np
 import pytest
 import yaml
 
 import imbtk
 from imbtk.cli import main
+from imbtk.data.schema import from_arrays
 from imbtk.errors import InputError, ModelError
 from imbtk.runtime.storage import dump_recipe, read_model, write_model
 from imbtk.training.recipe import RecipeConfig, resolve_recipe
@@ -165,3 +167,19 @@ def test_python_values_past_a_limit_are_refused():
         RecipeConfig.read({"objective": deep})
     with pytest.raises(InputError, match=r"`pinned=`.*50 levels"):
         RecipeConfig().overridden({}, pinned={"learner.class_weight": deep})
+
+
+@pytest.mark.parametrize(
+    ("width", "n_values", "pinned", "expected"),
+    [
+        (400, 1000, {}, 10),
+        (399, 1000, {}, 2),
+        (400, 2, {}, 2),
+        (400, 1000, {"learner.min_leaf_weight": 3}, 3),
+    ],
+)
+def test_trees_start_with_larger_leaves_among_many_columns_of_numbers(width, n_values, pinned, expected):
+    X = np.random.default_rng(0).integers(n_values, size=(200, width)) / 7
+    recipe = resolve_recipe(RecipeConfig(pinned=pinned), from_arrays(X, np.arange(200) < 50))
+    assert recipe.build("learner", recipe.start()).min_leaf_weight == expected
+    assert [note.code for note in recipe.notes] == ["wide-table"] * (expected == 10)
