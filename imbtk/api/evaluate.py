@@ -144,7 +144,7 @@ def _score(
     scoring = dataset.score(model)
     if not isinstance(source, Scan):
         return dataset, replace(scoring, unlabelled=unlabelled_sums(model, source, options))
-    note = Note("out-of-core", f"{source.reason}, so it was read in pieces (out of core).")
+    note = Note("out-of-core", f"{source.reason}, so it was read piece by piece.")
     return dataset, replace(scoring, notes=[*scoring.notes, *[note] * (not resources.scheduler)])
 
 
