@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from imbtk.data.cells import date_part
 from imbtk.runtime.nodes._base import Node
@@ -126,12 +127,15 @@ class Lookup(Feature, name="lookup"):
     def __call__(self, X: Any) -> Any:
         key = self.of(X)
         if not isinstance(key, float):
-            return self.table[look_up(self.keys, np.fmax(key, -np.inf))]
+            return self.table.take(look_up(self.keys, np.fmax(key, -np.inf)), axis=0)
         at = self.keys.searchsorted(key := key if key == key else -np.inf)
         return self.table[at if at < len(self.keys) and self.keys[at] == key else -1]
 
 
 def look_up(keys: np.ndarray, values: np.ndarray) -> np.ndarray:
     """Each value's position among the sorted keys; one past the last if it is not there."""
+    if len(values) > max(1000, len(keys)) and (index := pd.Index(keys)).is_unique:
+        at = index.get_indexer(values)  # Hashing is several times as fast as searching.
+        return np.where(at < 0, len(keys), at)
     at = np.searchsorted(keys, values)
     return np.where(np.append(keys, np.nan)[at] == values, at, len(keys))

@@ -38,7 +38,10 @@ class Encoded(Node, name="encoded"):
     def __call__(self, X: Columns) -> Columns:
         values = InputValues(X)
         made = [feature(values) for feature in self.features]
-        return self.with_features(X, made[0] if sparse.issparse(made[0]) else np.column_stack(made))
+        if sparse.issparse(made[0]):
+            return self.with_features(X, made[0])
+        with np.errstate(over="ignore"):  # Writing whole columns is quicker than writing across rows.
+            return self.with_features(X, np.vstack([each.T for each in made], dtype=np.float32).T)
 
     def with_features(self, X: Columns, made: Any) -> Columns:
         return self.remaining(X).added(made)

@@ -13,6 +13,7 @@ from imbtk.core.errors import InputError
 from imbtk.data.io import GIB, row_blocks
 from imbtk.data.schema import Columns
 from imbtk.runtime.nodes._base import KINDS, Node
+from imbtk.runtime.nodes._columns import look_up
 from imbtk.runtime.nodes._safe_values import safe_values
 
 MAX_ONE_HOT = 64
@@ -36,11 +37,8 @@ class _Levels:
 
     def ranks(self, values: np.ndarray) -> np.ndarray:
         """Each value's place among the levels; one past the last if it is missing or unseen."""
-        if not len(self.codes):
-            return np.zeros(len(values), np.intp)
         order = np.argsort(self.codes)
-        nearest = order[np.minimum(np.searchsorted(self.codes[order], values), len(order) - 1)]
-        return np.where(self.codes[nearest] == values, nearest, len(order))
+        return np.append(order, len(order))[look_up(self.codes[order], values)]
 
     @property
     def hot(self) -> range:
@@ -277,7 +275,7 @@ class MatrixPreprocessor(Node):
 
     def _write(self, X: np.ndarray, out: np.ndarray) -> None:
         kept = out[:, : len(self._kept)]
-        kept[:] = X[:, self._kept] if self._one_hot else X
+        kept[:] = X.take(self._kept, 1) if self._one_hot else X
         for levels in self._levels if self.categorical_ else ():
             ranks = levels.ranks(X[:, levels.column])
             kept[:, levels.column] = np.where(ranks < len(levels.codes), ranks, np.nan)
