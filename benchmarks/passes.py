@@ -1,6 +1,6 @@
-"""Training in passes: against one read of the files, against training in memory, and on Dask.
+"""Out-of-core training: against one read of the files, against training in memory, and on Dask.
 
-Linux or macOS; see docs/scale.md.
+Linux or macOS; see docs/benchmarks.md.
 """
 
 import argparse
@@ -154,9 +154,9 @@ def agreement(home: Path, sizes: list[int], memory: str) -> None:
         "training", "CPU s", "peak MB", "ROC AUC", "average precision", "mean probability ÷ prevalence",
         "reported less recomputed",
     )  # fmt: skip
-    for name, limit in (("in passes", memory), ("in memory", "1TB")):
+    for name, limit in (("out of core", memory), ("in memory", "1TB")):
         run = train(rows, "--memory", limit, "--test-data", str(new), "--no-control")
-        if ("n_sampled_rows" in run.result["data"]) != (name == "in passes"):
+        if ("n_sampled_rows" in run.result["data"]) != (name == "out of core"):
             raise SystemExit("The table fits in that memory: give a lower --memory.")
         scored = imbtk.predict(run.result["model_uri"], new)
         recomputed = {
@@ -231,7 +231,7 @@ def cluster(home: Path, sizes: list[int], memory: str) -> None:
 
 def _has_sampled(dask_worker) -> bool:
     held = (dask_worker.data.get(key) for key in list(dask_worker.data))
-    return any(isinstance(sums, tuple) and type(sums[0]).__name__ == "Kept" for sums in held)
+    return any(isinstance(sums, tuple) and sums[1] and type(sums[1][0]).__name__ == "Kept" for sums in held)
 
 
 def _peak_mb() -> float:

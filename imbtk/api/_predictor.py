@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from fractions import Fraction
+from functools import partial
 from itertools import chain
 from typing import Any, NamedTuple
 
@@ -33,7 +34,7 @@ class Piece(NamedTuple):
 
 @dataclass
 class Account:
-    """What a job has done so far, and who hears of it."""
+    """Counts the rows that a job has handled, and passes on its warnings and progress."""
 
     watch: Watch
     on_warning: Callable[[Note], None]
@@ -48,18 +49,16 @@ class Account:
 
 
 class Audit(NamedTuple):
-    """The unflagged rows that join a worklist, by their place among the unflagged, and how many each stands for."""
+    """The unflagged rows that are added to a worklist: their positions among the unflagged rows, and their weight."""
 
     places: np.ndarray
     weight: float
 
     @classmethod
     def draw(cls, wanted: int, n_unflagged: int) -> "Audit":
-        """The table is the seed, so that a rerun gives the same rows and the next day's table gives others."""
-        n = min(wanted, n_unflagged)
-        return cls(
-            np.random.default_rng(n_unflagged).choice(n_unflagged, n, replace=False), n_unflagged / (n or 1)
-        )
+        """The seed is the number of unflagged rows, so a rerun draws the same rows and a new table draws others."""
+        n, rng = min(wanted, n_unflagged), np.random.default_rng(n_unflagged)
+        return cls(rng.choice(n_unflagged, n, replace=False), n_unflagged / (n or 1))
 
 
 @dataclass(frozen=True)
@@ -71,7 +70,7 @@ class Predictor:
     probability_threshold: float | None
     n_reasons: int
     worklist: bool
-    #: The number or the share of rows to flag, or a budget for each period, in place of a threshold.
+    #: The number or the fraction of rows to flag, or a budget for each period, in place of a threshold.
     top: int | Fraction | Objective | None
     #: The number of unflagged rows to audit or, in one partition, those that were drawn.
     audit: int | Audit | None
@@ -85,13 +84,13 @@ class Predictor:
 
     @property
     def cost(self) -> str | None:
-        """A threshold replaces the whole rule of costs, so the data need not have their column."""
+        """The column of costs. It is not needed if a threshold is given, since that replaces the decision by cost."""
         given = self.score_threshold is not None or self.probability_threshold is not None
         return None if given else self.model.schema.cost
 
     @property
     def columns(self) -> set[str]:
-        """Those that the result adds."""
+        """The names of the columns that the result adds."""
         names = set(self.model.outputs) | ({"rank"} if self.worklist else set())
         names |= {f"reason_{i + 1}{part}" for i in range(self.n_reasons) for part in _REASON_PARTS}
         names |= set() if self.audit is None else {"audit_weight"}
@@ -109,12 +108,8 @@ class Predictor:
             rows: Any = np.flatnonzero(listed) if self.worklist else slice(None)
             frame = frame.iloc[rows]
             if read:
-                found = model.explainer.reasons(
-                    read[0][rows],
-                    read[1].take(rows),
-                    self.n_reasons,
-                    lambda n: account.advance("Explained", n),
-                )
+                advance = partial(account.advance, "Explained")
+                found = model.explainer.reasons(read[0][rows], read[1].take(rows), self.n_reasons, advance)
                 frame = frame.join(found.set_axis(frame.index))
             yield frame
 
@@ -165,7 +160,7 @@ class Predictor:
 def _periods_and_entities(
     schema: Schema, table: Table, options: ReadOptions, period: Period
 ) -> tuple[np.ndarray, np.ndarray]:
-    """As numbers. A row without an entity gets one of its own."""
+    """Give each row's period and entity as numbers. A row without an entity gets a number of its own."""
     if schema.roles.time is None:
         raise InputError("`top=` for each period needs a model that was trained with `time=`.")
     clock = named_column(schema, table, schema.roles.time, "time", options)
@@ -179,7 +174,7 @@ def _periods_and_entities(
 
 
 def most_urgent(pieces: Iterable[tuple[Any, np.ndarray]], top: Any) -> tuple[np.ndarray, np.ndarray]:
-    """Of pieces of rows' numbers with their urgencies, the `top`: the most urgent and, of equal ones, the first."""
+    """Find the `top` most urgent rows among pieces of row numbers and urgencies. In a tie, the earlier row wins."""
     by_period = isinstance(top, Objective)
     rows, urgency = np.empty(0, np.intp), np.empty((0, 4 if by_period else 2))
     for numbers, own in pieces:
@@ -195,7 +190,7 @@ def most_urgent(pieces: Iterable[tuple[Any, np.ndarray]], top: Any) -> tuple[np.
 def _flag_top(
     pieces: Iterable[Piece], top: Any, model: Model, rivals: tuple[np.ndarray, ...]
 ) -> Iterator[Piece]:
-    """The data is read once, since a query need not give its rows in the same order twice."""
+    """Flag the `top` rows. The data is read only once, since a query need not give its rows in the same order twice."""
     with spooled(pieces) as parts:
         if isinstance(top, Fraction):
             top = math.ceil(top * sum(len(piece.frame) for piece in parts()))
@@ -208,7 +203,7 @@ def _flag_top(
 
 
 def _audited(pieces: Iterable[Piece], audit: int | Audit, model: Model) -> Iterator[Piece]:
-    """With `audit_weight`, which is 0 for a row that is neither flagged nor drawn."""
+    """Add `audit_weight`, which is 0 for a row that is neither flagged nor drawn."""
     with spooled(pieces) as parts:
         if not isinstance(audit, Audit):
             audit = Audit.draw(audit, sum(int((~model.flagged(piece.frame)).sum()) for piece in parts()))
@@ -217,6 +212,5 @@ def _audited(pieces: Iterable[Piece], audit: int | Audit, model: Model) -> Itera
             unflagged = ~model.flagged(piece.frame)
             drawn = np.isin(before + np.cumsum(unflagged) - 1, audit.places)
             before += int(unflagged.sum())
-            yield piece._replace(
-                frame=piece.frame.assign(audit_weight=np.where(unflagged, drawn * audit.weight, 1.0))
-            )
+            weight = np.where(unflagged, drawn * audit.weight, 1.0)
+            yield piece._replace(frame=piece.frame.assign(audit_weight=weight))

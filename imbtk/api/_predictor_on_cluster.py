@@ -34,7 +34,7 @@ class _Job:
     predictor: Predictor
     piece_rows: int
     folder: Parts | None
-    #: What each partition's predictor has of its own: its part of `top` and of `audit`.
+    #: The settings that differ for each partition: its part of `top` and of `audit`.
     own: Sequence[dict[str, Any]] = ()
 
     def predict(self, number: int, partition: Partition) -> _Done:
@@ -59,7 +59,7 @@ class _Job:
 def frames_from_cluster(
     predictor: Predictor, scan: Scan, account: Account, folder: Parts | None
 ) -> Iterator[pd.DataFrame]:
-    """As `Predictor.frames`. Given a `folder`, the workers write them there, and none comes back."""
+    """Do what `Predictor.frames` does, on a cluster. With a `folder`, the workers write the frames there instead."""
     job = _Job(replace(predictor, model=portable(predictor.model)), scan.piece_rows, folder)
     if predictor.top is not None:
         job = replace(job, own=_quotas(job, scan, predictor.top))
@@ -79,7 +79,7 @@ def frames_from_cluster(
 
 
 def _quotas(job: _Job, scan: Scan, top: int | Fraction | Objective) -> list[dict[str, Any]]:
-    """A pass of its own finds which partitions have the most urgent rows."""
+    """Find in an extra pass which partitions have the most urgent rows."""
     if isinstance(top, Fraction):
         top = math.ceil(top * (scan.source.n_rows or (scan.run("Counting", _size) or [0])[0]))
     job, parts = replace(job, predictor=replace(job.predictor, top=top)), scan.source.parts
@@ -92,7 +92,7 @@ def _quotas(job: _Job, scan: Scan, top: int | Fraction | Objective) -> list[dict
 
 
 def _audits(job: _Job, scan: Scan, wanted: int) -> list[dict[str, Any]]:
-    """A pass of its own counts each partition's unflagged rows, so the draw is that of one process."""
+    """Count each partition's unflagged rows in an extra pass, so that the draw is the same as in one process."""
     job = replace(job, predictor=replace(job.predictor, audit=None, n_reasons=0))
     with closing(each_partition(job.predict, scan.source.parts, str(scan.resources.scheduler))) as results:
         starts = np.cumsum([0, *(done.counts["Scored"] - done.counts["Flagged"] for done in results)])

@@ -87,10 +87,8 @@ def predict(
     check_thresholds(*thresholds)
     check_reasons(0 if reasons is None else reasons)
     inputs = [data, *([] if past is None else [past]), *related_tables(related).values()]
-    wanted, folder = (
-        _parsed_top(top, thresholds),
-        _checked_folder(output, [own_options(each)[0] for each in inputs]),
-    )
+    wanted = _parsed_top(top, thresholds)
+    folder = _checked_folder(output, [own_options(each)[0] for each in inputs])
     audit = _checked_audit(audit, worklist)
     model = as_model(model)
     model.check_thresholds(*thresholds)
@@ -100,17 +98,8 @@ def predict(
         wanted = model.objective
     if reasons is None:
         reasons = min(_WORKLIST_REASONS, len(model.schema.inputs)) if worklist else 0
-    predictor = Predictor(
-        model,
-        options,
-        as_tuple(keep),
-        *thresholds,
-        reasons,
-        worklist,
-        wanted,
-        audit,
-        for_file=output is not None,
-    )
+    keep, for_file = as_tuple(keep), output is not None
+    predictor = Predictor(model, options, keep, *thresholds, reasons, worklist, wanted, audit, for_file)
     account = Account(Watch(model.profile, model.schema), warn, progress)
     source = data
     if scheduler is not None or model.history or len(inputs) > 1:
@@ -139,7 +128,7 @@ def _checked_audit(audit: Any, worklist: bool) -> int | None:
 
 
 def _checked_folder(output: Any, inputs: list[Any]) -> Parts | None:
-    """Refuse an output that cannot be written. Gives the folder, if it names one."""
+    """Refuse an output that cannot be written. If it names a folder, return that folder."""
     if output is not None and output != "-":
         if names_folder(output):
             return Parts.checked(output, inputs)
@@ -148,8 +137,8 @@ def _checked_folder(output: Any, inputs: list[Any]) -> Parts | None:
 
 
 def _opened(predictor: Predictor, data: Any, scheduler: str | None, past: Any, related: Any) -> Any:
-    """The rows with any history: a `Scan` on a cluster or beyond memory, and otherwise a source."""
-    # Plain scoring in this process does not wait for these.
+    """Add any history columns. The result is a `Scan` on a cluster or out of core, and otherwise a source."""
+    # These are imported late, so that plain scoring starts sooner.
     from imbtk.training.datasets import with_history
     from imbtk.training.out_of_core import Resources, Scan
 
@@ -186,10 +175,8 @@ def _write(predictor: Predictor, frames: Iterable[pd.DataFrame], output: Any, fo
 
 
 def _ranked(flagged: pd.DataFrame, predictor: Predictor) -> pd.DataFrame:
-    keys = [
-        predictor.model.task.urgency(predictor.model, flagged),
-        *([flagged["expected_loss"]] if predictor.cost else []),
-    ]
+    keys = [predictor.model.task.urgency(predictor.model, flagged)]
+    keys += [flagged["expected_loss"]] if predictor.cost else []
     # The last key sorts first: by period, then the flagged rows before an audit's, then by urgency.
     period = flagged["period"].to_numpy() if predictor.budget else np.zeros(len(flagged))
     order = np.lexsort([*(-key.to_numpy() for key in keys), ~predictor.model.flagged(flagged), period])
@@ -203,7 +190,7 @@ def _ranked(flagged: pd.DataFrame, predictor: Predictor) -> pd.DataFrame:
 
 
 def _shown(names: set[str]) -> dict[str, str]:
-    """How a workbook shows the result's numbers."""
+    """The number formats of the result's columns in a workbook."""
     formats = {"probability": "0.0%", "score": "0.000", "expected_loss": "#,##0.00", "audit_weight": "0.0"}
     formats |= {name: "0.0%" for name in names if name.startswith("probability_")}
     return {name: formats.get(name, "+0.0%") for name in names if name in formats or name.endswith("_effect")}
@@ -215,7 +202,7 @@ def _parsed_top(
     if top is None:
         return None
     if any(threshold is not None for threshold in thresholds):
-        raise InputError("`top=` cannot go with a threshold.")
+        raise InputError("`top=` cannot go with a threshold, because each decides which rows are flagged.")
     if "/" in str(top):
         return Objective.parse(f"top={top}")
     found = re.fullmatch(r"(\d+)(?:\.0)?|(\d*\.?\d+) ?%", str(top).strip())
@@ -224,5 +211,5 @@ def _parsed_top(
     if found and found[2] and 0 < Fraction(found[2]) <= 100:
         return Fraction(found[2]) / 100
     raise InputError(
-        f"`top=` must be 1 or more, or a share such as '5%', or a budget such as '100/1d'; got {top!r}."
+        f"`top=` must be 1 or more, a percentage such as '5%', or a budget such as '100/1d'; got {top!r}."
     )

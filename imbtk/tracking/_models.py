@@ -82,11 +82,8 @@ def _in_json(rows: pd.DataFrame) -> pd.DataFrame:
     def cell(value: Any) -> Any:
         if pd.api.types.is_scalar(value) and pd.isna(value):
             return None
-        return (
-            plain(value)
-            if isinstance(value, bool | int | float | np.number | np.bool)
-            else spelling(value, keep_zone=True)
-        )
+        is_number = isinstance(value, bool | int | float | np.number | np.bool)
+        return plain(value) if is_number else spelling(value, keep_zone=True)
 
     cells = [[cell(value) for value in row] for row in rows.astype(object).to_numpy()]
     return pd.DataFrame(cells, columns=rows.columns, dtype=object)

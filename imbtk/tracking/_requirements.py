@@ -22,13 +22,13 @@ if TYPE_CHECKING:
 #: What loading and predicting always import. mlflow-skinny serves models, without the store and the plots.
 _ALWAYS = ["mlflow-skinny", "imbtk", "joblib", "numpy", "pandas", "pyarrow", "pyyaml"]
 _ALWAYS += ["filelock", "llvmlite", "numba", "psutil", "scikit-learn", "scipy", "threadpoolctl"]
-#: Spares a search through every installed distribution.
+#: This avoids a search through every installed distribution.
 _USUAL_OWNERS = {"sklearn": ("scikit-learn",), "imblearn": ("imbalanced-learn",), "xgboost": ("xgboost-cpu",)}
 _STORED_KINDS = ("ensembler", "learner", "extractor", "encoder")
 
 
 def requirements(modules: Iterable[str]) -> tuple[list[str], list[Distribution]]:
-    """The pins, and the distributions that the model must carry, for a model that imports `modules`."""
+    """For a model that imports `modules`, give the pinned requirements and the distributions to include as wheels."""
     waiting = [distribution(name) for name in _ALWAYS]
     waiting += [owner for module in sorted(modules) if (owner := _owner(module))]
     pins: dict[str, str] = {}
@@ -40,7 +40,7 @@ def requirements(modules: Iterable[str]) -> tuple[list[str], list[Distribution]]
             pins[name] = f"{name}=={Version(found.version).public}"
         elif name not in carried:
             carried[name] = found
-            if name != "imbtk":  # most of imbtk's dependencies serve training alone
+            if name != "imbtk":  # Most of imbtk's dependencies are needed only for training.
                 waiting += _dependencies(found)
     return sorted(pins.values()), [carried[name] for name in sorted(carried)]
 

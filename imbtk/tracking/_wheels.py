@@ -20,7 +20,7 @@ _NOT_CODE = re.compile(r"(^|/)(\.\.|__pycache__)/|^[^/]*\.dist-info/")
 
 
 def write_wheel(distribution: Distribution, folder: Path) -> Path:
-    """The wheel requires nothing: the model's requirements pin the part of its dependencies that is used."""
+    """Write a wheel that declares no dependencies. The model's own requirements pin those that it uses."""
     name = canonicalize_name(distribution.name).replace("-", "_")
     files = {path: source.read_bytes() for path, source in sorted(_code(distribution).items())}
     wheel = _PURE if _runs_from_source(distribution) else distribution.read_text("WHEEL") or _PURE
@@ -117,14 +117,9 @@ def _recorded(distribution: Distribution) -> list[str]:
 
 
 def _locations(module: str) -> list[Path]:
-    recipe_config = find_spec(module)
-    if recipe_config is None:
-        return []
-    return [
-        Path(place).resolve()
-        for place in recipe_config.submodule_search_locations or [recipe_config.origin or ""]
-        if place
-    ]
+    spec = find_spec(module)
+    places = spec.submodule_search_locations or [spec.origin or ""] if spec else []
+    return [Path(place).resolve() for place in places if place]
 
 
 def _digest(data: bytes) -> str:

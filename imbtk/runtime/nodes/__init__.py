@@ -24,9 +24,10 @@ from imbtk.runtime.nodes._encoded import (
     as_features,
     encoder_frame,
 )
+from imbtk.runtime.nodes._levels import MAX_ONE_HOT
 from imbtk.runtime.nodes._ngrams import learn_vocabulary
 from imbtk.runtime.nodes._one_row import row_scorer
-from imbtk.runtime.nodes._preprocessor import MAX_ONE_HOT, MatrixPreprocessor
+from imbtk.runtime.nodes._preprocessor import MatrixPreprocessor
 from imbtk.runtime.nodes._scores import (
     FourierTerms,
     Linear,

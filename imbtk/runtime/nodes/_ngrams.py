@@ -12,7 +12,7 @@ N_HASHES = 2**22
 #: Scripts that put no space between words. Each of their characters counts as a word, and pairs of words do the rest.
 _UNSPACED = r"\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\p{Tibetan}"
 _ALONE = rf"([{_UNSPACED}]|[^\pL\pN\pM\s])"
-#: What follows is not read.
+#: Characters after the first so many are not read.
 MAX_CHARACTERS = 20_000
 LONGEST_WORD = 40
 #: The fewest and the most characters in an n-gram.
@@ -71,7 +71,7 @@ def tokenised(texts: np.ndarray) -> Tokens:
 
 
 def count_ngrams(texts: np.ndarray) -> Counts:
-    """A count c is held as 1 + ln c."""
+    """Count the words, pairs of words and character n-grams of each text. A count c is held as 1 + ln c."""
     from sklearn.feature_extraction.text import HashingVectorizer
 
     hasher = HashingVectorizer(
@@ -81,15 +81,13 @@ def count_ngrams(texts: np.ndarray) -> Counts:
     row, word, vocabulary, _, term_row, hashes = tokenised(texts)
     terms = _counted(term_row, hashes, (len(texts), N_HASHES))
     grams = hasher.transform(vocabulary) if len(vocabulary) else (0, N_HASHES)
-    return Counts(
-        terms, _counted(row, word, (len(texts), len(vocabulary))), sparse.csr_array(grams, dtype=np.float32)
-    )
+    words = _counted(row, word, (len(texts), len(vocabulary)))
+    return Counts(terms, words, sparse.csr_array(grams, dtype=np.float32))
 
 
 def _counted(rows: np.ndarray, columns: np.ndarray, shape: tuple[int, int]) -> Any:
-    counts = sparse.csr_array(
-        (np.ones(len(rows), np.float32), (rows.astype(np.int32), columns.astype(np.int32))), shape
-    )
+    cells = rows.astype(np.int32), columns.astype(np.int32)
+    counts = sparse.csr_array((np.ones(len(rows), np.float32), cells), shape)
     counts.data = 1 + np.log(counts.data)
     return counts
 
@@ -115,10 +113,7 @@ def tf_idf(counts: Counts, vocabulary: Sequence[np.ndarray]) -> list[tuple[Any, 
     terms.data, grams.data = terms.data * term_idf[terms.indices], grams.data * gram_idf[grams.indices]
     lengths = np.concatenate([_lengths(part) for part in _products(counts.words, grams)])
     return [
-        (
-            sparse.diags_array(1 / _lengths(terms)) @ terms,
-            sparse.eye_array(len(term_hashes), dtype=np.float32),
-        ),
+        (sparse.diags_array(1 / _lengths(terms)) @ terms, sparse.eye_array(terms.shape[1], dtype=np.float32)),
         (sparse.diags_array(1 / lengths) @ counts.words, grams),
     ]
 

@@ -27,7 +27,7 @@ _OVERFLOW = 2.0**128 - 2.0**103
 
 
 def row_scorer(scorer: Node, schema: Schema) -> Function | None:
-    """What scores the values of `schema.inputs`, as `scorer` would; None if a step needs whole columns."""
+    """Make a function that scores one row's values of `schema.inputs`. Give None if a step needs whole columns."""
     if schema.sparse or any(isinstance(node, OpaqueEncoder) for node in scorer.walk()):
         return None
     blocks = schema.typed(schema.probes(1)).blocks
@@ -64,16 +64,15 @@ def _extended(features: list[Feature], row: Row) -> Row:
 
 
 def _after(steps: list[Node]) -> list[Function]:
-    """For steps that follow a vector of features or a score. If they hold only trees, one walk serves all."""
+    """Interpret steps that take a vector of features or a score. If they hold only trees, one walk serves all."""
     if all(isinstance(step, Link | LogOdds) for step in steps):
         return [*steps]
     whole = in_one_walk(Chain(steps)) or Chain(steps)
     stacked = any(isinstance(node, Stack) for node in Chain(steps).walk())
     if isinstance(forest := whole.steps[0], Forest) and forest.gives_floats and not stacked:
         combine = whole.steps[1]
-        return [
-            lambda x: combine(forest(x[None])[:, 0].tolist())
-        ]  # Python's own floats are the quickest to add.
+        # Python's own floats are the quickest to add.
+        return [lambda x: combine(forest(x[None])[:, 0].tolist())]
     return [lambda x: whole(x[None])[0]]
 
 

@@ -1,8 +1,7 @@
-"""Adapts X to what a component accepts. It learns from rows, so each fold fits its own."""
+"""Turns X into the matrix that a component accepts. It learns from rows, so each fold fits its own."""
 
 import math
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
@@ -13,58 +12,11 @@ from imbtk.core.errors import InputError
 from imbtk.data.io import GIB, row_blocks
 from imbtk.data.schema import Columns
 from imbtk.runtime.nodes._base import KINDS, Node
-from imbtk.runtime.nodes._columns import look_up
+from imbtk.runtime.nodes._levels import Levels
 from imbtk.runtime.nodes._safe_values import safe_values
 
-MAX_ONE_HOT = 64
 _MEDIAN_ROWS = 20_000
 _ARRAYS = ("fill", "centre", "scale", "flagged", "safe")
-
-
-@dataclass(frozen=True)
-class _Levels:
-    """The codes that one category column had in the fitted rows, the commonest first."""
-
-    column: int
-    codes: np.ndarray
-    had_missing: bool
-
-    @classmethod
-    def of(cls, column: int, values: np.ndarray) -> "_Levels":
-        present = values[~np.isnan(values)]
-        codes, counts = np.unique(present, return_counts=True)
-        return cls(column, codes[np.argsort(-counts, kind="stable")], len(present) < len(values))
-
-    def ranks(self, values: np.ndarray) -> np.ndarray:
-        """Each value's place among the levels; one past the last if it is missing or unseen."""
-        order = np.argsort(self.codes)
-        return np.append(order, len(order))[look_up(self.codes[order], values)]
-
-    @property
-    def hot(self) -> range:
-        """The ranks that get a column. Of two levels with nothing missing, the rarer says it all."""
-        if len(self.codes) == 2 and not self.had_missing:
-            return range(1, 2)
-        return range(min(len(self.codes), MAX_ONE_HOT)) or range(1, 2)
-
-    @property
-    def width(self) -> int:
-        return len(self.hot) + (len(self.codes) > MAX_ONE_HOT)
-
-    def write(self, ranks: np.ndarray, block: np.ndarray) -> None:
-        block[:] = 0
-        rows = np.flatnonzero((ranks >= self.hot.start) & (ranks < min(self.hot.stop, len(self.codes))))
-        block[rows, ranks[rows] - self.hot.start] = 1
-        if len(self.codes) > MAX_ONE_HOT:
-            block[:, -1] = ranks / len(self.codes)
-
-    def nearest(self, block: np.ndarray) -> np.ndarray:
-        """The rank that a blend of encoded rows is closest to."""
-        hot = block[:, : len(self.hot)]
-        rest: Any = len(self.codes)
-        if rest > MAX_ONE_HOT:
-            rest = np.clip(np.rint(block[:, -1] * rest), MAX_ONE_HOT, rest).astype(np.intp)
-        return np.where(hot.max(axis=1) >= 1 - hot.sum(axis=1), hot.argmax(axis=1) + self.hot.start, rest)
 
 
 class MatrixPreprocessor(Node):
@@ -72,11 +24,11 @@ class MatrixPreprocessor(Node):
 
     The result has the kept columns in their order, then an indicator for each that had missing values,
     then the one-hot blocks. `categorical_` lists the columns of the result that hold category codes.
-    With `guards_missing`, a gap in a column that had none becomes a value of low risk, whatever is accepted.
+    With `guards_missing`, a missing value in a column that had none is always replaced by a value of low risk.
     Where sparse input is accepted, an encoder's sparse output comes last, and the whole result is sparse.
     """
 
-    #: Prepares that output, which has these columns of X.
+    #: The preprocessor of an encoder's sparse output, and the columns of X that this output has.
     _sparse_part: "MatrixPreprocessor | None" = None
     _sparse_columns = np.empty(0, np.intp)
 
@@ -121,12 +73,11 @@ class MatrixPreprocessor(Node):
                 X, made = X.apart()
                 self._sparse_part, self._sparse_columns = MatrixPreprocessor(self.accepts).fit(made), columns
             categories = [i for i, feature in enumerate(X.features) if feature.n_categories]
-        self.sparse_ = "sparse" in self.accepts and (
-            X.sparse if isinstance(X, Columns) else sparse.issparse(X)
-        )
+        is_sparse = X.sparse if isinstance(X, Columns) else sparse.issparse(X)
+        self.sparse_ = is_sparse and "sparse" in self.accepts
         X = self._in_form(X)
         self.n_features_in_: int = X.shape[1]
-        self._levels = [_Levels.of(i, X[:, i]) for i in categories]
+        self._levels = [Levels.of(i, X[:, i]) for i in categories]
         self._lay_out()
         self._fill = self._centre = self._scale = self._safe = np.empty(0, np.float32)
         if self.guards_missing and y is not None:
@@ -200,13 +151,11 @@ class MatrixPreprocessor(Node):
             )
 
     def transform(self, X: Any) -> Any:
-        """X as float32 in the accepted form; X itself if it already has that form."""
+        """Convert X to float32 in the accepted form. If it already has that form, it is not copied."""
         if self._sparse_part is None:
             return self._transform(X)
         others, made = X.apart()
-        return sparse.hstack(
-            [sparse.csr_matrix(self._transform(others)), self._sparse_part(made)], format="csr"
-        )
+        return sparse.hstack([sparse.csr_matrix(self._transform(others)), self._sparse_part(made)], "csr")
 
     def _transform(self, X: Any) -> Any:
         X = self._guarded(self._in_form(X))
@@ -226,7 +175,7 @@ class MatrixPreprocessor(Node):
     __call__ = transform
 
     def for_one_row(self) -> Callable[[np.ndarray], np.ndarray]:
-        """`transform` for one row as a vector, in which a new category is any negative code."""
+        """Make a quick `transform` for one row, given as a vector in which a new category is any negative code."""
         places = np.array([levels.column for levels in self._levels], np.intp)
         guarded = np.flatnonzero(~np.isnan(self._safe))
 
@@ -262,9 +211,9 @@ class MatrixPreprocessor(Node):
         return sparse.csr_matrix((values, X.indices, X.indptr), X.shape) if self.sparse_ else values
 
     def known_missing(self) -> dict[int, bool] | None:
-        """Whether the fitted rows had gaps, for those columns of X where its state shows it.
+        """Whether each column had missing values in training, as far as the fitted state shows it.
 
-        Of sparse rows it lists those that had, and gives None if it cannot tell.
+        For sparse rows it lists only the columns that had some, and gives None if it cannot tell.
         """
         shown = "missing" not in self.accepts
         if self.sparse_:
@@ -312,7 +261,7 @@ class MatrixPreprocessor(Node):
     def _indicators(self) -> slice:
         return slice(len(self._kept), len(self._kept) + len(self._flagged))
 
-    def _blocks(self) -> list[tuple[_Levels, slice]]:
+    def _blocks(self) -> list[tuple[Levels, slice]]:
         blocks, start = [], self._indicators.stop
         for levels in self._one_hot:
             blocks.append((levels, slice(start, start + levels.width)))
@@ -329,7 +278,7 @@ class MatrixPreprocessor(Node):
         return np.append(others[own], self._sparse_columns[self._sparse_part.sources()])
 
     def snap(self, X: Any) -> Any:
-        """Encoded rows with legal one-hot blocks, indicators and codes, after a sampler blended them."""
+        """Round one-hot blocks, indicators and codes to valid values, after a sampler has interpolated between rows."""
         if self._sparse_part is not None and sparse.issparse(X):
             width = X.shape[1] - len(self._sparse_part.sources())
             others = sparse.csr_matrix(self.snap(X[:, :width].toarray()))
@@ -351,6 +300,8 @@ class MatrixPreprocessor(Node):
 
     def to_state(self) -> dict[str, Any]:
         """What was learned, as plain values and arrays."""
+        codes = [np.empty(0, np.float32), *(levels.codes for levels in self._levels)]
+        apart = {"sparse_part": self._sparse_part, "sparse_columns": self._sparse_columns}
         return {
             "accepts": sorted(self.accepts),
             "sparse": self.sparse_,
@@ -358,41 +309,25 @@ class MatrixPreprocessor(Node):
             "category_columns": [levels.column for levels in self._levels],
             "category_had_missing": [levels.had_missing for levels in self._levels],
             "category_sizes": [len(levels.codes) for levels in self._levels],
-            "category_codes": np.concatenate(
-                [np.empty(0, np.float32), *(each.codes for each in self._levels)]
-            ),
+            "category_codes": np.concatenate(codes),
             **{name: getattr(self, f"_{name}") for name in _ARRAYS},
-            **(
-                {"sparse_part": self._sparse_part, "sparse_columns": self._sparse_columns}
-                if self._sparse_part
-                else {}
-            ),
+            **(apart if self._sparse_part else {}),
         }
 
     @classmethod
     def from_state(cls, state: dict[str, Any]) -> "MatrixPreprocessor":
-        preprocessor = cls(state["accepts"])
-        preprocessor.sparse_ = bool(state["sparse"])
-        preprocessor.n_features_in_ = int(state["n_features_in"])
-        codes = np.split(
-            np.asarray(state["category_codes"], np.float32), np.cumsum(state["category_sizes"], dtype=int)
-        )
-        preprocessor._levels = list(
-            map(_Levels, state["category_columns"], codes, state["category_had_missing"])
-        )
-        preprocessor._lay_out()
+        node = cls(state["accepts"])
+        node.sparse_, node.n_features_in_ = bool(state["sparse"]), int(state["n_features_in"])
+        ends = np.cumsum(state["category_sizes"], dtype=int)
+        codes = np.split(np.asarray(state["category_codes"], np.float32), ends)
+        node._levels = list(map(Levels, state["category_columns"], codes, state["category_had_missing"]))
+        node._lay_out()
         if "sparse_part" in state:
-            preprocessor._sparse_part, preprocessor._sparse_columns = (
-                state["sparse_part"],
-                state["sparse_columns"],
-            )
+            node._sparse_part, node._sparse_columns = state["sparse_part"], state["sparse_columns"]
         for name in _ARRAYS:
-            setattr(
-                preprocessor,
-                f"_{name}",
-                np.asarray(state.get(name, ()), np.intp if name == "flagged" else np.float32),
-            )
-        return preprocessor
+            dtype = np.intp if name == "flagged" else np.float32
+            setattr(node, f"_{name}", np.asarray(state.get(name, ()), dtype))
+        return node
 
     def __getstate__(self) -> dict[str, Any]:
         return vars(self)

@@ -1,6 +1,6 @@
-"""What stands in for a gap in a column that had none, so that the gap does not raise a row's risk.
+"""Chooses what replaces a missing value in a column that had none in training, so that it does not raise the risk.
 
-No learner has seen such a gap, and each would send it somewhere: to zero, to one side of every split, or to the
+No learner has seen such a value, and each would send it somewhere: to zero, to one side of every split, or to the
 median, where the positives may be.
 """
 
@@ -10,12 +10,12 @@ import numpy as np
 
 _MOST_ROWS = 4000
 _STEPS = 40
-#: In steps to either side. A deep tree heeds the nearest rows, and a smooth model many.
+#: How many quantiles to either side count as near. A deep tree uses only the nearest rows, and a smooth model many.
 _REACHES = (1, 2, 4)
 
 
 def safe_values(X: Any, y: np.ndarray, categories: list[int]) -> np.ndarray:
-    """One value for each column of X, dense or CSR; NaN for a column that has gaps."""
+    """One value for each column of X, dense or CSR; NaN for a column that has missing values."""
     values = np.full(X.shape[1], np.nan, np.float32)
     if y.all() or not y.any():
         return values
@@ -39,22 +39,18 @@ def safe_values(X: Any, y: np.ndarray, categories: list[int]) -> np.ndarray:
 
 
 def _safe_numbers(positive: np.ndarray, negative: np.ndarray) -> np.ndarray:
-    """Of the negatives' quantiles around which positives are scarce, the most central. Each row is a sorted column."""
+    """Choose the most central quantile of the negatives around which positives are scarce. Each row is a sorted column."""
     grid = negative[:, np.linspace(0, negative.shape[1] - 1, _STEPS + 1).round().astype(np.intp)]
 
-    def shares_below(values: np.ndarray, side: Any) -> np.ndarray:
-        return (
-            np.array([np.searchsorted(*pair, side) for pair in zip(values, grid, strict=True)])
-            / values.shape[1]
-        )
+    def fractions_below(values: np.ndarray, side: Any) -> np.ndarray:
+        counts = [np.searchsorted(*pair, side) for pair in zip(values, grid, strict=True)]
+        return np.array(counts) / values.shape[1]
 
-    shares = [
-        (shares_below(values, "left"), shares_below(values, "right")) for values in (positive, negative)
-    ]
+    fractions = [[fractions_below(own, side) for side in ("left", "right")] for own in (positive, negative)]
     steps, ratio = np.arange(_STEPS + 1), np.zeros(grid.shape)
     for reach in _REACHES:
         low, high = np.maximum(steps - reach, 0), np.minimum(steps + reach, _STEPS)
-        of_positives, of_negatives = (upto[:, high] - below[:, low] for below, upto in shares)
+        of_positives, of_negatives = (upto[:, high] - below[:, low] for below, upto in fractions)
         ratio = np.maximum(ratio, of_positives / of_negatives)
     # A linear model sees only the side of the mean on which the positives lie.
     centre = negative.mean(axis=1, keepdims=True, dtype=np.float64)
@@ -65,7 +61,7 @@ def _safe_numbers(positive: np.ndarray, negative: np.ndarray) -> np.ndarray:
 
 
 def _safe_level(positive: np.ndarray, negative: np.ndarray) -> float:
-    """The level that has the most negatives beyond its share of the positives."""
+    """Choose the level whose fraction of the negatives most exceeds its fraction of the positives."""
     levels, counts = np.unique(negative, return_counts=True)
     n_positive = np.searchsorted(positive, levels, "right") - np.searchsorted(positive, levels, "left")
     return float(levels[np.argmax(counts / len(negative) - n_positive / len(positive))])

@@ -41,13 +41,13 @@ class Chain(Node, name="chain"):
 
 
 class Sum(Node, name="sum"):
-    """(Σ weight · part + offset) / divisor. The divisor stands apart, so that a mean has its library's last digits."""
+    """(Σ weight · part + offset) / divisor. A separate divisor gives a mean the same last digits as in its library."""
 
     parts: list[Any]
     weights: list[float]
     offset: float = 0.0
     divisor: Any = 1.0
-    #: If it is given, the rows are shared among so many threads.
+    #: If it is given, the rows are divided among this many threads.
     n_jobs: int | None = None
 
     def __call__(self, X: Any) -> Any:
@@ -137,9 +137,8 @@ def calibrated(scorer: Node, calibration: Any) -> Chain:
 
 def mean(parts: Sequence[Node], weights: Any = None, n_jobs: int | None = None) -> Sum:
     """The plain mean or, with weights that add up to 1, the weighted one. Trees become one node, which is quicker."""
-    divisor, weights = (
-        (len(parts), [1.0] * len(parts)) if weights is None else (1, np.asarray(weights).tolist())
-    )
+    divisor = len(parts) if weights is None else 1
+    weights = [1.0] * len(parts) if weights is None else np.asarray(weights).tolist()
     if len(trees := [part for part in parts if isinstance(part, Trees)]) == len(parts):
         parts, weights = [Trees.joined(trees, weights)], [1.0]
     return Sum(list(parts), weights, divisor=divisor, n_jobs=n_jobs)

@@ -72,7 +72,7 @@ class Trees(Node, name="trees"):
 
     @classmethod
     def joined(cls, parts: Sequence["Trees"], weights: Sequence[float] | None = None) -> "Trees":
-        """Their weighted sum."""
+        """Join the parts into one node that gives their weighted sum."""
         factors = [1.0] * len(parts) if weights is None else weights
         counted = any(part.left_fraction is not None for part in parts)
         return parts[0].replaced(

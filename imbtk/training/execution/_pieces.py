@@ -11,7 +11,7 @@ from joblib import parallel_config
 
 from imbtk.data.io import Partition, Table
 
-#: What a step gives: things that add up. None stands for nothing, in any place and as a whole.
+#: What a step gives: things that add up, or tuples of them. None stands for nothing, in any place and as a whole.
 Sums = tuple[Any, ...] | None
 
 
@@ -46,12 +46,10 @@ class Pass:
 
 
 def total(results: Iterable[Sums]) -> Sums:
-    def both(first: Sums, second: Sums) -> Sums:
+    def both(first: Any, second: Any) -> Any:
         if first is None or second is None:
-            return first or second
-        return tuple(
-            b if a is None else a if b is None else a + b for a, b in zip(first, second, strict=True)
-        )
+            return second if first is None else first
+        return tuple(map(both, first, second)) if type(first) is tuple else first + second
 
     return reduce(both, results, None)
 

@@ -1,4 +1,4 @@
-"""Tables that do not fit in memory: counted, sampled and scored in passes over their partitions."""
+"""Out-of-core training. A table that does not fit in memory is read once to count, once to sample and once to score."""
 
 from imbtk.training.out_of_core._history import InPieces, open_tables, run_step
 from imbtk.training.out_of_core._sample import Sample, draw_sample, refusal

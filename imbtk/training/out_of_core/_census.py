@@ -17,13 +17,13 @@ from imbtk.training.execution import Piece, Sums
 from imbtk.training.out_of_core._memory import column_bytes, of_any_length
 from imbtk.training.out_of_core._scan import Scan
 
-_MOST_LABELS, _MOST_STEPS = 5_000, 20_000
+_MOST_LABELS, _MOST_BINS = 5_000, 20_000
 _EXPONENTS = range(-40, 1000)
 
 
 @dataclass(frozen=True)
 class LabelCounts:
-    """Of each value in the column, and of None: how often it occurs, and where first."""
+    """How often each label occurs, and in which row it first does. None stands for a missing label."""
 
     column: str
     counts: Counter[Any]
@@ -32,9 +32,7 @@ class LabelCounts:
     @classmethod
     def of(cls, table: Table, column: str) -> "LabelCounts":
         cells, places = Cells.of(table.values(table.position(column))), table.places()
-        counts = dict(zip(cells.values, cells.counts().tolist(), strict=True)) | {
-            None: (cells.codes < 0).sum()
-        }
+        counts = dict(cells.counted()) | {None: (cells.codes < 0).sum()}
         # Codes are given in order of appearance, so their running maximum rises at each first row.
         first = np.searchsorted(np.maximum.accumulate(cells.codes), np.arange(len(cells.values)))
         return cls(column, +Counter(counts), dict(zip(cells.values, places[first].tolist(), strict=True)))
@@ -50,7 +48,7 @@ class LabelCounts:
         return LabelCounts(self.column, self.counts + other.counts, other.places | self.places)
 
     def table(self, like: Table) -> tuple[Table, np.ndarray]:
-        """Each value once, and how often it occurs."""
+        """Make a table that has each label once, and give how often each occurs."""
         values = {self.column: pd.Series(list(self.counts), dtype=object)}
         places = np.array([self.places.get(value, 0) for value in self.counts], np.int64)
         return joined(like, [Picked(values, places)]), np.array(list(self.counts.values()), np.int64)
@@ -58,9 +56,9 @@ class LabelCounts:
 
 @dataclass(frozen=True, eq=False)
 class Spread:
-    """Counts of values that are rounded down to the least power of two that leaves few enough of them.
+    """A histogram whose bin width is the smallest power of two that gives few enough bins.
 
-    That power depends on the values alone, not on the pieces in which they come.
+    That width depends only on the values, and not on how they are cut into pieces.
     """
 
     values: np.ndarray
@@ -76,22 +74,17 @@ class Spread:
             return np.flatnonzero(np.diff(np.floor(np.ldexp(values, -exponent)), prepend=-np.inf))
 
         lowest = exponent - _EXPONENTS[0]
-        exponent = _EXPONENTS[
-            bisect_left(_EXPONENTS, True, lowest, key=lambda e: len(starts(e)) <= _MOST_STEPS)
-        ]
-        at = starts(exponent)
-        return cls(
-            np.ldexp(np.floor(np.ldexp(values[at], -exponent)), exponent),
-            np.add.reduceat(counts, at),
-            exponent,
-        )
+        found = bisect_left(_EXPONENTS, True, lowest, key=lambda e: len(starts(e)) <= _MOST_BINS)
+        at = starts(exponent := _EXPONENTS[found])
+        edges = np.ldexp(np.floor(np.ldexp(values[at], -exponent)), exponent)
+        return cls(edges, np.add.reduceat(counts, at), exponent)
 
     def __add__(self, other: "Spread") -> "Spread":
         values, counts = np.append(self.values, other.values), np.append(self.counts, other.counts)
         return Spread.of(values, counts, max(self.exponent, other.exponent))
 
     def cut(self, fraction: float) -> float:
-        """The value that leaves most nearly that share of the rows below it, and some on each side if it can."""
+        """Find the edge with about that fraction of the rows below it. If possible, it leaves rows on both sides."""
         at = np.searchsorted(np.cumsum(self.counts) - self.counts / 2, fraction * self.counts.sum())
         return float(self.values[min(max(at, 1), len(self.values) - 1)])
 
@@ -99,11 +92,11 @@ class Spread:
 @dataclass(frozen=True)
 class Census:
     labels: LabelCounts
-    #: The rows of each partition.
+    #: The number of rows in each partition.
     sizes: Counter[int]
-    #: Of the times or, without those, of the groups' hashes.
+    #: The histogram of the times or, if there are none, of the groups' hashes.
     spread: Spread | None
-    #: Of each column of text, in all rows.
+    #: The size of each text column, over all rows.
     n_bytes: Counter[str]
 
 
@@ -113,7 +106,7 @@ def take_census(scan: Scan, keys: Keys) -> Census:
 
 
 def ordering(keys: Keys, table: Table) -> np.ndarray | None:
-    """What the holdout is cut by, if not by the rows' own hashes."""
+    """The times or the groups' hashes by which the holdout is chosen; None if it goes by the rows' own hashes."""
     values = keys.values(table, "time" if keys.name("time") else "group")
     return None if values is None else values.astype(np.float64)
 

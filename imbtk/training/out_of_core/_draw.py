@@ -12,7 +12,7 @@ from imbtk.training.execution import Piece, Sums
 from imbtk.training.out_of_core._scan import Remarks
 from imbtk.training.out_of_core._split import SIDES, Placed, Split, uniform
 
-#: A piece of a very long table gives only a few rows, and weighs more than they do. So short ones are joined.
+#: A piece of a very long table gives only a few rows, and its overhead exceeds their size. So short pieces are joined.
 _SHORT_ROWS, _MOST_SHORT = 50_000, 32
 
 
@@ -26,7 +26,7 @@ class Drawn(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Kept:
-    """The drawn rows, in the source's order. Past a `limit` the draw has failed, and they are let go."""
+    """The drawn rows, in the source's order. If they exceed the `limit`, the draw has failed and they are dropped."""
 
     pieces: list[Drawn]
     n_rows: int
@@ -45,7 +45,7 @@ class Kept:
 
 @dataclass(frozen=True, eq=False)
 class ParseFailures:
-    """By column, the first row that does not read as the table's first rows do."""
+    """For each column, the first row that cannot be parsed in the way that the table's first rows were."""
 
     rows: dict[str, Picked]
 
@@ -56,22 +56,22 @@ class ParseFailures:
 @dataclass(frozen=True, eq=False)
 class Draw:
     split: Split
-    #: For each class.
+    #: The fraction of each class that is drawn.
     rates: np.ndarray
     seed: int
     limit: float
     by_position: bool
-    #: Whether rows are to be found by their numbers, since each file has its own lines.
+    #: Whether messages name a row by its number in the whole source, because each file has its own line numbers.
     numbered: bool
     #: Long columns that only the rows' hashes need. They are kept without their values.
     blanked: tuple[str, ...] = ()
 
     def chances(self, rows: Placed) -> np.ndarray:
-        """A row is drawn if its own is below its class's rate."""
+        """A number from 0 to 1 for each row. The row is drawn if it is below its class's rate."""
         return uniform(rows.positions if self.by_position else rows.hashes, self.seed)
 
     def __call__(self, piece: Piece) -> Sums:
-        """The kept rows, the rows in each cell, sums of hashes for the digest, the oddities and the notes."""
+        """Give the drawn rows, the counts by side and class, sums of hashes for the digest, parse failures and notes."""
         rows, keys = Placed(self.split, piece), self.split.keys
         if not len(rows.y):
             return None
@@ -81,7 +81,7 @@ class Draw:
             picked.columns.update(dict.fromkeys(self.blanked, pd.Series(None, range(len(chosen)), "str")))
             return replace(picked, places=rows.positions[chosen] + 1) if self.numbered else picked
 
-        keys.values(rows.table, "weight")  # refuses a faulty one, drawn or not
+        keys.values(rows.table, "weight")  # This refuses a faulty weight, even in a row that is not drawn.
         n_classes = len(self.rates)
         cells = n_classes * rows.sides.astype(np.int16) + rows.y
         chosen = np.flatnonzero(self.chances(rows) < self.rates[rows.y])

@@ -50,7 +50,7 @@ class InPieces:
 
 
 def open_tables(tables: Mapping[str, Any], options: ReadOptions, resources: Resources) -> dict[str, Opened]:
-    """Each in memory if it fits."""
+    """Open each table, in memory if it fits."""
     opened: dict[str, Opened] = {}
     for name, source in tables.items():
         if not isinstance(source, InMemory | InPieces):
@@ -65,7 +65,7 @@ def open_tables(tables: Mapping[str, Any], options: ReadOptions, resources: Reso
 
 
 def run_step(step: Step, data: Any, opened: Mapping[str, Opened], resources: Resources) -> Table | Scan:
-    """The rows of `data` with their history: in memory if they fit even then, and otherwise to be read in passes."""
+    """Add history columns to the rows of `data`. Give a table if the result fits in memory, and otherwise a `Scan`."""
     rows, limit = opened[ROWS], resources.limit()
     needed = len(rows.head) * (row_bytes(rows.head) + _CELL_BYTES * len(step.history.names))
     if isinstance(rows, InMemory) and needed > room(limit) and (parts := Partitions.of(data, rows.options)):

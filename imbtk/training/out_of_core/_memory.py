@@ -22,38 +22,36 @@ _TEXT_COPIES, _NGRAM_BYTES, _MOST_NGRAM_BYTES = 6, 64, 1_300_000_000
 
 
 def parse_memory(given: str | float) -> int:
-    """Bytes, from a number of them or from text such as 2GB or 512MiB."""
+    """Convert a number, or text such as 2GB or 512MiB, to bytes."""
     found = _SIZE.fullmatch(f"{given:f}" if type(given) in (int, float) else str(given).strip().lower())
-    size = (
-        0 if not found else float(found[1]) * (1024 if found[3] else 1000) ** " kmgt".index(found[2] or " ")
-    )
+    size = float(found[1]) * (1024 if found[3] else 1000) ** " kmgt".index(found[2] or " ") if found else 0
     if size < 1000:
         raise InputError(f"`memory=` must be a size with its unit, such as '2GB' or '512MiB'; got {given!r}.")
     return int(size)
 
 
 def machine_memory() -> int:
-    """It goes by what the machine has, not by what is free just now, so that a run can be repeated."""
+    """The default limit. It depends on the machine's total memory, not its free memory, so that a run can be repeated."""
     return int(_FRACTION_OF_MACHINE * memory_bytes())
 
 
 def room(memory: int) -> int:
-    """What is left for rows."""
+    """The part of the memory that is left for rows once the libraries are loaded."""
     return max(memory - LIBRARY_BYTES, memory // 3)
 
 
 def reading_room(memory: int) -> int:
-    """What a file's reader may hold beside the rows."""
+    """The memory that a file's reader may use in addition to the rows."""
     return max(room(memory) // 8, 2**25)
 
 
 def release_memory() -> None:
-    """Arrow keeps what it has freed for its own later use, and NumPy cannot have it."""
+    """Make Arrow return the memory that it has freed, so that NumPy can use it."""
     pa.default_memory_pool().release_unused()
 
 
 def row_bytes(table: Table, measured: Mapping[str, float] | None = None) -> int:
-    """The most that training holds for a row: as read, typed, copied for two folds, and with its hashes and scores.
+    """Estimate a row's memory in training: as read, as typed, in copies for two folds, and with its hashes and scores.
 
     `measured` has, for some columns, the bytes of an average value in the whole source.
     """
@@ -79,7 +77,7 @@ def column_bytes(table: Table, names: Iterable[str]) -> Counter[str]:
 
 
 def _bytes(values: pd.Series) -> int:
-    """From the values, not their buffers, which depend on how the source is cut."""
+    """Measure the values themselves, because the size of their buffers depends on how the source is cut."""
     if isinstance(values.dtype, pd.StringDtype):
         return 8 * len(values) + (pc.sum(pc.binary_length(pa.array(values))).as_py() or 0)
     if values.dtype == object:

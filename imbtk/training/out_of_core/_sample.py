@@ -1,4 +1,4 @@
-"""The second pass: it keeps the rare classes, and rows of the common ones that are drawn by their hashes."""
+"""The second pass: it keeps the rare classes whole, and draws rows of the common classes by their hashes."""
 
 import hashlib
 from dataclasses import dataclass, replace
@@ -16,13 +16,13 @@ from imbtk.training.out_of_core._split import IN_GAP, SIDES, Split
 from imbtk.training.recipe import Recipe
 from imbtk.training.validation import group_size
 
-#: Of the other classes together, the sample has this many rows, or so many for each row of the rarest one.
+#: The sample has this many rows of the common classes, or this many for each row of the rarest class if that is more.
 _COMMON_ROWS, _COMMON_PER_RARE = 500_000, 5
-#: Where false alarms are weighed against finds, it has so many of as many common rows as there are rare ones.
+#: If the objective counts false alarms, the sample has at least this many times the ratio of common to rare rows.
 _PER_EQUAL_FRACTION = 1_000
-#: These bound the model's record of its rows too.
+#: These also limit the size of the model's record of its training rows.
 _FEWEST_ROWS, _MOST_ROWS = 20_000, 4_000_000
-#: A draw by hash takes all copies of a row or none. With more copies than this for a row, it is too lumpy.
+#: A draw by hash takes all copies of a row or none. If rows have more copies than this, they are drawn by position.
 _MOST_COPIES = 2
 #: A dropped column whose average value has more bytes than this is not kept in the sample.
 _LONG_BYTES = 200
@@ -30,19 +30,19 @@ _LONG_BYTES = 200
 
 @dataclass(frozen=True, eq=False)
 class Sample:
-    """Rows in order of hash, so that neither their order in the source nor its files make a difference."""
+    """The drawn rows, sorted by hash so that their order in the source and its files makes no difference."""
 
     scan: Scan
     draw: Draw
     table: Table
     sides: np.ndarray
-    #: By side and class: the rows of the whole table, and of the sample.
+    #: The number of rows for each side and class, in the whole table and in the sample.
     counts: np.ndarray
     drawn: np.ndarray
     digest: str
     #: Rows, drawn or not, with a cell that may be unreadable.
     odd: Table | None
-    #: In the whole source, from 0.
+    #: Each row's position in the whole source, counted from 0.
     positions: np.ndarray
     hashes: np.ndarray
 
@@ -51,16 +51,13 @@ class Sample:
         return self.draw.split
 
     def weighted(self, rows: Rows) -> Rows:
-        """The table's typed rows, each weighing as much as all that it stands for."""
-        sampling_weight = (self.counts / np.maximum(self.drawn, 1))[self.sides, rows.y]
-        return replace(
-            rows,
-            sampling_weight=sampling_weight,
-            weight=sampling_weight * (1 if rows.weight is None else rows.weight),
-        )
+        """Weight each sampled row by the number of the table's rows that it represents."""
+        factor = (self.counts / np.maximum(self.drawn, 1))[self.sides, rows.y]
+        weight = factor if rows.weight is None else factor * rows.weight
+        return replace(rows, sampling_weight=factor, weight=weight)
 
     def dividing(self, rows: Rows) -> "Sample":
-        """With the equal rows divided that its typed `rows` tell apart. Counting the sides anew takes a pass."""
+        """Let rows that are equal only by chance fall on both sides. Counting the sides again takes one more pass."""
         if rows.value_hashes is None or not self.split.fraction or rows.time is not None:
             return self
         common = np.union1d(self.split.common, rows.value_hashes[rows.value_hashes != rows.hashes])
@@ -85,9 +82,9 @@ def draw_sample(
     labels: Labels | None = None,
     fine: bool = False,
 ) -> Sample:
-    """Two passes. `fraction` is the holdout's, and `labels` are those of a model that exists.
+    """Count and sample, in two passes. `fraction` is the holdout's size, and `labels` are those of an existing model.
 
-    A `fine` sample has enough of the common class to tell a precision from.
+    A `fine` sample has enough rows of the common class to estimate precision.
     """
     keys, delay = Keys.of(scan.head, roles, scan.options, encoding), roles.label_delay or 0.0
     head = keys.hashes(scan.head.take(keys.has_label(scan.head)))
@@ -124,27 +121,17 @@ def draw_sample(
     table = joined(scan.head, pieces, [*remarks.texts, *merges, *left_out], order, sum(census.sizes.values()))
     # An interrupted run is found by this digest, which had no counts for the gap.
     counted = counts if delay else counts[: IN_GAP * len(rates)]
-    digest = hashlib.sha256(repr((content.tolist(), counted.tolist(), table.digest)).encode()).hexdigest()[
-        :16
-    ]
-    drawn = np.bincount(cells, minlength=len(counts)).reshape(len(SIDES), -1)
+    described = repr((content.tolist(), counted.tolist(), table.digest))
+    digest = hashlib.sha256(described.encode()).hexdigest()[:16]
+    counts, drawn = np.reshape([counts, np.bincount(cells, minlength=len(counts))], (2, len(SIDES), -1))
     odd = joined(scan.head, list(failures.rows.values())) if failures.rows else None
     return Sample(
-        scan,
-        draw,
-        table,
-        sides[order],
-        counts.reshape(len(SIDES), -1),
-        drawn,
-        digest,
-        odd,
-        positions[order],
-        hashes[order],
+        scan, draw, table, sides[order], counts, drawn, digest, odd, positions[order], hashes[order]
     )
 
 
 def _sample_sizes(totals: np.ndarray, capacity: int, fine: bool) -> np.ndarray:
-    """For each class, from the rarest: all its rows, up to an equal part of the room that is left."""
+    """Starting from the rarest, give each class all its rows, up to an equal part of the remaining room."""
     room, sizes = min(capacity, _MOST_ROWS), np.zeros(len(totals))
     rarest, *others = sorted(range(len(totals)), key=lambda code: (totals[code], -code))
     sizes[rarest] = min(totals[rarest], room // len(totals))
@@ -157,28 +144,27 @@ def _sample_sizes(totals: np.ndarray, capacity: int, fine: bool) -> np.ndarray:
 
 def _even(hashes: np.ndarray, expected: float) -> bool:
     """Whether a draw has neither caught large sets of copies nor missed one."""
-    return group_size(hashes) <= _MOST_COPIES and abs(len(hashes) - expected) <= 5 * np.sqrt(
-        _MOST_COPIES * expected
-    )
+    tolerance = 5 * np.sqrt(_MOST_COPIES * expected)
+    return group_size(hashes) <= _MOST_COPIES and abs(len(hashes) - expected) <= tolerance
 
 
 def refusal(recipe: Recipe) -> str | None:
-    """Why the recipe would not mean in passes what it means in memory, if so."""
+    """Say why the recipe cannot be trained out of core, or give None if it can."""
     if "sampler" in recipe.slots:
         return (
-            f"The sampler {recipe.slots['sampler'].component.name} needs all rows at once, for its ratios and "
-            "neighbours, and the passes thin out the common class themselves. Leave out `sampler=`"
+            f"The sampler {recipe.slots['sampler'].component.name} needs all rows at once to find its ratios and "
+            "neighbours. Out-of-core training already under-samples the common class, so leave out `sampler=`"
         )
     objective = recipe.objective
     if objective.confidence and objective.kind == "precision":
         return (
-            f"A sample of the negatives cannot vouch for {objective.text}, since it may miss those that are "
-            f"flagged. Use `objective={objective.text.partition('@')[0]!r}` and read the holdout's interval"
+            f"A sample of the negatives cannot certify {objective.text}, because it may miss the false "
+            f"alarms. Use `objective={objective.text.partition('@')[0]!r}` and read the holdout's interval"
         )
     low, high = recipe.threshold_range()
     if recipe.slots["ensembler"].component.qualified_name == "imbtk:single" and (low > 0 or high < 1):
         return (
-            "A learner's own probabilities are those of the sample, in which positives are commoner, so its "
-            "threshold cannot be pinned or limited. Leave it to `objective=`"
+            "A single learner's probabilities reflect the sample, in which positives are more common. So its "
+            "threshold cannot be pinned or limited. Let `objective=` choose it"
         )
     return None

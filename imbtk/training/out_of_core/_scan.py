@@ -1,4 +1,4 @@
-"""Decides whether a source is read whole or in passes, and runs a pass."""
+"""Decides whether a source is read whole or out of core, and runs one pass over it."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -10,7 +10,7 @@ import numpy as np
 
 from imbtk.core.errors import InputError, Note
 from imbtk.data.io import Partitions, ReadOptions, Table, source_changed
-from imbtk.training.execution import Pass, Piece, Sums, run_pass, thread_count, total, worker_memory
+from imbtk.training.execution import Pass, Piece, Sums, run_pass, thread_count, worker_memory
 from imbtk.training.out_of_core._memory import (
     LIBRARY_BYTES,
     column_bytes,
@@ -32,7 +32,7 @@ _MOST_REMARKS = 50
 
 @dataclass(frozen=True)
 class Resources:
-    """What the user allows a job."""
+    """The memory, threads and cluster that a job may use, and the function that shows its progress."""
 
     memory: str | float | None = None
     jobs: int | None = -1
@@ -49,7 +49,7 @@ class Resources:
             self.progress(stage, done, total)
 
     def limit(self) -> int:
-        """The most that one process may hold."""
+        """The most memory that one process may use, in bytes."""
         if self.memory is not None:
             return parse_memory(self.memory)
         return min(machine_memory(), (self.scheduler and worker_memory(self.scheduler)) or machine_memory())
@@ -57,14 +57,14 @@ class Resources:
 
 @dataclass(frozen=True)
 class Scan:
-    """A source that is read in passes."""
+    """A source that is read out of core, one piece at a time."""
 
     source: Partitions
     options: ReadOptions
     resources: Resources
-    #: In bytes.
+    #: The memory limit in bytes.
     limit: int
-    #: As `row_bytes` takes it, once a pass has measured the values.
+    #: The average bytes of a value in each text column, once a pass has measured them.
     measured: Mapping[str, float] | None = None
 
     @classmethod
@@ -82,7 +82,7 @@ class Scan:
 
     @property
     def capacity(self) -> int:
-        """The rows that training could hold."""
+        """The number of rows that training could hold in memory."""
         return rows_that_fit(self.limit, self.head, self.measured)
 
     @property
@@ -91,12 +91,12 @@ class Scan:
 
     def memory_notes(self) -> list[Note]:
         text = (
-            f"The libraries alone take up to {in_words(LIBRARY_BYTES)}, so the process may exceed `memory=`."
+            f"The libraries alone use up to {in_words(LIBRARY_BYTES)}, so the process may exceed `memory=`."
         )
         return [Note("little-memory", text)] if self.limit < LIBRARY_BYTES * 3 // 2 else []
 
     def refuse(self, why: str) -> InputError:
-        return InputError(f"{self.reason}, so it would be read in passes. {why}, or allow more memory.")
+        return InputError(f"{self.reason}, so it would be read piece by piece. {why}, or allow more memory.")
 
     @property
     def piece_rows(self) -> int:
@@ -108,7 +108,7 @@ class Scan:
         return max(1, min(thread_count(self.resources.jobs), room(self.limit) // 200_000_000))
 
     def run(self, stage: str, step: Callable[[Piece], Sums], only: Sequence[str] = ()) -> Any:
-        """The total of what `step` gives for each piece."""
+        """Call `step` on each piece, and add up the results."""
         work, parts = Pass(partial(_tally, step), self.piece_rows, only), self.source.parts
         advance = partial(self.resources.advance, stage, total=len(parts))
         advance(0)
@@ -116,31 +116,23 @@ class Scan:
         try:
             found = run_pass(work, parts, self._n_threads, self.resources.scheduler, advance)
         except InputError:
-            self.source.check_unchanged()  # which would be the cause
+            self.source.check_unchanged()  # If the source has changed, that is the real cause.
             raise
         self.source.check_unchanged()
-        sizes, nested = found or (Counter(), _Nested(None))
+        sizes, sums = found or (Counter(), None)
         if len(self.head) and not sizes:
             raise source_changed(self.head.name, "it has no rows now")
         self.source.hold_to(sizes)
         release_memory()
-        return nested.sums
-
-
-@dataclass(frozen=True)
-class _Nested:
-    sums: Sums
-
-    def __add__(self, other: "_Nested") -> "_Nested":
-        return _Nested(total([self.sums, other.sums]))
+        return sums
 
 
 def _tally(step: Callable[[Piece], Sums], piece: Piece) -> Sums:
-    return Counter({piece.part: len(piece.table)}), _Nested(step(piece))
+    return Counter({piece.part: len(piece.table)}), step(piece)
 
 
 def open_source(data: Any, options: ReadOptions, resources: Resources) -> Any:
-    """A `Scan` if the table would not fit in memory. Otherwise the source, or its table if that had to be read."""
+    """Give a `Scan` if the table would not fit in memory. Otherwise give the source, or its table if it had to be read."""
     if isinstance(data, Scan):
         return replace(data, options=options)
     if (source := Partitions.of(data, options, reading_room(resources.limit()))) is None:

@@ -1,4 +1,4 @@
-"""The last pass: it scores every unseen row, and pools the scores."""
+"""The last pass: it scores every unseen row, and adds up what the metrics need."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
@@ -36,7 +36,7 @@ class Scoring:
 
 @dataclass(frozen=True, eq=False)
 class _Marks:
-    """The distinct scores of the positives; of too many, those with the lowest hashes."""
+    """The distinct scores of the positives. If there are too many, those with the lowest hashes are kept."""
 
     scores: np.ndarray
 
@@ -76,9 +76,8 @@ class _Pooling:
             return None
         read = self.model.schema.labelled(table, self.options)
         rows = read.rows
-        pool = self.pool(
-            self.model.scored(rows), uniform(positions if rows.units is None else rows.units, 2**32)
-        )
+        draws = uniform(positions if rows.units is None else rows.units, 2**32)
+        pool = self.pool(self.model.scored(rows), draws)
         shared = self.model.training_rows.shared(rows) if traced else None
         return pool, shared, int(rows.hashes is None), Remarks.of(read.notes), Remarks.of(read.warnings)
 
@@ -103,19 +102,16 @@ def unlabelled_sums(model: Model, table: Table, options: ReadOptions) -> np.ndar
 
 
 def portable(model: Model) -> Model:
-    """Without its out-of-fold scores, which are most of its size and which no worker needs."""
-    return (
-        replace(model, out_of_fold=Ranking(*np.zeros((3, 1))), timeline=None)
-        if isinstance(model.out_of_fold, Ranking)
-        else model
-    )
+    """Copy the model without its out-of-fold scores, which are most of its size and which no worker needs."""
+    if not isinstance(model.out_of_fold, Ranking):
+        return model
+    return replace(model, out_of_fold=Ranking(*np.zeros((3, 1))), timeline=None)
 
 
 def score_held(model: Model, sample: Sample, sampled: Scored) -> Scoring:
-    """One pass over the table of a sample, given the scores of the sample's held-out rows."""
-    pooling = _Pooling.of(
-        model, sample.scan.options, _Marks.of(sampled.score[model.task.scored_first(sampled.y)])
-    )
+    """Score the whole holdout in one pass. `sampled` has the scores of the held-out rows that are in the sample."""
+    positives = _Marks.of(sampled.score[model.task.scored_first(sampled.y)])
+    pooling = _Pooling.of(model, sample.scan.options, positives)
     scored = sample.scan.run("Scoring the holdout", partial(pooling.held, sample.split))[0].scored()
     then, now = int(sample.counts[HELD].sum()), int(scored.sizes().sum())
     if then != now:
@@ -124,7 +120,7 @@ def score_held(model: Model, sample: Sample, sampled: Scored) -> Scoring:
 
 
 def score_all(model: Model, scan: Scan) -> Scoring:
-    """Two passes over labelled rows: the first scores only the positives."""
+    """Score all labelled rows in two passes. The first scores only the positives."""
     label = label_name(model.schema, scan.head, scan.options)
     found = scan.run("Scoring the positives", partial(_positives, portable(model), scan.options, label))
     counts, positives = found or (None, None)
@@ -139,8 +135,7 @@ def score_all(model: Model, scan: Scan) -> Scoring:
 
 def _positives(model: Model, options: ReadOptions, label: str, piece: Piece) -> Sums:
     table, marks = piece.table, None
-    if (
-        positive := model.task.scored_first(model.schema.labels.encode(table, table.position(label))[0])
-    ).any():
+    y = model.schema.labels.encode(table, table.position(label))[0]
+    if (positive := model.task.scored_first(y)).any():
         marks = _Marks.of(model.scores(model.schema.labelled(table.take(positive), options).rows.X))
     return LabelCounts.of(table, label), marks

@@ -1,4 +1,4 @@
-"""Tells of any row, by itself, whether it is held out."""
+"""Decides whether a row is held out, from that row alone."""
 
 from dataclasses import dataclass
 from functools import cached_property, partial
@@ -15,14 +15,14 @@ from imbtk.training.out_of_core._census import Census, ordering
 from imbtk.training.out_of_core._scan import Scan
 from imbtk.training.validation import ALWAYS_TOGETHER, FEW_PERIODS, LARGE_FRACTION_OF_ROWS
 
-#: A row is in neither part for its group's sake, and in the gap if its label arrives after the holdout's start.
+#: A row is in NEITHER part if its group is used on the other side, and IN_GAP if its label arrives after the holdout starts.
 TRAINING, HELD, NEITHER, IN_GAP = SIDES = range(4)
 _BYTES = 2**22
 
 
 @dataclass(frozen=True, eq=False)
 class GroupSet:
-    """A bit for each group. Groups that share one are taken for each other, so none is ever missed."""
+    """A set of groups with one bit for each. Two groups may share a bit, which gives false matches but no misses."""
 
     bits: np.ndarray
 
@@ -41,7 +41,7 @@ class GroupSet:
 
 
 def straddling_groups(scan: Scan, keys: Keys, cut: float) -> GroupSet:
-    """One pass over the labels, times and groups."""
+    """Find the groups that have rows on both sides of the cut, in one pass."""
     early, late = scan.run("Finding the groups' times", partial(_by_side, keys, cut), keys.names)
     return GroupSet(early.bits & late.bits)
 
@@ -59,7 +59,7 @@ def _by_side(keys: Keys, cut: float, piece: Piece) -> Sums:
 
 
 def uniform(hashes: np.ndarray, salt: int = 0) -> np.ndarray:
-    """From 0 to 1, and for each salt unrelated to the hashes' own order."""
+    """Turn hashes into numbers from 0 to 1. Each salt gives an unrelated order."""
     mixed = pd.util.hash_array(hashes.astype(np.uint64, copy=False) ^ np.uint64(2 * salt + 1))
     return (mixed >> np.uint64(11)).astype(np.int64) * 2.0**-53
 
@@ -75,9 +75,9 @@ class Split:
     cut: float
     #: The sorted hashes of the equal rows that are divided: very large sets, and rows that are equal by chance.
     common: np.ndarray
-    #: The rows before each partition.
+    #: The number of rows before each partition.
     offsets: np.ndarray
-    #: With both times and groups: those that have rows on both sides of the cut.
+    #: The groups that have rows on both sides of the cut, if there are both times and groups.
     straddling: GroupSet | None
     #: How long after its time a row's label is known.
     delay: float
@@ -135,7 +135,7 @@ class Placed:
 
     @property
     def positions(self) -> np.ndarray:
-        """In the whole source, from 0."""
+        """Each row's position in the whole source, counted from 0."""
         return self._first + (np.arange(len(self.y)) if self._kept is None else self._kept)
 
     @cached_property

@@ -118,7 +118,7 @@ def test_a_promotion_leaves_out_the_negatives_beside_the_sampled_rows(trained, p
     [
         ({"sampler": "smote"}, "The sampler smote needs all rows"),
         ({"outer_folds": 3}, "`outer_folds=` would score every row"),
-        ({"objective": "precision>=0.5@95%"}, "cannot vouch"),
+        ({"objective": "precision>=0.5@95%"}, "cannot certify"),
         ({"pinned": {"threshold": 0.5}}, "cannot be pinned"),
     ],
 )
