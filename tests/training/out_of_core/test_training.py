@@ -49,7 +49,9 @@ def test_the_threshold_and_probabilities_are_for_the_whole_table(trained, paymen
 
 def test_evaluating_in_passes_gives_what_memory_gives(trained, folder):
     passes, whole = (imbtk.evaluate(trained.model, folder, memory=size) for size in ("10MB", "2GB"))
-    assert passes.metrics == pytest.approx(whole.metrics) and passes.lift == pytest.approx(whole.lift)
+    for name, value in whole.metrics.items():  # Out of core, only the slope is approximate.
+        assert passes.metrics[name] == pytest.approx(value, rel=1e-4 if name == "calibration_slope" else 1e-6)
+    assert passes.metrics.keys() == whole.metrics.keys() and passes.lift == pytest.approx(whole.lift)
     assert passes.evaluation["confusion"] == whole.evaluation["confusion"]
     assert passes.n_trained_on == whole.n_trained_on == trained.data["n_sampled_rows"] < 17_000
     for name in ("roc_auc", "average_precision", "precision", "recall"):
