@@ -50,7 +50,9 @@ def test_another_librarys_classifier_and_its_nodes_agree(name, form):
     classifier = CLASSIFIERS[name].fit(form(X), y)
     node = describe(classifier)
     assert is_described(node)
-    assert node(new) == pytest.approx(classifier.predict_proba(new)[:, 1], abs=1e-7)
+    # For a dense matrix, scikit-learn adds a linear model's terms in single precision, and the node in double.
+    tolerance = 5e-7 if (name, form) == ("logistic", np.asarray) else 1e-7
+    assert node(new) == pytest.approx(classifier.predict_proba(new)[:, 1], abs=tolerance)
 
 
 @pytest.mark.parametrize("name", ["lightgbm", "xgboost", "forest"])

@@ -76,7 +76,8 @@ class Pairs(BaseEstimator):
         inputs, features = Inputs.of(X, self.coded_), list[Feature]()
         for derived, usual in zip(self.numbers_, self.usual_, strict=True):
             if derived.within is None:
-                features.append(Shift(derived.feature(inputs), float(usual)))
+                # Models of imbtk 0.2 hold the number in a list.
+                features.append(Shift(derived.feature(inputs), float(np.ravel(usual)[0])))
             else:
                 lookup = Lookup(inputs.category_input(derived.within), *usual)
                 features.append(Difference(derived.feature(inputs), lookup))
