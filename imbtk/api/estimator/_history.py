@@ -15,6 +15,9 @@ from imbtk.data.history import ROWS, EventOptions, History, Step, add_history, o
 from imbtk.data.io import DEFAULT_OPTIONS, Table, read_table
 from imbtk.data.schema import Roles
 
+#: LightGBM and XGBoost refuse these characters in a column's name.
+_SAFE_NAME = str.maketrans({":": " -"} | dict(zip(',"[]{}<', ";'()()‹", strict=True)))
+
 
 def frame_with(X: Any, **vectors: Any) -> tuple[pd.DataFrame, dict[str, str]]:
     """X as a frame with further columns, and the name that each got: its own if that is free, or else its keyword."""
@@ -73,7 +76,7 @@ class HistoryFeatures(TransformerMixin, BaseEstimator):
     --------
     >>> import pandas as pd, imbtk
     >>> X = pd.DataFrame({"day": [1, 2, 3, 4], "card": ["a", "b", "a", "a"], "amount": [10, 99, 30, 80]})
-    >>> imbtk.HistoryFeatures("card", "day").fit_transform(X)["card: amount as a multiple of its mean"].tolist()
+    >>> imbtk.HistoryFeatures("card", "day").fit_transform(X)["card - amount as a multiple of its mean"].tolist()
     [nan, nan, 3.0, 4.0]
     """
 
@@ -108,9 +111,13 @@ class HistoryFeatures(TransformerMixin, BaseEstimator):
     def get_feature_names_out(self, input_features: Any = None) -> np.ndarray:
         """The columns that `transform` gives."""
         check_is_fitted(self)
+        return np.array(list(self._output_names().values()), object)
+
+    def _output_names(self) -> dict[str, str]:
         history = History.restore(self.history_)
         keys = () if self.keep_keys else (*history.entities, *[history.clock.name] * (self.age is None))
-        return np.array([*(n for n in self.feature_names_in_ if n not in keys), *history.names], object)
+        given = {name: name for name in self.feature_names_in_ if name not in keys}
+        return given | {name: name.translate(_SAFE_NAME) for name in history.names}
 
     def _fit(self, X: Any, y: Any) -> tuple[Step, Any]:
         check_types(vars(self), declared_types("train") | {"keep_keys": "bool"})
@@ -133,5 +140,7 @@ class HistoryFeatures(TransformerMixin, BaseEstimator):
         return step, opened
 
     def _result(self, X: Any, table: Table) -> pd.DataFrame:
-        frame = pd.DataFrame({name: table.column(name) for name in self.get_feature_names_out()}, copy=False)
+        frame = pd.DataFrame(
+            {new: table.column(old) for old, new in self._output_names().items()}, copy=False
+        )
         return frame.set_axis(X.index) if isinstance(X, pd.DataFrame) else frame

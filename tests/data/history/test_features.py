@@ -58,7 +58,8 @@ def fitted(rows, related):
 
 def features(step, rows, past=None):
     step.past_ = step.past_[:0] if past is None else past
-    return step.transform(rows)[History.restore(step.history_).names]
+    names = History.restore(step.history_).names
+    return step.transform(rows).iloc[:, -len(names) :].set_axis(names, axis=1)
 
 
 def plainly(statistic, events, now, own, half_life):
@@ -145,13 +146,13 @@ def test_a_worked_example():
     accounts = pd.DataFrame({"card": ["007"], "opened": ["2023-12-22"], "closed": ["2024-01-03"]})
     step = HistoryFeatures("card", "time", label_delay="2d", related={"accounts": accounts})
     made = step.fit_transform(rows, pd.Series(["no", "yes", "no", "no", "no"], name="fraud"))
-    assert made["card: events so far"].tolist() == [0, 1, 1, 3, 4]
-    assert made["card: amount as a multiple of its mean"].tolist()[1:] == [2, 6, 3, 1]
+    assert made["card - events so far"].tolist() == [0, 1, 1, 3, 4]
+    assert made["card - amount as a multiple of its mean"].tolist()[1:] == [2, 6, 3, 1]
     # The fraud of January 2 is due at midnight on January 4, and counts after that.
-    assert made["card: count of fraud so far"].tolist() == [0, 0, 0, 0, 1]
-    assert made["card: days since opened in accounts"].tolist()[:4] == [10, 11, 11, 13]
-    assert made["card: days since closed in accounts"].fillna(-1).tolist()[:4] == [-1, -1, -1, 1]
-    assert made["time: weekday"].tolist() == [0, 1, 1, 3, 3]
+    assert made["card - count of fraud so far"].tolist() == [0, 0, 0, 0, 1]
+    assert made["card - days since opened in accounts"].tolist()[:4] == [10, 11, 11, 13]
+    assert made["card - days since closed in accounts"].fillna(-1).tolist()[:4] == [-1, -1, -1, 1]
+    assert made["time - weekday"].tolist() == [0, 1, 1, 3, 3]
     assert list(made.columns) == list(step.get_feature_names_out()) and made["amount"].equals(rows["amount"])
 
 
@@ -207,14 +208,14 @@ def test_times_in_several_zones_are_ordered_by_the_moment():
         "2024-03-01T11:00+01:00",
     ]
     made = HistoryFeatures("card", "time").fit_transform(pd.DataFrame({"time": times, "card": "a"}))
-    assert made["card: events so far"].tolist() == [1, 3, 0, 1]
-    assert made["time: hour"].tolist() == [12, 10.5, 4, 11]
+    assert made["card - events so far"].tolist() == [1, 3, 0, 1]
+    assert made["time - hour"].tolist() == [12, 10.5, 4, 11]
 
 
 def test_an_entity_with_a_million_events_beside_one_with_a_single_event():
     n = 1_000_000
     rows = pd.DataFrame({"t": np.arange(n + 1)[::-1] // 2, "card": np.arange(n + 1) == 0})
-    counts = HistoryFeatures("card", "t").fit_transform(rows)["card: events so far"]
+    counts = HistoryFeatures("card", "t").fit_transform(rows)["card - events so far"]
     assert counts[0] == 0 and np.array_equal(counts[1:], 2 * rows["t"][1:])
 
 
@@ -222,7 +223,9 @@ def test_each_entity_with_a_clock_of_its_own_needs_no_past():
     rows = pd.DataFrame({"engine": [1, 1, 1, 2, 2], "cycle": [1, 2, 3, 1, 2], "heat": [5, 6, 9, 1, 3]})
     step = HistoryFeatures("engine", age="cycle").fit(rows)
     assert (
-        step.transform(rows.assign(engine=rows["engine"] + 2))["engine: heat minus the first one"].tolist()[4]
+        step.transform(rows.assign(engine=rows["engine"] + 2))["engine - heat minus the first one"].tolist()[
+            4
+        ]
         == 2
     )
 
@@ -237,6 +240,17 @@ def test_with_an_age_no_entity_sees_the_rows_of_another():
         step.set_params(related={"storms": pd.DataFrame({"site": ["north"], "cycle": 2})}).fit(
             rows, [0, 0, 1, 1]
         )
+
+
+def test_lightgbm_takes_the_names_of_the_columns():
+    from lightgbm import LGBMClassifier
+
+    rows = imbtk.demo_table(200, events=True).drop(columns="payment_id")
+    y, rows["kind"] = rows.pop("fraud"), np.resize(['a, "b"', "[c] < {d}: e"], 200)
+    made = HistoryFeatures("card", "time", label_delay="2d", keep_keys=False).fit_transform(rows, y)
+    made = made.drop(columns=["kind", "terminal"])
+    assert "card - rate of kind (c) ‹ (d) - e; last 30 days" in made
+    assert LGBMClassifier(n_estimators=1, verbose=-1).fit(made, y).n_features_in_ == made.shape[1]
 
 
 def test_the_transformer_serves_in_a_pipeline_and_remembers_its_rows():
