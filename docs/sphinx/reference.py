@@ -129,6 +129,7 @@ def python_page():
     blocks = [
         "# Python",
         NOTICE.format("the docstrings"),
+        "<!-- fmt:off -->",
         "These names are imbtk's public interface, and keep working in later releases. Any other module or attribute is "
         "internal.\n[Results and exit statuses](reference.md) lists the fields of the results. A trained "
         "[model](#the-model) has methods of its own.",

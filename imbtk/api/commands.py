@@ -95,7 +95,7 @@ _READING = {"reading the data": [
     Option("categorical", _NAMES, "COL", "Columns to read as categories, even if they look like numbers or ids.", ()),
 ]}
 _COLUMNS = [
-    Option("target", "str", "COL", "The column with the labels. The default is the last one."),
+    Option("target", "str", "COL", "The column with the labels. The default is the last column."),
     Option("positive", "label or list", "LABEL", "The rare class, or several to merge. The default is the rarer label."),
     Option("negative", "label", "LABEL", "The negative class among more than two labels, or 'rest' for all others."),
     Option("multiclass", "bool", "", "Predict every label as a class of its own, in place of two classes.", False),
@@ -119,9 +119,9 @@ _EVENTS = [
            "The column that identifies a card, machine or patient. Each row gets features from the earlier events "
            "of its entity. A,B names several columns.", ()),
     Option("label_delay", "str or float", "DELAY",
-           "How long after an event its label is known, such as 7d. Where the time is a number, so is this."),
+           "How long after an event its label is known, such as 7d. With a numeric time, give a number."),
     Option("as_of", "str or float", "DATE",
-           "When the table was exported. The default is the latest time in it, or in the outcomes."),
+           "When the table was exported. The default is the latest time in the table or its outcomes."),
     Option("age", "str", "COL",
            "Use this in place of `time=` where each entity has its own clock. Splits are then by entity."),
     _RELATED,
