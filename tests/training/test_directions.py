@@ -267,3 +267,14 @@ def test_three_directions_cost_little_on_credit(data_dir):
     areas = [roc_auc_score(y_test, model.predict_proba(X_test)[:, 1]) for model in (free, kept)]
     assert areas[0] - areas[1] <= 0.006
     assert wrong_steps(kept, X_test, directions) == 0
+
+
+def test_directions_hold_after_tuning():
+    X, y = wavy_table(40)
+    pinned = {"splitter.n_splits": 2, "ensembler.n_rounds": 10, "ensembler.n_estimators": 5}
+    assert (
+        wrong_steps(
+            ImbalancedClassifier(n_trials=4, random_state=0, pinned=pinned, **DIRECTIONS).fit(X, y), X
+        )
+        == 0
+    )
