@@ -30,6 +30,7 @@ if TYPE_CHECKING:
 #: Up to this many rows are quicker one by one.
 FEW_ROWS = 16
 _MOST_REASONS = 100
+_MAIN_KINDS = ("ensembler", "learner")
 
 
 @dataclass
@@ -83,16 +84,11 @@ class Model(Decision):
         )
 
     def _facts(self) -> dict[str, Any]:
-        facts = {
-            part["kind"]: part["name"] for part in self.components if part["kind"] in ("ensembler", "learner")
-        }
-        facts |= {
-            "target": self.schema.roles.target,
-            **self.task.describe(),
-            "objective": self.objective.text,
-        }
-        more = {"threshold": self.threshold, "n_columns": len(self.schema.inputs)}
-        return {name: value for name, value in (facts | more).items() if value is not None}
+        facts: dict[str, Any] = {c["kind"]: c["name"] for c in self.components if c["kind"] in _MAIN_KINDS}
+        facts |= {"target": self.schema.roles.target, **self.task.describe()}
+        facts |= {"objective": self.objective.text, "threshold": self.threshold}
+        facts["n_columns"] = len(self.schema.inputs)
+        return {name: value for name, value in facts.items() if value is not None}
 
     @property
     def positive_label(self) -> Any:

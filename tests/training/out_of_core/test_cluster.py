@@ -120,6 +120,9 @@ def test_a_faulty_row_is_named_and_leaves_no_parts(address, trained, payments, c
 def test_evaluating(address, trained, saved, new, capsys):
     assert main(["evaluate", saved, new, "--json", "--scheduler", address]) == 0
     found, expected = json.loads(capsys.readouterr().out), imbtk.evaluate(trained.model, new)
+    # Out of core, only the slope is approximate.
+    slope = expected.metrics.pop("calibration_slope")
+    assert found["metrics"].pop("calibration_slope") == pytest.approx(slope, abs=0.001)
     assert found["metrics"] == pytest.approx(expected.metrics) and found["n_trained_on"] == 0
     assert any("'zoo'" in warning for warning in found["warnings"])
 
