@@ -52,8 +52,9 @@ class Pairs(BaseEstimator):
             values = derived.values(inputs)
             # A difference of two large numbers is often large itself.
             if derived.within is None:
-                self.usual_.append(np.nan_to_num(pd.Series(values).median()))
-                columns.append(values - self.usual_[-1])
+                median = np.nan_to_num(pd.Series(values).median())
+                self.usual_.append([np.zeros(1), np.array([median])])  # keys and values, as in models of 0.2
+                columns.append(values - median)
             else:
                 within, parts = (
                     inputs.category(derived.within),
@@ -74,12 +75,11 @@ class Pairs(BaseEstimator):
     def to_node(self, X: Columns) -> Encoded | None:
         """Given the columns that it takes. None if nothing helps."""
         inputs, features = Inputs.of(X, self.coded_), list[Feature]()
-        for derived, usual in zip(self.numbers_, self.usual_, strict=True):
+        for derived, (keys, usual) in zip(self.numbers_, self.usual_, strict=True):
             if derived.within is None:
-                # Models of imbtk 0.2 hold the number in a list.
-                features.append(Shift(derived.feature(inputs), float(np.ravel(usual)[0])))
+                features.append(Shift(derived.feature(inputs), float(usual[0])))
             else:
-                lookup = Lookup(inputs.category_input(derived.within), *usual)
+                lookup = Lookup(inputs.category_input(derived.within), keys, usual)
                 features.append(Difference(derived.feature(inputs), lookup))
         if self.rates_ is not None:
             features += self.rates_.to_nodes([derived.feature(inputs) for derived in self.codes_])
