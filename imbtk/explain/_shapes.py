@@ -27,7 +27,7 @@ def shapes_of(model: Model) -> pd.DataFrame:
     encoders, (preprocessor, trees, _) = model.scorer.split()
     columns = model.schema.input_columns or [Column(name, "number") for name in model.schema.inputs]
     features: list[Any] = matrix_features(model.schema, encoders)
-    rows = [("", "intercept", np.nan, np.nan, "", trees.value[0], 1.0)]
+    rows: list[tuple[Any, ...]] = [("", "intercept", np.nan, np.nan, "", trees.value[0], 1.0)]
     functions = sorted(enumerate(_functions(trees)), key=lambda each: features[each[0]].parents)
     for j, function in functions:
         column = columns[features[j].parents[0]]

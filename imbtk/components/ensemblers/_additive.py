@@ -185,5 +185,5 @@ def _step_tree(column: int, edges: np.ndarray, points: np.ndarray, fractions: np
         split = column, thresholds[middle - 1], False, 1, 2 * (middle - first), 0.0, left_fraction
         return [split, *nodes(first, middle), *nodes(middle, end)]
 
-    fields = map(np.array, zip(*nodes(0, len(points)), strict=True))
+    fields: Any = map(np.array, zip(*nodes(0, len(points)), strict=True))
     return Trees(np.array([2 * len(points) - 1]), *fields)

@@ -95,8 +95,7 @@ class RecipeConfig:
                 )
         pinned, search, found = (data.get(section, {}) for section in _SECTIONS)
         slots = {kind: data[kind] for kind in data if kind in SLOTS or is_encoder_slot(kind)}
-        config = cls(slots, data.get("objective"), pinned, search, found, data.get("experiment"))
-        return config.directed(data)
+        return cls(slots, data.get("objective"), pinned, search, found, data.get("experiment")).directed(data)
 
     def directed(self, options: Mapping[str, Any]) -> "RecipeConfig":
         """With the `DIRECTIONS` among the options added. A column that they name loses its earlier direction."""
