@@ -116,7 +116,9 @@ def test_notes_and_warnings_come_with_their_codes(capsys):
 
     command = ["evaluate", compared.winner.model_uri, "new.csv"]
     assert main(command) == 0
-    assert "Note: The model was trained on none of these 600 rows. [no-training-rows]" in capsys.readouterr().out
+    assert (
+        "Note: The model was trained on none of these 600 rows. [no-training-rows]" in capsys.readouterr().out
+    )
     assert main([*command, "--json"]) == 0
     values = json.loads(capsys.readouterr().out)
     assert dict(zip(values["note_codes"], values["notes"], strict=True))["no-training-rows"].endswith("rows.")
