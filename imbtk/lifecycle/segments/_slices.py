@@ -179,7 +179,8 @@ class _Loss(NamedTuple):
 def _loss(scored: Scored, chosen: _Slice, rows: np.ndarray) -> _Loss:
     sides = [scored.take(rows & side) for side in (_rows(chosen), ~_rows(chosen))]
     sizes = np.concatenate([np.bincount(side.y, side.weights() > 0, 2) for side in sides])
-    if sizes.min() < _FEWEST_ROWS:
+    n_units = min(len(np.unique(side.units()[side.y == 1])) for side in sides)  # a group's rows may be copies
+    if min(sizes.min(), n_units) < _FEWEST_ROWS:
         return _Loss()
     (inside, first), (outside, second) = map(_auc_and_variance, sides)
     size = _expected_auc(outside, sum({each.column: each.explained for each in chosen}.values())) - inside
