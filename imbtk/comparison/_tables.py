@@ -97,7 +97,9 @@ def _winner_note(comparison: TableComparison) -> Note:
     text = f"Of {len(comparison.entries)} recipes, {best.name} ranked first on the outer folds"
     for entry in others:
         if entry.name == BASELINE and entry.rank:
-            text += f", {'within noise' if entry.within_noise else 'clearly ahead'} of the baseline, {BASELINE}"
+            text += (
+                f", {'within noise' if entry.within_noise else 'clearly ahead'} of the baseline, {BASELINE}"
+            )
     return Note("winner", f"{text}.")
 
 

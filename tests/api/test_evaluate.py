@@ -29,7 +29,9 @@ def test_the_objective_the_lift_and_the_stored_figures(capsys):
     assert main(["evaluate", trained.model_uri, "changed.csv"]) == 0
     printed = capsys.readouterr()
     line = next(line for line in printed.out.splitlines() if "recall in the top 5% (objective)" in line)
-    assert f"{trained.evaluation['objective']['value']:.3f}" in line and "choosing rows at random" in printed.out
+    assert (
+        f"{trained.evaluation['objective']['value']:.3f}" in line and "choosing rows at random" in printed.out
+    )
     assert "recall in the top 5% is 0.0" in printed.err and "below the stored interval" in printed.err
     assert "may be chance" not in printed.err
 

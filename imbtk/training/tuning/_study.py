@@ -23,7 +23,7 @@ from imbtk.training.tuning._quiet import quiet
 from imbtk.training.tuning._selection_score import FoldPruner, SelectionScore, discounted
 from imbtk.training.tuning._starts import starts
 from imbtk.training.tuning._trial import Trial, label
-from imbtk.training.tuning._tune import Budget, Observer, Tuned
+from imbtk.training.tuning._types import Budget, Observer, Tuned
 from imbtk.training.tuning._views import by_objective
 
 _RANDOM_TRIALS = 8

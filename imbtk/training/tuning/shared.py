@@ -16,7 +16,7 @@ from sqlalchemy import NullPool, create_engine, inspect
 
 from imbtk.core.errors import InputError, redacted
 from imbtk.training.tuning._quiet import quiet
-from imbtk.training.tuning._tune import LeftToAnother
+from imbtk.training.tuning._types import LeftToAnother
 
 #: A trial whose process has been silent for three heartbeats is marked as failed.
 _HEARTBEAT_SECONDS = 10

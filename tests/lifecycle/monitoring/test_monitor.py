@@ -134,7 +134,10 @@ def test_a_model_without_roles_is_told_its_id_and_time(model, payments):
         (lambda t: {"labels": t.drop(columns="fraud")}, "no column 'fraud'"),
         (lambda t: {"labels": t.assign(fraud="maybe")}, "'maybe' is neither"),
         (lambda t: {"labels": t.assign(payment_id=None)}, "a label has no 'payment_id'"),
-        (lambda t: {"labels": pd.concat([t, t.head(1).assign(fraud="yes")])}, "more than one class.*'P1-000001'"),
+        (
+            lambda t: {"labels": pd.concat([t, t.head(1).assign(fraud="yes")])},
+            "more than one class.*'P1-000001'",
+        ),
         (lambda t: {"weight": "w"}, "no column 'w'"),
         (lambda t: {"weight": "w", "data": t.assign(w=None)}, "must be a weight of zero or more"),
         (lambda t: {"weight": "hour", "data": t.drop(columns="fraud")}, "is for labelled rows"),
