@@ -199,7 +199,7 @@ def _segment_gates(bound: Requirement, segments: list[Segment], fewest: int) -> 
             f"`require={str(bound)!r}` is a bound on segments. Name their column with `segment=`."
         )
     for column, own in groupby(segments, operator.itemgetter("column")):
-        judged, small = [], []
+        judged, small = list[Segment](), list[Segment]()
         for each in own:
             (judged if large_enough(each, bound.metric, fewest) else small).append(each)
         left_out = f" Too small to judge (see `min_positives=`): {listing(each['value'] for each in small)}."

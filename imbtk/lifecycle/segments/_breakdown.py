@@ -85,7 +85,7 @@ def _searched_columns(model: Model, segments: SegmentColumns, table: Table) -> l
 
 def logged_metrics(found: Breakdown) -> dict[str, float]:
     """The metrics of the segments and their gaps, under names that MLflow accepts."""
-    logged, numbers = {}, dict[str, dict[str, int]]()
+    logged, numbers = dict[str, float](), dict[str, dict[str, int]]()
 
     def safe(text: str) -> str:
         """Texts that would get the same name are numbered."""
