@@ -166,7 +166,7 @@ class FoldFitter:
     ) -> tuple[list[Any], Rows, tuple[str, ...] | None]:
         """The first half of `fit`: the fitted stages, the training rows as they leave them, and their history."""
         prefix = self.problems[problem := recipe.problem or 0].prefix
-        rows, labels, _ = self.problems[self._learned(problem, fold)]
+        rows, labels, _ = self.problems[learned := self._learned(problem, fold)]
         every, rows = rows, rows if len(fold.train) == len(rows) else rows.take(fold.train)
         if rows.sampling_weight is not None:
             # Weighted back to the table, a sample would undo an ensembler's balancing. The calibration does that.
@@ -183,7 +183,7 @@ class FoldFitter:
             ):
                 # After another encoder, the search would depend on what that has learned from this fold.
                 if isinstance(step, Pairs) and fold.searched and not fitted:
-                    step.found = self._found_pairs(step, every, fold.searched, problem)
+                    step.found = self._found_pairs(step, every, fold.searched, learned)
                 node, rows = self._fit_stage(stage, step, rows, fitted, history, fold)
             fitted += [node] * (node is not None)
         return fitted, rows, history
@@ -204,12 +204,13 @@ class FoldFitter:
     def _scored_rows(self, steps: list[Any], fold: Fold, problem: int | None) -> Any:
         """The fold's test and reference rows after the steps. What an earlier trial made of them is used again."""
         scored = np.append(fold.test, fold.reference)
-        X = self.rows.X[scored]
+        X, digest = self.rows.X[scored], sha256(scored.data).digest()
         for n, step in enumerate(steps, 1):
             is_encoded = isinstance(step, Encoded)
-            held = self._latest((self._place(fold, is_encoded), problem, "tested", n), steps[:n])
-            if not np.array_equal(held.get("rows", ()), scored):
-                held.update(X=step(X), rows=scored, encoded=is_encoded)
+            # Another thread may score other rows with the same steps, so each set of rows has its own store.
+            held = self._latest((self._place(fold, is_encoded), problem, "tested", n), (steps[:n], digest))
+            if "X" not in held:
+                held.update(X=step(X), encoded=is_encoded)
             X = held["X"]
         return X
 

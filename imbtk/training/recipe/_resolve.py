@@ -66,7 +66,9 @@ def resolve_recipe(recipe_config: RecipeConfig, data: Labelled | None = None) ->
     for key in dict.fromkeys([*recipe.pinned, *recipe.search, *recipe.found]):
         notes += _check_key(recipe, key)
     recipe = replace(recipe, notes=tuple(notes))
-    return with_directions(_for_wide_table(recipe, data.rows), recipe_config, data) if data else recipe
+    if data and data.schema.encoding >= 3:  # a run that an earlier release began must keep its recipe
+        recipe = _for_wide_table(recipe, data.rows)
+    return with_directions(recipe, recipe_config, data) if data else recipe
 
 
 def _for_wide_table(recipe: Recipe, rows: Rows) -> Recipe:

@@ -14,7 +14,7 @@ from imbtk.runtime.model import Model, TrainingRowIndex
 from imbtk.runtime.nodes import in_blocks
 from imbtk.training.execution import Backend
 from imbtk.training.fitting import FoldFitter, TunedRecipe, blaming, check_fit
-from imbtk.training.recipe import RUNNERS_UP, Recipe
+from imbtk.training.recipe import RUNNER_UP_MEMBERS, RUNNERS_UP, Recipe, default_splitter
 from imbtk.training.selection._auto import portfolio, select_blend
 from imbtk.training.selection._blending import (
     Candidate,
@@ -108,7 +108,8 @@ def _splitter(recipe: Recipe, fitter: FoldFitter, subset: np.ndarray | None) -> 
 def _needed(recipe: Recipe, fitter: FoldFitter, folds: list[Fold]) -> tuple[list[Fold], list[Note]]:
     """All folds are used where the user has set them, and in a run that an earlier release began."""
     splitter, is_pinned = recipe.slots["splitter"], any(key.startswith("splitter.") for key in recipe.pinned)
-    if is_pinned or splitter.prototype is not None or fitter.schema.encoding < 3:
+    is_default = splitter.component.qualified_name == default_splitter(fitter.rows)
+    if is_pinned or splitter.prototype is not None or not is_default or fitter.schema.encoding < 3:
         return folds, []
     needed = needed_folds(folds, fitter.rows)
     text = (
@@ -205,6 +206,13 @@ def _candidates(
     ]
     if sum(len(each.scores) for each in candidates) > 1:
         candidates = weighed(candidates, backend.fitter, np.concatenate([fold.test for fold in folds]))
+    if n_settings := max(len(recipe.runners_up(params)) for params in candidate.member.params):
+        text = (
+            f"The ensemble has {RUNNER_UP_MEMBERS * n_settings} more members than n_estimators says. They have the "
+            "settings of the next best trials, since a mix usually ranks new rows better. To leave them out, give "
+            f"`pinned={{'{RUNNERS_UP}': []}}`."
+        )
+        notes.append(Note("runners-up", text))
     if wants_linear(recipe):
         text = f"With free text, the score is a probability, blended from: {weights_in_words(candidates)}."
         notes.append(Note("blend", text))

@@ -35,8 +35,9 @@ class Steps(NamedTuple):
     @classmethod
     def of(cls, recipe: Recipe, rows: Rows, folds: Sequence[Fold]) -> "Steps":
         first, steps = folds[0], cls.whole(folds)
-        is_large = rows.y[first.test].sum() >= _MANY_POSITIVES and len(first.test) >= _MANY_ROWS
-        if is_large and (step := min(_SCREENED, rows.y[first.train].sum() // _MANY_POSITIVES)) > 1:
+        is_rare = rows.y == (2 * rows.y.sum() < len(rows))  # the positives may be the common class
+        is_large = is_rare[first.test].sum() >= _MANY_POSITIVES and len(first.test) >= _MANY_ROWS
+        if is_large and (step := min(_SCREENED, is_rare[first.train].sum() // _MANY_POSITIVES)) > 1:
             sample = first.train[::step]
             steps.screening.append(replace(first, train=sample, reference=sample[:0], n_members=1))
         if not recipe.fits_some_members:

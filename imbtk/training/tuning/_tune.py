@@ -16,8 +16,10 @@ def tune(
 ) -> Tuned:
     """The best parameters with their out-of-fold scores. With no trials, those are the starting parameters."""
     rows, tuned = backend.fitter.problems[recipe.problem or 0].rows, Tuned(recipe.start(), [])
-    # The objective at a fixed threshold depends on the scale of the scores, and so needs the whole ensemble.
-    steps = Steps.of(recipe, rows, folds) if recipe.threshold_is_free else Steps.whole(folds)
+    # The objective at a fixed threshold depends on the scale of the scores, and so needs the whole ensemble. So does
+    # a study that an earlier release began, since a few members could not compete with its finished trials.
+    is_whole = not recipe.threshold_is_free or backend.fitter.schema.encoding < 3
+    steps = Steps.whole(folds) if is_whole else Steps.of(recipe, rows, folds)
     if budget.n_trials:
         from imbtk.training.tuning._study import run_study
 

@@ -37,7 +37,8 @@ class Fold:
     @cached_property
     def key(self) -> str:
         """Names the training part, so that what was fitted on it can be reused, also by another recipe."""
-        return sha256(np.ascontiguousarray(self.train, np.int64).data).hexdigest()
+        digest = sha256(np.ascontiguousarray(self.train, np.int64).data).hexdigest()
+        return digest + (self.searched.key if self.searched else "")
 
 
 def make_folds(

@@ -1,5 +1,7 @@
 """Trials that do a part of the work, the runners-up, and how many folds a large table needs."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from sklearn.datasets import make_classification
@@ -7,9 +9,16 @@ from sklearn.model_selection import KFold
 
 import imbtk
 from imbtk.components.encoders import Pairs
-from imbtk.data.schema import Rows
+from imbtk.data.io import ReadOptions
+from imbtk.data.schema import Roles, Rows, from_arrays
 from imbtk.ensemblers import BaggingRUSBoostClassifier
+from imbtk.training.execution import Backend
+from imbtk.training.fitting import FoldFitter
+from imbtk.training.recipe import RecipeConfig, resolve_recipe
 from imbtk.training.selection._needed_folds import needed_folds, with_one_search
+from imbtk.training.selection._select import _needed
+from imbtk.training.tuning import Budget, Observer, tune
+from imbtk.training.tuning._fidelity import Steps
 from imbtk.training.validation import Fold
 
 QUICK = {"ensembler.n_rounds": 4}
@@ -35,6 +44,7 @@ def test_runners_up_add_members_and_the_recipe_gives_the_same_model_again(signal
     depths = [own["ensembler.max_depth"] for own in recipe["found"]["ensembler.runners_up"]]
     assert depths == [trial.params["ensembler.max_depth"] for trial in ranked[1:3]]
     assert "ensembler.runners_up" not in tuned.best_params_
+    assert "runners-up" in [note.code for note in tuned.notes_]
     assert n_trees(tuned, nodes_in) == 4 * (tuned.best_params_["ensembler.n_estimators"] + 2 * 3)
 
     def again(**pinned):
@@ -83,3 +93,53 @@ def test_a_large_table_has_one_fold_one_search_and_screened_trials(monkeypatch):
     assert scored.equals(two.predict_frame(X[100_001:]))
     assert scored["prediction"].mean() == pytest.approx(0.05, abs=0.007)
     assert scored["probability"].mean() == pytest.approx(y.mean(), rel=0.1)
+
+
+def fitter_of(X, y, **schema):
+    data = from_arrays(X, y, Roles(), ReadOptions())
+    return FoldFitter(data.rows, replace(data.schema, **schema), 0)
+
+
+def five_folds(rows):
+    return [Fold(*parts) for parts in KFold(5, shuffle=True, random_state=0).split(rows.y)]
+
+
+@pytest.mark.parametrize(("one_in", "n_screens"), [(10, 1), (1000, 0)])
+def test_screening_counts_the_rarer_class_where_the_positives_are_common(one_in, n_screens):
+    rows = Rows(None, (np.arange(100_000) % one_in != 0).astype(np.int8))
+    assert len(Steps.of(resolve_recipe(RecipeConfig()), rows, five_folds(rows)).screening) == n_screens
+
+
+@pytest.mark.parametrize(("splitter", "expected"), [("stratified", 1), ("repeated_stratified", 5)])
+def test_a_splitter_that_the_user_chose_keeps_its_folds(splitter, expected):
+    fitter = fitter_of(np.arange(100_000.0)[:, None] ** 0.5, np.arange(100_000) % 10 == 0)
+    recipe = resolve_recipe(RecipeConfig({"splitter": splitter}))
+    assert len(_needed(recipe, fitter, five_folds(fitter.rows))[0]) == expected
+
+
+@pytest.mark.parametrize(("encoding", "expected"), [(2, {None}), (3, {None, 3})])
+def test_trials_fit_every_member_in_a_study_of_an_earlier_release(signal, monkeypatch, encoding, expected):
+    fitter, asked, score = fitter_of(*signal, encoding=encoding), set(), FoldFitter.score_fold
+    monkeypatch.setattr(FoldFitter, "score_fold", lambda *args: asked.add(args[3].n_members) or score(*args))
+    recipe = resolve_recipe(RecipeConfig(pinned=QUICK | {"pairs": 0}))
+    tune(recipe, Backend(fitter, 1), five_folds(fitter.rows), Budget(1), Observer())
+    assert asked == expected
+
+
+def test_the_kept_rows_of_a_fold_are_not_given_to_a_fit_that_scores_other_rows(signal, monkeypatch):
+    fitter, recipe = fitter_of(*signal), resolve_recipe(RecipeConfig(pinned=QUICK | {"pairs": 0}))
+    fold, stores, latest = five_folds(fitter.rows)[0], [], FoldFitter._latest
+    monkeypatch.setattr(FoldFitter, "_latest", lambda *args: stores.append(latest(*args)) or stores[-1])
+    fitter.score_fold(recipe, {}, fold, 1)
+    first = stores[-1]  # a thread may still be reading this
+    fitter.score_fold(recipe, {}, replace(fold, test=fold.test[:7]), 1)
+    assert (len(first["X"]), len(stores[-1]["X"])) == (len(fold.test), 7)
+    assert fold.key != replace(fold, searched=Fold(fold.train[::2], fold.test[:0])).key
+
+
+def test_a_wide_table_keeps_its_recipe_in_a_run_of_an_earlier_release():
+    X, y = np.random.default_rng(0).normal(size=(100, 400)), np.arange(100) < 20
+    data = from_arrays(X, y, Roles(), ReadOptions())
+    earlier = replace(data, schema=replace(data.schema, encoding=2))
+    assert resolve_recipe(RecipeConfig(), data).found == {"learner.min_leaf_weight": 4}
+    assert resolve_recipe(RecipeConfig(), earlier).found == {}
