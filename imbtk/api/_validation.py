@@ -20,7 +20,11 @@ def training_card(job: TrainingJob, fitted: Fitted, real_example: bool) -> dict[
     """A warning can quote the table's values, so without `real_example` only its code is kept."""
     warnings = [str(warning) if real_example else getattr(warning, "code", "") for warning in fitted.warnings]
     facts = _facts(fitted.final, job.dataset.labelled.rows.time)
-    return facts | {"data": job.describe(), "warnings": list(dict.fromkeys(warnings))}
+    return facts | {
+        "data": job.describe(),
+        "refitted": job.options.refit,
+        "warnings": list(dict.fromkeys(warnings)),
+    }
 
 
 def check_report(report: Any, purpose: str | None) -> None:

@@ -23,6 +23,11 @@ from imbtk.training.recipe._directions import with_directions
 from imbtk.training.recipe._recipe import PAIRS, PER_MEMBER, RUNNERS_UP, THRESHOLD, WIRING, Recipe, Slot
 
 _WIDE = 400
+#: The declared ranges of imbtk 0.1 and 0.2, where they have changed since.
+_EARLIER_RANGES = {
+    "imbtk:bagging_rusboost": {"ensembler.max_depth": Range(2, 10), "ensembler.n_estimators": Range(5, 20)},
+    "imbtk:rusboost": {"ensembler.max_depth": Range(2, 10)},
+}
 
 
 def resolve_recipe(recipe_config: RecipeConfig, data: Labelled | None = None) -> Recipe:
@@ -66,9 +71,18 @@ def resolve_recipe(recipe_config: RecipeConfig, data: Labelled | None = None) ->
     for key in dict.fromkeys([*recipe.pinned, *recipe.search, *recipe.found]):
         notes += _check_key(recipe, key)
     recipe = replace(recipe, notes=tuple(notes))
-    if data and data.schema.encoding >= 3:  # a run that an earlier release began must keep its recipe
-        recipe = _for_wide_table(recipe, data.rows)
-    return with_directions(recipe, recipe_config, data) if data else recipe
+    if not data:
+        return recipe
+    recipe = _as_it_began(recipe) if data.schema.encoding < 3 else _for_wide_table(recipe, data.rows)
+    return with_directions(recipe, recipe_config, data)
+
+
+def _as_it_began(recipe: Recipe) -> Recipe:
+    """Give a run that an earlier release began the ranges that it had then. With others it could not be resumed."""
+    earlier = _EARLIER_RANGES.get(recipe.slots["ensembler"].component.qualified_name, {})
+    return replace(
+        recipe, search={k: v for k, v in earlier.items() if k in recipe.space()} | {**recipe.search}
+    )
 
 
 def _for_wide_table(recipe: Recipe, rows: Rows) -> Recipe:
