@@ -14,7 +14,9 @@ from sklearn import metrics as sk
 
 import imbtk
 from imbtk.cli import main
+from imbtk.data.schema import Column
 from imbtk.errors import InputError
+from imbtk.lifecycle.segments import SegmentColumns
 
 QUICK = {"ensembler": "single", "learner": "logistic", "trials": 0, "control": False, "report": False}
 
@@ -201,3 +203,10 @@ def test_planted_slices_are_found_and_uniform_data_has_none(monkeypatch):
     assert promises.is_found(rng, "flipped labels", "a category and a number", 5000)
     assert promises.is_found(rng, "no signal, which the model has learned", "a number", 5000)
     assert not any(promises.is_reported(rng, mode) for mode in promises.UNIFORM)
+
+
+@pytest.mark.parametrize(("n_values", "n_rows", "expected"), [(50, 60, 50), (50, 59, 21), (120, 60, 101)])
+def test_each_of_many_values_has_a_segment_if_it_has_enough_rows(n_values, n_rows, expected):
+    values = pd.DataFrame({"state": np.repeat([f"s{i}" for i in range(n_values)], n_rows)})
+    columns = SegmentColumns(edges={Column("state", "category", "dropped"): []})
+    assert len(list(columns.split(values))) == expected

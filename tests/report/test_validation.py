@@ -141,3 +141,12 @@ def test_an_additive_models_steps_are_drawn_with_the_density_of_its_rows():
         model.model_.shapes()["column"][1:]
     )
     assert "&lt;u&gt;" in section and "<u>" not in section and "nan" not in section
+
+
+def test_the_card_tells_of_a_refit_after_a_new_threshold(shared_store):
+    with shared_store():
+        fitted = imbtk.train(
+            payments(0), "fraud", ensembler="single", learner="logistic", refit=True, **QUICK
+        )
+        imbtk.evaluate(imbtk.rethreshold(fitted.model_uri, "f1").model_uri, payments(1), report="refit.html")
+        assert "The model learned from all of them." in text_of(Path("refit.html").read_text("utf-8"))

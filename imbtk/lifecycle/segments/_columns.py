@@ -17,8 +17,8 @@ from imbtk.runtime.model import Model
 
 #: A number with more distinct values than this is divided into bands.
 FEW_VALUES = 10
-#: A column has at most this many segments, besides those of its other values and of its missing ones.
-MOST_VALUES = 20
+#: A column's most common values each get a segment. So do further ones that have enough rows, up to a limit.
+_COMMON_VALUES, _ENOUGH_ROWS, _MOST_VALUES = 20, 60, 100
 MISSING, OTHER = "(missing)", "(other)"
 _QUARTILES = (0.25, 0.5, 0.75)
 
@@ -74,7 +74,7 @@ class SegmentColumns:
     ) -> Iterator[tuple[str, Any, np.ndarray]]:
         """Each segment's column, value and row positions. `sizes` says how many rows each entry stands for."""
         for column, edges in self.edges.items():
-            codes, names = value_codes(values[column.name], column, sizes)
+            codes, names = value_codes(values[column.name], column, sizes, _MOST_VALUES)
             order = _band_names(column, edges).index if edges else _natural_order
             named = sorted(range(len(names) - 2), key=[order(name) for name in names[:-2]].__getitem__)
             for code in [*named, len(named), len(named) + 1]:
@@ -135,7 +135,7 @@ def _band_names(column: Column, edges: Sequence[float]) -> list[str]:
 
 
 def value_codes(
-    values: pd.Series, column: Column, sizes: np.ndarray | None = None
+    values: pd.Series, column: Column, sizes: np.ndarray | None = None, most: int = _COMMON_VALUES
 ) -> tuple[np.ndarray, list[Any]]:
     """Each row's position in a list of the most common values, which ends in `OTHER` and `MISSING`.
 
@@ -144,7 +144,9 @@ def value_codes(
     cells = Cells.of(values)
     spellings = Cells(cells.codes, cells.values, sizes).spellings(column.keep_case)
     known = {name: own for name, own in spellings.items() if not column.calls_missing(own[0][1])}
-    common = sorted(known, key=lambda name: (-sum(count for count, _ in known[name]), name))[:MOST_VALUES]
+    counts = {name: sum(count for count, _ in own) for name, own in known.items()}
+    n_large = sum(count >= _ENOUGH_ROWS for count in counts.values())
+    common = sorted(known, key=lambda name: (-counts[name], name))[: min(max(n_large, _COMMON_VALUES), most)]
     other, missing = len(common), len(common) + 1
     places = dict.fromkeys(known, other) | {name: place for place, name in enumerate(common)}
     codes = [places.get(key(value, column.keep_case), missing) for value in cells.values]
