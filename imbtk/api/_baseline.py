@@ -26,5 +26,10 @@ def tuning_gain(job: TrainingJob, fitted: Fitted, backend: Backend) -> list[Note
         return []
     # Each outer fold has a study of its own, which may have found other settings.
     if not job.scheme.folds and tuned.params == recipe.start():
-        return [Note("tuning-gain", "No trial led the untuned settings steadily, so they were kept.")]
+        return [
+            Note(
+                "tuning-gain",
+                "No trial was consistently better than the untuned parameters, so they were kept.",
+            )
+        ]
     return [against_untuned(recipe, job, fitted, backend).as_gain_from_tuning()]

@@ -63,9 +63,10 @@ _RETRIALS = replace(_TRIALS, default=0, help="With 0, the model's parameters are
 _SEED = Option("seed", "int", "N", "The random seed. The same seed gives the same result.", 0)
 _MEMORY = Option("memory", "str or float", "SIZE",
                  "The memory for one process, such as 2GB. The default is 80% of the machine's. A larger table is "
-                 "read out of core.")
+                 "read piece by piece.")
 _SCHEDULER = Option("scheduler", "str", "ADDRESS", "The address of a Dask scheduler, whose workers do the work.")
-_REGISTER = Option("register", "str", "NAME", "Add the model to the registry under this name, as the challenger.")
+_REGISTER = Option("register", "str", "NAME",
+                   "Add the model to MLflow's registry under this name. The new version gets the alias challenger.")
 _EXPERIMENT = Option("experiment", "str", "NAME", "The MLflow experiment in which the run is logged.")
 _REPORT = Option("report", "bool", "", "Write the HTML report.", True)
 _PURPOSE = Option("purpose", "str", "TEXT", "What the model is for, in your words. The validation report shows it.")
@@ -96,23 +97,26 @@ _READING = {"reading the data": [
 ]}
 _COLUMNS = [
     Option("target", "str", "COL", "The column with the labels. The default is the last column."),
-    Option("positive", "label or list", "LABEL", "The rare class, or several to merge. The default is the rarer label."),
+    Option("positive", "label or list", "LABEL", "The label of the rare class, or several labels to treat as one. "
+           "The default is the rarer label."),
     Option("negative", "label", "LABEL", "The negative class among more than two labels, or 'rest' for all others."),
     Option("multiclass", "bool", "", "Predict every label as a class of its own, in place of two classes.", False),
     Option("drop", _NAMES, "COL", "Columns to leave out.", ()),
     Option("text", _NAMES, "COL", "Columns to read as free text, even if they do not look like it.", ()),
     Option("id", "str", "COL", "The column that identifies a row. It is not a feature."),
     Option("group", "str", "COL", "Rows with the same value in this column stay on one side of every split."),
-    Option("time", "str", "COL", "The column with each row's time. Every split then trains on the past."),
+    Option("time", "str", "COL", "The column with each row's time. Each split then tests on the later rows."),
     Option("weight", "str", "COL", "The column with each row's weight."),
     Option("prevalence", "str or float", "SHARE",
            "The true fraction of positives, such as 0.1% or 0.001, for a table that was sampled by class."),
 ]
 _RELATED = Option("related", "list of paths, or a dict of tables", "[NAME=]FILE",
-                  "A table that shares an entity column. A row sees only what that table held at the row's time.", ())
+                  "Another table about the same entities, such as an error log. A row's features use only what "
+                  "that table held at the row's time.", ())
 _PAST = Option("past", _TABLE, "FILE", "Earlier events, from which the history is computed. They are not scored.")
 _OUTCOMES = Option("outcomes", _TABLE, "FILE",
-                   "Events such as failures. A row is positive if its entity has one within the horizon.")
+                   "A table of events, such as failures, from which the label is made. A row is positive if its "
+                   "entity has such an event within the horizon.")
 _HISTORY = {"for a model with history": [_PAST, _RELATED]}
 _EVENTS = [
     Option("entity", _NAMES, "COL",
@@ -121,9 +125,11 @@ _EVENTS = [
     Option("label_delay", "str or float", "DELAY",
            "How long after an event its label is known, such as 7d. With a numeric time, give a number."),
     Option("as_of", "str or float", "DATE",
-           "When the table was exported. The default is the latest time in the table or its outcomes."),
+           "When the table was exported, which decides whose labels have arrived. "
+           "The default is the latest time in the table or its outcomes."),
     Option("age", "str", "COL",
-           "Use this in place of `time=` where each entity has its own clock. Splits are then by entity."),
+           "Use this in place of `time=` if time is counted separately for each entity, as in an engine's cycles. "
+           "Each entity then stays on one side of every split."),
     _RELATED,
     _OUTCOMES,
     Option("horizon", "str or float", "PERIOD", "How far ahead an outcome makes a row positive, such as 7d."),
@@ -132,27 +138,29 @@ _EVENTS = [
 _WEIGHT = Option("weight", "str", "COL",
                  "The column that says how many rows each labelled row counts for, such as audit_weight.")
 _SEGMENT = Option("segment", _NAMES, "COL",
-                  "Also give the metrics for each value of this column, or for each quartile of a number. A model "
-                  "remembers the segments that it was trained with.", ())
+                  "Also give the metrics for each value of this column, or for each quartile if it has over 10 "
+                  "distinct numbers. A model remembers the segments that it was trained with.", ())
 _RECIPE = [
     Option("ensembler", "str or object", "NAME",
            "The method that fits and combines learners. The default is bagging_rusboost, or single with a sampler."),
-    Option("learner", "str or object", "NAME", "The classifier that the ensembler fits. The default depends on it."),
+    Option("learner", "str or object", "NAME",
+           "The classifier that the ensembler fits. Each ensembler has its own default."),
     Option("sampler", "str or object", "NAME", "The method that resamples the training rows, such as smote."),
     Option("extractor", "str or object", "NAME", "The method that makes new features from the columns, such as pca."),
     Option("splitter", "str or object", "NAME", "How the folds are drawn. The default respects `time=` or `group=`."),
     Option("encoders", "dict", "COL=NAME",
            "The encoder for one column, or for all category, text, date or number columns.", None, "encoder"),
     Option("encoder", "dict", "", "Another name for `encoders`.", spelling=None),
-    Option("increasing", _NAMES, "COL", "Columns in which a higher value may never lower the probability.", ()),
-    Option("decreasing", _NAMES, "COL", "Columns in which a higher value may never raise the probability.", ()),
-    Option("pinned", "dict", "KEY=VALUE", "Fixed parameters, such as ensembler.n_estimators=5.", None, "set"),
+    Option("increasing", _NAMES, "COL", "Columns in which a higher value must never lower the probability.", ()),
+    Option("decreasing", _NAMES, "COL", "Columns in which a higher value must never raise the probability.", ()),
+    Option("pinned", "dict", "KEY=VALUE", "Fix a parameter, such as ensembler.n_estimators=5.", None, "set"),
     Option("search", "dict", "KEY=LOW..HIGH",
            "The values to try for a parameter: a range, or choices (KEY=A,B,C). In Python, (low, high) or a list."),
     Option("objective", "str", "O",
-           "What to optimise: g_mean, f1, f2, balanced_accuracy, mcc, average_precision, roc_auc, "
-           "'recall>=0.9', 'precision>=0.5', either with a confidence as in 'recall>=0.9@95%', cost=50:1, cost=COL:5, "
-           "top=2%, or top=100/1d for so many alerts a day. With `multiclass=True`: "
+           "What to optimise. Give a metric: g_mean, f1, f2, balanced_accuracy, mcc, average_precision or roc_auc. "
+           "Or a minimum: 'recall>=0.9' or 'precision>=0.5', with an optional confidence as in 'recall>=0.9@95%'. "
+           "Or the costs of a miss and a false alarm: cost=50:1 or cost=COL:5. "
+           "Or how many rows to flag: top=2%, or top=100/1d for 100 a day. With `multiclass=True`: "
            "balanced_accuracy, macro_f1 or g_mean. The default is g_mean, or balanced_accuracy with `multiclass=True`."),
 ]
 _RUNNING = [
@@ -226,23 +234,24 @@ COMMANDS = {
         Option("probability_threshold", "float", "P", "Flag rows with a higher probability than this instead."),
         Option("top", "int or str", "N",
                "Flag just this many rows, or a percentage such as 5%, rounded up. They are those with the highest "
-               "score or, under cost=COLUMN:5, the highest expected loss. Of equal rows, the first is taken. "
+               "score or, under cost=COLUMN:5, the highest expected loss. In a tie, the earlier row is flagged. "
                "100/1d flags 100 rows, or entities, in each day."),
         Option("reasons", "int", "N",
-               "Add this many of the columns that raise each row's probability most, as reason_1, reason_1_value, "
-               "reason_1_effect and so on. A worklist has up to 3 unless this is given."),
+               "Give this many reasons for each row. A reason is a column that raised the row's probability. They "
+               "appear as reason_1, reason_1_value, reason_1_effect and so on. A worklist has up to 3 unless this is given."),
         Option("worklist", "bool", "",
-               "Give only the flagged rows, the most urgent first, with their rank and, unless a column is kept, "
-               "their row number.", False),
+               "Give only the flagged rows, the most urgent first, with their rank and their reasons. Without "
+               "`keep=`, each also gets its row number.", False),
         Option("audit", "int", "N",
                "Add this many unflagged rows, drawn at random, to the worklist, and a column audit_weight."),
         _SCHEDULER, _PROGRESS,
     ]} | _HISTORY | _READING),
-    "serve": Command("score rows over HTTP, and follow the model's alias", [_MODEL], {"listening": [
+    "serve": Command("score rows over HTTP, and switch to each new champion", [_MODEL], {"listening": [
         Option("port", "int", "N", "The port to listen on.", 8000),
         Option("host", "str", "ADDRESS",
-               "The address to listen on. All but loopback need a bearer token in IMBTK_SERVE_TOKEN.", "127.0.0.1"),
-        Option("allow_anonymous", "bool", "", "Listen on another address than loopback without a token.", False),
+               "The address to listen on. If other machines can reach it, you must set the environment variable "
+               "IMBTK_SERVE_TOKEN to a bearer token.", "127.0.0.1"),
+        Option("allow_anonymous", "bool", "", "Let other machines connect without a token.", False),
         Option("log", "path", "FOLDER", "Keep the inputs, scores and labels in this folder, as Parquet parts."),
         Option("poll", "float", "S", "How many seconds to wait between checks for a new version.", 5.0),
     ], "for a model with history": [
@@ -254,7 +263,8 @@ COMMANDS = {
                          "running": [_MEMORY, _SCHEDULER], "the validation report": [
         Option("report", "path or bool", "FILE.html",
                "Write the validation report to this file. In Python, True logs it with a new run instead."),
-        replace(_PURPOSE, help="What the model is for, as the report should state it. The default is what train was told."),
+        replace(_PURPOSE, help="What the model is for, as the report should state it. The default is the purpose "
+                               "that was given in training."),
     ]} | _READING),
     "rethreshold": Command("set a model's threshold for another objective or another population", [
         Option("model_uri", "str", "MODEL_URI", "A model's URI, such as models:/NAME@champion, or its folder.", REQUIRED),
@@ -287,14 +297,16 @@ COMMANDS = {
         Option("dry_run", "bool", "", "Show the decision, but change and record nothing.", False),
     ], "gates": [
         Option("objective", "str", "O", "What the models are compared by. The default is the champion's objective."),
-        Option("require", _NAMES, "BOUND", "Bounds on the metrics, such as 'recall>=0.8'. A first champion needs one.", ()),
-        Option("confidence", "float", "C", "A candidate that is no better is refused with this probability or more.", 0.95),
+        Option("require", _NAMES, "BOUND",
+               "A bound that the candidate must meet, such as 'recall>=0.8'. If there is no champion yet, you must "
+               "give at least one.", ()),
+        Option("confidence", "float", "C", "How sure the test must be that the candidate is better.", 0.95),
         Option("margin", "float", "M", "Also accept a candidate whose objective is worse by less than this.", 0.0),
         Option("min_positives", "int", "N", "With fewer positives among the scored rows, the candidate is refused.", 30),
         Option("allow_new_columns", "bool", "", "Accept a candidate that needs columns that the champion does not.", False),
         Option("keep_seen_rows", "bool", "", "Also score the rows and groups that a model was trained on.", False),
     ], "for a model with history": [_PAST, _RELATED, _OUTCOMES]} | _READING),
-    "rollback": Command("restore the champion before this one", [_NAME], {"the decision": [
+    "rollback": Command("restore the previous champion", [_NAME], {"the decision": [
         Option("reason", "str", "TEXT", "Why it is restored. This is recorded with the decision."),
     ]}),
     "history": Command("list promotions, refusals and rollbacks", [_NAME], {}),

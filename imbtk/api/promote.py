@@ -175,7 +175,7 @@ def _decide(
 
 @command
 def rollback(name: str, *, reason: str | None = None) -> PromotionResult:
-    """Restore the champion before this one. Each call goes one step further back.
+    """Restore the previous champion. Each call goes one step further back.
 
     Returns
     -------

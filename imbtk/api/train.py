@@ -107,7 +107,8 @@ def train(
     Returns
     -------
     TrainResult
-        The fields of the command's JSON, and `model`.
+        The trained `model`, its `model_uri`, its `metrics` on unseen rows, and the other fields that
+        docs/reference.md lists.
 
     Examples
     --------

@@ -61,7 +61,7 @@ def show_threshold(result: Any) -> None:
     )
     names = "recall", "precision", "specificity", "flagged_rate"
     show_table(
-        ("metric", "on the rows that set it (optimistic)"),
+        ("metric", "on the rows that set the threshold (optimistic)"),
         [(n, figure(result.out_of_fold_metrics[n])) for n in names],
     )
     show_remarks(result)

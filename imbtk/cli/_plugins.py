@@ -12,7 +12,7 @@ from imbtk.core.contract import KINDS
 
 
 def add_commands(commands: Any) -> None:
-    summary = "list, check and start plugins"
+    summary = "list, check and create plugins"
     parser = commands.add_parser("plugins", help=summary, description=f"{summary.capitalize()}.")
     actions = parser.add_subparsers(title="actions", metavar="ACTION", required=True)
 

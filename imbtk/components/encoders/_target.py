@@ -44,7 +44,7 @@ class TargetRateEncoder(Encoder):
     shrinkage: float = 1.0
     n_parts: int = 10
     random_state: Any = None
-    made = "with many values replaced by their rate of positives and their frequency"
+    made = "with many values had each value replaced by its rate of positives and its frequency"
 
     def takes(self, X: Any) -> np.ndarray:
         """Tell a recipe to leave columns with few values to one-hot encoding."""

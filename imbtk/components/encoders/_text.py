@@ -46,7 +46,7 @@ class NgramEncoder(Encoder):
     C: float = 1.0
     n_parts: int = 5
     random_state: Any = None
-    made = "scored by a linear model on words and character n-grams"
+    made = "was scored by a linear model on words and character n-grams"
 
     def fit(self, X: Any, y: Any) -> Self:
         """Fit the linear model on all rows."""

@@ -255,7 +255,7 @@ def _scoring_tables(history: History, head: Table, past: Any, related: Any, outc
     if past is None and history.needs_past and not history.own_clocks:
         raise InputError(
             f"This model needs the earlier events of each {' and '.join(history.entities)}. Give them with `past=`, "
-            "such as the table that it was trained on. If the new rows are all that there is, give them as both."
+            "such as the table that it was trained on. If there are no earlier events, give the new rows as `past=` too."
         )
     tables = {name: given[name] for name in history.related}
     if past is not None and history.needs_past:

@@ -352,7 +352,7 @@ def _count_after(latest: float, clock: Column, options: ReadOptions, table: Tabl
 def _labels_not_due(rows: Opened, history: History, first: float, as_of: float) -> Note:
     """Count the rows whose label cannot have arrived by `as_of`. If that holds even for the `first`, refuse the table."""
     clock, delay, latest = history.clock, history.label_delay, as_of - history.label_delay
-    reason = f"The table is read as of {time_in_words(as_of, clock)} (`as_of=`)"
+    reason = f"The table is taken to have been exported at {time_in_words(as_of, clock)} (`as_of=`)"
     if delay:
         option = "horizon" if history.outcomes and history.outcomes.horizon == delay else "label_delay"
         reason += f", and a label takes {length_in_words(delay, clock)} to arrive (`{option}=`)"

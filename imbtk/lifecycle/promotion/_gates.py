@@ -273,7 +273,7 @@ def _better(
         "better",
         p_value <= alpha,
         f"The candidate is {'' if p_value <= alpha else 'not '}shown to be {claim} in {measure}: "
-        f"p = {p_value:.3g}, and the limit for {_percent(criteria)} confidence is {alpha:g}.{why}",
+        f"the p-value is {p_value:.3g}, and {_percent(criteria)} confidence needs {alpha:g} or less.{why}",
     )
 
 

@@ -174,7 +174,7 @@ def _selection_note(tried: History, history: History, kept: list[str]) -> Note:
         text = f"Kept {len(best):,} of the {len(tried.names):,} candidate history columns, such as {listing(best[:3])}."
         needs = ["`past=`"] * (history.needs_past and not history.own_clocks)
         if needs := needs + [f"`related={name!r}`" for name in history.related]:
-            text += f" Scoring needs {', '.join(needs)}."
+            text += f" To score new rows, you will need to give {', '.join(needs)}."
     if ids := [name for name in history.entities if name in kept]:
         text += f" The ids in {listing(ids)} helped too, so they are used as categories."
     if history.labels is None and history.outcomes is None:

@@ -42,7 +42,8 @@ def holdout_gap(data: Labelled, training: np.ndarray, held: np.ndarray) -> list[
     count = waiting.sum() if rows.sampling_weight is None else rows.sampling_weight[waiting].sum()
     text = (
         f"The labels of {count:,.0f} rows were not yet known when the holdout began, so the evaluated model does not "
-        "learn from them. Cross-validation leaves such gaps too. With `refit=`, the final model learns from all rows."
+        "learn from them. Each fold of the cross-validation leaves out such rows too. "
+        "With `refit=`, the final model learns from all rows."
     )
     return [Note("label-delay-gap", text)]
 
