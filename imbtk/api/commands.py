@@ -238,7 +238,8 @@ COMMANDS = {
                "100/1d flags 100 rows, or entities, in each day."),
         Option("reasons", "int", "N",
                "Give this many reasons for each row. A reason is a column that raised the row's probability. They "
-               "appear as reason_1, reason_1_value, reason_1_effect and so on. A worklist has up to 3 unless this is given."),
+               "appear as reason_1, reason_1_value, reason_1_effect and so on. A worklist has up to 3 unless this "
+               "is given."),
         Option("worklist", "bool", "",
                "Give only the flagged rows, the most urgent first, with their rank and their reasons. Without "
                "`keep=`, each also gets its row number.", False),

@@ -77,7 +77,7 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
     date_format, time_zone, missing : optional
         As for `imbtk.train`, such as ``{"born": "%Y%m%d"}``, ``"Asia/Tokyo"`` and ``[-999, "unknown"]``.
     increasing, decreasing : str or list of str
-        Columns of X in which a higher value may never lower, or never raise, the probability (see docs/directions.md).
+        Columns of X in which a higher value must never lower, or never raise, the probability (see docs/directions.md).
     prevalence : str or float, optional
         The true fraction of positives, such as ``"0.1%"``, where the rows were sampled by class.
     segment : str or list of str
