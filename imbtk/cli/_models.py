@@ -48,7 +48,7 @@ def show_evaluated(result: Any) -> None:
     if lifts := [
         f"{names[key]} is {value:.1f} times as high" for key, value in result.lift.items() if value == value
     ]:
-        say(f"Compared with choosing rows at random, {', '.join(lifts)}.")
+        say(f"Compared with choosing rows at random, {', and '.join(lifts)}.")
     show_segments(result)
     show_remarks(result)
     if result.report:
