@@ -1,6 +1,6 @@
 """Fits one recipe, with one set of parameters, on one set of rows."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -35,6 +35,7 @@ from imbtk.training.recipe import RUNNER_UP_MEMBERS, Recipe
 from imbtk.training.validation import Fold
 
 _SMALL_CELLS = 2**21
+_TAKE_MATRIX = {"extractor", "sampler", "ensembler", "learner"}
 
 
 @dataclass(frozen=True)
@@ -74,7 +75,7 @@ class FoldFitter:
         scorer = self._blended(_joined(parts, parts), recipe, fold, steps, rows)
         fitted = perf_counter()
         with blaming(f"The recipe {recipe.label} failed to predict"):
-            scores = in_blocks(scorer, self._scored_rows(steps, fold, recipe.problem))
+            scores = in_blocks(scorer, self._scored_rows(steps, fold, recipe))
             if not np.isfinite(scores).all():
                 raise ValueError("some of its scores are not numbers")
         scores, reference = np.split(scores, [len(fold.test)])
@@ -184,7 +185,9 @@ class FoldFitter:
                 # After another encoder, the search would depend on what that has learned from this fold.
                 if isinstance(step, Pairs) and fold.searched and not fitted:
                     step.found = self._found_pairs(step, every, fold.searched, learned)
-                node, rows = self._fit_stage(stage, step, rows, fitted, history, fold)
+                node, rows = self._fit_stage(
+                    stage, step, rows, fitted, history, partial(self._store, recipe, fold)
+                )
             fitted += [node] * (node is not None)
         return fitted, rows, history
 
@@ -201,14 +204,14 @@ class FoldFitter:
             else {}
         )
 
-    def _scored_rows(self, steps: list[Any], fold: Fold, problem: int | None) -> Any:
+    def _scored_rows(self, steps: list[Any], fold: Fold, recipe: Recipe) -> Any:
         """The fold's test and reference rows after the steps. What an earlier trial made of them is used again."""
         scored = np.append(fold.test, fold.reference)
         X, digest = self.rows.X[scored], sha256(scored.data).digest()
         for n, step in enumerate(steps, 1):
             is_encoded = isinstance(step, Encoded)
             # Another thread may score other rows with the same steps, so each set of rows has its own store.
-            held = self._latest((self._place(fold, is_encoded), problem, "tested", n), (steps[:n], digest))
+            held = self._store(recipe, fold, is_encoded, (recipe.problem, "tested", n), (steps[:n], digest))
             if "X" not in held:
                 held.update(X=step(X), encoded=is_encoded)
             X = held["X"]
@@ -221,16 +224,14 @@ class FoldFitter:
         rows: Rows,
         before: list[Any],
         history: tuple[str, ...] | None,
-        fold: Fold,
+        store: Callable[..., dict[Any, Any]],
     ) -> tuple[Any, Rows]:
         """An earlier trial's work is used again: the fitted stage, and the rows as they left it."""
         fitted, output = {}, {}
         if history is not None:
             # What `transform` cannot repeat is kept for every fold, and the fitted stage only along with it.
             own_output = gives_own_output(step)
-            output = self._latest(
-                (self._place(fold, own_output), history[0] * own_output, len(history)), history
-            )
+            output = store(own_output, (history[0] * own_output, len(history)), history)
             fitted = output if own_output else self._latest(history, history)
         if "node" not in fitted:
             after = stage.fit(step, rows, before[-1] if before else None)
@@ -241,10 +242,19 @@ class FoldFitter:
             output["X"] = fitted["node"](rows.X)
         return fitted["node"], replace(rows, X=output["X"])
 
-    def _place(self, fold: Fold, for_every_fold: bool) -> str | None:
-        """Where a fold's rows are kept. Of a large table with many folds, only the latest fold's matrix is."""
+    def _store(
+        self, recipe: Recipe, fold: Fold, always: bool, place: tuple[Any, ...], owner: Any
+    ) -> dict[Any, Any]:
+        """Where a fold's rows are kept after a step. Unless `always`, they are a matrix that is quick to make again.
+
+        Of a large table with many folds, only the latest fold's matrix is kept. None is kept for another library's
+        component, which may change its input in place.
+        """
+        models = (recipe.slots[kind].component.cls for kind in recipe.slots.keys() & _TAKE_MATRIX)
+        if not always and any(not cls.__module__.startswith("imbtk.") for cls in models):
+            return {}
         is_small = len(self.rows) * self.rows.X.row_cells <= _SMALL_CELLS
-        return fold.key if for_every_fold or is_small or fold.searched else None
+        return self._latest((fold.key if always or is_small or fold.searched else None, *place), owner)
 
     def _found_pairs(self, step: Pairs, rows: Rows, searched: Fold, problem: int) -> Any:
         if (key := (searched.key, problem, str(step.get_params()))) not in self._found:

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any, NamedTuple
 
-from imbtk.data.schema import Rows
+from imbtk.runtime.tasks import Problem
 from imbtk.training.recipe import Recipe
 from imbtk.training.tuning._trial import Trial
 from imbtk.training.validation import Fold
 
 #: The members that a trial fits, on a small table and on a large one, and those of a usual tuned ensemble.
-_TRIAL_MEMBERS, _MEMBERS_IF_LARGE, _USUAL_MEMBERS = 3, 2, 15
+_TRIAL_MEMBERS, _MEMBERS_IF_LARGE, _USUAL_MEMBERS = 3, 2, 20
 #: A table is large if one fold scores so many. The order of the trials is then clear, and each fit is slow.
 _MANY_POSITIVES, _MANY_ROWS = 500, 10_000
 #: The screening step learns from one in so many rows, or from more if that leaves too few positives.
@@ -33,8 +33,8 @@ class Steps(NamedTuple):
         return cls([], same := list(folds), same)
 
     @classmethod
-    def of(cls, recipe: Recipe, rows: Rows, folds: Sequence[Fold]) -> "Steps":
-        first, steps = folds[0], cls.whole(folds)
+    def of(cls, recipe: Recipe, problems: Sequence[Problem], folds: Sequence[Fold]) -> "Steps":
+        rows, first, steps = problems[recipe.problem or 0].rows, folds[0], cls.whole(folds)
         is_rare = rows.y == (2 * rows.y.sum() < len(rows))  # the positives may be the common class
         is_large = is_rare[first.test].sum() >= _MANY_POSITIVES and len(first.test) >= _MANY_ROWS
         if is_large and (step := min(_SCREENED, is_rare[first.train].sum() // _MANY_POSITIVES)) > 1:
@@ -45,7 +45,7 @@ class Steps(NamedTuple):
         few = [replace(fold, n_members=_MEMBERS_IF_LARGE if is_large else _TRIAL_MEMBERS) for fold in folds]
         # Plenty of reference rows bring the scores of a few members to the whole ensemble's scale.
         is_plenty = sum(len(fold.reference) for fold in folds) >= _PLENTY_OF_REFERENCE_ROWS
-        if is_large and is_plenty and rows.sampling_weight is None:
+        if is_large and is_plenty and rows.sampling_weight is None and len(problems) == 1:
             return cls(steps.screening, few, few)
         return steps._replace(folds=[replace(fold, reference=fold.reference[:0]) for fold in few])
 

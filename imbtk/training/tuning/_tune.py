@@ -15,11 +15,11 @@ def tune(
     recipe: Recipe, backend: Backend, folds: Sequence[Fold], budget: Budget, observer: Observer
 ) -> Tuned:
     """The best parameters with their out-of-fold scores. With no trials, those are the starting parameters."""
-    rows, tuned = backend.fitter.problems[recipe.problem or 0].rows, Tuned(recipe.start(), [])
+    tuned = Tuned(recipe.start(), [])
     # The objective at a fixed threshold depends on the scale of the scores, and so needs the whole ensemble. So does
     # a study that an earlier release began, since a few members could not compete with its finished trials.
     is_whole = not recipe.threshold_is_free or backend.fitter.schema.encoding < 3
-    steps = Steps.whole(folds) if is_whole else Steps.of(recipe, rows, folds)
+    steps = Steps.whole(folds) if is_whole else Steps.of(recipe, backend.fitter.problems, folds)
     if budget.n_trials:
         from imbtk.training.tuning._study import run_study
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from sklearn.datasets import make_classification
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import KFold
 
 import imbtk
@@ -12,6 +13,7 @@ from imbtk.components.encoders import Pairs
 from imbtk.data.io import ReadOptions
 from imbtk.data.schema import Roles, Rows, from_arrays
 from imbtk.ensemblers import BaggingRUSBoostClassifier
+from imbtk.runtime.tasks import Problem
 from imbtk.training.execution import Backend
 from imbtk.training.fitting import FoldFitter
 from imbtk.training.recipe import RecipeConfig, resolve_recipe
@@ -107,7 +109,10 @@ def five_folds(rows):
 @pytest.mark.parametrize(("one_in", "n_screens"), [(10, 1), (1000, 0)])
 def test_screening_counts_the_rarer_class_where_the_positives_are_common(one_in, n_screens):
     rows = Rows(None, (np.arange(100_000) % one_in != 0).astype(np.int8))
-    assert len(Steps.of(resolve_recipe(RecipeConfig()), rows, five_folds(rows)).screening) == n_screens
+    assert (
+        len(Steps.of(resolve_recipe(RecipeConfig()), [Problem(rows, None, "")], five_folds(rows)).screening)
+        == n_screens
+    )
 
 
 @pytest.mark.parametrize(("splitter", "expected"), [("stratified", 1), ("repeated_stratified", 5)])
@@ -143,3 +148,15 @@ def test_a_wide_table_keeps_its_recipe_in_a_run_of_an_earlier_release():
     earlier = replace(data, schema=replace(data.schema, encoding=2))
     assert resolve_recipe(RecipeConfig(), data).found == {"learner.min_leaf_weight": 4}
     assert resolve_recipe(RecipeConfig(), earlier).found == {}
+
+
+def test_a_learner_that_changes_its_input_does_not_change_the_next_trials(signal):
+    class InPlace(LogisticRegression):
+        def fit(self, X, y):
+            seen.append(X.sum())
+            X += 1
+            return super().fit(X, y)
+
+    seen, options = [], {"search": {"learner.C": [1.0, 2.0]}, "pinned": {"splitter.n_splits": 2, "pairs": 0}}
+    imbtk.ImbalancedClassifier("single", InPlace(), n_trials=2, random_state=0, **options).fit(*signal)
+    assert seen[:2] == seen[2:4]
