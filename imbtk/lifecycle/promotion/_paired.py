@@ -134,9 +134,8 @@ def score_pair(
         counted += f", and {training_side.sum():,} more from the part of the table that its training rows were sampled from"
     if not keep_seen_rows:
         unseen = f"{'Neither model was' if champion else 'The model was not'} trained on any of the {len(seen):,} rows."
-        notes.append(
-            Note("training-rows-left-out", f"Left out {counted}." if len(kept) < len(seen) else unseen)
-        )
+        left_out = Note("training-rows-left-out", f"Left out {counted}.")
+        notes.append(left_out if len(kept) < len(seen) else Note("no-training-rows", unseen))
     elif (seen | in_seen_group).any():
         text = f"Kept {(seen | in_seen_group).sum():,} rows that a model was trained on, or whose group it was trained on."
         cautions.append(Note("training-rows-scored", f"{text} They make that model look better than it is."))
