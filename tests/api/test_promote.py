@@ -125,6 +125,9 @@ def test_training_rows_are_left_out_which_may_leave_too_few(versions):
     result = imbtk.promote("fraud", 2, OLD)
     assert failed(result) == ["positives"]
     assert (result.data["n_seen_rows"], result.data["n_scored"]) == (1600, 400)
+    assert "training-rows-left-out" in result.note_codes
+    codes = imbtk.promote("fraud", 2, NEW, dry_run=True).note_codes
+    assert "no-training-rows" in codes and "training-rows-left-out" not in codes
     assert "positives" not in failed(imbtk.promote("fraud", 2, OLD, min_positives=20, dry_run=True))
     assert failed(imbtk.promote("fraud", 2, NEW[NEW.fraud == "yes"])) == ["positives"]
     kept = imbtk.promote("fraud", 2, OLD, keep_seen_rows=True, dry_run=True)
