@@ -9,7 +9,7 @@ SMALL_PLUGINS := $(filter-out $(LARGE_PLUGINS),$(PLUGINS))
 export PATH := $(BIN):$(PATH)
 export MLFLOW_DISABLE_TELEMETRY := true
 
-.PHONY: install run kernels test test-system test-manual docs refresh-docs test-oldest test-spark lint
+.PHONY: install run kernels test test-slow test-system test-manual docs refresh-docs test-oldest test-spark lint
 
 # Python compiles the few modules that are imported, and must keep them; pip would compile them all.
 unexport PYTHONDONTWRITEBYTECODE
@@ -38,7 +38,11 @@ kernels: install
 	"$(BIN)/python" -m imbtk.kernels
 
 test: install
-	"$(BIN)/pytest" $(IN_PARALLEL) -m "not system"
+	"$(BIN)/pytest" $(IN_PARALLEL) -m "not system and not slow"
+
+# Sweeps over all components, simulations, whole workflows, and what earlier releases stored.
+test-slow: install
+	"$(BIN)/pytest" $(IN_PARALLEL) -m "slow and not system"
 
 # The tests that start processes or servers. They need PostgreSQL, Redis, Chromium and a package index.
 test-system: install

@@ -40,6 +40,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if STARTING_PROCESSES & set(item.fixturenames):
             item.add_marker(pytest.mark.system)
+        if item.path.parent.name == "release":
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture(scope="session")

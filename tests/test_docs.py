@@ -35,6 +35,7 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.DOTALL | re.MULTILINE)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", [name for name, path in SOURCES.items() if ">>>" in path.read_text()])
 def test_docstring_examples_run(name, monkeypatch):
     if name != "imbtk.api.train":

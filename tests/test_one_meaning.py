@@ -106,6 +106,7 @@ def in_json(rows):
     return [{name: cell(value) for name, value in row.items()} for row in rows.to_dict("records")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_row_has_one_outcome_in_any_company(seed, tmp_path):
     model, rows = case(seed)

@@ -13,6 +13,7 @@ def scores(monkeypatch):
     return importlib.import_module("promises_scores")
 
 
+@pytest.mark.slow
 def test_probabilities_and_threshold_are_those_of_the_refitted_model(scores):
     """On the folds' own scale, this gave 1.7 times the prevalence, and flagged 3.3%."""
     runs = [scores.two_classes(scores.MODES["LightGBM, time and refit"], 300, seed) for seed in range(4)]
@@ -22,6 +23,7 @@ def test_probabilities_and_threshold_are_those_of_the_refitted_model(scores):
     assert flagged == pytest.approx(2, abs=0.5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("by_weight", [True, False])
 def test_cases_and_controls_give_the_probabilities_of_the_population(scores, by_weight):
     # One run has a standard deviation of about 0.2.

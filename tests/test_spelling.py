@@ -74,6 +74,7 @@ def test_every_word_has_another_normal_form():
     assert len({*WORDS, *map(tidy, WORDS)}) == 2 * len(WORDS)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(4))
 def test_names_labels_and_values_come_back_as_they_were_written(seed):
     path, n_classes, table = list(WRITERS)[seed], 2 + seed % 2, drawn(seed, 2 + seed % 2)

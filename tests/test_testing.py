@@ -25,6 +25,7 @@ SHIPPED = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("entry", SHIPPED, ids=lambda entry: f"{entry.kind}-{entry.name}")
 def test_every_shipped_component_passes(entry):
     if missing := registry.load(entry).missing_modules:

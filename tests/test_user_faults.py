@@ -62,6 +62,7 @@ def test_nearest_neighbours_can_be_the_base_learner(signal, ensembler):
     assert model.out_of_fold_metrics_["roc_auc"] > 0.75
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("step", ["random_over", "smote", "lda", "divergence_autoencoder"])
 def test_noise_stays_noise_on_every_path(noise, step):
     slot = {"sampler": step} if step in ("random_over", "smote") else {"extractor": step}

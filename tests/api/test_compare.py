@@ -27,6 +27,7 @@ def children(run_id):
     return mlflow.search_runs(filter_string=f"tags.mlflow.parentRunId = '{run_id}'", output_format="list")
 
 
+@pytest.mark.slow
 def test_the_entry_point_ranks_across_tables_and_exports_them(capsys):
     names = ["=1+1.csv", "a&b_$x$.csv", "plain one.csv"]
     for seed, name in enumerate(names):
@@ -89,6 +90,7 @@ def test_the_advice_on_few_positives_works_in_compare():
     assert "optimistic" in " ".join(result.winner.notes)
 
 
+@pytest.mark.slow
 def test_an_interrupted_comparison_fits_only_what_is_left_and_ends_the_same():
     data, steps = {"first": table(0), "second": table(1)}, []
 

@@ -83,6 +83,7 @@ def test_retraining_repeats_the_roles(payments, trained):
     )
 
 
+@pytest.mark.slow
 def test_recipes_are_compared_on_history_of_many_classes(payments):
     rows = payments.assign(fraud=payments["fraud"].where(payments["amount"] < 150, "large"))
     options = {"trials": 0, "outer_folds": 2, "control": False, "report": False, "pinned": {"pairs": 0}}
@@ -143,6 +144,7 @@ def test_random_labels_are_not_learned(payments):
     assert abs(result.metrics["roc_auc"] - 0.5) < 0.08
 
 
+@pytest.mark.slow
 def test_history_that_does_not_help_is_mostly_left_out(payments):
     def schema_of(seed):
         x, noise = np.random.default_rng(seed).normal(size=(2, len(payments)))

@@ -56,6 +56,7 @@ def test_no_fit_sees_the_rows_that_vouch(signal):
     assert fitted.threshold_ == fitted.best_params_["threshold"] == fitted.model_.recipe["found"]["threshold"]
 
 
+@pytest.mark.slow
 def test_a_floor_with_a_confidence_is_logged_with_its_model():
     table = payments(4000)
     result = imbtk.train(table, "fraud", objective=SURE, **QUICK | {"report": True, "control": True})
@@ -116,6 +117,7 @@ def test_costs_from_a_column_lose_less_than_the_best_fixed_threshold():
     assert loss(new, frame["prediction"]) < 0.8 * with_hindsight
 
 
+@pytest.mark.slow
 def test_a_cost_column_that_is_no_feature_goes_through_every_door(capsys):
     table, new = payments(3000), payments(3000, 1)
     table.to_csv("t.csv", index=False)
@@ -155,6 +157,7 @@ def test_a_cost_column_that_is_no_feature_goes_through_every_door(capsys):
     assert imbtk.retrain(uri, new, refit=True, control=False, report=False).model.schema.cost == AMOUNT
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("objective", [MONEY, SURE])
 def test_compare(objective):
     options = {"vary": {"learner": ["logistic"]}, "ensembler": "single", "trials": 0, "outer_folds": 2}

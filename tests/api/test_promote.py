@@ -64,6 +64,7 @@ def failed(result):
     return [gate["name"] for gate in result.gates if gate["verdict"] == "failed"]
 
 
+@pytest.mark.slow
 def test_a_first_champion_needs_a_requirement(versions):
     versions("strong", champion=False)
     assert failed(imbtk.promote("fraud", 1, NEW)) == ["better"]

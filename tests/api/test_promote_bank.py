@@ -56,6 +56,7 @@ def by_mlflow_run(version, **options):
     return passed
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("store", "promote"),
     [

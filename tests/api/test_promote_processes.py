@@ -86,6 +86,7 @@ def test_processes_at_once_on_one_machine_and_on_several(models):
     assert imbtk.history("new").challenger == 3
 
 
+@pytest.mark.slow
 def test_registering_survives_a_rival_that_creates_the_alias_first(models):
     (uri,), run_id = logged(models[:1])
     client, rivals = mlflow.MlflowClient(), []

@@ -15,6 +15,7 @@ BARE = {"control": False, "report": False}
 QUICK = {"ensembler": "single", "learner": "logistic", "trials": 0, **BARE}
 
 
+@pytest.mark.slow
 def test_retraining_on_the_same_rows_gives_the_same_model():
     table = imbtk.demo_table(800)
     recipe = {"pinned": {"ensembler.n_rounds": 5}, "objective": "f2", "seed": 3, "drop": "hour"}
@@ -26,6 +27,7 @@ def test_retraining_on_the_same_rows_gives_the_same_model():
     assert imbtk.retrain(first.model, table, trials=2, **BARE).n_trials == 2
 
 
+@pytest.mark.slow
 def test_the_command_repeats_roles_and_reading_options(capsys):
     def write(name, seed, **more):
         table = imbtk.demo_table(600, seed).assign(shop=np.arange(600) % 3, kunde=np.arange(600) // 4, **more)
@@ -57,6 +59,7 @@ def test_the_positive_label_stays_and_a_lost_column_is_named():
     assert result.positive_label == "yes" and any("lacks 'channel'" in text for text in result.warnings)
 
 
+@pytest.mark.slow
 def test_a_format_1_blend_is_retrained():
     old = imbtk.load_model(FIXTURES / "format_1" / "auto")
     table = pd.concat([pd.read_csv(FIXTURES / "format_1" / "rows.csv")] * 8, ignore_index=True)
@@ -66,6 +69,7 @@ def test_a_format_1_blend_is_retrained():
     assert result.best_params["ensembler.members"] == "lightgbm,logistic,self_paced"
 
 
+@pytest.mark.slow
 def test_config_takes_a_model():
     table = imbtk.demo_table(600)
     first = imbtk.train(table, "fraud", objective="mcc", register="fraud", **QUICK)
@@ -75,6 +79,7 @@ def test_config_takes_a_model():
     assert {entry.name for entry in board.leaderboard} == {"models:/fraud/1: single(logistic)", "control"}
 
 
+@pytest.mark.slow
 def test_a_refitted_model_learns_from_all_rows_and_says_what_its_figures_are():
     table = imbtk.demo_table(600).assign(day=np.arange(600))
     plain = imbtk.train(table, "fraud", time="day", **QUICK)

@@ -41,6 +41,7 @@ def best_of_each_day(scores, n):
     return rows.drop_duplicates(["day", "card"]).groupby("day").head(n).sort_values("day", kind="stable")
 
 
+@pytest.mark.slow
 def test_reasons_give_history_columns_with_few_digits(model):
     frame = model.predict_frame(NEW, past=PAST, reasons=1)
     values = frame["reason_1_value"][frame["reason_1"].isin(model.history.names)].dropna()

@@ -42,15 +42,15 @@ def test_a_run_records_the_whole_job(table):
     assert run.data.tags["version.numpy"] == np.__version__
     assert run.data.tags["component.ensembler.bagging_rusboost"] == f"imbtk {imbtk.__version__}"
     assert run.data.metrics["holdout_recall"] == result.metrics["recall"]
-    assert run.data.metrics["out_of_fold_g_mean"] == max(
-        c.data.metrics["objective"] for c in children(result.run_id)
-    )
+    assert run.data.metrics["out_of_fold_g_mean"] == result.out_of_fold_metrics["g_mean"]
+    best = max(children(result.run_id), key=lambda child: child.data.metrics.get("merit", 0))
+    assert float(best.data.params["ensembler.sensitivity"]) == result.best_params["ensembler.sensitivity"]
     assert (
         all("threshold" in child.data.params for child in children(result.run_id))
         and len(children(result.run_id)) == 3
     )
     assert result.control["control"] == run.data.metrics["control_objective"]
-    assert any("too few" in warning for warning in result.warnings)
+    assert "few-positives" in [warning.code for warning in result.warnings]
     columns = json.loads(mlflow.artifacts.load_text(f"runs:/{result.run_id}/columns.json"))
     assert columns[0] == {"name": "payment_id", "read_as": "text", "role": "left out: id-like"}
 
@@ -102,6 +102,7 @@ def test_groups_and_time_hold_for_the_holdout(table):
     assert "shop" not in grouped.schema.inputs and "day" not in timed.schema.inputs
 
 
+@pytest.mark.slow
 def test_nested_folds_score_every_row_and_the_model_is_fitted_on_all(table):
     result = imbtk.train(table, "fraud", outer_folds=3, **QUICK | {"control": True, "report": True})
     assert (result.evaluation["kind"], result.evaluation["n_rows"]) == ("nested_cv", 1000)
@@ -115,6 +116,7 @@ def test_a_shift_in_the_flagged_share_is_reported(table):
     )
 
 
+@pytest.mark.slow
 def test_images_train_the_convolutional_autoencoder_and_its_curves_are_logged():
     rng = np.random.default_rng(0)
     y = np.arange(150) % 10 == 0
@@ -151,6 +153,7 @@ def cheap_recipe(kind, name):
     return slots | {"pinned": {key: value for key, value in CHEAP.items() if key in keys}}
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize(("kind", "name"), [pair for pair in EVERY if pair[0] in NOT_STORED])
 def test_every_sampler_and_splitter_trains_a_model_that_reloads(table, kind, name):
@@ -161,6 +164,7 @@ def test_every_sampler_and_splitter_trains_a_model_that_reloads(table, kind, nam
     assert expected["score"].nunique() > 1 and imbtk.load_model("model").predict_frame(X).equals(expected)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore")
 @pytest.mark.parametrize(("kind", "name"), [pair for pair in EVERY if pair[0] not in NOT_STORED])
 def test_every_stored_component_trains_logs_reloads_and_predicts(table, kind, name):
@@ -204,6 +208,7 @@ def test_a_new_threshold_is_the_one_that_training_would_have_set(table):
     assert loaded.recipe["objective"] == "precision>=0.5" and loaded.evaluation is None
 
 
+@pytest.mark.slow
 def test_compare_ranks_on_the_same_folds_and_survives_a_failing_recipe(table):
     result = imbtk.compare(
         table,
@@ -236,6 +241,7 @@ def test_compare_ranks_on_the_same_folds_and_survives_a_failing_recipe(table):
     assert json.loads(json.dumps(result.to_dict(), allow_nan=False))["leaderboard"][0]["rank"] == 1
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "target", "positive", "least_auc"),
     [("tables/bank.csv", "y", "yes", 0.87), ("tables/Telco-Customer-Churn.csv", "Churn", "Yes", 0.81)],

@@ -91,6 +91,7 @@ SAMPLED = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", EXACT | SAMPLED)
 def test_effects_sum_to_the_probability_and_find_a_planted_cause(name):
     if name == "xgboost":

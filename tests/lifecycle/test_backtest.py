@@ -62,6 +62,7 @@ def first_scores(table, **options):
     return period.by_age[0].probability.tolist(), period.by_age[0].flagged.tolist()
 
 
+@pytest.mark.slow
 @settings(max_examples=2, derandomize=True, deadline=None)
 @given(seed=st.integers(1, 1000), n_rows=st.integers(600, 3000))
 @pytest.mark.parametrize("kind", ["flat", "entity", "outcomes"])
@@ -110,6 +111,7 @@ def test_a_period_has_the_figures_of_train_and_evaluate():
     assert "labels-not-due" in result.note_codes
 
 
+@pytest.mark.slow
 def test_the_command_shows_the_decay_and_logs_a_report(capsys):
     table = events(n_rows=1400)
     # Each week the risk moves further from one column to the other.

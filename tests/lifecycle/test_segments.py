@@ -48,6 +48,7 @@ def plain_model(trained):
     return replace(trained[0].model, settings={})
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("weight", [None, "w"])
 def test_metrics_equal_those_of_fairlearn(plain_model, weight):
     metric_frame = pytest.importorskip("fairlearn.metrics").MetricFrame
@@ -145,6 +146,7 @@ def test_monitor_gives_metrics_or_without_labels_the_flagged_rate(trained, monke
     assert of_column(unlabelled, "sex")["M"]["n_rows"] == men.sum()
 
 
+@pytest.mark.slow
 def test_promote_bounds_segments_and_says_where_the_candidate_is_worse(capsys):
     def register(rows):
         return imbtk.train(rows, "y", drop="sex", register="m", **QUICK).version
@@ -171,6 +173,7 @@ def test_promote_bounds_segments_and_says_where_the_candidate_is_worse(capsys):
     assert "Segments of region" in printed.out
 
 
+@pytest.mark.slow
 def test_backtest_and_nested_folds_put_each_row_in_its_segment():
     """One segment holds exactly the positives, so a row that was misplaced would show."""
     rows = customers(0, 900).assign(

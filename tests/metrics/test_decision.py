@@ -42,6 +42,7 @@ def test_metrics_agree_with_scikit_learn(seed):
     assert found == pytest.approx(expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["g_mean", "f1", "f2", "balanced_accuracy", "mcc"])
 @given(seed=st.integers(0, 1000), low=st.sampled_from([-1, 0.555]), high=st.sampled_from([0.705, 1]))
 def test_the_sweep_finds_the_best_of_all_thresholds_in_range(name, seed, low, high):

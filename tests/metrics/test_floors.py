@@ -56,6 +56,7 @@ def test_the_recall_threshold_is_the_order_statistic(n_positive):
     assert guarantee.bound == pytest.approx(exact.low)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("objective", [RECALL, PRECISION], ids=lambda objective: objective.kind)
 @pytest.mark.parametrize(("grouped", "weighted"), [(False, False), (True, False), (False, True)])
 def test_a_floor_is_broken_no_more_often_than_stated(objective, grouped, weighted):

@@ -53,11 +53,13 @@ def pass_rate(objective, draw, n_positive, repeats, margin=0.0, n_swaps=1999):
     return np.mean([permutation_p_value(objective, *models, margin, n_swaps) <= 0.05 for models in draws])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n_positive", [30, 300])
 def test_equal_models_pass_as_rarely_as_the_confidence_says(n_positive):
     assert 0.02 <= pass_rate(G_MEAN, pair, n_positive, 1000) <= 0.07
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("draw", [weaker, near_copy])
 def test_a_candidate_worse_by_the_margin_passes_as_rarely(draw):
     assert pass_rate(G_MEAN, draw, 30, 500, true_gap(G_MEAN, draw)) <= 0.07

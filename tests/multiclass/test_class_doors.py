@@ -60,6 +60,7 @@ def large(faults, tmp_path_factory):
     return table, str(path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("members", ["logistic", "lightgbm"])
 def test_a_table_larger_than_memory_gives_the_whole_tables_probabilities(large, members):
     table, path = large
@@ -77,6 +78,7 @@ def test_a_table_larger_than_memory_gives_the_whole_tables_probabilities(large, 
     }
 
 
+@pytest.mark.slow
 def test_evaluating_out_of_core_gives_the_confusion_matrix_of_all_rows(large, fitted):
     table, path = large
     result = imbtk.evaluate(fitted, path, memory="3MB")

@@ -82,6 +82,7 @@ def test_a_worklist_has_the_rows_of_the_rarer_classes_by_the_chance_of_those(fit
     assert list(listed["row"] - 1) == list(expected.index) and listed["reason_1"].notna().all()
 
 
+@pytest.mark.slow
 def test_only_a_better_model_of_the_same_classes_is_promoted(fitted, faults, quick):
     table, new = faults(), faults(600, 1)
     blind = imbtk.ImbalancedClassifier(**quick, n_trials=0).fit(table[["width", "noise"]], table["fault"])

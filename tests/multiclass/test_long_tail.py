@@ -40,6 +40,7 @@ def test_small_classes_are_named_and_cost_the_others_little(faults, fitted, reci
     assert imbtk.export(model, "model.onnx").largest_difference < 1e-4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("split", [{}, {"time": "day"}, {"group": "day"}, {"outer_folds": 2}])
 def test_every_way_of_splitting_goes_on(faults, quick, split):
     table = with_tail(faults()).assign(day=np.arange(400) // 10)

@@ -192,6 +192,7 @@ RECIPES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", RECIPES)
 def test_each_recipe_scores_alike(name):
     X, y = payments()
@@ -277,6 +278,7 @@ def test_a_category_may_be_spelled_as_in_any_file(tmp_path_factory, parts):
     assert_same(answers_of(result, rows), model, rows, 1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("letters", ["ks ", "กุ่بَّ", "น้ำéßЖσ店（）ｶﾞ한"])
 def test_many_long_names_are_scored_in_silence(letters, capfd):
     rng = np.random.default_rng(0)

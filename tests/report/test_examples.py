@@ -13,6 +13,7 @@ import imbtk
 MARKUP = "<img src=x>"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{}, {"outer_folds": 2}, {"real_example": False}], ids=str)
 def test_real_rows_are_shown_as_text_with_their_lines_unless_refused(options):
     rng = np.random.default_rng(0)

@@ -60,6 +60,7 @@ def test_net_benefit_is_that_of_each_thresholds_confusion_matrix():
         assert everyone[i] == pytest.approx(prevalence - (1 - prevalence) * t / (1 - t))
 
 
+@pytest.mark.slow
 def test_the_command_writes_one_file_with_the_card_and_every_section(trained, shared_store, capsys):
     with shared_store():
         payments(1).to_csv("march.csv", index=False)

@@ -215,6 +215,7 @@ def test_the_alias_is_followed_unless_the_new_version_fails(move, folders, in_pr
     assert after_following() == ("2", 1, 1) and "The registry cannot be read" in caplog.text
 
 
+@pytest.mark.slow
 def test_the_log_is_one_table_that_the_commands_read(move, in_process, monkeypatch):
     monkeypatch.setattr(_log, "_PART_ROWS", 200)
     server, other = (in_process("models:/fraud@champion", log="log") for _ in range(2))
@@ -258,6 +259,7 @@ def test_the_log_holds_what_the_model_read_of_a_request_with_its_own_spelling(mo
     assert row["channel"] == sent["CHANNEL"] and "secret" not in row
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("names", [(0, 1), (False, True), (1, 2, 3)])
 def test_labels_keep_their_type_in_the_log(names, in_process):
     many = (NEW["fraud"] == "yes") + (len(names) > 2) * 2 * ((NEW["hour"] < 9) & (NEW["fraud"] == "no"))

@@ -84,6 +84,7 @@ def close_to(scores):
     return pytest.approx(list(scores), abs=1e-6)
 
 
+@pytest.mark.slow
 def test_labels_and_related_rows_that_arrive_in_time_give_the_scores_of_a_batch(model, batch):
     known = PAST.assign(fraud=PAST["fraud"].where(PAST["time"] + DELAY < CUT))
     stream = model.stream(known, {"disputes": DISPUTES[DISPUTES["time"] < CUT]})

@@ -73,6 +73,7 @@ def test_an_index_that_the_model_does_not_need_leaves_its_columns_declared():
     assert signature(fit(X.set_index("payment_id")).model_).inputs.input_names() == list(X.columns[1:])
 
 
+@pytest.mark.slow
 def test_mlflow_evaluates_a_classifier_that_it_saved_and_the_predictions_of_a_pyfunc(folder):
     """As the manual shows."""
     classifier = fit(X)
@@ -186,6 +187,7 @@ def limited_tags(monkeypatch):
     limit("model_version")
 
 
+@pytest.mark.slow
 def test_a_promotion_history_fits_the_limits_of_unity_catalog(limited_tags):
     for _ in range(2):
         imbtk.log_model(fit(X), "fraud")

@@ -130,6 +130,7 @@ def test_an_unreachable_registry_is_named_before_fitting(monkeypatch, free_port)
     assert train().model_uri
 
 
+@pytest.mark.slow
 def test_the_habits_of_unity_catalog_do_no_harm(monkeypatch):
     """It cannot be run here, so a real registry is given the habits that it is known for."""
     client = mlflow.MlflowClient
@@ -230,6 +231,7 @@ def test_logged_models_can_be_ranked_and_runs_have_a_user(monkeypatch):
     assert {run.info.user_id for run in client.search_runs(["0"])} == {"ada"}
 
 
+@pytest.mark.slow
 def test_a_working_folder_with_the_marks_of_a_url_holds_the_whole_store(
     tmp_path, tmp_path_factory, monkeypatch
 ):

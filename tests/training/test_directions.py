@@ -94,6 +94,7 @@ def constrained():
     return X, y, fitted(X, y, **RECIPES["default"], **DIRECTIONS)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("seed", "name"), list(enumerate(RECIPES, 1)))
 def test_no_step_goes_the_wrong_way(seed, name):
     X, y = wavy_table(seed)

@@ -101,8 +101,12 @@ class RecipeConfig:
         """With the `DIRECTIONS` among the options added. A column that they name loses its earlier direction."""
         given = {option: as_tuple(options.get(option)) for option in DIRECTIONS}
         named = {name for names in given.values() for name in names}
-        kept = {option: [n for n in self.directions.get(option, ()) if n not in named] for option in given}
-        return replace(self, directions={option: (*kept[option], *given[option]) for option in given})
+        kept = {
+            option: tuple(n for n in self.directions.get(option, ()) if n not in named) for option in given
+        }
+        return replace(
+            self, directions={option: both for option in given if (both := kept[option] + given[option])}
+        )
 
     def overridden(
         self,

@@ -26,6 +26,7 @@ def booster(request):
     return imbtk.create("ensembler", request.param, n_rounds=10, random_state=0)
 
 
+@pytest.mark.slow
 def test_scikit_learn_checks(booster):
     exempt = {
         "check_sample_weight_equivalence_on_dense_data": "Rows are drawn and binned by count, not weight."

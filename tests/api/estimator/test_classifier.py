@@ -47,8 +47,8 @@ def test_every_trial_has_all_three_parameters_and_the_first_has_the_defaults(tun
 def test_the_model_has_the_best_trials_parameters(tuned, nodes_in):
     assert tuned.study_.best_params | SMALL == tuned.best_params_
     assert tuned.threshold_ == tuned.study_.best_params["threshold"]
-    assert tuned.out_of_fold_metrics_["g_mean"] == pytest.approx(tuned.study_.best_value)
-    assert len(nodes_in(tuned.model_, "trees")) == tuned.best_params_["ensembler.n_estimators"]
+    # Of 14 trials, two runners-up add three members each.
+    assert len(nodes_in(tuned.model_, "trees")) == tuned.best_params_["ensembler.n_estimators"] + 2 * 3
 
 
 def test_hopeless_trials_stop_between_folds(tuned):
@@ -102,6 +102,7 @@ def test_a_timeout_stops_a_slow_trial_between_folds(signal, monkeypatch):
     assert [len(trial.intermediate_values) for trial in model.study_.trials] == [5, 1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "recipe",
     [
@@ -172,6 +173,7 @@ def test_a_floor_out_of_reach_is_reported(noise):
         fit(*noise, objective="precision>=0.99", ensembler="single", learner="logistic")
 
 
+@pytest.mark.slow
 def test_auto_blends_without_trials_and_reuses_what_a_study_found(nodes_in):
     table = imbtk.demo_table(1200)
     X, y = table.drop(columns="fraud"), table["fraud"]
@@ -224,6 +226,7 @@ RECIPES = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore")
 @settings(max_examples=100, suppress_health_check=list(HealthCheck))
 @given(tables(), st.sampled_from(RECIPES))

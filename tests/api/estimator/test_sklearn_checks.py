@@ -16,6 +16,7 @@ TINY = ["check_sample_weights_shape", "check_sample_weights_not_overwritten", "c
 BY_DESIGN |= dict.fromkeys(TINY, "A class has too few rows for five folds.")
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore")
 @parametrize_with_checks(
     [ImbalancedClassifier(n_trials=0)], expected_failed_checks=lambda _: BY_DESIGN, xfail_strict=True

@@ -52,6 +52,7 @@ def test_one_row_and_exact_reasons_agree_with_the_batch():
     assert model.explain(X[:6]).sum(axis=1).to_numpy() == pytest.approx(expected)
 
 
+@pytest.mark.slow
 def test_a_model_of_150_abstracts_is_not_far_below_its_linear_model(data_dir):
     train, test = (
         pd.read_csv(data_dir / "raw" / "screening" / f"{part}.csv.gz") for part in ("train", "test")

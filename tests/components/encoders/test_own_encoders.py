@@ -152,6 +152,7 @@ def test_a_stateless_encoder_sees_each_value_once_for_each_setting():
     assert model.best_params_["Mol. string_encoder.scale"] in (1, 2)
 
 
+@pytest.mark.slow
 def test_a_columns_encoder_is_logged_and_trained_again():
     X, y = cased()
     imbtk.register("encoder", "letters", Letters)

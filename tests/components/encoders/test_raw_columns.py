@@ -50,6 +50,7 @@ def planted(kind):
     return pd.DataFrame(columns).assign(noise=rng.normal(size=N)), risk > np.quantile(risk, 0.95)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "named"),
     [
@@ -146,6 +147,7 @@ def test_ids_and_categories_are_no_free_text(values, read_as):
     assert from_arrays(X, np.arange(200) % 7 == 0).schema.describe()[0]["read_as"] == read_as
 
 
+@pytest.mark.slow
 def test_a_model_with_every_encoder_is_stored_without_pickle_and_scores_each_row_alone(every_type, tmp_path):
     X, y, new = every_type
     model = fit(X, y, n_jobs=2)
@@ -161,6 +163,7 @@ def test_a_model_with_every_encoder_is_stored_without_pickle_and_scores_each_row
     assert again.predict_frame(new).equals(expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "recipe",
     [

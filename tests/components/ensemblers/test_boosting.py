@@ -29,6 +29,7 @@ def exemptions(estimator):
     return {"check_sample_weight_equivalence_on_dense_data": reason}
 
 
+@pytest.mark.slow
 @parametrize_with_checks(
     [
         BaggingRUSBoostClassifier(n_estimators=3, n_rounds=10),

@@ -33,6 +33,7 @@ def test_defaults_lie_in_the_search_space(entry):
         assert default in values.choices if values.choices else values.low <= default <= values.high
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("entry", built_in("sampler", "learner"))
 def test_it_takes_what_it_declares(entry):
     component = loaded(entry)

@@ -73,6 +73,7 @@ def test_values_names_and_batches_and_that_nothing_is_written(url):
     assert read_table(url, options).digest == table.digest and not Path("copy.db").exists()
 
 
+@pytest.mark.slow
 def test_train_and_predict_give_what_a_file_gives_and_keep_the_password_secret(url, capsys):
     frame = imbtk.demo_table(500)
     frame.to_sql("payments", sa.create_engine(url, poolclass=sa.NullPool), index=False)

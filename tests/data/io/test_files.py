@@ -201,6 +201,7 @@ def test_any_valid_csv_is_read_with_its_line_numbers(save, monkeypatch, rows, se
     assert [table.line(i) for i in range(len(table))] == lines[1:]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("task", ["access", "readmission", "reviews", "sales", "screening", "sepsis", "sms"])
 def test_raw_training_files_are_read_as_pandas_reads_them(data_dir, task):
     path = data_dir / "raw" / task / "train.csv.gz"

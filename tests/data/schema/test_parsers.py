@@ -34,6 +34,7 @@ def read(schema, cells, **options):
     return schema.transform(frame, ReadOptions(**options)).blocks[0].values[:, 0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("encoding", [1, 2])
 @pytest.mark.parametrize(
     ("trained", "cell", "outcome"),

@@ -253,6 +253,7 @@ def frames(draw):
     return frame.astype(object) if draw(st.booleans()) else frame
 
 
+@pytest.mark.slow
 @settings(max_examples=200)
 @given(frames())
 @example(pd.DataFrame({"a": 0.0, "b": ["0001-01-01", None], "c": ["9999-12-31", None], "y": [1, 0]}))

@@ -269,6 +269,7 @@ def test_the_encoder_alone_reads_dates_as_a_recipe_does():
     assert DatePartsEncoder().fit_transform(TOKYO.to_frame("at"))[0, 4] == 4.5
 
 
+@pytest.mark.slow
 def test_the_options_go_with_the_model_through_retrain():
     frame = pd.DataFrame({"on": CLOCK.dt.strftime("%Y|%j|%H"), "n": CLOCK.index % 7, "y": CLOCK.dt.hour > 20})
     frame["n"] = frame["n"].astype(str).replace("3", "refused")
@@ -320,6 +321,7 @@ WRITERS = st.fixed_dictionaries(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=40)
 @given(
     st.integers(0, 99), st.sampled_from(["Asia/Tokyo", "Asia/Kolkata", "America/Chicago"]), WRITERS, WRITERS

@@ -24,6 +24,7 @@ def test_the_index_and_the_test_agree_with_a_hand_calculation_and_scipy():
     assert p_value(Sample.of(now, 1), Sample.of(then, 1)) == pytest.approx(expected)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("n_rows", "n_runs"), [(20, 20), (500, 40), (200_000, 1)])
 def test_unchanged_data_is_quiet(model, look, n_rows, n_runs):
     assert not any(look(model, demo_table(n_rows, seed)).alerts for seed in range(1, n_runs + 1))
@@ -47,6 +48,7 @@ CHANGES = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n_rows", [500, 20_000])
 @pytest.mark.parametrize("change", CHANGES)
 def test_the_changed_column_is_named_first_and_alone(model, look, change, n_rows):

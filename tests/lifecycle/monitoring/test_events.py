@@ -30,6 +30,7 @@ def watch(kept, events):
     return lambda rows, **options: imbtk.monitor(kept[0], rows, report=False, **{"past": events[0]} | options)
 
 
+@pytest.mark.slow
 def test_stationary_events_are_quiet_and_only_raw_columns_are_judged(watch, events):
     result = watch(events[1], every="1w")
     assert not result.alerts and not result.warnings

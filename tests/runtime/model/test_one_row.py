@@ -71,6 +71,7 @@ def with_warnings(call, *args):
         return call(*args), [str(each.message) for each in caught]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", RECIPES)
 def test_one_row_equals_the_batch(name, tmp_path):
     model, rows = fitted(name), new_rows()

@@ -71,6 +71,7 @@ def test_a_selection_is_assembled_on_other_rows_without_a_study(signal, recipe_c
     assert not refitted.predict_frame(signal[0]).equals(first.predict_frame(signal[0]))
 
 
+@pytest.mark.slow
 def test_the_control_uses_the_recipes_encoded_folds_and_scores_as_it_would_alone(monkeypatch):
     fits, fit_transform = [], NgramEncoder.fit_transform
 

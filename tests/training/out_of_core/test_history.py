@@ -51,6 +51,7 @@ def assert_same(ours, theirs):
     assert_frame_equal(ours[0], theirs[0], check_exact=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("outcomes", [False, True])
 def test_partitions_give_the_features_that_memory_does_and_leave_no_files(
     events, outcomes, tmp_path, monkeypatch
@@ -69,6 +70,7 @@ def test_two_workers_give_the_same_features(events):
         assert_same(made(events, memory="6MB", scheduler=cluster.scheduler_address), made(events))
 
 
+@pytest.mark.slow
 def test_a_model_is_trained_and_evaluated_out_of_core(events, quick):
     roles = {"time": "time", "entity": "card,terminal", "label_delay": "2d", "past": events["past"]}
     result = imbtk.train(events["data"], **roles, **quick | {"drop": ()})

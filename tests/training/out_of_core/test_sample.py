@@ -63,6 +63,7 @@ def test_a_seed_draws_other_negatives_but_holds_out_the_same_rows(sample, folder
     assert np.isin(rows_of(other).hashes, rows_of(sample).hashes).mean() < 0.4
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("form", ["sorted by label", "many files", "text", "compressed", "database"])
 def test_order_and_cuts_and_format_give_the_same_rows(form, sample, payments, cut, tmp_path):
     source, reading = tmp_path / "rows", None

@@ -55,6 +55,7 @@ def test_columns_that_take_turns_give_the_same_rows(payments):
     assert source.joined(list(source.tables(700))).digest == read_table("rows.parquet").digest
 
 
+@pytest.mark.slow
 def test_rows_whose_label_is_not_due_are_not_taken_for_a_change(payments, quick):
     events = {"time": "on", "entity": "card", "label_delay": "2d", "drop": [], "memory": "1MB"}
     result = imbtk.train(write(payments[:8000], "rows.parquet"), **quick | events)

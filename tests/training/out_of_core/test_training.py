@@ -47,6 +47,7 @@ def test_the_threshold_and_probabilities_are_for_the_whole_table(trained, paymen
     assert not imbtk.monitor(trained.model, payments, report=False).alerts
 
 
+@pytest.mark.slow
 def test_evaluating_in_passes_gives_what_memory_gives(trained, folder):
     passes, whole = (imbtk.evaluate(trained.model, folder, memory=size) for size in ("10MB", "2GB"))
     for name, value in whole.metrics.items():  # Out of core, only the slope is approximate.
@@ -90,6 +91,7 @@ def test_the_command_with_time_weights_costs_a_control_and_a_report(payments, ca
     assert "Measured on 12,000 rows" in page and "made from a sample of" in page and "Why these rows" in page
 
 
+@pytest.mark.slow
 def test_retraining_with_test_data_that_is_large_too(trained, payments, folder, cut, tmp_path):
     new = payments.assign(amount=payments["amount"] + 1)
     given = {"test_data": cut(new, tmp_path / "new"), "memory": "10MB", "control": False, "report": False}
@@ -98,6 +100,7 @@ def test_retraining_with_test_data_that_is_large_too(trained, payments, folder, 
     assert_figures(result, recomputed(result.model, new))
 
 
+@pytest.mark.slow
 def test_comparing_on_the_sample(folder, quick):
     given = {name: quick[name] for name in ("target", "memory", "trials", "report", "jobs", "drop", "pinned")}
     with pytest.raises(InputError, match="The sampler smote"):

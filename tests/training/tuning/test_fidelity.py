@@ -38,6 +38,7 @@ def test_a_few_members_are_the_first_members_of_the_whole_ensemble(signal):
         np.testing.assert_array_equal(one.decision_function(signal[0]), other.decision_function(signal[0]))
 
 
+@pytest.mark.slow
 def test_runners_up_add_members_and_the_recipe_gives_the_same_model_again(signal, nodes_in):
     tuned = imbtk.ImbalancedClassifier(n_trials=12, random_state=0, pinned=QUICK).fit(*signal)
     recipe = tuned.model_.recipe

@@ -67,6 +67,7 @@ def test_the_first_settings_keep_to_what_is_pinned():
     assert all(each["ensembler.n_estimators"] == 10 and "ensembler.n_rounds" not in each for each in tried)
 
 
+@pytest.mark.slow
 def test_a_run_measures_its_gain_against_the_untuned_recipe_on_the_same_rows():
     # The study starts from a penalty that leaves nothing to learn.
     recipe = LINEAR | {"format": 2, "found": {"learner.C": 1e-7}, "pinned": {"learner.l1_ratio": 1}}

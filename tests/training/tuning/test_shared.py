@@ -52,6 +52,7 @@ def test_a_live_trial_that_is_taken_for_dead_is_dropped(monkeypatch):
     assert dropped.info.run_name == "trial 1" and "took it for dead" in dropped.data.tags["imbtk.reason"]
 
 
+@pytest.mark.slow
 def test_a_trial_that_died_before_its_first_heartbeat_is_not_waited_for(monkeypatch):
     monkeypatch.setattr(shared, "_HEARTBEAT_SECONDS", 1)
 
@@ -63,6 +64,7 @@ def test_a_trial_that_died_before_its_first_heartbeat_is_not_waited_for(monkeypa
     assert optuna.load_study(study_name="s", storage=STORAGE).trials[1].state == TrialState.FAIL
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "weights",
     [

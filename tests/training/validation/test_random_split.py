@@ -129,6 +129,7 @@ def test_of_two_or_three_periods_the_last_is_held_out(sizes):
     assert held.tolist() == list(range(100 - sizes[-1], 100))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("n_years", "roles", "note"),
     [

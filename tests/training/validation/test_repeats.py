@@ -128,6 +128,7 @@ def test_out_of_core_equal_rows_are_split_and_counted(tmp_path):
     assert held.weight.sum() + job.rows.weight.sum() == pytest.approx(200_000)
 
 
+@pytest.mark.slow
 def test_the_holdout_of_a_table_of_few_distinct_rows_is_like_new_rows():
     table = categories(20_000)
     result = imbtk.train(table, target="y", objective="f1", trials=0, control=False, report=False)

@@ -35,6 +35,7 @@ def table():
     return pd.DataFrame({"name": names, "x": y + rng.normal(size=100)[family], "day": day, "y": y})
 
 
+@pytest.mark.slow
 def test_derived_groups_give_what_a_column_of_them_gives(table):
     table.to_csv("table.csv", index=False)
     ByFamily.seen.clear()
@@ -54,6 +55,7 @@ def test_derived_groups_give_what_a_column_of_them_gives(table):
     )
 
 
+@pytest.mark.slow
 def test_compare_and_the_estimator_keep_the_groups_too(table):
     options = {"splitter": ByFamily(), "ensembler": "single"}
     ranked = imbtk.compare(
