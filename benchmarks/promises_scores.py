@@ -89,9 +89,9 @@ class Mode:
 LIGHTGBM = {"ensembler": "single", "learner": "lightgbm"}
 ALL_SIZES = {30: 1.0, 300: 0.3, 3000: 0.05}
 MODES = {
-    "plain": Mode(sizes=ALL_SIZES),
+    "plain": Mode(sizes=ALL_SIZES | {10_000: 0.05}),
     "group": Mode(grouped, beside="groups"),
-    "time": Mode(beside="time", sizes=ALL_SIZES),
+    "time": Mode(beside="time", sizes=ALL_SIZES | {10_000: 0.05}),
     "weight": Mode(beside="sample_weight"),
     "time and refit": Mode(settings={"refit": True, "time": "time"}),
     "many-valued categories": Mode(many_values),

@@ -72,7 +72,7 @@ def _show_metrics(result: Any) -> None:
     }
     measure, sign = measure_and_sign(figures["measure"])
     rows = [[f"{measure} (objective)", *(f"{sign * own['objective']:.4f}" for own in models.values())]]
-    names = [name for name in figures["candidate"] if name != "objective"]
+    names = [name for name in figures["candidate"] if name not in ("objective", measure)]
     rows += [[name, *(f"{own[name]:.4f}" for own in models.values())] for name in names]
     show_table(("metric", *models), rows)
     if figures["interval"]:

@@ -51,7 +51,7 @@ def replace_parsers() -> None:
         warn(Note("mlflow-parsers-changed", text))
         return
     server.parse_csv_input = _from_csv
-    server.parse_parquet_input = as_bad_request()(from_parquet)
+    server.parse_parquet_input = _from_parquet
     server.infer_and_parse_data = partial(_from_json, server.infer_and_parse_data)
     # For a model that declares its columns, MLflow would drop other spellings of them and build its frame.
     mlflow.models.Model.get_input_schema = lambda self: None
@@ -74,6 +74,12 @@ def as_bad_request() -> Iterator[None]:
 @as_bad_request()
 def _from_csv(csv_input: Any, schema: Any = None) -> Any:
     return from_csv(csv_input.read() if hasattr(csv_input, "read") else Path(csv_input).read_bytes().decode())
+
+
+@as_bad_request()
+def _from_parquet(parquet_input: Any) -> Any:
+    """MLflow passes the argument by this name."""
+    return from_parquet(parquet_input)
 
 
 @as_bad_request()

@@ -81,7 +81,7 @@ def test_a_user_with_edit_rights_promotes_and_rolls_back(admin, monkeypatch):
     monkeypatch.setenv("MLFLOW_TRACKING_USERNAME", "editor")
     run_id = train(register="shared", experiment="the editor's").run_id
     assert mlflow.get_run(run_id).info.user_id == "editor"
-    assert any("stays `challenger`" in warning for warning in promote_twice_and_roll_back("shared"))
+    assert any(warning.code == "challenger-alias-kept" for warning in promote_twice_and_roll_back("shared"))
 
     monkeypatch.setenv("MLFLOW_TRACKING_PASSWORD", "wrong")
     with pytest.raises(TrackingError, match="cannot be opened"):
