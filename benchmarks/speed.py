@@ -50,7 +50,7 @@ def long(_: Path) -> Table:
 
 def sepsis(data: Path) -> Table:
     old, new = (pd.read_csv(data / "raw" / "sepsis" / f"{part}.csv.gz") for part in ("train", "test"))
-    X, Z = (part.drop(columns=["SepsisLabel", "patient"]) for part in (old, new))
+    X, Z = (part.drop(columns=["SepsisLabel", "patient"]).to_numpy() for part in (old, new))
     return Table(X, old["SepsisLabel"].to_numpy(), Z, new["SepsisLabel"].to_numpy(), old["patient"])
 
 
