@@ -1,12 +1,14 @@
 """The whole procedure as one scikit-learn classifier."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import KW_ONLY, asdict, dataclass, replace
 from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 import pandas as pd
+from joblib import parallel_config
 from sklearn import get_config
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, check_random_state, estimator_html_repr
@@ -272,11 +274,15 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
             self.past_ = table
         return job, resolve_recipe(config, job.dataset.labelled)
 
-    def _history(self, past: Any) -> dict[str, Any]:
+    @contextmanager
+    def _scoring(self, past: Any) -> Iterator[dict[str, Any]]:
+        """Score on `n_jobs` threads. It gives the arguments that hold the earlier events."""
         check_is_fitted(self)
-        if self.model_.history is None:
-            return {"past": past}
-        return {"past": self.past_ if past is None else past, "related": self.related}
+        with parallel_config("threading", n_jobs=self.n_jobs or 1):
+            if self.model_.history is None:
+                yield {"past": past}
+            else:
+                yield {"past": self.past_ if past is None else past, "related": self.related}
 
     @property
     def feature_importances_(self) -> np.ndarray:
@@ -307,13 +313,13 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
         `reasons` adds that many of the columns that raise a row's probability most. With more than two classes,
         `probability` is that of the predicted class, and one `probability_LABEL` for each class replaces `score`.
         """
-        history = self._history(past)
-        return self.model_.predict_frame(X, reasons=reasons, **history)
+        with self._scoring(past) as history:
+            return self.model_.predict_frame(X, reasons=reasons, **history)
 
     def explain(self, X: Any, *, past: Any = None) -> pd.DataFrame:
         """Return each input column's effect on each row's `probability`. With the `baseline`, they add up to it."""
-        history = self._history(past)
-        return self.model_.explain(X, **history)
+        with self._scoring(past) as history:
+            return self.model_.explain(X, **history)
 
     def shapes(self) -> pd.DataFrame:
         """Return the table of points of a model that was fitted with ``ensembler="additive"`` (see docs/additive.md)."""
@@ -322,8 +328,8 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
 
     def predict(self, X: Any, *, past: Any = None) -> np.ndarray:
         """Predict the label of each row, at the tuned threshold."""
-        history = self._history(past)
-        return self.model_.predict(X, **history)
+        with self._scoring(past) as history:
+            return self.model_.predict(X, **history)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the accuracy. Labels that `pos_label` merges into one class count as that class."""
@@ -336,5 +342,5 @@ class ImbalancedClassifier(ClassifierMixin, BaseEstimator):
 
     def predict_proba(self, X: Any, *, past: Any = None) -> np.ndarray:
         """Return calibrated probabilities, with one column for each of `classes_`."""
-        history = self._history(past)
-        return self.model_.predict_proba(X, **history)
+        with self._scoring(past) as history:
+            return self.model_.predict_proba(X, **history)

@@ -47,12 +47,13 @@ class Sum(Node, name="sum"):
     weights: list[float]
     offset: float = 0.0
     divisor: Any = 1.0
-    #: If it is given, the rows are divided among this many threads.
+    #: The rows are shared among so many threads. Without it, trees take the number from joblib's `parallel_config`.
     n_jobs: int | None = None
 
     def __call__(self, X: Any) -> Any:
-        score = self._in_one_walk if isinstance(X, np.ndarray) and self._in_one_walk else self.of_parts
-        if self.n_jobs and X.shape[0] > _ROWS_PER_THREAD:
+        walk = self._in_one_walk if isinstance(X, np.ndarray) else None
+        score = walk or self.of_parts
+        if (self.n_jobs or walk) and X.shape[0] > _ROWS_PER_THREAD:
             return in_blocks(score, X, _ROWS_PER_THREAD, self.n_jobs)
         return score(X)
 
@@ -144,7 +145,9 @@ def mean(parts: Sequence[Node], weights: Any = None, n_jobs: int | None = None) 
     return Sum(list(parts), weights, divisor=divisor, n_jobs=n_jobs)
 
 
-def in_blocks(score: Callable[[Any], Any], X: Any, size: int = _ROWS_AT_ONCE, n_jobs: int = 1) -> np.ndarray:
+def in_blocks(
+    score: Callable[[Any], Any], X: Any, size: int = _ROWS_AT_ONCE, n_jobs: int | None = 1
+) -> np.ndarray:
     """Score at least one row, a block at a time, which bounds the memory."""
     if isinstance(score, Node) and X.shape[0] > 256:
         width = max((node.width for node in score.walk() if isinstance(node, OpaqueEncoder)), default=1)
