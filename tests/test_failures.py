@@ -128,6 +128,7 @@ def test_a_server_lost_during_the_study_loses_nothing(tracking_server):
     assert imbtk.load_model("models:/m/1").predict_frame("t.csv").equals(expected)
 
 
+@pytest.mark.slow
 def test_a_model_is_saved_elsewhere_when_the_artifacts_cannot_be_written(tmp_path):
     (tmp_path / "blocked").write_text("a file, where a folder is needed")
     mlflow.create_experiment("full", artifact_location=str(tmp_path / "blocked" / "artifacts"))

@@ -147,6 +147,7 @@ def test_a_row_has_one_outcome_in_any_company(seed, tmp_path):
         )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", SEEDS)
 def test_a_row_has_one_score_through_every_door(seed, tmp_path):
     model, rows = case(seed)

@@ -158,6 +158,7 @@ def test_monitor_names_columns_and_new_categories_as_they_were_written(table_and
     assert result.alerts[0]["column"] == table.columns[1] and "新（店）" in result.alerts[0]["message"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("word", ["ＵＲＧＥＮＴ", "Straße", "ﬁnal", "Cafe\u0301"])
 def test_the_words_of_a_reason_are_those_of_the_text(word):
     rng, y = np.random.default_rng(0), np.arange(120) % 5 == 0

@@ -290,6 +290,7 @@ class ExamplesAsOneString(FirstLetter):
     imbtk_declaration: ClassVar = {"examples": "abc"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "cls", "check", "advice"),
     [

@@ -82,6 +82,7 @@ def test_undersampling_does_not_inflate_probabilities(noise):
     assert model.predict_proba(noise[0])[:, 1].mean() == pytest.approx(0.05, abs=0.01)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("labels", [(1, 2), (2, 1), ("ok", "fault"), (False, True), (True, False), (1, -1)])
 def test_any_two_labels_give_the_same_figures(signal, labels):
     X, y = signal
@@ -170,6 +171,7 @@ def test_an_id_like_column_is_named_and_takes_no_memory():
     assert peak < 200e6 and any("'ticket'" in note for note in model.notes_)
 
 
+@pytest.mark.slow
 def test_a_wide_sparse_matrix_stays_sparse_or_the_step_is_named():
     y = np.arange(20_000) % 20 == 0
     noise = sparse.random(20_000, 99_999, 1e-4, "csr", rng=0)

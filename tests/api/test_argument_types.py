@@ -57,6 +57,7 @@ def test_the_other_public_names_refuse_them_too(call):
         call(pd.DataFrame({"a": [1, 2], "b": [3, 4]}), [0, 1])
 
 
+@pytest.mark.slow
 def test_names_may_be_numbers_and_come_in_any_collection(signal):
     table = pd.DataFrame(signal[0][:, :4]).assign(y=signal[1]).rename(columns={"y": 9})
     quick = {

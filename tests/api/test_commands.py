@@ -88,6 +88,7 @@ def test_retrain_says_why_it_takes_no_config():
         imbtk.retrain("models:/fraud/1", "t.csv", config="recipe.yaml")
 
 
+@pytest.mark.slow
 def test_retrain_tells_a_default_from_what_is_not_given():
     table, quick = imbtk.demo_table(600), {"control": False, "report": False}
     recipe = {"ensembler": "single", "learner": "logistic", "trials": 0}

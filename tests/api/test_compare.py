@@ -63,6 +63,7 @@ def test_the_entry_point_ranks_across_tables_and_exports_them(capsys):
     assert tables("sqlite:///my data.db") == ["sqlite:///my data.db"]
 
 
+@pytest.mark.slow
 def test_on_one_table_every_pair_has_an_interval_and_the_figures_are_the_exports_means():
     options = QUICK | {"vary": {"learner": ["logistic", "tree"], "sampler": ["none", "smote"]}}
     result = imbtk.compare(table(0), repeats=2, final_fit=False, objective="average_precision", **options)
@@ -79,6 +80,7 @@ def test_on_one_table_every_pair_has_an_interval_and_the_figures_are_the_exports
     assert json.loads(json.dumps(result.to_dict(), allow_nan=False))["tables"][0]["n_folds"] == 4
 
 
+@pytest.mark.slow
 def test_the_advice_on_few_positives_works_in_compare():
     rows, options = table(0), QUICK | {"vary": {"learner": ["logistic"]}}
     (warning,) = imbtk.compare(rows, **options).winner.warnings

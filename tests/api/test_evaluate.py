@@ -14,6 +14,7 @@ RELEASE = Path(__file__).parents[1] / "fixtures" / "release_0_1"
 QUICK = {"ensembler": "single", "learner": "logistic", "trials": 0, "control": False, "report": False}
 
 
+@pytest.mark.slow
 def test_the_objective_the_lift_and_the_stored_figures(capsys):
     trained = imbtk.train(imbtk.demo_table(4000), "fraud", objective="top=5%", **QUICK)
     new = imbtk.demo_table(10_000, 1)
@@ -86,6 +87,7 @@ def test_a_sample_by_class_is_named_and_weights_give_the_populations_figures():
     assert "labels-not-a-fair-sample" in codes(imbtk.evaluate(model, reviewed).warnings)
 
 
+@pytest.mark.slow
 def test_a_budget_in_each_period_from_training_to_new_rows():
     table = imbtk.demo_table(6000).assign(
         day=pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(6000) // 100, "D")

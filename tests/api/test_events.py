@@ -57,6 +57,7 @@ def trained(payments, shared_store):
         return result, imbtk.load_model(result.model_uri)
 
 
+@pytest.mark.slow
 def test_a_stored_model_scores_new_rows_by_their_past(payments, trained):
     (result, model), past, new = trained, payments[:3400], payments[3400:]
     assert model.history == result.model.history and model.history.entities == ("card", "terminal")
@@ -133,6 +134,7 @@ def test_a_week_of_rows_with_a_past_is_trained_on_with_a_warning(payments):
     assert "no-room-for-gap" in codes(job.warnings) and job.rows.known is None
 
 
+@pytest.mark.slow
 def test_random_labels_are_not_learned(payments):
     y = np.random.default_rng(0).random(len(payments)) < 0.2
     X, roles = payments.drop(columns=["fraud", "payment_id"]), {"time": "time", "entity": "card,terminal"}

@@ -38,6 +38,7 @@ def observed_over_expected(model, rows):
     return rows["ill"].sum() / model.predict_frame(rows)["probability"].sum()
 
 
+@pytest.mark.slow
 def test_new_rows_set_the_calibration_the_minimum_and_the_reference(trained):
     local, further = patients(9000, 0.04, 1, shift=-0.7), patients(30_000, 0.04, 2, shift=-0.7)
     before = trained.model.predict_frame(further)

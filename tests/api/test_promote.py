@@ -208,6 +208,7 @@ def test_a_champion_that_does_not_load_is_replaced_only_by_force(versions):
     assert stored()[0] == {"champion": 2}
 
 
+@pytest.mark.slow
 def test_rollback_goes_step_by_step_past_deleted_versions(versions):
     versions(*["weak"] * 5)
     for version in (2, 3, 4):
@@ -245,6 +246,7 @@ def test_a_long_record_fits_the_tag_column(versions):
     assert max(map(len, stored()[1].values())) <= 5000
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("given", "message"),
     [

@@ -98,6 +98,7 @@ def test_a_refitted_model_learns_from_all_rows_and_says_what_its_figures_are():
         imbtk.train(table, "fraud", refit=True, outer_folds=2, **QUICK)
 
 
+@pytest.mark.slow
 def test_a_classifier_goes_through_promote_and_retrain():
     table = pd.concat([imbtk.demo_table(700, seed) for seed in (0, 1)], ignore_index=True)
     table = table.assign(customer=np.arange(1400) // 2, size=1.0 + np.arange(1400) % 3)

@@ -22,6 +22,7 @@ def test_a_guarantee_that_the_holdout_refutes_is_withdrawn():
     assert "minimum-refuted" in codes["warning_codes"] and "minimum-guaranteed" not in codes["note_codes"]
 
 
+@pytest.mark.slow
 def test_the_summary_shows_what_rethreshold_would_give(capsys):
     table = imbtk.demo_table()
     test = imbtk.demo_table(seed=1)

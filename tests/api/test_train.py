@@ -77,6 +77,7 @@ def test_objects_with_nested_parameters_are_copied_for_each_fit_and_logged(table
     assert imbtk.load_model(result.model_uri).predict_frame(table).equals(result.model.predict_frame(table))
 
 
+@pytest.mark.slow
 def test_other_test_data_leaves_the_model_the_same(table):
     first, second = (
         imbtk.train(table, "fraud", test_data=imbtk.demo_table(400, seed), **QUICK | {"trials": 2})
@@ -92,6 +93,7 @@ def test_the_holdout_ignores_the_seed_the_row_order_and_dropped_columns(table):
     assert_array_equal(usual.model.training_rows.rows, other.model.training_rows.rows)
 
 
+@pytest.mark.slow
 def test_groups_and_time_hold_for_the_holdout(table):
     table = table.assign(shop=np.arange(1000) % 97, day=np.arange(1000) // 5)
     grouped = imbtk.train(table, "fraud", group="shop", **QUICK).model
@@ -198,6 +200,7 @@ def test_predictions_keep_ids_and_follow_the_chosen_threshold(table):
         imbtk.predict(model, "t.parquet", output="t.parquet")
 
 
+@pytest.mark.slow
 def test_a_new_threshold_is_the_one_that_training_would_have_set(table):
     first = imbtk.train(table, "fraud", register="fraud", **QUICK)
     changed = imbtk.rethreshold("models:/fraud/1", "precision>=0.5")

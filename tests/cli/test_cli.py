@@ -123,6 +123,7 @@ def test_bad_input_gets_one_message_and_status_2(capsys, arguments, message):
     assert not mlflow.MlflowClient().search_runs(["0"], "status = 'RUNNING'")
 
 
+@pytest.mark.slow
 def test_a_third_label_can_be_left_out_or_joined(capsys):
     for negative, n_rows in (("no", 591), ("rest", 600)):
         assert (

@@ -156,6 +156,7 @@ def test_a_stored_or_pickled_model_gives_the_same_effects_and_holds_no_row(tmp_p
     assert not (model.background["made_up"]["number"][:, None] == real).all(axis=2).any()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["default", "auto", "autoencoder", "lightgbm", "skops"])
 def test_a_model_of_format_1_explains(name):
     folder = Path(__file__).parents[1] / "fixtures" / "format_1"

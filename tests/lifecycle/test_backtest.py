@@ -97,6 +97,7 @@ def test_the_last_label_that_was_due_does_change_the_scores():
     assert first_scores(table.assign(fraud=table.fraud.mask(table.day == 34, 1))) != first_scores(table)
 
 
+@pytest.mark.slow
 def test_a_period_has_the_figures_of_train_and_evaluate():
     table, roles = events(), {"time": "day", "entity": "card", "label_delay": DELAY}
     before, period = table[table.day < 60], table[table.day.between(60, 74)]
@@ -140,6 +141,7 @@ def test_the_command_shows_the_decay_and_logs_a_report(capsys):
     assert (page.count("<img"), "<b>.csv" in page, "&lt;b&gt;.csv" in page) == (2, False, True)
 
 
+@pytest.mark.slow
 def test_it_starts_once_30_positives_are_known_and_takes_unsorted_rows():
     table = events()
     result = backtest(table, every=15, label_delay=DELAY, start=None)

@@ -93,6 +93,7 @@ def test_train_warns_of_a_gap_finds_the_slice_and_logs_them(trained):
     assert json.loads(json.dumps(result.to_dict()))["segments"][0]["column"] == "sex"
 
 
+@pytest.mark.slow
 def test_a_model_keeps_its_bands_and_needs_no_dropped_column(trained, shared_store):
     rows = customers(1, 400).assign(age=lambda table: table["age"] + 10).drop(columns="sex")
     with shared_store():

@@ -78,6 +78,7 @@ def test_a_stored_model_answers_as_the_fitted_one_on_any_threads(recipe, faults,
     assert np.allclose(loaded.explain(new).sum(axis=1), expected["probability"])
 
 
+@pytest.mark.slow
 def test_random_labels_are_at_chance_on_unseen_rows():
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(600, 4)), rng.choice(4, 600, p=[0.55, 0.25, 0.1, 0.1])

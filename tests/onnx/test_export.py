@@ -221,6 +221,7 @@ def sales(n_rows, seed):
     return pd.DataFrame(columns), fraud
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("encoders", [None, {"date": "date_parts"}])
 def test_codes_ratios_dates_and_long_numbers_score_alike(encoders):
     model = fitted(*sales(1200, 0), pinned=SMALL, encoders=encoders)
@@ -313,6 +314,7 @@ class OwnLogistic(LogisticRegression):
         return super().predict_proba(X)
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore:'n_jobs' has no effect")
 @pytest.mark.parametrize(
     ("options", "named"),

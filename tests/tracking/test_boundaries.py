@@ -55,6 +55,7 @@ def test_the_pyfunc_imports_nothing_of_training_and_leaves_mlflow_as_it_is(folde
     assert loaded & (above_runtime() | {"optuna"}) == {"imbtk.tracking", "imbtk.compat"}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("old_file_store", [False, True])
 def test_the_default_store_needs_no_global_setting(monkeypatch, old_file_store):
     monkeypatch.delenv("MLFLOW_TRACKING_URI")

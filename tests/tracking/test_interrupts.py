@@ -177,6 +177,7 @@ def test_an_ignored_signal_stays_ignored():
     assert statuses() == ["FINISHED"]
 
 
+@pytest.mark.slow
 def test_a_store_whose_creation_is_cut_short_does_not_appear(monkeypatch, tmp_path):
     monkeypatch.setenv("MLFLOW_TRACKING_URI", f"sqlite:///{tmp_path / 'new' / 'mlflow.db'}")
     monkeypatch.setattr(interrupts, "_SAME_SIGNAL_SECONDS", 0)

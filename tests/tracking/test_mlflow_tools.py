@@ -42,6 +42,7 @@ def folder(tmp_path_factory):
     return folder
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "rows",
     [
@@ -220,6 +221,7 @@ def test_the_longest_decision_fits_a_short_tag():
     assert len(text) <= 1000 and json.loads(text)["version"] == 2
 
 
+@pytest.mark.slow
 def test_an_unlogged_result_does_not_replace_an_earlier_one():
     Path("blocked").write_text("a file, where a folder is needed")
     mlflow.create_experiment("full", artifact_location=str(Path("blocked/artifacts").absolute()))

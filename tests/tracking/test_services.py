@@ -217,6 +217,7 @@ def test_a_run_deleted_during_training_is_logged_anew(capsys):
     )
 
 
+@pytest.mark.slow
 def test_logged_models_can_be_ranked_and_runs_have_a_user(monkeypatch):
     monkeypatch.setenv("LOGNAME", "ada")
     results = [train(pinned={"learner.max_depth": depth}, seed=depth) for depth in (1, 4)]

@@ -22,6 +22,7 @@ def advised(message):
     return {name: ast.literal_eval(value) for name, value in re.findall(r"`(\w+)=([^`]+)`", message)}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("n_positives", [3, 5])
 def test_the_way_out_of_too_many_outer_folds_works(n_positives):
     with pytest.raises(InputError) as refusal:
@@ -38,6 +39,7 @@ def test_where_nothing_would_work_no_option_is_advised(n_positives, given):
     assert "`" not in str(refusal.value)
 
 
+@pytest.mark.slow
 def test_the_advice_to_score_every_row_has_a_number_of_folds_that_works():
     (warning,) = [w for w in imbtk.train(table(6), "y", **QUICK).warnings if w.code == "few-positives"]
     result = imbtk.train(table(6), "y", **advised(warning), **QUICK)

@@ -35,6 +35,7 @@ def tuned():
     return fit(*make_classification(1000, weights=[0.95], random_state=0), n_trials=14, pinned=SMALL)
 
 
+@pytest.mark.slow
 def test_every_trial_has_all_three_parameters_and_the_first_has_the_defaults(tuned):
     trials = tuned.study_.trials
     assert len(trials) == 14 and all(set(trial.params) >= THREE for trial in trials)

@@ -19,6 +19,7 @@ def shops(seed, n_rows, n_positive):
     return pd.DataFrame({"shop": chosen}), y
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "recipe", [{}, {"ensembler": "single", "learner": "extra_trees"}, {"sampler": "random_over"}], ids=str
 )

@@ -89,6 +89,7 @@ def random_table():
     return pd.DataFrame(columns).assign(a=rng.lognormal(size=N), b=rng.lognormal(size=N)), rng.random(N) < 0.1
 
 
+@pytest.mark.slow
 def test_random_labels_stay_at_chance_and_encoding_before_the_split_would_not():
     X, y = random_table()
     quick = {"trials": 0, "control": False, "report": False, "pinned": SMALL, "holdout": 0.4}

@@ -167,6 +167,7 @@ def test_later_events_and_labels_that_are_not_due_change_nothing(seed):
     assert_frame_equal(features(step, changed[rows["t"] <= now]), whole, check_exact=True)
 
 
+@pytest.mark.slow
 @seeds
 @settings(max_examples=6)
 @pytest.mark.filterwarnings("ignore:.*stale-past")

@@ -40,6 +40,7 @@ def model():
     return classifier.fit(pd.DataFrame({"v": v}), (v > 1).astype(int)).model_
 
 
+@pytest.mark.slow
 def test_kept_columns_are_unchanged(model):
     pq.write_table(KEPT.append_column("v", [[0.0, 1.0]]), "in.parquet")
     for suffix in ("parquet", "xlsx", "csv", "jsonl"):

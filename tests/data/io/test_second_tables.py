@@ -48,6 +48,7 @@ def test_a_skipped_line_costs_the_other_table_no_row():
     assert (result.data["n_rows"], result.evaluation["n_rows"]) == (399, 200)
 
 
+@pytest.mark.slow
 def test_labels_and_a_reference_from_a_database(model):
     with closing(sqlite3.connect("shop.db")) as database:
         ROWS[["payment_id", "fraud"]].to_sql("labels", database, index=False)
@@ -76,6 +77,7 @@ def test_the_past_and_related_tables_from_one_database():
     assert imbtk.predict(model, [], past=past, related=related).shape == (0, 3)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "given", ["lake/region=007", "lake/region=007/rows.csv", "lake/region=007/rows.parquet"]
 )

@@ -270,6 +270,7 @@ def test_any_table_is_read_consistently_or_refused(frame):
     assert np.isfinite(MatrixPreprocessor(set()).fit(X).transform(X)).all()
 
 
+@pytest.mark.slow
 @settings(max_examples=100)
 @given(frames())
 def test_dropped_columns_never_fail(frame):

@@ -46,6 +46,7 @@ def test_labels_in_their_own_table_are_history_too(watch, events):
     assert apart.metrics == watch(rows).metrics and not apart.alerts
 
 
+@pytest.mark.slow
 def test_labels_that_are_not_due_are_no_fall(watch, events):
     rows = events[1]
     early = rows["time"] + DELAY > rows["time"].max()

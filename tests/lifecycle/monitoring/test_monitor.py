@@ -36,6 +36,7 @@ def stored(kept, payments, tmp_path_factory):
     return str(kept["folder"])
 
 
+@pytest.mark.slow
 def test_the_command_exits_with_3_on_an_alert_and_logs_a_run(stored, payments, capsys):
     table = payments(2000, 1).drop(columns="fraud")
     table.to_csv("same.csv", index=False)

@@ -33,6 +33,7 @@ def test_a_source_that_is_cut_or_grows_stops_the_run(payments, quick, name, n_ro
         imbtk.train(write(payments[:2000], name), **quick | {"memory": "100kB"}, progress=change)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["rows.csv", "rows.parquet", "rows.db"])
 def test_long_values_after_the_first_rows_are_measured(name):
     frame = pd.DataFrame({"y": np.arange(30_000) % 2, "note": [None] * 21_000 + ["x" * 4000] * 9000})
@@ -41,6 +42,7 @@ def test_long_values_after_the_first_rows_are_measured(name):
     assert max((table.column("note").dropna() != "").sum() for table in iter_tables(source)) < 6500
 
 
+@pytest.mark.slow
 def test_a_long_dropped_column_is_hashed_but_not_held(payments, quick):
     frame = payments[:6000].assign(note=lambda t: [f"{n} and so on" * 30 for n in t.index])
     result = imbtk.train(write(frame, "rows.parquet"), **quick | {"memory": "1MB", "drop": ["note", "on"]})

@@ -60,6 +60,7 @@ def test_evaluating_in_passes_gives_what_memory_gives(trained, folder):
         assert passes.evaluation["intervals"][name] == pytest.approx([low, high], abs=0.2 * (high - low))
 
 
+@pytest.mark.slow
 def test_the_command_with_time_weights_costs_a_control_and_a_report(payments, capsys):
     payments.to_csv("payments.csv", index=False)
     given = {
@@ -134,12 +135,14 @@ def test_an_unfit_recipe_is_refused_before_the_first_pass(given, reason, folder,
     assert not stages
 
 
+@pytest.mark.slow
 def test_a_threshold_on_few_sampled_negatives_is_warned_of(folder, quick, trained):
     result = imbtk.train(folder, **quick, objective="top=0.05%", refit=True)
     assert any("threshold is imprecise" in warning for warning in result.warnings) and not trained.warnings
     assert len(result.model.training_rows.rows) == pytest.approx(20_000, abs=500)
 
 
+@pytest.mark.slow
 def test_segments_are_measured_on_a_weighted_sample(trained, folder, payments):
     result = imbtk.evaluate(trained.model, folder, memory="10MB", segment="shop")
     web = next(each for each in result.segments if each["value"] == "web")

@@ -37,6 +37,7 @@ def test_mlflows_database_is_refused_as_storage_and_left_as_it_is():
     assert tables() == before and not statuses()
 
 
+@pytest.mark.slow
 def test_a_live_trial_that_is_taken_for_dead_is_dropped(monkeypatch):
     report = optuna.Trial.report
 

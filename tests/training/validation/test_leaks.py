@@ -38,6 +38,7 @@ def test_a_leak_is_named_once(kind):
     assert ("missing" in warning) == kind.endswith("for positives")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("n_rows", "n_positive"), [(12, 2), (40, 3), (60, 10), (2000, 2), (2000, 20)])
 def test_noise_is_no_leak(n_rows, n_positive):
     rng = np.random.default_rng(0)
