@@ -1,6 +1,6 @@
 # MLflow reuses an environment for as long as this file stays the same. The digest of the files that
 # decide what is installed makes it change with them; a test says when it is out of date.
-# digest: ba1d95f03d98d71c
+# digest: 3cb55ee9df3edb73
 name: imbtk
 channels:
   - conda-forge
